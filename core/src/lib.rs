@@ -1,0 +1,1 @@
+//! The callpipe engine: passes, artifacts, pipelines, plans and diagnostics.

@@ -1,0 +1,1 @@
+//! The C front end of callpipe: preprocess, lex, parse, check and lower.

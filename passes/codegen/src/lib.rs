@@ -1,0 +1,1 @@
+//! What all callpipe targets share: machine IR, register allocation and frames.

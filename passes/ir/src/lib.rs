@@ -1,0 +1,1 @@
+//! The three-address code of callpipe: types, builder, text form, verifier and analyses.

@@ -1,0 +1,1 @@
+//! The loader and RISC-V machine of callpipe.

@@ -1,0 +1,1 @@
+//! The optimisations of callpipe, one to a file.

@@ -1,0 +1,1 @@
+//! callpipe takes C to a running program.
