@@ -1,1 +1,3 @@
 //! The RISC-V target of callpipe.
+
+pub mod isa;

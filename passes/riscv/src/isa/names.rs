@@ -1,0 +1,147 @@
+//! The names of registers, rounding modes and control registers.
+
+/// The numbers of the integer registers that have a fixed role in the psABI.
+pub mod reg {
+    /// Always zero.
+    pub const ZERO: u8 = 0;
+    /// The return address.
+    pub const RA: u8 = 1;
+    /// The stack pointer.
+    pub const SP: u8 = 2;
+    /// The global pointer.
+    pub const GP: u8 = 3;
+    /// The thread pointer.
+    pub const TP: u8 = 4;
+    /// The temporary that `tail` overwrites.
+    pub const T1: u8 = 6;
+    /// The frame pointer, also called `s0`.
+    pub const FP: u8 = 8;
+    /// The first argument and the result.
+    pub const A0: u8 = 10;
+    /// The number of a Linux system call.
+    pub const A7: u8 = 17;
+}
+
+/// The psABI's names for `x0` to `x31`.
+pub const REGISTER_NAMES: [&str; 32] = [
+    "zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", "a0", "a1", "a2", "a3", "a4",
+    "a5", "a6", "a7", "s2", "s3", "s4", "s5", "s6", "s7", "s8", "s9", "s10", "s11", "t3", "t4",
+    "t5", "t6",
+];
+
+/// The psABI's names for `f0` to `f31`.
+pub const FLOAT_REGISTER_NAMES: [&str; 32] = [
+    "ft0", "ft1", "ft2", "ft3", "ft4", "ft5", "ft6", "ft7", "fs0", "fs1", "fa0", "fa1", "fa2",
+    "fa3", "fa4", "fa5", "fa6", "fa7", "fs2", "fs3", "fs4", "fs5", "fs6", "fs7", "fs8", "fs9",
+    "fs10", "fs11", "ft8", "ft9", "ft10", "ft11",
+];
+
+/// The rounding mode that defers to the `frm` register.
+pub const DYNAMIC_ROUNDING: u8 = 7;
+
+/// Indexed by the `rm` field; 5 and 6 are reserved.
+pub(super) const ROUNDING_MODES: [&str; 8] = ["rne", "rtz", "rdn", "rup", "rmm", "5", "6", "dyn"];
+
+/// What follows the mnemonic of an atomic instruction, indexed by its `aq` and `rl` bits.
+pub const ORDERING_SUFFIXES: [&str; 4] = ["", ".rl", ".aq", ".aqrl"];
+
+/// The registers of user mode, and those of machine and supervisor mode that start-up code uses.
+#[rustfmt::skip]
+const CSRS: &[(&str, u16)] = &[
+    ("fflags", 0x001), ("frm", 0x002), ("fcsr", 0x003),
+    ("cycle", 0xc00), ("time", 0xc01), ("instret", 0xc02),
+    ("cycleh", 0xc80), ("timeh", 0xc81), ("instreth", 0xc82),
+    ("sstatus", 0x100), ("sie", 0x104), ("stvec", 0x105), ("scounteren", 0x106),
+    ("sscratch", 0x140), ("sepc", 0x141), ("scause", 0x142), ("stval", 0x143), ("sip", 0x144),
+    ("satp", 0x180),
+    ("mstatus", 0x300), ("misa", 0x301), ("medeleg", 0x302), ("mideleg", 0x303), ("mie", 0x304),
+    ("mtvec", 0x305), ("mcounteren", 0x306), ("mscratch", 0x340), ("mepc", 0x341),
+    ("mcause", 0x342), ("mtval", 0x343), ("mip", 0x344), ("pmpcfg0", 0x3a0), ("pmpaddr0", 0x3b0),
+    ("mcycle", 0xb00), ("minstret", 0xb02),
+    ("mvendorid", 0xf11), ("marchid", 0xf12), ("mimpid", 0xf13), ("mhartid", 0xf14),
+];
+
+fn register_number(digits: &[u8]) -> Option<u8> {
+    match *digits {
+        [ones @ b'0'..=b'9'] => Some(ones - b'0'),
+        [tens @ b'1'..=b'3', ones @ b'0'..=b'9'] => Some((tens - b'0') * 10 + ones - b'0'),
+        _ => None,
+    }
+}
+
+/// The number of an integer register, from its psABI name or its `x` name.
+pub fn parse_register(name: &[u8]) -> Option<u8> {
+    let (&class, rest) = name.split_first()?;
+    match (class, register_number(rest)) {
+        (b'a', Some(n @ 0..=7)) => Some(10 + n),
+        (b's', Some(n @ 0..=1)) => Some(8 + n),
+        (b's', Some(n @ 2..=11)) => Some(16 + n),
+        (b't', Some(n @ 0..=2)) => Some(5 + n),
+        (b't', Some(n @ 3..=6)) => Some(25 + n),
+        (b'x', Some(n @ 0..=31)) => Some(n),
+        _ => match name {
+            b"zero" => Some(reg::ZERO),
+            b"ra" => Some(reg::RA),
+            b"sp" => Some(reg::SP),
+            b"gp" => Some(reg::GP),
+            b"tp" => Some(reg::TP),
+            b"fp" => Some(reg::FP),
+            _ => None,
+        },
+    }
+}
+
+/// The number of a floating-point register, from its psABI name or its `f` name.
+pub fn parse_float_register(name: &[u8]) -> Option<u8> {
+    let name = name.strip_prefix(b"f")?;
+    let (&class, rest) = name.split_first()?;
+    match (class, register_number(rest)) {
+        (b'a', Some(n @ 0..=7)) => Some(10 + n),
+        (b's', Some(n @ 0..=1)) => Some(8 + n),
+        (b's', Some(n @ 2..=11)) => Some(16 + n),
+        (b't', Some(n @ 0..=7)) => Some(n),
+        (b't', Some(n @ 8..=11)) => Some(20 + n),
+        _ => register_number(name).filter(|&n| n < 32),
+    }
+}
+
+/// The `rm` field for a name such as `rtz`.
+pub fn parse_rounding_mode(name: &[u8]) -> Option<u8> {
+    let mode = ROUNDING_MODES
+        .iter()
+        .position(|mode| mode.as_bytes() == name)?;
+    (!matches!(mode, 5 | 6)).then_some(mode as u8)
+}
+
+/// The number of a control and status register.
+pub fn parse_csr(name: &[u8]) -> Option<u16> {
+    CSRS.iter()
+        .find(|csr| csr.0.as_bytes() == name)
+        .map(|csr| csr.1)
+}
+
+/// The name of a control and status register.
+pub fn csr_name(number: u16) -> Option<&'static str> {
+    CSRS.iter().find(|csr| csr.1 == number).map(|csr| csr.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_register_name_parses_to_its_number() {
+        for number in 0..32u8 {
+            let index = usize::from(number);
+            assert_eq!(
+                parse_register(REGISTER_NAMES[index].as_bytes()),
+                Some(number)
+            );
+            assert_eq!(
+                parse_float_register(FLOAT_REGISTER_NAMES[index].as_bytes()),
+                Some(number)
+            );
+        }
+        assert_eq!(parse_register(b"x32"), None);
+    }
+}
