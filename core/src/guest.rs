@@ -1,0 +1,26 @@
+//! What a running program is given.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+/// The arguments, input and access of the guest program.
+///
+/// These are not pass options, because people exchange pipeline files: only the command line
+/// may grant access.
+#[derive(Clone, Debug, Default)]
+pub struct Guest {
+    /// The arguments after the program's name.
+    pub arguments: Vec<OsString>,
+    /// The whole environment, each entry as `KEY=VALUE`.
+    pub environment: Vec<OsString>,
+    /// The host folder in which the program starts, if not callpipe's own.
+    pub working_directory: Option<PathBuf>,
+    /// Further host folders that the program may read and write.
+    pub directories: Vec<PathBuf>,
+    /// The standard input, if not callpipe's own.
+    pub input: Option<Vec<u8>>,
+    /// Whether standard output and error go into the outcome, not to callpipe's own.
+    pub capture_output: bool,
+    /// Whether the clock, entropy and process number are fixed, so that counts repeat exactly.
+    pub repeatable: bool,
+}

@@ -1,0 +1,294 @@
+//! Runs a plan.
+//!
+//! Work is pulled from the outputs: to finish a chain of stages, first finish the branches that
+//! join at its start, in parallel. Parallel branches hold their diagnostics back and hand them
+//! over in file order, so what the user sees does not depend on timing.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use petgraph::graph::NodeIndex;
+use rayon::prelude::*;
+
+use super::stage::{Form, Stage, Work};
+use super::{Node, Observation, Observer, Plan};
+use crate::runner::Runner;
+use crate::{
+    AnyArtifact, Context, Diagnostic, Error, Name, Origin, Result, Session, Severity, Statistics,
+    with_threads,
+};
+
+/// What a run leaves behind.
+pub struct Finished {
+    /// The last artifact of each branch, in the order of the command line.
+    pub outputs: Vec<Output>,
+    /// The time of each pass that ran, in pipeline order.
+    pub times: Vec<PassTime>,
+    /// The facts that the artifacts on the way gave about themselves.
+    pub statistics: Statistics,
+}
+
+/// An artifact that a plan ends in.
+pub struct Output {
+    /// The file that it came from, or `None` if branches joined on the way.
+    pub input: Option<String>,
+    /// The artifact.
+    pub artifact: AnyArtifact,
+}
+
+/// How long one use of a pass took, added up over files, functions and threads.
+pub struct PassTime {
+    /// The name of the pass.
+    pub name: String,
+    /// The time.
+    pub time: Duration,
+}
+
+pub(super) type Report<'a> = dyn FnMut(Diagnostic) + Send + 'a;
+
+/// A stage with the form that one branch uses.
+pub(super) type Link<'a> = (&'a Stage, &'a Form);
+
+pub(super) fn links(stages: &[Stage]) -> Vec<Link<'_>> {
+    stages
+        .iter()
+        .map(|stage| (stage, &stage.forms[0]))
+        .collect()
+}
+
+pub(super) struct Scheduler<'a> {
+    plan: &'a Plan,
+    session: &'a Session,
+    observers: &'a [&'a dyn Observer],
+    nanoseconds: Vec<AtomicU64>,
+    statistics: Mutex<Statistics>,
+}
+
+impl Plan {
+    /// Runs the plan. Every diagnostic goes to `report`, that of a failure included.
+    pub fn run(
+        &self,
+        session: &Session,
+        observers: &[&dyn Observer],
+        report: &mut (dyn FnMut(Diagnostic) + Send),
+    ) -> Result<Finished> {
+        let stage_count = self.stages.last().map_or(0, |last| last.index + 1);
+        let nanoseconds = (0..stage_count).map(|_| AtomicU64::new(0)).collect();
+        let scheduler = Scheduler {
+            plan: self,
+            session,
+            observers,
+            nanoseconds,
+            statistics: Mutex::default(),
+        };
+        let outputs = with_threads(|| scheduler.finish_all(&self.outputs, report))?;
+        let mut times = Vec::new();
+        for stage in &self.stages {
+            stage.walk(
+                &mut |stage| match scheduler.nanoseconds[stage.index].load(Relaxed) {
+                    0 => {}
+                    spent => times.push(PassTime {
+                        name: stage.name.clone(),
+                        time: Duration::from_nanos(spent),
+                    }),
+                },
+            );
+        }
+        Ok(Finished {
+            outputs,
+            times,
+            statistics: scheduler.statistics.into_inner().unwrap(),
+        })
+    }
+}
+
+/// Maps `items` in parallel, and passes their diagnostics on in order.
+pub(super) fn in_parallel<T: Send, U: Send>(
+    items: Vec<T>,
+    report: &mut Report,
+    work: impl Fn(T, &mut Report) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
+    if items.len() <= 1 {
+        return items.into_iter().map(|item| work(item, report)).collect();
+    }
+    let work_quietly = |item| {
+        let mut held = Vec::new();
+        (work(item, &mut |diagnostic| held.push(diagnostic)), held)
+    };
+    // One at a time, because a single function can be a tenth of a file.
+    let done: Vec<_> = items
+        .into_par_iter()
+        .with_max_len(1)
+        .map(work_quietly)
+        .collect();
+    let (results, held): (Vec<_>, Vec<_>) = done.into_iter().unzip();
+    held.into_iter().flatten().for_each(report);
+    results.into_iter().collect()
+}
+
+impl Scheduler<'_> {
+    fn finish_all(&self, nodes: &[NodeIndex], report: &mut Report) -> Result<Vec<Output>> {
+        in_parallel(nodes.to_vec(), report, |node, report| {
+            self.finish(node, report)
+        })
+    }
+
+    fn finish(&self, last: NodeIndex, report: &mut Report) -> Result<Output> {
+        let plan = self.plan;
+        let nodes = plan.chain_to(last);
+        let (input, artifacts) = match &plan.graph[nodes[0]] {
+            Node::Input(input) => {
+                let read = |cx: &Context| (input.format.read)(input.file.clone(), cx);
+                let artifact =
+                    self.guard(|| format!("reading `{}`", input.file.name()), report, read)?;
+                artifact.statistics(&mut self.statistics.lock().unwrap());
+                (Some((nodes[0].index(), input.file.name())), vec![artifact])
+            }
+            Node::Stage { .. } => {
+                let joined = self.finish_all(&plan.predecessors(nodes[0]), report)?;
+                (
+                    None,
+                    joined.into_iter().map(|output| output.artifact).collect(),
+                )
+            }
+        };
+        let chain = nodes.iter().filter_map(|&node| match plan.graph[node] {
+            Node::Stage { stage, form } => {
+                Some((&plan.stages[stage], &plan.stages[stage].forms[form]))
+            }
+            Node::Input(_) => None,
+        });
+        let artifact = self.run_chain(&chain.collect::<Vec<_>>(), artifacts, input, report)?;
+        Ok(Output {
+            input: input.map(|(_, name)| name.into()),
+            artifact,
+        })
+    }
+
+    fn run_chain(
+        &self,
+        mut chain: &[Link],
+        mut artifacts: Vec<AnyArtifact>,
+        input: Option<(usize, &str)>,
+        report: &mut Report,
+    ) -> Result<AnyArtifact> {
+        while let Some(&(stage, form)) = chain.first() {
+            let fused = self.fusable_prefix(chain);
+            let artifact = match &form.work {
+                _ if fused > 0 => self.run_fused(&chain[..fused], artifacts.remove(0), report)?,
+                Work::Repeat { stages, rounds } => {
+                    let mut artifact = artifacts.remove(0);
+                    for _ in 0..*rounds {
+                        let before = artifact.revision();
+                        artifact = self.run_chain(&links(stages), vec![artifact], input, report)?;
+                        if before.is_some() && before == artifact.revision() {
+                            break;
+                        }
+                    }
+                    artifact
+                }
+                Work::Pass { pass, .. } => {
+                    let Runner::Whole(run) = &pass.runner else {
+                        unreachable!("function passes are fusable")
+                    };
+                    self.run_pass(stage, None, report, |cx| run(artifacts, cx))?
+                }
+            };
+            let done;
+            (done, chain) = chain.split_at(fused.max(1));
+            artifact.statistics(&mut self.statistics.lock().unwrap());
+            let seen = Observation {
+                session: self.session,
+                stage: done[done.len() - 1].0,
+                input,
+                artifact: &artifact,
+            };
+            for observer in self
+                .observers
+                .iter()
+                .filter(|observer| observer.wants(seen.stage))
+            {
+                observer
+                    .observe(&seen)
+                    .map_err(|error| hand_over(error, report))?;
+            }
+            artifacts = vec![artifact];
+        }
+        Ok(artifacts.remove(0))
+    }
+
+    /// How many stages at the start of `chain` each function can go through without a pause.
+    fn fusable_prefix(&self, chain: &[Link]) -> usize {
+        let is_watched =
+            |stage: &Stage| self.observers.iter().any(|observer| observer.wants(stage));
+        for (count, &(stage, form)) in chain.iter().enumerate() {
+            let mut is_watched_inside = false;
+            stage
+                .inner()
+                .iter()
+                .for_each(|inner| inner.walk(&mut |inner| is_watched_inside |= is_watched(inner)));
+            if !form.is_per_function() || is_watched_inside {
+                return count;
+            }
+            if is_watched(stage) {
+                return count + 1;
+            }
+        }
+        chain.len()
+    }
+
+    /// Runs and times one piece of a pass's work.
+    pub(super) fn run_pass<T>(
+        &self,
+        stage: &Stage,
+        function: Option<Name>,
+        report: &mut Report,
+        work: impl FnOnce(&Context) -> Result<T>,
+    ) -> Result<T> {
+        let culprit = || match function {
+            Some(function) => format!("the pass `{}`, on the function `{function}`,", stage.label),
+            None => format!("the pass `{}`", stage.label),
+        };
+        let start = Instant::now();
+        let result = self.guard(culprit, report, work);
+        self.nanoseconds[stage.index].fetch_add(start.elapsed().as_nanos().max(1) as u64, Relaxed);
+        result
+    }
+
+    /// Runs `work`, reports all that it says, and turns a panic into an error that names `culprit`.
+    fn guard<T>(
+        &self,
+        culprit: impl FnOnce() -> String,
+        report: &mut Report,
+        work: impl FnOnce(&Context) -> Result<T>,
+    ) -> Result<T> {
+        let cx = Context::new(self.session);
+        let result = catch_unwind(AssertUnwindSafe(|| work(&cx))).unwrap_or_else(|panic| {
+            let text = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref::<&str>().copied());
+            let message = format!("{} panicked: {}", culprit(), text.unwrap_or("no message"));
+            Err(Diagnostic::error(Origin::NONE, message)
+                .help("this is a bug in that code, not in the input")
+                .into())
+        });
+        let mut failed = false;
+        for diagnostic in cx.into_diagnostics() {
+            failed |= diagnostic.severity == Severity::Error;
+            report(diagnostic);
+        }
+        match result {
+            Err(error) => Err(hand_over(error, report)),
+            Ok(_) if failed => Err(Error::reported()),
+            Ok(value) => Ok(value),
+        }
+    }
+}
+
+fn hand_over(error: Error, report: &mut Report) -> Error {
+    error.into_diagnostic().into_iter().for_each(report);
+    Error::reported()
+}

@@ -1,0 +1,147 @@
+//! What lasts for one run ([`Session`]), and the part of it that a pass may touch ([`Context`]).
+
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::{Diagnostic, Guest, Origin, Severity, SourceFile, Sources, Target};
+
+/// Parsers recurse as deeply as their input nests. Untouched stack costs only address space.
+const STACK_BYTES: usize = 256 << 20;
+
+static THREADS: OnceLock<ThreadPool> = OnceLock::new();
+
+fn threads(count: usize) -> &'static ThreadPool {
+    THREADS.get_or_init(|| {
+        let builder = ThreadPoolBuilder::new()
+            .num_threads(count)
+            .stack_size(STACK_BYTES);
+        builder
+            .build()
+            .expect("the system refused to start threads")
+    })
+}
+
+/// Sets how many threads run passes, if none has run yet. The default is one for each core.
+pub fn set_thread_count(count: usize) {
+    threads(count);
+}
+
+/// Runs `work` on the engine's threads, where rayon's parallel iterators have large stacks.
+pub fn with_threads<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    threads(0).install(work)
+}
+
+/// The files, target and settings of one run.
+pub struct Session {
+    sources: Arc<Sources>,
+    target: Arc<Target>,
+    /// What the guest program is given.
+    pub guest: Guest,
+    /// Whether passes explain their decisions.
+    pub wants_remarks: bool,
+}
+
+impl Session {
+    /// A session whose guest has no arguments and shares callpipe's standard streams.
+    pub fn new(sources: Arc<Sources>, target: impl Into<Arc<Target>>) -> Self {
+        Self {
+            sources,
+            target: target.into(),
+            guest: Guest::default(),
+            wants_remarks: false,
+        }
+    }
+
+    /// A session for a build inside this one, with the same files and target and default settings.
+    pub fn nested(&self) -> Self {
+        Self::new(self.sources.clone(), self.target.clone())
+    }
+
+    /// The files read so far.
+    pub fn sources(&self) -> &Sources {
+        &self.sources
+    }
+
+    /// The machine that the run builds for.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+}
+
+/// A pass's view of the run.
+///
+/// Each piece of parallel work has its own, and the engine merges their diagnostics in source
+/// order, so messages are the same for any thread count.
+pub struct Context<'a> {
+    session: &'a Session,
+    diagnostics: Mutex<Vec<Diagnostic>>,
+}
+
+impl<'a> Context<'a> {
+    /// A context with no diagnostics yet.
+    pub fn new(session: &'a Session) -> Self {
+        Self {
+            session,
+            diagnostics: Mutex::default(),
+        }
+    }
+
+    /// The whole session.
+    pub fn session(&self) -> &'a Session {
+        self.session
+    }
+
+    /// The files read so far.
+    pub fn sources(&self) -> &'a Sources {
+        self.session.sources()
+    }
+
+    /// The machine that the run builds for.
+    pub fn target(&self) -> &'a Target {
+        self.session.target()
+    }
+
+    /// What the guest program is given.
+    pub fn guest(&self) -> &'a Guest {
+        &self.session.guest
+    }
+
+    /// Reads a file from disk or from a [`Mount`](crate::Mount).
+    pub fn read_file(&self, path: &Path) -> io::Result<Arc<SourceFile>> {
+        self.sources().read(path, false)
+    }
+
+    /// Reads a file that belongs to the system, which views fold away.
+    pub fn read_system_file(&self, path: &Path) -> io::Result<Arc<SourceFile>> {
+        self.sources().read(path, true)
+    }
+
+    /// Records a diagnostic and goes on. A pass that reports an error fails, whatever it returns.
+    pub fn report(&self, diagnostic: Diagnostic) {
+        self.diagnostics.lock().unwrap().push(diagnostic);
+    }
+
+    /// Explains a decision. `message` is called only if the user asked for remarks.
+    pub fn remark(&self, origin: Origin, message: impl FnOnce() -> String) {
+        if self.session.wants_remarks {
+            self.report(Diagnostic::new(Severity::Remark, origin, message()));
+        }
+    }
+
+    /// How many errors have been reported through this context.
+    pub fn error_count(&self) -> usize {
+        let diagnostics = self.diagnostics.lock().unwrap();
+        diagnostics
+            .iter()
+            .filter(|diagnostic| diagnostic.severity == Severity::Error)
+            .count()
+    }
+
+    /// Everything that was reported, in order.
+    pub fn into_diagnostics(self) -> Vec<Diagnostic> {
+        self.diagnostics.into_inner().unwrap()
+    }
+}
