@@ -110,6 +110,11 @@ impl SourceFile {
             .unwrap_or(&self.bytes)
     }
 
+    /// The contents exactly as they are stored, for files that are not text.
+    pub fn raw_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     /// Whether the file belongs to the system rather than to the user.
     pub fn is_system(&self) -> bool {
         self.is_system

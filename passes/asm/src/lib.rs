@@ -1,1 +1,30 @@
 //! The two-pass assembler of callpipe.
+//!
+//! | Pass | Makes | Job |
+//! |---|---|---|
+//! | `parse-asm` | [`Assembly`] | reads GNU syntax; expands macros and conditionals |
+//! | `asm-pass1` | [`Layout`] | expands pseudo-instructions, places labels, grows far branches |
+//! | `asm-pass2` | [`Object`] | encodes, and leaves a relocation for each address still unknown |
+//!
+//! This crate knows no instruction set. A target provides an [`InstructionSet`].
+
+mod assembly;
+mod encode;
+mod instruction_set;
+mod layout;
+pub mod object;
+mod parse;
+mod source;
+
+pub use assembly::{
+    Assembly, Attribute, BinaryOperator, Chunk, Instruction, Label, Mode, Operation, SectionName,
+    Span, Statement, Symbol, Value,
+};
+pub use encode::{Pass2, Resolved, Site};
+pub use instruction_set::{
+    AssemblerService, BranchForm, DataRelocations, Disassembled, InstructionSet,
+};
+pub use layout::{Expansion, Layout, Pass1, Pass1Options};
+pub use object::{Binding, Object, SymbolKind, Visibility};
+pub use parse::{Operands, ParseAsm, ParseAsmOptions, SyntaxError, parse_inline};
+pub use source::AsmSource;

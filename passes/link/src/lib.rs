@@ -1,1 +1,5 @@
 //! The linker of callpipe.
+
+mod executable;
+
+pub use executable::Executable;

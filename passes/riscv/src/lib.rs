@@ -1,3 +1,4 @@
 //! The RISC-V target of callpipe.
 
 pub mod isa;
+pub mod syntax;

@@ -1,0 +1,139 @@
+//! What the assembler needs to know about a target.
+
+use std::fmt::{self, Display, Write};
+
+use callpipe_core::Target;
+
+use crate::object::{Machine, Section};
+use crate::{Expansion, Instruction, Mode, Operands, Site, SyntaxError};
+
+/// One size of a branch, and how far it reaches from the branch's first byte.
+#[derive(Clone, Copy, Debug)]
+pub struct BranchForm {
+    /// The size in bytes.
+    pub size: u8,
+    /// The most negative distance.
+    pub backward: i32,
+    /// The most positive distance.
+    pub forward: i32,
+}
+
+/// The ELF relocation types for one size of data.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DataRelocations {
+    /// Stores an address.
+    pub absolute: Option<u32>,
+    /// Together store a difference: the first adds an address and the second subtracts one.
+    pub difference: Option<(u32, u32)>,
+}
+
+/// One instruction read back from its bytes.
+#[derive(Clone, Debug)]
+pub struct Disassembled {
+    /// Its size in bytes, which is never zero.
+    pub length: usize,
+    /// Its bits in hexadecimal, grouped as the target's manuals do.
+    pub bits: String,
+    /// Its mnemonic and operands.
+    pub text: String,
+    /// Where it branches or jumps to.
+    pub target: Option<u64>,
+}
+
+/// The syntax and the encoding of a target's instructions.
+pub trait InstructionSet: Send + Sync {
+    /// The mode in which every file and every chunk starts.
+    fn default_mode(&self) -> Mode;
+
+    /// The size of `.word` in bytes.
+    fn word_size(&self) -> u8;
+
+    /// Whether the operand of `.align` is a power of two rather than a number of bytes.
+    fn align_counts_powers(&self) -> bool;
+
+    /// Parses the operands of an instruction. `None` means that there is no such mnemonic.
+    fn parse(
+        &self,
+        mnemonic: &[u8],
+        operands: &mut Operands,
+        mode: Mode,
+    ) -> Option<Result<Instruction, SyntaxError>>;
+
+    /// Every mnemonic, for suggestions.
+    fn mnemonics(&self) -> Vec<&'static str>;
+
+    /// Parses a directive of the target's own. `None` means that there is no such directive.
+    fn parse_directive(
+        &self,
+        name: &[u8],
+        operands: &mut Operands,
+    ) -> Option<Result<(), SyntaxError>>;
+
+    /// Writes an instruction; `value` is the text of its value.
+    fn print(
+        &self,
+        instruction: &Instruction,
+        value: &dyn Display,
+        out: &mut dyn Write,
+    ) -> fmt::Result;
+
+    /// The directives that change one mode into another.
+    fn mode_directives(&self, from: Mode, to: Mode) -> Vec<String>;
+
+    /// Pass 1: appends the real instructions that an instruction stands for.
+    fn expand(&self, instruction: &Instruction, out: &mut Expansion) -> Result<(), String>;
+
+    /// Pass 1: the instructions for a branch in the form of that size. If there is a second one, it
+    /// comes with its distance from the first.
+    fn settle_branch(
+        &self,
+        branch: &Instruction,
+        size: u8,
+    ) -> (Instruction, Option<(u8, Instruction)>);
+
+    /// The alignment that every instruction has, in bytes.
+    fn instruction_alignment(&self, mode: Mode) -> u32;
+
+    /// Pass 2: encodes a real instruction.
+    fn encode(&self, instruction: &Instruction, site: &mut Site) -> Result<(), String>;
+
+    /// Fills bytes with instructions that do nothing.
+    fn fill_with_nops(&self, bytes: &mut [u8]);
+
+    /// The relocations for data of that many bytes; zero stands for an unsigned LEB128 number.
+    fn data_relocations(&self, size: u8) -> DataRelocations;
+
+    /// The relocation that tells the linker to cut padding down to what alignment needs. Targets
+    /// without linker relaxation have none.
+    fn alignment_relocation(&self) -> Option<u32>;
+
+    /// The psABI's name for a relocation type.
+    fn relocation_name(&self, kind: u32) -> Option<&'static str>;
+
+    /// Whether a relocation only permits the linker to shorten the code at its place.
+    fn is_relaxation_marker(&self, kind: u32) -> bool;
+
+    /// The ELF header fields for a file that uses these features.
+    fn machine(&self, features: u32) -> Machine;
+
+    /// The section that records these features for other tools, if the psABI defines one.
+    fn attributes(&self, features: u32) -> Option<Section>;
+
+    /// Reads back the instruction at the start of `bytes`, which are not empty.
+    fn disassemble(&self, bytes: &[u8], address: u64, machine: Machine) -> Disassembled;
+}
+
+/// The service by which a target provides its [`InstructionSet`].
+pub struct AssemblerService(pub Box<dyn InstructionSet>);
+
+impl AssemblerService {
+    /// The target's instruction set.
+    pub fn of(target: &Target) -> callpipe_core::Result<&dyn InstructionSet> {
+        Ok(&*target.service::<AssemblerService>()?.0)
+    }
+
+    /// The same, for showing an artifact: whatever made or read it has already asked.
+    pub fn of_artifact(target: &Target) -> &dyn InstructionSet {
+        Self::of(target).expect("only a target with an assembler has machine code to show")
+    }
+}

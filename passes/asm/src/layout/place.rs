@@ -1,0 +1,372 @@
+//! The search for a layout in which every branch reaches its target.
+//!
+//! Lengthening one branch moves later labels and can put another out of reach, so the search goes
+//! in rounds: place everything, then lengthen what does not reach. A branch never gets shorter
+//! again, so this ends; starting from the shortest, it ends with few long ones.
+
+use callpipe_core::{Error, Origin, Result};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::expand::{Draft, Fragment, Tail};
+use super::{
+    CHUNKS_PER_TASK, Content, Folding, Item, MAX_FILE_CONTENTS, Part, Run, SectionLayout,
+    SymbolTable, Term,
+};
+use crate::object::Definition;
+use crate::{Binding, InstructionSet};
+
+/// Compilers' output settles in under ten rounds. After this many, every branch takes its longest
+/// form; after twice as many, some padding must depend on its own size.
+const PATIENT_ROUNDS: usize = 50;
+
+/// Gives each run the index of its section.
+pub(super) fn number_sections(drafts: &mut [Draft]) -> Vec<SectionLayout> {
+    let mut sections = Vec::new();
+    let mut indices = FxHashMap::default();
+    for run in drafts.iter_mut().flat_map(|draft| &mut draft.runs) {
+        run.section = *indices.entry(run.name.key()).or_insert_with(|| {
+            sections.push(SectionLayout {
+                name: run.name,
+                size: 0,
+                alignment: 1,
+            });
+            sections.len() - 1
+        });
+        let section: &mut SectionLayout = &mut sections[run.section];
+        section.alignment = section.alignment.max(run.alignment);
+        section.name.flags |= run.name.flags;
+    }
+    sections
+}
+
+impl Fragment {
+    fn tail_offset(&self) -> u32 {
+        self.start + self.fixed_size
+    }
+
+    fn tail_item<'a>(&self, part: &'a Part) -> &'a Item {
+        &part.items[self.items_end as usize - 1]
+    }
+
+    fn origin(&self, part: &Part) -> Origin {
+        part.items[..self.items_end as usize]
+            .last()
+            .map_or(Origin::NONE, |item| item.origin)
+    }
+}
+
+pub(super) fn settle(
+    drafts: &mut [Draft],
+    sections: &mut [SectionLayout],
+    symbols: &mut SymbolTable,
+) -> Result<()> {
+    for round in 0.. {
+        place(drafts, sections, symbols)?;
+        symbols.update_equates(|part| &drafts[part].part, Folding::Everywhere)?;
+        let mut last_change = None;
+        for Draft {
+            runs,
+            fragments,
+            part,
+            ..
+        } in &mut *drafts
+        {
+            for run in runs {
+                for fragment in &mut fragments[run.fragments.clone()] {
+                    let size =
+                        tail_size(fragment, run.section, part, symbols, round < PATIENT_ROUNDS);
+                    let size = size.map_err(|message| Error::at(fragment.origin(part), message))?;
+                    if std::mem::replace(&mut fragment.tail_size, size) != size {
+                        last_change = Some(fragment.origin(part));
+                    }
+                }
+            }
+        }
+        match last_change {
+            None => break,
+            Some(origin) if round == 2 * PATIENT_ROUNDS => {
+                return Err(Error::at(origin, "the size of this depends on itself"));
+            }
+            Some(_) => {}
+        }
+    }
+    let contents = sections
+        .iter()
+        .filter(|section| !section.name.is_zero_filled())
+        .map(|section| u64::from(section.size));
+    if contents.sum::<u64>() > MAX_FILE_CONTENTS {
+        return Err(Error::new(
+            "the code and data of one file are limited to 1 GiB",
+        ));
+    }
+    Ok(())
+}
+
+/// Gives every fragment and label its offset, with the sizes that tails now have.
+fn place(
+    drafts: &mut [Draft],
+    sections: &mut [SectionLayout],
+    symbols: &mut SymbolTable,
+) -> Result<()> {
+    sections.iter_mut().for_each(|section| section.size = 0);
+    for draft in drafts {
+        for run in &draft.runs {
+            let section = &mut sections[run.section];
+            let limit = if section.name.is_zero_filled() {
+                u32::MAX.into()
+            } else {
+                MAX_FILE_CONTENTS
+            };
+            for fragment in &mut draft.fragments[run.fragments.clone()] {
+                fragment.start = section.size;
+                let tail_offset = u64::from(fragment.start) + u64::from(fragment.fixed_size);
+                if let Tail::Align { bytes, max_skip } = fragment.tail {
+                    let padding = (tail_offset as u32).wrapping_neg() & (bytes - 1);
+                    fragment.tail_size = if padding <= max_skip { padding } else { 0 };
+                }
+                let end = tail_offset + u64::from(fragment.tail_size);
+                if end >= limit {
+                    let message = format!(
+                        "the section `{}` is larger than {} GiB",
+                        section.name.name,
+                        limit.div_ceil(1 << 30)
+                    );
+                    return Err(Error::at(fragment.origin(&draft.part), message));
+                }
+                section.size = end as u32;
+            }
+        }
+        for label in &draft.labels {
+            symbols.entries[label.index as usize].value =
+                u64::from(draft.fragments[label.fragment as usize].start + label.offset);
+        }
+    }
+    Ok(())
+}
+
+impl SymbolTable {
+    /// The offset in `section` that a term stands for, unless the linker might choose another.
+    #[inline]
+    pub(crate) fn offset_within(&self, term: Term, section: usize) -> Option<i64> {
+        let symbol = &self.entries[term.plus as usize];
+        let is_here = symbol.definition == Definition::Section(section as u32)
+            && symbol.binding != Binding::Weak;
+        (is_here && term.minus == 0).then_some((symbol.value as i64).wrapping_add(term.addend))
+    }
+}
+
+/// The bytes of padding that `.space` or `.org` asks for, which may be negative.
+fn padding(
+    fragment: &Fragment,
+    section: usize,
+    part: &Part,
+    symbols: &SymbolTable,
+    folding: Folding,
+) -> Result<Option<i64>, &'static str> {
+    Ok(match fragment.tail {
+        Tail::Fill(count) => symbols.evaluate(count, part, folding)?.as_constant(),
+        Tail::Org(position) => {
+            let position = symbols.evaluate(position, part, folding)?;
+            let position = position
+                .as_constant()
+                .or_else(|| symbols.offset_within(position, section));
+            position.map(|position| position.saturating_sub(fragment.tail_offset().into()))
+        }
+        _ => Some(0),
+    })
+}
+
+/// The size that a fragment's tail needs in the current layout.
+#[inline]
+fn tail_size(
+    fragment: &mut Fragment,
+    section: usize,
+    part: &Part,
+    symbols: &SymbolTable,
+    is_patient: bool,
+) -> Result<u32, &'static str> {
+    let value_of_tail = |fragment: &Fragment| match fragment.tail_item(part).content {
+        Content::Instruction(crate::Instruction { value, .. }) | Content::Leb128 { value, .. } => {
+            symbols.evaluate(value, part, Folding::Everywhere)
+        }
+        _ => unreachable!("only branches and numbers are asked"),
+    };
+    Ok(match fragment.tail {
+        Tail::None | Tail::Align { .. } | Tail::Branch { forms: [_], .. } => fragment.tail_size,
+        Tail::Branch { mut forms, target } => {
+            let place = symbols.offset_within(
+                Term {
+                    plus: target,
+                    ..Term::default()
+                },
+                section,
+            );
+            let distance = match place {
+                Some(place) => Some(place - i64::from(fragment.tail_offset())),
+                None => {
+                    let term = value_of_tail(fragment)?;
+                    let place = symbols.offset_within(term, section);
+                    place
+                        .map(|place| place.wrapping_sub(fragment.tail_offset().into()))
+                        .or(term.as_constant())
+                }
+            };
+            let distance = distance.filter(|_| is_patient).unwrap_or(i64::MAX);
+            while let [form, longer @ ..] = forms
+                && !longer.is_empty()
+                && !(form.backward.into()..=form.forward.into()).contains(&distance)
+            {
+                forms = longer;
+            }
+            fragment.tail = Tail::Branch { forms, target };
+            forms[0].size.into()
+        }
+        Tail::Fill(_) | Tail::Org(_) => {
+            let size = padding(fragment, section, part, symbols, Folding::Everywhere)?;
+            size.ok_or("the amount of padding must be a number")?
+                .clamp(0, u32::MAX.into()) as u32
+        }
+        Tail::Leb128 => {
+            let value = value_of_tail(fragment)?
+                .as_constant()
+                .ok_or("a LEB128 value must be a number, or a distance within one section")?;
+            let bits = match fragment.tail_item(part).content {
+                Content::Leb128 {
+                    is_signed: true, ..
+                } => 65 - (value ^ value >> 63).leading_zeros(),
+                _ => 64 - value.leading_zeros(),
+            };
+            bits.div_ceil(7).max(1).max(fragment.tail_size)
+        }
+    })
+}
+
+/// Gives items their offsets in the section and tails their final form. Also gives, for each run,
+/// the offsets at which the linker may delete bytes.
+fn finish_part(draft: &mut Draft, instruction_set: &dyn InstructionSet) -> Vec<(usize, u32)> {
+    let Draft {
+        runs,
+        fragments,
+        part,
+        ..
+    } = draft;
+    let mut shrink_points = Vec::new();
+    // The second halves of far branches, each with the index that it goes before.
+    let mut insertions = Vec::new();
+    let mut next = 0;
+    for run in runs {
+        let fragments = &fragments[run.fragments.clone()];
+        let first_item = next + insertions.len();
+        for fragment in fragments {
+            let end = fragment.items_end as usize;
+            for item in &mut part.items[next..end] {
+                item.offset += fragment.start;
+                if let Content::Instruction(crate::Instruction {
+                    is_relaxable: true, ..
+                })
+                | Content::Nops {
+                    is_relaxable: true, ..
+                } = item.content
+                {
+                    shrink_points.push((run.section, item.offset));
+                }
+            }
+            next = end;
+            if matches!(fragment.tail, Tail::None) {
+                continue;
+            }
+            let item = &mut part.items[end - 1];
+            match &mut item.content {
+                Content::Instruction(branch) => {
+                    let second;
+                    (*branch, second) =
+                        instruction_set.settle_branch(branch, fragment.tail_size as u8);
+                    insertions.extend(second.map(|(distance, jump)| {
+                        (
+                            end,
+                            Item {
+                                offset: item.offset + u32::from(distance),
+                                origin: item.origin,
+                                content: Content::Instruction(jump),
+                            },
+                        )
+                    }));
+                }
+                Content::Fill { size, .. } | Content::Nops { size, .. } => {
+                    *size = fragment.tail_size
+                }
+                Content::Leb128 { size, .. } => *size = fragment.tail_size as u8,
+                Content::Bytes(_) | Content::Data { .. } => {}
+            }
+        }
+        let offsets = fragments[0].start..fragments[fragments.len() - 1].tail_offset();
+        part.runs.push(Run {
+            section: run.section,
+            items: first_item..next + insertions.len(),
+            offsets,
+        });
+    }
+    // From the back, so that each item moves once.
+    let mut end = part.items.len();
+    part.items.extend(insertions.iter().map(|&(_, item)| item));
+    for (earlier, &(index, item)) in insertions.iter().enumerate().rev() {
+        part.items.copy_within(index..end, index + earlier + 1);
+        part.items[index + earlier] = item;
+        end = index;
+    }
+    shrink_points
+}
+
+/// Turns the settled drafts into the parts of the layout.
+pub(super) fn finish(
+    mut drafts: Vec<Draft>,
+    sections: &[SectionLayout],
+    symbols: &mut SymbolTable,
+    instruction_set: &dyn InstructionSet,
+) -> Result<Vec<Part>> {
+    // Items move when far branches are split, so the origins of padding are noted first.
+    let mut paddings = Vec::new();
+    for (index, draft) in drafts.iter().enumerate() {
+        for run in &draft.runs {
+            let is_padding = |&fragment: &usize| {
+                matches!(draft.fragments[fragment].tail, Tail::Fill(_) | Tail::Org(_))
+            };
+            let fragments = run.fragments.clone().filter(is_padding);
+            paddings.extend(fragments.map(|fragment| {
+                (
+                    index,
+                    run.section,
+                    fragment,
+                    draft.fragments[fragment].origin(&draft.part),
+                )
+            }));
+        }
+    }
+    let tasks = drafts.par_iter_mut().with_min_len(CHUNKS_PER_TASK);
+    let shrink_points: Vec<_> = tasks
+        .map(|draft| finish_part(draft, instruction_set))
+        .collect();
+    for (section, offset) in shrink_points.into_iter().flatten() {
+        symbols.shrink_points[section].push(offset);
+    }
+    for (index, section, fragment, origin) in paddings {
+        let (fragment, part) = (&drafts[index].fragments[fragment], &drafts[index].part);
+        let follows_relaxable_code = symbols.shrink_points[section]
+            .first()
+            .is_some_and(|&point| point < fragment.tail_offset());
+        let message = match padding(fragment, section, part, symbols, Folding::Safe) {
+            Ok(Some(..0)) => "the amount of padding is negative",
+            Ok(Some(_)) if !(follows_relaxable_code && matches!(fragment.tail, Tail::Org(_))) => {
+                continue;
+            }
+            _ => {
+                "the amount of padding depends on code that the linker may shorten; put `.option norelax` before that code"
+            }
+        };
+        return Err(Error::at(origin, message));
+    }
+    let parts: Vec<_> = drafts.into_iter().map(|draft| draft.part).collect();
+    symbols.finish(&parts, sections)?;
+    Ok(parts)
+}

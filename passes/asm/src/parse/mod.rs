@@ -1,0 +1,73 @@
+//! `parse-asm`: reads the syntax of GNU as.
+//!
+//! The text is cut into statements, and each is carried out in turn. Everything that only produces
+//! more text happens here: macros, repetitions, conditionals and included files. What is left is a
+//! flat list of statements, the same that the code generator makes.
+
+mod conditionals;
+mod data;
+mod directives;
+mod expression;
+mod macros;
+mod operands;
+mod reader;
+mod scope;
+mod statements;
+mod text_directives;
+
+use std::path::PathBuf;
+
+use callpipe_core::{About, Context, Name, Pass, Registration, Result, register};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{AsmSource, Assembly, Chunk};
+pub(crate) use operands::is_name_byte;
+pub use operands::{Operands, SyntaxError};
+use reader::{Reader, Text};
+
+/// The pass `parse-asm`.
+pub struct ParseAsm;
+
+/// The options of [`ParseAsm`].
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct ParseAsmOptions {
+    /// Folders to search for `.include` and `.incbin`, after that of the including file.
+    pub include: Vec<PathBuf>,
+}
+
+register!(Registration::pass::<ParseAsm>());
+
+impl Pass for ParseAsm {
+    const ABOUT: About = About::new(
+        "parse-asm",
+        "Parses GNU assembly, expanding its macros, repetitions and conditionals.",
+    );
+    type In = AsmSource;
+    type Out = Assembly;
+    type Options = ParseAsmOptions;
+
+    fn run(source: AsmSource, options: &ParseAsmOptions, cx: &Context) -> Result<Assembly> {
+        let mut chunk = Chunk::new(Name::new(source.file.name()));
+        // Compilers write about sixteen bytes for each statement.
+        chunk.statements.reserve(source.file.bytes().len() / 14);
+        let mut reader = Reader::new(chunk, &options.include, cx)?;
+        reader.read_file(&source.file)?;
+        Ok(Assembly {
+            header: reader.finish()?,
+            functions: Vec::new(),
+        })
+    }
+}
+
+/// Parses the text of an `asm` statement and appends it to a chunk. The statements, and any errors,
+/// get the chunk's current [`origin`](Chunk::origin). Macros and numeric labels last only as long
+/// as the text.
+pub fn parse_inline(text: &[u8], chunk: &mut Chunk, cx: &Context) -> Result<()> {
+    let origin = chunk.origin;
+    let mut reader = Reader::new(std::mem::replace(chunk, Chunk::new(chunk.name)), &[], cx)?;
+    reader.read(Text::generated(text, origin))?;
+    *chunk = reader.finish()?;
+    Ok(())
+}

@@ -1,0 +1,232 @@
+//! What the parser remembers from one statement to the next: symbols, sections and the mode.
+
+use callpipe_core::{Name, Origin};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Attribute, Binding, Chunk, Label, Mode, Operation, SectionName, Symbol, Value};
+
+/// A position within a stretch of plain data. The distance between two positions in the same
+/// stretch is known before pass 1, which makes `length = . - message` a constant.
+#[derive(Clone, Copy, Default)]
+struct Position {
+    stretch: usize,
+    offset: i64,
+}
+
+/// The two labels that `1b` and `1f` can mean.
+#[derive(Default)]
+struct NumericLabel {
+    previous: Option<Label>,
+    /// With its first use, to blame if it is never defined.
+    next: Option<(Label, Origin)>,
+}
+
+/// A symbol that `.set` or `=` has defined.
+struct Variable {
+    value: Value,
+    /// The statement that gave it its first value.
+    statement: usize,
+}
+
+pub(super) struct Scope {
+    pub chunk: Chunk,
+    pub mode: Mode,
+    pub saved_modes: Vec<Mode>,
+    pub section: SectionName,
+    pub previous_section: SectionName,
+    pub saved_sections: Vec<(SectionName, SectionName)>,
+    pub known_sections: FxHashMap<(Name, Option<Name>, u16), SectionName>,
+    /// The names that `.local` has been given, for which `.comm` reserves room at once.
+    pub declared_local: FxHashSet<Name>,
+    /// How many expression nodes the chunk had before the expression being parsed.
+    pub expression_start: usize,
+    variables: FxHashMap<Name, Variable>,
+    numeric_labels: FxHashMap<u64, NumericLabel>,
+    positions: FxHashMap<Symbol, Position>,
+    /// The position after the first `measured` statements. It catches up only when it is needed.
+    position: Position,
+    measured: usize,
+}
+
+impl Scope {
+    pub fn new(chunk: Chunk, default_mode: Mode) -> Scope {
+        let section = chunk
+            .last_section
+            .unwrap_or_else(|| SectionName::standard(".text"));
+        Scope {
+            mode: chunk.last_mode.unwrap_or(default_mode),
+            saved_modes: Vec::new(),
+            section,
+            previous_section: section,
+            saved_sections: Vec::new(),
+            known_sections: FxHashMap::default(),
+            declared_local: FxHashSet::default(),
+            expression_start: 0,
+            variables: FxHashMap::default(),
+            numeric_labels: FxHashMap::default(),
+            positions: FxHashMap::default(),
+            position: Position::default(),
+            measured: chunk.statements.len(),
+            chunk,
+        }
+    }
+
+    /// Continues in a section, which keeps the attributes that it was first given.
+    pub fn enter(&mut self, section: SectionName) {
+        let section = *self.known_sections.entry(section.key()).or_insert(section);
+        self.previous_section = std::mem::replace(&mut self.section, section);
+        self.chunk.section(section);
+    }
+
+    pub fn define_label(&mut self, symbol: Symbol) {
+        let size_of = |operation: &Operation| match *operation {
+            Operation::Bytes(span) => Some(span.length.into()),
+            Operation::Data { size, .. } => Some(size.into()),
+            Operation::Fill { count, .. } => count.as_constant(),
+            Operation::Instruction(_)
+            | Operation::Section(_)
+            | Operation::Align { .. }
+            | Operation::Org { .. }
+            | Operation::Leb128 { .. } => None,
+            _ => Some(0),
+        };
+        let statements = &self.chunk.statements;
+        let mut sizes = statements[self.measured..]
+            .iter()
+            .rev()
+            .map(|statement| size_of(&statement.operation));
+        self.position = match sizes.try_fold(self.position.offset, |offset, size| {
+            offset.checked_add(size?)
+        }) {
+            Some(offset) => Position {
+                offset,
+                ..self.position
+            },
+            None => Position {
+                stretch: statements.len(),
+                offset: 0,
+            },
+        };
+        self.measured = statements.len();
+        self.positions.insert(symbol, self.position);
+        self.chunk.label(symbol);
+    }
+
+    /// The value of `.`.
+    pub fn here(&mut self) -> Value {
+        let label = self.chunk.new_label();
+        self.define_label(label.into());
+        label.into()
+    }
+
+    /// `to - from`, if no instruction or padding lies between them.
+    pub fn known_distance(&self, to: Value, from: Value) -> Option<i64> {
+        let (end, start) = (
+            self.positions.get(&to.symbol?)?,
+            self.positions.get(&from.symbol?)?,
+        );
+        let distance = end
+            .offset
+            .wrapping_sub(start.offset)
+            .wrapping_add(to.addend)
+            .wrapping_sub(from.addend);
+        (end.stretch == start.stretch).then_some(distance)
+    }
+
+    pub fn define_numeric_label(&mut self, number: u64) {
+        let numeric = self.numeric_labels.entry(number).or_default();
+        let label = numeric
+            .next
+            .take()
+            .map_or_else(|| self.chunk.new_label(), |(label, _)| label);
+        numeric.previous = Some(label);
+        self.define_label(label.into());
+    }
+
+    pub fn numeric_label(&mut self, number: u64, is_forward: bool) -> Option<Label> {
+        let numeric = self.numeric_labels.entry(number).or_default();
+        if !is_forward {
+            return numeric.previous;
+        }
+        Some(
+            numeric
+                .next
+                .get_or_insert_with(|| (self.chunk.new_label(), self.chunk.origin))
+                .0,
+        )
+    }
+
+    /// The first `1f` that no `1:` follows.
+    pub fn missing_numeric_label(&self) -> Option<(u64, Origin)> {
+        let missing = self
+            .numeric_labels
+            .iter()
+            .filter_map(|(&number, numeric)| Some((number, numeric.next?)));
+        missing
+            .min_by_key(|(_, (label, _))| label.0)
+            .map(|(number, (_, origin))| (number, origin))
+    }
+
+    #[inline]
+    pub fn value_of(&self, name: Name) -> Value {
+        self.variables
+            .get(&name)
+            .map_or(name.into(), |variable| variable.value)
+    }
+
+    pub fn is_defined(&self, name: Name) -> bool {
+        self.variables.contains_key(&name) || self.positions.contains_key(&name.into())
+    }
+
+    /// Gives a symbol a value. Later statements see the newest value; uses that came before any
+    /// definition get the first, as in GNU as.
+    pub fn assign(&mut self, name: Name, value: Value) {
+        let statement = self.chunk.statements.len();
+        let is_new = !self.variables.contains_key(&name);
+        let mut current = value;
+        if is_new || value.symbol.is_some() {
+            let symbol = if is_new {
+                Symbol::Named(name)
+            } else {
+                self.chunk.new_label().into()
+            };
+            self.chunk.push(Operation::Equate(symbol, value));
+            if let Some(target) = value.symbol {
+                current = Value::address(symbol, 0);
+                if let Some(&Position { stretch, offset }) = self.positions.get(&target) {
+                    self.positions.insert(
+                        symbol,
+                        Position {
+                            stretch,
+                            offset: offset.wrapping_add(value.addend),
+                        },
+                    );
+                }
+            }
+        }
+        self.variables
+            .entry(name)
+            .or_insert(Variable { value, statement })
+            .value = current;
+    }
+
+    /// The finished chunk, in which other files see the last value of each variable.
+    pub fn finish(mut self) -> Chunk {
+        if self.variables.is_empty() {
+            return self.chunk;
+        }
+        let statements = &mut self.chunk.statements;
+        for index in 0..statements.len() {
+            if let Operation::Declare(name, Attribute::Binding(Binding::Global | Binding::Weak)) =
+                statements[index].operation
+                && let Some(last) = self
+                    .variables
+                    .get(&name)
+                    .filter(|last| last.value != name.into())
+            {
+                statements[last.statement].operation = Operation::Equate(name.into(), last.value);
+            }
+        }
+        self.chunk
+    }
+}

@@ -1,0 +1,85 @@
+//! Cuts assembly text into statements.
+//!
+//! A statement ends at a line end, a `;` or a comment that starts with `#` or `//`, except within
+//! a string, a character constant or a `/* */` comment.
+
+use std::ops::Range;
+
+/// The bytes that need a second look.
+static IS_SPECIAL: [bool; 256] = {
+    let mut table = [false; 256];
+    let (special, mut index) = (b"\n;#/\"'", 0);
+    while index < special.len() {
+        table[special[index] as usize] = true;
+        index += 1;
+    }
+    table
+};
+
+/// The position after the `/* */` comment that starts at `start`, or `None` if it never ends.
+pub(super) fn comment_end(text: &[u8], start: usize) -> Option<usize> {
+    memchr::memmem::find(&text[start + 2..], b"*/").map(|found| start + found + 4)
+}
+
+/// The position after the string that starts at `start`, or that of the line end if it is open.
+pub(super) fn string_end(text: &[u8], start: usize) -> usize {
+    let mut position = start + 1;
+    loop {
+        match text.get(position) {
+            None | Some(b'\n') => return position.min(text.len()),
+            Some(b'"') => return position + 1,
+            Some(b'\\') => position += 2,
+            Some(_) => position += 1,
+        }
+    }
+}
+
+/// The position after the character constant at `start`, whose closing quote is optional.
+pub(super) fn character_end(text: &[u8], start: usize) -> usize {
+    let end = match text.get(start + 1) {
+        None | Some(b'\n') => return start + 1,
+        Some(b'\\') => (start + 3).min(text.len()),
+        Some(_) => start + 2,
+    };
+    end + usize::from(text.get(end) == Some(&b'\''))
+}
+
+/// The ranges of the statements of a text, some of them empty.
+pub(super) struct Statements<'a> {
+    pub text: &'a [u8],
+    pub position: usize,
+}
+
+impl Iterator for Statements<'_> {
+    type Item = Range<usize>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Range<usize>> {
+        let (text, start) = (self.text, self.position);
+        if start >= text.len() {
+            return None;
+        }
+        let mut end = start;
+        loop {
+            end += text[end..]
+                .iter()
+                .position(|&byte| IS_SPECIAL[usize::from(byte)])
+                .unwrap_or(text.len() - end);
+            match text[end..] {
+                [b'"', ..] => end = string_end(text, end),
+                [b'\'', ..] => end = character_end(text, end),
+                [b'/', b'*', ..] => end = comment_end(text, end).unwrap_or(text.len()),
+                [b'#', ..] | [b'/', b'/', ..] => {
+                    self.position = memchr::memchr(b'\n', &text[end..])
+                        .map_or(text.len(), |found| end + found + 1);
+                    return Some(start..end);
+                }
+                [b'/', ..] => end += 1,
+                _ => {
+                    self.position = end + 1;
+                    return Some(start..end);
+                }
+            }
+        }
+    }
+}

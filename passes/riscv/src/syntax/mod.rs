@@ -1,0 +1,233 @@
+//! RISC-V assembly language: what the assembler's passes need to know about this target.
+//!
+//! An [`Instruction`] holds an [`Op`] as its opcode, `rd`, `rs1`, `rs2` and `rs3` as its registers,
+//! `rm` as its variant, a [`Modifier`], and the number of a [`CompressedForm`] as its encoding.
+//!
+//! [`CompressedForm`]: crate::isa::CompressedForm
+
+mod attributes;
+mod directives;
+mod encode;
+mod expand;
+mod instruction;
+mod parse;
+
+use std::fmt::{self, Display, Write};
+use std::sync::OnceLock;
+
+use callpipe_asm::object::{Machine, Section};
+use callpipe_asm::{
+    AssemblerService, DataRelocations, Disassembled, Expansion, Instruction, InstructionSet, Mode,
+    Operands, Site, SyntaxError,
+};
+use callpipe_core::{Service, Target, register};
+use object::elf;
+
+use crate::isa::{self, Decoded, Extension, Isa, Op, Xlen};
+pub use attributes::{attributes_section, read_attributes};
+pub use encode::{fill_with_nops, split_constant};
+pub use expand::constant_sequence;
+pub use instruction::{Build, Modifier, instruction};
+
+struct Assembler {
+    isa: Isa,
+    /// The bits of `e_flags` that name the floating-point calling convention.
+    float_abi: u32,
+    /// For each operation, the real instruction that it is with all its operands zero.
+    templates: Vec<Decoded>,
+    /// Built on first use, since compiled code is never parsed.
+    spellings: OnceLock<parse::Spellings>,
+}
+
+impl Assembler {
+    fn service(target: &Target) -> AssemblerService {
+        let isa: Isa = target
+            .march
+            .parse()
+            .expect("the target has checked its `march`");
+        let float_abi = match target.abi.bytes().last() {
+            Some(b'd') => elf::EF_RISCV_FLOAT_ABI_DOUBLE.0,
+            Some(b'f') => elf::EF_RISCV_FLOAT_ABI_SINGLE.0,
+            _ => elf::EF_RISCV_FLOAT_ABI_SOFT.0,
+        };
+        let template = |&op: &Op| match op.row().class {
+            isa::Class::Alias => {
+                isa::decode(op.fixed_bits(isa.xlen), isa.xlen).unwrap_or(Decoded::new(op))
+            }
+            _ => Decoded::new(op),
+        };
+        let templates = Op::ALL.iter().map(template).collect();
+        AssemblerService(Box::new(Assembler {
+            isa,
+            float_abi,
+            templates,
+            spellings: OnceLock::new(),
+        }))
+    }
+
+    fn spellings(&self) -> &parse::Spellings {
+        self.spellings.get_or_init(parse::Spellings::new)
+    }
+}
+
+register!(Service::new(Some("riscv"), &Assembler::service));
+
+impl InstructionSet for Assembler {
+    fn default_mode(&self) -> Mode {
+        Mode {
+            features: self.isa.to_bits(),
+            relax: true,
+            position_independent: false,
+        }
+    }
+
+    fn word_size(&self) -> u8 {
+        4
+    }
+
+    fn align_counts_powers(&self) -> bool {
+        true
+    }
+
+    fn parse(
+        &self,
+        mnemonic: &[u8],
+        operands: &mut Operands,
+        _: Mode,
+    ) -> Option<Result<Instruction, SyntaxError>> {
+        self.spellings().parse(mnemonic, operands)
+    }
+
+    fn mnemonics(&self) -> Vec<&'static str> {
+        self.spellings().mnemonics()
+    }
+
+    fn parse_directive(
+        &self,
+        name: &[u8],
+        operands: &mut Operands,
+    ) -> Option<Result<(), SyntaxError>> {
+        directives::parse(name, operands)
+    }
+
+    fn print(
+        &self,
+        instruction: &Instruction,
+        value: &dyn Display,
+        out: &mut dyn Write,
+    ) -> fmt::Result {
+        instruction::print(instruction, value, out)
+    }
+
+    fn mode_directives(&self, from: Mode, to: Mode) -> Vec<String> {
+        directives::mode_directives(from, to)
+    }
+
+    fn expand(&self, instruction: &Instruction, out: &mut Expansion) -> Result<(), String> {
+        expand::expand(instruction, &self.templates, out)
+    }
+
+    fn settle_branch(
+        &self,
+        branch: &Instruction,
+        size: u8,
+    ) -> (Instruction, Option<(u8, Instruction)>) {
+        expand::settle_branch(branch, size, self.isa.xlen)
+    }
+
+    fn instruction_alignment(&self, mode: Mode) -> u32 {
+        // Earlier code may be compressed even where the mode no longer allows it.
+        if Isa::from_bits(mode.features | self.isa.to_bits()).has(Extension::C) {
+            2
+        } else {
+            4
+        }
+    }
+
+    fn encode(&self, instruction: &Instruction, site: &mut Site) -> Result<(), String> {
+        encode::encode(instruction, self.isa.xlen, site)
+    }
+
+    fn fill_with_nops(&self, bytes: &mut [u8]) {
+        fill_with_nops(bytes);
+    }
+
+    fn data_relocations(&self, size: u8) -> DataRelocations {
+        let (absolute, add, subtract) = match size {
+            0 => (None, elf::R_RISCV_SET_ULEB128, elf::R_RISCV_SUB_ULEB128),
+            1 => (None, elf::R_RISCV_ADD8, elf::R_RISCV_SUB8),
+            2 => (None, elf::R_RISCV_ADD16, elf::R_RISCV_SUB16),
+            4 => (
+                Some(elf::R_RISCV_32.0),
+                elf::R_RISCV_ADD32,
+                elf::R_RISCV_SUB32,
+            ),
+            _ => (
+                Some(elf::R_RISCV_64.0),
+                elf::R_RISCV_ADD64,
+                elf::R_RISCV_SUB64,
+            ),
+        };
+        DataRelocations {
+            absolute,
+            difference: Some((add.0, subtract.0)),
+        }
+    }
+
+    fn alignment_relocation(&self) -> Option<u32> {
+        Some(elf::R_RISCV_ALIGN.0)
+    }
+
+    fn relocation_name(&self, kind: u32) -> Option<&'static str> {
+        elf::NAMES_R_RISCV.name(elf::RelocationType(kind))
+    }
+
+    fn is_relaxation_marker(&self, kind: u32) -> bool {
+        kind == elf::R_RISCV_RELAX.0
+    }
+
+    fn machine(&self, features: u32) -> Machine {
+        let compressed = if Isa::from_bits(features).has(Extension::C) {
+            elf::EF_RISCV_RVC.0
+        } else {
+            0
+        };
+        Machine {
+            number: elf::EM_RISCV.0,
+            is_64_bit: self.isa.xlen == Xlen::Rv64,
+            flags: self.float_abi | compressed,
+        }
+    }
+
+    fn attributes(&self, features: u32) -> Option<Section> {
+        Some(attributes_section(Isa::from_bits(features)))
+    }
+
+    fn disassemble(&self, bytes: &[u8], address: u64, machine: Machine) -> Disassembled {
+        let xlen = if machine.is_64_bit {
+            Xlen::Rv64
+        } else {
+            Xlen::Rv32
+        };
+        let length = usize::from(isa::instruction_length(bytes[0].into())).min(bytes.len());
+        let word = bytes[..length]
+            .iter()
+            .rev()
+            .fold(0, |word, &byte| word << 8 | u32::from(byte));
+        let decoded = isa::decode(word, xlen).filter(|decoded| {
+            usize::from(decoded.length) == length && machine.number == elf::EM_RISCV.0
+        });
+        let is_jump = |decoded: &Decoded| expand::has_target(decoded.op);
+        Disassembled {
+            length,
+            bits: format!("{word:00$x}", 2 * length),
+            text: decoded.map_or_else(
+                || "(not an instruction)".into(),
+                |decoded| isa::disassemble(&decoded, address, xlen),
+            ),
+            target: decoded
+                .filter(is_jump)
+                .map(|jump| address.wrapping_add_signed(jump.imm.into())),
+        }
+    }
+}
