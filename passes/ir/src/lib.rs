@@ -1,1 +1,62 @@
-//! The three-address code of callpipe: types, builder, text form, verifier and analyses.
+//! Three-address code: the form in which callpipe optimises. It knows neither C nor any
+//! instruction set.
+//!
+//! A [`Module`] is a table of [`Symbol`]s and a list of [`Function`]s. A function is a list of
+//! basic blocks, each a run of [`Instruction`]s that ends in a [`Terminator`].
+//!
+//! ```text
+//! function @sum(i32 %n) -> i32 {
+//!   jump b1(0, 0)
+//! b1(%i: i32, %total: i32):
+//!   %1: i32 = slt %i, %n
+//!   branch %1, b2, b3
+//! b2:
+//!   %2: i32 = add nsw %total, %i
+//!   %3: i32 = add nsw %i, 1
+//!   jump b1(%3, %2)
+//! b3:
+//!   return %total
+//! }
+//! ```
+//!
+//! - Every operand is a [`Value`]: the result of an instruction, a block's parameter, a
+//!   [`Constant`], or, before the `ssa` pass, a *variable* that any instruction may assign.
+//! - Values are at least 32 bits wide, as they are in C after promotion. Narrower integers exist
+//!   only in memory, and a load says how to extend them.
+//! - An address is an integer of the target's pointer width.
+//! - Calls name types, not registers; `select` applies the calling convention.
+//!
+//! Make instructions with a [`Builder`], and ask a function for its [`analysis`] results.
+
+pub mod analysis;
+mod builder;
+mod evaluate;
+mod function;
+mod instruction;
+mod module;
+mod op;
+mod platform;
+mod signature;
+mod substitution;
+mod terminator;
+mod text;
+mod types;
+mod verify;
+
+pub use builder::Builder;
+pub use evaluate::evaluate;
+pub use function::{Block, Constant, Definition, Function, Inst, Slot, StackSlot, Value};
+pub use instruction::{Access, AliasClass, AsmOperand, Detail, InlineAsm, Instruction, Ordering};
+pub use module::{
+    Attribute, Attributes, Contents, Data, Header, Item, Linkage, Module, Symbol, SymbolKind,
+    Visibility,
+};
+pub use op::{Effect, Op, Shape};
+pub use platform::{Platform, VaList};
+pub use signature::{Aggregate, Parameter, Signature};
+pub use substitution::Substitution;
+pub use terminator::{Case, Edge, Exit, Terminator};
+pub use types::{MemoryType, Type};
+
+/// The property of a module in which no function has variables.
+pub const SSA: &str = "ssa";

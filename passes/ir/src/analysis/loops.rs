@@ -1,0 +1,103 @@
+//! Natural loops: a header, and the blocks that reach a back edge to it without passing it.
+//!
+//! A cycle that can be entered at two blocks has no header, and is not a loop here.
+
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+
+use crate::{Block, Function};
+
+/// One of a function's [`Loops`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Loop(u32);
+entity_impl!(Loop, "loop");
+
+struct LoopData {
+    header: Block,
+    parent: Option<Loop>,
+    depth: u32,
+}
+
+/// The loops of a function, and how they nest.
+pub struct Loops {
+    loops: PrimaryMap<Loop, LoopData>,
+    innermost: SecondaryMap<Block, PackedOption<Loop>>,
+}
+
+impl Loops {
+    pub(super) fn new(function: &Function) -> Self {
+        let (flow, dominators) = (function.control_flow(), function.dominators());
+        let mut found = Self {
+            loops: PrimaryMap::new(),
+            innermost: SecondaryMap::new(),
+        };
+        let predecessors = |block| flow.predecessors(block).iter().map(|&(from, _)| from);
+        let mut work = Vec::new();
+        // Inner headers come later in reverse postorder, so inner loops are found first.
+        for &header in flow.reverse_postorder().iter().rev() {
+            work.extend(predecessors(header).filter(|&from| dominators.dominates(header, from)));
+            if work.is_empty() {
+                continue;
+            }
+            let this = found.loops.push(LoopData {
+                header,
+                parent: None,
+                depth: 1,
+            });
+            found.innermost[header] = this.into();
+            while let Some(block) = work.pop() {
+                let Some(outermost) = found.around(block).last() else {
+                    found.innermost[block] = this.into();
+                    work.extend(predecessors(block));
+                    continue;
+                };
+                if outermost != this {
+                    found.loops[outermost].parent = Some(this);
+                    work.extend(predecessors(found.header(outermost)));
+                }
+            }
+        }
+        for each in found.loops.keys().rev() {
+            found.loops[each].depth = found
+                .parent(each)
+                .map_or(1, |parent| found.loops[parent].depth + 1);
+        }
+        found
+    }
+
+    /// Every loop, each before the loops around it.
+    pub fn all(&self) -> impl DoubleEndedIterator<Item = Loop> + ExactSizeIterator + use<> {
+        self.loops.keys()
+    }
+
+    /// The block through which `each` is entered.
+    pub fn header(&self, each: Loop) -> Block {
+        self.loops[each].header
+    }
+
+    /// The loop right around `each`.
+    pub fn parent(&self, each: Loop) -> Option<Loop> {
+        self.loops[each].parent
+    }
+
+    /// The smallest loop that holds `block`.
+    pub fn innermost(&self, block: Block) -> Option<Loop> {
+        self.innermost[block].expand()
+    }
+
+    /// The loops that hold `block`, from the inside out.
+    pub fn around(&self, block: Block) -> impl Iterator<Item = Loop> + '_ {
+        std::iter::successors(self.innermost(block), |&each| self.parent(each))
+    }
+
+    /// Whether `block` is in `each`, or in a loop inside it.
+    pub fn contains(&self, each: Loop, block: Block) -> bool {
+        self.around(block).any(|around| around == each)
+    }
+
+    /// How many loops hold `block`.
+    pub fn depth(&self, block: Block) -> u32 {
+        self.innermost(block)
+            .map_or(0, |each| self.loops[each].depth)
+    }
+}

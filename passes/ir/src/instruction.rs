@@ -1,0 +1,234 @@
+//! One instruction, and the details that some operations carry.
+
+use std::sync::Arc;
+
+use callpipe_core::Origin;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::types::keywords;
+use crate::{Aggregate, Effect, MemoryType, Op, Signature, Type, Value};
+
+/// An operation on some values.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Instruction {
+    /// What it does.
+    pub op: Op,
+    /// Whether signed overflow is undefined; `nsw` in the text form.
+    pub no_signed_wrap: bool,
+    /// The value that it defines, or the variable that it assigns.
+    pub result: Option<Value>,
+    /// The operands.
+    pub args: SmallVec<[Value; 4]>,
+    /// What the operation needs besides operands.
+    pub detail: Detail,
+    /// The source text that it stands for.
+    pub origin: Origin,
+}
+
+impl Instruction {
+    /// An instruction with no result, detail or origin yet.
+    pub fn new(op: Op, args: &[Value]) -> Self {
+        let args = SmallVec::from_slice(args);
+        Self {
+            op,
+            no_signed_wrap: false,
+            result: None,
+            args,
+            detail: Detail::None,
+            origin: Origin::NONE,
+        }
+    }
+
+    /// The same with `detail`.
+    #[must_use]
+    pub fn with(self, detail: Detail) -> Self {
+        Self { detail, ..self }
+    }
+
+    /// What it does besides giving its result. A volatile or atomic load counts as a write.
+    pub fn effect(&self) -> Effect {
+        match self.access() {
+            Some(access) if !access.is_plain() => Effect::Writes,
+            _ => self.op.effect(),
+        }
+    }
+
+    /// How a load, store or atomic operation touches memory.
+    pub fn access(&self) -> Option<Access> {
+        if let Detail::Access(access) = self.detail {
+            Some(access)
+        } else {
+            None
+        }
+    }
+
+    /// The signature of a call.
+    pub fn signature(&self) -> Option<&Signature> {
+        if let Detail::Call(signature) = &self.detail {
+            Some(signature)
+        } else {
+            None
+        }
+    }
+
+    /// The alignment of `memcopy`, `memset` or `alloca`, in bytes.
+    pub fn alignment(&self) -> u32 {
+        if let Detail::Align(bytes) = self.detail {
+            bytes
+        } else {
+            1
+        }
+    }
+}
+
+/// What an operation needs besides operands.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Detail {
+    /// Nothing.
+    #[default]
+    None,
+    /// For loads, stores and atomic operations.
+    Access(Access),
+    /// For `memcopy`, `memset` and `alloca`: the alignment of the addresses, in bytes.
+    Align(u32),
+    /// For `call`.
+    Call(Box<Signature>),
+    /// For `va_arg_aggregate`.
+    Aggregate(Arc<Aggregate>),
+    /// For `asm`.
+    Asm(Arc<InlineAsm>),
+}
+
+/// How an instruction touches memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Access {
+    /// What it moves.
+    #[serde(rename = "type")]
+    pub ty: MemoryType,
+    /// Whether the address may not be a multiple of the size, as in a packed struct.
+    #[serde(default)]
+    pub is_unaligned: bool,
+    /// Whether it must happen exactly as written.
+    #[serde(default)]
+    pub is_volatile: bool,
+    /// For an atomic access, its memory order.
+    #[serde(default)]
+    pub ordering: Option<Ordering>,
+    /// Which other accesses it can overlap.
+    #[serde(default)]
+    pub alias: AliasClass,
+}
+
+impl Access {
+    /// An aligned, plain access that may overlap any other.
+    pub fn new(ty: impl Into<MemoryType>) -> Self {
+        Self {
+            ty: ty.into(),
+            is_unaligned: false,
+            is_volatile: false,
+            ordering: None,
+            alias: AliasClass::ANY,
+        }
+    }
+
+    /// Whether it is neither volatile nor atomic, and so may be optimised.
+    pub fn is_plain(self) -> bool {
+        !self.is_volatile && self.ordering.is_none()
+    }
+}
+
+keywords! {
+    /// The memory order of an atomic access (C17 7.17.3).
+    Ordering {
+        /// Atomic, and no more.
+        Relaxed = "relaxed",
+        /// Later accesses stay later.
+        Acquire = "acquire",
+        /// Earlier accesses stay earlier.
+        Release = "release",
+        /// Both.
+        AcquireRelease = "acq_rel",
+        /// Both, and in one order for all threads.
+        Sequential = "seq_cst",
+    }
+}
+
+/// What the source language promises about overlap (C17 6.5p7). In either field, 0 promises
+/// nothing. The numbers must mean the same in every file, since modules can be merged.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct AliasClass {
+    /// Accesses of different scalar types do not overlap.
+    pub scalar: u8,
+    /// For a direct member of a struct, reached through no union: its offset there plus one.
+    /// Members at different offsets do not overlap, whatever their structs.
+    pub member: u16,
+}
+
+impl AliasClass {
+    /// May overlap anything, as `char` does.
+    pub const ANY: Self = Self {
+        scalar: 0,
+        member: 0,
+    };
+
+    /// Whether two accesses can touch the same byte.
+    pub fn may_overlap(self, other: Self) -> bool {
+        let differ = |a: u16, b: u16| a != 0 && b != 0 && a != b;
+        !differ(self.scalar.into(), other.scalar.into()) && !differ(self.member, other.member)
+    }
+}
+
+/// An `asm` statement. It is never moved or dropped, and may touch any memory.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct InlineAsm {
+    /// The text, in which `%0` or `%z0` is an operand, `%=` a unique number and `%%` a percent sign.
+    pub template: String,
+    /// One for each operand of the instruction, outputs first.
+    pub operands: Vec<AsmOperand>,
+    /// The registers that it overwrites, by name, without `memory` and `cc`.
+    pub clobbers: Vec<String>,
+}
+
+/// One operand of an `asm` statement.
+///
+/// | `constraint` | The instruction's operand is |
+/// |---|---|
+/// | starts with `=` or `+` | the address of the output, which has type `ty` |
+/// | only `m`, `o` or `A` | the address of the memory |
+/// | anything else | the input itself |
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct AsmOperand {
+    /// As in GNU C, or `{a0}` (after any `=`, `+` and `&`) for one particular register.
+    pub constraint: String,
+    /// The type of the C expression; any type for memory.
+    #[serde(rename = "type")]
+    pub ty: MemoryType,
+}
+
+impl AsmOperand {
+    /// Whether the statement writes it.
+    pub fn is_output(&self) -> bool {
+        self.constraint.starts_with(['=', '+'])
+    }
+
+    /// The constraint without the marks that say how the operand is used.
+    pub fn letters(&self) -> &str {
+        self.constraint.trim_start_matches(['=', '+', '&', '%'])
+    }
+
+    /// Whether it stays in memory.
+    pub fn is_memory(&self) -> bool {
+        !self.letters().is_empty() && self.letters().chars().all(|letter| "moA".contains(letter))
+    }
+
+    /// The type of the instruction's operand, given the target's type of an address.
+    pub fn value_type(&self, pointer: Type) -> Type {
+        if self.is_output() || self.is_memory() {
+            pointer
+        } else {
+            self.ty.value_type()
+        }
+    }
+}

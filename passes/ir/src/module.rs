@@ -1,0 +1,367 @@
+//! The `ir` artifact: symbols, their data, and functions.
+
+use std::fmt;
+
+use callpipe_core::{Artifact, Json, Name, Origin, Printer, Result, Session};
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+use serde::{Deserialize, Serialize};
+
+use crate::types::keywords;
+use crate::{Function, text, verify};
+
+/// One translation unit.
+#[derive(Clone)]
+pub struct Module {
+    /// Everything but the bodies of functions.
+    pub header: Header,
+    /// The bodies, one for each symbol of [`Contents::Code`].
+    pub functions: Vec<Function>,
+}
+
+/// The part of a [`Module`] that function passes see frozen.
+#[derive(Clone, Default)]
+pub struct Header {
+    /// The name of the source file.
+    pub source: String,
+    /// What is known of each symbol, in the order of output.
+    pub symbols: IndexMap<Name, Symbol, FxBuildHasher>,
+    /// The `asm` declarations outside functions.
+    pub assembly: Vec<(String, Origin)>,
+    /// Counts the edits that no function's own counter shows. A module pass that changes a symbol
+    /// adds one, so that a repeated group goes round again.
+    pub revision: u64,
+}
+
+keywords! {
+    /// What a symbol names.
+    SymbolKind {
+        /// Code.
+        Function = "function",
+        /// Data that the program may write.
+        Data = "data",
+        /// Data that never changes.
+        Constant = "constant",
+        /// Data of which each thread has a copy. Use it only through `thread_address`.
+        ThreadLocal = "thread_local",
+    }
+}
+
+keywords! {
+    /// Which other files can see a symbol, and which definition wins.
+    Linkage {
+        /// Only this file. A name that starts with `.L` stays out of the symbol table too.
+        Internal = "internal",
+        /// Every file.
+        External = "external",
+        /// Every file; another definition wins, and with none the address is 0.
+        Weak = "weak",
+        /// Zeroed data that the linker merges with others of the same name.
+        Common = "common",
+        /// A body that may be inlined but is never emitted: another file defines it (C17 6.7.4p7).
+        InlineOnly = "inline_only",
+    }
+}
+
+keywords! {
+    /// Whether other shared objects can see a symbol.
+    #[derive(Default)]
+    Visibility {
+        /// They can, and can replace it.
+        #[default]
+        Default = "default",
+        /// They cannot.
+        Hidden = "hidden",
+        /// They can, but cannot replace it.
+        Protected = "protected",
+    }
+}
+
+keywords! {
+    /// A fact about a symbol.
+    Attribute {
+        /// Keep it even if nothing refers to it.
+        Used = "used",
+        /// It is declared `inline`.
+        InlineHint = "inline",
+        /// Inline it whatever the cost.
+        AlwaysInline = "always_inline",
+        /// Never inline it.
+        NoInline = "noinline",
+        /// It never returns.
+        NoReturn = "noreturn",
+        /// It can return twice, as `setjmp` does.
+        ReturnsTwice = "returns_twice",
+        /// It writes no memory that its caller can see, and it returns.
+        Pure = "pure",
+        /// As `pure`, and it reads none either.
+        Const = "const",
+        /// It is rarely called.
+        Cold = "cold",
+        /// Its data is a string that may share storage with others.
+        Mergeable = "mergeable",
+    }
+}
+
+/// A set of [`Attribute`]s.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Vec<Attribute>", into = "Vec<Attribute>")]
+pub struct Attributes(u16);
+
+impl Attributes {
+    /// Whether `attribute` is in the set.
+    pub fn contains(self, attribute: Attribute) -> bool {
+        self.0 & 1 << attribute as u16 != 0
+    }
+
+    /// Adds `attribute`.
+    pub fn insert(&mut self, attribute: Attribute) {
+        self.0 |= 1 << attribute as u16;
+    }
+}
+
+impl From<Vec<Attribute>> for Attributes {
+    fn from(list: Vec<Attribute>) -> Self {
+        let mut set = Self::default();
+        list.into_iter().for_each(|attribute| set.insert(attribute));
+        set
+    }
+}
+
+impl From<Attributes> for Vec<Attribute> {
+    fn from(set: Attributes) -> Self {
+        Attribute::ALL
+            .iter()
+            .copied()
+            .filter(|&attribute| set.contains(attribute))
+            .collect()
+    }
+}
+
+/// What this module holds of a symbol.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Contents {
+    /// Nothing: another file defines it.
+    Declared,
+    /// The [`Function`] of the same name.
+    Code,
+    /// These bytes.
+    Data(Data),
+    /// It is another name for this symbol of the same module.
+    Alias(Name),
+}
+
+/// A function or object with a name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Symbol {
+    /// What it names.
+    pub kind: SymbolKind,
+    /// Who can see it.
+    pub linkage: Linkage,
+    /// Whether other shared objects can see it.
+    #[serde(default)]
+    pub visibility: Visibility,
+    /// What else is known.
+    #[serde(default)]
+    pub attributes: Attributes,
+    /// The alignment in bytes; for a function, 1 means the target's usual one.
+    pub align: u32,
+    /// The section that the source asks for.
+    #[serde(default)]
+    pub section: Option<String>,
+    /// For a function that runs before `main`, its priority; 65535 if the source gives none.
+    #[serde(default)]
+    pub constructor: Option<u16>,
+    /// For a function that runs at exit, its priority.
+    #[serde(default)]
+    pub destructor: Option<u16>,
+    /// What this module holds of it.
+    pub contents: Contents,
+    /// Where it is declared.
+    #[serde(skip)]
+    pub origin: Origin,
+}
+
+impl Symbol {
+    /// A symbol with no attributes and an alignment of 1.
+    pub fn new(kind: SymbolKind, linkage: Linkage, contents: Contents, origin: Origin) -> Self {
+        Self {
+            kind,
+            linkage,
+            visibility: Visibility::Default,
+            attributes: Attributes::default(),
+            align: 1,
+            section: None,
+            constructor: None,
+            destructor: None,
+            contents,
+            origin,
+        }
+    }
+
+    /// Whether it has `attribute`.
+    pub fn is(&self, attribute: Attribute) -> bool {
+        self.attributes.contains(attribute)
+    }
+
+    /// Whether the contents here are the ones that the program will use.
+    pub fn is_definitive(&self) -> bool {
+        !matches!(self.linkage, Linkage::Weak | Linkage::Common)
+            && !matches!(self.contents, Contents::Declared)
+    }
+}
+
+/// The first contents of an object: its items, end to end.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Data(pub Vec<Item>);
+
+/// A piece of [`Data`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Item {
+    /// Little-endian numbers. The width matters only to how they print.
+    Numbers {
+        /// The bytes in each number: 1, 2, 4 or 8.
+        width: u8,
+        /// All their bytes.
+        bytes: Vec<u8>,
+    },
+    /// This many zero bytes.
+    Zeros(u64),
+    /// The address of a symbol plus an offset, as wide as a pointer.
+    Address(Name, i64),
+    /// The distance between two labels of one function.
+    Difference {
+        /// The bytes that it takes: 4 or 8.
+        width: u8,
+        /// The label whose address is added.
+        plus: Name,
+        /// The label whose address is subtracted.
+        minus: Name,
+    },
+}
+
+impl Item {
+    /// The size in bytes, given that of a pointer.
+    pub fn size(&self, pointer_bytes: u32) -> u64 {
+        match self {
+            Item::Numbers { bytes, .. } => bytes.len() as u64,
+            Item::Zeros(count) => *count,
+            Item::Address(..) => pointer_bytes.into(),
+            Item::Difference { width, .. } => (*width).into(),
+        }
+    }
+}
+
+impl Data {
+    /// Appends numbers of `width` bytes each, to the last item if that has the same width.
+    pub fn push_numbers(&mut self, width: u8, new: &[u8]) {
+        match self.0.last_mut() {
+            Some(Item::Numbers { width: last, bytes }) if *last == width => {
+                bytes.extend_from_slice(new)
+            }
+            _ if new.is_empty() => {}
+            _ => self.0.push(Item::Numbers {
+                width,
+                bytes: new.to_vec(),
+            }),
+        }
+    }
+
+    /// Appends zero bytes.
+    pub fn push_zeros(&mut self, count: u64) {
+        match self.0.last_mut() {
+            Some(Item::Zeros(last)) => *last += count,
+            _ if count == 0 => {}
+            _ => self.0.push(Item::Zeros(count)),
+        }
+    }
+
+    /// The size in bytes, given that of a pointer.
+    pub fn size(&self, pointer_bytes: u32) -> u64 {
+        self.0.iter().fold(0, |size, item| {
+            size.saturating_add(item.size(pointer_bytes))
+        })
+    }
+
+    /// Whether every byte is zero.
+    pub fn is_zero(&self) -> bool {
+        self.0.iter().all(|item| match item {
+            Item::Numbers { bytes, .. } => bytes.iter().all(|&byte| byte == 0),
+            Item::Zeros(_) => true,
+            Item::Address(..) | Item::Difference { .. } => false,
+        })
+    }
+
+    /// The symbols that it refers to.
+    pub fn references(&self) -> impl Iterator<Item = Name> + '_ {
+        let of_item = |item: &Item| match *item {
+            Item::Address(name, _) => [Some(name), None],
+            Item::Difference { plus, minus, .. } => [Some(plus), Some(minus)],
+            Item::Numbers { .. } | Item::Zeros(_) => [None, None],
+        };
+        self.0.iter().flat_map(of_item).flatten()
+    }
+}
+
+impl Module {
+    /// Drops the symbols that fail `keep`, with their bodies.
+    pub fn retain_symbols(&mut self, mut keep: impl FnMut(Name) -> bool) {
+        let before = self.header.symbols.len();
+        self.header.symbols.retain(|&name, _| keep(name));
+        self.header.revision += (before - self.header.symbols.len()) as u64;
+        let gone = self.functions.extract_if(.., |function| {
+            !self.header.symbols.contains_key(&function.name)
+        });
+        let their_edits: u64 = gone.map(|function| function.revision()).sum();
+        self.header.revision += their_edits;
+    }
+}
+
+impl Artifact for Module {
+    const KIND: &'static str = "ir";
+    const EXTENSION: &'static str = "ir";
+
+    fn print(&self, out: &mut Printer) -> fmt::Result {
+        text::print(self, out)
+    }
+
+    fn to_json(&self, session: &Session) -> Json {
+        text::to_json(self, session.target())
+    }
+
+    fn verify(&self, _: &Session) -> Result<()> {
+        verify::module(self)
+    }
+
+    fn revision(&self) -> Option<u64> {
+        Some(self.header.revision + self.functions.iter().map(Function::revision).sum::<u64>())
+    }
+}
+
+impl callpipe_core::Module for Module {
+    type Header = Header;
+    type Function = Function;
+
+    fn split(self) -> (Header, Vec<Function>) {
+        (self.header, self.functions)
+    }
+
+    fn join(mut header: Header, mut functions: Vec<Function>) -> Self {
+        header.symbols.extend(
+            functions
+                .iter_mut()
+                .flat_map(|function| function.new_symbols.drain(..)),
+        );
+        Self { header, functions }
+    }
+
+    fn function_name(function: &Function) -> Option<Name> {
+        Some(function.name)
+    }
+
+    fn function_revision(function: &Function) -> Option<u64> {
+        Some(function.revision())
+    }
+}
