@@ -1,1 +1,24 @@
-//! callpipe takes C to a running program.
+//! callpipe takes C to a running program through a pipeline of passes.
+//!
+//! This crate joins the engine, the built-in passes and the commands. A binary that registers
+//! passes of its own and calls [`main`] is a callpipe that has them too.
+
+mod builtin;
+mod commands;
+mod console;
+mod job;
+
+pub use callpipe_asm as asm;
+pub use callpipe_c as c;
+pub use callpipe_codegen as codegen;
+pub use callpipe_core as engine;
+pub use callpipe_ir as ir;
+pub use callpipe_link as link;
+pub use callpipe_machine as machine;
+pub use callpipe_opt as opt;
+pub use callpipe_riscv as riscv;
+pub use commands::main;
+
+/// Compiling is mostly allocating, and the system's allocator makes it markedly slower.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -33,6 +33,8 @@ pub struct About {
     pub provides: &'static [&'static str],
     /// Properties that the output loses.
     pub removes: &'static [&'static str],
+    /// Properties that the output inherits although its kind is another.
+    pub keeps: &'static [&'static str],
 }
 
 impl About {
@@ -46,6 +48,7 @@ impl About {
             forbids: &[],
             provides: &[],
             removes: &[],
+            keeps: &[],
         }
     }
 
@@ -75,6 +78,11 @@ impl About {
     /// Sets [`About::removes`](field@About::removes).
     pub const fn removes(self, removes: &'static [&'static str]) -> Self {
         Self { removes, ..self }
+    }
+
+    /// Sets [`About::keeps`](field@About::keeps).
+    pub const fn keeps(self, keeps: &'static [&'static str]) -> Self {
+        Self { keeps, ..self }
     }
 }
 

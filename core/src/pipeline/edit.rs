@@ -126,6 +126,13 @@ impl Pipeline {
         Ok(())
     }
 
+    /// Applies edits whose numbers all count uses in the pipeline as it is now.
+    pub fn edit_together(&mut self, mut edits: Vec<Edit>) -> Result<()> {
+        // Later uses first, so that removing one does not renumber the others.
+        edits.sort_by_key(|edit| std::cmp::Reverse(edit.at.number));
+        edits.iter().try_for_each(|edit| self.edit(edit))
+    }
+
     /// Sets an option of the uses that `at` picks, over whatever the files say.
     pub fn set(&mut self, at: &Selector, setting: &Setting) -> Result<()> {
         at.check(self)?;

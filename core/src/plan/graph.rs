@@ -121,7 +121,7 @@ fn apply_properties(
     {
         let message = format!("`{name}` needs `{kind}` with the property `{missing}`");
         let providers = passes_that(target, |pass| pass.about.provides.contains(missing));
-        return Err(with_advice(stage.origin, message, providers, "before it"));
+        return Err(with_advice(stage.origin, message, providers, "earlier"));
     }
     if let Some(early) = about
         .forbids
@@ -136,7 +136,9 @@ fn apply_properties(
             .help(format!("it cannot come after {providers}"))
             .into());
     }
-    properties.retain(|property| form.makes == kind && !about.removes.contains(property));
+    properties.retain(|property| {
+        (form.makes == kind || about.keeps.contains(property)) && !about.removes.contains(property)
+    });
     properties.extend(about.provides);
     Ok(())
 }

@@ -90,6 +90,12 @@ impl Extension {
         EXTENSIONS[self as usize].1
     }
 
+    /// The version as the C API's test macros give it: a million times major, a thousand times minor.
+    pub fn version_number(self) -> u32 {
+        let digit = |index: usize| u32::from(EXTENSIONS[self as usize].2.as_bytes()[index] - b'0');
+        digit(0) * 1_000_000 + digit(2) * 1000
+    }
+
     /// The extension that `-march` spells so.
     pub fn from_name(name: &str) -> Option<Extension> {
         EXTENSIONS.iter().find(|row| row.1 == name).map(|row| row.0)

@@ -1,0 +1,202 @@
+//! `callpipe run`
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use callpipe_core::plan::{Finished, Observation, Output, Stage, Verifier};
+use callpipe_core::{Error, Json, Observer, Result, Session, Sources};
+use clap::{Args, ValueEnum};
+use serde_json::json;
+
+use crate::console::{self, Failure, Status};
+use crate::job::{GuestOptions, Job, JobOptions};
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    job: JobOptions,
+    #[command(flatten)]
+    guest: GuestOptions,
+    /// Print the artifact after this pass, or the last of this kind, and stop
+    #[arg(
+        long,
+        value_name = "NAME",
+        conflicts_with = "until",
+        help_heading = "Looking inside"
+    )]
+    emit: Option<String>,
+    /// The form in which --emit prints
+    #[arg(long, value_enum, requires = "emit", help_heading = "Looking inside")]
+    format: Option<Format>,
+    /// Stop after this pass, or at the last artifact of this kind
+    #[arg(long, value_name = "PASS", help_heading = "Looking inside")]
+    until: Option<String>,
+    /// Write the last artifact in its file form
+    #[arg(short = 'o', value_name = "FILE", help_heading = "Looking inside")]
+    output: Option<PathBuf>,
+    /// Keep every intermediate in DIR, numbered in order
+    #[arg(long, value_name = "DIR", help_heading = "Looking inside")]
+    save_temps: Option<PathBuf>,
+    /// Write the time of each pass and the program's counts, as JSON
+    #[arg(long, value_name = "FILE", help_heading = "Looking inside")]
+    stats: Option<PathBuf>,
+    /// Check the artifact after every pass, and name the pass that breaks it
+    #[arg(long, help_heading = "Looking inside")]
+    verify_each: bool,
+    /// Let passes explain their decisions
+    #[arg(long, help_heading = "Looking inside")]
+    remarks: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
+    let Job { mut session, plan } = options.job.job(
+        options.emit.as_deref().or(options.until.as_deref()),
+        sources,
+    )?;
+    session.guest = options.guest.guest()?;
+    // An outcome that is printed or saved holds the program's output.
+    session.guest.capture_output = options.emit.is_some() || options.output.is_some();
+    session.wants_remarks = options.remarks;
+    check_outputs(options, plan.output_count(), sources).map_err(Failure::usage)?;
+
+    let temps = options
+        .save_temps
+        .as_deref()
+        .map(SaveTemps::new)
+        .transpose()?;
+    let verifier = options.verify_each.then_some(&Verifier as &dyn Observer);
+    let observers: Vec<_> = verifier
+        .into_iter()
+        .chain(temps.as_ref().map(|temps| temps as &dyn Observer))
+        .collect();
+    let finished = plan.run(&session, &observers, &mut |diagnostic| {
+        console::report(&diagnostic, sources)
+    })?;
+
+    for output in &finished.outputs {
+        write_output(options, output, finished.outputs.len() > 1, &session)?;
+    }
+    if let Some(path) = &options.stats {
+        console::write_file(
+            path,
+            format!("{:#}\n", statistics(&finished)).as_bytes(),
+            false,
+            sources,
+        )?;
+    }
+    let status = finished
+        .statistics
+        .get("exit_code")
+        .and_then(Json::as_u64)
+        .unwrap_or(0);
+    // The process is about to end, and freeing a large artifact takes time.
+    std::mem::forget(finished);
+    Ok(status as u8)
+}
+
+fn check_outputs(options: &Options, count: usize, sources: &Sources) -> Result<()> {
+    if count == 0 {
+        return Err(Error::new(
+            "there are no input files, and the pipeline has no `inputs`",
+        ));
+    }
+    if count > 1 && options.output.is_some() {
+        return Err(Error::new(format!(
+            "`-o` names one file, but the run ends in {count} artifacts"
+        )));
+    }
+    options
+        .output
+        .iter()
+        .chain(&options.stats)
+        .try_for_each(|path| console::check_not_an_input(path, sources))
+}
+
+fn write_output(
+    options: &Options,
+    output: &Output,
+    is_one_of_many: bool,
+    session: &Session,
+) -> Result<()> {
+    let artifact = &output.artifact;
+    let is_json = options.format == Some(Format::Json);
+    let json = || format!("{:#}\n", artifact.to_json(session));
+    match &options.output {
+        Some(path) if is_json => {
+            console::write_file(path, json().as_bytes(), false, session.sources())
+        }
+        Some(path) => console::write_file(
+            path,
+            &artifact.to_file(session)?,
+            artifact.is_executable(),
+            session.sources(),
+        ),
+        None if is_json => console::print(json()),
+        None if options.emit.is_some() => {
+            if let Some(input) = output.input.as_ref().filter(|_| is_one_of_many) {
+                eprintln!("==> {input} <==");
+            }
+            console::print(artifact.view(session))
+        }
+        None => Ok(()),
+    }
+}
+
+fn statistics(finished: &Finished) -> Json {
+    let passes = finished.times.iter().map(
+        |pass| json!({ "name": pass.name, "seconds": pass.time.as_secs_f64(), "cached": false }),
+    );
+    let mut all = json!({
+        "passes": passes.collect::<Vec<_>>(),
+        "exit_code": null,
+        "instructions": null,
+        "library_instructions": null,
+        "text_bytes": null,
+    });
+    for (key, value) in &finished.statistics {
+        all[key] = value.clone();
+    }
+    all
+}
+
+/// Writes `NN-PASS.FILE.EXTENSION` after each stage.
+struct SaveTemps<'a> {
+    folder: &'a Path,
+}
+
+impl<'a> SaveTemps<'a> {
+    fn new(folder: &'a Path) -> Result<Self> {
+        console::create_folder(folder).map(|()| Self { folder })
+    }
+}
+
+impl Observer for SaveTemps<'_> {
+    fn wants(&self, stage: &Stage) -> bool {
+        !stage.is_repeated
+    }
+
+    fn observe(&self, seen: &Observation) -> Result<()> {
+        let mut name = format!("{:02}-{}", seen.stage.index + 1, seen.stage.name);
+        if let Some((position, input)) = seen.input {
+            // The position keeps `a/util.c` and `b/util.c` apart.
+            let stem = Path::new(input).file_stem().unwrap_or_default();
+            name += &format!(".{}-{}", position + 1, stem.display());
+        }
+        if !seen.artifact.extension().is_empty() {
+            name += &format!(".{}", seen.artifact.extension());
+        }
+        let bytes = seen.artifact.to_file(seen.session)?;
+        console::write_file(
+            &self.folder.join(name),
+            &bytes,
+            seen.artifact.is_executable(),
+            seen.session.sources(),
+        )
+    }
+}

@@ -1,0 +1,222 @@
+//! The options that commands share, and the session and plan that they describe.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use callpipe_core::pipeline::{Edit, Selector, Setting};
+use callpipe_core::plan::{Input, Stop};
+use callpipe_core::{Error, Guest, Pipeline, Plan, Result, Session, Sources, set_thread_count};
+use clap::Args;
+
+use crate::console::Failure;
+
+/// What to build, and how to change the pipeline for this run.
+#[derive(Args, Clone, Default)]
+pub struct BuildOptions {
+    /// Search DIR for headers
+    #[arg(short = 'I', value_name = "DIR", help_heading = "Building")]
+    include: Vec<String>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = "Building")]
+    define: Vec<String>,
+    /// Undefine a macro
+    #[arg(short = 'U', value_name = "NAME", help_heading = "Building")]
+    undefine: Vec<String>,
+    /// Search DIR for libraries
+    #[arg(short = 'L', value_name = "DIR", help_heading = "Building")]
+    library_folders: Vec<String>,
+    /// Link libNAME.a
+    #[arg(short = 'l', value_name = "NAME", help_heading = "Building")]
+    libraries: Vec<String>,
+    /// Build for riscv64 or riscv32 [default: the pipeline's]
+    #[arg(long, help_heading = "Building")]
+    target: Option<String>,
+    /// The processor and its extensions [default: rv64gc or rv32gc]
+    #[arg(long, help_heading = "Building")]
+    march: Option<String>,
+    /// The calling convention [default: the best that the processor has]
+    #[arg(long, help_heading = "Building")]
+    mabi: Option<String>,
+    /// Use N threads [default: one for each core]
+    #[arg(short = 'j', value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024), help_heading = "Building")]
+    jobs: Option<u16>,
+    /// Reuse nothing from earlier runs but the built C library
+    #[arg(long, help_heading = "Building")]
+    no_cache: bool,
+
+    /// Set an option; NAME#2 picks one use of a repeated pass
+    #[arg(
+        long,
+        value_name = "PASS.OPTION=VALUE",
+        help_heading = "Editing the pipeline"
+    )]
+    set: Vec<String>,
+    /// Leave out a pass or group
+    #[arg(long, value_name = "PASS", help_heading = "Editing the pipeline")]
+    skip: Vec<String>,
+    /// Use other passes in the place of one
+    #[arg(long, value_name = "OLD=NEW", help_heading = "Editing the pipeline")]
+    replace: Vec<String>,
+    /// Add passes after one; separate several with commas
+    #[arg(long, value_name = "PASS=NEW", help_heading = "Editing the pipeline")]
+    insert_after: Vec<String>,
+}
+
+/// What the program is given when it runs.
+#[derive(Args, Clone, Default)]
+pub struct GuestOptions {
+    /// Let the program read and write DIR too
+    #[arg(long = "dir", value_name = "DIR", help_heading = "Executing")]
+    directories: Vec<PathBuf>,
+    /// Add to the program's environment, which starts empty
+    #[arg(long = "env", value_name = "KEY=VALUE", help_heading = "Executing")]
+    environment: Vec<String>,
+    /// The program's arguments
+    #[arg(last = true, value_name = "ARG")]
+    arguments: Vec<OsString>,
+}
+
+/// A pipeline and the files to give it.
+#[derive(Args)]
+pub struct JobOptions {
+    /// A pipeline file, or a built-in name such as `full` or `fast`
+    pub pipeline: PathBuf,
+    /// Source, IR, assembly, objects, archives or executables [default: the pipeline's inputs]
+    #[arg(value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub build: BuildOptions,
+}
+
+/// A plan, with the session in which to run it.
+pub struct Job {
+    pub session: Session,
+    pub plan: Plan,
+}
+
+fn split_assignment<'a>(text: &'a str, option: &str, form: &str) -> Result<(&'a str, &'a str)> {
+    text.split_once('=')
+        .ok_or_else(|| Error::new(format!("`{option} {text}` must have the form {form}")))
+}
+
+impl BuildOptions {
+    /// Loads a pipeline, and edits it as the options say.
+    pub fn pipeline(&self, name: &Path, sources: &Sources) -> Result<Pipeline> {
+        let mut pipeline = Pipeline::load(name, sources)?;
+        let mut edits = Vec::new();
+        for text in &self.insert_after {
+            let (pass, new) = split_assignment(text, "--insert-after", "PASS=NEW")?;
+            edits.push(Edit::insert_after(
+                Selector::parse(pass)?,
+                &new.split(',').collect::<Vec<_>>(),
+            ));
+        }
+        for text in &self.replace {
+            let (old, new) = split_assignment(text, "--replace", "OLD=NEW")?;
+            edits.push(Edit::replace(
+                Selector::parse(old)?,
+                &new.split(',').collect::<Vec<_>>(),
+            ));
+        }
+        for pass in &self.skip {
+            edits.push(Edit::remove(Selector::parse(pass)?));
+        }
+        pipeline.edit_together(edits)?;
+
+        for text in &self.set {
+            let (option, value) = split_assignment(text, "--set", "PASS.OPTION=VALUE")?;
+            let (pass, key) = option
+                .split_once('.')
+                .ok_or_else(|| Error::new(format!("`--set {text}` names no option")))?;
+            pipeline.set(&Selector::parse(pass)?, &Setting::parse(key, value))?;
+        }
+        let lists = [
+            ("preprocess", "include", &self.include),
+            ("preprocess", "define", &self.define),
+            ("preprocess", "undefine", &self.undefine),
+            ("link", "search", &self.library_folders),
+            ("link", "libraries", &self.libraries),
+        ];
+        for (pass, key, items) in lists {
+            for item in items {
+                pipeline.set(
+                    &Selector::parse(pass)?,
+                    &Setting::append(key, item.as_str()),
+                )?;
+            }
+        }
+        Ok(pipeline)
+    }
+
+    /// Plans `pipeline` for `files`, or for its own inputs if there are none.
+    pub fn job(
+        &self,
+        pipeline: &Pipeline,
+        files: &[PathBuf],
+        stop: &Stop,
+        sources: &Arc<Sources>,
+    ) -> Result<Job, Failure> {
+        if let Some(jobs) = self.jobs {
+            set_thread_count(jobs.into());
+        }
+        let target = pipeline.target(
+            self.target.as_deref(),
+            self.march.as_deref(),
+            self.mabi.as_deref(),
+        );
+        let session = Session::new(sources.clone(), target.map_err(Failure::usage)?);
+        let files = if files.is_empty() {
+            &pipeline.inputs
+        } else {
+            files
+        };
+        let inputs = files
+            .iter()
+            .map(|path| Input::open(path, sources))
+            .collect::<Result<_>>()?;
+        let plan = Plan::new(pipeline, inputs, session.target(), stop).map_err(Failure::usage)?;
+        Ok(Job { session, plan })
+    }
+}
+
+impl JobOptions {
+    /// Plans the pipeline up to `stop`, if that names a pass, group or kind.
+    pub fn job(&self, stop: Option<&str>, sources: &Arc<Sources>) -> Result<Job, Failure> {
+        let stop = stop
+            .map(Selector::parse)
+            .transpose()
+            .map_err(Failure::usage)?
+            .map_or(Stop::AtEnd, Stop::After);
+        let pipeline = self
+            .build
+            .pipeline(&self.pipeline, sources)
+            .map_err(Failure::usage)?;
+        self.build.job(&pipeline, &self.files, &stop, sources)
+    }
+}
+
+impl GuestOptions {
+    /// A guest that shares callpipe's standard streams.
+    pub fn guest(&self) -> Result<Guest, Failure> {
+        for entry in &self.environment {
+            split_assignment(entry, "--env", "KEY=VALUE").map_err(Failure::usage)?;
+        }
+        if let Some(wrong) = self
+            .directories
+            .iter()
+            .find(|directory| !directory.is_dir())
+        {
+            return Err(Failure::usage(Error::new(format!(
+                "`--dir {}` is not a folder",
+                wrong.display()
+            ))));
+        }
+        Ok(Guest {
+            arguments: self.arguments.clone(),
+            environment: self.environment.iter().map(OsString::from).collect(),
+            directories: self.directories.clone(),
+            ..Guest::default()
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! The `callpipe` binary.
+
+fn main() -> std::process::ExitCode {
+    callpipe::main()
+}
