@@ -1,1 +1,39 @@
-//! The loader and RISC-V machine of callpipe.
+//! The loader and the RISC-V machine of callpipe: the passes `load` and `execute`.
+//!
+//! | Module | Holds | Knows RISC-V |
+//! |---|---|---|
+//! | [`memory`] | A guest's address space | no |
+//! | [`float`] | Exact IEEE 754 arithmetic | only its choices among IEEE's |
+//! | [`linux`] | System calls, inside a sandbox | no |
+//! | [`hart`] | The processor, and what each instruction does | yes |
+//! | `interpreter`, `translator` | The two ways of running many instructions quickly | yes |
+//!
+//! A [`Machine`] ties an engine to a processor and its memory, and hands each `ecall` and fault to
+//! a [`Personality`]. [`Linux`] is the one that `execute` uses.
+
+mod backtrace;
+mod execute;
+mod first_stack;
+pub mod float;
+pub mod hart;
+mod interpreter;
+mod library;
+pub mod linux;
+mod load;
+mod machine;
+pub mod memory;
+mod outcome;
+mod personality;
+mod process;
+#[cfg(translator)]
+mod translator;
+
+pub use backtrace::{Frame, Symbols};
+pub use execute::{Execute, ExecuteOptions};
+pub use first_stack::{FirstStack, StackItem};
+pub use library::LibraryCode;
+pub use load::{Layout, Load};
+pub use machine::{Ending, Engine, Limit, Machine, Personality};
+pub use outcome::Outcome;
+pub use personality::Linux;
+pub use process::{Process, Segment};

@@ -1,0 +1,352 @@
+//! Finding the calls that are under way, from the code alone.
+//!
+//! Optimised code has no frame pointers, and an executable need not have unwinding tables. But a
+//! function's own instructions say how far it has moved `sp` and where it has put `ra`. So each
+//! function is run *abstractly* from its start, with values such as "`sp` at entry, less 32", up to
+//! the instruction in question. Where paths disagree the value is unknown, and the backtrace ends
+//! rather than guess. Each return address is also checked to follow a call.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+
+use callpipe_core::Origin;
+use callpipe_riscv::isa::{Xlen, reg};
+use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
+
+use crate::hart::{Action, DISCARD, Instruction, Integer};
+use crate::machine::Machine;
+use crate::memory::Memory;
+use crate::process::Process;
+
+/// A runaway recursion has many thousands.
+const MAX_FRAMES: usize = 1 << 20;
+
+/// The largest function, in bytes, that is analysed.
+const MAX_FUNCTION: u64 = 1 << 20;
+
+/// A call that is under way.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frame {
+    /// The instruction that was running: in all but the innermost frame, a call.
+    pub address: u64,
+    /// The symbol that it belongs to.
+    pub function: Option<String>,
+    /// Its source.
+    pub origin: Origin,
+    /// Whether it is the embedded C library's.
+    pub in_library: bool,
+}
+
+impl fmt::Display for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.function {
+            Some(function) => write!(f, "`{function}`"),
+            None => write!(f, "{:#x}", self.address),
+        }
+    }
+}
+
+/// The functions of a process's executable, in order.
+#[derive(Debug, Default)]
+pub struct Symbols<'a>(Vec<(Range<u64>, &'a str)>);
+
+impl<'a> Symbols<'a> {
+    /// Reads the symbol table. A stripped or damaged one gives no names.
+    pub fn of(process: &'a Process) -> Symbols<'a> {
+        let Ok(file) = object::File::parse(&process.executable.bytes[..]) else {
+            return Symbols::default();
+        };
+        let in_code = file.symbols().filter_map(|symbol| {
+            let section = file.section_by_index(symbol.section_index()?).ok()?;
+            let name = symbol
+                .name()
+                .ok()
+                .filter(|name| !name.is_empty() && !name.starts_with(['$', '.']))?;
+            // A label of hand-written code has no size, and reaches to the next one.
+            let end = match symbol.size() {
+                0 => section.address().checked_add(section.size())?,
+                size => symbol.address().checked_add(size)?,
+            };
+            let range =
+                symbol.address().checked_add(process.bias)?..end.checked_add(process.bias)?;
+            (section.kind() == SectionKind::Text).then_some((range, name, symbol.size() == 0))
+        });
+        let mut found: Vec<_> = in_code.collect();
+        // Of several names for a function, the shortest is usually the public one.
+        found.sort_by_key(|(range, name, is_label)| (range.start, *is_label, name.len()));
+        found.dedup_by(|next, kept| {
+            if kept.2 && next.0.start > kept.0.start {
+                kept.0.end = kept.0.end.min(next.0.start);
+            }
+            next.0.start < kept.0.end
+        });
+        Symbols(
+            found
+                .into_iter()
+                .map(|(range, name, _)| (range, name))
+                .collect(),
+        )
+    }
+
+    fn function_at(&self, address: u64) -> Option<&(Range<u64>, &'a str)> {
+        let after = self.0.partition_point(|(range, _)| range.start <= address);
+        self.0[..after]
+            .last()
+            .filter(|(range, _)| range.contains(&address))
+    }
+
+    /// The name of the function that holds `address`.
+    pub fn name_at(&self, address: u64) -> Option<&'a str> {
+        Some(self.function_at(address)?.1)
+    }
+}
+
+/// What a register holds, in terms of the function's entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Value {
+    Unknown,
+    Constant(u64),
+    /// The first `sp` plus this.
+    Stack(u64),
+    /// What that register first held.
+    First(u8),
+}
+
+/// The registers that unwinding has to recover, besides `sp`.
+const TRACKED: [u8; 2] = [reg::RA, reg::FP];
+
+#[derive(Clone, PartialEq, Eq)]
+struct State {
+    registers: [Value; 33],
+    /// Where each of `TRACKED` is saved, from the first `sp`.
+    saved: [Option<u64>; 2],
+}
+
+impl State {
+    fn at_entry() -> State {
+        let mut registers = std::array::from_fn(|number| Value::First(number as u8));
+        registers[0] = Value::Constant(0);
+        registers[usize::from(reg::SP)] = Value::Stack(0);
+        State {
+            registers,
+            saved: [None; 2],
+        }
+    }
+
+    fn meet(&self, other: &State) -> State {
+        let agreed = |a, b| if a == b { a } else { Value::Unknown };
+        State {
+            registers: std::array::from_fn(|index| {
+                agreed(self.registers[index], other.registers[index])
+            }),
+            saved: std::array::from_fn(|index| {
+                self.saved[index].filter(|&at| other.saved[index] == Some(at))
+            }),
+        }
+    }
+
+    fn advance(&mut self, instruction: &Instruction) {
+        use Value::{Constant, First, Stack, Unknown};
+        let [a, b] =
+            [instruction.rs1, instruction.rs2].map(|number| self.registers[usize::from(number)]);
+        let slot = match a {
+            Stack(offset) => Some(offset.wrapping_add(instruction.immediate)),
+            _ => None,
+        };
+        let result = match instruction.action {
+            Action::Constant => Constant(instruction.immediate),
+            Action::Integer {
+                operation,
+                word,
+                immediate,
+            } => {
+                match (
+                    a,
+                    if immediate {
+                        Constant(instruction.immediate)
+                    } else {
+                        b
+                    },
+                    operation,
+                ) {
+                    (Constant(a), Constant(b), _) => Constant(operation.apply(word, a, b)),
+                    (Stack(a), Constant(b), Integer::Add | Integer::Subtract)
+                    | (Constant(b), Stack(a), Integer::Add) => Stack(operation.apply(word, a, b)),
+                    _ => Unknown,
+                }
+            }
+            Action::Store { .. } => {
+                if let Some(index) = TRACKED.iter().position(|&register| b == First(register)) {
+                    self.saved[index] = self.saved[index].or(slot);
+                }
+                return;
+            }
+            Action::Load { .. } if slot.is_some() => {
+                match self.saved.iter().position(|&at| at == slot) {
+                    Some(index) => First(TRACKED[index]),
+                    None => Unknown,
+                }
+            }
+            Action::Jump | Action::JumpRegister if instruction.rd != DISCARD => {
+                // A call keeps `sp` and the saved registers; of those only `fp` matters here.
+                let clobbered = (1..32).filter(|number| ![reg::SP, reg::FP].contains(number));
+                clobbered.for_each(|number| self.registers[usize::from(number)] = Unknown);
+                return;
+            }
+            action if action.writes_float() => return,
+            _ => Unknown,
+        };
+        self.registers[usize::from(instruction.rd)] = result;
+    }
+}
+
+/// The state before each instruction of a function that can be reached.
+fn analyse(function: &Range<u64>, memory: &Memory, xlen: Xlen) -> BTreeMap<u64, State> {
+    let fetch = |pc| {
+        Instruction::fetch(memory, pc, xlen)
+            .ok()
+            .filter(|_| function.contains(&pc))
+    };
+    let mut states = BTreeMap::<u64, State>::new();
+    let mut work = vec![(function.start, State::at_entry())];
+    // The state at a jump through a table, and how far the search for its cases has come.
+    let (mut at_switch, mut searched) = (None, function.start);
+    loop {
+        while let Some((pc, arriving)) = work.pop() {
+            let mut state = states
+                .get(&pc)
+                .map_or(arriving.clone(), |known| known.meet(&arriving));
+            if !function.contains(&pc) || states.insert(pc, state.clone()).as_ref() == Some(&state)
+            {
+                continue;
+            }
+            let Some(instruction) = fetch(pc) else {
+                continue;
+            };
+            state.advance(&instruction);
+            let is_tail_call = state.registers[usize::from(reg::SP)] == Value::Stack(0)
+                && state.saved[0].is_some();
+            match (instruction.action, instruction.rd) {
+                (Action::Jump, DISCARD) => work.push((instruction.immediate, state)),
+                (Action::JumpRegister, DISCARD) if instruction.rs1 == reg::RA || is_tail_call => {}
+                (Action::JumpRegister, DISCARD) => {
+                    at_switch = Some(at_switch.map_or(state.clone(), |other| state.meet(&other)));
+                }
+                (Action::Branch(_), _) => work.extend([
+                    (instruction.immediate, state.clone()),
+                    (instruction.next(), state),
+                ]),
+                _ => work.push((instruction.next(), state)),
+            }
+        }
+        // Code that nothing leads to must be a case of such a jump.
+        while let Some(instruction) = fetch(searched).filter(|_| states.contains_key(&searched)) {
+            searched = instruction.next();
+        }
+        match at_switch.clone().filter(|_| fetch(searched).is_some()) {
+            Some(state) => work.push((searched, state)),
+            None => return states,
+        }
+    }
+}
+
+/// The registers that are known in one frame. `ra` is known only in the innermost.
+#[derive(Clone, Copy)]
+struct Position {
+    pc: u64,
+    sp: u64,
+    tracked: [Option<u64>; 2],
+}
+
+/// The call that would return to `address`.
+fn call_before(address: u64, memory: &Memory, xlen: Xlen) -> Option<Instruction> {
+    let candidates =
+        [4, 2].map(|length| Instruction::fetch(memory, address.wrapping_sub(length), xlen).ok());
+    candidates.into_iter().flatten().find(|call| {
+        matches!(call.action, Action::Jump | Action::JumpRegister)
+            && call.rd == reg::RA
+            && call.next() == address
+    })
+}
+
+fn caller(position: Position, state: &State, memory: &Memory, xlen: Xlen) -> Option<Position> {
+    let first_sp = match [reg::SP, reg::FP].map(|number| state.registers[usize::from(number)]) {
+        [Value::Stack(offset), _] => position.sp.wrapping_sub(offset),
+        [_, Value::Stack(offset)] => position.tracked[1]?.wrapping_sub(offset),
+        _ => return None,
+    };
+    let [ra, fp] = std::array::from_fn(|index| match state.saved[index] {
+        _ if state.registers[usize::from(TRACKED[index])] == Value::First(TRACKED[index]) => {
+            position.tracked[index]
+        }
+        Some(offset) => memory
+            .load(first_sp.wrapping_add(offset), (xlen.bits() / 8).into())
+            .ok(),
+        None => None,
+    });
+    let call = call_before(ra?, memory, xlen).filter(|_| first_sp >= position.sp)?;
+    Some(Position {
+        pc: call.pc,
+        sp: first_sp,
+        tracked: [None, fp],
+    })
+}
+
+/// The calls under way, the innermost first. A run of equal frames is cut to two.
+pub(crate) fn unwind(process: &Process, machine: &Machine) -> Vec<Frame> {
+    let Machine {
+        hart,
+        memory,
+        library,
+        ..
+    } = machine;
+    let symbols = Symbols::of(process);
+    let mut analysed = BTreeMap::new();
+    let mut addresses = Vec::new();
+    let tracked = TRACKED.map(|number| Some(hart.register(number)));
+    let mut next = Some(Position {
+        pc: hart.pc,
+        sp: hart.register(reg::SP),
+        tracked,
+    });
+    for _ in 0..MAX_FRAMES {
+        let Some(position) = next else { break };
+        if !addresses.ends_with(&[position.pc; 2]) {
+            addresses.push(position.pc);
+        }
+        next = match symbols.function_at(position.pc) {
+            Some((range, _)) if range.end - range.start <= MAX_FUNCTION => {
+                let states = analysed
+                    .entry(range.start)
+                    .or_insert_with(|| analyse(range, memory, hart.xlen));
+                states
+                    .get(&position.pc)
+                    .and_then(|state| caller(position, state, memory, hart.xlen))
+            }
+            // A call through a bad pointer has done nothing but set `ra`.
+            None if memory.code(position.pc, 2).is_err() => {
+                caller(position, &State::at_entry(), memory, hart.xlen)
+            }
+            _ => None,
+        };
+    }
+    const MAX_REPORTED: usize = 256;
+    let frames = addresses.into_iter().take(MAX_REPORTED).map(|address| {
+        let is_code = memory.code(address, 2).is_ok();
+        let origin = if is_code {
+            process
+                .executable
+                .origin_at(address.wrapping_sub(process.bias))
+        } else {
+            Origin::NONE
+        };
+        Frame {
+            address,
+            function: symbols.name_at(address).map(Into::into),
+            origin,
+            in_library: library.contains(address),
+        }
+    });
+    frames.collect()
+}

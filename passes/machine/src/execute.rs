@@ -1,0 +1,251 @@
+//! The pass `execute`: runs a process under Linux's system calls, and explains how it ended.
+
+use callpipe_core::{
+    About, Context, Diagnostic, Error, Origin, Pass, Registration, Result, register,
+};
+use callpipe_riscv::isa::reg;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::backtrace::{self, Frame};
+use crate::hart::Fault;
+use crate::library::LibraryCode;
+use crate::linux::{Heap, Kernel, MAX_CAPTURED, Signal};
+use crate::machine::{Ending, Engine, Limit, Machine};
+use crate::memory::{Access, MapError, Memory, MemoryFault, PAGE_SIZE};
+use crate::outcome::Outcome;
+use crate::personality::Linux;
+use crate::process::Process;
+
+/// Without `max-memory`, allocations beyond this fail, as they would on a small computer.
+const DEFAULT_MEMORY: u64 = 4 << 30;
+
+/// The most callers that a crash report names.
+const MAX_NOTES: usize = 6;
+
+/// The options of `execute`.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub struct ExecuteOptions {
+    /// How instructions are run. Unset, it is the translator wherever the host can use it.
+    pub engine: Option<Engine>,
+    /// Stops the program with status 124 after this many instructions.
+    pub max_instructions: Option<u64>,
+    /// Stops the program with status 124 when it maps more than this many bytes besides its
+    /// stack. Unset, allocations beyond 4 GiB fail and the program goes on.
+    pub max_memory: Option<u64>,
+}
+
+/// Runs a process.
+pub struct Execute;
+
+register!(Registration::pass::<Execute>());
+
+impl Pass for Execute {
+    const ABOUT: About = About::new("execute", "Runs the process, in a sandbox.").only_for("riscv");
+    type In = Process;
+    type Out = Outcome;
+    type Options = ExecuteOptions;
+
+    fn run(process: Process, options: &ExecuteOptions, cx: &Context) -> Result<Outcome> {
+        let cannot_run = |why: &dyn std::fmt::Display| {
+            Error::new(format!("cannot run `{}`: {why}", process.executable.name))
+        };
+        let bits = process.hart.xlen.bits();
+        let mut memory = Memory::new(bits).map_err(|error| {
+            cannot_run(&format!(
+                "the host refuses to reserve its address space: {error}"
+            ))
+        })?;
+        memory.set_limit(
+            options
+                .max_memory
+                .unwrap_or(DEFAULT_MEMORY)
+                .saturating_add(process.heap.stack_size),
+        );
+        let heap = Heap {
+            limit_stops: options.max_memory.is_some(),
+            ..process.heap
+        };
+        let mut linux =
+            Linux::new(Kernel::new(cx.guest(), bits, heap).map_err(|error| cannot_run(&error))?);
+        let filled = process.fill(&mut memory);
+
+        let mut machine = Machine::new(process.hart.clone(), memory);
+        let library = process.executable.library.iter().flatten();
+        machine.library = LibraryCode::new(
+            library.map(|code| code.start + process.bias..code.end + process.bias),
+        );
+        let engine = options.engine.unwrap_or_else(Engine::fastest);
+        let ending = match filled {
+            Ok(()) => machine
+                .run(engine, &mut linux, options.max_instructions)
+                .map_err(|error| cannot_run(&error))?,
+            Err(MapError::OverLimit) => Ending::Limit(Limit::Memory),
+            Err(_) => return Err(cannot_run(&"the host has too little memory")),
+        };
+
+        for what in linux.kernel.refusals() {
+            let message = format!("the program asked for {what}, which callpipe does not provide");
+            cx.report(Diagnostic::warning(Origin::NONE, message));
+        }
+        let problem = describe(ending, &process, &machine, options);
+        let mut frames = Vec::new();
+        if let Some((what, detail)) = &problem {
+            // These come of a system call, and the program counter has moved past it.
+            let after_call = matches!(
+                ending,
+                Ending::Fault(Fault::Signal(_)) | Ending::Limit(Limit::Memory | Limit::Output)
+            );
+            if after_call && machine.hart.instructions > 0 {
+                machine.hart.pc = machine.hart.pc.wrapping_sub(4);
+            }
+            frames = if filled.is_ok() {
+                backtrace::unwind(&process, &machine)
+            } else {
+                Vec::new()
+            };
+            // As in a shell, a closed pipe ends a program without comment.
+            if ending != Ending::Fault(Fault::Signal(Signal::PIPE)) {
+                cx.report(report(what, detail, &frames));
+            }
+        }
+        let captured = linux.kernel.finish();
+        Ok(Outcome {
+            exit_code: ending.exit_code(),
+            ending,
+            problem: problem.map(|(what, detail)| format!("{what}: {detail}")),
+            backtrace: frames,
+            output: captured.output,
+            error_output: captured.error,
+            instructions: machine.hart.instructions,
+            library_instructions: process
+                .executable
+                .library
+                .as_ref()
+                .map(|_| machine.hart.library_instructions),
+        })
+    }
+}
+
+/// The name of what went wrong, and the particulars; `None` for a normal exit.
+fn describe(
+    ending: Ending,
+    process: &Process,
+    machine: &Machine,
+    options: &ExecuteOptions,
+) -> Option<(&'static str, String)> {
+    let limit = |detail| ("limit reached", detail);
+    Some(match ending {
+        Ending::Exit(_) => return None,
+        Ending::Limit(Limit::Instructions) => limit(format!(
+            "{} instructions have run (`execute.max-instructions`)",
+            machine.hart.instructions
+        )),
+        Ending::Limit(Limit::Memory) => {
+            let bytes = options.max_memory.unwrap_or(DEFAULT_MEMORY);
+            limit(format!(
+                "the program needs more than {bytes} bytes (`execute.max-memory`)"
+            ))
+        }
+        Ending::Limit(Limit::Output) => {
+            limit(format!("the program wrote more than {MAX_CAPTURED} bytes"))
+        }
+        Ending::Fault(Fault::Memory(fault)) => (
+            "segmentation fault",
+            describe_access(fault, process, machine),
+        ),
+        Ending::Fault(Fault::MisalignedAtomic(address)) => (
+            "bus error",
+            format!("atomic access to {address:#x}, which is not aligned"),
+        ),
+        Ending::Fault(Fault::IllegalInstruction(bits)) => {
+            let digits = 2 * usize::from(callpipe_riscv::isa::instruction_length(bits as u16));
+            (
+                "illegal instruction",
+                format!("0x{bits:0digits$x} at {:#x}", machine.hart.pc),
+            )
+        }
+        Ending::Fault(Fault::Breakpoint) => {
+            ("breakpoint", format!("`ebreak` at {:#x}", machine.hart.pc))
+        }
+        Ending::Fault(Fault::Signal(signal)) => (
+            if signal == Signal::ABORT {
+                "aborted"
+            } else {
+                "killed"
+            },
+            format!("the program received {signal}"),
+        ),
+    })
+}
+
+fn describe_access(
+    MemoryFault { address, access }: MemoryFault,
+    process: &Process,
+    machine: &Machine,
+) -> String {
+    let (verb, lacking) = match access {
+        Access::Read => ("load from", "readable"),
+        Access::Write => ("store to", "writable"),
+        Access::Execute => ("jump to", "executable"),
+    };
+    let stack_end = process
+        .stack
+        .pointer()
+        .next_multiple_of(PAGE_SIZE)
+        .saturating_sub(process.heap.stack_size);
+    let stack_pointer = machine.hart.register(reg::SP);
+    let why = if machine.memory.is_mapped(address..address.saturating_add(1)) && address != u64::MAX
+    {
+        format!("which is not {lacking}")
+    } else if address < PAGE_SIZE {
+        "through a null pointer".into()
+    } else if (process.heap.mappings_top..stack_end).contains(&address)
+        && stack_pointer < stack_end + PAGE_SIZE
+    {
+        "beyond the end of the stack (stack overflow)".into()
+    } else {
+        "which is not mapped".into()
+    };
+    format!("{verb} {address:#x}, {why}")
+}
+
+/// Points at the innermost line that is the user's, and names the calls around it.
+fn report(what: &str, detail: &str, frames: &[Frame]) -> Diagnostic {
+    let own = frames
+        .iter()
+        .position(|frame| !frame.in_library)
+        .unwrap_or(0);
+    let place = match (frames.first(), frames.get(own).filter(|_| own > 0)) {
+        (
+            Some(Frame {
+                function: Some(function),
+                ..
+            }),
+            None,
+        ) => format!(" in `{function}`"),
+        (
+            Some(Frame {
+                function: Some(function),
+                ..
+            }),
+            Some(caller),
+        ) => {
+            let called = frames[own - 1].function.as_ref().unwrap_or(function);
+            format!(" in `{called}`, called from {caller}")
+        }
+        _ => String::new(),
+    };
+    let origin = frames.get(own).map_or(Origin::NONE, |frame| frame.origin);
+    let mut diagnostic = Diagnostic::fault(origin, format!("{what}{place}: {detail}"));
+    let callers = frames.get(own + 1..).unwrap_or_default();
+    let callers = callers
+        .chunk_by(|a, b| a.address == b.address)
+        .filter(|calls| !calls[0].in_library);
+    for calls in callers.take(MAX_NOTES) {
+        let again = if calls.len() > 1 { ", recursively" } else { "" };
+        diagnostic = diagnostic.note(calls[0].origin, format!("called from {}{again}", calls[0]));
+    }
+    diagnostic
+}

@@ -1,0 +1,338 @@
+//! The interpreter: predecoded, threaded code.
+//!
+//! Decoding costs far more than executing, so it is done once. A *trace* is the instructions from
+//! some address up to the next unconditional jump, each turned into a [`Slot`] that holds its
+//! operands and a pointer to its handler. A handler ends by jumping to the next slot's handler;
+//! there is no central loop. A taken branch goes straight to the slots of its target's trace, once
+//! it has been *linked* on first use.
+//!
+//! Instructions are counted only where a trace is left, since each slot knows its position. What
+//! is rare or can fail is not finished here: the run pauses, and the caller uses `Hart::step`.
+//!
+//! With a threshold, the interpreter is the translator's first tier: traces count their entries,
+//! and the run pauses at one that has become hot.
+
+mod handlers;
+
+use callpipe_riscv::isa::Xlen;
+use rustc_hash::FxHashMap;
+
+use crate::hart::{Action, DISCARD, Hart, Instruction, Register, signed};
+use crate::library::LibraryCode;
+use crate::memory::Memory;
+use handlers::{Exit, JumpCache, Kind, Slot};
+
+/// The most instructions in a trace. Traces overlap, so this also bounds what is decoded twice.
+const MAX_TRACE: u8 = 64;
+
+/// The most instructions between two returns to `run`. That bounds the stack, should the compiler
+/// leave a handler's last call a call.
+const SLICE: u64 = 8192;
+
+/// The most slots kept before all are dropped: 192 MiB, with their instructions.
+const MAX_SLOTS: usize = 1 << 22;
+
+/// Why the interpreter returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pause {
+    /// The next instruction needs `Hart::step`, or the limit is near.
+    Step,
+    /// The next instruction starts a trace that has reached the threshold.
+    Hot,
+}
+
+/// What is known about a slot beyond what its usual path needs.
+#[derive(Clone, Copy)]
+struct Detail {
+    instruction: Instruction,
+    /// How many instructions of the trace come before it.
+    position: u8,
+    in_library: bool,
+}
+
+pub(crate) struct Interpreter {
+    xlen: Xlen,
+    threshold: Option<i32>,
+    slots: Vec<Slot>,
+    details: Vec<Detail>,
+    /// The first slot of the trace for each address.
+    traces: FxHashMap<u64, u32>,
+    jump_cache: JumpCache,
+}
+
+impl Interpreter {
+    pub fn new(xlen: Xlen, threshold: Option<i32>) -> Interpreter {
+        Interpreter {
+            xlen,
+            threshold,
+            slots: Vec::new(),
+            details: Vec::new(),
+            traces: FxHashMap::default(),
+            jump_cache: JumpCache::new(),
+        }
+    }
+
+    /// Forgets all decoded code.
+    pub fn flush(&mut self) {
+        self.slots.clear();
+        self.details.clear();
+        self.traces.clear();
+        self.jump_cache.clear();
+    }
+
+    /// Runs without taking `hart.instructions` beyond `limit`.
+    pub fn run(
+        &mut self,
+        hart: &mut Hart,
+        memory: &mut Memory,
+        library: &LibraryCode,
+        limit: u64,
+    ) -> Pause {
+        let mut unlinked = None;
+        loop {
+            // Fuel is looked at only between traces, so a whole trace must fit on top of it.
+            let Some(fuel) = (limit - hart.instructions).checked_sub(MAX_TRACE.into()) else {
+                return Pause::Step;
+            };
+            if self.slots.len() > MAX_SLOTS {
+                self.flush();
+                unlinked = None;
+            }
+            let start = self.trace_at(hart.pc, memory, library);
+            if let Some(jump) = unlinked.take() {
+                self.link(jump, start);
+            }
+            let (exit, slot) = self.run_slots(start, hart, memory, fuel.min(SLICE));
+            let detail = self.details[slot];
+            match exit {
+                Exit::OutOfFuel => hart.pc = detail.instruction.pc,
+                Exit::Unlinked => {
+                    hart.pc = detail.instruction.pc;
+                    unlinked = Some(detail.instruction.immediate as usize);
+                }
+                Exit::UnknownTarget => {
+                    let target = self.trace_at(hart.pc, memory, library);
+                    self.jump_cache.insert(hart.pc, target);
+                }
+                Exit::Hot => {
+                    hart.pc = detail.instruction.pc;
+                    return Pause::Hot;
+                }
+                Exit::Step => {
+                    hart.pc = detail.instruction.pc;
+                    hart.instructions += u64::from(detail.position);
+                    hart.library_instructions +=
+                        u64::from(detail.position * u8::from(detail.in_library));
+                    return Pause::Step;
+                }
+            }
+        }
+    }
+
+    fn link(&mut self, jump: usize, target: usize) {
+        self.slots[jump].immediate = (target as i32 - jump as i32) * size_of::<Slot>() as i32;
+    }
+
+    fn trace_at(&mut self, pc: u64, memory: &Memory, library: &LibraryCode) -> usize {
+        if let Some(&start) = self.traces.get(&pc) {
+            return start as usize;
+        }
+        let start = self.slots.len();
+        self.decode_trace(pc, memory, library);
+        self.traces.insert(pc, start as u32);
+        start
+    }
+
+    fn decode_trace(&mut self, mut pc: u64, memory: &Memory, library: &LibraryCode) {
+        let (in_library, stretch) = library.stretch(pc);
+        let (xlen, threshold) = (self.xlen, self.threshold);
+        let mut trace = TraceWriter::new(self, in_library);
+        if let Some(threshold) = threshold {
+            trace.push(Kind::COUNT, Instruction::marker(pc, threshold as u64));
+        }
+        let mut previous = None;
+        loop {
+            if trace.position == MAX_TRACE || trace.position > 0 && !stretch.contains(&pc) {
+                break trace.jump(Kind::JUMP, Instruction::marker(pc, pc), 0);
+            }
+            let Ok(instruction) = Instruction::fetch(memory, pc, xlen) else {
+                break trace.push(Kind::STEP, Instruction::marker(pc, 0));
+            };
+            if !trace.add(instruction.after(previous.as_ref(), xlen)) {
+                break;
+            }
+            trace.position += 1;
+            (pc, previous) = (instruction.next(), Some(instruction));
+        }
+        trace.finish();
+    }
+}
+
+#[cfg(translator)]
+impl Interpreter {
+    /// Whether a trace has been entered at `pc`.
+    pub fn has_reached(&self, pc: u64) -> bool {
+        self.traces.contains_key(&pc)
+    }
+
+    /// Makes every later entry to a trace at `pc` pause as hot.
+    pub fn mark_hot(&mut self, pc: u64) {
+        if let Some(&start) = self.traces.get(&pc) {
+            self.slots[start as usize].immediate = 0;
+        } else {
+            // A counter at zero never falls through, so it is a whole trace.
+            self.traces.insert(pc, self.slots.len() as u32);
+            TraceWriter::new(self, false).push(Kind::COUNT, Instruction::marker(pc, 0));
+        }
+    }
+}
+
+/// Appends the slots of one trace.
+struct TraceWriter<'a> {
+    interpreter: &'a mut Interpreter,
+    position: u8,
+    in_library: bool,
+    /// The kind of the last slot.
+    previous: Option<Kind>,
+    /// The slots that have a direct target, with that target.
+    jumps: Vec<(usize, u64)>,
+}
+
+impl<'a> TraceWriter<'a> {
+    fn new(interpreter: &'a mut Interpreter, in_library: bool) -> Self {
+        TraceWriter {
+            interpreter,
+            position: 0,
+            in_library,
+            previous: None,
+            jumps: Vec::new(),
+        }
+    }
+
+    /// Adds an instruction, and tells whether the trace goes on after it.
+    fn add(&mut self, instruction: Instruction) -> bool {
+        let fits = |value: u64| value as i32 as u64 == value;
+        let link = signed(self.interpreter.xlen, instruction.next());
+        match instruction.action {
+            Action::Branch(_) => {
+                self.jump(Kind::of(instruction.action), instruction, 1);
+                return true;
+            }
+            // The link is a slot of its own, so it must not overwrite the target's register.
+            Action::Jump | Action::JumpRegister if instruction.rd != instruction.rs1 => {
+                if instruction.rd != DISCARD {
+                    let kind = if fits(link) {
+                        Kind::of(Action::Constant)
+                    } else {
+                        Kind::GENERAL
+                    };
+                    self.push(
+                        kind,
+                        Instruction {
+                            action: Action::Constant,
+                            immediate: link,
+                            ..instruction
+                        },
+                    );
+                }
+                if instruction.action == Action::Jump {
+                    self.jump(Kind::JUMP, instruction, 1);
+                } else {
+                    self.push_transfer(Kind::JUMP_REGISTER, instruction, 1);
+                }
+            }
+            // The counters are up to date only between runs.
+            Action::Csr { .. } if instruction.immediate > 3 => self.push(Kind::STEP, instruction),
+            Action::Jump
+            | Action::JumpRegister
+            | Action::FenceInstructions
+            | Action::Call
+            | Action::Breakpoint => self.push(Kind::STEP, instruction),
+            action => {
+                self.push(
+                    if fits(instruction.immediate) {
+                        Kind::of(action)
+                    } else {
+                        Kind::GENERAL
+                    },
+                    instruction,
+                );
+                return true;
+            }
+        }
+        false
+    }
+
+    fn push(&mut self, kind: Kind, instruction: Instruction) {
+        let slots = &mut self.interpreter.slots;
+        if let Some(pair) = self
+            .previous
+            .replace(kind)
+            .and_then(|first| first.paired_with(kind))
+        {
+            slots.last_mut().expect("a slot has been pushed").handler = pair;
+        }
+        let is_float = matches!(instruction.action, Action::Float(..));
+        slots.push(Slot {
+            handler: kind.handler(),
+            immediate: if is_float {
+                instruction.rounding.into()
+            } else {
+                instruction.immediate as i32
+            },
+            rs1: Register::new(instruction.rs1),
+            rs2: Register::new(instruction.rs2),
+            rest: handlers::Rest::registers(instruction.rd, instruction.rs3),
+        });
+        let (position, in_library) = (self.position, self.in_library);
+        self.interpreter.details.push(Detail {
+            instruction,
+            position,
+            in_library,
+        });
+    }
+
+    /// Pushes a slot that leaves the trace and itself counts as `own` instructions.
+    fn push_transfer(&mut self, kind: Kind, instruction: Instruction, own: u8) {
+        self.push(kind, instruction);
+        let slot = self
+            .interpreter
+            .slots
+            .last_mut()
+            .expect("a slot has been pushed");
+        slot.rest = handlers::Rest::counts(self.position + own, self.in_library);
+    }
+
+    fn jump(&mut self, kind: Kind, instruction: Instruction, own: u8) {
+        self.jumps
+            .push((self.interpreter.slots.len(), instruction.immediate));
+        self.push_transfer(kind, instruction, own);
+    }
+
+    /// Points each jump at a slot that will have it linked.
+    fn finish(mut self) {
+        for (jump, target) in std::mem::take(&mut self.jumps) {
+            let stub = self.interpreter.slots.len();
+            self.push(Kind::UNLINKED, Instruction::marker(target, jump as u64));
+            self.interpreter.link(jump, stub);
+        }
+    }
+}
+
+impl Instruction {
+    /// The details of a slot that stands for no instruction.
+    fn marker(pc: u64, immediate: u64) -> Instruction {
+        let action = Action::Fence;
+        Instruction {
+            pc,
+            immediate,
+            action,
+            rd: DISCARD,
+            rs1: 0,
+            rs2: 0,
+            rs3: 0,
+            rounding: 0,
+            length: 0,
+        }
+    }
+}

@@ -1,0 +1,288 @@
+//! The calls that name files and list folders.
+
+use std::ffi::OsStr;
+use std::io::SeekFrom;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+
+use cap_std::fs::PermissionsExt;
+use rustix::fs::{self, AtFlags, FileType};
+
+use super::Kernel;
+use super::descriptors::Stream;
+use super::errno::{Errno, Result, fail};
+use super::files::host_mode;
+use super::sandbox::{Entry, Node};
+use crate::memory::Memory;
+
+/// `AT_FDCWD`, as the low half of an argument.
+pub(super) const CURRENT: u64 = -100_i32 as u32 as u64;
+/// `AT_SYMLINK_NOFOLLOW`.
+pub(super) const NO_FOLLOW: u64 = 0x100;
+
+const PATH_MAX: u64 = 4096;
+
+/// A folder's descriptor and the address of a path that starts there.
+pub(super) type NameAt = (u64, u64);
+
+#[derive(Debug)]
+struct Listed {
+    name: Vec<u8>,
+    inode: u64,
+    kind: FileType,
+}
+
+/// A folder's entries as they were when reading began, and how many the guest has seen.
+#[derive(Debug, Default)]
+pub(super) struct Listing {
+    entries: Vec<Listed>,
+    position: usize,
+}
+
+impl Listing {
+    pub fn seek(&mut self, target: SeekFrom) -> Result {
+        match target {
+            SeekFrom::Start(position) => self.position = position as u32 as usize,
+            SeekFrom::Current(0) => {}
+            _ => return fail(Errno::INVAL),
+        }
+        Ok(self.position as u64)
+    }
+}
+
+fn path_argument(memory: &Memory, address: u64) -> Result<&[u8]> {
+    match memory.c_string(address, PATH_MAX)? {
+        [] => fail(Errno::NOENT),
+        path if path.len() as u64 == PATH_MAX => fail(Errno::NAMETOOLONG),
+        path => Ok(path),
+    }
+}
+
+impl Kernel {
+    fn folder_path(&mut self, descriptor: u64) -> Result<PathBuf> {
+        if descriptor as u32 == CURRENT as u32 {
+            return Ok(self.sandbox.current.clone());
+        }
+        match &self.descriptors.get(descriptor)?.stream {
+            Stream::Folder { path, .. } => Ok(path.clone()),
+            _ => fail(Errno::NOTDIR),
+        }
+    }
+
+    /// Resolves the path argument of an `…at` call.
+    pub(super) fn path_at(
+        &mut self,
+        memory: &Memory,
+        at: u64,
+        name: u64,
+        flags: u64,
+    ) -> Result<PathBuf> {
+        let path = path_argument(memory, name)?;
+        let start = self.folder_path(if path[0] == b'/' { CURRENT } else { at })?;
+        self.sandbox.resolve(&start, path, flags & NO_FOLLOW == 0)
+    }
+
+    pub(super) fn entry_at(
+        &mut self,
+        memory: &Memory,
+        (at, name): NameAt,
+        flags: u64,
+    ) -> Result<Entry> {
+        let path = self.path_at(memory, at, name, flags)?;
+        self.sandbox.entry(&path)
+    }
+
+    pub(super) fn getcwd(&self, memory: &mut Memory, buffer: u64, size: u64) -> Result {
+        let path = [self.sandbox.current.as_os_str().as_bytes(), b"\0"].concat();
+        if path.len() as u64 > size {
+            return fail(Errno::RANGE);
+        }
+        memory.write(buffer, &path)?;
+        Ok(path.len() as u64)
+    }
+
+    pub(super) fn chdir(&mut self, memory: &Memory, name: u64) -> Result {
+        let path = self.path_at(memory, CURRENT, name, 0)?;
+        if !self.sandbox.is_folder(&path)? {
+            return fail(Errno::NOTDIR);
+        }
+        self.sandbox.current = path;
+        Ok(0)
+    }
+
+    pub(super) fn fchdir(&mut self, descriptor: u64) -> Result {
+        self.sandbox.current = self.folder_path(descriptor)?;
+        Ok(0)
+    }
+
+    pub(super) fn mkdirat(&mut self, memory: &Memory, at: u64, name: u64, mode: u64) -> Result {
+        let path = self.path_at(memory, at, name, NO_FOLLOW)?;
+        let Node::Entry(entry) = self.sandbox.node(&path)? else {
+            return fail(Errno::EXIST);
+        };
+        fs::mkdirat(
+            &entry.folder,
+            &entry.name,
+            host_mode(mode & !u64::from(self.umask)),
+        )?;
+        Ok(0)
+    }
+
+    pub(super) fn unlinkat(&mut self, memory: &Memory, at: u64, name: u64, flags: u64) -> Result {
+        const AT_REMOVEDIR: u64 = 0x200;
+        let entry = self.entry_at(memory, (at, name), NO_FOLLOW)?;
+        let flags = match flags {
+            0 => AtFlags::empty(),
+            AT_REMOVEDIR => AtFlags::REMOVEDIR,
+            _ => return fail(Errno::INVAL),
+        };
+        fs::unlinkat(&entry.folder, &entry.name, flags)?;
+        Ok(0)
+    }
+
+    pub(super) fn renameat2(
+        &mut self,
+        memory: &Memory,
+        old: NameAt,
+        new: NameAt,
+        flags: u64,
+    ) -> Result {
+        let old = self.entry_at(memory, old, NO_FOLLOW)?;
+        let new = self.entry_at(memory, new, NO_FOLLOW)?;
+        if flags != 0 {
+            return self.refuse("`renameat2` with flags", Errno::INVAL);
+        }
+        fs::renameat(&old.folder, &old.name, &new.folder, &new.name)?;
+        Ok(0)
+    }
+
+    pub(super) fn linkat(
+        &mut self,
+        memory: &Memory,
+        old: NameAt,
+        new: NameAt,
+        flags: u64,
+    ) -> Result {
+        const AT_SYMLINK_FOLLOW: u64 = 0x400;
+        let old = self.entry_at(
+            memory,
+            old,
+            if flags & AT_SYMLINK_FOLLOW == 0 {
+                NO_FOLLOW
+            } else {
+                0
+            },
+        )?;
+        let new = self.entry_at(memory, new, NO_FOLLOW)?;
+        fs::linkat(
+            &old.folder,
+            &old.name,
+            &new.folder,
+            &new.name,
+            AtFlags::empty(),
+        )?;
+        Ok(0)
+    }
+
+    /// `cap-std` refuses an absolute target, which would mean something else to the host.
+    pub(super) fn symlinkat(&mut self, memory: &Memory, target: u64, at: u64, name: u64) -> Result {
+        let target = OsStr::from_bytes(path_argument(memory, target)?);
+        let entry = self.entry_at(memory, (at, name), NO_FOLLOW)?;
+        entry.folder.symlink(target, entry.name)?;
+        Ok(0)
+    }
+
+    pub(super) fn readlinkat(
+        &mut self,
+        memory: &mut Memory,
+        at: u64,
+        name: u64,
+        buffer: u64,
+        size: u64,
+    ) -> Result {
+        let path = self.path_at(memory, at, name, NO_FOLLOW)?;
+        let Node::Entry(entry) = self.sandbox.node(&path)? else {
+            return fail(Errno::INVAL);
+        };
+        let mut target = fs::readlinkat(&entry.folder, &entry.name, Vec::new())?.into_bytes();
+        target.truncate(size as usize);
+        memory.write(buffer, &target)?;
+        Ok(target.len() as u64)
+    }
+
+    pub(super) fn fchmodat(&mut self, memory: &Memory, at: u64, name: u64, mode: u64) -> Result {
+        let entry = self.entry_at(memory, (at, name), 0)?;
+        let permissions = cap_std::fs::Permissions::from_mode(host_mode(mode).bits() as _);
+        entry.folder.set_permissions(entry.name, permissions)?;
+        Ok(0)
+    }
+
+    pub(super) fn getdents64(
+        &mut self,
+        memory: &mut Memory,
+        descriptor: u64,
+        buffer: u64,
+        size: u64,
+    ) -> Result {
+        let file = self.descriptors.get(descriptor)?;
+        let Stream::Folder {
+            host,
+            path,
+            listing,
+        } = &file.stream
+        else {
+            return fail(Errno::NOTDIR);
+        };
+        let listing = &mut *listing.borrow_mut();
+        if listing.position == 0 {
+            listing.entries.clear();
+            if let Some(host) = host {
+                for entry in fs::Dir::read_from(host)? {
+                    let entry = entry?;
+                    let name = entry.file_name().to_bytes().to_vec();
+                    listing.entries.push(Listed {
+                        name,
+                        inode: entry.ino(),
+                        kind: entry.file_type(),
+                    });
+                }
+            } else {
+                let names = [".".into(), "..".into()]
+                    .into_iter()
+                    .chain(self.sandbox.passage_names(path));
+                let listed = names.map(|name| Listed {
+                    name: name.into_vec(),
+                    inode: 1,
+                    kind: FileType::Unknown,
+                });
+                listing.entries.extend(listed);
+            }
+            // The host's order is arbitrary, and a run should not depend on it.
+            listing.entries.sort_by(|a, b| a.name.cmp(&b.name));
+        }
+        let mut records = Vec::new();
+        while let Some(entry) = listing.entries.get(listing.position) {
+            const HEADER: usize = 19;
+            let length = (HEADER + entry.name.len() + 1).next_multiple_of(8);
+            let end = records.len() + length;
+            if end as u64 > size {
+                if records.is_empty() {
+                    return fail(Errno::INVAL);
+                }
+                break;
+            }
+            listing.position += 1;
+            records.extend(entry.inode.to_le_bytes());
+            records.extend((listing.position as u64).to_le_bytes());
+            records.extend((length as u16).to_le_bytes());
+            records.push(match entry.kind {
+                FileType::Unknown => 0,
+                kind => (kind.as_raw_mode() >> 12) as u8,
+            });
+            records.extend(&entry.name);
+            records.resize(end, 0);
+        }
+        memory.write(buffer, &records)?;
+        Ok(records.len() as u64)
+    }
+}

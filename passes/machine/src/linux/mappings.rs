@@ -1,0 +1,250 @@
+//! The calls that change the memory map.
+
+use std::ops::Range;
+
+use super::descriptors::{Device, Stream, open};
+use super::errno::{Errno, Failure, Result, fail};
+use super::{Kernel, Stop};
+use crate::memory::{MapError, Memory, PAGE_SIZE, Permissions};
+
+/// Linux's usual `vm.mmap_min_addr`, which keeps null pointers faulting.
+const LOWEST_MAPPING: u64 = 0x1_0000;
+
+/// Where a process gets more memory, and what happens when it may have no more.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Heap {
+    /// The first program break, from which `brk` grows upwards.
+    pub start: u64,
+    /// The address from which `mmap` works downwards.
+    pub mappings_top: u64,
+    /// The size that the stack is reported to have.
+    pub stack_size: u64,
+    /// Whether reaching the memory's limit stops the guest, instead of failing the call.
+    pub limit_stops: bool,
+}
+
+fn whole_pages(size: u64) -> Result {
+    Ok(size
+        .checked_next_multiple_of(PAGE_SIZE)
+        .ok_or(Errno::NOMEM)?)
+}
+
+fn pages(address: u64, size: u64) -> Result<Range<u64>> {
+    if !address.is_multiple_of(PAGE_SIZE) {
+        return fail(Errno::INVAL);
+    }
+    Ok(address
+        ..address
+            .checked_add(whole_pages(size)?)
+            .ok_or(Errno::NOMEM)?)
+}
+
+fn permissions(protection: u64) -> Permissions {
+    Permissions::new(
+        protection & 1 != 0,
+        protection & 2 != 0,
+        protection & 4 != 0,
+    )
+}
+
+impl Kernel {
+    fn checked(&self, result: std::result::Result<(), MapError>) -> Result {
+        match result {
+            Ok(()) => Ok(0),
+            Err(MapError::OverLimit) if self.heap.limit_stops => {
+                Err(Failure::Stop(Stop::MemoryLimit))
+            }
+            Err(_) => fail(Errno::NOMEM),
+        }
+    }
+
+    /// The address of `size` free bytes, below the stack if possible.
+    pub(crate) fn find_room(&self, memory: &Memory, size: u64) -> Option<u64> {
+        let top = self.heap.mappings_top;
+        let below = memory.find_free(LOWEST_MAPPING..top, size);
+        // The last page stays unmapped: its addresses read as error numbers.
+        below.or_else(|| {
+            memory.find_free(
+                top + 2 * self.heap.stack_size..memory.size() - PAGE_SIZE,
+                size,
+            )
+        })
+    }
+
+    /// Returns the new break, which on failure is the old one.
+    pub(super) fn brk(&mut self, memory: &mut Memory, wanted: u64) -> Result {
+        if (self.heap.start..memory.size()).contains(&wanted) {
+            let (old_end, new_end) = (whole_pages(self.program_break)?, whole_pages(wanted)?);
+            let result = match new_end.cmp(&old_end) {
+                std::cmp::Ordering::Equal => Ok(()),
+                std::cmp::Ordering::Less => memory.unmap(new_end..old_end),
+                _ if memory.is_free(old_end..new_end) => {
+                    memory.map(old_end..new_end, Permissions::READ_WRITE)
+                }
+                _ => Err(MapError::BadRange),
+            };
+            match self.checked(result) {
+                Ok(_) => self.program_break = wanted,
+                Err(Failure::Error(_)) => {}
+                stop => return stop,
+            }
+        }
+        Ok(self.program_break)
+    }
+
+    pub(super) fn mmap(
+        &mut self,
+        memory: &mut Memory,
+        [hint, size, protection, flags]: [u64; 4],
+        descriptor: u64,
+        offset: u64,
+    ) -> Result {
+        const SHARED: u64 = 1;
+        const PRIVATE: u64 = 2;
+        const FIXED: u64 = 0x10;
+        const ANONYMOUS: u64 = 0x20;
+        const FIXED_NOREPLACE: u64 = 0x10_0000;
+        if size == 0 || flags & (SHARED | PRIVATE) == 0 || !offset.is_multiple_of(PAGE_SIZE) {
+            return fail(Errno::INVAL);
+        }
+        let mut has_contents = false;
+        if flags & ANONYMOUS == 0 {
+            let file = self.descriptors.get(descriptor)?;
+            match file.stream {
+                _ if file.access_mode() == open::WRITE_ONLY => return fail(Errno::ACCESS),
+                Stream::Device(Device::Zero) => {}
+                // A file is mapped as a copy, which is wrong if the guest could change either.
+                Stream::File(_) if flags & SHARED != 0 && file.access_mode() != open::READ_ONLY => {
+                    return self.refuse(
+                        "a shared mapping of a file that is open for writing",
+                        Errno::NODEV,
+                    );
+                }
+                Stream::File(_) if flags & SHARED != 0 && protection & 2 != 0 => {
+                    return fail(Errno::ACCESS);
+                }
+                Stream::File(_) | Stream::Inherited(_) => has_contents = true,
+                _ => return fail(Errno::NODEV),
+            }
+        }
+        let size = whole_pages(size)?;
+        let is_free = pages(hint, size).is_ok_and(|range| memory.is_free(range));
+        let start = match flags & (FIXED | FIXED_NOREPLACE) {
+            0 if is_free && hint >= LOWEST_MAPPING => hint,
+            0 => self.find_room(memory, size).ok_or(Errno::NOMEM)?,
+            _ if hint < LOWEST_MAPPING => return fail(Errno::PERM),
+            FIXED => hint,
+            _ if is_free => hint,
+            _ => return fail(Errno::EXIST),
+        };
+        let range = pages(start, size)?;
+        if has_contents {
+            self.checked(memory.map(range.clone(), Permissions::READ_WRITE))?;
+            let mut done = 0;
+            while done < size {
+                match self.read(
+                    memory,
+                    descriptor,
+                    start + done,
+                    size - done,
+                    Some(offset.wrapping_add(done)),
+                ) {
+                    Ok(0) => break,
+                    Ok(count) => done += count,
+                    Err(_) => return self.checked(memory.unmap(range)).and(fail(Errno::NODEV)),
+                }
+            }
+            self.checked(memory.protect(range, permissions(protection)))?;
+        } else {
+            self.checked(memory.map(range, permissions(protection)))?;
+        }
+        Ok(start)
+    }
+
+    pub(super) fn munmap(&self, memory: &mut Memory, address: u64, size: u64) -> Result {
+        memory
+            .unmap(pages(address, size)?)
+            .map_err(|_| Errno::INVAL)?;
+        Ok(0)
+    }
+
+    pub(super) fn mprotect(
+        &self,
+        memory: &mut Memory,
+        address: u64,
+        size: u64,
+        protection: u64,
+    ) -> Result {
+        match pages(address, size)? {
+            range if range.is_empty() => Ok(0),
+            range => self.checked(memory.protect(range, permissions(protection))),
+        }
+    }
+
+    pub(super) fn mremap(
+        &mut self,
+        memory: &mut Memory,
+        address: u64,
+        old_size: u64,
+        new_size: u64,
+        flags: u64,
+    ) -> Result {
+        const MAY_MOVE: u64 = 1;
+        if flags & !MAY_MOVE != 0 {
+            return self.refuse("`mremap` to a fixed address", Errno::INVAL);
+        }
+        let (old, new) = (pages(address, old_size)?, pages(address, new_size)?);
+        if old.is_empty() || new.is_empty() {
+            return fail(Errno::INVAL);
+        }
+        let area = memory
+            .areas(old.clone())
+            .next()
+            .filter(|area| area.range == old);
+        let permissions = area.ok_or(Errno::FAULT)?.permissions;
+        if new.end < old.end {
+            self.checked(memory.unmap(new.end..old.end))?;
+        } else if new.end > old.end && memory.is_free(old.end..new.end) {
+            self.checked(memory.map(old.end..new.end, permissions))?;
+        } else if new.end > old.end {
+            let size = new.end - new.start;
+            // Room to double in keeps a buffer that grows by small steps from moving at each.
+            let room = self
+                .find_room(memory, size.saturating_mul(2))
+                .or_else(|| self.find_room(memory, size));
+            let start = room.filter(|_| flags == MAY_MOVE).ok_or(Errno::NOMEM)?;
+            self.checked(memory.relocate(old, start..start + size, permissions))?;
+            return Ok(start);
+        }
+        Ok(address)
+    }
+
+    /// No mapping writes to a file, so there is nothing to flush.
+    pub(super) fn msync(&self, memory: &Memory, address: u64, size: u64) -> Result {
+        if memory.is_mapped(pages(address, size)?) {
+            Ok(0)
+        } else {
+            fail(Errno::NOMEM)
+        }
+    }
+
+    /// All advice is a hint except `MADV_DONTNEED`, after which anonymous pages read as zero.
+    pub(super) fn madvise(
+        &self,
+        memory: &mut Memory,
+        address: u64,
+        size: u64,
+        advice: u64,
+    ) -> Result {
+        const MADV_DONTNEED: u64 = 4;
+        self.msync(memory, address, size)?;
+        if advice == MADV_DONTNEED {
+            for area in memory.areas(pages(address, size)?).collect::<Vec<_>>() {
+                if area.permissions.contains(Permissions::WRITE) {
+                    self.checked(memory.map(area.range, area.permissions))?;
+                }
+            }
+        }
+        Ok(0)
+    }
+}

@@ -1,0 +1,218 @@
+//! The loop that runs a guest: an engine as far as it goes, then one careful step.
+
+use std::io;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::hart::{Fault, Hart, Trap};
+use crate::interpreter::Interpreter;
+use crate::library::LibraryCode;
+use crate::memory::Memory;
+#[cfg(translator)]
+use crate::translator::{self, Translator};
+
+/// A way of running instructions. Results, counts and faults are the same with either.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Engine {
+    /// Translates hot code to the host's.
+    Translator,
+    /// Interprets predecoded instructions.
+    Interpreter,
+}
+
+impl Engine {
+    /// The translator on a host that can run its code, otherwise the interpreter.
+    pub fn fastest() -> Engine {
+        #[cfg(translator)]
+        if translator::is_supported() {
+            return Engine::Translator;
+        }
+        Engine::Interpreter
+    }
+}
+
+/// A limit that a guest can reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    /// The number of instructions.
+    Instructions,
+    /// The amount of mapped memory.
+    Memory,
+    /// The amount of captured output.
+    Output,
+}
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// The program exited with this status.
+    Exit(u8),
+    /// The program crashed.
+    Fault(Fault),
+    /// The program was stopped.
+    Limit(Limit),
+}
+
+impl Ending {
+    /// The status that a shell would report; for a limit, that of `timeout`.
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Ending::Exit(status) => status,
+            Ending::Fault(fault) => 128 + fault.signal().number(),
+            Ending::Limit(_) => 124,
+        }
+    }
+}
+
+/// The environment of a program: an operating system, or a teaching simulator's services.
+/// Each method returns the ending, or `None` to go on at `hart.pc`.
+pub trait Personality {
+    /// Serves an `ecall`, which has been counted; `hart.pc` is the address after it.
+    fn call(&mut self, hart: &mut Hart, memory: &mut Memory) -> Option<Ending>;
+
+    /// Deals with a fault of the instruction at `hart.pc`.
+    fn fault(&mut self, fault: Fault, _hart: &mut Hart, _memory: &mut Memory) -> Option<Ending> {
+        Some(Ending::Fault(fault))
+    }
+}
+
+/// A processor with its memory.
+#[derive(Debug)]
+pub struct Machine {
+    /// The processor.
+    pub hart: Hart,
+    /// The memory.
+    pub memory: Memory,
+    /// The code whose instructions are also counted as the library's.
+    pub library: LibraryCode,
+    /// How often the translator lets code be interpreted before it translates it.
+    pub warm_up: u16,
+}
+
+impl Machine {
+    /// A machine with no library.
+    pub fn new(hart: Hart, memory: Memory) -> Machine {
+        // Translating a function takes about as long as interpreting it this many times.
+        const WARM_UP: u16 = 200;
+        Machine {
+            hart,
+            memory,
+            library: LibraryCode::default(),
+            warm_up: WARM_UP,
+        }
+    }
+
+    /// Executes one instruction, without an engine: for tracing, debugging and timing.
+    pub fn step(&mut self, personality: &mut dyn Personality) -> Option<Ending> {
+        let Machine {
+            hart,
+            memory,
+            library,
+            ..
+        } = self;
+        let in_library = u64::from(library.contains(hart.pc));
+        match hart.step(memory) {
+            Ok(()) => {
+                hart.library_instructions += in_library;
+                None
+            }
+            Err(Trap::Call) => {
+                hart.pc += 4;
+                hart.instructions += 1;
+                hart.library_instructions += in_library;
+                personality.call(hart, memory)
+            }
+            Err(Trap::Fault(fault)) => personality.fault(fault, hart, memory),
+        }
+    }
+
+    /// Runs until the program ends, or `hart.instructions` reaches `limit`.
+    pub fn run(
+        &mut self,
+        engine: Engine,
+        personality: &mut dyn Personality,
+        limit: Option<u64>,
+    ) -> io::Result<Ending> {
+        let mut engines = Engines::new(self, engine, limit.is_some())?;
+        let limit = limit.unwrap_or(u64::MAX).max(self.hart.instructions);
+        let mut code_version = self.memory.code_version();
+        // A handler that faults at once is entered again and again, and completes no instruction.
+        let mut faults_in_a_row = 0;
+        loop {
+            if code_version != self.memory.code_version() {
+                code_version = self.memory.code_version();
+                engines.flush();
+            }
+            let before = self.hart.instructions;
+            engines.run(self, limit)?;
+            if self.hart.instructions == limit || faults_in_a_row > limit {
+                return Ok(Ending::Limit(Limit::Instructions));
+            }
+            if let Some(ending) = self.step(personality) {
+                return Ok(ending);
+            }
+            faults_in_a_row = if self.hart.instructions == before {
+                faults_in_a_row + 1
+            } else {
+                0
+            };
+        }
+    }
+}
+
+/// The chosen engine. The translator needs the interpreter beside it, for the states that it
+/// cannot run in.
+struct Engines {
+    interpreter: Option<Interpreter>,
+    #[cfg(translator)]
+    translator: Option<Translator>,
+}
+
+impl Engines {
+    #[cfg_attr(not(translator), expect(unused_variables))]
+    fn new(machine: &Machine, engine: Engine, has_limit: bool) -> io::Result<Engines> {
+        if engine == Engine::Translator && Engine::fastest() != engine {
+            let needs =
+                "the translator needs Linux on an x86-64 processor with AVX, FMA, BMI1 and BMI2";
+            return Err(io::Error::new(io::ErrorKind::Unsupported, needs));
+        }
+        Ok(Engines {
+            interpreter: None,
+            #[cfg(translator)]
+            translator: (engine == Engine::Translator)
+                .then(|| Translator::new(machine.hart.xlen, machine.warm_up.into(), has_limit)),
+        })
+    }
+
+    fn flush(&mut self) {
+        self.interpreter.iter_mut().for_each(Interpreter::flush);
+        #[cfg(translator)]
+        self.translator.iter_mut().for_each(Translator::flush);
+    }
+
+    /// Runs some instructions, perhaps none, and not beyond `limit`.
+    fn run(&mut self, machine: &mut Machine, limit: u64) -> io::Result<()> {
+        let Machine {
+            hart,
+            memory,
+            library,
+            ..
+        } = machine;
+        #[cfg(translator)]
+        let limit = match &mut self.translator {
+            Some(translator) if Translator::can_run(hart, limit) => {
+                return translator.run(hart, memory, library, limit);
+            }
+            // Look again soon: the rounding mode may have changed back.
+            Some(_) => limit.min(hart.instructions + 10_000),
+            None => limit,
+        };
+        let interpreter = self
+            .interpreter
+            .get_or_insert_with(|| Interpreter::new(hart.xlen, None));
+        interpreter.run(hart, memory, library, limit);
+        Ok(())
+    }
+}

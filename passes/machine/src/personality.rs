@@ -1,0 +1,213 @@
+//! Linux on RISC-V: which registers carry a system call, and how a signal handler is entered.
+
+use callpipe_riscv::isa::reg;
+
+use crate::hart::{Fault, Hart, NO_RESERVATION};
+use crate::linux::{Delivery, Handler, Kernel, Reply, Signal, Stop};
+use crate::machine::{Ending, Limit, Personality};
+use crate::memory::{Memory, MemoryFault, PAGE_SIZE, Permissions};
+
+const A7: u8 = 17;
+
+/// `li a7, 139; ecall`: a handler returns to this call of `rt_sigreturn`.
+const RETURN_FROM_HANDLER: [u32; 2] = [0x08b0_0893, 0x0000_0073];
+
+/// The personality of Linux programs.
+#[derive(Debug)]
+pub struct Linux {
+    /// The part that knows no registers.
+    pub kernel: Kernel,
+    /// Where `RETURN_FROM_HANDLER` is mapped, once a handler has needed it.
+    trampoline: Option<u64>,
+}
+
+/// The offsets in `struct rt_sigframe` (`arch/riscv/kernel/signal.c`): a `siginfo_t`, and then a
+/// `ucontext_t` with the blocked signals and the registers.
+struct SignalFrame {
+    word: u64,
+    blocked: u64,
+    /// `pc`, in the place of `x0`, and the other 31.
+    integers: u64,
+    /// The 32 registers and `fcsr`.
+    floats: u64,
+    size: u64,
+}
+
+impl SignalFrame {
+    const CONTEXT: u64 = 128;
+
+    fn new(hart: &Hart) -> SignalFrame {
+        let word = u64::from(hart.xlen.bits() / 8);
+        let blocked = SignalFrame::CONTEXT + 5 * word;
+        let integers = (blocked + 128).next_multiple_of(16);
+        let floats = integers + 32 * word;
+        SignalFrame {
+            word,
+            blocked,
+            integers,
+            floats,
+            size: floats + 528,
+        }
+    }
+
+    fn save(
+        &self,
+        at: u64,
+        handler: &Handler,
+        fault: Option<Fault>,
+        hart: &Hart,
+        memory: &mut Memory,
+    ) -> Result<(), MemoryFault> {
+        // The first code of each fault's signal fits, but for a page that is mapped.
+        let (code, address) = match fault {
+            None => (0, 0),
+            Some(Fault::Memory(MemoryFault { address, .. })) => (
+                1 + u64::from(memory.areas(address..address.saturating_add(1)).count() > 0),
+                address,
+            ),
+            Some(_) => (1, hart.pc),
+        };
+        memory.bytes_mut(at, self.size)?.fill(0);
+        memory.store(at, 4, handler.signal.number().into())?;
+        memory.store(at + 8, 4, code)?;
+        memory.store(at + 12_u64.next_multiple_of(self.word), self.word, address)?;
+        memory.store(at + self.blocked, 8, handler.blocked_before)?;
+        for (index, number) in (0..).zip(0..32) {
+            let integer = if number == 0 {
+                hart.pc
+            } else {
+                hart.register(number)
+            };
+            memory.store(at + self.integers + index * self.word, self.word, integer)?;
+            memory.store(at + self.floats + index * 8, 8, hart.f[usize::from(number)])?;
+        }
+        memory.store(at + self.floats + 256, 4, hart.float_status())
+    }
+
+    /// Restores the registers, and returns the signals to block.
+    fn restore(&self, at: u64, hart: &mut Hart, memory: &Memory) -> Result<u64, MemoryFault> {
+        memory.bytes(at, self.size)?;
+        hart.pc = memory.load(at + self.integers, self.word)? & !1;
+        for (index, number) in (0..).zip(0..32) {
+            hart.set_register(
+                number,
+                memory.load(at + self.integers + index * self.word, self.word)?,
+            );
+            hart.f[usize::from(number)] = memory.load(at + self.floats + index * 8, 8)?;
+        }
+        hart.set_float_status(memory.load(at + self.floats + 256, 4)?);
+        memory.load(at + self.blocked, 8)
+    }
+}
+
+impl Linux {
+    /// The personality for a process.
+    pub fn new(kernel: Kernel) -> Linux {
+        Linux {
+            kernel,
+            trampoline: None,
+        }
+    }
+
+    fn deliver(
+        &mut self,
+        delivery: Delivery,
+        fault: Option<Fault>,
+        hart: &mut Hart,
+        memory: &mut Memory,
+    ) -> Option<Ending> {
+        let fatal = match delivery {
+            Delivery::Fatal(signal) => signal,
+            Delivery::Handler(handler) => match self.enter_handler(&handler, fault, hart, memory) {
+                Some(()) => return None,
+                None => Signal::SEGMENTATION,
+            },
+        };
+        Some(Ending::Fault(
+            fault
+                .filter(|fault| fault.signal() == fatal)
+                .unwrap_or(Fault::Signal(fatal)),
+        ))
+    }
+
+    fn enter_handler(
+        &mut self,
+        handler: &Handler,
+        fault: Option<Fault>,
+        hart: &mut Hart,
+        memory: &mut Memory,
+    ) -> Option<()> {
+        let frame = SignalFrame::new(hart);
+        let current = hart.register(reg::SP);
+        let other_stack = handler
+            .stack
+            .as_ref()
+            .filter(|stack| !stack.contains(&current));
+        let at = other_stack
+            .map_or(current, |stack| stack.end)
+            .checked_sub(frame.size)?
+            & !15;
+        frame.save(at, handler, fault, hart, memory).ok()?;
+        hart.set_register(reg::RA, self.trampoline(memory)?);
+        hart.set_register(reg::SP, at);
+        for (register, argument) in (reg::A0..).zip([
+            handler.signal.number().into(),
+            at,
+            at + SignalFrame::CONTEXT,
+        ]) {
+            hart.set_register(register, argument);
+        }
+        hart.pc = handler.address & !1;
+        Some(())
+    }
+
+    fn trampoline(&mut self, memory: &mut Memory) -> Option<u64> {
+        if self.trampoline.is_none() {
+            let start = self.kernel.find_room(memory, PAGE_SIZE)?;
+            memory
+                .map(start..start + PAGE_SIZE, Permissions::READ_WRITE)
+                .ok()?;
+            memory
+                .write(
+                    start,
+                    RETURN_FROM_HANDLER.map(u32::to_le_bytes).as_flattened(),
+                )
+                .ok()?;
+            memory
+                .protect(
+                    start..start + PAGE_SIZE,
+                    Permissions::READ | Permissions::EXECUTE,
+                )
+                .ok()?;
+            self.trampoline = Some(start);
+        }
+        self.trampoline
+    }
+}
+
+impl Personality for Linux {
+    fn call(&mut self, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
+        let arguments = std::array::from_fn(|index| hart.register(reg::A0 + index as u8));
+        hart.reservation = NO_RESERVATION;
+        self.kernel.set_progress(hart.instructions);
+        match self.kernel.call(memory, hart.register(A7), arguments) {
+            Reply::Value(value) => hart.set_register(reg::A0, value as u64),
+            Reply::SignalReturn => {
+                match SignalFrame::new(hart).restore(hart.register(reg::SP), hart, memory) {
+                    Ok(blocked) => self.kernel.set_blocked_signals(blocked),
+                    Err(fault) => return Some(Ending::Fault(Fault::Memory(fault))),
+                }
+            }
+            Reply::Stop(Stop::Exit(status)) => return Some(Ending::Exit(status)),
+            Reply::Stop(Stop::MemoryLimit) => return Some(Ending::Limit(Limit::Memory)),
+            Reply::Stop(Stop::OutputLimit) => return Some(Ending::Limit(Limit::Output)),
+        }
+        let delivery = self.kernel.next_signal()?;
+        self.deliver(delivery, None, hart, memory)
+    }
+
+    fn fault(&mut self, fault: Fault, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
+        let delivery = self.kernel.fault_signal(fault.signal());
+        self.deliver(delivery, Some(fault), hart, memory)
+    }
+}

@@ -1,0 +1,112 @@
+//! What translated code finds in the host's registers and in the frame that `rbp` points to.
+//!
+//! | Host | Holds |
+//! |---|---|
+//! | `rax`, `rcx`, `xmm0`, `xmm1` | Scratch values |
+//! | `rbp` | The middle of the guest's integer registers, so that one byte reaches each |
+//! | `rsp` | The stack of host return addresses |
+//! | `r15` | The instruction counter, running down |
+//! | `gs` | The host address of guest address 0 |
+//! | `mxcsr` | The guest's rounding mode, and its flags since entry |
+//! | all others | Guest registers, as a `RegisterMap` says |
+
+use crate::float::{Double, Format, Single, flag};
+use crate::hart::{Hart, Precision};
+
+pub(super) const RAX: u8 = 0;
+pub(super) const RCX: u8 = 1;
+pub(super) const RDX: u8 = 2;
+pub(super) const COUNTER: u8 = 15;
+
+/// The host registers that hold guest integer registers.
+pub(super) const GUEST_HOMES: [u8; 11] = [2, 3, 6, 7, 8, 9, 10, 11, 12, 13, 14];
+
+/// The first vector register that holds a guest register.
+pub(super) const FIRST_FLOAT_HOME: u8 = 2;
+
+/// The number of rows in the table of targets. A target's first row is bits 1 to 15 of its address.
+pub(super) const TARGET_ROWS: usize = 1 << 15;
+
+#[repr(C)]
+pub(super) struct Frame {
+    /// The guest's state, but for what is in host registers. Translated code never reads `x0`,
+    /// so its place holds the size of the address space.
+    pub hart: Hart,
+    /// The host's registers on entry and exit.
+    pub integers: [u64; 16],
+    pub floats: [u64; 16],
+    pub mxcsr: u32,
+    /// The guest's `mxcsr` with no flag set.
+    pub clean_mxcsr: u32,
+    pub host_mxcsr: u32,
+    pub host_stack: u64,
+    pub return_stack: u64,
+    pub constants: Constants,
+}
+
+/// Values that x86 can take only from memory. Vector operands are 16 bytes wide.
+#[repr(C)]
+pub(super) struct Constants {
+    /// The sign bit of each precision.
+    pub sign: [[u64; 2]; 2],
+    pub nan_box: [u64; 2],
+    /// RISC-V's flags for the low six bits of `mxcsr`.
+    pub flags: [u8; 64],
+}
+
+impl Constants {
+    pub fn new() -> Constants {
+        Constants {
+            sign: [[Single::SIGN, 0], [Double::SIGN, 0]],
+            nan_box: [Precision::Single.nan_box(), 0],
+            flags: std::array::from_fn(|mxcsr| guest_flags(mxcsr as u32)),
+        }
+    }
+}
+
+/// The flags of `mxcsr` as `fflags`. RISC-V has nothing like the second, "denormal operand".
+pub(super) fn guest_flags(mxcsr: u32) -> u8 {
+    let flags = [
+        flag::INVALID,
+        0,
+        flag::DIVIDE_BY_ZERO,
+        flag::OVERFLOW,
+        flag::UNDERFLOW,
+        flag::INEXACT,
+    ];
+    (0..)
+        .zip(flags)
+        .map(|(bit, flag)| flag * (mxcsr >> bit & 1) as u8)
+        .sum()
+}
+
+/// x86's number for one of the first four of RISC-V's rounding modes.
+pub(super) fn host_rounding(rounding: u8) -> u8 {
+    [0, 3, 1, 2][usize::from(rounding)]
+}
+
+/// How far into the frame `rbp` points.
+pub(super) const BIAS: i32 = 16 * 8;
+
+/// The distance of a field of the frame from `rbp`.
+macro_rules! field {
+    ($($path:tt)+) => {
+        std::mem::offset_of!($crate::translator::frame::Frame, $($path)+) as i32
+            - $crate::translator::frame::BIAS
+    };
+}
+pub(super) use field;
+
+/// The distance of the table of targets, which follows the frame. A row is a guest address with
+/// its lowest bit set, or zero, and then a host address.
+pub(super) const TARGETS: i32 = size_of::<Frame>().next_multiple_of(16) as i32 - BIAS;
+
+/// The distance of a guest integer register.
+pub(super) fn integer_slot(register: u8) -> i8 {
+    (field!(hart.x) + 8 * i32::from(register)) as i8
+}
+
+/// The distance of a guest floating-point register.
+pub(super) fn float_slot(register: u8) -> i32 {
+    field!(hart.f) + 8 * i32::from(register)
+}
