@@ -110,6 +110,9 @@ pub trait InstructionSet: Send + Sync {
     /// The psABI's name for a relocation type.
     fn relocation_name(&self, kind: u32) -> Option<&'static str>;
 
+    /// How many bytes a type of relocation changes, at the least.
+    fn relocation_size(&self, kind: u32) -> usize;
+
     /// Whether a relocation only permits the linker to shorten the code at its place.
     fn is_relaxation_marker(&self, kind: u32) -> bool;
 

@@ -31,6 +31,27 @@ pub struct Object {
     pub symbols: Vec<Symbol>,
 }
 
+impl Object {
+    /// The indices of the symbols that are worth keeping or that a relocation uses.
+    fn symbols_in_use(&self) -> impl Iterator<Item = usize> {
+        let mut is_used = vec![false; self.symbols.len()];
+        for relocation in self
+            .sections
+            .iter()
+            .flat_map(|section| &section.relocations)
+        {
+            is_used[relocation.symbol as usize] = true;
+        }
+        (1..self.symbols.len())
+            .filter(move |&index| is_used[index] || self.symbols[index].is_worth_keeping())
+    }
+
+    /// The symbols that a listing shows: all but the temporary labels that nothing refers to.
+    pub fn listed_symbols(&self) -> impl Iterator<Item = &Symbol> {
+        self.symbols_in_use().map(|index| &self.symbols[index])
+    }
+}
+
 /// The fields of an ELF header that identify the target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Machine {

@@ -21,20 +21,7 @@ impl Object {
     }
 
     fn print_sections(&self, out: &mut Printer) -> fmt::Result {
-        let mut is_used = vec![false; self.symbols.len()];
-        for relocation in self
-            .sections
-            .iter()
-            .flat_map(|section| &section.relocations)
-        {
-            is_used[relocation.symbol as usize] = true;
-        }
-        let shown = self
-            .symbols
-            .iter()
-            .zip(is_used)
-            .filter(|&(symbol, is_used)| is_used || symbol.is_worth_keeping());
-        let mut labels = Labels::by_section(shown.map(|(symbol, _)| symbol), self.sections.len());
+        let mut labels = Labels::by_section(self.listed_symbols(), self.sections.len());
         for (index, section) in self.shown_sections(out.folds()) {
             let name = section.name;
             writeln!(

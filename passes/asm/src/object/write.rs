@@ -33,18 +33,9 @@ impl Object {
         groups
     }
 
-    /// The symbols to write, locals first as ELF requires: those worth keeping and those in use.
+    /// The symbols to write, locals first as ELF requires.
     fn symbols_to_write(&self) -> Vec<usize> {
-        let mut is_used = vec![false; self.symbols.len()];
-        for relocation in self
-            .sections
-            .iter()
-            .flat_map(|section| &section.relocations)
-        {
-            is_used[relocation.symbol as usize] = true;
-        }
-        let kept = (1..self.symbols.len())
-            .filter(|&index| is_used[index] || self.symbols[index].is_worth_keeping());
+        let kept = self.symbols_in_use();
         let (locals, globals): (Vec<_>, Vec<_>) =
             kept.partition(|&index| self.symbols[index].binding == Binding::Local);
         [locals, globals].concat()

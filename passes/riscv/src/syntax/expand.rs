@@ -103,7 +103,7 @@ pub(super) fn expand(
                 value: written.value.offset(template.imm.into()),
                 ..*written
             };
-            expander.real(real, !(op == Op::Mv && rs1 == reg::ZERO));
+            expander.real(real, op != Op::JalRa && (op, rs1) != (Op::Mv, reg::ZERO));
         }
         Class::Sequence => return expander.sequence(written),
     }

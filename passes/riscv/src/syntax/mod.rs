@@ -24,8 +24,8 @@ use callpipe_core::{Service, Target, register};
 use object::elf;
 
 use crate::isa::{self, Decoded, Extension, Isa, Op, Xlen};
-pub use attributes::{attributes_section, read_attributes};
-pub use encode::{fill_with_nops, split_constant};
+pub(crate) use attributes::{attributes_section, read_attributes};
+pub(crate) use encode::{fill_with_nops, split_constant};
 pub use expand::constant_sequence;
 pub use instruction::{Build, Modifier, instruction};
 
@@ -180,6 +180,10 @@ impl InstructionSet for Assembler {
 
     fn relocation_name(&self, kind: u32) -> Option<&'static str> {
         elf::NAMES_R_RISCV.name(elf::RelocationType(kind))
+    }
+
+    fn relocation_size(&self, kind: u32) -> usize {
+        crate::link::relocation_size(elf::RelocationType(kind))
     }
 
     fn is_relaxation_marker(&self, kind: u32) -> bool {

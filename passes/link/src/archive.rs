@@ -1,0 +1,213 @@
+//! Archives: objects gathered in one file, with an index of the symbols that each defines.
+
+use std::fmt::{self, Write};
+use std::io::Cursor;
+use std::ops::Range;
+use std::sync::Arc;
+
+use ar_archive_writer::{
+    ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, write_archive_to_stream,
+};
+use callpipe_asm::Object;
+use callpipe_asm::object::{Definition, elf_file_type};
+use callpipe_core::{
+    About, AnyArtifact, Artifact, Context, Error, FileFormat, Json, Name, NoOptions, Pass, Printer,
+    Registration, Result, Session, SourceFile, register,
+};
+use object::read::archive::ArchiveFile;
+use serde_json::json;
+
+use crate::inputs::stem;
+
+/// A static library.
+pub struct Archive {
+    /// The file that it was read from, or that its first member was made from.
+    pub name: Name,
+    members: Vec<Member>,
+    /// Each global symbol, with the index of the member that defines it.
+    pub(crate) index: Vec<(Name, usize)>,
+}
+
+struct Member {
+    name: String,
+    contents: Contents,
+}
+
+enum Contents {
+    /// Most members of a large library are never needed, so they are not parsed until they are.
+    Stored(Arc<SourceFile>, Range<usize>),
+    Object(Object),
+}
+
+register!(FileFormat {
+    kind: Archive::KIND,
+    extensions: &["a"],
+    magic: Some(|bytes| bytes.starts_with(&object::archive::MAGIC)),
+    read: |file, _| Archive::read(file).map(AnyArtifact::new),
+});
+
+fn defined_names(object: &Object) -> impl Iterator<Item = Name> {
+    object
+        .symbols
+        .iter()
+        .filter(|symbol| symbol.definition != Definition::Undefined)
+        .filter_map(|symbol| symbol.global_name())
+}
+
+impl Archive {
+    /// Reads an `ar` file.
+    pub fn read(file: Arc<SourceFile>) -> Result<Archive> {
+        let problem = |why: &dyn fmt::Display| {
+            Error::new(format!("cannot use the archive `{}`: {why}", file.name()))
+        };
+        let parsed = ArchiveFile::parse(file.bytes()).map_err(|why| problem(&why))?;
+        if parsed.is_thin() {
+            return Err(problem(&"thin archives are not supported"));
+        }
+        let mut archive = Archive {
+            name: Name::new(file.name()),
+            members: Vec::new(),
+            index: Vec::new(),
+        };
+        let mut starts = Vec::new();
+        for member in parsed.members() {
+            let member = member.map_err(|why| problem(&why))?;
+            let length = member
+                .data(file.bytes())
+                .map_err(|why| problem(&why))?
+                .len();
+            let start = member.file_range().0 as usize;
+            starts.push(start);
+            let name = String::from_utf8_lossy(member.name()).into_owned();
+            archive.members.push(Member {
+                name,
+                contents: Contents::Stored(file.clone(), start..start + length),
+            });
+        }
+        let Some(symbols) = parsed.symbols().map_err(|why| problem(&why))? else {
+            for member in (0..starts.len())
+                .filter(|&member| elf_file_type(&file.bytes()[starts[member]..]).is_some())
+            {
+                archive
+                    .index
+                    .extend(defined_names(&archive.extract(member)?).map(|name| (name, member)));
+            }
+            return Ok(archive);
+        };
+        for symbol in symbols {
+            let symbol = symbol.map_err(|why| problem(&why))?;
+            // The index gives the offset of a member's header, which its contents follow.
+            let member = starts.partition_point(|&start| start as u64 <= symbol.offset().0);
+            if member == starts.len() {
+                return Err(problem(&"its index names a member that is not there"));
+            }
+            archive
+                .index
+                .push((Name::new(&String::from_utf8_lossy(symbol.name())), member));
+        }
+        Ok(archive)
+    }
+
+    /// The object that is the member with that index.
+    pub(crate) fn extract(&self, member: usize) -> Result<Object> {
+        let member = &self.members[member];
+        match &member.contents {
+            Contents::Stored(file, range) => Object::from_elf(
+                Name::new(&format!("{}({})", file.name(), member.name)),
+                &file.bytes()[range.clone()],
+            ),
+            Contents::Object(object) => Ok(object.clone()),
+        }
+    }
+
+    /// Each member's name, with the symbols that it defines.
+    fn contents(&self) -> Vec<(&str, Vec<&'static str>)> {
+        let mut contents: Vec<_> = self
+            .members
+            .iter()
+            .map(|member| (&member.name[..], Vec::new()))
+            .collect();
+        for &(symbol, member) in &self.index {
+            contents[member].1.push(symbol.as_str());
+        }
+        contents
+    }
+}
+
+impl Artifact for Archive {
+    const KIND: &'static str = "archive";
+    const EXTENSION: &'static str = "a";
+
+    fn print(&self, out: &mut Printer) -> fmt::Result {
+        writeln!(out, "archive")?;
+        for (member, symbols) in self.contents() {
+            writeln!(out, "\nmember {member} defines")?;
+            symbols
+                .iter()
+                .try_for_each(|symbol| writeln!(out, "  {symbol}"))?;
+        }
+        Ok(())
+    }
+
+    fn to_json(&self, _: &Session) -> Json {
+        let members = self
+            .contents()
+            .into_iter()
+            .map(|(name, symbols)| json!({ "name": name, "defines": symbols }));
+        json!({ "members": members.collect::<Json>() })
+    }
+
+    fn to_file(&self, _: &Session) -> Result<Vec<u8>> {
+        let mut members = Vec::new();
+        for Member { name, contents } in &self.members {
+            let bytes = match contents {
+                Contents::Stored(file, range) => file.bytes()[range.clone()].to_vec(),
+                Contents::Object(object) => object.to_elf()?,
+            };
+            members.push(NewArchiveMember::new(
+                bytes,
+                &DEFAULT_OBJECT_READER,
+                name.clone(),
+            ));
+        }
+        let mut out = Cursor::new(Vec::new());
+        write_archive_to_stream(&mut out, &members, ArchiveKind::Gnu, false, None)
+            .map_err(|why| Error::new(format!("cannot write the archive: {why}")))?;
+        Ok(out.into_inner())
+    }
+}
+
+/// The pass `archive`.
+pub struct ArchivePass;
+
+register!(Registration::pass::<ArchivePass>());
+
+impl Pass for ArchivePass {
+    const ABOUT: About = About::new(
+        "archive",
+        "Gathers objects into a static library, with an index of their symbols.",
+    );
+    type In = Vec<Object>;
+    type Out = Archive;
+    type Options = NoOptions;
+
+    fn run(objects: Vec<Object>, _: &NoOptions, _: &Context) -> Result<Archive> {
+        let name = objects
+            .first()
+            .map_or_else(|| Name::new("a"), |object| object.name);
+        let index = objects
+            .iter()
+            .enumerate()
+            .flat_map(|(member, object)| defined_names(object).map(move |name| (name, member)))
+            .collect();
+        let members = objects.into_iter().map(|object| Member {
+            name: stem(object.name) + ".o",
+            contents: Contents::Object(object),
+        });
+        Ok(Archive {
+            name,
+            members: members.collect(),
+            index,
+        })
+    }
+}

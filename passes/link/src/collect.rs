@@ -1,0 +1,195 @@
+//! Garbage collection of sections: keeps those that the program can reach.
+//!
+//! The search starts at the entry point and at the sections that work by merely being there, such
+//! as the list of constructors, and follows relocations. Undefined symbols are reported on the way,
+//! so one that only unreachable code uses is no error.
+
+use callpipe_asm::object::{Relocation, Section};
+use callpipe_asm::{Binding, SymbolKind};
+use callpipe_core::{Context, Diagnostic, Error, Name, Origin, Result};
+use object::elf;
+use rustc_hash::FxHashSet;
+
+use crate::resolve::{Author, Fate, MAX_ERRORS, Program};
+use crate::synthesize::Boundary;
+
+fn is_root(section: &Section, bounded: &FxHashSet<Name>) -> bool {
+    let kind = elf::SectionType(section.name.kind);
+    matches!(
+        kind,
+        elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY | elf::SHT_PREINIT_ARRAY | elf::SHT_NOTE
+    ) || u64::from(section.name.flags) & elf::SHF_GNU_RETAIN.0 != 0
+        || bounded.contains(&section.name.name)
+}
+
+pub(crate) fn collect(
+    program: &mut Program,
+    boundaries: &[Boundary],
+    drops_unreached: bool,
+    cx: &Context,
+) -> Result<()> {
+    let unwind_tables = Name::new(".eh_frame");
+    let mut kept_by_name: FxHashSet<_> = boundaries
+        .iter()
+        .filter_map(Boundary::section_name)
+        .collect();
+    kept_by_name.extend([unwind_tables, Name::new(".init"), Name::new(".fini")]);
+
+    let entry = program.definition_of(program.entry).ok_or_else(|| {
+        Error::new(format!(
+            "the entry point `{}` is not defined",
+            program.entry
+        ))
+    })?;
+    let mut pending: Vec<_> = program
+        .symbol(entry)
+        .section()
+        .map(|section| (entry.file as usize, section))
+        .into_iter()
+        .collect();
+    for (index, file) in program.files.iter().enumerate().rev() {
+        let roots = file
+            .object
+            .sections
+            .iter()
+            .enumerate()
+            .filter(|(_, section)| !drops_unreached || is_root(section, &kept_by_name));
+        pending.extend(roots.map(|(section, _)| (index, section)));
+    }
+
+    let mut undefined = Vec::new();
+    while let Some((file, index)) = pending.pop() {
+        if program.files[file].fates[index] != Fate::Unreached {
+            continue;
+        }
+        program.files[file].fates[index] = Fate::Kept;
+        let object = &program.files[file].object;
+        let section = &object.sections[index];
+        for (position, relocation) in section.relocations.iter().enumerate() {
+            let Some(target) = program.definition(file, relocation.symbol) else {
+                if object.symbols[relocation.symbol as usize].binding != Binding::Weak {
+                    undefined.push((file, index, position));
+                }
+                continue;
+            };
+            let symbol = program.symbol(target);
+            if symbol.kind == SymbolKind::IndirectFunction {
+                return Err(Error::at(
+                    section.origin_at(relocation.offset),
+                    format!(
+                        "`{}` is an indirect function, and those are not supported",
+                        symbol.name
+                    ),
+                ));
+            }
+            let target_file = &program.files[target.file as usize];
+            // An unwind table describes functions, and is no reason to keep them.
+            if let Some(reached) = symbol
+                .section()
+                .filter(|&reached| target_file.fates[reached] == Fate::Unreached)
+                && !(section.name.name == unwind_tables
+                    && target_file.object.sections[reached].name.is_code()
+                    && symbol.binding == Binding::Local)
+            {
+                pending.push((target.file as usize, reached));
+            }
+        }
+    }
+    if !undefined.is_empty() {
+        report_undefined(program, undefined, cx);
+        return Err(Error::reported());
+    }
+    forget_dropped_functions(program, unwind_tables);
+    Ok(())
+}
+
+/// Leaves the address zero in the unwind records of functions that are gone. Unwinders skip those.
+fn forget_dropped_functions(program: &mut Program, unwind_tables: Name) {
+    for file in &mut program.files {
+        let symbols = &file.object.symbols;
+        let is_kept = |relocation: &Relocation| {
+            symbols[relocation.symbol as usize]
+                .section()
+                .is_none_or(|section| file.fates[section] == Fate::Kept)
+        };
+        for section in file
+            .object
+            .sections
+            .iter_mut()
+            .filter(|section| section.name.name == unwind_tables)
+        {
+            section.relocations.retain(is_kept);
+        }
+    }
+}
+
+/// Reports the first use of each undefined symbol. A use is a file, a section and a relocation.
+fn report_undefined(program: &Program, mut uses: Vec<(usize, usize, usize)>, cx: &Context) {
+    uses.sort_unstable();
+    let mut reported = FxHashSet::default();
+    for (file, index, position) in uses {
+        let file = &program.files[file];
+        let (object, section) = (&file.object, &file.object.sections[index]);
+        let relocation = section.relocations[position];
+        let name = object.symbols[relocation.symbol as usize].name.to_string();
+        if reported.len() == MAX_ERRORS || !reported.insert(name.clone()) {
+            continue;
+        }
+        let mut error = Diagnostic::error(
+            section.origin_at(relocation.offset),
+            format!("`{name}` is not defined"),
+        );
+        if file.author == Author::EmbeddedLibrary {
+            let role = if name == "main" {
+                "the C library's start-up code calls it"
+            } else {
+                "the C library uses it"
+            };
+            error = Diagnostic {
+                origin: Origin::NONE,
+                ..error
+            }
+            .note(Origin::NONE, role);
+        } else if error.origin.is_none() {
+            let users = object
+                .symbols
+                .iter()
+                .filter(|symbol| symbol.section() == Some(index) && symbol.is_worth_keeping());
+            let user = users
+                .filter(|symbol| symbol.value <= relocation.offset.into())
+                .max_by_key(|symbol| symbol.value);
+            let user = user.map_or_else(
+                || section.name.name.to_string(),
+                |symbol| symbol.name.to_string(),
+            );
+            error = error.note(
+                Origin::NONE,
+                format!("`{user}` in `{}` uses it", object.name),
+            );
+        }
+        let own_files = program
+            .files
+            .iter()
+            .filter(|file| file.author == Author::User);
+        let mut locals = own_files
+            .flat_map(|file| &file.object.symbols)
+            .filter(|symbol| symbol.binding == Binding::Local && symbol.section().is_some());
+        let wanted = callpipe_asm::object::SymbolName::Named(Name::new(&name));
+        cx.report(match locals.find(|symbol| symbol.name == wanted) {
+            Some(local) => error
+                .note(
+                    local.origin,
+                    "this has that name, but only its own file can see it",
+                )
+                .help("remove `static` in C, or add `.globl` in assembly"),
+            None => error.suggest(
+                &name,
+                program
+                    .globals
+                    .iter()
+                    .filter(|global| global.definition.is_some())
+                    .map(|global| global.name.as_str()),
+            ),
+        });
+    }
+}

@@ -1,0 +1,302 @@
+//! The text and JSON forms of an executable.
+
+use std::fmt::{self, Write};
+
+use callpipe_asm::object::listing::{
+    Labels, Listing, describe_relocation, print_table, symbols_to_json,
+};
+use callpipe_asm::object::{Section, Symbol, SymbolName, read_elf};
+use callpipe_asm::{AssemblerService, Object};
+use callpipe_core::{Json, Name, Printer};
+use rustc_hash::FxHashMap;
+use serde_json::json;
+
+use super::{Executable, LinkMap};
+use crate::resolve::Author;
+
+/// An input section at its place in the executable.
+struct Piece<'a> {
+    file: usize,
+    index: usize,
+    author: Author,
+    object: &'a Object,
+    section: &'a Section,
+    address: u64,
+}
+
+impl LinkMap {
+    fn pieces<'a>(&'a self, inputs: &'a [(usize, usize)]) -> impl Iterator<Item = Piece<'a>> {
+        let pieces = inputs.iter().filter_map(|&(file, index)| {
+            let (author, object) = (
+                self.program.files[file].author,
+                &self.program.files[file].object,
+            );
+            let address = self.image.placements[file][index]?.address;
+            Some(Piece {
+                file,
+                index,
+                author,
+                object,
+                section: &object.sections[index],
+                address,
+            })
+        });
+        pieces.filter(|piece| piece.section.size > 0)
+    }
+
+    fn shown_pieces(&self, folds: bool) -> impl Iterator<Item = Piece<'_>> {
+        let pieces = self
+            .image
+            .outputs
+            .iter()
+            .flat_map(|output| self.pieces(&output.inputs));
+        pieces.filter(move |piece| !(folds && piece.author == Author::EmbeddedLibrary))
+    }
+
+    /// The bytes of a piece after relocation.
+    fn final_bytes<'a>(&self, piece: &Piece, file: &'a [u8]) -> &'a [u8] {
+        let start = (piece.address - self.image.conventions.base_address) as usize;
+        file.get(start..start + piece.section.bytes.len())
+            .unwrap_or_default()
+    }
+
+    fn print_map(&self, out: &mut Printer) -> fmt::Result {
+        let mut rows = Vec::new();
+        let row = |address: u64, size: u64, section: String, from: String| {
+            [format!("{address:#x}"), size.to_string(), section, from]
+        };
+        for output in self
+            .image
+            .outputs
+            .iter()
+            .filter(|output| !output.addresses.is_empty())
+        {
+            let addresses = &output.addresses;
+            rows.push(row(
+                addresses.start,
+                addresses.end - addresses.start,
+                output.name.name.to_string(),
+                String::new(),
+            ));
+            let pieces: Vec<_> = self.pieces(&output.inputs).collect();
+            let is_folded = |piece: &Piece| out.folds() && piece.author == Author::EmbeddedLibrary;
+            for group in pieces.chunk_by(|first, second| is_folded(first) && is_folded(second)) {
+                let (first, last) = (&group[0], &group[group.len() - 1]);
+                let size = last.address + u64::from(last.section.size) - first.address;
+                rows.push(match is_folded(first) {
+                    true => row(first.address, size, "  ...".into(), "the C library".into()),
+                    false => row(
+                        first.address,
+                        size,
+                        format!("  {}", first.section.name.name),
+                        first.object.name.to_string(),
+                    ),
+                });
+            }
+        }
+        writeln!(out, "\nlink map")?;
+        print_table(["address", "size", "section", "from"], &rows, out)?;
+        if self.bytes_saved > 0 {
+            writeln!(out, "  relaxation deleted {} bytes", self.bytes_saved)?;
+        }
+        Ok(())
+    }
+
+    fn print_relocations(&self, file: &[u8], out: &mut Printer) -> fmt::Result {
+        let instruction_set = AssemblerService::of_artifact(out.target());
+        let mut rows = Vec::new();
+        for piece in self.shown_pieces(out.folds()) {
+            let Piece {
+                object, section, ..
+            } = piece;
+            let relocations = section.relocations.iter().filter(|relocation| {
+                relocation.kind != 0 && !instruction_set.is_relaxation_marker(relocation.kind)
+            });
+            for relocation in relocations {
+                let (offset, address) = (
+                    relocation.offset as usize,
+                    piece.address + u64::from(relocation.offset),
+                );
+                let (before, after) = (
+                    &section.bytes[offset..],
+                    &self.final_bytes(&piece, file)[offset..],
+                );
+                let length = instruction_set
+                    .relocation_size(relocation.kind)
+                    .min(before.len());
+                let show = |mut bytes: &[u8]| {
+                    let mut words = Vec::new();
+                    while section.name.is_code() && !bytes.is_empty() {
+                        let instruction =
+                            instruction_set.disassemble(bytes, address, object.machine);
+                        words.push(instruction.bits);
+                        bytes = &bytes[instruction.length..];
+                    }
+                    words.join(" ")
+                        + &bytes
+                            .iter()
+                            .rev()
+                            .map(|byte| format!("{byte:02x}"))
+                            .collect::<String>()
+                };
+                let (kind, target) =
+                    describe_relocation(relocation, &object.symbols, instruction_set);
+                let value = self
+                    .image
+                    .locate(
+                        &self.program,
+                        self.program.definition(piece.file, relocation.symbol),
+                    )
+                    .0;
+                let value = format!("{:#x}", value.wrapping_add_signed(relocation.addend));
+                rows.push([
+                    format!("{address:#x}"),
+                    kind,
+                    target,
+                    value,
+                    show(&before[..length]),
+                    show(&after[..length]),
+                ]);
+            }
+        }
+        if rows.is_empty() {
+            return Ok(());
+        }
+        writeln!(out, "\nrelocations")?;
+        print_table(
+            ["address", "type", "symbol", "value", "before", "after"],
+            &rows,
+            out,
+        )
+    }
+
+    fn print_contents(
+        &self,
+        file: &[u8],
+        name_of: &dyn Fn(u64) -> Option<Name>,
+        out: &mut Printer,
+    ) -> fmt::Result {
+        let mut labels = FxHashMap::default();
+        for piece in self.shown_pieces(out.folds()) {
+            let labels = labels.entry(piece.file).or_insert_with(|| {
+                let at_address = |symbol: &Symbol| {
+                    let start = self.image.placements[piece.file][symbol.section()?]?.address;
+                    Some(Symbol {
+                        value: start.wrapping_add(symbol.value),
+                        ..*symbol
+                    })
+                };
+                let symbols: Vec<_> = piece
+                    .object
+                    .listed_symbols()
+                    .filter_map(at_address)
+                    .collect();
+                Labels::by_section(symbols.iter(), piece.object.sections.len())
+            });
+            writeln!(
+                out,
+                "\nsection {} of {}",
+                piece.section.name.name, piece.object.name
+            )?;
+            let section = Section {
+                bytes: self.final_bytes(&piece, file).to_vec(),
+                relocations: Vec::new(),
+                origins: piece.section.origins.clone(),
+                ..*piece.section
+            };
+            let listing = Listing {
+                section: &section,
+                address: piece.address,
+                machine: piece.object.machine,
+                symbols: &[],
+            };
+            listing.print(&mut labels[piece.index], name_of, out)?;
+        }
+        Ok(())
+    }
+}
+
+fn entry_point(file: &Object, bytes: &[u8]) -> u64 {
+    let field = &bytes[24..if file.machine.is_64_bit { 32 } else { 28 }];
+    field
+        .iter()
+        .rev()
+        .fold(0, |entry, &byte| entry << 8 | u64::from(byte))
+}
+
+pub(super) fn print(executable: &Executable, out: &mut Printer) -> fmt::Result {
+    writeln!(out, "executable {}", executable.name)?;
+    let Ok((file, addresses)) = read_elf(Name::new(&executable.name), &executable.bytes) else {
+        return writeln!(out, "  its table of sections is damaged");
+    };
+    let named = file
+        .symbols
+        .iter()
+        .filter(|symbol| symbol.section().is_some() && symbol.is_worth_keeping());
+    let names: FxHashMap<_, _> = named
+        .filter_map(|symbol| {
+            if let SymbolName::Named(name) = symbol.name {
+                Some((symbol.value, name))
+            } else {
+                None
+            }
+        })
+        .collect();
+    let name_of = |address| names.get(&address).copied();
+    let entry = entry_point(&file, &executable.bytes);
+    writeln!(
+        out,
+        "entry point {entry:#x}{}",
+        name_of(entry)
+            .map(|name| format!(" <{name}>"))
+            .unwrap_or_default()
+    )?;
+    if let Some(map) = &executable.map {
+        map.print_map(out)?;
+        map.print_relocations(&executable.bytes, out)?;
+        return map.print_contents(&executable.bytes, &name_of, out);
+    }
+
+    let mut labels = Labels::by_section(file.listed_symbols(), file.sections.len());
+    for (index, section) in file
+        .sections
+        .iter()
+        .enumerate()
+        .filter(|(_, section)| section.name.is_allocated() && section.size > 0)
+    {
+        writeln!(
+            out,
+            "\nsection {} ({}, {} bytes)",
+            section.name.name,
+            section.name.describe(),
+            section.size
+        )?;
+        Listing {
+            section,
+            address: addresses[index],
+            machine: file.machine,
+            symbols: &[],
+        }
+        .print(&mut labels[index], &name_of, out)?;
+    }
+    Ok(())
+}
+
+pub(super) fn to_json(executable: &Executable) -> Json {
+    let Ok((file, addresses)) = read_elf(Name::new(&executable.name), &executable.bytes) else {
+        return json!({ "name": executable.name });
+    };
+    let sections = file.sections.iter().zip(addresses).map(|(section, address)| {
+        json!({ "name": section.name.name, "flags": section.name.flag_letters(), "address": address, "size": section.size })
+    });
+    let inputs = executable.map.iter().flat_map(|map| map.shown_pieces(false)).map(|piece| {
+        json!({ "file": piece.object.name, "section": piece.section.name.name, "address": piece.address, "size": piece.section.size })
+    });
+    json!({
+        "name": executable.name,
+        "entry": entry_point(&file, &executable.bytes),
+        "sections": sections.collect::<Json>(),
+        "inputs": inputs.collect::<Json>(),
+        "symbols": symbols_to_json(&file.symbols),
+    })
+}

@@ -1,0 +1,383 @@
+//! Merges input sections into output sections, and those into segments with addresses.
+//!
+//! There are two segments. The first is the file's headers, the code and the constants; the second,
+//! which starts on a new page, is the variables, ending with those that start as zeros and take no
+//! room in the file. A byte's offset in the file is always its address minus the base address.
+
+use std::ops::Range;
+
+use callpipe_asm::SectionName;
+use callpipe_asm::object::{Definition, ElfWriter};
+use callpipe_core::{Error, Name, Result};
+use object::elf;
+use rustc_hash::FxHashMap;
+
+use crate::resolve::{Fate, Program, SymbolId};
+use crate::synthesize::{Boundary, Got, Landmark};
+use crate::{Addresses, Conventions, GotEntry, Region};
+
+/// Two loadable segments, the thread-local image and the permissions of the stack.
+pub(crate) const MAX_SEGMENTS: usize = 4;
+
+const MAX_FILE_SIZE: u64 = 1 << 30;
+
+/// An input section goes into the output section that is the first of these to start its name.
+/// Small constants join the small data, to be within reach of the global pointer.
+const MERGED: [(&str, &str); 14] = [
+    (".text", ".text"),
+    (".rodata", ".rodata"),
+    (".gcc_except_table", ".gcc_except_table"),
+    (".tdata", ".tdata"),
+    (".tbss", ".tbss"),
+    (".preinit_array", ".preinit_array"),
+    (".init_array", ".init_array"),
+    (".fini_array", ".fini_array"),
+    (".data.rel.ro", ".data.rel.ro"),
+    (".data", ".data"),
+    (".srodata", ".sdata"),
+    (".sdata", ".sdata"),
+    (".sbss", ".sbss"),
+    (".bss", ".bss"),
+];
+
+/// The order of output sections.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Rank {
+    Code,
+    Constants,
+    ThreadData,
+    ThreadZeros,
+    Tables,
+    Data,
+    SmallData,
+    SmallZeros,
+    Zeros,
+}
+
+impl Rank {
+    fn of(section: &SectionName) -> Rank {
+        let name = section.name.as_str();
+        match section {
+            _ if section.is_thread_local() && section.is_zero_filled() => Rank::ThreadZeros,
+            _ if section.is_thread_local() => Rank::ThreadData,
+            _ if section.is_zero_filled() && name == ".sbss" => Rank::SmallZeros,
+            _ if section.is_zero_filled() => Rank::Zeros,
+            _ if name == ".sdata" => Rank::SmallData,
+            _ if !section.is_writable() && section.is_code() => Rank::Code,
+            _ if !section.is_writable() => Rank::Constants,
+            _ if name.ends_with("_array") || name == ".data.rel.ro" || name == ".got" => {
+                Rank::Tables
+            }
+            _ => Rank::Data,
+        }
+    }
+}
+
+pub(crate) struct OutputSection {
+    pub name: SectionName,
+    pub rank: Rank,
+    pub alignment: u64,
+    pub addresses: Range<u64>,
+    /// The file and the section of each input, in order.
+    pub inputs: Vec<(usize, usize)>,
+}
+
+/// Where an input section is.
+#[derive(Clone, Copy)]
+pub(crate) struct Placement {
+    pub output: usize,
+    pub address: u64,
+    pub region: Region,
+}
+
+/// The shape of the executable.
+pub(crate) struct Image {
+    pub conventions: Conventions,
+    pub outputs: Vec<OutputSection>,
+    /// For each file and section, if it is kept.
+    pub placements: Vec<Vec<Option<Placement>>>,
+    pub got: Got,
+    pub read_only_end: u64,
+    pub data: Range<u64>,
+    /// The end of what the file holds.
+    pub file_end: u64,
+    boundaries: Vec<Boundary>,
+    global_pointer: Option<u64>,
+    thread_local_start: u64,
+    code_alignment: u64,
+}
+
+fn output_name(input: &str) -> &str {
+    let starts = |prefix: &str| {
+        input
+            .strip_prefix(prefix)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    MERGED
+        .iter()
+        .find(|(prefix, _)| starts(prefix))
+        .map_or(input, |&(_, output)| output)
+}
+
+/// The number in a name such as `.init_array.00101`. Constructors without one run last.
+fn priority(name: Name) -> u32 {
+    name.as_str()
+        .rsplit('.')
+        .next()
+        .and_then(|digits| digits.parse().ok())
+        .unwrap_or(u32::MAX)
+}
+
+impl Image {
+    pub fn arrange(
+        program: &Program,
+        conventions: Conventions,
+        boundaries: Vec<Boundary>,
+        got: Got,
+    ) -> Image {
+        let kept_flags =
+            (elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_EXECINSTR | elf::SHF_TLS).0 as u32;
+        let mut outputs: Vec<OutputSection> = Vec::new();
+        let mut by_name = FxHashMap::default();
+        for (file_index, file) in program.files.iter().enumerate() {
+            for (index, section) in file
+                .object
+                .sections
+                .iter()
+                .enumerate()
+                .filter(|&(index, _)| file.fates[index] == Fate::Kept)
+            {
+                let name = output_name(section.name.name.as_str());
+                let output = *by_name
+                    .entry((name, section.name.is_thread_local()))
+                    .or_insert_with(|| {
+                        let name = SectionName {
+                            name: Name::new(name),
+                            flags: 0,
+                            entry_size: 0,
+                            unique: 0,
+                            group: None,
+                            ..section.name
+                        };
+                        outputs.push(OutputSection {
+                            name,
+                            rank: Rank::Data,
+                            alignment: 1,
+                            addresses: 0..0,
+                            inputs: Vec::new(),
+                        });
+                        outputs.len() - 1
+                    });
+                let output = &mut outputs[output];
+                output.name.flags |= section.name.flags & kept_flags;
+                if output.name.is_zero_filled() {
+                    output.name.kind = section.name.kind;
+                }
+                output.alignment = output.alignment.max(section.alignment.into());
+                output.inputs.push((file_index, index));
+            }
+        }
+        for output in &mut outputs {
+            output.rank = Rank::of(&output.name);
+            if matches!(output.name.name.as_str(), ".init_array" | ".fini_array") {
+                output.inputs.sort_by_cached_key(|&(file, index)| {
+                    priority(program.files[file].object.sections[index].name.name)
+                });
+            }
+        }
+        outputs.sort_by_key(|output| output.rank);
+        let placements = program
+            .files
+            .iter()
+            .map(|file| vec![None; file.fates.len()])
+            .collect();
+        let mut image = Image {
+            conventions,
+            outputs,
+            placements,
+            got,
+            read_only_end: 0,
+            data: 0..0,
+            file_end: 0,
+            boundaries,
+            global_pointer: None,
+            thread_local_start: 0,
+            code_alignment: 0,
+        };
+        image.code_alignment = image.alignment_of(Rank::Code..=Rank::Code);
+        image
+    }
+
+    pub fn ranked(
+        &self,
+        ranks: std::ops::RangeInclusive<Rank>,
+    ) -> impl DoubleEndedIterator<Item = &OutputSection> {
+        self.outputs
+            .iter()
+            .filter(move |output| ranks.contains(&output.rank))
+    }
+
+    pub fn alignment_of(&self, ranks: std::ops::RangeInclusive<Rank>) -> u64 {
+        self.ranked(ranks)
+            .map(|output| output.alignment)
+            .max()
+            .unwrap_or(1)
+    }
+
+    /// Places the output sections of some ranks one after another, and gives the end.
+    fn place(
+        &mut self,
+        ranks: std::ops::RangeInclusive<Rank>,
+        mut address: u64,
+        program: &Program,
+    ) -> u64 {
+        for (index, output) in self
+            .outputs
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, output)| ranks.contains(&output.rank))
+        {
+            let region = match output.rank {
+                Rank::Code => Region::Code,
+                Rank::Tables | Rank::Data | Rank::SmallData | Rank::SmallZeros | Rank::Zeros => {
+                    Region::Data
+                }
+                _ => Region::Other,
+            };
+            address = address.next_multiple_of(output.alignment);
+            output.addresses.start = address;
+            for &(file, input) in &output.inputs {
+                let section = &program.files[file].object.sections[input];
+                address = address.next_multiple_of(section.alignment.into());
+                self.placements[file][input] = Some(Placement {
+                    output: index,
+                    address,
+                    region,
+                });
+                address += u64::from(section.size);
+            }
+            output.addresses.end = address;
+        }
+        address
+    }
+
+    /// Gives an address to every section and to the symbols that the linker defines.
+    pub fn assign_addresses(&mut self, program: &mut Program) -> Result<()> {
+        let Conventions {
+            base_address,
+            page_size,
+            ..
+        } = self.conventions;
+        let code_end = self.place(
+            Rank::Code..=Rank::Code,
+            base_address + ElfWriter::headers_size(program.machine, MAX_SEGMENTS),
+            program,
+        );
+        self.read_only_end = self.place(Rank::Constants..=Rank::Constants, code_end, program);
+        // With the segment as aligned as anything in it, no distance within it depends on the code.
+        let data_start = self.read_only_end.next_multiple_of(
+            self.alignment_of(Rank::ThreadData..=Rank::Zeros)
+                .max(page_size),
+        );
+        self.thread_local_start = data_start;
+        let thread_data_end = self.place(Rank::ThreadData..=Rank::ThreadData, data_start, program);
+        // Only the threads' copies of these zeros exist, so what follows may overlap them.
+        self.place(
+            Rank::ThreadZeros..=Rank::ThreadZeros,
+            thread_data_end,
+            program,
+        );
+        let small_start = self.place(Rank::Tables..=Rank::Data, thread_data_end, program);
+        self.file_end = self.place(Rank::SmallData..=Rank::SmallData, small_start, program);
+        self.data = data_start..self.place(Rank::SmallZeros..=Rank::Zeros, self.file_end, program);
+        if self.file_end - base_address > MAX_FILE_SIZE {
+            return Err(Error::new(
+                "the code and data of a program are limited to 1 GiB",
+            ));
+        } else if !program.machine.is_64_bit && self.data.end > u32::MAX.into() {
+            return Err(Error::new(
+                "the program does not fit in a 32-bit address space",
+            ));
+        }
+
+        for &Boundary { symbol, landmark } in &self.boundaries {
+            let output = |name| self.outputs.iter().find(|output| output.name.name == name);
+            program.files[symbol.file as usize].object.symbols[symbol.index as usize].value =
+                match landmark {
+                    Landmark::StartOf(name) => {
+                        output(name).map_or(data_start, |output| output.addresses.start)
+                    }
+                    Landmark::EndOf(name) => {
+                        output(name).map_or(data_start, |output| output.addresses.end)
+                    }
+                    Landmark::FileHeader => base_address,
+                    Landmark::EndOfCode => code_end,
+                    Landmark::StartOfData => data_start,
+                    Landmark::EndOfFileData => self.file_end,
+                    Landmark::End => self.data.end,
+                    Landmark::GlobalPointer => {
+                        // It reaches the small data, and as much else as it can.
+                        let reach = self
+                            .conventions
+                            .global_pointer
+                            .map_or(0, |(_, reach)| reach);
+                        *self.global_pointer.insert(
+                            (small_start + reach)
+                                .min((data_start + reach).max(self.data.end - reach)),
+                        )
+                    }
+                };
+        }
+        Ok(())
+    }
+
+    /// The address of a definition. It is zero if its section has been left out.
+    #[inline]
+    pub fn locate(&self, program: &Program, id: Option<SymbolId>) -> (u64, Region) {
+        let located = id.and_then(|id| match program.symbol(id) {
+            symbol if symbol.definition == Definition::Absolute => {
+                Some((symbol.value, Region::Other))
+            }
+            symbol => {
+                let placement = self.placements[id.file as usize][symbol.section()?]?;
+                Some((
+                    placement.address.wrapping_add(symbol.value),
+                    placement.region,
+                ))
+            }
+        });
+        located.unwrap_or((0, Region::Other))
+    }
+
+    /// The address of each symbol of a file.
+    pub fn locate_symbols(&self, program: &Program, file: usize) -> Vec<(u64, Region)> {
+        let count = program.files[file].object.symbols.len() as u32;
+        (0..count)
+            .map(|index| self.locate(program, program.definition(file, index)))
+            .collect()
+    }
+
+    pub fn thread_local_start(&self) -> u64 {
+        self.thread_local_start
+    }
+
+    /// What the target needs to know to relax or relocate a section.
+    pub fn addresses<'a>(
+        &self,
+        placement: Placement,
+        machine: callpipe_asm::object::Machine,
+        symbols: &'a [(u64, Region)],
+        got_slot: &'a (dyn Fn(u32, GotEntry) -> u64 + Sync),
+    ) -> Addresses<'a> {
+        Addresses {
+            section: placement.address,
+            region: placement.region,
+            machine,
+            global_pointer: self.global_pointer,
+            thread_local_start: self.thread_local_start,
+            slack: self.code_alignment,
+            symbols,
+            got_slot,
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! What the linker needs from a target and from an embedded library.
+
+use std::ops::Range;
+
+use callpipe_asm::Object;
+use callpipe_asm::object::{Machine, Section};
+use callpipe_core::{Context, Name, Result};
+
+/// The constants of a target's executables.
+#[derive(Clone, Copy, Debug)]
+pub struct Conventions {
+    /// The address of the file's first byte.
+    pub base_address: u64,
+    /// The size of a page.
+    pub page_size: u64,
+    /// The symbol that start-up code loads into a register, and how far the register reaches in
+    /// each direction.
+    pub global_pointer: Option<(&'static str, u64)>,
+    /// What the psABI subtracts from the offset that is passed to `__tls_get_addr`.
+    pub tls_offset_bias: u64,
+}
+
+/// What a slot of the global offset table holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum GotEntry {
+    /// A symbol's address.
+    Address,
+    /// Its offset from the thread pointer.
+    ThreadOffset,
+    /// Two words for `__tls_get_addr`: the module's number and the offset in it.
+    ModuleAndOffset,
+}
+
+/// Where a symbol lies, which decides how its address can still move during relaxation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Region {
+    /// In the read-only segment, among the code. Distances there shrink.
+    Code,
+    /// In the writable segment, which moves as a whole.
+    Data,
+    /// Anywhere else.
+    Other,
+}
+
+/// A relocation that cannot be applied.
+#[derive(Debug)]
+pub struct RelocationError {
+    /// Its index among the section's relocations.
+    pub index: usize,
+    /// What is wrong with it.
+    pub message: String,
+}
+
+/// The addresses that the relocations of one section refer to.
+pub struct Addresses<'a> {
+    /// The address of the section itself.
+    pub section: u64,
+    /// Where it lies.
+    pub region: Region,
+    /// The target that its object was assembled for.
+    pub machine: Machine,
+    /// The value of the global pointer, if the program sets one up.
+    pub global_pointer: Option<u64>,
+    /// The start of the image from which each thread's own variables are copied.
+    pub thread_local_start: u64,
+    /// How much a distance within [`Region::Code`] can grow, through alignment, as code shrinks.
+    pub slack: u64,
+    pub(crate) symbols: &'a [(u64, Region)],
+    pub(crate) got_slot: &'a (dyn Fn(u32, GotEntry) -> u64 + Sync),
+}
+
+impl Addresses<'_> {
+    /// The address of a symbol of the section's object. An undefined weak symbol is at zero.
+    #[inline]
+    pub fn of(&self, symbol: u32) -> u64 {
+        self.symbols[symbol as usize].0
+    }
+
+    /// Where the symbol lies.
+    #[inline]
+    pub fn region_of(&self, symbol: u32) -> Region {
+        self.symbols[symbol as usize].1
+    }
+
+    /// The address of the symbol's slot in the global offset table.
+    pub fn got_slot(&self, symbol: u32, entry: GotEntry) -> u64 {
+        (self.got_slot)(symbol, entry)
+    }
+}
+
+/// The relocations of a target.
+pub trait Relocator: Send + Sync {
+    /// The constants of its executables.
+    fn conventions(&self) -> Conventions;
+
+    /// The header of a program that has both parts, or why they cannot be mixed.
+    fn merge_machines(&self, program: Machine, object: Machine) -> Result<Machine, String>;
+
+    /// The attributes of a program, given the sections of its objects that are not loaded.
+    fn merge_attributes(&self, sections: &mut dyn Iterator<Item = &Section>) -> Option<Section>;
+
+    /// The slot that a type of relocation needs.
+    fn got_entry(&self, kind: u32) -> Option<GotEntry>;
+
+    /// Rewrites instructions and relocations of a section of code, and gives the bytes that are no
+    /// longer needed, in order. Padding for alignment is trimmed even if `may_shorten` is false.
+    /// A relocation whose type is set to zero is dropped.
+    fn relax(
+        &self,
+        section: &mut Section,
+        addresses: &Addresses,
+        may_shorten: bool,
+    ) -> Result<Vec<Range<u32>>, RelocationError>;
+
+    /// Applies the relocations of a section to `bytes`, a copy of its contents.
+    fn relocate(
+        &self,
+        section: &Section,
+        bytes: &mut [u8],
+        addresses: &Addresses,
+    ) -> Result<(), RelocationError>;
+}
+
+/// The service by which a target provides its [`Relocator`].
+pub struct LinkerService(pub Box<dyn Relocator>);
+
+/// A library whose members are made when they are needed.
+pub trait LibraryProvider: Send + Sync {
+    /// Whether it is what `-lNAME` asks for.
+    fn stands_for(&self, name: &str) -> bool;
+
+    /// The members that define any of the symbols, each once and in an order that does not vary.
+    fn members_defining(&self, symbols: &[Name], cx: &Context) -> Result<Vec<Object>>;
+}
+
+/// The service by which a crate provides the embedded C library.
+pub struct LibraryService(pub Box<dyn LibraryProvider>);
