@@ -13,6 +13,7 @@ pub use callpipe_c as c;
 pub use callpipe_codegen as codegen;
 pub use callpipe_core as engine;
 pub use callpipe_ir as ir;
+pub use callpipe_libc as libc;
 pub use callpipe_link as link;
 pub use callpipe_machine as machine;
 pub use callpipe_opt as opt;

@@ -279,7 +279,7 @@ start:  call    outside
         sw      a1, table, t0
         fld     fa0, table, t1
         lui     a0, %hi(table)
-        sb      a1, %lo(table + 1)(a0)
+        sb      a1, %lo(table)(a0)
         lui     a0, %tprel_hi(own)
         add     a0, a0, tp, %tprel_add(own)
         lw      a0, %tprel_lo(own)(a0)

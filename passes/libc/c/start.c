@@ -1,0 +1,94 @@
+/* What happens before `main`, and after it. */
+#include "linux/system_call.h"
+
+typedef void Function(void);
+typedef void Constructor(int, char **, char **);
+
+/* The linker defines these around the lists that it gathers from all objects. */
+extern Constructor *__preinit_array_start[], *__preinit_array_end[];
+extern Constructor *__init_array_start[], *__init_array_end[];
+extern Function *__fini_array_start[], *__fini_array_end[];
+
+/* These exist only if the program uses `atexit` or a stream. */
+extern void __run_exit_handlers(void) __attribute__((weak));
+extern void __close_streams(void) __attribute__((weak));
+
+int main(int, char **, char **);
+
+/* POSIX calls this `environ`, which is another name that programs may use for something else. */
+char **__environ;
+extern char **environ __attribute__((alias("__environ")));
+
+unsigned long *__auxiliary_vector;
+
+/* ELF's program header. The flags change places between the two classes. */
+struct segment {
+    unsigned type;
+#if IS_64_BIT
+    unsigned flags;
+#endif
+    unsigned long offset, address, physical_address, file_size, memory_size;
+#if !IS_64_BIT
+    unsigned flags;
+#endif
+    unsigned long alignment;
+};
+
+enum { AT_PHDR = 3, AT_PHNUM = 5, PT_TLS = 7 };
+
+void _Exit(int status) {
+    for (;;)
+        RAW_CALL(SYS_exit_group, status);
+}
+
+void _exit(int status) __attribute__((alias("_Exit")));
+
+void exit(int status) {
+    if (__run_exit_handlers)
+        __run_exit_handlers();
+    /* Static, so that a destructor that calls `exit` does not start the list again. */
+    static long finished;
+    while (finished < __fini_array_end - __fini_array_start)
+        __fini_array_end[-++finished]();
+    if (__close_streams)
+        __close_streams();
+    _Exit(status);
+}
+
+/* Gives the only thread its copy of the thread-local variables. */
+static void set_up_thread(const struct segment *image) {
+    char *block = __map_pages(image->memory_size + image->alignment);
+    if (!block)
+        _Exit(127);
+    block += -(unsigned long)block & (image->alignment - 1);
+    for (unsigned long index = 0; index < image->file_size; index++)
+        block[index] = ((const char *)image->address)[index];
+    __set_thread_pointer(block);
+}
+
+void __start_program(long *stack) {
+    int argc = stack[0];
+    char **argv = (char **)stack + 1;
+    char **end = __environ = argv + argc + 1;
+    while (*end)
+        end++;
+    __auxiliary_vector = (unsigned long *)end + 1;
+
+    const struct segment *segments = 0;
+    unsigned long count = 0;
+    for (unsigned long *entry = __auxiliary_vector; entry[0]; entry += 2) {
+        if (entry[0] == AT_PHDR)
+            segments = (const struct segment *)entry[1];
+        else if (entry[0] == AT_PHNUM)
+            count = entry[1];
+    }
+    for (; segments && count > 0; segments++, count--)
+        if (segments->type == PT_TLS)
+            set_up_thread(segments);
+
+    for (long index = 0; index < __preinit_array_end - __preinit_array_start; index++)
+        __preinit_array_start[index](argc, argv, __environ);
+    for (long index = 0; index < __init_array_end - __init_array_start; index++)
+        __init_array_start[index](argc, argv, __environ);
+    exit(main(argc, argv, __environ));
+}

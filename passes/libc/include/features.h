@@ -1,0 +1,2 @@
+/* Programs written for Linux expect this name. */
+#include <sys/features.h>

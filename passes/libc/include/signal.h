@@ -1,0 +1,120 @@
+/* Signals (C17 7.14, and POSIX), with Linux's numbers. */
+#ifndef _SIGNAL_H_
+#define _SIGNAL_H_
+
+#include <sys/features.h>
+
+typedef int sig_atomic_t;
+
+#define SIG_DFL ((void (*)(int))0)
+#define SIG_IGN ((void (*)(int))1)
+#define SIG_ERR ((void (*)(int))-1)
+
+#define SIGHUP 1
+#define SIGINT 2
+#define SIGQUIT 3
+#define SIGILL 4
+#define SIGTRAP 5
+#define SIGABRT 6
+#define SIGBUS 7
+#define SIGFPE 8
+#define SIGKILL 9
+#define SIGUSR1 10
+#define SIGSEGV 11
+#define SIGUSR2 12
+#define SIGPIPE 13
+#define SIGALRM 14
+#define SIGTERM 15
+#define SIGSTKFLT 16
+#define SIGCHLD 17
+#define SIGCONT 18
+#define SIGSTOP 19
+#define SIGTSTP 20
+#define SIGTTIN 21
+#define SIGTTOU 22
+#define SIGURG 23
+#define SIGXCPU 24
+#define SIGXFSZ 25
+#define SIGVTALRM 26
+#define SIGPROF 27
+#define SIGWINCH 28
+#define SIGIO 29
+#define SIGPWR 30
+#define SIGSYS 31
+#define _NSIG 65
+
+void (*signal(int, void (*)(int)))(int);
+int raise(int);
+
+#if __POSIX_VISIBLE
+#include <sys/_sigset.h>
+#include <sys/types.h>
+
+#ifndef _SIGSET_T_DECLARED
+#define _SIGSET_T_DECLARED
+typedef __sigset_t sigset_t;
+#endif
+
+/* The start of what the kernel passes to a handler. */
+typedef struct {
+    int si_signo, si_errno, si_code;
+    __extension__ union {
+        __extension__ struct {
+            pid_t si_pid;
+            uid_t si_uid;
+            int si_status;
+        };
+        void *si_addr;
+    };
+} siginfo_t;
+
+struct sigaction {
+    __extension__ union {
+        void (*sa_handler)(int);
+        void (*sa_sigaction)(int, siginfo_t *, void *);
+    };
+    sigset_t sa_mask;
+    int sa_flags;
+};
+
+typedef struct {
+    void *ss_sp;
+    int ss_flags;
+    size_t ss_size;
+} stack_t;
+
+#define SA_NOCLDSTOP 1
+#define SA_NOCLDWAIT 2
+#define SA_SIGINFO 4
+#define SA_ONSTACK 0x08000000
+#define SA_RESTART 0x10000000
+#define SA_NODEFER 0x40000000
+#define SA_RESETHAND 0x80000000
+#define SIG_BLOCK 0
+#define SIG_UNBLOCK 1
+#define SIG_SETMASK 2
+#define SS_ONSTACK 1
+#define SS_DISABLE 2
+#define MINSIGSTKSZ 2048
+#define SIGSTKSZ 8192
+
+int kill(pid_t, int);
+int sigaction(int, const struct sigaction *__restrict, struct sigaction *__restrict);
+int sigaltstack(const stack_t *__restrict, stack_t *__restrict);
+int sigprocmask(int, const sigset_t *__restrict, sigset_t *__restrict);
+int sigemptyset(sigset_t *);
+int sigfillset(sigset_t *);
+int sigaddset(sigset_t *, int);
+int sigdelset(sigset_t *, int);
+int sigismember(const sigset_t *, int);
+#endif
+
+#if __MISC_VISIBLE
+#define NSIG _NSIG
+typedef void (*sig_t)(int);
+#endif
+#if __GNU_VISIBLE
+typedef void (*sighandler_t)(int);
+#endif
+
+#endif

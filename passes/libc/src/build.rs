@@ -1,0 +1,84 @@
+//! Compiles one member of the library.
+//!
+//! The pipeline is always the built-in `full`, whatever experiment the user is running, so that
+//! the library is a fixed part of every measurement and a faulty pass cannot get into the cache.
+
+use std::path::Path;
+
+use callpipe_asm::Object;
+use callpipe_core::pipeline::Selector;
+use callpipe_core::plan::{Input, Stop};
+use callpipe_core::{
+    Cache, CacheKey, Diagnostic, Name, Origin, Pipeline, Plan, Result, Session, Severity,
+};
+
+use crate::FOLDER;
+
+/// The library rounds exactly as its source says, so products and sums are not fused.
+const PIPELINE: &str = r#"
+extends = "full"
+
+[options.preprocess]
+define = ["_LIBC"]
+include = [
+  "<libc>/c/settings",
+  "<libc>/picolibc/libc/locale",
+  "<libc>/picolibc/libm/common",
+  "<libc>/softfloat/include",
+  "<libc>/softfloat/RISCV",
+]
+
+[options.lower]
+contract = false
+"#;
+
+/// Compiles the member with that path in the index, for the session's target.
+pub fn compile_member(path: &str, session: &Session) -> Result<Object> {
+    let session = session.nested();
+    let sources = session.sources();
+    let pipeline = Pipeline::parse(
+        &*sources
+            .add("<libc>/pipeline.toml", PIPELINE.as_bytes(), true)
+            .map_err(|why| callpipe_core::Error::new(why.to_string()))?,
+        sources,
+    )?;
+    let input = Input::open(&Path::new(FOLDER).join(path), sources)?;
+    let plan = Plan::new(
+        &pipeline,
+        vec![input],
+        session.target(),
+        &Stop::After(Selector::parse("asm-pass2")?),
+    )?;
+    let mut first_error = None;
+    let finished = plan.run(&session, &[], &mut |diagnostic: Diagnostic| {
+        if diagnostic.severity == Severity::Error {
+            first_error.get_or_insert(diagnostic);
+        }
+    });
+    match (finished, first_error) {
+        (_, Some(error)) => Err(error
+            .note(
+                Origin::NONE,
+                format!("while compiling `{path}` of the embedded C library"),
+            )
+            .into()),
+        (finished, None) => Ok(finished?.outputs.remove(0).artifact.expect()),
+    }
+}
+
+/// The same, through the disk cache. Even a new member is read back from its ELF file, so that a
+/// program is the same whether or not the cache was warm.
+pub(crate) fn cached_member(path: &str, session: &Session) -> Result<Object> {
+    let target = session.target();
+    let key = CacheKey::new([FOLDER, target.name, &target.march, &target.abi, path]);
+    let cache = Cache::of_user();
+    let elf = match cache.as_ref().and_then(|cache| cache.get(key)) {
+        Some(elf) => elf,
+        None => {
+            let elf = compile_member(path, session)?.to_elf()?;
+            cache.inspect(|cache| cache.put(key, &elf));
+            elf
+        }
+    };
+    Object::from_elf(Name::new(&format!("{FOLDER}/{path}")), &elf)
+}

@@ -1,0 +1,79 @@
+//! The embedded C library of callpipe.
+//!
+//! The library is carried as source and compiled by callpipe itself, a file at a time, when a link
+//! first needs that file. Its files appear under the folder `<libc>`:
+//!
+//! | Folder | Holds |
+//! |---|---|
+//! | `include`, `c` | Our own: start-up, system calls, streams, the heap, the compiler's helpers |
+//! | `picolibc` | The other headers, mathematics, time, wide characters, the rest of the strings |
+//! | `softfloat` | The arithmetic behind `long double`, and behind all floats without an FPU |
+
+mod build;
+mod index;
+
+use std::borrow::Cow;
+
+use callpipe_asm::Object;
+use callpipe_core::{Context, Mount, Name, Result, Service, Target, register};
+use callpipe_link::{LibraryProvider, LibraryService};
+use rayon::prelude::*;
+
+pub use build::compile_member;
+pub use index::members;
+
+const FOLDER: &str = "<libc>";
+
+static OWN_FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/files.rs"));
+
+fn read(path: &str) -> Option<Cow<'static, [u8]>> {
+    let own = OWN_FILES
+        .binary_search_by_key(&path, |&(path, _)| path)
+        .ok()
+        .map(|found| OWN_FILES[found].1);
+    own.or_else(|| callpipe_libc_sources::read(path))
+        .map(Cow::Borrowed)
+}
+
+register!(Mount {
+    folder: FOLDER,
+    is_system: true,
+    read
+});
+
+/// The copyright notices and licences of the third-party code in the library.
+pub fn notices() -> String {
+    callpipe_libc_sources::LICENCES
+        .iter()
+        .map(|(project, licence)| format!("== {project} ==\n\n{licence}\n"))
+        .collect()
+}
+
+struct Library;
+
+impl LibraryProvider for Library {
+    fn stands_for(&self, name: &str) -> bool {
+        // glibc too has long since merged `dl` and `rt` into `c`.
+        matches!(name, "c" | "m" | "gcc" | "atomic" | "dl" | "rt")
+    }
+
+    fn members_defining(&self, symbols: &[Name], cx: &Context) -> Result<Vec<Object>> {
+        let mut paths: Vec<_> = symbols
+            .iter()
+            .filter_map(|symbol| index::member_defining(symbol.as_str()))
+            .collect();
+        paths.sort_unstable();
+        paths.dedup();
+        let members: Vec<_> = paths
+            .into_par_iter()
+            .map(|path| build::cached_member(path, cx.session()))
+            .collect();
+        members.into_iter().collect()
+    }
+}
+
+fn library(_: &Target) -> LibraryService {
+    LibraryService(Box::new(Library))
+}
+
+register!(Service::new(Some("riscv"), &library));
