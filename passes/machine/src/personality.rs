@@ -187,7 +187,10 @@ impl Linux {
 
 impl Personality for Linux {
     fn call(&mut self, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
-        let arguments = std::array::from_fn(|index| hart.register(reg::A0 + index as u8));
+        let mut arguments = [0; 6];
+        (reg::A0..)
+            .zip(&mut arguments)
+            .for_each(|(number, argument)| *argument = hart.register(number));
         hart.reservation = NO_RESERVATION;
         self.kernel.set_progress(hart.instructions);
         match self.kernel.call(memory, hart.register(A7), arguments) {

@@ -42,10 +42,14 @@ impl Rounding {
     /// The mode with that number, unless the number is reserved.
     #[inline]
     pub fn from_number(number: u8) -> Option<Rounding> {
-        use Rounding::*;
-        [NearestEven, TowardZero, Down, Up, NearestAway]
-            .get(usize::from(number))
-            .copied()
+        Some(match number {
+            0 => Rounding::NearestEven,
+            1 => Rounding::TowardZero,
+            2 => Rounding::Down,
+            3 => Rounding::Up,
+            4 => Rounding::NearestAway,
+            _ => return None,
+        })
     }
 }
 
@@ -111,7 +115,8 @@ macro_rules! host_format {
 
             #[inline(always)]
             fn on_host(operation: Arithmetic, operands: [u64; 3]) -> u64 {
-                let [a, b, c] = operands.map(|bits| $host::from_bits(bits as $bits));
+                let operand = |index: usize| $host::from_bits(operands[index] as $bits);
+                let (a, b, c) = (operand(0), operand(1), operand(2));
                 let result = match operation {
                     Arithmetic::Add => a + b,
                     Arithmetic::Multiply => a * b,
@@ -165,21 +170,19 @@ pub struct Environment<'a> {
 
 impl Environment<'_> {
     /// The correctly rounded result of an operation.
-    #[inline]
-    pub fn compute<F: Format>(&mut self, operation: Arithmetic, operands: [u64; 3]) -> u64 {
-        if self.host_is_enough()
-            && let Some(result) = ordinary_result::<F>(operation, operands)
-        {
-            return result;
-        }
-        self.compute_in_integers::<F>(operation, operands)
-    }
-
-    /// Whether an [`ordinary_result`] is right. The host does not tell whether it rounded, but
-    /// that stops mattering once the sticky inexact flag is set, as it soon is in any program.
     #[inline(always)]
-    pub(crate) fn host_is_enough(&self) -> bool {
-        self.rounding == Rounding::NearestEven && *self.flags & flag::INEXACT != 0
+    pub fn compute<F: Format>(&mut self, operation: Arithmetic, operands: [u64; 3]) -> u64 {
+        // The host does not tell whether it rounded, but that stops mattering once the sticky
+        // inexact flag is set, as it soon is in any program. No other exception can come with a
+        // result that is finite and above the least normal number.
+        if self.rounding == Rounding::NearestEven && *self.flags & flag::INEXACT != 0 {
+            let result = F::on_host(operation, operands);
+            if (F::MIN_NORMAL + 1..F::INFINITY).contains(&(result & !F::SIGN)) {
+                return result;
+            }
+        }
+        let [a, b, c] = operands;
+        self.compute_in_integers::<F>(operation, a, b, c)
     }
 
     /// The order of two numbers. A NaN has none, and is invalid if it signals or `quiet` is false.
@@ -205,14 +208,4 @@ impl Environment<'_> {
             Some(_) => b,
         }
     }
-}
-
-/// The host's result if it is finite and above the least normal number, so that it can have
-/// raised no exception but inexact.
-#[inline(always)]
-pub(crate) fn ordinary_result<F: Format>(operation: Arithmetic, operands: [u64; 3]) -> Option<u64> {
-    let result = F::on_host(operation, operands);
-    (F::MIN_NORMAL + 1..F::INFINITY)
-        .contains(&(result & !F::SIGN))
-        .then_some(result)
 }

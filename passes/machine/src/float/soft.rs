@@ -198,13 +198,17 @@ fn shift_sticky(value: u128, shift: i32) -> u128 {
 }
 
 impl Environment<'_> {
+    #[cold]
     #[inline(never)]
     pub(super) fn compute_in_integers<F: Format>(
         &mut self,
         operation: Arithmetic,
-        operands: [u64; 3],
+        a: u64,
+        b: u64,
+        c: u64,
     ) -> u64 {
-        let [a, b, c] = operands.map(Number::unpack::<F>);
+        let unpack = Number::unpack::<F>;
+        let (a, b, c) = (unpack(a), unpack(b), unpack(c));
         let exact = match operation {
             Arithmetic::Add => a.add(b, self.rounding),
             Arithmetic::Multiply => a.multiply(b),

@@ -123,7 +123,7 @@ impl Hart {
             Action::Call => return Err(Trap::Call),
             Action::Breakpoint => return Err(Trap::Fault(Fault::Breakpoint)),
             _ => self
-                .execute_precisely(&instruction, memory)
+                .execute_precisely(instruction.action, operands, self.pc, memory)
                 .map_err(Trap::Fault)?,
         }
         self.pc = next;
@@ -134,16 +134,18 @@ impl Hart {
     /// [`Hart::execute`] for any action that it takes, with every access that is legal.
     pub(crate) fn execute_precisely(
         &mut self,
-        instruction: &Instruction,
+        action: Action,
+        operands: Operands,
+        pc: u64,
         memory: &mut Memory,
     ) -> Result<(), Fault> {
         let mut bus = Precise {
             memory,
             xlen: self.xlen,
-            pc: instruction.pc,
+            pc,
         };
-        let result = self.execute(instruction.action, instruction.operands(), &mut bus);
-        match (result, instruction.action) {
+        let result = self.execute(action, operands, &mut bus);
+        match (result, action) {
             // An atomic update is a store, even if it is its load that fails.
             (
                 Err(Fault::Memory(fault)),

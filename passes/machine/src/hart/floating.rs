@@ -8,7 +8,7 @@ use callpipe_riscv::isa::DYNAMIC_ROUNDING;
 use super::{Hart, Operands};
 use crate::float::{Arithmetic, Double, Environment, Format, Rounding, Single};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Precision {
     Single,
     Double,
@@ -29,7 +29,7 @@ impl Precision {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum IntegerType {
     I32,
     U32,
@@ -63,7 +63,7 @@ impl IntegerType {
 }
 
 /// How the result's sign comes from that of `rs2`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum SignSource {
     Same,
     Opposite,
@@ -71,7 +71,7 @@ pub(crate) enum SignSource {
     Product,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum FloatOperation {
     Add,
     Subtract,

@@ -14,7 +14,7 @@ use crate::memory::Memory;
 /// The destination of an instruction that writes to `x0`.
 pub(crate) const DISCARD: u8 = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Condition {
     Equal,
     NotEqual,
@@ -39,7 +39,7 @@ impl Condition {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Atomic {
     LoadReserved,
     StoreConditional,
@@ -47,7 +47,7 @@ pub(crate) enum Atomic {
     Update(Integer),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum CsrUpdate {
     Write,
     Set,
@@ -55,7 +55,7 @@ pub(crate) enum CsrUpdate {
 }
 
 /// A kind of instruction. Sizes are in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Action {
     /// `rd = immediate`.
     Constant,
@@ -260,7 +260,9 @@ pub(crate) struct Instruction {
 }
 
 /// The encoding of the instruction at `pc`.
+#[inline]
 pub(super) fn fetch_bits(memory: &Memory, pc: u64) -> Result<u32, Fault> {
+    // The manual lets a 16-bit instruction end the last page of code.
     let half = |address| match memory.code(address, 2) {
         Ok(bytes) => Ok(u16::from_le_bytes([bytes[0], bytes[1]])),
         Err(fault) => Err(Fault::Memory(fault)),
@@ -312,6 +314,7 @@ impl Instruction {
     }
 
     /// Turns the `jalr` of `call` and `tail` into a direct jump, given the `auipc` before it.
+    #[inline]
     pub fn after(mut self, previous: Option<&Instruction>, xlen: Xlen) -> Instruction {
         if let Some(previous) = previous
             && (previous.action, self.action) == (Action::Constant, Action::JumpRegister)

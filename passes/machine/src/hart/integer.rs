@@ -1,7 +1,7 @@
 //! Integer operations, written once for both widths.
 
 /// An operation on two integers. Those that need one ignore the second.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Integer {
     Add,
     Subtract,

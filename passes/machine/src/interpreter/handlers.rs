@@ -11,10 +11,13 @@
 //! after it; links and the jump cache lead to slots; and the pointers in [`Run`] are valid.
 #![allow(unsafe_code)]
 
+use std::sync::LazyLock;
+
 use callpipe_riscv::isa::{Op, Xlen};
+use rustc_hash::FxHashMap;
 
 use super::{Detail, Interpreter};
-use crate::hart::{Action, Bus, Hart, Operands, Register, action, unsigned};
+use crate::hart::{Action, Bus, Hart, Operands, Register, action, signed, unsigned};
 use crate::memory::{Access, Memory, Window};
 
 /// One predecoded instruction, in 16 bytes.
@@ -29,6 +32,24 @@ pub(super) struct Slot {
     pub rest: Rest,
 }
 
+impl Slot {
+    /// # Safety
+    /// The slot must be one that stays in the trace.
+    #[inline(always)]
+    unsafe fn operands(&self) -> Operands {
+        // SAFETY: such a slot holds registers.
+        let [rd, rs3] = unsafe { &self.rest.registers };
+        Operands {
+            rd: *rd,
+            rs1: self.rs1,
+            rs2: self.rs2,
+            rs3: *rs3,
+            rounding: self.immediate as u8,
+            immediate: self.immediate as u64,
+        }
+    }
+}
+
 /// A slot that leaves the trace has no use for `rd` and `rs3`, and holds counts in their place.
 #[derive(Clone, Copy)]
 pub(super) union Rest {
@@ -40,7 +61,7 @@ pub(super) union Rest {
 impl Rest {
     pub fn registers(rd: u8, rs3: u8) -> Rest {
         Rest {
-            registers: [rd, rs3].map(Register::new),
+            registers: [Register::new(rd), Register::new(rs3)],
         }
     }
 
@@ -256,15 +277,7 @@ macro_rules! perform {
                 return $run.stop(Exit::UnknownTarget, $slot, pay(this, $hart, $fuel));
             }
             _ => {
-                let [rd, rs3] = &this.rest.registers;
-                let operands = Operands {
-                    rd: *rd,
-                    rs1: this.rs1,
-                    rs2: this.rs2,
-                    rs3: *rs3,
-                    rounding: this.immediate as u8,
-                    immediate: this.immediate as u64,
-                };
+                let operands = this.operands();
                 if $hart
                     .execute(const { ACTIONS[$kind] }, operands, &mut Quick($run.window))
                     .is_err()
@@ -304,20 +317,60 @@ unsafe fn pair<const FIRST: usize, const SECOND: usize>(
     }
 }
 
+/// The same for floating point, where it pays to have the host's multiply-add inline.
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "fma"))]
+unsafe fn float_pair<const FIRST: usize, const SECOND: usize>(
+    slot: *mut Slot,
+    hart: &mut Hart,
+    fuel: i64,
+    run: &mut Run,
+) -> Stopped {
+    // SAFETY: see the module's comment; the next slot is of the second kind.
+    unsafe {
+        perform!(FIRST, slot, hart, fuel, run);
+        perform!(SECOND, slot, hart, fuel, run);
+        dispatch(slot, hart, fuel, run)
+    }
+}
+
+fn has_multiply_add() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("fma");
+    #[cfg(not(target_arch = "x86_64"))]
+    true
+}
+
 /// Any instruction that stays in the trace, from its details.
 #[cold]
 #[inline(never)]
 unsafe fn general(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
     #[inline(never)]
-    fn completes(slot: *mut Slot, hart: &mut Hart, run: &mut Run) -> bool {
-        let instruction = &run.details[run.index_of(slot)].instruction;
-        hart.execute_precisely(instruction, run.memory).is_ok()
+    unsafe fn completes(slot: *mut Slot, hart: &mut Hart, run: &mut Run) -> bool {
+        let Detail { pc, action, .. } = run.details[run.index_of(slot)];
+        // SAFETY: see the module's comment.
+        let operands = unsafe { (*slot).operands() };
+        hart.execute_precisely(action, operands, pc, run.memory)
+            .is_ok()
     }
-    if !completes(slot, hart, run) {
+    // SAFETY: see the module's comment.
+    if !unsafe { completes(slot, hart, run) } {
         return run.stop(Exit::Step, slot, fuel);
     }
     // SAFETY: see the module's comment.
     unsafe { dispatch(slot.add(1), hart, fuel, run) }
+}
+
+/// An address too large for a slot, given by its distance from the instruction.
+unsafe fn far_address(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
+    // SAFETY: see the module's comment.
+    unsafe {
+        let Operands { rd, immediate, .. } = (*slot).operands();
+        *hart.x_mut(rd) = signed(
+            hart.xlen,
+            run.details[run.index_of(slot)].pc.wrapping_add(immediate),
+        );
+        dispatch(slot.add(1), hart, fuel, run)
+    }
 }
 
 unsafe fn count(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
@@ -331,19 +384,19 @@ unsafe fn count(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> S
     }
 }
 
-/// The operations with handlers of their own, by how often compiled C runs them. The first
-/// [`PAIRED`] also have one for each pair. An RV32 operation uses its word form's.
+/// The operations with handlers of their own. The first [`PAIRED`], which compiled C runs most,
+/// also have one for each pair, and so have the next eight. An RV32 operation uses its word form's.
 #[rustfmt::skip]
 const OPS: [Op; 88] = {
     use Op::*;
     [
         Jal, Jalr, Lui, Addi, Add, Addiw, Addw, Subw, Sub, Andi, And, Or, Xor, Slli, Srli, Slliw,
         Srliw, Ld, Lw, Lbu, Lhu, Lh, Sd, Sw, Sb, Sh, Beq, Bne, Blt, Bge, Bltu, Bgeu,
+        Fld, Fsd, FaddD, FsubD, FmulD, FdivD, FmaddD, FnmsubD,
         Lb, Lwu, Ori, Xori, Srai, Sraiw, Sll, Srl, Sra, Sllw, Srlw, Sraw, Slt, Sltu, Slti, Sltiu,
         Mul, Mulw, Mulh, Mulhu, Div, Divu, Divw, Divuw, Rem, Remu, Remw, Remuw,
-        Fld, Fsd, FaddD, FsubD, FmulD, FdivD, FsqrtD, FmaddD, FmsubD, FnmsubD, FsgnjD, FeqD, FltD,
-        FleD, FmvXD, FmvDX, Flw, Fsw, FaddS, FsubS, FmulS, FdivS, FmaddS, FsgnjS, FltS,
-        Sh1add, Sh2add, Sh3add,
+        FsqrtD, FmsubD, FsgnjD, FeqD, FltD, FleD, FmvXD, FmvDX,
+        Flw, Fsw, FaddS, FsubS, FmulS, FdivS, FmaddS, FltS, Csrrs, Csrrw, Sh2add, Sh3add,
     ]
 };
 
@@ -359,17 +412,10 @@ const ACTIONS: [Action; OPS.len()] = {
     actions
 };
 
-/// Applies a macro to the numbers below [`PAIRED`].
-macro_rules! with_paired {
-    ($apply:ident $($first:literal)?) => {
-        $apply!($($first)?; 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31)
-    };
-}
-macro_rules! row {
-    ($first:literal; $($second:literal)*) => { [$(pair::<$first, $second>),*] };
-}
-macro_rules! rows {
-    (; 0 1 $($first:literal)*) => { [$(with_paired!(row $first)),*] };
+/// The table of a handler's instances for each first kind and each second kind.
+macro_rules! pairs {
+    ($handler:ident, [$($first:literal)*], $seconds:tt) => { [$(pairs!($handler, $first, $seconds)),*] };
+    ($handler:ident, $first:literal, [$($second:literal)*]) => { [$($handler::<$first, $second>),*] };
 }
 macro_rules! singles {
     ($($eighth:literal)*) => { [$([
@@ -380,7 +426,9 @@ macro_rules! singles {
 }
 
 /// Nothing follows the two jumps, so they have no row.
-static PAIRS: [[Handler; PAIRED]; PAIRED - 2] = with_paired!(rows);
+static PAIRS: [[Handler; PAIRED]; PAIRED - 2] = pairs!(pair, [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31], [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31]);
+static FLOAT_PAIRS: [[Handler; 8]; 8] =
+    pairs!(float_pair, [32 33 34 35 36 37 38 39], [32 33 34 35 36 37 38 39]);
 static SINGLES: [[Handler; 8]; OPS.len() / 8] = singles!(0 1 2 3 4 5 6 7 8 9 10);
 
 /// Which handler a slot has: an index into [`OPS`], or one of the constants.
@@ -394,17 +442,20 @@ impl Kind {
     pub const COUNT: Kind = Kind(OPS.len() + 1);
     pub const STEP: Kind = Kind(OPS.len() + 2);
     pub const UNLINKED: Kind = Kind(OPS.len() + 3);
+    pub const FAR_ADDRESS: Kind = Kind(OPS.len() + 4);
 
     pub fn of(action: Action) -> Kind {
-        ACTIONS
-            .iter()
-            .position(|&known| known == action)
-            .map_or(Kind::GENERAL, Kind)
+        static KINDS: LazyLock<FxHashMap<Action, usize>> =
+            LazyLock::new(|| ACTIONS.into_iter().zip(0..).collect());
+        KINDS
+            .get(&action)
+            .map_or(Kind::GENERAL, |&index| Kind(index))
     }
 
     pub fn handler(self) -> Handler {
         match self {
             Kind::GENERAL => general,
+            Kind::FAR_ADDRESS => far_address,
             Kind::COUNT => count,
             Kind::STEP => |slot, _, fuel, run| run.stop(Exit::Step, slot, fuel),
             Kind::UNLINKED => |slot, _, fuel, run| run.stop(Exit::Unlinked, slot, fuel),
@@ -413,6 +464,11 @@ impl Kind {
     }
 
     pub fn paired_with(self, second: Kind) -> Option<Handler> {
-        PAIRS.get(self.0.checked_sub(2)?)?.get(second.0).copied()
+        let find = |row: &[Handler], start: usize| row.get(second.0.checked_sub(start)?).copied();
+        match self.0 {
+            2..PAIRED => find(&PAIRS[self.0 - 2], 0),
+            PAIRED.. if has_multiply_add() => find(FLOAT_PAIRS.get(self.0 - PAIRED)?, PAIRED),
+            _ => None,
+        }
     }
 }

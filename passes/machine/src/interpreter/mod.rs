@@ -1,7 +1,7 @@
 //! The interpreter: predecoded, threaded code.
 //!
 //! Decoding costs far more than executing, so it is done once. A *trace* is the instructions from
-//! some address up to the next unconditional jump, each turned into a [`Slot`] that holds its
+//! some address onwards, past branches and through direct jumps, each turned into a [`Slot`] that holds its
 //! operands and a pointer to its handler. A handler ends by jumping to the next slot's handler;
 //! there is no central loop. A taken branch goes straight to the slots of its target's trace, once
 //! it has been *linked* on first use.
@@ -25,11 +25,14 @@ use handlers::{Exit, JumpCache, Kind, Slot};
 /// The most instructions in a trace. Traces overlap, so this also bounds what is decoded twice.
 const MAX_TRACE: u8 = 64;
 
+/// In a first tier, a trace of this many instructions ends at its next branch.
+const SHORT_TRACE: u8 = 6;
+
 /// The most instructions between two returns to `run`. That bounds the stack, should the compiler
 /// leave a handler's last call a call.
 const SLICE: u64 = 8192;
 
-/// The most slots kept before all are dropped: 192 MiB, with their instructions.
+/// The most slots kept before all are dropped: 128 MiB, with their details.
 const MAX_SLOTS: usize = 1 << 22;
 
 /// Why the interpreter returned.
@@ -44,7 +47,8 @@ pub(crate) enum Pause {
 /// What is known about a slot beyond what its usual path needs.
 #[derive(Clone, Copy)]
 struct Detail {
-    instruction: Instruction,
+    pc: u64,
+    action: Action,
     /// How many instructions of the trace come before it.
     position: u8,
     in_library: bool,
@@ -105,21 +109,21 @@ impl Interpreter {
             let (exit, slot) = self.run_slots(start, hart, memory, fuel.min(SLICE));
             let detail = self.details[slot];
             match exit {
-                Exit::OutOfFuel => hart.pc = detail.instruction.pc,
+                Exit::OutOfFuel => hart.pc = detail.pc,
                 Exit::Unlinked => {
-                    hart.pc = detail.instruction.pc;
-                    unlinked = Some(detail.instruction.immediate as usize);
+                    hart.pc = detail.pc;
+                    unlinked = Some(self.slots[slot].immediate as usize);
                 }
                 Exit::UnknownTarget => {
                     let target = self.trace_at(hart.pc, memory, library);
                     self.jump_cache.insert(hart.pc, target);
                 }
                 Exit::Hot => {
-                    hart.pc = detail.instruction.pc;
+                    hart.pc = detail.pc;
                     return Pause::Hot;
                 }
                 Exit::Step => {
-                    hart.pc = detail.instruction.pc;
+                    hart.pc = detail.pc;
                     hart.instructions += u64::from(detail.position);
                     hart.library_instructions +=
                         u64::from(detail.position * u8::from(detail.in_library));
@@ -152,17 +156,22 @@ impl Interpreter {
         }
         let mut previous = None;
         loop {
-            if trace.position == MAX_TRACE || trace.position > 0 && !stretch.contains(&pc) {
+            // In a first tier most code runs a few times, so decoding ahead would be wasted.
+            let has_branched =
+                previous.is_some_and(|last: Instruction| matches!(last.action, Action::Branch(_)));
+            let is_enough = trace.position == MAX_TRACE
+                || threshold.is_some() && has_branched && trace.position >= SHORT_TRACE;
+            if is_enough || trace.position > 0 && !stretch.contains(&pc) {
                 break trace.jump(Kind::JUMP, Instruction::marker(pc, pc), 0);
             }
             let Ok(instruction) = Instruction::fetch(memory, pc, xlen) else {
                 break trace.push(Kind::STEP, Instruction::marker(pc, 0));
             };
-            if !trace.add(instruction.after(previous.as_ref(), xlen)) {
+            let Some(next) = trace.add(instruction.after(previous.as_ref(), xlen)) else {
                 break;
-            }
+            };
             trace.position += 1;
-            (pc, previous) = (instruction.next(), Some(instruction));
+            (pc, previous) = (next, Some(instruction));
         }
         trace.finish();
     }
@@ -209,36 +218,24 @@ impl<'a> TraceWriter<'a> {
         }
     }
 
-    /// Adds an instruction, and tells whether the trace goes on after it.
-    fn add(&mut self, instruction: Instruction) -> bool {
-        let fits = |value: u64| value as i32 as u64 == value;
+    /// Adds an instruction, and returns the address at which the trace can go on.
+    fn add(&mut self, instruction: Instruction) -> Option<u64> {
         let link = signed(self.interpreter.xlen, instruction.next());
         match instruction.action {
             Action::Branch(_) => {
                 self.jump(Kind::of(instruction.action), instruction, 1);
-                return true;
+                return Some(instruction.next());
             }
             // The link is a slot of its own, so it must not overwrite the target's register.
             Action::Jump | Action::JumpRegister if instruction.rd != instruction.rs1 => {
                 if instruction.rd != DISCARD {
-                    let kind = if fits(link) {
-                        Kind::of(Action::Constant)
-                    } else {
-                        Kind::GENERAL
-                    };
-                    self.push(
-                        kind,
-                        Instruction {
-                            action: Action::Constant,
-                            immediate: link,
-                            ..instruction
-                        },
-                    );
+                    self.constant(instruction, link);
                 }
-                if instruction.action == Action::Jump {
-                    self.jump(Kind::JUMP, instruction, 1);
-                } else {
-                    self.push_transfer(Kind::JUMP_REGISTER, instruction, 1);
+                match (instruction.action, self.interpreter.threshold) {
+                    // A first tier has to count the entries to each function and loop.
+                    (Action::Jump, Some(_)) => self.jump(Kind::JUMP, instruction, 1),
+                    (Action::Jump, None) => return Some(instruction.immediate),
+                    _ => self.push_transfer(Kind::JUMP_REGISTER, instruction, 1),
                 }
             }
             // The counters are up to date only between runs.
@@ -248,19 +245,31 @@ impl<'a> TraceWriter<'a> {
             | Action::FenceInstructions
             | Action::Call
             | Action::Breakpoint => self.push(Kind::STEP, instruction),
+            Action::Constant => {
+                self.constant(instruction, instruction.immediate);
+                return Some(instruction.next());
+            }
             action => {
-                self.push(
-                    if fits(instruction.immediate) {
-                        Kind::of(action)
-                    } else {
-                        Kind::GENERAL
-                    },
-                    instruction,
-                );
-                return true;
+                self.push(Kind::of(action), instruction);
+                return Some(instruction.next());
             }
         }
-        false
+        None
+    }
+
+    fn constant(&mut self, instruction: Instruction, value: u64) {
+        let (kind, immediate) = match i32::try_from(value as i64) {
+            Ok(_) => (Kind::of(Action::Constant), value),
+            Err(_) => (Kind::FAR_ADDRESS, value.wrapping_sub(instruction.pc)),
+        };
+        self.push(
+            kind,
+            Instruction {
+                action: Action::Constant,
+                immediate,
+                ..instruction
+            },
+        );
     }
 
     fn push(&mut self, kind: Kind, instruction: Instruction) {
@@ -286,7 +295,8 @@ impl<'a> TraceWriter<'a> {
         });
         let (position, in_library) = (self.position, self.in_library);
         self.interpreter.details.push(Detail {
-            instruction,
+            pc: instruction.pc,
+            action: instruction.action,
             position,
             in_library,
         });

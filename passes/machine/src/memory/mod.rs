@@ -283,6 +283,7 @@ impl Memory {
         Ok(())
     }
 
+    #[inline]
     fn check(&self, address: u64, size: u64, access: Access) -> Result<*mut u8, MemoryFault> {
         let window = self.window();
         let mut next = address;
@@ -300,6 +301,7 @@ impl Memory {
         Ok(window.base.wrapping_add(offset))
     }
 
+    #[inline]
     fn slice(&self, address: u64, size: u64, access: Access) -> Result<&[u8], MemoryFault> {
         let start = self.check(address, size, access)?;
         // SAFETY: every page is readable, and stays so and unchanged while `self` is borrowed.
@@ -312,6 +314,7 @@ impl Memory {
     }
 
     /// The `size` bytes at `address`, if the guest may execute them.
+    #[inline]
     pub fn code(&self, address: u64, size: u64) -> Result<&[u8], MemoryFault> {
         self.slice(address, size, Access::Execute)
     }

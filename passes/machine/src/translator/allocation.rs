@@ -8,6 +8,7 @@
 //! starts from its parent's map and exchanges registers wherever the uses that it gains outweigh
 //! the loads and stores at its edges and around its calls.
 
+use super::facts::{members, only};
 use super::frame::{FIRST_FLOAT_HOME, GUEST_HOMES};
 use super::region::{End, Region};
 use crate::hart::{Action, DISCARD, Instruction};
@@ -23,18 +24,29 @@ const MAX_DEPTH: u32 = 8;
 
 /// The host register, if any, of each guest register of one kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Homes([Option<u8>; 32]);
+pub(super) struct Homes {
+    /// The guest registers that have a home, as a bit each.
+    housed: u32,
+    hosts: [u8; 32],
+}
 
 impl Homes {
+    const NONE: Homes = Homes {
+        housed: 0,
+        hosts: [0; 32],
+    };
+
+    const fn set(&mut self, guest: u8, host: u8) {
+        self.housed |= 1 << guest;
+        self.hosts[guest as usize] = host;
+    }
     pub fn of(&self, guest: u8) -> Option<u8> {
-        *self.0.get(usize::from(guest))?
+        (self.housed & only(guest) != 0).then(|| self.hosts[usize::from(guest)])
     }
 
     /// Each guest register that has a home, with that home.
     pub fn pairs(&self) -> impl Iterator<Item = (u8, u8)> {
-        (0..)
-            .zip(&self.0)
-            .filter_map(|(guest, &host)| Some((guest, host?)))
+        members(self.housed).map(|guest| (guest, self.hosts[usize::from(guest)]))
     }
 
     /// The pairs that `other` does not share.
@@ -46,14 +58,14 @@ impl Homes {
     /// Gives the homes of little used registers to much used ones, while that gains over `cost`.
     fn exchange(&mut self, uses: &[u64; 32], cost: u64) {
         loop {
-            let homeless = (0..32).filter(|&guest: &usize| self.0[guest].is_none());
-            let housed = (0..32).filter(|&guest: &usize| self.0[guest].is_some());
+            let uses = |guest: &u8| uses[usize::from(*guest)];
             match (
-                homeless.max_by_key(|&g| uses[g]),
-                housed.min_by_key(|&g| uses[g]),
+                members(!self.housed).max_by_key(uses),
+                members(self.housed).min_by_key(uses),
             ) {
-                (Some(best), Some(worst)) if uses[best] > uses[worst] + cost => {
-                    self.0.swap(best, worst)
+                (Some(best), Some(worst)) if uses(&best) > uses(&worst) + cost => {
+                    self.housed &= !only(worst);
+                    self.set(best, self.hosts[usize::from(worst)]);
                 }
                 _ => return,
             }
@@ -71,20 +83,21 @@ impl RegisterMap {
     /// The map between regions.
     pub const CONVENTION: RegisterMap = {
         // a6, sp, s0, s1, a0 to a5 and s2. Division borrows `rdx`, the first home.
-        let integers: [usize; GUEST_HOMES.len()] = [16, 2, 8, 9, 10, 11, 12, 13, 14, 15, 18];
+        let integers: [u8; GUEST_HOMES.len()] = [16, 2, 8, 9, 10, 11, 12, 13, 14, 15, 18];
         // ft0 to ft3, fs0, fs1 and fa0 to fa7.
-        let floats: [usize; 16 - FIRST_FLOAT_HOME as usize] =
+        let floats: [u8; 16 - FIRST_FLOAT_HOME as usize] =
             [0, 1, 2, 3, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17];
         let mut map = RegisterMap {
-            integers: Homes([None; 32]),
-            floats: Homes([None; 32]),
+            integers: Homes::NONE,
+            floats: Homes::NONE,
         };
         let mut index = 0;
         while index < floats.len() {
             if index < integers.len() {
-                map.integers.0[integers[index]] = Some(GUEST_HOMES[index]);
+                map.integers.set(integers[index], GUEST_HOMES[index]);
             }
-            map.floats.0[floats[index]] = Some(FIRST_FLOAT_HOME + index as u8);
+            map.floats
+                .set(floats[index], FIRST_FLOAT_HOME + index as u8);
             index += 1;
         }
         map

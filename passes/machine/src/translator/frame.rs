@@ -65,7 +65,7 @@ impl Constants {
 }
 
 /// The flags of `mxcsr` as `fflags`. RISC-V has nothing like the second, "denormal operand".
-pub(super) fn guest_flags(mxcsr: u32) -> u8 {
+fn guest_flags(mxcsr: u32) -> u8 {
     let flags = [
         flag::INVALID,
         0,

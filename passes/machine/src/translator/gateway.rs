@@ -11,7 +11,7 @@ use super::allocation::RegisterMap;
 use super::code::{self, CodeBuffer, Draft};
 use super::frame::{
     BIAS, COUNTER, Constants, FIRST_FLOAT_HOME, Frame, GUEST_HOMES, RCX, TARGET_ROWS, TARGETS,
-    field, guest_flags, host_rounding,
+    field, host_rounding,
 };
 use super::signal::{self, Recovery};
 use crate::hart::Hart;
@@ -251,7 +251,7 @@ impl Gateway {
             let value = &mut hart.x[usize::from(register)];
             *value = *value as i32 as u64;
         }
-        hart.flags |= guest_flags(frame.mxcsr);
+        hart.flags |= frame.constants.flags[frame.mxcsr as usize % 64];
         frame.integers[usize::from(COUNTER)]
     }
 

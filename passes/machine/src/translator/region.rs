@@ -72,7 +72,10 @@ pub(super) fn is_return(jump: &Instruction) -> bool {
 
 /// How the instruction ends a block, if it does, with every target still outside.
 fn ending(instruction: Instruction) -> Option<End> {
-    let [target, next] = [instruction.immediate, instruction.next()].map(Target::Outside);
+    let (target, next) = (
+        Target::Outside(instruction.immediate),
+        Target::Outside(instruction.next()),
+    );
     Some(match instruction.action {
         Action::Branch(_) => End::Branch {
             branch: instruction,
