@@ -205,7 +205,7 @@ impl Engines {
             Some(translator) if Translator::can_run(hart, limit) => {
                 return translator.run(hart, memory, library, limit);
             }
-            // Look again soon: the rounding mode may have changed back.
+            // Look again soon: the state may be back to one that it can run in.
             Some(_) => limit.min(hart.instructions + 10_000),
             None => limit,
         };

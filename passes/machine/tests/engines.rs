@@ -276,6 +276,8 @@ impl Personality for Recorder {
             hart.set_register(number, self.random.integer());
             hart.f[usize::from(number)] = self.random.float();
         }
+        // The translator needs `sp`, `gp` and `tp` to be plausible.
+        (2..5).for_each(|number| hart.set_register(number, DATA + 8 * self.random.below(1000)));
         hart.set_float_status(self.random.pick(&[0, 0, 0, 1, 1, 1 << 5, 2 << 5, 3 << 5]));
         ending
     }

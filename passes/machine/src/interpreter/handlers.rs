@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 use callpipe_riscv::isa::{Op, Xlen};
 use rustc_hash::FxHashMap;
 
-use super::{Detail, Interpreter};
+use super::{Detail, Interpreter, Poll};
 use crate::hart::{Action, Bus, Hart, Operands, Register, action, signed, unsigned};
 use crate::memory::{Access, Memory, Window};
 
@@ -117,6 +117,7 @@ pub(super) struct Run<'a> {
     jump_cache: &'a [(u64, usize); JumpCache::SIZE],
     slots: *mut Slot,
     details: &'a [Detail],
+    polls: &'a mut [Poll],
     memory: &'a mut Memory,
     exit: Option<Exit>,
 }
@@ -143,6 +144,7 @@ impl Interpreter {
             jump_cache: &self.jump_cache.0,
             slots,
             details: &self.details,
+            polls: &mut self.polls,
             memory,
             exit: None,
         };
@@ -373,6 +375,14 @@ unsafe fn far_address(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run
     }
 }
 
+unsafe fn poll(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
+    // SAFETY: see the module's comment.
+    unsafe {
+        run.polls[(*slot).immediate as usize].vote(*hart.x_mut((*slot).rs1) & run.address_mask);
+        dispatch(slot.add(1), hart, fuel, run)
+    }
+}
+
 unsafe fn count(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
     // SAFETY: see the module's comment.
     unsafe {
@@ -443,6 +453,7 @@ impl Kind {
     pub const STEP: Kind = Kind(OPS.len() + 2);
     pub const UNLINKED: Kind = Kind(OPS.len() + 3);
     pub const FAR_ADDRESS: Kind = Kind(OPS.len() + 4);
+    pub const POLL: Kind = Kind(OPS.len() + 5);
 
     pub fn of(action: Action) -> Kind {
         static KINDS: LazyLock<FxHashMap<Action, usize>> =
@@ -457,6 +468,7 @@ impl Kind {
             Kind::GENERAL => general,
             Kind::FAR_ADDRESS => far_address,
             Kind::COUNT => count,
+            Kind::POLL => poll,
             Kind::STEP => |slot, _, fuel, run| run.stop(Exit::Step, slot, fuel),
             Kind::UNLINKED => |slot, _, fuel, run| run.stop(Exit::Unlinked, slot, fuel),
             Kind(index) => SINGLES.as_flattened()[index],

@@ -14,7 +14,7 @@
 
 mod handlers;
 
-use callpipe_riscv::isa::Xlen;
+use callpipe_riscv::isa::{Xlen, reg};
 use rustc_hash::FxHashMap;
 
 use crate::hart::{Action, DISCARD, Hart, Instruction, Register, signed};
@@ -54,6 +54,28 @@ struct Detail {
     in_library: bool,
 }
 
+/// Finds the majority among a jump's targets, if there is one (Boyer and Moore's vote).
+#[derive(Default)]
+struct Poll {
+    leader: u64,
+    lead: u64,
+    votes: u64,
+}
+
+impl Poll {
+    fn vote(&mut self, target: u64) {
+        if self.lead == 0 {
+            self.leader = target;
+        }
+        self.lead = if self.leader == target {
+            self.lead + 1
+        } else {
+            self.lead - 1
+        };
+        self.votes += 1;
+    }
+}
+
 pub(crate) struct Interpreter {
     xlen: Xlen,
     threshold: Option<i32>,
@@ -62,6 +84,9 @@ pub(crate) struct Interpreter {
     /// The first slot of the trace for each address.
     traces: FxHashMap<u64, u32>,
     jump_cache: JumpCache,
+    /// In a first tier, a poll for each indirect jump, and the number of each jump's by its address.
+    polls: Vec<Poll>,
+    poll_numbers: FxHashMap<u64, usize>,
 }
 
 impl Interpreter {
@@ -73,6 +98,8 @@ impl Interpreter {
             details: Vec::new(),
             traces: FxHashMap::default(),
             jump_cache: JumpCache::new(),
+            polls: Vec::new(),
+            poll_numbers: FxHashMap::default(),
         }
     }
 
@@ -82,6 +109,8 @@ impl Interpreter {
         self.details.clear();
         self.traces.clear();
         self.jump_cache.clear();
+        self.polls.clear();
+        self.poll_numbers.clear();
     }
 
     /// Runs without taking `hart.instructions` beyond `limit`.
@@ -184,6 +213,12 @@ impl Interpreter {
         self.traces.contains_key(&pc)
     }
 
+    /// The target that the indirect jump at `pc` has had most of the time.
+    pub fn usual_target(&self, pc: u64) -> Option<u64> {
+        let poll = &self.polls[*self.poll_numbers.get(&pc)?];
+        (2 * poll.lead > poll.votes).then_some(poll.leader)
+    }
+
     /// Makes every later entry to a trace at `pc` pause as hot.
     pub fn mark_hot(&mut self, pc: u64) {
         if let Some(&start) = self.traces.get(&pc) {
@@ -228,6 +263,11 @@ impl<'a> TraceWriter<'a> {
             }
             // The link is a slot of its own, so it must not overwrite the target's register.
             Action::Jump | Action::JumpRegister if instruction.rd != instruction.rs1 => {
+                if instruction.action == Action::JumpRegister
+                    && self.interpreter.threshold.is_some()
+                {
+                    self.poll(instruction);
+                }
                 if instruction.rd != DISCARD {
                     self.constant(instruction, link);
                 }
@@ -255,6 +295,28 @@ impl<'a> TraceWriter<'a> {
             }
         }
         None
+    }
+
+    /// Has the targets of an indirect jump recorded, unless it is a return or has an offset.
+    fn poll(&mut self, jump: Instruction) {
+        if jump.rs1 != reg::RA && jump.immediate == 0 {
+            let Interpreter {
+                polls,
+                poll_numbers,
+                ..
+            } = self.interpreter;
+            let number = *poll_numbers.entry(jump.pc).or_insert_with(|| {
+                polls.push(Poll::default());
+                polls.len() - 1
+            });
+            self.push(
+                Kind::POLL,
+                Instruction {
+                    immediate: number as u64,
+                    ..jump
+                },
+            );
+        }
     }
 
     fn constant(&mut self, instruction: Instruction, value: u64) {

@@ -8,14 +8,25 @@
 //! Within a block the bounds are numbers. Between blocks they are rounded up to one of two levels,
 //! which makes the search for a fixed point short.
 
+use callpipe_riscv::isa::reg;
+
 use super::region::Region;
-use crate::hart::{Action, FloatOperation, Instruction, Integer, Precision};
+use crate::hart::{Action, FloatOperation, Hart, Instruction, Integer, Precision};
 use crate::memory::{ADDRESS_SPACE, PAGE_SIZE, REACH};
 
 const UNBOUNDED: u64 = u64::MAX;
 const WORD: u64 = 1 << 31;
 const SMALL: u64 = 1 << 32;
 const NEAR: u64 = ADDRESS_SPACE + ADDRESS_SPACE / 2;
+
+/// `sp`, `gp` and `tp`, which are near whenever control passes between regions. That spares every
+/// function a check on entry and after each call.
+pub(super) const ANCHORS: u32 = 1 << reg::SP | 1 << reg::GP | 1 << reg::TP;
+
+/// Whether the anchors are near, as translated code needs on entry.
+pub(super) fn anchors_hold(hart: &Hart) -> bool {
+    members(ANCHORS).all(|anchor| hart.register(anchor) <= NEAR)
+}
 
 /// The numbers of the bits that are set.
 pub(super) fn members(mut set: u32) -> impl Iterator<Item = u8> {
@@ -41,10 +52,10 @@ pub(super) struct Summary {
 }
 
 impl Summary {
-    /// Only that `x0` is zero.
+    /// Only that `x0` is zero and the anchors are near.
     const NOTHING: Summary = Summary {
         small: 1,
-        near: 1,
+        near: 1 | ANCHORS,
         words: 1,
         boxed: 0,
     };
@@ -97,6 +108,10 @@ impl Facts {
     /// Whether any access through the register stays inside the reservation.
     pub fn is_within_reach(&self, register: u8) -> bool {
         self.magnitude[usize::from(register)] <= REACH - PAGE_SIZE
+    }
+
+    pub fn is_near(&self, register: u8) -> bool {
+        self.magnitude[usize::from(register)] <= NEAR
     }
 
     pub fn is_word(&self, register: u8) -> bool {

@@ -41,8 +41,25 @@ pub(super) struct Frame {
     pub host_mxcsr: u32,
     pub host_stack: u64,
     pub return_stack: u64,
+    pub watch: Watch,
     pub constants: Constants,
 }
+
+/// A way to read the guest's flags without reading `mxcsr`, which takes as long as a division.
+///
+/// Flags seldom change, so once they have been read, every exception that is not yet among them is
+/// unmasked. While none of those traps, `hart.flags` is the whole truth. When one does, the signal
+/// handler masks them all again, ends the watch, and lets the instruction run once more.
+#[repr(C)]
+pub(super) struct Watch {
+    pub is_on: bool,
+    /// Traps are slow, so a guest that keeps clearing its flags is soon no longer watched.
+    pub traps_left: u8,
+}
+
+/// The bits of `mxcsr` that are flags, and the distance to the bits that mask their exceptions.
+pub(super) const MXCSR_FLAGS: u32 = 0x3f;
+pub(super) const MXCSR_MASK_SHIFT: u32 = 7;
 
 /// Values that x86 can take only from memory. Vector operands are 16 bytes wide.
 #[repr(C)]
@@ -52,6 +69,8 @@ pub(super) struct Constants {
     pub nan_box: [u64; 2],
     /// RISC-V's flags for the low six bits of `mxcsr`.
     pub flags: [u8; 64],
+    /// For each value of `fflags`, the bits of `mxcsr` for the flags that are not in it.
+    pub unraised: [u8; 32],
 }
 
 impl Constants {
@@ -60,6 +79,11 @@ impl Constants {
             sign: [[Single::SIGN, 0], [Double::SIGN, 0]],
             nan_box: [Precision::Single.nan_box(), 0],
             flags: std::array::from_fn(|mxcsr| guest_flags(mxcsr as u32)),
+            unraised: std::array::from_fn(|flags| {
+                let bits = (0..6).map(|bit| 1 << bit);
+                bits.filter(|&bit| guest_flags(bit) & !(flags as u8) != 0)
+                    .sum::<u32>() as u8
+            }),
         }
     }
 }

@@ -10,8 +10,8 @@ use rustix::mm::MprotectFlags;
 use super::allocation::RegisterMap;
 use super::code::{self, CodeBuffer, Draft};
 use super::frame::{
-    BIAS, COUNTER, Constants, FIRST_FLOAT_HOME, Frame, GUEST_HOMES, RCX, TARGET_ROWS, TARGETS,
-    field, host_rounding,
+    BIAS, COUNTER, Constants, FIRST_FLOAT_HOME, Frame, GUEST_HOMES, MXCSR_FLAGS, MXCSR_MASK_SHIFT,
+    RCX, TARGET_ROWS, TARGETS, field, host_rounding,
 };
 use super::signal::{self, Recovery};
 use crate::hart::Hart;
@@ -44,6 +44,10 @@ pub(super) struct Routines {
     pub probe: u32,
     /// Undoes a `ret` that came to the wrong place, and jumps to the guest address in `rax`.
     pub wrong_return: u32,
+    /// Brings `hart.flags` up to date, and starts a [`Watch`](super::frame::Watch) if it may.
+    pub refresh_flags: u32,
+    /// Starts a watch, raises an exception and exits.
+    try_watch: u32,
     /// The end of the routines.
     pub end: u32,
 }
@@ -57,6 +61,7 @@ pub(super) struct Gateway {
     rows: Vec<usize>,
     /// A guard page, then the stack.
     return_stack: Mapping,
+    has_tried_watching: bool,
 }
 
 /// Starts the lookup of the guest address in `rax`. If the flags then say "equal", the host
@@ -123,10 +128,41 @@ fn write_routines(draft: &mut Draft) -> Routines {
     dynasm!(draft.ops; jmp DWORD 0);
     draft.aim_last(compared);
 
+    let refresh_flags = draft.here();
+    dynasm!(draft.ops
+        ; stmxcsr [rbp + field!(mxcsr)]
+        ; mov eax, [rbp + field!(mxcsr)]
+        ; and eax, MXCSR_FLAGS as i32
+        ; movzx eax, BYTE [rbp + rax + field!(constants.flags)]
+        ; or al, [rbp + field!(hart.flags)]
+        ; mov [rbp + field!(hart.flags)], al
+        ; cmp BYTE [rbp + field!(watch.traps_left)], 0
+        ; je DWORD 0
+    );
+    let may_not_watch = draft.here();
+    dynasm!(draft.ops
+        ; movzx eax, BYTE [rbp + rax + field!(constants.unraised)]
+        ; shl eax, MXCSR_MASK_SHIFT as i8
+        ; xor eax, [rbp + field!(clean_mxcsr)]
+        ; mov [rbp + field!(mxcsr)], eax
+        ; ldmxcsr [rbp + field!(mxcsr)]
+        ; mov BYTE [rbp + field!(watch.is_on)], 1
+    );
+    draft.land(may_not_watch);
+    dynasm!(draft.ops; ret);
+
+    let try_watch = draft.here();
+    dynasm!(draft.ops; call DWORD 0);
+    draft.aim_last(refresh_flags);
+    dynasm!(draft.ops; vxorps xmm0, xmm0, xmm0; vdivsd xmm0, xmm0, xmm0; xor eax, eax; jmp DWORD 0);
+    draft.aim_last(exit);
+
     Routines {
         exit,
         probe,
         wrong_return,
+        refresh_flags,
+        try_watch,
         end: 0,
     }
 }
@@ -147,6 +183,7 @@ impl Gateway {
             frame: Mapping::zeroed((BIAS + TARGETS) as usize + 16 * TARGET_ROWS)?,
             rows: Vec::new(),
             return_stack: Mapping::zeroed(RETURN_STACK)?,
+            has_tried_watching: false,
         };
         gateway
             .return_stack
@@ -174,6 +211,18 @@ impl Gateway {
 
     fn stack_bottom(&self) -> *mut u64 {
         self.return_stack.at(RETURN_STACK - 8).cast()
+    }
+
+    /// Lets the flags be watched, if unmasked exceptions trap here: under some emulators they do not.
+    pub fn allow_watching(&mut self, memory: &mut Memory) {
+        const MAX_TRAPS: u8 = 64;
+        if !std::mem::replace(&mut self.has_tried_watching, true) {
+            self.frame().watch.traps_left = 1;
+            self.load(&Hart::new(Xlen::Rv64, 0), &RegisterMap::CONVENTION, 0);
+            self.enter(self.routines.try_watch, memory);
+            let watch = &mut self.frame().watch;
+            watch.traps_left = if watch.is_on { 0 } else { MAX_TRAPS };
+        }
     }
 
     /// Drops every host address of a region.
@@ -216,10 +265,11 @@ impl Gateway {
 
     /// Sets up the state that the next `enter` starts with.
     pub fn load(&mut self, hart: &Hart, map: &RegisterMap, counter: u64) {
-        const ALL_EXCEPTIONS_MASKED: u32 = 0x1f80;
+        const ALL_EXCEPTIONS_MASKED: u32 = MXCSR_FLAGS << MXCSR_MASK_SHIFT;
         let frame = self.frame();
         frame.hart.clone_from(hart);
         frame.hart.x[0] = ADDRESS_SPACE;
+        frame.watch.is_on = false;
         map.integers
             .pairs()
             .for_each(|(guest, host)| frame.integers[host as usize] = hart.x[guest as usize]);
@@ -251,7 +301,7 @@ impl Gateway {
             let value = &mut hart.x[usize::from(register)];
             *value = *value as i32 as u64;
         }
-        hart.flags |= frame.constants.flags[frame.mxcsr as usize % 64];
+        hart.flags |= frame.constants.flags[(frame.mxcsr & MXCSR_FLAGS) as usize];
         frame.integers[usize::from(COUNTER)]
     }
 
@@ -263,6 +313,7 @@ impl Gateway {
             exit: self.code_base + u64::from(self.routines.exit),
             stack_guard: [guard, guard + PAGE_SIZE],
             stack_bottom: self.stack_bottom() as u64,
+            watch: self.frame.at(std::mem::offset_of!(Frame, watch)).cast(),
         };
         type Enter = unsafe extern "sysv64" fn(*mut u8, u64) -> u32;
         // SAFETY: offset 0 holds the entry routine, which keeps that calling convention. Regions

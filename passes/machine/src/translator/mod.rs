@@ -13,7 +13,8 @@
 //! A region can be entered at its start and after each of its calls. Jumps between regions are
 //! patched to be direct. A guest call is a host `call` and a guest return a host `ret`, on a stack
 //! of their own, so the processor predicts them; the code after the call checks that the guest
-//! really meant to return there. Other indirect jumps look up their target inline.
+//! really meant to return there. Other indirect jumps test for the target that the interpreter
+//! saw most, and otherwise look theirs up inline.
 //!
 //! Translated code handles only the common case of each instruction. For anything else (a NaN, a
 //! system call, a bad address) it leaves through a [`Site`], which says how to rebuild the exact
@@ -146,7 +147,9 @@ impl Translator {
 
     /// Whether translated code may run in this state.
     pub fn can_run(hart: &Hart, limit: u64) -> bool {
-        hart.rounding < HOST_ROUNDING_MODES && limit - hart.instructions > LIMIT_MARGIN
+        hart.rounding < HOST_ROUNDING_MODES
+            && limit - hart.instructions > LIMIT_MARGIN
+            && facts::anchors_hold(hart)
     }
 
     /// Runs until the next instruction needs `Hart::step`, or no longer [`Translator::can_run`].
@@ -180,7 +183,7 @@ impl Translator {
     }
 
     /// Makes sure that there is an entry for `pc`.
-    fn translate(&mut self, pc: u64, memory: &Memory, library: &LibraryCode) -> io::Result<()> {
+    fn translate(&mut self, pc: u64, memory: &mut Memory, library: &LibraryCode) -> io::Result<()> {
         let native = match &mut self.native {
             Some(native) => native,
             none => none.insert(Native::new()?),
@@ -201,11 +204,15 @@ impl Translator {
         let emitted = emit::emit(
             &region,
             &maps,
+            &self.first_tier,
             self.settings,
             native.gateway.routines,
             native.buffer.end(),
             translations,
         );
+        if region.accesses_status() {
+            native.gateway.allow_watching(memory);
+        }
         let mut links = Vec::new();
         for (pc, entry) in emitted.entries {
             translations.entries.insert(pc, entry);

@@ -102,6 +102,14 @@ impl End {
         targets.into_iter().flatten()
     }
 
+    /// Whether control can go on in another region.
+    pub fn leaves_region(mut self) -> bool {
+        matches!(self, End::JumpRegister(_) | End::Call(_))
+            || self
+                .targets_mut()
+                .any(|target| matches!(target, Target::Outside(_)))
+    }
+
     /// The instruction that ends the block, if it has one of its own.
     pub fn instruction(&self) -> Option<&Instruction> {
         match self {
@@ -234,6 +242,13 @@ impl Region {
             body: 0..0,
             end,
         });
+    }
+
+    /// Whether any instruction reads or writes a control and status register.
+    pub fn accesses_status(&self) -> bool {
+        self.instructions
+            .iter()
+            .any(|instruction| matches!(instruction.action, Action::Csr { .. }))
     }
 
     /// A block's instructions, but for the one that ends it.

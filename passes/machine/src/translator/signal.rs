@@ -1,4 +1,5 @@
-//! Turns a host segmentation fault in translated code into an exit from it.
+//! Turns a host segmentation fault in translated code into an exit from it, and a floating-point
+//! trap into the end of a [`Watch`].
 //!
 //! The handler belongs to the process, and what it needs to know to the thread, so any number of
 //! threads can run guests. A fault anywhere else goes to the handler that was there before.
@@ -10,6 +11,7 @@ use std::{io, mem, ptr};
 
 use libc::{c_int, c_void, siginfo_t};
 
+use super::frame::{MXCSR_FLAGS, MXCSR_MASK_SHIFT, Watch};
 use super::gateway::LEFT_BY_FAULT;
 use crate::memory::Mapping;
 
@@ -20,6 +22,7 @@ pub(super) struct Recovery {
     pub exit: u64,
     pub stack_guard: [u64; 2],
     pub stack_bottom: u64,
+    pub watch: *mut Watch,
 }
 
 thread_local! {
@@ -28,7 +31,9 @@ thread_local! {
     static SIGNAL_STACK: OnceCell<SignalStack> = const { OnceCell::new() };
 }
 
-static PREVIOUS_HANDLER: OnceLock<libc::sigaction> = OnceLock::new();
+const SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGFPE];
+
+static PREVIOUS_HANDLERS: OnceLock<[libc::sigaction; 2]> = OnceLock::new();
 
 /// Calls `run` with `gs` at the guest's memory and faults in its code caught.
 pub(super) fn with_guest<T>(
@@ -50,17 +55,18 @@ pub(super) fn with_guest<T>(
 
 /// Installs the handler, and gives this thread a stack for it: the return stack may be full.
 pub(super) fn prepare_thread() -> io::Result<()> {
-    PREVIOUS_HANDLER.get_or_init(|| {
+    let install = |signal| {
         // SAFETY: all zeros is a valid `sigaction`, and the handler has the type that
         // `SA_SIGINFO` calls for. With these arguments the call cannot fail.
         unsafe {
             let (mut action, mut previous): (libc::sigaction, libc::sigaction) = mem::zeroed();
             action.sa_sigaction = handle as *const () as usize;
             action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
-            libc::sigaction(libc::SIGSEGV, &action, &mut previous);
+            libc::sigaction(signal, &action, &mut previous);
             previous
         }
-    });
+    };
+    PREVIOUS_HANDLERS.get_or_init(|| SIGNALS.map(install));
     let mut current = NO_STACK;
     // SAFETY: this only reads the current setting.
     unsafe { libc::sigaltstack(ptr::null(), &mut current) };
@@ -108,16 +114,28 @@ impl Drop for SignalStack {
 
 extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes both structures to a handler with `SA_SIGINFO`.
-    let (is_fault, address, registers) = unsafe {
-        let registers = &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
-        ((*info).si_code > 0, (*info).si_addr() as u64, registers)
+    let (is_fault, address, state) = unsafe {
+        let state = &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext;
+        ((*info).si_code > 0, (*info).si_addr() as u64, state)
     };
+    let registers = &mut state.gregs;
     let within = |[start, end]: [u64; 2], address| (start..end).contains(&address);
     let pc = registers[libc::REG_RIP as usize];
     match RUNNING
         .get()
         .filter(|recovery| is_fault && within(recovery.code, pc as u64))
     {
+        Some(recovery) if signal == libc::SIGFPE => {
+            // SAFETY: the kernel has saved the floating-point state, and the frame of the code that
+            // was interrupted is alive. Translated code checks its divisors, so this is no division.
+            let (mxcsr, watch) = unsafe { (&mut (*state.fpregs).mxcsr, &mut *recovery.watch) };
+            // Whichever of these flags are new, the instruction will raise again.
+            *mxcsr = *mxcsr & !MXCSR_FLAGS | MXCSR_FLAGS << MXCSR_MASK_SHIFT;
+            *watch = Watch {
+                is_on: false,
+                traps_left: watch.traps_left.saturating_sub(1),
+            };
+        }
         Some(recovery) if within(recovery.stack_guard, address) => {
             registers[libc::REG_RSP as usize] = recovery.stack_bottom as i64;
         }
@@ -132,9 +150,10 @@ extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) 
 
 fn pass_on(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // Before it is recorded there is only returning, to fault again.
-    let Some(previous) = PREVIOUS_HANDLER.get() else {
+    let Some(previous) = PREVIOUS_HANDLERS.get() else {
         return;
     };
+    let previous = &previous[usize::from(signal == SIGNALS[1])];
     type Full = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
     // SAFETY: the flags say which type the handler has. `sigaction` and `raise` may be called
     // from a handler; the signal then arrives again when this one returns.

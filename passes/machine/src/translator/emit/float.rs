@@ -11,12 +11,10 @@ use std::cmp::Ordering;
 use callpipe_riscv::isa::DYNAMIC_ROUNDING;
 use dynasmrt::{DynasmApi, dynasm};
 
-use super::Emitter;
 use super::operands::Value;
+use super::{Cold, Emitter};
 use crate::float::Rounding;
-use crate::hart::{
-    Action, CsrUpdate, DISCARD, FloatOperation, Instruction, IntegerType, Precision, SignSource,
-};
+use crate::hart::{CsrUpdate, FloatOperation, Instruction, IntegerType, Precision, SignSource};
 use crate::translator::frame::{RAX, RCX, field, float_slot, host_rounding};
 use crate::translator::{HOST_ROUNDING_MODES, Then};
 
@@ -253,15 +251,10 @@ impl Emitter<'_> {
     ) {
         let b = self.float_in_register(instruction.rs2, 0);
         dynasm!(self.draft.ops; xor eax, eax);
-        if operation == FloatOperation::Equal || self.flags_copy.is_some() {
+        if operation == FloatOperation::Equal {
             scalar!(self, precision, vucomiss vucomisd, [b], instruction.rs1);
         } else {
             scalar!(self, precision, vcomiss vcomisd, [b], instruction.rs1);
-        }
-        if self.flags_copy.is_some() {
-            // Only a NaN can raise a flag here, so without one the copy stays true.
-            dynasm!(self.draft.ops; jp DWORD 0);
-            self.exit_to(Then::Step);
         }
         match operation {
             FloatOperation::Less => dynasm!(self.draft.ops; seta al),
@@ -367,17 +360,12 @@ impl Emitter<'_> {
         if instruction.immediate != FLAGS || !writes && rs1 != 0 {
             return false;
         }
-        if writes && !immediate && rd == DISCARD && self.flags_copy == Some(rs1) {
-            return true;
-        }
         self.in_rax = None;
-        // The guest's flags are those in the frame together with those in `mxcsr`.
-        dynasm!(self.draft.ops
-            ; vstmxcsr [rbp + field!(mxcsr)]
-            ; mov eax, [rbp + field!(mxcsr)]
-            ; and eax, 63
-            ; movzx eax, BYTE [rbp + rax + field!(constants.flags)]
-        );
+        dynasm!(self.draft.ops; cmp BYTE [rbp + field!(watch.is_on)], 0; je DWORD 0);
+        self.cold.push(Cold::RefreshFlags {
+            jump: self.draft.here(),
+        });
+        dynasm!(self.draft.ops; movzx eax, BYTE [rbp + field!(hart.flags)]);
         if writes {
             let new = if immediate {
                 Value::Constant(rs1.into())
@@ -385,33 +373,12 @@ impl Emitter<'_> {
                 self.low_value(rs1)
             };
             self.copy(false, RCX, new);
-            // Loading `mxcsr` is slow, and needed only to clear a flag.
-            dynasm!(self.draft.ops; not ecx; test eax, ecx; je DWORD 0);
-            let nothing_to_clear = self.draft.here();
-            dynasm!(self.draft.ops; vldmxcsr [rbp + field!(clean_mxcsr)]);
-            self.draft.land(nothing_to_clear);
-            dynasm!(self.draft.ops; not ecx; and ecx, 31);
-        }
-        dynasm!(self.draft.ops; or al, [rbp + field!(hart.flags)]);
-        if writes {
-            dynasm!(self.draft.ops; mov [rbp + field!(hart.flags)], cl);
+            dynasm!(self.draft.ops; and ecx, 31; cmp eax, ecx; jne DWORD 0);
+            self.cold.push(Cold::ChangeFlags {
+                jump: self.draft.here(),
+            });
         }
         self.define(rd, RAX);
         true
-    }
-
-    /// Keeps `flags_copy` true across an instruction.
-    pub(super) fn track_flags_copy(&mut self, instruction: &Instruction) {
-        use FloatOperation::*;
-        self.flags_copy = match instruction.action {
-            Action::Csr {
-                update: CsrUpdate::Set,
-                ..
-            } if (instruction.immediate, instruction.rs1) == (FLAGS, 0) => Some(instruction.rd),
-            Action::Float(Equal | Less | LessOrEqual, _)
-            | Action::Constant
-            | Action::Integer { .. } => self.flags_copy.filter(|&copy| copy != instruction.rd),
-            _ => None,
-        };
     }
 }

@@ -40,8 +40,7 @@ impl Emitter<'_> {
         let base = self.value(instruction.rs1);
         let base = self.in_register(self.is_rv64(), base, scratch);
         let site = if self.is_rv64() && !self.facts.is_within_reach(instruction.rs1) {
-            dynasm!(self.draft.ops; cmp Rq(base), [BYTE rbp + integer_slot(0)]; jae DWORD 0);
-            self.exit_to(Then::Step)
+            self.check_range(base)
         } else {
             self.site(Then::Step)
         };
@@ -50,6 +49,12 @@ impl Emitter<'_> {
             offset: instruction.immediate as i32,
             site,
         }
+    }
+
+    /// Leaves for a step unless the host register holds an address in the address space.
+    pub(super) fn check_range(&mut self, host: u8) -> u32 {
+        dynasm!(self.draft.ops; cmp Rq(host), [BYTE rbp + integer_slot(0)]; jae DWORD 0);
+        self.exit_to(Then::Step)
     }
 
     /// Lets the next instruction find the base in `rax`, if it is there and lives in the frame.

@@ -19,11 +19,12 @@ use dynasmrt::{DynasmApi, dynasm};
 use super::allocation::RegisterMap;
 use super::code::Draft;
 use super::facts::{self, Facts, only};
-use super::frame::{RAX, TARGETS, field, float_slot, integer_slot};
+use super::frame::{RAX, RCX, TARGETS, field, float_slot, integer_slot};
 use super::gateway::{Routines, begin_lookup};
 use super::region::{End, Region, Target, is_return};
 use super::{Settings, Site, Then, Translations};
 use crate::hart::{Action, Condition, Instruction, signed};
+use crate::interpreter::Interpreter;
 
 /// A translated region.
 pub(super) struct Emitted {
@@ -44,6 +45,20 @@ enum Cold {
         map: u32,
         target: Target,
     },
+    /// An indirect call that did not go where it usually does, and the direct call's end.
+    Call {
+        jump: u32,
+        returns_to: u32,
+        return_address: u64,
+    },
+    /// Brings the guest's flags up to date, and comes back.
+    RefreshFlags {
+        jump: u32,
+    },
+    /// Sets the guest's flags to `cl`, and comes back.
+    ChangeFlags {
+        jump: u32,
+    },
 }
 
 struct Emitter<'a> {
@@ -51,6 +66,7 @@ struct Emitter<'a> {
     settings: Settings,
     routines: Routines,
     translations: &'a mut Translations,
+    profile: &'a Interpreter,
     in_library: bool,
     block_maps: &'a [u32],
     /// By how much the counter lags at the start of each block.
@@ -71,8 +87,7 @@ struct Emitter<'a> {
     in_rax: Option<u8>,
     /// The same, for the next instruction.
     stays_in_rax: Option<u8>,
-    /// A guest register that is known to equal `fflags`.
-    flags_copy: Option<u8>,
+
     /// The sites of the current instruction that go on after it.
     resuming: Vec<u32>,
 }
@@ -80,6 +95,7 @@ struct Emitter<'a> {
 pub(super) fn emit(
     region: &Region,
     block_maps: &[u32],
+    profile: &Interpreter,
     settings: Settings,
     routines: Routines,
     start: u32,
@@ -91,6 +107,7 @@ pub(super) fn emit(
         settings,
         routines,
         translations,
+        profile,
         in_library: region.in_library,
         block_maps,
         block_lags: vec![None; region.blocks.len()],
@@ -104,7 +121,7 @@ pub(super) fn emit(
         unextended: 0,
         in_rax: None,
         stays_in_rax: None,
-        flags_copy: None,
+
         resuming: Vec::new(),
     };
     let mut is_loop_head = vec![false; region.blocks.len()];
@@ -150,7 +167,7 @@ impl Emitter<'_> {
     fn begin_block(&mut self, index: usize, pc: u64, facts: Facts) {
         self.assume_map(self.block_maps[index]);
         self.lag = *self.block_lags[index].get_or_insert(0);
-        (self.pc, self.facts, self.stays_in_rax, self.flags_copy) = (pc, facts, None, None);
+        (self.pc, self.facts, self.stays_in_rax) = (pc, facts, None);
     }
 
     fn body(&mut self, mut instructions: &[Instruction]) {
@@ -182,7 +199,7 @@ impl Emitter<'_> {
             self.stays_in_rax = None;
         }
         self.facts.advance(instruction);
-        self.track_flags_copy(instruction);
+
         self.lag += 1;
     }
 
@@ -248,8 +265,11 @@ impl Emitter<'_> {
         self.extend_all();
         if let Some(last) = end.instruction() {
             self.begin_instruction(last);
-            self.lag += 1;
         }
+        if end.leaves_region() {
+            self.check_anchors(end);
+        }
+        self.lag += u32::from(end.instruction().is_some());
         match end {
             End::Continue(target) => self.go_to(target, Some(next_block)),
             End::Branch {
@@ -270,6 +290,10 @@ impl Emitter<'_> {
             }
             End::JumpRegister(jump) => {
                 self.prepare_jump_register(&jump);
+                if let Some(usual) = self.compare_with_usual_target(&jump) {
+                    dynasm!(self.draft.ops; je DWORD 0);
+                    self.aim_last_at(Target::Outside(usual));
+                }
                 self.jump_to_rax();
             }
             End::Call(call) => self.call(&call),
@@ -277,6 +301,21 @@ impl Emitter<'_> {
                 self.pc = pc;
                 dynasm!(self.draft.ops; jmp DWORD 0);
                 self.exit_to(Then::Step);
+            }
+        }
+    }
+
+    /// Other regions take the anchors to be near, so they must be on the way out.
+    fn check_anchors(&mut self, end: End) {
+        let is_rv64 = self.is_rv64();
+        for anchor in facts::members(facts::ANCHORS).filter(|_| is_rv64) {
+            if !self.facts.is_near(anchor) {
+                if let End::Continue(Target::Outside(pc)) = end {
+                    self.pc = pc;
+                }
+                let value = self.value(anchor);
+                let host = self.in_register(true, value, RCX);
+                self.check_range(host);
             }
         }
     }
@@ -318,32 +357,60 @@ impl Emitter<'_> {
             dynasm!(self.draft.ops; call DWORD 0);
             self.aim_last_at(Target::Outside(call.immediate));
         } else {
-            // If the first row is not the one, the longer search is called in the target's place.
             self.prepare_jump_register(call);
-            begin_lookup(&mut self.draft);
-            dynasm!(self.draft.ops; je DWORD 0);
-            let found = self.draft.here();
-            dynasm!(self.draft.ops; call DWORD 0);
-            self.draft.aim_last(self.routines.probe);
-            self.translations
-                .returns
-                .insert(self.draft.here(), call.next());
-            dynasm!(self.draft.ops; jmp DWORD 0);
-            let returned = self.draft.here();
-            self.draft.land(found);
-            dynasm!(self.draft.ops; call QWORD [rbp + rcx * 8 + TARGETS]);
-            self.draft.land(returned);
+            if let Some(usual) = self.compare_with_usual_target(call) {
+                dynasm!(self.draft.ops; jne DWORD 0);
+                let jump = self.draft.here();
+                dynasm!(self.draft.ops; call DWORD 0);
+                self.aim_last_at(Target::Outside(usual));
+                self.cold.push(Cold::Call {
+                    jump,
+                    returns_to: self.draft.here(),
+                    return_address: call.next(),
+                });
+            } else {
+                self.call_rax(call.next());
+            }
         }
+
         // A return brings the guest's target in `rax`.
         self.translations
             .returns
             .insert(self.draft.here(), call.next());
-        match i32::try_from(call.next()) {
-            Ok(expected) => dynasm!(self.draft.ops; cmp rax, expected),
-            Err(_) => dynasm!(self.draft.ops; mov rcx, QWORD call.next() as i64; cmp rax, rcx),
-        }
+        self.compare_rax(call.next());
         dynasm!(self.draft.ops; jne DWORD 0);
         self.draft.aim_last(self.routines.wrong_return);
+    }
+
+    /// If the first row of the table is not the one, the longer search is called in the target's place.
+    fn call_rax(&mut self, return_address: u64) {
+        begin_lookup(&mut self.draft);
+        dynasm!(self.draft.ops; je DWORD 0);
+        let found = self.draft.here();
+        dynasm!(self.draft.ops; call DWORD 0);
+        self.draft.aim_last(self.routines.probe);
+        self.translations
+            .returns
+            .insert(self.draft.here(), return_address);
+        dynasm!(self.draft.ops; jmp DWORD 0);
+        let returned = self.draft.here();
+        self.draft.land(found);
+        dynasm!(self.draft.ops; call QWORD [rbp + rcx * 8 + TARGETS]);
+        self.draft.land(returned);
+    }
+
+    fn compare_rax(&mut self, address: u64) {
+        match i32::try_from(address) {
+            Ok(address) => dynasm!(self.draft.ops; cmp rax, address),
+            Err(_) => dynasm!(self.draft.ops; mov rcx, QWORD address as i64; cmp rax, rcx),
+        }
+    }
+
+    /// A test and a direct jump are much quicker than a lookup and an indirect one.
+    fn compare_with_usual_target(&mut self, jump: &Instruction) -> Option<u64> {
+        let usual = self.profile.usual_target(jump.pc)?;
+        self.compare_rax(usual);
+        Some(usual)
     }
 
     fn link(&mut self, jump: &Instruction) {
@@ -462,13 +529,45 @@ impl Emitter<'_> {
         }
     }
 
+    fn jump_to(&mut self, offset: u32) {
+        dynasm!(self.draft.ops; jmp DWORD 0);
+        self.draft.aim_last(offset);
+    }
+
     fn cold_code(&mut self) {
         while let Some(cold) = self.cold.pop() {
             match cold {
                 Cold::Exit { jump, site } => {
                     self.draft.land(jump);
-                    dynasm!(self.draft.ops; mov eax, site as i32; jmp DWORD 0);
-                    self.draft.aim_last(self.routines.exit);
+                    dynasm!(self.draft.ops; mov eax, site as i32);
+                    self.jump_to(self.routines.exit);
+                }
+                Cold::Call {
+                    jump,
+                    returns_to,
+                    return_address,
+                } => {
+                    self.draft.land(jump);
+                    self.call_rax(return_address);
+                    self.translations
+                        .returns
+                        .insert(self.draft.here(), return_address);
+                    self.jump_to(returns_to);
+                }
+                Cold::RefreshFlags { jump } => {
+                    self.draft.land(jump);
+                    dynasm!(self.draft.ops; call DWORD 0);
+                    self.draft.aim_last(self.routines.refresh_flags);
+                    self.jump_to(jump);
+                }
+                Cold::ChangeFlags { jump } => {
+                    self.draft.land(jump);
+                    dynasm!(self.draft.ops
+                        ; mov [rbp + field!(hart.flags)], cl
+                        ; mov BYTE [rbp + field!(watch.is_on)], 0
+                        ; vldmxcsr [rbp + field!(clean_mxcsr)]
+                    );
+                    self.jump_to(jump);
                 }
                 Cold::Edge { jump, map, target } => {
                     self.draft.land(jump);
