@@ -276,14 +276,20 @@ fn caller(position: Position, state: &State, memory: &Memory, xlen: Xlen) -> Opt
         [_, Value::Stack(offset)] => position.tracked[1]?.wrapping_sub(offset),
         _ => return None,
     };
-    let [ra, fp] = std::array::from_fn(|index| match state.saved[index] {
-        _ if state.registers[usize::from(TRACKED[index])] == Value::First(TRACKED[index]) => {
-            position.tracked[index]
-        }
-        Some(offset) => memory
-            .load(first_sp.wrapping_add(offset), (xlen.bits() / 8).into())
-            .ok(),
-        None => None,
+    let [ra, fp] = std::array::from_fn(|index| {
+        let is_unchanged =
+            state.registers[usize::from(TRACKED[index])] == Value::First(TRACKED[index]);
+        let from_stack = || {
+            memory
+                .load(
+                    first_sp.wrapping_add(state.saved[index]?),
+                    (xlen.bits() / 8).into(),
+                )
+                .ok()
+        };
+        position.tracked[index]
+            .filter(|_| is_unchanged)
+            .or_else(from_stack)
     });
     let call = call_before(ra?, memory, xlen).filter(|_| first_sp >= position.sp)?;
     Some(Position {

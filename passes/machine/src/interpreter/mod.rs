@@ -273,8 +273,11 @@ impl<'a> TraceWriter<'a> {
                 }
                 match (instruction.action, self.interpreter.threshold) {
                     // A first tier has to count the entries to each function and loop.
-                    (Action::Jump, Some(_)) => self.jump(Kind::JUMP, instruction, 1),
-                    (Action::Jump, None) => return Some(instruction.immediate),
+                    // And a trace's first slot has to stand for its first address.
+                    (Action::Jump, None) if self.previous.is_some() => {
+                        return Some(instruction.immediate);
+                    }
+                    (Action::Jump, _) => self.jump(Kind::JUMP, instruction, 1),
                     _ => self.push_transfer(Kind::JUMP_REGISTER, instruction, 1),
                 }
             }
