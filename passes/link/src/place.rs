@@ -179,6 +179,13 @@ impl Image {
         }
         for output in &mut outputs {
             output.rank = Rank::of(&output.name);
+            // glibc's start files do not align their own entries.
+            if output.rank == Rank::Tables {
+                output.alignment =
+                    output
+                        .alignment
+                        .max(if program.machine.is_64_bit { 8 } else { 4 });
+            }
             if matches!(output.name.name.as_str(), ".init_array" | ".fini_array") {
                 output.inputs.sort_by_cached_key(|&(file, index)| {
                     priority(program.files[file].object.sections[index].name.name)

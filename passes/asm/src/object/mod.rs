@@ -139,6 +139,8 @@ pub enum SymbolName {
     None,
     /// With a name.
     Named(Name),
+    /// As `.L<number>`. Other compilers' objects have so many that interning them would show.
+    Numbered(u32),
     /// As `.L<chunk>_<number>`, which is only made up when someone needs to read it.
     Label {
         /// The chunk's position in the assembly.
@@ -163,6 +165,7 @@ impl fmt::Display for SymbolName {
         match self {
             SymbolName::None => Ok(()),
             SymbolName::Named(name) => name.fmt(f),
+            SymbolName::Numbered(number) => write!(f, ".L{number}"),
             SymbolName::Label { chunk, number } => write!(f, ".L{chunk}_{number}"),
         }
     }

@@ -8,6 +8,7 @@ use super::{
     Binding, Definition, Machine, Object, Relocation, Section, Symbol, SymbolKind, SymbolName,
     Visibility,
 };
+use crate::parse::decimal;
 use crate::{AssemblerService, SectionName};
 
 register!(FileFormat {
@@ -215,6 +216,13 @@ fn read_symbol<Elf: FileHeader<Endian = LE>>(
         // File names, and the markers that tell disassemblers where code and data start.
         _ if entry.st_type() == elf::STT_FILE => SymbolName::None,
         ([b'$', b'x' | b'd', ..], _) if entry.is_local() => SymbolName::None,
+        ([b'.', b'L', digits @ ..], _)
+            if entry.is_local()
+                && let Some(number) =
+                    decimal(digits.trim_ascii_end()).and_then(|number| number.try_into().ok()) =>
+        {
+            SymbolName::Numbered(number)
+        }
         (name, _) => SymbolName::Named(intern(name)?),
     };
     let definition = match section {

@@ -27,7 +27,7 @@ pub(super) fn integer_literal(word: &[u8]) -> Option<u128> {
 }
 
 /// The number that a short run of decimal digits spells.
-pub(super) fn decimal(digits: &[u8]) -> Option<u64> {
+pub(crate) fn decimal(digits: &[u8]) -> Option<u64> {
     if digits.is_empty() || digits.len() > 18 {
         return None;
     }

@@ -22,6 +22,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{AsmSource, Assembly, Chunk};
+pub(crate) use expression::decimal;
 pub(crate) use operands::is_name_byte;
 pub use operands::{Operands, SyntaxError};
 use reader::{Reader, Text};

@@ -47,20 +47,13 @@ impl Decoded {
     /// The 32-bit encoding of a real instruction or an alias. Operands are cut to their fields.
     #[inline]
     pub fn encode(&self, xlen: Xlen) -> u32 {
-        let fields = self.op.row().fields.iter();
-        fields.fold(self.op.fixed_bits(xlen), |word, field| {
-            word | field.insert(self, xlen)
-        })
+        self.op.fixed_bits(xlen) | self.op.row().format.insert(self, xlen)
     }
 
     /// Reads the operands of `op` from a word.
     #[inline]
     pub(super) fn extract(op: Op, word: u32, xlen: Xlen) -> Decoded {
-        let mut decoded = Decoded::new(op);
-        for field in op.row().fields {
-            field.extract(word, xlen, &mut decoded);
-        }
-        decoded
+        op.row().format.extract(op, word, xlen)
     }
 }
 
@@ -85,11 +78,10 @@ fn buckets(xlen: Xlen) -> Vec<Vec<Pattern>> {
             continue;
         }
         let bits = op.fixed_bits(xlen);
-        let all_ones = Decoded::extract(op, u32::MAX, xlen);
         let mask = match op {
             // The manual reserves the other fields of fences and has processors ignore them.
             Op::Fence | Op::FenceI => 0x707f,
-            _ => !(all_ones.encode(xlen) ^ bits),
+            _ => !op.row().format.mask(xlen),
         };
         for funct3 in 0..8 {
             let word = bits & 0x7f | funct3 << 12;

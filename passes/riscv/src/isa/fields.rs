@@ -3,14 +3,16 @@
 //! RISC-V keeps register numbers in fixed places and scatters immediates around them, so that
 //! hardware needs few multiplexers (unprivileged manual, "Immediate Encoding Variants").
 
-use super::{Decoded, Xlen};
+use super::{Decoded, Op, Xlen};
 
 /// How the bits of an immediate are scattered over an instruction.
 #[derive(Clone, Copy, Debug)]
 pub struct ImmediateLayout {
-    /// Runs of bits: the lowest bit in the instruction, the lowest in the value, and the width.
-    pieces: &'static [(u8, u8, u8)],
-    signed: bool,
+    /// The value's bits in groups that move together, each with how far it is rotated left. Unused
+    /// groups are empty: doing all of them costs less than a loop whose end is hard to predict.
+    groups: [(u32, u32); 8],
+    /// The value's sign bit, or zero if it has none.
+    sign: u32,
     value_mask: u32,
     instruction_mask: u32,
 }
@@ -36,27 +38,34 @@ impl ImmediateLayout {
     /// `c.lui`.
     pub const CU: Self = Self::signed(&[(2, 12, 5), (12, 17, 1)]);
 
-    pub(super) const fn unsigned(pieces: &'static [(u8, u8, u8)]) -> Self {
-        let (mut value_mask, mut instruction_mask) = (0, 0);
+    /// For an instruction with no immediate. Only zero fits.
+    pub const NONE: Self = Self::unsigned(&[]);
+
+    /// Each piece is a run of bits: its lowest in the instruction, its lowest in the value, and its width.
+    pub(super) const fn unsigned(pieces: &[(u32, u32, u32)]) -> Self {
+        let mut layout = ImmediateLayout {
+            groups: [(0, 0); 8],
+            sign: 0,
+            value_mask: 0,
+            instruction_mask: 0,
+        };
         let mut index = 0;
         while index < pieces.len() {
             let (position, bit, width) = pieces[index];
-            value_mask |= ((1 << width) - 1) << bit;
-            instruction_mask |= ((1 << width) - 1) << position;
+            let ones = (1 << width) - 1;
+            layout.groups[index] = (ones << bit, (32 + position - bit) % 32);
+            layout.value_mask |= ones << bit;
+            layout.instruction_mask |= ones << position;
             index += 1;
         }
-        ImmediateLayout {
-            pieces,
-            signed: false,
-            value_mask,
-            instruction_mask,
-        }
+        layout
     }
 
-    pub(super) const fn signed(pieces: &'static [(u8, u8, u8)]) -> Self {
+    pub(super) const fn signed(pieces: &[(u32, u32, u32)]) -> Self {
+        let layout = Self::unsigned(pieces);
         ImmediateLayout {
-            signed: true,
-            ..Self::unsigned(pieces)
+            sign: 1 << layout.value_mask.ilog2(),
+            ..layout
         }
     }
 
@@ -67,12 +76,7 @@ impl ImmediateLayout {
 
     #[inline]
     fn extend(&self, value: u32) -> i32 {
-        let spare = self.value_mask.leading_zeros() & 31;
-        if self.signed {
-            (value << spare) as i32 >> spare
-        } else {
-            value as i32
-        }
+        (value ^ self.sign).wrapping_sub(self.sign) as i32
     }
 
     /// Whether the value is in range and suitably aligned.
@@ -83,32 +87,31 @@ impl ImmediateLayout {
 
     /// The least and the greatest value that fit.
     pub fn range(&self) -> (i32, i32) {
-        let sign = if self.signed {
-            1 << self.value_mask.ilog2()
-        } else {
-            0
-        };
-        (self.extend(sign), (self.value_mask & !sign) as i32)
+        (
+            self.extend(self.sign),
+            (self.value_mask & !self.sign) as i32,
+        )
     }
 
     /// Moves the value's bits to their places in an instruction.
     #[inline]
     pub fn scatter(&self, value: i32) -> u32 {
-        self.pieces.iter().fold(0, |word, &(position, bit, width)| {
-            word | (value as u32 >> bit & ((1 << width) - 1)) << position
-        })
+        let (first, rest) = self.groups.split_at(4);
+        let place = |groups: &[(u32, u32)]| {
+            groups.iter().fold(0, |word, &(bits, rotation)| {
+                word | (value as u32 & bits).rotate_left(rotation)
+            })
+        };
+        // Few layouts have more than four groups.
+        place(first) | if rest[0].0 == 0 { 0 } else { place(rest) }
     }
 
     /// Collects the value from an instruction.
     #[inline]
     pub fn gather(&self, word: u32) -> i32 {
-        self.extend(
-            self.pieces
-                .iter()
-                .fold(0, |value, &(position, bit, width)| {
-                    value | (word >> position & ((1 << width) - 1)) << bit
-                }),
-        )
+        self.extend(self.groups.iter().fold(0, |value, &(bits, rotation)| {
+            value | word.rotate_right(rotation) & bits
+        }))
     }
 }
 
@@ -168,7 +171,7 @@ pub enum Field {
 impl Field {
     /// The layout of this operand's immediate, if it has one.
     #[inline]
-    pub fn immediate(self, xlen: Xlen) -> Option<&'static ImmediateLayout> {
+    pub const fn immediate(self, xlen: Xlen) -> Option<&'static ImmediateLayout> {
         use ImmediateLayout as Layout;
         Some(match self {
             Field::Imm | Field::LoadAddress => &Layout::I,
@@ -176,55 +179,107 @@ impl Field {
             Field::BranchTarget => &Layout::B,
             Field::JumpTarget => &Layout::J,
             Field::Upper => &Layout::U,
-            Field::Shift if xlen == Xlen::Rv64 => const { &Layout::unsigned(&[(20, 0, 6)]) },
+            Field::Shift if matches!(xlen, Xlen::Rv64) => {
+                const { &Layout::unsigned(&[(20, 0, 6)]) }
+            }
             Field::Shift | Field::WordShift => const { &Layout::unsigned(&[(20, 0, 5)]) },
             Field::Csr => const { &Layout::unsigned(&[(20, 0, 12)]) },
             Field::FenceSets => const { &Layout::unsigned(&[(20, 0, 8)]) },
             _ => return None,
         })
     }
+}
 
-    /// The bits that this operand contributes to an instruction.
-    #[inline]
-    pub(super) fn insert(self, operands: &Decoded, xlen: Xlen) -> u32 {
-        let at = |value: u8, mask: u32, position: u32| (u32::from(value) & mask) << position;
-        let small = match self {
-            Field::Rd | Field::Fd => at(operands.rd, 31, 7),
-            Field::Rs1 | Field::Fs1 | Field::CsrImm => at(operands.rs1, 31, 15),
-            Field::LoadAddress | Field::StoreAddress | Field::AtomicAddress => {
-                at(operands.rs1, 31, 15)
-            }
-            Field::Rs2 | Field::Fs2 => at(operands.rs2, 31, 20),
-            Field::FsBoth => at(operands.rs1, 31, 15) | at(operands.rs1, 31, 20),
-            Field::Fs3 => at(operands.rs3, 31, 27),
-            Field::Rounding | Field::ExactRounding => at(operands.rm, 7, 12),
-            Field::Ordering => at(operands.rm, 3, 25),
-            _ => 0,
+/// Where all the operands of one instruction go, worked out from its fields when callpipe is
+/// compiled. Encoding and decoding then take no decisions.
+#[derive(Debug)]
+pub(super) struct Format {
+    /// The bits that hold register numbers.
+    registers: u32,
+    /// The bits that hold `rm`, and the position of the lowest.
+    variant: (u32, u32),
+    /// Whether `rs1` also goes where `rs2` does.
+    repeats_source: bool,
+    /// For RV32 and RV64.
+    immediates: [&'static ImmediateLayout; 2],
+}
+
+impl Format {
+    pub const fn of(mut fields: &[Field]) -> Format {
+        let mut format = Format {
+            registers: 0,
+            variant: (0, 0),
+            repeats_source: false,
+            immediates: [&ImmediateLayout::NONE; 2],
         };
-        small
-            | self
-                .immediate(xlen)
-                .map_or(0, |layout| layout.scatter(operands.imm))
+        while let [field, rest @ ..] = fields {
+            match field {
+                Field::Rd | Field::Fd => format.registers |= 31 << 7,
+                Field::Rs1 | Field::Fs1 | Field::CsrImm => format.registers |= 31 << 15,
+                Field::LoadAddress | Field::StoreAddress | Field::AtomicAddress => {
+                    format.registers |= 31 << 15
+                }
+                Field::Rs2 | Field::Fs2 => format.registers |= 31 << 20,
+                Field::Fs3 => format.registers |= 31 << 27,
+                Field::FsBoth => {
+                    format.registers |= 31 << 15 | 31 << 20;
+                    format.repeats_source = true;
+                }
+                Field::Rounding | Field::ExactRounding => format.variant = (7 << 12, 12),
+                Field::Ordering => format.variant = (3 << 25, 25),
+                _ => {}
+            }
+            if let (Some(narrow), Some(wide)) =
+                (field.immediate(Xlen::Rv32), field.immediate(Xlen::Rv64))
+            {
+                format.immediates = [narrow, wide];
+            }
+            fields = rest;
+        }
+        format
     }
 
-    /// Reads this operand from an instruction.
     #[inline]
-    pub(super) fn extract(self, word: u32, xlen: Xlen, operands: &mut Decoded) {
-        let at = |mask: u32, position: u32| (word >> position & mask) as u8;
-        match self {
-            Field::Rd | Field::Fd => operands.rd = at(31, 7),
-            Field::Rs1 | Field::Fs1 | Field::FsBoth | Field::CsrImm => operands.rs1 = at(31, 15),
-            Field::LoadAddress | Field::StoreAddress | Field::AtomicAddress => {
-                operands.rs1 = at(31, 15)
-            }
-            Field::Rs2 | Field::Fs2 => operands.rs2 = at(31, 20),
-            Field::Fs3 => operands.rs3 = at(31, 27),
-            Field::Rounding | Field::ExactRounding => operands.rm = at(7, 12),
-            Field::Ordering => operands.rm = at(3, 25),
-            _ => {}
-        }
-        if let Some(layout) = self.immediate(xlen) {
-            operands.imm = layout.gather(word);
+    pub fn immediate(&self, xlen: Xlen) -> &'static ImmediateLayout {
+        self.immediates[xlen as usize]
+    }
+
+    /// The bits that hold operands.
+    pub fn mask(&self, xlen: Xlen) -> u32 {
+        self.registers | self.variant.0 | self.immediate(xlen).mask()
+    }
+
+    /// The operands' bits.
+    #[inline]
+    pub fn insert(&self, operands: &Decoded, xlen: Xlen) -> u32 {
+        let at = |register: u8, position: u32| u32::from(register & 31) << position;
+        let rs2 = if self.repeats_source {
+            operands.rs1
+        } else {
+            operands.rs2
+        };
+        let registers =
+            at(operands.rd, 7) | at(operands.rs1, 15) | at(rs2, 20) | at(operands.rs3, 27);
+        registers & self.registers
+            | u32::from(operands.rm) << self.variant.1 & self.variant.0
+            | self.immediate(xlen).scatter(operands.imm)
+    }
+
+    /// Reads the operands from an instruction.
+    #[inline]
+    pub fn extract(&self, op: Op, word: u32, xlen: Xlen) -> Decoded {
+        let [rd, rs1, rs2, rs3] =
+            [7, 15, 20, 27].map(|position| ((word & self.registers) >> position & 31) as u8);
+        let rm = ((word & self.variant.0) >> self.variant.1) as u8;
+        Decoded {
+            op,
+            rd,
+            rs1,
+            rs2,
+            rs3,
+            rm,
+            imm: self.immediate(xlen).gather(word),
+            length: 4,
         }
     }
 }

@@ -61,48 +61,75 @@ const CSRS: &[(&str, u16)] = &[
     ("mvendorid", 0xf11), ("marchid", 0xf12), ("mimpid", 0xf13), ("mhartid", 0xf14),
 ];
 
-fn register_number(digits: &[u8]) -> Option<u8> {
-    match *digits {
-        [ones @ b'0'..=b'9'] => Some(ones - b'0'),
-        [tens @ b'1'..=b'3', ones @ b'0'..=b'9'] => Some((tens - b'0') * 10 + ones - b'0'),
-        _ => None,
+/// Finds a register by its name with one multiplication. Assembly is mostly registers, and which
+/// comes next is too hard to predict for a series of comparisons.
+struct RegisterTable([(u64, u8); 256]);
+
+/// A multiplier under which no two names of a table share a slot, as building it checks.
+const SPREAD: u64 = 0x196a_8d84_5ec8_e9d7;
+
+/// A short name as a number, which is never zero.
+#[inline]
+const fn pack(mut name: &[u8]) -> u64 {
+    let mut key = 1;
+    while let [first, rest @ ..] = name {
+        (key, name) = (key << 8 | *first as u64, rest);
+    }
+    key
+}
+
+impl RegisterTable {
+    const fn new(names: [&str; 32], prefix: u8) -> RegisterTable {
+        let mut table = RegisterTable([(0, 0); 256]);
+        let mut number = 0;
+        while number < 32 {
+            table = table.with(names[number as usize].as_bytes(), number);
+            let (tens, ones) = (b'0' + number / 10, b'0' + number % 10);
+            table = if number < 10 {
+                table.with(&[prefix, ones], number)
+            } else {
+                table.with(&[prefix, tens, ones], number)
+            };
+            number += 1;
+        }
+        table
+    }
+
+    const fn slot(key: u64) -> usize {
+        (key.wrapping_mul(SPREAD) >> 56) as usize
+    }
+
+    const fn with(mut self, name: &[u8], number: u8) -> RegisterTable {
+        let slot = &mut self.0[Self::slot(pack(name))];
+        assert!(slot.0 == 0, "two names share a slot");
+        *slot = (pack(name), number);
+        self
+    }
+
+    #[inline]
+    fn get(&self, name: &[u8]) -> Option<u8> {
+        let key = if name.len() <= 4 {
+            pack(name)
+        } else {
+            return None;
+        };
+        let (found, number) = self.0[Self::slot(key)];
+        (found == key).then_some(number)
     }
 }
 
 /// The number of an integer register, from its psABI name or its `x` name.
+#[inline]
 pub fn parse_register(name: &[u8]) -> Option<u8> {
-    let (&class, rest) = name.split_first()?;
-    match (class, register_number(rest)) {
-        (b'a', Some(n @ 0..=7)) => Some(10 + n),
-        (b's', Some(n @ 0..=1)) => Some(8 + n),
-        (b's', Some(n @ 2..=11)) => Some(16 + n),
-        (b't', Some(n @ 0..=2)) => Some(5 + n),
-        (b't', Some(n @ 3..=6)) => Some(25 + n),
-        (b'x', Some(n @ 0..=31)) => Some(n),
-        _ => match name {
-            b"zero" => Some(reg::ZERO),
-            b"ra" => Some(reg::RA),
-            b"sp" => Some(reg::SP),
-            b"gp" => Some(reg::GP),
-            b"tp" => Some(reg::TP),
-            b"fp" => Some(reg::FP),
-            _ => None,
-        },
-    }
+    static TABLE: RegisterTable = RegisterTable::new(REGISTER_NAMES, b'x').with(b"fp", reg::FP);
+    TABLE.get(name)
 }
 
 /// The number of a floating-point register, from its psABI name or its `f` name.
+#[inline]
 pub fn parse_float_register(name: &[u8]) -> Option<u8> {
-    let name = name.strip_prefix(b"f")?;
-    let (&class, rest) = name.split_first()?;
-    match (class, register_number(rest)) {
-        (b'a', Some(n @ 0..=7)) => Some(10 + n),
-        (b's', Some(n @ 0..=1)) => Some(8 + n),
-        (b's', Some(n @ 2..=11)) => Some(16 + n),
-        (b't', Some(n @ 0..=7)) => Some(n),
-        (b't', Some(n @ 8..=11)) => Some(20 + n),
-        _ => register_number(name).filter(|&n| n < 32),
-    }
+    static TABLE: RegisterTable = RegisterTable::new(FLOAT_REGISTER_NAMES, b'f');
+    TABLE.get(name)
 }
 
 /// The `rm` field for a name such as `rtz`.

@@ -5,7 +5,8 @@
 //! no operand covers is fixed. The values are those of the unprivileged manual's "RV32/64G
 //! Instruction Set Listings"; the pseudo-instructions are those of the assembly programmer's manual.
 
-use super::{Extension, Field, Isa, Xlen};
+use super::fields::Format;
+use super::{Extension, Field, ImmediateLayout, Isa, Xlen};
 
 /// How an operation relates to what the processor executes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +32,7 @@ pub struct Row {
     pub only: Option<Xlen>,
     /// Whether it is real or a pseudo-instruction.
     pub class: Class,
+    pub(super) format: Format,
     bits: u32,
 }
 
@@ -56,6 +58,7 @@ macro_rules! instructions {
             extension: Extension::$extension,
             only: instructions!(@width $width),
             class: Class::$class,
+            format: Format::of(&[$(Field::$field),*]),
             bits: $bits,
         },)*)*];
     };
@@ -83,6 +86,12 @@ impl Op {
     #[inline]
     pub fn is_available(self, isa: Isa) -> bool {
         isa.has(self.row().extension) && self.exists_on(isa.xlen)
+    }
+
+    /// The layout of its constant, offset or target.
+    #[inline]
+    pub fn immediate(self, xlen: Xlen) -> &'static ImmediateLayout {
+        self.row().format.immediate(xlen)
     }
 
     /// The instruction with every operand zero.

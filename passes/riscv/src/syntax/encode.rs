@@ -5,7 +5,7 @@ use object::elf::{self, RelocationType};
 
 use super::expand::has_target;
 use super::instruction::{Build, Modifier, operands_of};
-use crate::isa::{CompressedForm, Field, ImmediateLayout, Op, Xlen};
+use crate::isa::{CompressedForm, Field, Op, Xlen};
 
 /// Splits a number into a multiple of 4096 and a signed 12-bit rest. Because the rest is signed,
 /// the first part is rounded up whenever bit 11 is set.
@@ -36,20 +36,8 @@ pub(super) fn constant_operand(op: Op, constant: i64, xlen: Xlen) -> Option<i32>
 }
 
 #[inline]
-fn immediate_layout(op: Op, xlen: Xlen) -> Option<&'static ImmediateLayout> {
-    op.row()
-        .fields
-        .iter()
-        .rev()
-        .find_map(|field| field.immediate(xlen))
-}
-
-#[inline]
 fn checked_constant(op: Op, constant: i64, xlen: Xlen) -> Result<i32, String> {
-    if constant == 0 {
-        return Ok(0);
-    }
-    let layout = immediate_layout(op, xlen).ok_or("this instruction takes no constant")?;
+    let layout = op.immediate(xlen);
     constant_operand(op, constant, xlen).filter(|&imm| layout.fits(imm.into())).ok_or_else(|| {
         let (least, greatest) = if matches!(op, Op::Lui | Op::Auipc) { (0, 0xfffff) } else { layout.range() };
         match has_target(op) {

@@ -64,10 +64,6 @@ impl Assembler {
             spellings: OnceLock::new(),
         }))
     }
-
-    fn spellings(&self) -> &parse::Spellings {
-        self.spellings.get_or_init(parse::Spellings::new)
-    }
 }
 
 register!(Service::new(Some("riscv"), &Assembler::service));
@@ -95,11 +91,13 @@ impl InstructionSet for Assembler {
         operands: &mut Operands,
         _: Mode,
     ) -> Option<Result<Instruction, SyntaxError>> {
-        self.spellings().parse(mnemonic, operands)
+        self.spellings
+            .get_or_init(parse::Spellings::new)
+            .parse(mnemonic, operands)
     }
 
     fn mnemonics(&self) -> Vec<&'static str> {
-        self.spellings().mnemonics()
+        Op::ALL.iter().map(|op| op.mnemonic()).collect()
     }
 
     fn parse_directive(

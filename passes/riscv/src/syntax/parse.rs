@@ -46,7 +46,16 @@ const OTHER_SPELLINGS: &[(&str, Op, &[Field])] = &[
 ];
 
 /// The spellings of each mnemonic, in the order in which they are tried.
-pub(super) struct Spellings(FxHashMap<&'static [u8], SmallVec<[Spelling; 1]>>);
+pub(super) struct Spellings(FxHashMap<u128, SmallVec<[Spelling; 1]>>);
+
+/// A mnemonic as a number, which is quicker to hash and compare. None has 16 letters.
+#[inline]
+fn key(mnemonic: &[u8]) -> u128 {
+    mnemonic
+        .iter()
+        .take(16)
+        .fold(0, |key, &letter| key << 8 | u128::from(letter))
+}
 
 impl Spellings {
     pub fn new() -> Spellings {
@@ -61,24 +70,19 @@ impl Spellings {
         let mut spellings = FxHashMap::<_, SmallVec<_>>::default();
         for (mnemonic, op, fields, form) in rows.chain(others).chain(compressed) {
             spellings
-                .entry(mnemonic.as_bytes())
+                .entry(key(mnemonic.as_bytes()))
                 .or_default()
                 .push(Spelling { op, fields, form });
         }
         Spellings(spellings)
     }
 
-    pub fn mnemonics(&self) -> Vec<&'static str> {
-        self.0
-            .keys()
-            .filter_map(|mnemonic| str::from_utf8(mnemonic).ok())
-            .collect()
-    }
-
     /// The spellings of an atomic instruction with an ordering suffix, and the suffix's bits.
     fn with_ordering(&self, mnemonic: &[u8]) -> Option<(&[Spelling], u8)> {
         (0..).zip(ORDERING_SUFFIXES).find_map(|(bits, suffix)| {
-            let spellings = self.0.get(mnemonic.strip_suffix(suffix.as_bytes())?)?;
+            let spellings = self
+                .0
+                .get(&key(mnemonic.strip_suffix(suffix.as_bytes())?))?;
             spellings[0]
                 .fields
                 .contains(&Ordering)
@@ -87,7 +91,7 @@ impl Spellings {
     }
 
     pub fn parse(&self, mnemonic: &[u8], operands: &mut Operands) -> Option<Parsed<Instruction>> {
-        let (spellings, ordering) = match self.0.get(mnemonic) {
+        let (spellings, ordering) = match self.0.get(&key(mnemonic)) {
             Some(spellings) => (&spellings[..], 0),
             None => self.with_ordering(mnemonic)?,
         };

@@ -215,6 +215,7 @@ fn relocations(object: &Object, name: &str) -> Vec<(u32, u32, String)> {
     let described = section(object, name).relocations.iter().map(|relocation| {
         let symbol = &object.symbols[relocation.symbol as usize];
         let target = match symbol.section() {
+            _ if relocation.kind == object::elf::R_RISCV_RELAX.0 => String::new(),
             Some(index) => format!(
                 "{}{:+}",
                 object.sections[index].name.name,
