@@ -1,1 +1,38 @@
-//! What all callpipe targets share: machine IR, register allocation and frames.
+//! What all of callpipe's targets share: machine IR, register allocation, frames and the
+//! `codegen` pass. It knows no instruction set.
+//!
+//! | Pass | Job | Leaves the property |
+//! |---|---|---|
+//! | `select` (each target's own) | target instructions on virtual registers | |
+//! | `regalloc` or `regalloc-fast` | real registers, and spill slots | `allocated` |
+//! | `frame` | prologue, epilogues and the offset of each slot | `framed` |
+//! | `codegen` | assembly: labels, jumps, data and directives | |
+//!
+//! A target provides a [`Backend`], and calls [`legalize`] before it selects.
+
+mod backend;
+mod data;
+mod edges;
+mod emit;
+mod frame;
+mod function;
+mod instruction;
+mod legalize;
+mod module;
+mod regalloc;
+mod register;
+
+pub use backend::{AssemblyOperand, Backend, BackendService, RegisterFile};
+pub use emit::Emitter;
+pub use frame::Frame;
+pub use function::{Block, BlockData, Edge, Function, InlineAssembly, Replacement, Slot};
+pub use instruction::{Immediate, Instruction, Kind};
+pub use legalize::{Capabilities, legalize};
+pub use module::{Header, Module};
+pub use register::{Class, Operand, Register, RegisterSet, Role};
+
+/// The property of machine IR that names only real registers.
+pub const ALLOCATED: &str = "allocated";
+
+/// The property of machine IR whose frames are laid out.
+pub const FRAMED: &str = "framed";

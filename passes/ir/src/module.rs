@@ -243,6 +243,17 @@ pub enum Item {
 }
 
 impl Item {
+    /// The numbers of an [`Item::Numbers`], sign-extended.
+    pub fn numbers(width: u8, bytes: &[u8]) -> impl Iterator<Item = i64> + '_ {
+        bytes.chunks(width.into()).map(|bytes| {
+            let sign = i64::from(bytes[bytes.len() - 1] as i8) >> 8;
+            bytes
+                .iter()
+                .rev()
+                .fold(sign, |number, &byte| number << 8 | i64::from(byte))
+        })
+    }
+
     /// The size in bytes, given that of a pointer.
     pub fn size(&self, pointer_bytes: u32) -> u64 {
         match self {

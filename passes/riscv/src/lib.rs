@@ -1,6 +1,9 @@
 //! The RISC-V target of callpipe.
 
+mod abi;
+mod backend;
 pub mod isa;
 mod link;
+mod select;
 pub mod syntax;
 pub mod target;

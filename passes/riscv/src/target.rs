@@ -67,7 +67,7 @@ pub struct Processor {
 }
 
 impl Processor {
-    fn new(target: &Target) -> Self {
+    pub(crate) fn new(target: &Target) -> Self {
         let abi = FLOAT_ABIS
             .iter()
             .find(|(suffix, ..)| target.abi.ends_with(suffix));

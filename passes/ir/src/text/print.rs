@@ -115,18 +115,7 @@ fn item(item: &Item) -> String {
     match item {
         Item::Numbers { width: 1, bytes } => Quoted(bytes).to_string(),
         Item::Numbers { width, bytes } => {
-            let number = |bytes: &[u8]| {
-                let sign = i64::from(bytes[bytes.len() - 1] as i8) >> 8;
-                bytes
-                    .iter()
-                    .rev()
-                    .fold(sign, |number, &byte| number << 8 | i64::from(byte))
-            };
-            format!(
-                "i{} [{}]",
-                width * 8,
-                list(bytes.chunks(usize::from(*width)).map(number))
-            )
+            format!("i{} [{}]", width * 8, list(Item::numbers(*width, bytes)))
         }
         Item::Zeros(count) => format!("zeros {count}"),
         Item::Address(name, offset) => Address(*name, *offset).to_string(),

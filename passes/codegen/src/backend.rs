@@ -1,0 +1,135 @@
+//! What the shared passes ask of a target.
+
+use callpipe_core::{Result, Target};
+
+use crate::{Class, Emitter, Frame, Function, Immediate, Instruction, Kind, Register, RegisterSet};
+
+/// The target's registers, and what its calling convention says of them.
+pub struct RegisterFile {
+    /// The registers that a call overwrites and that allocators may use, best first.
+    pub caller_saved: Vec<Register>,
+    /// The registers that a function must restore, best first.
+    pub callee_saved: Vec<Register>,
+    /// The register that holds the stack pointer.
+    pub stack_pointer: Register,
+    /// The callee-saved register that holds the frame's address where a function needs that.
+    pub frame_pointer: Register,
+    /// The register that a call leaves its return address in, if the target has one.
+    pub return_address: Option<Register>,
+    /// The bytes that a register of each [`Class`] takes in memory.
+    pub bytes: [u32; 2],
+    /// The alignment of the stack pointer.
+    pub stack_align: u32,
+}
+
+impl RegisterFile {
+    /// The callee-saved registers that an allocator may use in `function`.
+    pub fn callee_saved_for<'a>(
+        &'a self,
+        function: &Function,
+    ) -> impl Iterator<Item = Register> + use<'a> {
+        let reserved = function.has_frame_pointer.then_some(self.frame_pointer);
+        self.callee_saved
+            .iter()
+            .copied()
+            .filter(move |&register| Some(register) != reserved)
+    }
+
+    /// The registers that `instruction` may overwrite without naming them.
+    pub fn clobbers(&self, instruction: &Instruction, function: &Function) -> RegisterSet {
+        match (instruction.kind, instruction.immediate) {
+            (Kind::Call, _) => self
+                .caller_saved
+                .iter()
+                .copied()
+                .chain(self.return_address)
+                .collect(),
+            (_, Immediate::Assembly(index)) => function.assembly[index as usize].clobbers,
+            _ => RegisterSet::default(),
+        }
+    }
+
+    /// The size and alignment of a slot that holds a register of `class`.
+    pub fn slot_for(&self, class: Class) -> (u64, u32) {
+        (
+            self.bytes[class as usize].into(),
+            self.bytes[class as usize],
+        )
+    }
+}
+
+/// The part of a target that works on machine IR.
+pub trait Backend: Send + Sync {
+    /// The registers.
+    fn registers(&self) -> &RegisterFile;
+
+    /// The name of a real register in assembly.
+    fn register_name(&self, register: Register) -> &'static str;
+
+    /// An instruction of the target as text, given the text of each operand and of its immediate.
+    fn describe(&self, instruction: &Instruction, operands: &[String], immediate: &str) -> String;
+
+    /// Loads all of `register` from a place in the frame.
+    fn reload(&self, register: Register, place: Immediate) -> Instruction;
+
+    /// Stores all of `register` to a place in the frame.
+    fn spill(&self, register: Register, place: Immediate) -> Instruction;
+
+    /// Appends the code that sets up `frame`.
+    fn prologue(&self, frame: &Frame, out: &mut Vec<Instruction>);
+
+    /// Appends the code that takes `frame` down.
+    fn epilogue(&self, frame: &Frame, out: &mut Vec<Instruction>);
+
+    /// Appends `instruction`, whose immediate was a place in the frame, with `base + offset` instead.
+    fn address_frame(
+        &self,
+        instruction: Instruction,
+        base: Register,
+        offset: i64,
+        out: &mut Vec<Instruction>,
+    );
+
+    /// The alignment of a function's first instruction.
+    fn function_align(&self) -> u32;
+
+    /// Emits an instruction that is not a jump or a branch.
+    fn emit(&self, instruction: &Instruction, out: &mut Emitter);
+
+    /// Emits a jump to a block.
+    fn emit_jump(&self, to: callpipe_asm::Label, out: &mut Emitter);
+
+    /// Emits a branch to `to`, taken if the condition of `branch` is `when`.
+    fn emit_branch(
+        &self,
+        branch: &Instruction,
+        when: bool,
+        to: callpipe_asm::Label,
+        out: &mut Emitter,
+    );
+
+    /// The text of an operand of inline assembly, with the letter that followed its `%`, if any.
+    /// `None` if the letter means nothing.
+    fn assembly_operand(&self, operand: AssemblyOperand, letter: Option<char>) -> Option<String>;
+}
+
+/// An operand of inline assembly, once registers are allocated.
+#[derive(Clone, Copy)]
+pub enum AssemblyOperand {
+    /// This register.
+    Register(Register),
+    /// The memory that this register points to.
+    Memory(Register),
+    /// A number or a symbol.
+    Constant(Immediate),
+}
+
+/// The service through which a target provides its [`Backend`].
+pub struct BackendService(pub Box<dyn Backend>);
+
+impl BackendService {
+    /// The back end of `target`.
+    pub fn of(target: &Target) -> Result<&dyn Backend> {
+        target.service::<Self>().map(|service| &*service.0)
+    }
+}

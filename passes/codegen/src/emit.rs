@@ -1,0 +1,332 @@
+//! The `codegen` pass: machine IR to assembly.
+//!
+//! Blocks become labels, and a jump to the next block becomes nothing. Tables and constants
+//! follow the function that uses them.
+
+use std::sync::Arc;
+
+use callpipe_asm::{Assembly, Chunk, Label, SectionName, SymbolKind, Value, parse_inline};
+use callpipe_core::{
+    About, Context, Error, FunctionTranslation, Name, Registration, Result, register,
+};
+use cranelift_entity::EntityRef;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::data::{DataWriter, declare};
+use crate::{
+    AssemblyOperand, Backend, BackendService, Block, FRAMED, Function, Header, Immediate,
+    Instruction, Kind, Module, Replacement,
+};
+
+/// A jump table holds absolute addresses, and static code lies in the low 2 GiB.
+const TABLE_ENTRY_BYTES: u8 = 4;
+
+struct Codegen;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+struct Options {
+    /// Variables of up to this many bytes go in `.sdata` and `.sbss`, where the linker can reach
+    /// them with one instruction.
+    small_data: u64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { small_data: 8 }
+    }
+}
+
+impl Options {
+    fn data_writer(&self, cx: &Context) -> DataWriter {
+        DataWriter {
+            pointer_bytes: (cx.target().pointer_bits / 8) as u8,
+            small_data: self.small_data,
+        }
+    }
+}
+
+register!(Registration::translation::<Codegen>());
+
+impl FunctionTranslation for Codegen {
+    const ABOUT: About =
+        About::new("codegen", "Writes functions and data as assembly").requires(&[FRAMED]);
+    type In = Module;
+    type Out = Assembly;
+    type Options = Options;
+
+    fn header(header: &Arc<Header>, options: &Options, cx: &Context) -> Result<Chunk> {
+        let mut chunk = Chunk::new(Name::new(&header.source));
+        for (text, origin) in &header.assembly {
+            chunk.origin = *origin;
+            parse_inline(text.as_bytes(), &mut chunk, cx)?;
+        }
+        let writer = options.data_writer(cx);
+        header
+            .symbols
+            .iter()
+            .for_each(|(&name, symbol)| writer.symbol(name, symbol, &mut chunk));
+        Ok(chunk)
+    }
+
+    fn function(
+        function: Function,
+        header: &Header,
+        _: &Chunk,
+        options: &Options,
+        cx: &Context,
+    ) -> Result<Chunk> {
+        let mut chunk = Chunk::new(function.name);
+        if function.blocks.is_empty() {
+            return Ok(chunk);
+        }
+        let backend = BackendService::of(cx.target())?;
+        let symbol = &header.symbols[&function.name];
+        chunk.origin = function.origin;
+        if let Some(section) = &symbol.section {
+            chunk.section(SectionName::for_code(section));
+        }
+        chunk.align(symbol.align.max(backend.function_align()).into());
+        declare(function.name, symbol, &mut chunk);
+        chunk.kind(function.name, SymbolKind::Function);
+        chunk.label(function.name);
+
+        let mut emitter = Emitter::new(&function, chunk);
+        emitter.code(backend, cx)?;
+        emitter.chunk.origin = function.origin;
+        emitter.chunk.end_of(function.name);
+        emitter.tables_and_constants();
+        let writer = options.data_writer(cx);
+        function
+            .new_symbols
+            .iter()
+            .for_each(|(name, symbol)| writer.symbol(*name, symbol, &mut emitter.chunk));
+        Ok(emitter.chunk)
+    }
+}
+
+/// Collects the assembly of one function.
+pub struct Emitter<'a> {
+    /// Where statements go.
+    pub chunk: Chunk,
+    /// An upper bound on the function's instructions, for targets whose jumps have a limited reach.
+    pub instruction_count: usize,
+    function: &'a Function,
+}
+
+impl<'a> Emitter<'a> {
+    /// Labels are numbered blocks first, then constants, then tables.
+    fn new(function: &'a Function, mut chunk: Chunk) -> Self {
+        chunk.new_labels(
+            (function.blocks.len() + function.constants.len() + function.tables.len()) as u32,
+        );
+        let instruction_count = function
+            .blocks
+            .values()
+            .map(|block| block.instructions.len() + 1)
+            .sum();
+        chunk.statements.reserve(instruction_count + 4);
+        Self {
+            chunk,
+            instruction_count,
+            function,
+        }
+    }
+
+    /// An immediate as the assembler takes it.
+    pub fn value(&self, immediate: Immediate) -> Value {
+        let first_constant = self.function.blocks.len() as u32;
+        match immediate {
+            Immediate::Number(number) => Value::constant(number),
+            Immediate::Symbol(name, offset) => Value::address(name, offset),
+            Immediate::Constant(index) => Label(first_constant + index).into(),
+            Immediate::Table(index) => {
+                Label(first_constant + self.function.constants.len() as u32 + index).into()
+            }
+            _ => unreachable!("`frame` has resolved every place in the frame"),
+        }
+    }
+
+    fn code(&mut self, backend: &dyn Backend, cx: &Context) -> Result<()> {
+        let function = self.function;
+        let mut names = self.named_labels().into_iter().peekable();
+        let is_named_by_a_jump = self.jump_targets();
+        for (block, data) in &function.blocks {
+            while let Some((_, name)) = names.next_if(|&(named, _)| named == block) {
+                self.chunk.label(name);
+            }
+            if is_named_by_a_jump[block.index()] {
+                self.chunk.label(label(block));
+            }
+            let next = Block::new(block.index() + 1);
+            for instruction in &data.instructions {
+                self.chunk.origin = instruction.origin;
+                match instruction.kind {
+                    Kind::Undefined | Kind::Arguments | Kind::Unreachable => {}
+                    Kind::Assembly => self.inline_assembly(instruction, backend, cx)?,
+                    Kind::Jump => self.go_to(data.successors[0].block, next, backend),
+                    Kind::Branch => {
+                        let (taken, other) = (data.successors[0].block, data.successors[1].block);
+                        let (when, taken, other) = if taken == next {
+                            (false, other, taken)
+                        } else {
+                            (true, taken, other)
+                        };
+                        backend.emit_branch(instruction, when, label(taken), self);
+                        self.go_to(other, next, backend);
+                    }
+                    _ => backend.emit(instruction, self),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn go_to(&mut self, block: Block, next: Block, backend: &dyn Backend) {
+        match &self.function[block].instructions[..] {
+            _ if block == next => {}
+            // This gives each computed `goto` its own jump again.
+            [only] if matches!(only.kind, Kind::Return | Kind::Indirect) => {
+                backend.emit(only, self)
+            }
+            _ => backend.emit_jump(label(block), self),
+        }
+    }
+
+    /// Whether each block is reached other than by falling into it.
+    fn jump_targets(&self) -> Vec<bool> {
+        let mut is_target = vec![false; self.function.blocks.len()];
+        for (block, data) in &self.function.blocks {
+            let mut can_fall = data.terminator().kind != Kind::Indirect;
+            for edge in &data.successors {
+                let falls =
+                    edge.block.index() == block.index() + 1 && std::mem::take(&mut can_fall);
+                is_target[edge.block.index()] |= !falls;
+            }
+        }
+        is_target
+    }
+
+    /// The block of each label whose address is taken, in layout order. One that no jump can reach
+    /// still needs some address.
+    fn named_labels(&self) -> Vec<(Block, Name)> {
+        let function = self.function;
+        let is_computed_goto = |last: &Instruction| {
+            last.kind == Kind::Indirect && !matches!(last.immediate, Immediate::Table(_))
+        };
+        let dispatcher = function
+            .blocks
+            .values()
+            .find(|block| !function.labels.is_empty() && is_computed_goto(block.terminator()));
+        let reached = dispatcher
+            .into_iter()
+            .flat_map(|block| &block.successors)
+            .map(|edge| edge.block);
+        let mut named: Vec<_> = reached
+            .chain(std::iter::repeat(function.entry()))
+            .zip(function.labels.iter().copied())
+            .collect();
+        named.sort_by_key(|&(block, _)| block);
+        named
+    }
+
+    fn tables_and_constants(&mut self) {
+        let function = self.function;
+        if function.constants.is_empty() && function.tables.is_empty() {
+            return;
+        }
+        self.chunk.section(SectionName::standard(".rodata"));
+        self.chunk.align(if function.constants.is_empty() {
+            TABLE_ENTRY_BYTES.into()
+        } else {
+            8
+        });
+        for (index, &bits) in (0..).zip(&function.constants) {
+            self.define(Immediate::Constant(index));
+            self.chunk.data(8, bits as i64);
+        }
+        for block in function.blocks.values() {
+            if let table @ Immediate::Table(index) = block.terminator().immediate {
+                self.define(table);
+                for &entry in &function.tables[index as usize] {
+                    self.chunk.data(
+                        TABLE_ENTRY_BYTES,
+                        label(block.successors[entry as usize].block),
+                    );
+                }
+            }
+        }
+    }
+
+    fn define(&mut self, local: Immediate) {
+        let label = self.value(local).symbol;
+        self.chunk
+            .label(label.expect("constants and tables have labels"));
+    }
+
+    fn inline_assembly(
+        &mut self,
+        instruction: &Instruction,
+        backend: &dyn Backend,
+        cx: &Context,
+    ) -> Result<()> {
+        let Immediate::Assembly(index) = instruction.immediate else {
+            unreachable!("`asm` names its text")
+        };
+        let assembly = &self.function.assembly[index as usize];
+        for &(output, input) in &assembly.ties {
+            backend.emit(
+                &Instruction::copy(instruction.register(output), instruction.register(input)),
+                self,
+            );
+        }
+        let operand = |number: &str, letter| {
+            let operand = match *assembly.replacements.get(number.parse::<usize>().ok()?)? {
+                Replacement::Register(index) => {
+                    AssemblyOperand::Register(instruction.register(index))
+                }
+                Replacement::Memory(index) => AssemblyOperand::Memory(instruction.register(index)),
+                Replacement::Constant(constant) => AssemblyOperand::Constant(constant),
+            };
+            backend.assembly_operand(operand, letter)
+        };
+
+        let (mut text, mut rest) = (String::new(), assembly.template.as_str());
+        while let Some((before, after)) = rest.split_once('%') {
+            text.push_str(before);
+            let letter = after.chars().next().filter(|first| !first.is_ascii_digit());
+            rest = &after[letter.map_or(0, char::len_utf8)..];
+            match letter {
+                Some('%') => text.push('%'),
+                Some('=') => text += &unique_number(self.function.name, index).to_string(),
+                _ => {
+                    let number;
+                    (number, rest) =
+                        rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
+                    let bad = || {
+                        Error::at(
+                            instruction.origin,
+                            format!(
+                                "`%{}` is not an operand of this `asm`",
+                                &after[..after.len() - rest.len()]
+                            ),
+                        )
+                    };
+                    text += &operand(number, letter).ok_or_else(bad)?;
+                }
+            }
+        }
+        parse_inline((text + rest).as_bytes(), &mut self.chunk, cx)
+    }
+}
+
+fn label(block: Block) -> Label {
+    Label(block.as_u32())
+}
+
+/// The value of `%=`. Functions are emitted apart, so it is made from the function's name.
+fn unique_number(function: Name, statement: u32) -> u32 {
+    use std::hash::BuildHasher;
+    (rustc_hash::FxBuildHasher.hash_one((function.as_str(), statement)) >> 33) as u32
+}

@@ -1,0 +1,203 @@
+//! The `frame` pass: gives every slot an offset, and adds the prologue and epilogues.
+//!
+//! ```text
+//!   stack arguments from the caller
+//!   ------------------------------- the stack pointer at the call; the frame pointer
+//!   register arguments of a variadic function
+//!   return address and callee-saved registers
+//!   large slots
+//!   small slots
+//!   (memory from `alloca`)
+//!   stack arguments for callees
+//!   ------------------------------- the stack pointer
+//! ```
+//!
+//! Small slots go nearest to the base register, where offsets fit the short instructions.
+
+use callpipe_core::{
+    About, Context, Error, FunctionPass, NoOptions, Registration, Result, register,
+};
+use cranelift_entity::SecondaryMap;
+
+use crate::{
+    ALLOCATED, BackendService, FRAMED, Function, Header, Immediate, Kind, Module, Register,
+    RegisterFile, RegisterSet, Slot,
+};
+
+/// Offsets must fit the 32-bit constants of every target.
+const MAX_FRAME_BYTES: u64 = (1 << 31) - (1 << 16);
+
+/// What a prologue must do.
+pub struct Frame {
+    /// How far the stack pointer moves down.
+    pub size: i64,
+    /// How much of that, from the top, holds the saved registers. Both keep the stack aligned.
+    pub saved_size: i64,
+    /// The registers to save, each with its (negative) offset from the top of the frame.
+    pub saved: Vec<(Register, i64)>,
+    /// Whether to point the frame pointer at the top of the frame.
+    pub has_frame_pointer: bool,
+}
+
+struct LayOutFrame;
+
+register!(Registration::function_pass::<LayOutFrame>());
+
+impl FunctionPass for LayOutFrame {
+    const ABOUT: About = About::new(
+        "frame",
+        "Lays out the stack frame, and adds the prologue and epilogues",
+    )
+    .requires(&[ALLOCATED])
+    .forbids(&[FRAMED])
+    .provides(&[FRAMED]);
+    type On = Module;
+    type Options = NoOptions;
+
+    fn run(function: &mut Function, _: &Header, _: &NoOptions, cx: &Context) -> Result<()> {
+        let backend = BackendService::of(cx.target())?;
+        let registers = backend.registers();
+        let (frame, from_top) = lay_out(function, registers)?;
+        let (base, top) = if frame.has_frame_pointer {
+            (registers.frame_pointer, 0)
+        } else {
+            (registers.stack_pointer, frame.size)
+        };
+        let outgoing = function
+            .outgoing_bytes
+            .next_multiple_of(registers.stack_align.into()) as i64;
+
+        let mut new = Vec::new();
+        if !function.blocks.is_empty() {
+            backend.prologue(&frame, &mut new);
+            new.iter_mut()
+                .for_each(|instruction| instruction.origin = function.origin);
+        }
+        for block in function.blocks.values_mut() {
+            for instruction in block.instructions.drain(..) {
+                let (origin, first_new) = (instruction.origin, new.len());
+                match instruction.immediate {
+                    Immediate::Slot(slot, offset) => {
+                        backend.address_frame(
+                            instruction,
+                            base,
+                            (top + from_top[slot]).wrapping_add(offset),
+                            &mut new,
+                        );
+                    }
+                    Immediate::Incoming(offset) => {
+                        backend.address_frame(instruction, base, top + offset, &mut new)
+                    }
+                    Immediate::AboveOutgoing => backend.address_frame(
+                        instruction,
+                        registers.stack_pointer,
+                        outgoing,
+                        &mut new,
+                    ),
+                    _ if instruction.kind == Kind::Arguments => {}
+                    _ if instruction.kind == Kind::Return => {
+                        backend.epilogue(&frame, &mut new);
+                        new.push(instruction);
+                    }
+                    _ => new.push(instruction),
+                }
+                new[first_new..]
+                    .iter_mut()
+                    .for_each(|instruction| instruction.origin = origin);
+            }
+            // The emptied list becomes the next block's, which saves an allocation.
+            std::mem::swap(&mut block.instructions, &mut new);
+        }
+        function.slots.clear();
+        Ok(())
+    }
+}
+
+/// The frame, and the offset of each slot from its top.
+fn lay_out(
+    function: &Function,
+    registers: &RegisterFile,
+) -> Result<(Frame, SecondaryMap<Slot, i64>)> {
+    let mut written = RegisterSet::default();
+    let mut is_used = SecondaryMap::<Slot, bool>::with_capacity(function.slots.len());
+    for instruction in function.instructions() {
+        instruction
+            .defs()
+            .for_each(|register| written.insert(register));
+        match (instruction.kind, instruction.immediate) {
+            (Kind::Call, _) => registers
+                .return_address
+                .into_iter()
+                .for_each(|register| written.insert(register)),
+            (Kind::Assembly, _) => {
+                written = written.union(registers.clobbers(instruction, function))
+            }
+            (_, Immediate::Slot(slot, _)) => is_used[slot] = true,
+            _ => {}
+        }
+    }
+    if function.has_frame_pointer {
+        written = written.union(
+            registers
+                .return_address
+                .into_iter()
+                .chain([registers.frame_pointer])
+                .collect(),
+        );
+    }
+
+    let mut depth = function.variadic_bytes;
+    let mut take = |(size, align): (u64, u32)| {
+        depth = depth
+            .saturating_add(size)
+            .min(MAX_FRAME_BYTES + 1)
+            .next_multiple_of(align.into());
+        depth as i64
+    };
+    let to_save = registers
+        .return_address
+        .iter()
+        .chain(&registers.callee_saved)
+        .filter(|&&register| written.contains(register));
+    let saved: Vec<_> = to_save
+        .map(|&register| (register, -take(registers.slot_for(register.class()))))
+        .collect();
+    let saved_size = (take((0, 1)) as u64).next_multiple_of(registers.stack_align.into()) as i64;
+
+    let mut slots: Vec<_> = function
+        .slots
+        .keys()
+        .filter(|&slot| is_used[slot])
+        .collect();
+    slots.sort_by_key(|&slot| function.slots[slot].0);
+    if !function.has_frame_pointer {
+        slots.reverse();
+    }
+    let mut from_top = SecondaryMap::with_capacity(function.slots.len());
+    for slot in slots {
+        from_top[slot] = -take(function.slots[slot]);
+    }
+    // `alloca` hands out memory from the end of the outgoing area, so that end must be aligned too.
+    if function.has_frame_pointer {
+        take((0, registers.stack_align));
+    }
+    let size = take((function.outgoing_bytes, registers.stack_align));
+    if size as u64 > MAX_FRAME_BYTES {
+        return Err(Error::at(
+            function.origin,
+            format!(
+                "the local variables of `{}` take more than 2 GiB",
+                function.name
+            ),
+        ));
+    }
+    Ok((
+        Frame {
+            size,
+            saved_size,
+            saved,
+            has_frame_pointer: function.has_frame_pointer,
+        },
+        from_top,
+    ))
+}

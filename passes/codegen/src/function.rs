@@ -1,0 +1,198 @@
+//! A function in machine IR: plain lists, which passes rebuild as they go.
+
+use std::ops::{Index, IndexMut};
+
+use callpipe_core::{Name, Origin};
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use smallvec::SmallVec;
+
+use crate::{Class, Immediate, Instruction, Kind, Register, RegisterSet};
+
+/// A basic block: its position in [`Function::blocks`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Block(u32);
+entity_impl!(Block, "b");
+
+/// An object in the frame: a variable, a temporary or a spilled register.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Slot(u32);
+entity_impl!(Slot, "slot");
+
+/// A way to another block. Only the edge of a [`Kind::Jump`] has arguments.
+#[derive(Clone)]
+pub struct Edge {
+    /// Where it leads.
+    pub block: Block,
+    /// A virtual register for each of that block's parameters.
+    pub args: SmallVec<[Register; 4]>,
+}
+
+/// The contents of a basic block.
+#[derive(Clone, Default)]
+pub struct BlockData {
+    /// The virtual registers that incoming edges set. Register allocation removes them.
+    pub parameters: SmallVec<[Register; 4]>,
+    /// The instructions, of which just the last is a terminator.
+    pub instructions: Vec<Instruction>,
+    /// Where the terminator can go.
+    pub successors: SmallVec<[Edge; 2]>,
+}
+
+impl BlockData {
+    /// The last instruction.
+    pub fn terminator(&self) -> &Instruction {
+        self.instructions
+            .last()
+            .expect("every block has a terminator")
+    }
+}
+
+/// What stands for `%N` in inline assembly.
+#[derive(Clone)]
+pub enum Replacement {
+    /// The register of this operand of the instruction.
+    Register(usize),
+    /// The memory that the register of this operand points to.
+    Memory(usize),
+    /// A number or a symbol.
+    Constant(Immediate),
+}
+
+/// An `asm` statement, waiting for its registers.
+#[derive(Clone)]
+pub struct InlineAssembly {
+    /// The text, with `%N` in it.
+    pub template: String,
+    /// What stands for each `%N`.
+    pub replacements: Vec<Replacement>,
+    /// Pairs of operands, output then input, where the output must start with the input's value.
+    pub ties: Vec<(usize, usize)>,
+    /// The registers that it overwrites besides its outputs.
+    pub clobbers: RegisterSet,
+}
+
+/// A function in target instructions.
+#[derive(Clone)]
+pub struct Function {
+    /// The name of its symbol.
+    pub name: Name,
+    /// Where it is defined.
+    pub origin: Origin,
+    /// The blocks in layout order, the entry first. A body that is only for inlining has none.
+    pub blocks: PrimaryMap<Block, BlockData>,
+    /// The size and alignment of each slot, in bytes.
+    pub slots: PrimaryMap<Slot, (u64, u32)>,
+    /// The bytes that calls need at the bottom of the frame for their arguments.
+    pub outgoing_bytes: u64,
+    /// The bytes at the top of the frame where a variadic function saves its register arguments.
+    pub variadic_bytes: u64,
+    /// Whether it needs a frame pointer, as when the stack pointer moves for `alloca`.
+    pub has_frame_pointer: bool,
+    /// Whether it calls `setjmp` or the like, so that no spill slot may be reused.
+    pub calls_returns_twice: bool,
+    /// The 64-bit constants that it loads from memory.
+    pub constants: Vec<u64>,
+    /// The jump tables. An entry is an index into the successors of the block that ends in a
+    /// [`Kind::Indirect`] with that table as its immediate.
+    pub tables: Vec<Vec<u32>>,
+    /// The labels whose address is taken. The first ones name the successors of the
+    /// [`Kind::Indirect`] that has no table, in order.
+    pub labels: Vec<Name>,
+    /// Its `asm` statements.
+    pub assembly: Vec<InlineAssembly>,
+    /// The symbols that function passes added to the module on its behalf.
+    pub new_symbols: Vec<(Name, callpipe_ir::Symbol)>,
+    register_bound: usize,
+}
+
+impl Index<Block> for Function {
+    type Output = BlockData;
+
+    fn index(&self, block: Block) -> &BlockData {
+        &self.blocks[block]
+    }
+}
+
+impl IndexMut<Block> for Function {
+    fn index_mut(&mut self, block: Block) -> &mut BlockData {
+        &mut self.blocks[block]
+    }
+}
+
+impl Function {
+    /// A function with no blocks.
+    pub fn new(name: Name, origin: Origin) -> Self {
+        Self {
+            name,
+            origin,
+            blocks: PrimaryMap::new(),
+            slots: PrimaryMap::new(),
+            outgoing_bytes: 0,
+            variadic_bytes: 0,
+            has_frame_pointer: false,
+            calls_returns_twice: false,
+            constants: Vec::new(),
+            tables: Vec::new(),
+            labels: Vec::new(),
+            assembly: Vec::new(),
+            new_symbols: Vec::new(),
+            register_bound: Register::REAL_COUNT,
+        }
+    }
+
+    /// The block where the function starts.
+    pub fn entry(&self) -> Block {
+        Block::new(0)
+    }
+
+    /// A virtual register that nothing uses yet.
+    pub fn new_register(&mut self, class: Class) -> Register {
+        self.register_bound += 2;
+        Register::from_index(self.register_bound - 2 + class as usize)
+    }
+
+    /// One more than the largest index of a register, for sizing side tables.
+    pub fn register_bound(&self) -> usize {
+        self.register_bound
+    }
+
+    /// Every instruction, in layout order.
+    pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
+        self.blocks.values().flat_map(|block| &block.instructions)
+    }
+
+    /// Removes the instructions that have no effect and whose results nothing uses. One sweep
+    /// finds them all if `order` has each register's definition before its uses.
+    pub fn remove_dead_instructions(&mut self, order: impl DoubleEndedIterator<Item = Block>) {
+        let mut uses = vec![0u32; self.register_bound];
+        for block in self.blocks.values() {
+            block
+                .instructions
+                .iter()
+                .flat_map(Instruction::uses)
+                .for_each(|used| uses[used.index()] += 1);
+            block
+                .successors
+                .iter()
+                .flat_map(|edge| &edge.args)
+                .for_each(|used| uses[used.index()] += 1);
+        }
+        let mut is_dead = Vec::new();
+        for block in order.rev() {
+            let instructions = &mut self.blocks[block].instructions;
+            for instruction in instructions.iter().rev() {
+                let dead = matches!(
+                    instruction.kind,
+                    Kind::Pure | Kind::Read | Kind::Move | Kind::Undefined
+                ) && instruction
+                    .defs()
+                    .all(|defined| defined.is_virtual() && uses[defined.index()] == 0);
+                if dead {
+                    instruction.uses().for_each(|used| uses[used.index()] -= 1);
+                }
+                is_dead.push(dead);
+            }
+            instructions.retain(|_| is_dead.pop() == Some(false));
+        }
+    }
+}

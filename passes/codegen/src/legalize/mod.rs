@@ -1,0 +1,89 @@
+//! Rewrites what a processor cannot do into what it can, while it is still IR.
+//!
+//! Selection is then one machine block for each IR block, and the rewriting serves every target.
+
+mod helpers;
+mod switch;
+
+use callpipe_ir::{Block, Exit, Function, Terminator, Type};
+
+/// What the processor does in an instruction or a few.
+pub struct Capabilities {
+    /// The type that fills an integer register. Selection handles twice this width where no loop
+    /// is needed.
+    pub word: Type,
+    /// Whether it multiplies.
+    pub multiply: bool,
+    /// Whether it divides.
+    pub divide: bool,
+    /// Whether it has `clz`, `ctz`, `popcount` and `bswap`.
+    pub bit_counts: bool,
+    /// Whether it has atomic operations on 32-bit values and on words.
+    pub atomics: bool,
+    /// The widest float that it computes with, or 0.
+    pub float_bits: u32,
+}
+
+impl Capabilities {
+    fn is_wide(&self, ty: Type) -> bool {
+        ty.bits() > self.word.bits()
+    }
+
+    fn is_soft(&self, ty: Type) -> bool {
+        ty.is_float() && ty.bits() > self.float_bits
+    }
+}
+
+/// After this:
+///
+/// - no operation is left that needs a helper function;
+/// - every block can be reached;
+/// - a `switch` is a plain table: its operand is a word, in a range that starts at 0 and that its
+///   cases cover;
+/// - only a `jump` has arguments.
+pub fn legalize(function: &mut Function, capabilities: &Capabilities) {
+    function.remove_unreachable_blocks();
+    let mut order = Vec::with_capacity(function.blocks().len());
+    for index in 0..function.blocks().len() {
+        let block = function.blocks()[index];
+        let mut cursor = function.first(block);
+        while let Some(inst) = cursor {
+            let previous = function.previous(inst);
+            // What a rewrite adds may need rewriting in its turn.
+            cursor = match helpers::rewrite(function, inst, capabilities) {
+                true => previous.map_or(function.first(block), |previous| function.next(previous)),
+                false => function.next(inst),
+            };
+        }
+        order.push(block);
+        split_edges_with_arguments(function, block, &mut order);
+        if matches!(function.terminator(block).exit, Exit::Switch(_)) {
+            switch::lower(function, block, capabilities.word, &mut order);
+        }
+    }
+    function.set_blocks(order);
+    function.remove_unreachable_blocks();
+}
+
+fn split_edges_with_arguments(function: &mut Function, block: Block, order: &mut Vec<Block>) {
+    let terminator = function.terminator(block);
+    let (count, origin) = (
+        if terminator.exit == Exit::Jump {
+            0
+        } else {
+            terminator.edges.len()
+        },
+        terminator.origin,
+    );
+    for index in 0..count {
+        if !function.terminator(block).edges[index].args.is_empty() {
+            let between = function.reserve_block();
+            let edge = std::mem::replace(
+                &mut function.terminator_mut(block).edges[index],
+                between.into(),
+            );
+            function.set_terminator(between, Terminator::jump(edge).at(origin));
+            order.push(between);
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! RISC-V as the shared back-end passes see it.
+//!
+//! A machine instruction has an [`Op`] as its opcode and its registers in written order. Its
+//! variant is the rounding mode or memory order if the operation has one, and otherwise a
+//! [`Modifier`](crate::syntax::Modifier).
+
+mod emit;
+mod frame;
+
+use callpipe_asm::Label;
+use callpipe_codegen::{
+    AssemblyOperand, Backend, BackendService, Class, Emitter, Frame, Immediate, Instruction, Kind,
+    Operand, Register, RegisterFile,
+};
+use callpipe_core::{Service, Target, register};
+use callpipe_ir::Type;
+
+use crate::isa::{Extension, FLOAT_REGISTER_NAMES, Op, REGISTER_NAMES, reg};
+use crate::target::{FAMILY, Processor, STACK_ALIGN};
+
+pub const ZERO: Register = Register::real(Class::Int, reg::ZERO);
+pub const RA: Register = Register::real(Class::Int, reg::RA);
+pub const SP: Register = Register::real(Class::Int, reg::SP);
+pub const TP: Register = Register::real(Class::Int, reg::TP);
+pub const FP: Register = Register::real(Class::Int, reg::FP);
+
+/// `t6` is never allocated, so that far slots and far jumps always have a register to use.
+const SCRATCH: Register = Register::real(Class::Int, 31);
+
+/// Whether allocators hand out this real register.
+pub fn is_allocatable(register: Register) -> bool {
+    register.class() == Class::Float || register.number() > reg::TP && register != SCRATCH
+}
+
+/// Whether `number` fits the 12-bit immediate of `addi`, loads and stores.
+pub fn fits_immediate(number: i64) -> bool {
+    (-2048..2048).contains(&number)
+}
+
+/// The operation of a machine instruction.
+pub fn op_of(instruction: &Instruction) -> Op {
+    Op::ALL[usize::from(instruction.opcode)]
+}
+
+/// An instruction that writes `to` and reads `from`.
+pub fn computing(kind: Kind, op: Op, to: Register, from: &[Register]) -> Instruction {
+    let mut instruction = Instruction::new(kind, op as u16, &[Operand::write(to)]);
+    instruction
+        .operands
+        .extend(from.iter().copied().map(Operand::read));
+    instruction
+}
+
+/// An instruction that only reads its registers.
+pub fn reading(kind: Kind, op: Op, from: &[Register]) -> Instruction {
+    let mut instruction = Instruction::new(kind, op as u16, &[]);
+    instruction
+        .operands
+        .extend(from.iter().copied().map(Operand::read));
+    instruction
+}
+
+struct RiscV {
+    processor: Processor,
+    registers: RegisterFile,
+}
+
+register!(Service::new(Some(FAMILY), &RiscV::service));
+
+impl RiscV {
+    fn service(target: &Target) -> BackendService {
+        let processor = Processor::new(target);
+        let float_bytes = if processor.has_float(Type::F64) { 8 } else { 4 };
+        let ints = |numbers: &'static [u8]| {
+            numbers
+                .iter()
+                .map(|&number| Register::real(Class::Int, number))
+        };
+        let floats = |numbers: &'static [u8]| {
+            numbers
+                .iter()
+                .map(|&number| Register::real(Class::Float, number))
+        };
+        // x8 to x15 come first, since compressed instructions can name only those.
+        const SAVED: &[u8] = &[8, 9, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27];
+        let mut caller_saved: Vec<_> =
+            ints(&[15, 14, 13, 12, 11, 10, 16, 17, 5, 6, 7, 28, 29, 30]).collect();
+        let mut callee_saved: Vec<_> = ints(SAVED).collect();
+        if processor.has_float(Type::F32) {
+            caller_saved.extend(floats(&[
+                15, 14, 13, 12, 11, 10, 16, 17, 0, 1, 2, 3, 4, 5, 6, 7, 28, 29, 30, 31,
+            ]));
+            // A callee keeps only as much of these as the ABI passes, so with less they are left alone.
+            callee_saved.extend(floats(SAVED).filter(|_| processor.float_abi_bytes == float_bytes));
+        }
+        let registers = RegisterFile {
+            caller_saved,
+            callee_saved,
+            stack_pointer: SP,
+            frame_pointer: FP,
+            return_address: Some(RA),
+            bytes: [processor.word_bytes(), float_bytes],
+            stack_align: STACK_ALIGN,
+        };
+        BackendService(Box::new(RiscV {
+            processor,
+            registers,
+        }))
+    }
+
+    /// The load and the store that move all of `register`.
+    fn whole_register_ops(&self, register: Register) -> (Op, Op) {
+        match (
+            register.class(),
+            self.registers.bytes[register.class() as usize],
+        ) {
+            (Class::Int, 4) => (Op::Lw, Op::Sw),
+            (Class::Int, _) => (Op::Ld, Op::Sd),
+            (Class::Float, 4) => (Op::Flw, Op::Fsw),
+            (Class::Float, _) => (Op::Fld, Op::Fsd),
+        }
+    }
+}
+
+impl Backend for RiscV {
+    fn registers(&self) -> &RegisterFile {
+        &self.registers
+    }
+
+    fn register_name(&self, register: Register) -> &'static str {
+        let names = if register.class() == Class::Int {
+            &REGISTER_NAMES
+        } else {
+            &FLOAT_REGISTER_NAMES
+        };
+        names[usize::from(register.number())]
+    }
+
+    fn describe(&self, instruction: &Instruction, operands: &[String], immediate: &str) -> String {
+        emit::describe(instruction, operands, immediate)
+    }
+
+    fn reload(&self, register: Register, place: Immediate) -> Instruction {
+        computing(
+            Kind::Read,
+            self.whole_register_ops(register).0,
+            register,
+            &[SP],
+        )
+        .with(place)
+    }
+
+    fn spill(&self, register: Register, place: Immediate) -> Instruction {
+        reading(
+            Kind::Effect,
+            self.whole_register_ops(register).1,
+            &[register, SP],
+        )
+        .with(place)
+    }
+
+    fn prologue(&self, frame: &Frame, out: &mut Vec<Instruction>) {
+        frame::prologue(self, frame, out);
+    }
+
+    fn epilogue(&self, frame: &Frame, out: &mut Vec<Instruction>) {
+        frame::epilogue(self, frame, out);
+    }
+
+    fn address_frame(
+        &self,
+        instruction: Instruction,
+        base: Register,
+        offset: i64,
+        out: &mut Vec<Instruction>,
+    ) {
+        frame::address(instruction, base, offset, out);
+    }
+
+    fn function_align(&self) -> u32 {
+        if self.processor.isa.has(Extension::C) {
+            2
+        } else {
+            4
+        }
+    }
+
+    fn emit(&self, instruction: &Instruction, out: &mut Emitter) {
+        emit::instruction(instruction, self.processor, out);
+    }
+
+    fn emit_jump(&self, to: Label, out: &mut Emitter) {
+        emit::jump(to, out);
+    }
+
+    fn emit_branch(&self, branch: &Instruction, when: bool, to: Label, out: &mut Emitter) {
+        emit::branch(branch, when, to, out);
+    }
+
+    fn assembly_operand(&self, operand: AssemblyOperand, letter: Option<char>) -> Option<String> {
+        Some(match (letter, operand) {
+            (Some('z'), AssemblyOperand::Constant(Immediate::Number(0))) => "zero".into(),
+            (Some('i'), AssemblyOperand::Constant(_)) => "i".into(),
+            (Some('i'), _) => String::new(),
+            (Some('z' | 'c') | None, operand) => match operand {
+                AssemblyOperand::Register(register) => self.register_name(register).into(),
+                AssemblyOperand::Memory(base) => format!("0({})", self.register_name(base)),
+                AssemblyOperand::Constant(Immediate::Number(number)) => number.to_string(),
+                AssemblyOperand::Constant(Immediate::Symbol(name, offset)) => {
+                    format!("{name}{offset:+}")
+                }
+                AssemblyOperand::Constant(_) => return None,
+            },
+            _ => return None,
+        })
+    }
+}
