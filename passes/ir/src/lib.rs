@@ -37,6 +37,7 @@ mod module;
 mod op;
 mod platform;
 mod signature;
+mod ssa;
 mod substitution;
 mod terminator;
 mod text;

@@ -1,1 +1,42 @@
-//! The optimisations of callpipe, one to a file.
+//! The optimisations of callpipe, one to a file. They know the IR, and neither C nor any target.
+//!
+//! Each file opens with what its pass does and an example. A pass needs only the properties that
+//! it declares, so any order that a plan accepts gives right code.
+
+mod dce;
+mod fold;
+mod inline;
+mod remove_unused;
+mod simplify_cfg;
+mod split_slots;
+mod ssa;
+
+/// Registers a function pass on SSA form that has no options.
+macro_rules! simple_pass {
+    ($name:literal, $description:literal, $run:expr) => {
+        struct ThisPass;
+
+        callpipe_core::register!(callpipe_core::Registration::function_pass::<ThisPass>());
+
+        impl callpipe_core::FunctionPass for ThisPass {
+            const ABOUT: callpipe_core::About =
+                callpipe_core::About::new($name, $description).requires(&[callpipe_ir::SSA]);
+            type On = callpipe_ir::Module;
+            type Options = callpipe_core::NoOptions;
+
+            fn run(
+                function: &mut callpipe_ir::Function,
+                header: &callpipe_ir::Header,
+                _: &Self::Options,
+                _: &callpipe_core::Context,
+            ) -> callpipe_core::Result<()> {
+                let run: fn(&mut callpipe_ir::Function, &callpipe_ir::Header) = $run;
+                // Code that never runs may use values that are never defined, so no pass looks at it.
+                function.remove_unreachable_blocks();
+                run(function, header);
+                Ok(())
+            }
+        }
+    };
+}
+use simple_pass;

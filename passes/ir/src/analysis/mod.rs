@@ -5,6 +5,7 @@
 
 mod control_flow;
 mod dominators;
+mod known_bits;
 mod loops;
 mod uses;
 
@@ -15,7 +16,7 @@ pub use dominators::Dominators;
 pub use loops::{Loop, Loops};
 pub use uses::UseCounts;
 
-use crate::Function;
+use crate::{Attribute, Block, Effect, Function, Header, Inst, Parameter, Value};
 
 #[derive(Clone, Default)]
 pub(crate) struct Analyses {
@@ -73,6 +74,42 @@ impl Function {
                     .collect(),
             );
             self.analyses = analyses;
+        }
+    }
+}
+
+/// Questions that many passes ask.
+impl Function {
+    /// The argument that each edge into `block` gives for its parameter at `position`.
+    pub fn incoming<'a>(
+        &'a self,
+        flow: &'a ControlFlow,
+        block: Block,
+        position: usize,
+    ) -> impl Iterator<Item = Value> + 'a {
+        flow.predecessors(block)
+            .iter()
+            .map(move |&(from, edge)| self.terminator(from).edges[edge as usize].args[position])
+    }
+
+    /// As [`Instruction::effect`](crate::Instruction::effect), knowing which callees are pure.
+    pub fn effect(&self, inst: Inst, header: &Header) -> Effect {
+        let Some(callee) = self.callee(inst).and_then(|name| self.symbol(header, name)) else {
+            return self[inst].effect();
+        };
+        let parameters = self[inst]
+            .signature()
+            .map_or(&[][..], |signature| &signature.parameters);
+        // Passing an aggregate reads it, and returning one writes it, whatever the callee does.
+        match parameters
+            .iter()
+            .find(|parameter| !matches!(parameter, Parameter::Scalar(_)))
+        {
+            Some(Parameter::Result(_)) => Effect::Writes,
+            _ if callee.is(Attribute::NoReturn) => Effect::Writes,
+            None if callee.is(Attribute::Const) => Effect::Traps,
+            _ if callee.is(Attribute::Const) || callee.is(Attribute::Pure) => Effect::Reads,
+            _ => Effect::Writes,
         }
     }
 }

@@ -1,0 +1,108 @@
+//! What the instructions that make an integer say about its bits.
+
+use crate::{Function, MemoryType, Op, Type, Value};
+
+/// How many instructions back the search goes.
+const DEPTH: u32 = 5;
+
+impl Function {
+    /// A mask of the bits of an integer that may be one, within the width of its type.
+    pub fn possible_ones(&self, value: Value) -> u128 {
+        self.possible_ones_within(value, DEPTH)
+    }
+
+    /// Whether the sign bit of an integer is sure to be clear.
+    pub fn is_non_negative(&self, value: Value) -> bool {
+        self.possible_ones(value) >> (self.type_of(value).bits() - 1) == 0
+    }
+
+    /// Whether storing an integer as a `ty` and loading it again is sure to give it back.
+    pub fn fits(&self, value: Value, ty: MemoryType) -> bool {
+        let (bits, is_signed) = (
+            ty.bytes() * 8,
+            !matches!(ty, MemoryType::U8 | MemoryType::U16),
+        );
+        let is_narrower = |other: MemoryType| {
+            is_signed
+                && other.bytes() <= ty.bytes()
+                && matches!(other, MemoryType::S8 | MemoryType::S16)
+        };
+        let is_extended = match self.defining_inst(value).map(|inst| &self[inst]) {
+            Some(made) if made.op == Op::Load => {
+                made.access().is_some_and(|access| is_narrower(access.ty))
+            }
+            Some(made) if made.op == Op::SExt8 => is_narrower(MemoryType::S8),
+            Some(made) if made.op == Op::SExt16 => is_narrower(MemoryType::S16),
+            _ => false,
+        };
+        is_extended
+            || bits >= self.type_of(value).bits()
+            || self.possible_ones(value) >> (bits - u32::from(is_signed)) == 0
+    }
+
+    fn possible_ones_within(&self, value: Value, depth: u32) -> u128 {
+        let ty = self.type_of(value);
+        let all = ty.unsigned(-1);
+        let Some(made) = self
+            .defining_inst(value)
+            .filter(|_| depth > 0)
+            .map(|inst| &self[inst])
+        else {
+            return self
+                .as_number(value)
+                .map_or(all, |number| ty.unsigned(number));
+        };
+        let of = |index: usize| self.possible_ones_within(made.args[index], depth - 1);
+        let amount = || {
+            self.as_number(made.args[1])
+                .and_then(|amount| u32::try_from(amount).ok())
+                .filter(|&amount| amount < ty.bits())
+        };
+        // Every number up to `largest`, with the low `zeros` bits clear.
+        let up_to = |largest: u128, zeros: u32| {
+            u128::MAX.checked_shr(largest.leading_zeros()).unwrap_or(0)
+                & u128::MAX.checked_shl(zeros).unwrap_or(0)
+        };
+        let extended = |ones: u128, from_bits: u32| {
+            let low = u128::MAX >> (128 - from_bits);
+            if ones >> (from_bits - 1) & 1 == 0 {
+                ones & low
+            } else {
+                ones | !low
+            }
+        };
+        all & match made.op {
+            op if op.is_comparison() => 1,
+            Op::And => of(0) & of(1),
+            Op::Or | Op::Xor => of(0) | of(1),
+            Op::Select => of(1) | of(2),
+            Op::Copy | Op::ZExt | Op::Trunc => of(0),
+            Op::SExt => extended(of(0), self.type_of(made.args[0]).bits()),
+            Op::SExt8 => extended(of(0), 8),
+            Op::SExt16 => extended(of(0), 16),
+            Op::Shl => amount().map_or(all, |amount| of(0) << amount),
+            Op::LShr => amount().map_or_else(|| up_to(of(0), 0), |amount| of(0) >> amount),
+            Op::AShr => amount().map_or(all, |amount| (ty.wrap(of(0) as i128) >> amount) as u128),
+            Op::Add => {
+                let (left, right) = (of(0), of(1));
+                up_to(left.saturating_add(right), (left | right).trailing_zeros())
+            }
+            Op::Mul => {
+                let (left, right) = (of(0), of(1));
+                up_to(
+                    left.saturating_mul(right),
+                    left.trailing_zeros() + right.trailing_zeros(),
+                )
+            }
+            Op::UDiv => up_to(of(0), 0),
+            Op::URem => up_to(of(1).saturating_sub(1), 0),
+            Op::Popcount => up_to(Type::I64.bits().into(), 0),
+            Op::Load => match made.access().map(|access| access.ty) {
+                Some(MemoryType::U8) => 0xff,
+                Some(MemoryType::U16) => 0xffff,
+                _ => all,
+            },
+            _ => all,
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! SSA construction: turns variables into values that are defined once.
+//!
+//! Where different assignments of a variable can meet, the block gets a parameter. Those blocks
+//! are the iterated dominance frontier of the assignments (Cytron and others, 1991), less the ones
+//! where the variable is dead. A walk down the dominator tree then replaces each use with the
+//! nearest definition.
+//!
+//! This lives with the IR because a pass that copies blocks or splits memory can do so with
+//! variables, and call it to tidy up.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use smallvec::SmallVec;
+
+use crate::{Block, Constant, Function, Op, Value};
+
+type Blocks = SmallVec<[Block; 4]>;
+
+/// Where one variable is mentioned.
+struct Mentions {
+    variable: Value,
+    assigned_in: Blocks,
+    /// The blocks that read it before they assign it.
+    read_first_in: Blocks,
+}
+
+impl Function {
+    /// Puts the function in SSA form. Unreachable blocks are removed on the way.
+    pub fn remove_variables(&mut self) {
+        self.remove_unreachable_blocks();
+        let mentions = find_mentions(self);
+        if !mentions.is_empty() {
+            let merged = place_parameters(self, &mentions);
+            rename(self, &merged);
+        }
+    }
+}
+
+fn find_mentions(function: &Function) -> Vec<Mentions> {
+    let mut all: Vec<Mentions> = Vec::new();
+    let mut indices = vec![u32::MAX; function.value_bound()];
+    let mut note = |value: Value, block: Block, is_assigned: bool| {
+        if !function.is_variable(value) {
+            return;
+        }
+        if indices[value.index()] == u32::MAX {
+            indices[value.index()] = all.len() as u32;
+            all.push(Mentions {
+                variable: value,
+                assigned_in: Blocks::new(),
+                read_first_in: Blocks::new(),
+            });
+        }
+        let Mentions {
+            assigned_in,
+            read_first_in,
+            ..
+        } = &mut all[indices[value.index()] as usize];
+        if assigned_in.last() != Some(&block) {
+            let list = if is_assigned {
+                assigned_in
+            } else {
+                read_first_in
+            };
+            if list.last() != Some(&block) {
+                list.push(block);
+            }
+        }
+    };
+    for &block in function.blocks() {
+        for inst in function.insts(block) {
+            function[inst]
+                .args
+                .iter()
+                .for_each(|&arg| note(arg, block, false));
+            function[inst]
+                .result
+                .into_iter()
+                .for_each(|result| note(result, block, true));
+        }
+        function
+            .terminator(block)
+            .uses()
+            .for_each(|used| note(used, block, false));
+    }
+    all
+}
+
+/// For each block, the joins that it reaches without strictly dominating them.
+fn dominance_frontiers(function: &Function) -> SecondaryMap<Block, Blocks> {
+    let (flow, dominators) = (function.control_flow(), function.dominators());
+    let mut frontiers = SecondaryMap::<Block, Blocks>::with_capacity(function.block_bound());
+    for &join in flow.reverse_postorder() {
+        for &(from, _) in flow.predecessors(join) {
+            let mut runner = Some(from);
+            while let Some(block) = runner.filter(|&block| {
+                runner != dominators.parent(join) && frontiers[block].last() != Some(&join)
+            }) {
+                frontiers[block].push(join);
+                runner = dominators.parent(block);
+            }
+        }
+    }
+    frontiers
+}
+
+/// Adds the parameters, and returns the variable of each new one, by block.
+fn place_parameters(
+    function: &mut Function,
+    mentions: &[Mentions],
+) -> SecondaryMap<Block, SmallVec<[Value; 4]>> {
+    let (flow, frontiers) = (function.control_flow(), dominance_frontiers(function));
+    let mut merged = SecondaryMap::<Block, SmallVec<[Value; 4]>>::new();
+    // Each table holds the last variable for which the fact was true, so none needs clearing.
+    let [mut assigns, mut is_live_in, mut is_visited] =
+        [(); 3].map(|()| vec![None; function.block_bound()]);
+    let mut work = Vec::new();
+    for each in mentions
+        .iter()
+        .filter(|each| !each.read_first_in.is_empty())
+    {
+        let this = Some(each.variable);
+        each.assigned_in
+            .iter()
+            .for_each(|block| assigns[block.index()] = this);
+        let mut joins = Blocks::new();
+        work.extend_from_slice(&each.assigned_in);
+        while let Some(block) = work.pop() {
+            for &join in &frontiers[block] {
+                if std::mem::replace(&mut is_visited[join.index()], this) != this {
+                    joins.push(join);
+                    work.push(join);
+                }
+            }
+        }
+        work.extend(each.read_first_in.iter().filter(|_| !joins.is_empty()));
+        while let Some(block) = work.pop() {
+            if std::mem::replace(&mut is_live_in[block.index()], this) != this {
+                work.extend(
+                    flow.predecessors(block)
+                        .iter()
+                        .map(|&(from, _)| from)
+                        .filter(|from| assigns[from.index()] != this),
+                );
+            }
+        }
+        for join in joins
+            .into_iter()
+            .filter(|join| is_live_in[join.index()] == this)
+        {
+            let parameter = function.add_parameter(join, function.type_of(each.variable));
+            function.set_name(parameter, function.name_of(each.variable));
+            merged[join].push(each.variable);
+        }
+    }
+    merged
+}
+
+/// The value that each variable holds at the point that the walk has reached.
+struct Current {
+    values: Vec<Option<Value>>,
+    /// What to put back when the walk leaves a subtree.
+    undo: Vec<(Value, Option<Value>)>,
+}
+
+impl Current {
+    fn set(&mut self, variable: Value, value: Value) {
+        self.undo
+            .push((variable, self.values[variable.index()].replace(value)));
+    }
+
+    fn read(&self, function: &mut Function, value: Value) -> Value {
+        if !function.is_variable(value) {
+            return value;
+        }
+        self.values[value.index()]
+            .unwrap_or_else(|| function.constant(function.type_of(value), Constant::Undefined))
+    }
+}
+
+fn rename(function: &mut Function, merged: &SecondaryMap<Block, SmallVec<[Value; 4]>>) {
+    let dominators = function.dominators();
+    let mut current = Current {
+        values: vec![None; function.value_bound()],
+        undo: Vec::new(),
+    };
+    // The length of `undo` on entering each block between the root and here.
+    let mut marks = Vec::new();
+    let mut read = Vec::new();
+    for &block in dominators.preorder() {
+        if let Some(mark) = marks.drain(dominators.depth(block)..).next() {
+            current
+                .undo
+                .drain(mark..)
+                .rev()
+                .for_each(|(variable, old)| current.values[variable.index()] = old);
+        }
+        marks.push(current.undo.len());
+        let parameters = function.parameters(block).iter().rev();
+        merged[block]
+            .iter()
+            .rev()
+            .zip(parameters)
+            .for_each(|(&variable, &parameter)| current.set(variable, parameter));
+
+        let mut cursor = function.first(block);
+        while let Some(inst) = cursor {
+            cursor = function.next(inst);
+            for index in 0..function[inst].args.len() {
+                let arg = function[inst].args[index];
+                if function.is_variable(arg) {
+                    function.instruction_mut(inst).args[index] = current.read(function, arg);
+                }
+            }
+            let Some(variable) = function[inst]
+                .result
+                .filter(|&result| function.is_variable(result))
+            else {
+                continue;
+            };
+            let value = if function[inst].op == Op::Copy {
+                function.remove(inst);
+                function[inst].args[0]
+            } else {
+                let result = function.add_result(function.type_of(variable));
+                function.set_result(inst, result);
+                result
+            };
+            if function.name_of(value).is_none() && !function.is_constant(value) {
+                function.set_name(value, function.name_of(variable));
+            }
+            current.set(variable, value);
+        }
+
+        for edge in 0..function.terminator(block).edges.len() {
+            let variables = &merged[function.terminator(block).edges[edge].block];
+            if !variables.is_empty() {
+                function
+                    .edge_args_mut(block, edge)
+                    .extend_from_slice(variables);
+            }
+        }
+        read.extend(function.terminator(block).uses());
+        read.iter_mut()
+            .for_each(|value| *value = current.read(function, *value));
+        let mut renamed = read.drain(..);
+        function.map_terminator_uses(block, |old| renamed.next().unwrap_or(old));
+    }
+}
