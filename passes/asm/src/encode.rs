@@ -127,6 +127,10 @@ impl Site<'_> {
                         | if index + 1 < size { 0x80 } else { 0 };
                 }
             }
+            Content::Relocated { kind, value } => match self.resolve(value)? {
+                Resolved::Address { symbol, addend, .. } => self.relocate(kind, symbol, addend),
+                Resolved::Constant(_) => return Err("expected a symbol".into()),
+            },
             Content::Fill { byte: 0, .. } => {}
             Content::Fill { size, byte } => self.bytes(size as usize).fill(byte),
             Content::Nops { size, is_relaxable } => {
@@ -172,7 +176,10 @@ impl Site<'_> {
             Content::Fill { size, byte } => size == 0 || byte == 0,
             Content::Bytes(span) => span.of(&self.part.bytes).iter().all(|&byte| byte == 0),
             Content::Data { value, .. } => value.as_constant() == Some(0),
-            Content::Instruction(_) | Content::Leb128 { .. } | Content::Nops { .. } => false,
+            Content::Relocated { .. }
+            | Content::Instruction(_)
+            | Content::Leb128 { .. }
+            | Content::Nops { .. } => false,
         }
     }
 

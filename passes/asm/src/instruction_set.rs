@@ -36,6 +36,8 @@ pub struct Disassembled {
     pub bits: String,
     /// Its mnemonic and operands.
     pub text: String,
+    /// The same without pseudo-instructions, for one whose immediate is only a placeholder.
+    pub exact_text: String,
     /// Where it branches or jumps to.
     pub target: Option<u64>,
 }
@@ -109,6 +111,9 @@ pub trait InstructionSet: Send + Sync {
 
     /// The psABI's name for a relocation type.
     fn relocation_name(&self, kind: u32) -> Option<&'static str>;
+
+    /// The directive that makes an [`Operation::Relocated`](crate::Operation::Relocated) of this type.
+    fn relocation_directive(&self, kind: u32) -> &'static str;
 
     /// How many bytes a type of relocation changes, at the least.
     fn relocation_size(&self, kind: u32) -> usize;

@@ -253,6 +253,12 @@ impl<'a> Speller<'a> {
                 is_signed: false,
                 value,
             } => write!(out, ".uleb128 {}", spell(value)),
+            Operation::Relocated { kind, value } => write!(
+                out,
+                "{} {}",
+                self.instruction_set.relocation_directive(kind),
+                spell(value)
+            ),
             Operation::Declare(name, attribute) => match attribute {
                 Attribute::Binding(Binding::Global) => write!(out, ".globl  {}", Quoted(name)),
                 Attribute::Binding(binding) => {

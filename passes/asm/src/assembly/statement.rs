@@ -100,6 +100,13 @@ pub enum Operation {
         /// The value.
         value: Value,
     },
+    /// Zeros with a relocation of the target's own, such as that for an offset in thread-local data.
+    Relocated {
+        /// The ELF relocation type.
+        kind: u32,
+        /// The symbol and the addend.
+        value: Value,
+    },
     /// A number in DWARF's variable-length encoding.
     Leb128 {
         /// Whether it has a sign.
@@ -150,6 +157,7 @@ impl Operation {
                 position: value, ..
             }
             | Operation::Data { value, .. }
+            | Operation::Relocated { value, .. }
             | Operation::Leb128 { value, .. }
             | Operation::Size(_, value)
             | Operation::Equate(_, value) => Some(value),

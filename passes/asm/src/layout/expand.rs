@@ -325,6 +325,10 @@ pub(super) fn expand(
                 fill,
                 max_skip,
             } => out.align(1 << log2, fill, max_skip, instruction_set),
+            Operation::Relocated { kind, value } => out.push_item(
+                Content::Relocated { kind, value },
+                instruction_set.relocation_size(kind) as u32,
+            ),
             Operation::Bytes(span) => out.push_item(Content::Bytes(span), span.length),
             Operation::Data { size, value } => {
                 out.push_item(Content::Data { size, value }, size.into())

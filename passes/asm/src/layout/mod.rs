@@ -80,6 +80,10 @@ pub(crate) struct Item {
 pub(crate) enum Content {
     Instruction(Instruction),
     Bytes(Span),
+    Relocated {
+        kind: u32,
+        value: Value,
+    },
     Data {
         size: u8,
         value: Value,

@@ -297,7 +297,7 @@ fn finish_part(draft: &mut Draft, instruction_set: &dyn InstructionSet) -> Vec<(
                     *size = fragment.tail_size
                 }
                 Content::Leb128 { size, .. } => *size = fragment.tail_size as u8,
-                Content::Bytes(_) | Content::Data { .. } => {}
+                Content::Bytes(_) | Content::Data { .. } | Content::Relocated { .. } => {}
             }
         }
         let offsets = fragments[0].start..fragments[fragments.len() - 1].tail_offset();

@@ -34,6 +34,12 @@ impl Layout {
                 Content::Instruction(ref instruction) => {
                     instruction_set.print(instruction, &spell(instruction.value), &mut text)
                 }
+                Content::Relocated { kind, value } => write!(
+                    text,
+                    "{} {}",
+                    instruction_set.relocation_directive(kind),
+                    spell(value)
+                ),
                 Content::Bytes(span) => {
                     write_bytes(&mut text, span.of(&part.bytes), "\n           ")
                 }

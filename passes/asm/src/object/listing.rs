@@ -99,10 +99,16 @@ impl Listing<'_> {
                     address,
                     self.machine,
                 );
-                write!(out, "{:<9}  {}", instruction.bits, instruction.text)?;
+
                 let is_placeholder = relocations
                     .first()
                     .is_some_and(|relocation| relocation.offset == offset);
+                let text = if is_placeholder {
+                    instruction.exact_text
+                } else {
+                    instruction.text
+                };
+                write!(out, "{:<9}  {text}", instruction.bits)?;
                 let name = |target| {
                     labels
                         .name_at(target)

@@ -5,6 +5,7 @@ use rustc_apfloat::ieee::{Double, Single};
 
 use super::expression::integer_literal;
 use super::operands::{Operands, Parsed};
+use crate::layout::MAX_FILE_CONTENTS;
 use crate::{InstructionSet, Operation, Value};
 
 /// No alignment above 1 GiB, the size limit of a section.
@@ -147,6 +148,9 @@ impl Operands<'_> {
                 });
             }
             Some(total @ 0..=MAX_PATTERN_BYTES) => {
+                if self.chunk().bytes.len() as u64 + total as u64 > MAX_FILE_CONTENTS {
+                    return Err(self.error_at(start, "the data of one file is limited to 1 GiB"));
+                }
                 let pattern = value.to_le_bytes().into_iter().take(size as usize);
                 self.chunk()
                     .bytes(&pattern.cycle().take(total as usize).collect::<Vec<_>>());

@@ -155,6 +155,12 @@ impl Operands<'_> {
                     true => Err(self.error(format!("`{name}` is already defined"))),
                     false => self.assignment(name),
                 }),
+            b".weakref" => self.name_and_comma().and_then(|alias| {
+                let target = self.name()?;
+                self.scope.assign(alias, target.into());
+                self.scope.weak_references.push(target);
+                Ok(())
+            }),
             b".comm" | b".common" => self.common(false),
             b".lcomm" => self.common(true),
             _ => return None,

@@ -22,9 +22,9 @@ const MAX_ERRORS: usize = 20;
 /// How deeply macros, repetitions and included files may nest.
 const MAX_DEPTH: usize = 1000;
 
-/// How much text they may produce in all. No byte makes more than half a statement, so this also
-/// bounds memory.
+/// How much text they may produce in all, and how many statements a file that uses them may have.
 const MAX_GENERATED_BYTES: usize = 64 << 20;
+const MAX_STATEMENTS: usize = 1 << 23;
 
 /// Text to be read, and where it came from.
 #[derive(Clone, Copy)]
@@ -169,6 +169,11 @@ impl<'a> Reader<'a> {
             let message = format!(
                 "macros, repetitions and included files are nested more than {MAX_DEPTH} deep"
             );
+            return Err(Error::at(self.scope.chunk.origin, message));
+        }
+        if self.depth > 0 && self.scope.chunk.statements.len() > MAX_STATEMENTS {
+            let message =
+                format!("macros and repetitions make more than {MAX_STATEMENTS} statements");
             return Err(Error::at(self.scope.chunk.origin, message));
         }
         self.depth += 1;

@@ -38,6 +38,8 @@ pub(super) struct Scope {
     pub known_sections: FxHashMap<(Name, Option<Name>, u16), SectionName>,
     /// The names that `.local` has been given, for which `.comm` reserves room at once.
     pub declared_local: FxHashSet<Name>,
+    /// The targets of `.weakref`.
+    pub weak_references: Vec<Name>,
     /// How many expression nodes the chunk had before the expression being parsed.
     pub expression_start: usize,
     variables: FxHashMap<Name, Variable>,
@@ -61,6 +63,7 @@ impl Scope {
             saved_sections: Vec::new(),
             known_sections: FxHashMap::default(),
             declared_local: FxHashSet::default(),
+            weak_references: Vec::new(),
             expression_start: 0,
             variables: FxHashMap::default(),
             numeric_labels: FxHashMap::default(),
@@ -87,6 +90,7 @@ impl Scope {
             | Operation::Section(_)
             | Operation::Align { .. }
             | Operation::Org { .. }
+            | Operation::Relocated { .. }
             | Operation::Leb128 { .. } => None,
             _ => Some(0),
         };
@@ -210,10 +214,37 @@ impl Scope {
             .value = current;
     }
 
+    /// Makes weak each target of `.weakref` that the file neither defines nor uses by its own name.
+    fn weaken_references(&mut self) {
+        let statements = self
+            .chunk
+            .statements
+            .iter()
+            .filter(|statement| !matches!(statement.operation, Operation::Equate(..)));
+        let operands = self
+            .chunk
+            .expressions
+            .iter()
+            .flat_map(|expression| [expression.left, expression.right]);
+        let used: FxHashSet<_> = statements
+            .filter_map(|statement| statement.operation.value())
+            .chain(operands)
+            .filter_map(|value| value.symbol)
+            .collect();
+        for target in std::mem::take(&mut self.weak_references) {
+            if !self.is_defined(target) && !used.contains(&target.into()) {
+                self.chunk.binding(target, Binding::Weak);
+            }
+        }
+    }
+
     /// The finished chunk, in which other files see the last value of each variable.
     pub fn finish(mut self) -> Chunk {
         if self.variables.is_empty() {
             return self.chunk;
+        }
+        if !self.weak_references.is_empty() {
+            self.weaken_references();
         }
         let statements = &mut self.chunk.statements;
         for index in 0..statements.len() {

@@ -129,7 +129,11 @@ fn familiar_spelling(real: &Decoded, xlen: Xlen) -> Decoded {
 /// assert_eq!(text(0xc119), "beqz    a0, 0x1006");
 /// ```
 pub fn disassemble(decoded: &Decoded, address: u64, xlen: Xlen) -> String {
-    let shown = familiar_spelling(decoded, xlen);
+    disassemble_exactly(&familiar_spelling(decoded, xlen), address, xlen)
+}
+
+/// The text of an instruction at `address`, under its own mnemonic.
+pub fn disassemble_exactly(shown: &Decoded, address: u64, xlen: Xlen) -> String {
     let row = shown.op.row();
     let mut text = String::new();
     let mut value = |out: &mut dyn Write, field| match field {
@@ -140,7 +144,7 @@ pub fn disassemble(decoded: &Decoded, address: u64, xlen: Xlen) -> String {
         Field::Upper => write!(out, "{:#x}", shown.imm as u32 >> 12),
         _ => write!(out, "{}", shown.imm),
     };
-    write_instruction(&mut text, row.mnemonic, row.fields, &shown, &mut value)
+    write_instruction(&mut text, row.mnemonic, row.fields, shown, &mut value)
         .expect("writing to a string cannot fail");
     text
 }

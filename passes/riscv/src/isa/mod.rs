@@ -15,7 +15,7 @@ mod table;
 
 pub use compressed::CompressedForm;
 pub use decode::{Decoded, decode, instruction_length};
-pub use disassemble::{disassemble, write_instruction};
+pub use disassemble::{disassemble, disassemble_exactly, write_instruction};
 pub use extensions::{Extension, Isa, Xlen};
 pub use fields::{Field, ImmediateLayout};
 pub use names::{

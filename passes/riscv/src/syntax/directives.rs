@@ -1,6 +1,7 @@
-//! The directives that only RISC-V has: `.option`, `.attribute` and `.insn`.
+//! The directives that only RISC-V has: `.option`, `.attribute`, `.insn` and `.dtprelword`.
 
-use callpipe_asm::{Mode, Operands, SyntaxError};
+use callpipe_asm::{Mode, Operands, Operation, SyntaxError};
+use object::elf;
 
 use super::parse::{base, float_register, register};
 use crate::isa::{Extension, ImmediateLayout, Isa};
@@ -11,9 +12,21 @@ pub(super) fn parse(name: &[u8], operands: &mut Operands) -> Option<Parsed<()>> 
     Some(match name {
         b".option" => option(operands),
         b".attribute" => attribute(operands),
+        b".dtprelword" => thread_offset(elf::R_RISCV_TLS_DTPREL32, operands),
+        b".dtpreldword" => thread_offset(elf::R_RISCV_TLS_DTPREL64, operands),
         b".insn" => raw_instruction(operands),
         _ => return None,
     })
+}
+
+/// The offset of a thread-local variable, as debugging information records it.
+fn thread_offset(kind: elf::RelocationType, operands: &mut Operands) -> Parsed<()> {
+    let value = operands.expression()?;
+    operands.chunk().push(Operation::Relocated {
+        kind: kind.0,
+        value,
+    });
+    Ok(())
 }
 
 fn option(operands: &mut Operands) -> Parsed<()> {

@@ -180,6 +180,14 @@ impl InstructionSet for Assembler {
         elf::NAMES_R_RISCV.name(elf::RelocationType(kind))
     }
 
+    fn relocation_directive(&self, kind: u32) -> &'static str {
+        if kind == elf::R_RISCV_TLS_DTPREL32.0 {
+            ".dtprelword"
+        } else {
+            ".dtpreldword"
+        }
+    }
+
     fn relocation_size(&self, kind: u32) -> usize {
         crate::link::relocation_size(elf::RelocationType(kind))
     }
@@ -219,14 +227,18 @@ impl InstructionSet for Assembler {
         let decoded = isa::decode(word, xlen).filter(|decoded| {
             usize::from(decoded.length) == length && machine.number == elf::EM_RISCV.0
         });
+        let text = |spell: fn(&Decoded, u64, Xlen) -> String| {
+            decoded.map_or_else(
+                || "(not an instruction)".into(),
+                |decoded| spell(&decoded, address, xlen),
+            )
+        };
         let is_jump = |decoded: &Decoded| expand::has_target(decoded.op);
         Disassembled {
             length,
             bits: format!("{word:00$x}", 2 * length),
-            text: decoded.map_or_else(
-                || "(not an instruction)".into(),
-                |decoded| isa::disassemble(&decoded, address, xlen),
-            ),
+            text: text(isa::disassemble),
+            exact_text: text(isa::disassemble_exactly),
             target: decoded
                 .filter(is_jump)
                 .map(|jump| address.wrapping_add_signed(jump.imm.into())),

@@ -311,6 +311,7 @@ start:  call    outside
         .data
 table:  .word   1b - start, outside + 4, 'a', 1 + 2 << 3, -7 / 2, 2 > 1
         .half   0x1234, end - table
+        .dtprelword own
         .balign 8, 0xee
         .ascii  "a\tb\101\x42", "c"
         .string ";#"

@@ -52,6 +52,15 @@ fn strong_beats_common_beats_weak() {
 }
 
 #[test]
+fn a_weak_reference_needs_no_definition() {
+    check(
+        "main: lla a0, maybe + 9\nret\n.weakref maybe, missing",
+        &[],
+        9,
+    );
+}
+
+#[test]
 fn one_copy_of_a_comdat_group_is_kept() {
     let copy = |value| {
         format!(".section .text.f, \"axG\", @progbits, f, comdat\n.globl f\nf: li a0, {value}\nret")
