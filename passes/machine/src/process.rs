@@ -82,7 +82,7 @@ impl Process {
             .map(|item| (item.address, &item.bytes[..]));
         for (address, bytes) in from_file.chain(on_stack) {
             memory
-                .write(address, bytes)
+                .write_fresh(address, bytes)
                 .map_err(|_| MapError::BadRange)?;
         }
         // A page that segments share allows what any of them does.

@@ -170,19 +170,35 @@ pub struct Environment<'a> {
 
 impl Environment<'_> {
     /// The correctly rounded result of an operation.
-    #[inline(always)]
     pub fn compute<F: Format>(&mut self, operation: Arithmetic, operands: [u64; 3]) -> u64 {
-        // The host does not tell whether it rounded, but that stops mattering once the sticky
-        // inexact flag is set, as it soon is in any program. No other exception can come with a
-        // result that is finite and above the least normal number.
-        if self.rounding == Rounding::NearestEven && *self.flags & flag::INEXACT != 0 {
-            let result = F::on_host(operation, operands);
-            if (F::MIN_NORMAL + 1..F::INFINITY).contains(&(result & !F::SIGN)) {
-                return result;
-            }
+        self.compute_on_host::<F>(operation, operands)
+            .unwrap_or_else(|| self.compute_in_integers::<F>(operation, operands))
+    }
+
+    /// The host's result, if it is sure to be right and to raise no new flag.
+    ///
+    /// The host does not tell whether it rounded, but that stops mattering once the sticky inexact
+    /// flag is set, as it soon is in any program. No other exception can come with a result that
+    /// is finite and above the least normal number, nor with a zero that is exact.
+    #[inline(always)]
+    pub(crate) fn compute_on_host<F: Format>(
+        &self,
+        operation: Arithmetic,
+        operands: [u64; 3],
+    ) -> Option<u64> {
+        if self.rounding != Rounding::NearestEven || *self.flags & flag::INEXACT == 0 {
+            return None;
         }
-        let [a, b, c] = operands;
-        self.compute_in_integers::<F>(operation, a, b, c)
+        let result = F::on_host(operation, operands);
+        let magnitude = |bits: u64| bits & !F::SIGN;
+        if (F::MIN_NORMAL + 1..F::INFINITY).contains(&magnitude(result)) {
+            return Some(result);
+        }
+        std::hint::cold_path();
+        let is_exact = operation == Arithmetic::Add
+            || magnitude(operands[0]) == 0
+            || magnitude(operands[1]) == 0;
+        (magnitude(result) == 0 && is_exact).then_some(result)
     }
 
     /// The order of two numbers. A NaN has none, and is invalid if it signals or `quiet` is false.

@@ -198,17 +198,12 @@ fn shift_sticky(value: u128, shift: i32) -> u128 {
 }
 
 impl Environment<'_> {
-    #[cold]
-    #[inline(never)]
     pub(super) fn compute_in_integers<F: Format>(
         &mut self,
         operation: Arithmetic,
-        a: u64,
-        b: u64,
-        c: u64,
+        operands: [u64; 3],
     ) -> u64 {
-        let unpack = Number::unpack::<F>;
-        let (a, b, c) = (unpack(a), unpack(b), unpack(c));
+        let [a, b, c] = operands.map(Number::unpack::<F>);
         let exact = match operation {
             Arithmetic::Add => a.add(b, self.rounding),
             Arithmetic::Multiply => a.multiply(b),

@@ -58,6 +58,8 @@ impl Instruction {
 pub(crate) trait Bus {
     /// Why an instruction did not complete.
     type Error;
+    /// Whether an instruction may give up on an unusual case, for the caller to try it again.
+    const IS_QUICK: bool;
 
     fn load(&mut self, address: u64, size: u8) -> Result<u64, Self::Error>;
     fn store(&mut self, address: u64, size: u8, value: u64) -> Result<(), Self::Error>;
@@ -74,6 +76,7 @@ struct Precise<'a> {
 
 impl Bus for Precise<'_> {
     type Error = Fault;
+    const IS_QUICK: bool = false;
 
     fn load(&mut self, address: u64, size: u8) -> Result<u64, Fault> {
         let address = unsigned(self.xlen, address);
@@ -174,11 +177,12 @@ impl Hart {
         let address = a.wrapping_add(operands.immediate);
         *self.x_mut(operands.rd) = match action {
             Action::Constant => operands.immediate,
+            // The immediate is zero here, unless the interpreter is using this form for both.
             Action::Integer {
                 operation,
                 word,
                 immediate: false,
-            } => operation.apply(word, a, b),
+            } => operation.apply(word, a, b.wrapping_add(operands.immediate)),
             Action::Integer {
                 operation, word, ..
             } => operation.apply(word, a, operands.immediate),
@@ -198,7 +202,7 @@ impl Hart {
             }
             Action::Float(operation, precision) => {
                 return self
-                    .execute_float(operation, precision, operands)
+                    .execute_float::<B>(operation, precision, operands)
                     .ok_or_else(|| bus.illegal());
             }
             Action::Atomic { operation, size } => {
@@ -254,6 +258,7 @@ impl Hart {
     }
 
     /// Reads and perhaps changes a control and status register; `None` if that is illegal.
+    #[inline(always)]
     fn access_csr(&mut self, number: u64, change: Option<(CsrUpdate, u64)>) -> Option<u64> {
         // `fflags`, `frm` and `fcsr` are fields of one register.
         let (shift, mask) = match (number, change) {

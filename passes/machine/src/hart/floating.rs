@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use callpipe_riscv::isa::DYNAMIC_ROUNDING;
 
-use super::{Hart, Operands};
+use super::{Bus, Hart, Operands};
 use crate::float::{Arithmetic, Double, Environment, Format, Rounding, Single};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -106,6 +106,7 @@ impl FloatOperation {
     }
 
     /// How many of `rs1`, `rs2` and `rs3` it reads from the floating-point registers.
+    #[cfg(translator)]
     pub fn float_sources(self) -> usize {
         use FloatOperation::*;
         match self {
@@ -126,6 +127,19 @@ impl FloatOperation {
     }
 }
 
+#[inline(always)]
+fn compute<F: Format, B: Bus>(
+    environment: &mut Environment,
+    operation: Arithmetic,
+    operands: [u64; 3],
+) -> Option<u64> {
+    if B::IS_QUICK {
+        environment.compute_on_host::<F>(operation, operands)
+    } else {
+        Some(environment.compute::<F>(operation, operands))
+    }
+}
+
 /// The value in a register. One that is not properly boxed counts as the canonical NaN.
 #[inline(always)]
 fn unbox<F: Format>(register: u64) -> u64 {
@@ -138,17 +152,18 @@ fn unbox<F: Format>(register: u64) -> u64 {
 }
 
 impl Hart {
-    /// Executes the operation, or returns `None` if its rounding mode is a reserved one.
+    /// Executes the operation, or returns `None` if its rounding mode is a reserved one; with a
+    /// quick bus, also if the host's arithmetic will not do.
     #[inline(always)]
-    pub(super) fn execute_float(
+    pub(super) fn execute_float<B: Bus>(
         &mut self,
         operation: FloatOperation,
         precision: Precision,
         operands: Operands,
     ) -> Option<()> {
         let result = match precision {
-            Precision::Single => self.float_result::<Single, Double>(operation, operands),
-            Precision::Double => self.float_result::<Double, Single>(operation, operands),
+            Precision::Single => self.float_result::<Single, Double, B>(operation, operands),
+            Precision::Double => self.float_result::<Double, Single, B>(operation, operands),
         }?;
         if operation.makes_integer() {
             *self.x_mut(operands.rd) = result;
@@ -159,7 +174,7 @@ impl Hart {
     }
 
     #[inline(always)]
-    fn float_result<F: Format, Other: Format>(
+    fn float_result<F: Format, Other: Format, B: Bus>(
         &mut self,
         operation: FloatOperation,
         operands: Operands,
@@ -181,17 +196,19 @@ impl Hart {
         let extended = |value: u64, word: bool| if word { value as i32 as u64 } else { value };
         use FloatOperation as Op;
         Some(match operation {
-            Op::Add => environment.compute::<F>(Arithmetic::Add, [a, b, 0]),
-            Op::Subtract => environment.compute::<F>(Arithmetic::Add, [a, negated(b, true), 0]),
-            Op::Multiply => environment.compute::<F>(Arithmetic::Multiply, [a, b, 0]),
-            Op::Divide => environment.compute::<F>(Arithmetic::Divide, [a, b, 0]),
-            Op::SquareRoot => environment.compute::<F>(Arithmetic::SquareRoot, [a, 0, 0]),
+            Op::Add => compute::<F, B>(&mut environment, Arithmetic::Add, [a, b, 0])?,
+            Op::Subtract => {
+                compute::<F, B>(&mut environment, Arithmetic::Add, [a, negated(b, true), 0])?
+            }
+            Op::Multiply => compute::<F, B>(&mut environment, Arithmetic::Multiply, [a, b, 0])?,
+            Op::Divide => compute::<F, B>(&mut environment, Arithmetic::Divide, [a, b, 0])?,
+            Op::SquareRoot => compute::<F, B>(&mut environment, Arithmetic::SquareRoot, [a, 0, 0])?,
             Op::MultiplyAdd {
                 negate_product,
                 negate_addend,
             } => {
                 let operands = [negated(a, negate_product), b, negated(c, negate_addend)];
-                environment.compute::<F>(Arithmetic::MultiplyAdd, operands)
+                compute::<F, B>(&mut environment, Arithmetic::MultiplyAdd, operands)?
             }
             Op::InjectSign(SignSource::Same) => a & !F::SIGN | b & F::SIGN,
             Op::InjectSign(SignSource::Opposite) => a & !F::SIGN | !b & F::SIGN,

@@ -14,7 +14,9 @@ use callpipe_riscv::isa::Xlen;
 
 pub(crate) use execute::{Bus, Operands, Register};
 pub(crate) use floating::{FloatOperation, IntegerType, Precision, SignSource};
-pub(crate) use instruction::{Action, Atomic, Condition, CsrUpdate, DISCARD, Instruction, action};
+#[cfg(translator)]
+pub(crate) use instruction::Condition;
+pub(crate) use instruction::{Action, Atomic, CsrUpdate, DISCARD, Instruction, action};
 pub(crate) use integer::Integer;
 
 use crate::linux::Signal;

@@ -1,9 +1,9 @@
 //! The functions that slots point to.
 //!
 //! All have one signature, so that the state stays in argument registers and a handler's last call
-//! compiles to a jump. That jump is most of an instruction's cost, so the commonest kinds also have
-//! a handler for each ordered *pair*, which does two slots for one jump. All are instances of
-//! `perform!`, and through it of `Hart::execute`: nothing here says what an instruction does.
+//! compiles to a jump. That jump is most of an instruction's cost, so some handlers do two
+//! slots for one jump. All are instances of `perform!`, and through it of `Hart::execute`: nothing
+//! here says what an instruction does.
 //!
 //! # Safety
 //! Every handler relies on what `TraceWriter` and [`Interpreter::run_slots`] establish: the slot is
@@ -11,13 +11,9 @@
 //! after it; links and the jump cache lead to slots; and the pointers in [`Run`] are valid.
 #![allow(unsafe_code)]
 
-use std::sync::LazyLock;
-
-use callpipe_riscv::isa::{Op, Xlen};
-use rustc_hash::FxHashMap;
-
+use super::kinds::ACTIONS;
 use super::{Detail, Interpreter, Poll};
-use crate::hart::{Action, Bus, Hart, Operands, Register, action, signed, unsigned};
+use crate::hart::{Action, Bus, Hart, Operands, Register, signed, unsigned};
 use crate::memory::{Access, Memory, Window};
 
 /// One predecoded instruction, in 16 bytes.
@@ -177,6 +173,7 @@ struct Quick(Window);
 
 impl Bus for Quick {
     type Error = ();
+    const IS_QUICK: bool = true;
 
     #[inline(always)]
     fn load(&mut self, address: u64, size: u8) -> Result<u64, ()> {
@@ -252,7 +249,7 @@ fn pay(slot: &Slot, hart: &mut Hart, fuel: i64) -> i64 {
     fuel - i64::from(*count)
 }
 
-/// Does one slot of a kind in [`OPS`], and moves `$slot` on unless control went elsewhere.
+/// Does one slot of a kind in [`ACTIONS`], and moves `$slot` on unless control went elsewhere.
 macro_rules! perform {
     ($kind:ident, $slot:ident, $hart:ident, $fuel:ident, $run:ident) => {
         let this = &*$slot;
@@ -292,60 +289,37 @@ macro_rules! perform {
     };
 }
 
-unsafe fn single<const KIND: usize>(
-    slot: *mut Slot,
-    hart: &mut Hart,
-    fuel: i64,
-    run: &mut Run,
-) -> Stopped {
-    // SAFETY: see the module's comment.
-    unsafe {
-        perform!(KIND, slot, hart, fuel, run);
-        dispatch(slot, hart, fuel, run)
-    }
+/// Defines a handler for consecutive slots of the given kinds.
+macro_rules! handler {
+    ($(#[$attribute:meta])* $name:ident: $($kind:ident)+) => {
+        $(#[$attribute])*
+        pub(super) unsafe fn $name<$(const $kind: usize),+>(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
+            // SAFETY: see the module's comment.
+            unsafe {
+                $(perform!($kind, slot, hart, fuel, run);)+
+                dispatch(slot, hart, fuel, run)
+            }
+        }
+    };
 }
 
-unsafe fn pair<const FIRST: usize, const SECOND: usize>(
-    slot: *mut Slot,
-    hart: &mut Hart,
-    fuel: i64,
-    run: &mut Run,
-) -> Stopped {
-    // SAFETY: see the module's comment; the next slot is of the second kind.
-    unsafe {
-        perform!(FIRST, slot, hart, fuel, run);
-        perform!(SECOND, slot, hart, fuel, run);
-        dispatch(slot, hart, fuel, run)
-    }
-}
-
-/// The same for floating point, where it pays to have the host's multiply-add inline.
-#[cfg_attr(target_arch = "x86_64", target_feature(enable = "fma"))]
-unsafe fn float_pair<const FIRST: usize, const SECOND: usize>(
-    slot: *mut Slot,
-    hart: &mut Hart,
-    fuel: i64,
-    run: &mut Run,
-) -> Stopped {
-    // SAFETY: see the module's comment; the next slot is of the second kind.
-    unsafe {
-        perform!(FIRST, slot, hart, fuel, run);
-        perform!(SECOND, slot, hart, fuel, run);
-        dispatch(slot, hart, fuel, run)
-    }
-}
-
-fn has_multiply_add() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("fma");
-    #[cfg(not(target_arch = "x86_64"))]
-    true
-}
+handler!(single: ONLY);
+handler!(pair: FIRST SECOND);
+handler!(
+    /// For floating point it pays to have the host's multiply-add inline.
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "fma"))]
+    float_pair: FIRST SECOND
+);
 
 /// Any instruction that stays in the trace, from its details.
 #[cold]
 #[inline(never)]
-unsafe fn general(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
+pub(super) unsafe fn general(
+    slot: *mut Slot,
+    hart: &mut Hart,
+    fuel: i64,
+    run: &mut Run,
+) -> Stopped {
     #[inline(never)]
     unsafe fn completes(slot: *mut Slot, hart: &mut Hart, run: &mut Run) -> bool {
         let Detail { pc, action, .. } = run.details[run.index_of(slot)];
@@ -363,7 +337,12 @@ unsafe fn general(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) ->
 }
 
 /// An address too large for a slot, given by its distance from the instruction.
-unsafe fn far_address(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
+pub(super) unsafe fn far_address(
+    slot: *mut Slot,
+    hart: &mut Hart,
+    fuel: i64,
+    run: &mut Run,
+) -> Stopped {
     // SAFETY: see the module's comment.
     unsafe {
         let Operands { rd, immediate, .. } = (*slot).operands();
@@ -375,7 +354,7 @@ unsafe fn far_address(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run
     }
 }
 
-unsafe fn poll(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
+pub(super) unsafe fn poll(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
     // SAFETY: see the module's comment.
     unsafe {
         run.polls[(*slot).immediate as usize].vote(*hart.x_mut((*slot).rs1) & run.address_mask);
@@ -383,7 +362,7 @@ unsafe fn poll(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> St
     }
 }
 
-unsafe fn count(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
+pub(super) unsafe fn count(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
     // SAFETY: see the module's comment.
     unsafe {
         if (*slot).immediate == 0 {
@@ -394,93 +373,10 @@ unsafe fn count(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> S
     }
 }
 
-/// The operations with handlers of their own. The first [`PAIRED`], which compiled C runs most,
-/// also have one for each pair, and so have the next eight. An RV32 operation uses its word form's.
-#[rustfmt::skip]
-const OPS: [Op; 88] = {
-    use Op::*;
-    [
-        Jal, Jalr, Lui, Addi, Add, Addiw, Addw, Subw, Sub, Andi, And, Or, Xor, Slli, Srli, Slliw,
-        Srliw, Ld, Lw, Lbu, Lhu, Lh, Sd, Sw, Sb, Sh, Beq, Bne, Blt, Bge, Bltu, Bgeu,
-        Fld, Fsd, FaddD, FsubD, FmulD, FdivD, FmaddD, FnmsubD,
-        Lb, Lwu, Ori, Xori, Srai, Sraiw, Sll, Srl, Sra, Sllw, Srlw, Sraw, Slt, Sltu, Slti, Sltiu,
-        Mul, Mulw, Mulh, Mulhu, Div, Divu, Divw, Divuw, Rem, Remu, Remw, Remuw,
-        FsqrtD, FmsubD, FsgnjD, FeqD, FltD, FleD, FmvXD, FmvDX,
-        Flw, Fsw, FaddS, FsubS, FmulS, FdivS, FmaddS, FltS, Csrrs, Csrrw, Sh2add, Sh3add,
-    ]
-};
-
-const PAIRED: usize = 32;
-
-const ACTIONS: [Action; OPS.len()] = {
-    let mut actions = [Action::Fence; OPS.len()];
-    let mut index = 0;
-    while index < OPS.len() {
-        actions[index] = action(OPS[index], Xlen::Rv64).unwrap();
-        index += 1;
-    }
-    actions
-};
-
-/// The table of a handler's instances for each first kind and each second kind.
-macro_rules! pairs {
-    ($handler:ident, [$($first:literal)*], $seconds:tt) => { [$(pairs!($handler, $first, $seconds)),*] };
-    ($handler:ident, $first:literal, [$($second:literal)*]) => { [$($handler::<$first, $second>),*] };
-}
-macro_rules! singles {
-    ($($eighth:literal)*) => { [$([
-        single::<{ 8 * $eighth }>, single::<{ 8 * $eighth + 1 }>, single::<{ 8 * $eighth + 2 }>,
-        single::<{ 8 * $eighth + 3 }>, single::<{ 8 * $eighth + 4 }>, single::<{ 8 * $eighth + 5 }>,
-        single::<{ 8 * $eighth + 6 }>, single::<{ 8 * $eighth + 7 }>,
-    ]),*] };
+pub(super) fn step(slot: *mut Slot, _: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
+    run.stop(Exit::Step, slot, fuel)
 }
 
-/// Nothing follows the two jumps, so they have no row.
-static PAIRS: [[Handler; PAIRED]; PAIRED - 2] = pairs!(pair, [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31], [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31]);
-static FLOAT_PAIRS: [[Handler; 8]; 8] =
-    pairs!(float_pair, [32 33 34 35 36 37 38 39], [32 33 34 35 36 37 38 39]);
-static SINGLES: [[Handler; 8]; OPS.len() / 8] = singles!(0 1 2 3 4 5 6 7 8 9 10);
-
-/// Which handler a slot has: an index into [`OPS`], or one of the constants.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Kind(usize);
-
-impl Kind {
-    pub const JUMP: Kind = Kind(0);
-    pub const JUMP_REGISTER: Kind = Kind(1);
-    pub const GENERAL: Kind = Kind(OPS.len());
-    pub const COUNT: Kind = Kind(OPS.len() + 1);
-    pub const STEP: Kind = Kind(OPS.len() + 2);
-    pub const UNLINKED: Kind = Kind(OPS.len() + 3);
-    pub const FAR_ADDRESS: Kind = Kind(OPS.len() + 4);
-    pub const POLL: Kind = Kind(OPS.len() + 5);
-
-    pub fn of(action: Action) -> Kind {
-        static KINDS: LazyLock<FxHashMap<Action, usize>> =
-            LazyLock::new(|| ACTIONS.into_iter().zip(0..).collect());
-        KINDS
-            .get(&action)
-            .map_or(Kind::GENERAL, |&index| Kind(index))
-    }
-
-    pub fn handler(self) -> Handler {
-        match self {
-            Kind::GENERAL => general,
-            Kind::FAR_ADDRESS => far_address,
-            Kind::COUNT => count,
-            Kind::POLL => poll,
-            Kind::STEP => |slot, _, fuel, run| run.stop(Exit::Step, slot, fuel),
-            Kind::UNLINKED => |slot, _, fuel, run| run.stop(Exit::Unlinked, slot, fuel),
-            Kind(index) => SINGLES.as_flattened()[index],
-        }
-    }
-
-    pub fn paired_with(self, second: Kind) -> Option<Handler> {
-        let find = |row: &[Handler], start: usize| row.get(second.0.checked_sub(start)?).copied();
-        match self.0 {
-            2..PAIRED => find(&PAIRS[self.0 - 2], 0),
-            PAIRED.. if has_multiply_add() => find(FLOAT_PAIRS.get(self.0 - PAIRED)?, PAIRED),
-            _ => None,
-        }
-    }
+pub(super) fn unlinked(slot: *mut Slot, _: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
+    run.stop(Exit::Unlinked, slot, fuel)
 }

@@ -13,6 +13,7 @@
 //! and the run pauses at one that has become hot.
 
 mod handlers;
+mod kinds;
 
 use callpipe_riscv::isa::{Xlen, reg};
 use rustc_hash::FxHashMap;
@@ -20,7 +21,8 @@ use rustc_hash::FxHashMap;
 use crate::hart::{Action, DISCARD, Hart, Instruction, Register, signed};
 use crate::library::LibraryCode;
 use crate::memory::Memory;
-use handlers::{Exit, JumpCache, Kind, Slot};
+use handlers::{Exit, JumpCache, Slot};
+use kinds::Kind;
 
 /// The most instructions in a trace. Traces overlap, so this also bounds what is decoded twice.
 const MAX_TRACE: u8 = 64;
@@ -332,6 +334,7 @@ impl<'a> TraceWriter<'a> {
             Instruction {
                 action: Action::Constant,
                 immediate,
+                rs1: 0,
                 ..instruction
             },
         );
@@ -342,7 +345,7 @@ impl<'a> TraceWriter<'a> {
         if let Some(pair) = self
             .previous
             .replace(kind)
-            .and_then(|first| first.paired_with(kind))
+            .and_then(|first| Kind::pair(first, kind))
         {
             slots.last_mut().expect("a slot has been pushed").handler = pair;
         }

@@ -48,6 +48,20 @@ impl Mapping {
         Ok(unsafe { mm::mprotect(self.at(range.start).cast(), range.len(), protection) }?)
     }
 
+    /// Has writable pages allocated in one call rather than a fault each, where the host can.
+    pub fn populate(&mut self, range: Range<usize>) {
+        assert!(range.end <= self.size);
+        #[cfg(target_os = "linux")]
+        // SAFETY: the pages are this mapping's own, and their contents do not change.
+        let _ = unsafe {
+            mm::madvise(
+                self.at(range.start).cast(),
+                range.len(),
+                mm::Advice::LinuxPopulateWrite,
+            )
+        };
+    }
+
     /// Gives the whole host pages in `range` back to the system and makes them inaccessible.
     pub fn discard(&mut self, range: Range<usize>) -> io::Result<()> {
         assert!(range.end <= self.size);

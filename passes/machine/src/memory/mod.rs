@@ -333,6 +333,16 @@ impl Memory {
         Ok(())
     }
 
+    /// [`Memory::write`] for many pages that have not been touched yet.
+    pub fn write_fresh(&mut self, address: u64, bytes: &[u8]) -> Result<(), MemoryFault> {
+        self.check(address, bytes.len() as u64, Access::Write)?;
+        if bytes.len() as u64 > 2 * PAGE_SIZE {
+            self.reservation
+                .populate(pages_around(&(address..address + bytes.len() as u64)));
+        }
+        self.write(address, bytes)
+    }
+
     /// Loads a little-endian number of up to 8 bytes, zero-extended. Any alignment will do.
     pub fn load(&self, address: u64, size: u64) -> Result<u64, MemoryFault> {
         let mut value = [0; 8];
