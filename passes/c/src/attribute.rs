@@ -1,0 +1,141 @@
+//! The attributes that the compiler knows, in GNU's `__attribute__((name))` and C23's `[[name]]`.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum AttributeKind {
+    Alias,
+    Aligned,
+    AlwaysInline,
+    Cleanup,
+    Cold,
+    Common,
+    Const,
+    Constructor,
+    Destructor,
+    GnuInline,
+    MayAlias,
+    Mode,
+    NoInline,
+    NoReturn,
+    Packed,
+    Pure,
+    ReturnsTwice,
+    Section,
+    TransparentUnion,
+    Unused,
+    Used,
+    VectorSize,
+    Visibility,
+    Weak,
+    /// Advice on warnings or optimisation, which a correct program cannot observe.
+    Hint,
+    /// It would change what the program does, so ignoring it would be wrong.
+    Unsupported,
+}
+
+/// `__packed__` means the same as `packed`.
+pub(crate) fn without_underscores(name: &[u8]) -> &[u8] {
+    name.strip_prefix(b"__")
+        .and_then(|name| name.strip_suffix(b"__"))
+        .unwrap_or(name)
+}
+
+impl AttributeKind {
+    pub fn named(name: &[u8]) -> Option<Self> {
+        Some(match without_underscores(name) {
+            b"alias" => Self::Alias,
+            b"aligned" => Self::Aligned,
+            b"always_inline" => Self::AlwaysInline,
+            b"cleanup" => Self::Cleanup,
+            b"cold" => Self::Cold,
+            b"common" => Self::Common,
+            b"const" | b"__const" => Self::Const,
+            b"constructor" => Self::Constructor,
+            b"destructor" => Self::Destructor,
+            b"gnu_inline" => Self::GnuInline,
+            b"may_alias" => Self::MayAlias,
+            b"mode" => Self::Mode,
+            b"noinline" | b"noipa" => Self::NoInline,
+            b"noreturn" | b"_Noreturn" => Self::NoReturn,
+            b"packed" => Self::Packed,
+            b"pure" => Self::Pure,
+            b"returns_twice" => Self::ReturnsTwice,
+            b"section" => Self::Section,
+            b"transparent_union" => Self::TransparentUnion,
+            b"unused" | b"maybe_unused" => Self::Unused,
+            b"used" | b"retain" => Self::Used,
+            b"vector_size" => Self::VectorSize,
+            b"visibility" => Self::Visibility,
+            b"weak" => Self::Weak,
+            b"access"
+            | b"alloc_align"
+            | b"alloc_size"
+            | b"artificial"
+            | b"assume"
+            | b"assume_aligned"
+            | b"counted_by"
+            | b"deprecated"
+            | b"designated_init"
+            | b"error"
+            | b"externally_visible"
+            | b"fallthrough"
+            | b"fd_arg"
+            | b"fd_arg_read"
+            | b"fd_arg_write"
+            | b"flatten"
+            | b"format"
+            | b"format_arg"
+            | b"gcc_struct"
+            | b"hot"
+            | b"leaf"
+            | b"malloc"
+            | b"no_icf"
+            | b"no_instrument_function"
+            | b"no_profile_instrument_function"
+            | b"no_sanitize"
+            | b"no_sanitize_address"
+            | b"no_sanitize_thread"
+            | b"no_sanitize_undefined"
+            | b"no_split_stack"
+            | b"no_stack_protector"
+            | b"noclone"
+            | b"nocommon"
+            | b"nodiscard"
+            | b"nonnull"
+            | b"nonstring"
+            | b"noplt"
+            | b"nothrow"
+            | b"null_terminated_string_arg"
+            | b"optimize"
+            | b"reproducible"
+            | b"returns_nonnull"
+            | b"sentinel"
+            | b"tls_model"
+            | b"unavailable"
+            | b"uninitialized"
+            | b"unsequenced"
+            | b"warn_unused_result"
+            | b"warning" => Self::Hint,
+            b"copy"
+            | b"ifunc"
+            | b"interrupt"
+            | b"ms_abi"
+            | b"ms_struct"
+            | b"naked"
+            | b"scalar_storage_order"
+            | b"symver"
+            | b"target"
+            | b"target_clones"
+            | b"weakref" => Self::Unsupported,
+            _ => return None,
+        })
+    }
+}
+
+/// The value of `__has_c_attribute(name)` (C23 6.7.13.2).
+pub(crate) fn standard_version(name: &str) -> usize {
+    match without_underscores(name.as_bytes()) {
+        b"deprecated" | b"fallthrough" | b"maybe_unused" | b"nodiscard" | b"noreturn"
+        | b"_Noreturn" | b"reproducible" | b"unsequenced" => 202_311,
+        _ => 0,
+    }
+}

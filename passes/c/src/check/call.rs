@@ -1,0 +1,242 @@
+//! Function calls (C17 6.5.2.2).
+
+use callpipe_core::Diagnostic;
+use callpipe_ir::Attribute;
+use smallvec::SmallVec;
+
+use super::Checker;
+use super::conversion::Purpose;
+use super::scope::Meaning;
+use crate::arithmetic::Basic;
+use crate::ast;
+use crate::builtin::{self, Builtin, Prototype};
+use crate::list::List;
+use crate::qualifiers::Qualifiers;
+use crate::report::{Fallible, counted};
+use crate::symbol::Symbol;
+use crate::typed::{Definition, ExprId, ExprKind, GlobalId, GlobalScope};
+use crate::types::{Class, Signature, Type, TypeKind};
+
+pub(super) type Arguments = SmallVec<[ExprId; 8]>;
+
+impl Checker<'_> {
+    pub(super) fn call(
+        &mut self,
+        callee: ast::ExprId,
+        arguments: List<ast::ExprId>,
+    ) -> Fallible<ExprId> {
+        let (origin, arguments) = (self.origin, &self.ast.expr_lists[arguments]);
+        if let ast::ExprKind::Name(name) = self.ast.exprs[callee].kind {
+            if let Some(builtin) = self.builtin_named(name)? {
+                return self.builtin(builtin, name, arguments);
+            }
+            if matches!(self.scopes.meaning(name), Meaning::Undeclared) {
+                self.declare_implicitly(name)?;
+            }
+        }
+        let callee = self.value(callee)?;
+        self.origin = origin;
+        let arguments = self.values(arguments)?;
+        self.call_with(callee, &arguments)
+    }
+
+    pub(super) fn values(&mut self, arguments: &[ast::ExprId]) -> Fallible<Arguments> {
+        let (origin, mut values) = (self.origin, Arguments::new());
+        for &argument in arguments {
+            values.push(self.value(argument)?);
+        }
+        self.origin = origin;
+        Ok(values)
+    }
+
+    fn builtin_named(&self, name: Symbol) -> Fallible<Option<Builtin>> {
+        let spelling = self.unit.lexemes.symbols.bytes(name);
+        let is_undefined = match self.scopes.meaning(name) {
+            Meaning::Global(global) => {
+                matches!(self.unit.globals[global].definition, Definition::None)
+            }
+            meaning => matches!(meaning, Meaning::Undeclared),
+        };
+        match spelling {
+            _ if !is_undefined => Ok(None),
+            b"alloca" => Ok(Some(Builtin::Alloca)),
+            _ if !builtin::is_reserved(spelling) => Ok(None),
+            _ => match Builtin::named(&self.name(name)) {
+                None if matches!(self.scopes.meaning(name), Meaning::Undeclared) => {
+                    self.fail(format!(
+                        "the built-in function `{}` is not supported",
+                        self.name(name)
+                    ))
+                }
+                builtin => Ok(builtin),
+            },
+        }
+    }
+
+    /// C90 declared an unknown function as `int name()`. Like gcc, we know the library's types.
+    #[cold]
+    fn declare_implicitly(&mut self, name: Symbol) -> Fallible<()> {
+        let text = self.name(name);
+        self.scopes.bind(name, Meaning::Broken, self.origin);
+        if self.linked[name].is_none() || !self.options.permissive {
+            let error = self.error(format!(
+                "the function `{text}` is called before it is declared"
+            ));
+            let error = self.explain_undeclared(name, error);
+            let help = error
+                .help
+                .clone()
+                .unwrap_or("define it, or put its prototype, above this call".into());
+            self.outdated(error.help(help))?;
+        }
+        let global = self.linked[name]
+            .or_else(|| self.library_function(&text))
+            .unwrap_or_else(|| {
+                let ty = self.unit.types.function(Signature {
+                    result: Type::INT,
+                    parameters: [].into(),
+                    is_variadic: false,
+                    has_prototype: false,
+                });
+                let global =
+                    self.new_global(Some(name), ty, GlobalScope::External, Definition::None);
+                self.linked[name] = Some(global);
+                self.implicit.push(global);
+                global
+            });
+        self.scopes.bind(name, Meaning::Global(global), self.origin);
+        Ok(())
+    }
+
+    pub(super) fn library_function(&mut self, name: &str) -> Option<GlobalId> {
+        builtin::library_prototype(name).map(|prototype| self.runtime_function(name, prototype))
+    }
+
+    /// Declares a function of the C library or the compiler's runtime, outside every scope.
+    pub(super) fn runtime_function(
+        &mut self,
+        name: &str,
+        Prototype { letters, float }: Prototype,
+    ) -> GlobalId {
+        let name = self.unit.lexemes.symbols.intern(name.as_bytes());
+        if let Some(&global) = self.library.get(&name) {
+            return global;
+        }
+        let types = &mut self.unit.types;
+        let mut listed = letters
+            .trim_end_matches('.')
+            .chars()
+            .map(|letter| match letter {
+                'i' => Type::INT,
+                'l' => Type::basic(Basic::Long),
+                'L' => Type::basic(Basic::LongLong),
+                'D' => Type::basic(Basic::LongDouble),
+                'z' => types.size_type,
+                'a' => self.va_list,
+                'x' => Type::basic(float),
+                'c' => types.intern(TypeKind::Complex(float)),
+                'p' => self.void_pointer,
+                'P' => types.pointer_to(Type::VOID.with(Qualifiers::CONST)),
+                's' => types.pointer_to(Type::CHAR),
+                'S' => types.pointer_to(Type::CHAR.with(Qualifiers::CONST)),
+                'I' => types.pointer_to(Type::INT),
+                'X' => types.pointer_to(Type::basic(float)),
+                _ => Type::VOID,
+            });
+        let result = listed.next().unwrap_or(Type::VOID);
+        let signature = Signature {
+            result,
+            parameters: listed.collect(),
+            is_variadic: letters.ends_with('.'),
+            has_prototype: true,
+        };
+        let ty = types.function(signature);
+        let global = self.new_global(Some(name), ty, GlobalScope::External, Definition::None);
+        self.library.insert(name, global);
+        global
+    }
+
+    pub(super) fn call_with(&mut self, callee: ExprId, arguments: &[ExprId]) -> Fallible<ExprId> {
+        let (origin, types) = (self.origin, &self.unit.types);
+        let Some(TypeKind::Function(id)) = types
+            .pointee(self.type_of(callee))
+            .map(|function| types[function].kind)
+        else {
+            return self.fail(format!(
+                "only a function can be called, not `{}`",
+                self.spell(self.type_of(callee))
+            ));
+        };
+        let global = self
+            .unit
+            .direct_callee(callee)
+            .map(|global| &self.unit.globals[global]);
+        let name = global.and_then(|global| global.identifier);
+        self.frame.returns_twice |= global.is_some_and(|global| {
+            global
+                .properties
+                .attributes
+                .contains(Attribute::ReturnsTwice)
+        });
+
+        let Signature {
+            result,
+            ref parameters,
+            is_variadic,
+            has_prototype,
+        } = types.signatures[id];
+        if arguments.len() < parameters.len()
+            || arguments.len() > parameters.len() && has_prototype && !is_variadic
+        {
+            let error =
+                self.wrong_argument_count(name, parameters.len(), is_variadic, arguments.len());
+            return Err(global
+                .into_iter()
+                .fold(error, |error, global| {
+                    error.note(global.origin, "declared here")
+                })
+                .into());
+        }
+        if !types[result].is_complete && types.class(result) != Class::Void {
+            return Err(self.incomplete("the function's result", result).into());
+        }
+        let converted = self.unit.expr_lists.open();
+        for (index, &argument) in arguments.iter().enumerate() {
+            self.origin = self.unit.exprs[argument].origin;
+            let parameter = self.unit.types.signatures[id]
+                .parameters
+                .get(index)
+                .copied();
+            let ty = parameter
+                .unwrap_or_else(|| self.unit.types.promoted_argument(self.type_of(argument)));
+            if !self.unit.types[ty].is_complete {
+                return Err(self
+                    .incomplete(&format!("argument {}", index + 1), ty)
+                    .into());
+            }
+            let argument = self.convert_for(Purpose::Argument(index + 1, name), argument, ty)?;
+            self.unit.expr_lists.push(argument);
+        }
+        let arguments = self.unit.expr_lists.close(converted);
+        (self.origin, self.effects) = (origin, self.effects + 1);
+        Ok(self.node(ExprKind::Call(callee, arguments), result))
+    }
+
+    pub(super) fn wrong_argument_count(
+        &self,
+        name: Option<Symbol>,
+        wanted: usize,
+        or_more: bool,
+        given: usize,
+    ) -> Diagnostic {
+        let function = name.map_or("this function".into(), |name| {
+            format!("`{}`", self.name(name))
+        });
+        let amount = if given < wanted { "few" } else { "many" };
+        let at_least = if or_more { "at least " } else { "" };
+        self.error(format!(
+            "too {amount} arguments: {function} takes {at_least}{}, but is given {given}",
+            counted(wanted, "argument")
+        ))
+    }
+}

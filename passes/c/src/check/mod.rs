@@ -1,0 +1,233 @@
+//! The `check` pass: gives every name its meaning and every expression its type, and enforces the
+//! standard's constraints, in one walk over the syntax tree.
+//!
+//! An error abandons the statement or declarator that holds it, and the walk goes on with the next.
+
+mod asm;
+mod atomic;
+mod attributes;
+mod build;
+mod builtin;
+mod call;
+mod complex;
+mod conversion;
+mod declaration;
+mod expression;
+mod function;
+mod initializer;
+mod linkage;
+mod operators;
+mod scope;
+mod statement;
+mod tags;
+mod type_names;
+
+use callpipe_core::{
+    About, Context, Diagnostic, Origin, Pass, Registration, Result, Severity, register,
+};
+use callpipe_ir::{Platform, VaList};
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use self::function::FunctionState;
+use self::scope::{Meaning, Scopes};
+use crate::arithmetic::Basic;
+use crate::ast::{self, Ast};
+use crate::builtin::PREDEFINED_TYPES;
+use crate::lex::StringId;
+use crate::report::{Fallible, Reporter};
+use crate::symbol::Symbol;
+use crate::typed::{ExprId, Frame, Function, GlobalId, Piece, TypedAst, Unit};
+use crate::types::{Type, Types};
+
+/// The options of `check`.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
+pub struct CheckOptions {
+    /// Accept old C with a warning, as with `-fpermissive`: implicit `int`, calls to undeclared
+    /// functions, and mixing pointers with integers or with other pointers.
+    pub permissive: bool,
+    /// Let several files define the same uninitialised variable, as with `-fcommon`.
+    pub common: bool,
+}
+
+/// The `check` pass.
+pub struct Check;
+
+impl Pass for Check {
+    const ABOUT: About = About::new(
+        "check",
+        "Resolves names, works out types and makes conversions explicit",
+    );
+    type In = Ast;
+    type Out = TypedAst;
+    type Options = CheckOptions;
+
+    fn run(Ast { lexemes, tree }: Ast, options: &CheckOptions, cx: &Context) -> Result<TypedAst> {
+        let platform = cx.target().service::<Platform>()?;
+        let mut types = Types::new(lexemes.model);
+        let void_pointer = types.pointer_to(Type::VOID);
+        let mut checker = Checker {
+            ast: &tree,
+            options,
+            platform,
+            reporter: Reporter::new(cx),
+            scopes: Scopes::new(lexemes.symbols.count()),
+            void_pointer,
+            va_list: match platform.va_list {
+                VaList::Pointer => void_pointer,
+            },
+            unit: Unit {
+                source: cx
+                    .sources()
+                    .locate(tree.end)
+                    .map(|(file, _)| file.name().to_owned())
+                    .unwrap_or_default(),
+                lexemes,
+                types,
+                globals: Default::default(),
+                exprs: Default::default(),
+                stmts: Default::default(),
+                numbers: Default::default(),
+                expr_lists: Default::default(),
+                stmt_lists: Default::default(),
+                arms: Default::default(),
+                pieces: Default::default(),
+                assembly: Vec::new(),
+            },
+            functions: Vec::new(),
+            linked: SecondaryMap::new(),
+            library: FxHashMap::default(),
+            implicit: Vec::new(),
+            strings: SecondaryMap::new(),
+            frame: Frame::default(),
+            function: None,
+            preparations: Vec::new(),
+            pieces: Vec::new(),
+            chain: Vec::new(),
+            effects: 0,
+            in_static_initializer: false,
+            in_prototype: false,
+            origin: Origin::NONE,
+        };
+        checker.unit.exprs.reserve(2 * tree.exprs.len());
+        checker.unit.stmts.reserve(tree.stmts.len());
+        let outcome = checker.translation_unit();
+        checker.reporter.finish(outcome)?;
+        Ok(TypedAst {
+            unit: checker.unit,
+            functions: checker.functions,
+        })
+    }
+}
+
+register!(Registration::pass::<Check>());
+
+struct Checker<'a> {
+    ast: &'a ast::Tree,
+    options: &'a CheckOptions,
+    platform: &'a Platform,
+    reporter: Reporter<'a>,
+    unit: Unit,
+    functions: Vec<Function>,
+    scopes: Scopes,
+    void_pointer: Type,
+    va_list: Type,
+    /// The global that each name with linkage stands for, whether or not it is in scope.
+    linked: SecondaryMap<Symbol, Option<GlobalId>>,
+    /// The library functions that builtins and complex arithmetic call.
+    library: FxHashMap<Symbol, GlobalId>,
+    /// The functions that have been called but not yet declared.
+    implicit: Vec<GlobalId>,
+    strings: SecondaryMap<StringId, Option<GlobalId>>,
+    /// The current function's tables. Outside one, only unevaluated operands put anything there.
+    frame: Frame,
+    function: Option<FunctionState>,
+    /// Assignments that must run before the construct being checked, such as those that compute
+    /// the sizes of variable-length arrays.
+    preparations: Vec<ExprId>,
+    /// The pieces of the initialisers in progress.
+    pieces: Vec<Piece>,
+    /// The operators that wait for their left operands.
+    chain: Vec<ast::ExprId>,
+    /// Counts calls and assignments, to tell whether an operand has any.
+    effects: usize,
+    in_static_initializer: bool,
+    /// The parameters being declared are not those of a definition.
+    in_prototype: bool,
+    /// The place of the construct being checked, which new nodes and errors get.
+    origin: Origin,
+}
+
+impl Checker<'_> {
+    fn translation_unit(&mut self) -> Fallible<()> {
+        let types = [
+            self.va_list,
+            Type::basic(Basic::Int128),
+            Type::basic(Basic::UnsignedInt128),
+        ];
+        for (name, ty) in PREDEFINED_TYPES.into_iter().zip(types) {
+            if let Some(name) = self.unit.lexemes.symbols.find(name) {
+                self.scopes.bind(name, Meaning::Typedef(ty), Origin::NONE);
+            }
+        }
+        let ast = self.ast;
+        for &item in &ast.stmt_lists[ast.items] {
+            self.item(item)?;
+        }
+        self.finish_unit()
+    }
+
+    /// Runs `check`. If it fails, reports that and gives `None`, unless it is time to stop.
+    #[inline]
+    fn attempt<T>(&mut self, check: impl FnOnce(&mut Self) -> Fallible<T>) -> Fallible<Option<T>> {
+        let modes = (self.in_static_initializer, self.in_prototype);
+        let lengths = (self.chain.len(), self.pieces.len(), self.preparations.len());
+        check(self).map(Some).or_else(|failure| {
+            (self.in_static_initializer, self.in_prototype) = modes;
+            self.chain.truncate(lengths.0);
+            self.pieces.truncate(lengths.1);
+            self.preparations.truncate(lengths.2);
+            self.reporter.recover(failure).map(|()| None)
+        })
+    }
+
+    #[cold]
+    fn error(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(self.origin, message)
+    }
+
+    #[cold]
+    fn fail<T>(&self, message: impl Into<String>) -> Fallible<T> {
+        Err(self.error(message).into())
+    }
+
+    #[cold]
+    fn warn(&mut self, message: impl Into<String>) {
+        self.reporter
+            .warn(Diagnostic::warning(self.origin, message));
+    }
+
+    /// Reports what old C allowed: an error, as in gcc 14, unless the user asked for leniency.
+    #[cold]
+    fn outdated(&mut self, error: Diagnostic) -> Fallible<()> {
+        if !self.options.permissive && !self.unit.lexemes.standard.is_c89() {
+            return Err(error.into());
+        }
+        self.reporter.warn(Diagnostic {
+            severity: Severity::Warning,
+            ..error
+        });
+        Ok(())
+    }
+
+    fn name(&self, symbol: Symbol) -> String {
+        self.unit.lexemes.symbols.text(symbol).into_owned()
+    }
+
+    fn spell(&self, ty: Type) -> String {
+        self.unit.spell(ty)
+    }
+}

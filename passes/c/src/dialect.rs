@@ -1,0 +1,67 @@
+//! Which edition of C a file is written in.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A language standard, as gcc's `-std` names it. The `gnu` forms add the keywords `asm` and
+/// `typeof`; the strict forms have trigraphs and define `__STRICT_ANSI__`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Standard {
+    /// ISO C90.
+    #[serde(alias = "c90")]
+    C89,
+    /// ISO C99.
+    C99,
+    /// ISO C11.
+    C11,
+    /// ISO C17.
+    #[serde(alias = "c18")]
+    C17,
+    /// ISO C23.
+    #[serde(alias = "c2x")]
+    C23,
+    /// C90 with GNU keywords.
+    #[serde(alias = "gnu90")]
+    Gnu89,
+    /// C99 with GNU keywords.
+    Gnu99,
+    /// C11 with GNU keywords.
+    Gnu11,
+    /// C17 with GNU keywords.
+    #[default]
+    #[serde(alias = "gnu18")]
+    Gnu17,
+    /// C23 with GNU keywords.
+    #[serde(alias = "gnu2x")]
+    Gnu23,
+}
+
+impl Standard {
+    /// The year in the edition's name, such as 2017.
+    pub fn year(self) -> u16 {
+        match self {
+            Self::C89 | Self::Gnu89 => 1989,
+            Self::C99 | Self::Gnu99 => 1999,
+            Self::C11 | Self::Gnu11 => 2011,
+            Self::C17 | Self::Gnu17 => 2017,
+            Self::C23 | Self::Gnu23 => 2023,
+        }
+    }
+
+    /// Whether GNU extensions that conflict with ISO C are on.
+    pub fn is_gnu(self) -> bool {
+        matches!(
+            self,
+            Self::Gnu89 | Self::Gnu99 | Self::Gnu11 | Self::Gnu17 | Self::Gnu23
+        )
+    }
+
+    pub(crate) fn is_c89(self) -> bool {
+        self.year() == 1989
+    }
+
+    pub(crate) fn is_c23(self) -> bool {
+        self.year() == 2023
+    }
+}

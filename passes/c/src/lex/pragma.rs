@@ -1,0 +1,100 @@
+//! The pragmas that change what a program means. Others are ignored, as C17 6.10.6 asks.
+
+use callpipe_core::Origin;
+
+use crate::report::{Fallible, fail};
+use crate::symbol::{Symbol, Symbols};
+
+/// `#pragma weak name` or `#pragma weak name = target`.
+#[derive(Clone, Copy)]
+pub(crate) struct Weak {
+    pub name: Symbol,
+    pub target: Option<Symbol>,
+    pub origin: Origin,
+}
+
+/// What the pragmas in force say at some point of the unit.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Settings {
+    /// The largest alignment of a struct's members.
+    pub pack: Option<u8>,
+    /// The word after the innermost `#pragma GCC visibility push`.
+    pub visibility: Option<Symbol>,
+}
+
+#[derive(Default)]
+pub(crate) struct Pragmas {
+    /// Each change of the settings, with the index of the first token that it covers.
+    changes: Vec<(usize, Settings)>,
+    pushed_packs: Vec<Option<u8>>,
+    pushed_visibilities: Vec<Option<Symbol>>,
+    pub weak: Vec<Weak>,
+    /// `FP_CONTRACT OFF` appears. Contraction is never required, so that covers the whole unit.
+    pub forbid_contraction: bool,
+}
+
+impl Pragmas {
+    pub fn settings_at(&self, token: usize) -> Settings {
+        let count = self.changes.partition_point(|&(first, _)| first <= token);
+        self.changes[..count]
+            .last()
+            .map_or_else(Settings::default, |&(_, settings)| settings)
+    }
+
+    pub(super) fn read(
+        &mut self,
+        text: Symbol,
+        origin: Origin,
+        next_token: usize,
+        symbols: &mut Symbols,
+    ) -> Fallible<()> {
+        let text = symbols.text(text).into_owned();
+        let words: Vec<&str> = text
+            .split([' ', '(', ')', ',', '='])
+            .filter(|word| !word.is_empty())
+            .collect();
+        let mut settings = self.settings_at(next_token);
+        let mut intern = |word: &str| symbols.intern(word.as_bytes());
+        match words[..] {
+            ["pack"] => settings.pack = None,
+            ["pack", "pop"] => settings.pack = self.pushed_packs.pop().flatten(),
+            ["pack", "push"] => self.pushed_packs.push(settings.pack),
+            ["pack", bytes @ ("0" | "1" | "2" | "4" | "8" | "16")]
+            | ["pack", "push", bytes @ ("1" | "2" | "4" | "8" | "16")] => {
+                self.pushed_packs
+                    .extend((words.len() == 3).then_some(settings.pack));
+                settings.pack = bytes.parse().ok().filter(|&bytes| bytes != 0);
+            }
+            ["pack", ..] => {
+                return fail(
+                    origin,
+                    "`#pragma pack` takes `push`, `pop` or an alignment of 1, 2, 4, 8 or 16",
+                );
+            }
+            ["GCC", "visibility", "push", visibility] => {
+                self.pushed_visibilities
+                    .push(settings.visibility.replace(intern(visibility)));
+            }
+            ["GCC", "visibility", "pop"] => {
+                settings.visibility = self.pushed_visibilities.pop().flatten()
+            }
+            ["weak", name] => self.weak.push(Weak {
+                name: intern(name),
+                target: None,
+                origin,
+            }),
+            ["weak", name, target] => self.weak.push(Weak {
+                name: intern(name),
+                target: Some(intern(target)),
+                origin,
+            }),
+            ["STDC", "FP_CONTRACT", "OFF"] => self.forbid_contraction = true,
+            [name @ ("redefine_extname" | "scalar_storage_order"), ..] => {
+                return fail(origin, format!("`#pragma {name}` is not supported"));
+            }
+            _ => return Ok(()),
+        }
+        self.changes.push((next_token, settings));
+        Ok(())
+    }
+}

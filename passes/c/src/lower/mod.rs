@@ -1,0 +1,228 @@
+//! The `lower` pass: the typed tree becomes three-address code, one function at a time.
+//!
+//! It infers nothing about types. What it decides is control flow, and where each object lives: a
+//! scalar whose address is never taken is a variable of the IR, and everything else is in memory.
+//! An aggregate's value is represented by its address.
+
+mod bit_field;
+mod call;
+mod control;
+mod data;
+mod intrinsic;
+mod place;
+mod statement;
+mod value;
+
+use std::sync::Arc;
+
+use callpipe_core::{About, Context, FunctionTranslation, Name, Registration, Result, register};
+use callpipe_ir::{self as ir, Block, Builder, Platform, StackSlot, Terminator, Value};
+use cranelift_entity::SecondaryMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use self::control::Flow;
+use self::place::Place;
+use crate::qualifiers::Qualifiers;
+use crate::typed::{ExprId, Frame, Function, GuardId, LabelId, Local, LocalId, TypedAst, Unit};
+use crate::types::{Type, Types};
+
+/// The options of `lower`.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
+pub struct LowerOptions {
+    /// Make signed overflow wrap around instead of being undefined, as with `-fwrapv`.
+    pub wrapv: bool,
+    /// Let the optimiser assume that objects of different types do not overlap.
+    /// Turning it off is `-fno-strict-aliasing`.
+    pub strict_aliasing: bool,
+    /// Compute `a * b + c` within one expression with a single rounding, where the target has the
+    /// instruction. Turning it off is `-ffp-contract=off`.
+    pub contract: bool,
+}
+
+impl Default for LowerOptions {
+    fn default() -> Self {
+        Self {
+            wrapv: false,
+            strict_aliasing: true,
+            contract: true,
+        }
+    }
+}
+
+/// The `lower` pass.
+pub struct Lower;
+
+impl FunctionTranslation for Lower {
+    const ABOUT: About = About::new("lower", "Turns the typed tree into three-address code");
+    type In = TypedAst;
+    type Out = ir::Module;
+    type Options = LowerOptions;
+
+    fn header(unit: &Arc<Unit>, _: &LowerOptions, _: &Context) -> Result<ir::Header> {
+        data::header(unit)
+    }
+
+    fn function(
+        function: Function,
+        unit: &Unit,
+        _: &ir::Header,
+        options: &LowerOptions,
+        cx: &Context,
+    ) -> Result<ir::Function> {
+        let platform = cx.target().service::<Platform>()?;
+        let (global, frame) = (&unit.globals[function.global], &function.frame);
+        let declared = unit
+            .types
+            .signature(global.ty)
+            .expect("a function has a signature");
+        let parameters = function
+            .parameters
+            .iter()
+            .map(|&local| frame.locals[local].ty);
+        let mut signature = call::signature(&unit.types, declared.result, parameters);
+        signature.fixed = declared.is_variadic.then_some(signature.parameters.len());
+        let name = function.name.expect("only named functions are lowered");
+        let mut lowered = ir::Function::new(name, signature, platform.pointer_type, global.origin);
+        lowered.labels = frame
+            .labels
+            .values()
+            .filter_map(|label| label.address)
+            .collect();
+        let mut lowering = Lowering {
+            unit,
+            types: &unit.types,
+            frame,
+            options,
+            platform,
+            builder: lowered.at_end(lowered.entry()),
+            flow: Flow::default(),
+            storage: SecondaryMap::with_capacity(frame.locals.len()),
+            labels: SecondaryMap::with_capacity(frame.labels.len()),
+            guard: None,
+            result: declared.result,
+            result_address: None,
+            previous: None,
+            pending: Vec::new(),
+            depth: 0,
+        };
+        lowering.builder.origin = global.origin;
+        lowering.receive_parameters(&function.parameters);
+        lowering.statement(function.body);
+        lowering.builder.origin = function.end;
+        lowering.finish();
+        Ok(lowered)
+    }
+}
+
+register!(Registration::translation::<Lower>());
+
+struct Lowering<'a> {
+    unit: &'a Unit,
+    types: &'a Types,
+    frame: &'a Frame,
+    options: &'a LowerOptions,
+    platform: &'a Platform,
+    builder: Builder<'a>,
+    flow: Flow,
+    /// Each local's variable or address, made on its first mention.
+    storage: SecondaryMap<LocalId, Option<Value>>,
+    labels: SecondaryMap<LabelId, Option<Block>>,
+    /// The innermost guard around the current point.
+    guard: Option<GuardId>,
+    result: Type,
+    /// Where the caller wants an aggregate result.
+    result_address: Option<Value>,
+    /// The old value of the object being updated.
+    previous: Option<Value>,
+    /// The operators that wait for their left operands.
+    pending: Vec<ExprId>,
+    /// How many blocks are open.
+    depth: usize,
+}
+
+impl Lowering<'_> {
+    /// After `longjmp`, registers may hold older values than the program last stored.
+    fn is_variable(&self, local: &Local) -> bool {
+        !local.is_address_taken
+            && !self.types.class(local.ty).is_aggregate()
+            && !local.ty.is(Qualifiers::VOLATILE)
+            && !local.ty.is(Qualifiers::ATOMIC)
+            && !self.frame.returns_twice
+    }
+
+    #[inline]
+    fn local_place(&mut self, id: LocalId) -> Place {
+        let local = &self.frame.locals[id];
+        let storage = self.storage[id].unwrap_or_else(|| self.allocate(id));
+        if self.builder.is_variable(storage) {
+            Place::Variable(storage)
+        } else {
+            Place::object(storage, local.align)
+        }
+    }
+
+    fn name_of(&self, local: &Local) -> Option<Name> {
+        local
+            .name
+            .map(|name| Name::new(&self.unit.lexemes.symbols.text(name)))
+    }
+
+    fn allocate(&mut self, id: LocalId) -> Value {
+        let local = &self.frame.locals[id];
+        let name = self.name_of(local);
+        let storage = if self.is_variable(local) {
+            self.builder
+                .add_variable(self.types.ir_type(local.ty), name)
+        } else {
+            let slot = self.builder.add_slot(StackSlot {
+                size: self.types[local.ty].size,
+                align: local.align,
+                name,
+                origin: local.origin,
+            });
+            self.builder.slot_address(slot)
+        };
+        *self.storage[id].insert(storage)
+    }
+
+    /// Room for an unnamed object.
+    fn scratch(&mut self, ty: Type) -> Value {
+        let slot = StackSlot {
+            size: self.types[ty].size,
+            align: self.types.align(ty),
+            name: None,
+            origin: self.builder.origin,
+        };
+        let slot = self.builder.add_slot(slot);
+        self.builder.slot_address(slot)
+    }
+
+    fn receive_parameters(&mut self, parameters: &[LocalId]) {
+        let incoming = self.builder.parameters(self.builder.entry()).to_vec();
+        let (result, incoming) = incoming.split_at(incoming.len() - parameters.len());
+        self.result_address = result.first().copied();
+        for (&id, &value) in parameters.iter().zip(incoming) {
+            let local = &self.frame.locals[id];
+            if self.types.class(local.ty).is_aggregate() {
+                let name = self.name_of(local);
+                self.builder.set_name(value, name);
+                self.storage[id] = Some(value);
+            } else {
+                let place = self.local_place(id);
+                self.store(place, local.ty.unqualified(), value);
+            }
+        }
+    }
+
+    /// Returns no particular value, which is allowed if the caller uses none (C17 6.9.1p12).
+    fn return_nothing(&mut self) {
+        let value = self
+            .builder
+            .signature()
+            .result
+            .map(|ty| self.builder.constant(ty, ir::Constant::Undefined));
+        self.terminate(Terminator::ret(value));
+    }
+}

@@ -1,0 +1,155 @@
+//! Attributes, in GNU's syntax and C23's. Those that cannot affect the program are dropped here.
+
+use callpipe_core::Diagnostic;
+
+use super::Parser;
+use crate::ast::{self, ExprId, ExprKind};
+use crate::attribute::AttributeKind;
+use crate::list::List;
+use crate::report::{Fallible, fail};
+use crate::token::TokenKind::{self, *};
+
+impl Parser<'_> {
+    #[inline]
+    pub(super) fn at_standard_attributes(&self) -> bool {
+        self.at(LeftBracket) && self.peek(1).kind == LeftBracket
+    }
+
+    /// How many tokens the `[[…]]` groups that come next cover.
+    pub(super) fn standard_attributes_length(&self) -> usize {
+        let mut distance = 0;
+        while self.peek(distance).kind == LeftBracket {
+            distance = self.group_end(distance);
+        }
+        distance
+    }
+
+    /// The distance to just after the bracketed group that opens at `distance`.
+    pub(super) fn group_end(&self, mut distance: usize) -> usize {
+        let mut depth = 0;
+        loop {
+            match self.peek(distance).kind {
+                LeftParen | LeftBracket => depth += 1,
+                RightParen | RightBracket => depth -= 1,
+                End => return distance,
+                _ => {}
+            }
+            distance += 1;
+            if depth <= 0 {
+                return distance;
+            }
+        }
+    }
+
+    /// Adds the attributes that come next, if any, to the open list.
+    #[inline]
+    pub(super) fn attributes(&mut self) -> Fallible<()> {
+        loop {
+            if self.eat(Attribute) {
+                self.attribute_list(LeftParen, RightParen)?;
+            } else if self.at_standard_attributes() {
+                self.attribute_list(LeftBracket, RightBracket)?;
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
+    /// `list` followed by the attributes that come next.
+    pub(super) fn more_attributes(
+        &mut self,
+        list: List<ast::Attribute>,
+    ) -> Fallible<List<ast::Attribute>> {
+        let all = self.tree.attributes.open();
+        self.tree.attributes.push_all(list);
+        self.attributes()?;
+        Ok(self.tree.attributes.close(all))
+    }
+
+    /// Skips the attributes of a statement, label or enumerator, where all are only advice.
+    #[inline]
+    pub(super) fn ignored_attributes(&mut self) -> Fallible<()> {
+        if matches!(self.next.kind, Attribute | LeftBracket) {
+            self.more_attributes(List::default())?;
+        }
+        Ok(())
+    }
+
+    /// attribute-list = open open attribute? ("," attribute?)* close close
+    fn attribute_list(&mut self, open: TokenKind, close: TokenKind) -> Fallible<()> {
+        self.expect(open)?;
+        self.expect(open)?;
+        loop {
+            if self.at(Identifier) || self.next.kind.is_keyword() {
+                self.attribute()?;
+            }
+            if !self.eat(Comma) {
+                self.expect(close)?;
+                return self.expect(close);
+            }
+        }
+    }
+
+    /// attribute = (prefix "::")? name ("(" arguments ")")?
+    fn attribute(&mut self) -> Fallible<()> {
+        let mut token = self.advance();
+        if self.eat(Colon) {
+            self.expect(Colon)?;
+            if !self.at(Identifier) && !self.next.kind.is_keyword() {
+                return Err(self.expected("the name of an attribute"));
+            }
+            token = self.advance();
+        }
+        let (name, origin) = (token.symbol(), token.origin);
+        let symbols = &self.lexemes.symbols;
+        match AttributeKind::named(symbols.bytes(name)) {
+            Some(AttributeKind::Unsupported) => {
+                return fail(
+                    origin,
+                    format!("the attribute `{}` is not supported", symbols.text(name)),
+                );
+            }
+            Some(AttributeKind::Hint) => {}
+            Some(kind) => {
+                let arguments = if self.at(LeftParen) {
+                    self.parenthesized(Self::attribute_arguments)?
+                } else {
+                    List::default()
+                };
+                self.tree.attributes.push(ast::Attribute {
+                    kind,
+                    name,
+                    arguments,
+                    is_alignas: false,
+                    origin,
+                });
+                return Ok(());
+            }
+            None => self.reporter.warn(Diagnostic::warning(
+                origin,
+                format!("the unknown attribute `{}` is ignored", symbols.text(name)),
+            )),
+        }
+        if self.at(LeftParen) {
+            (0..self.group_end(0)).for_each(|_| _ = self.advance());
+        }
+        Ok(())
+    }
+
+    /// An argument may be a bare word, as in `mode(byte)`, even if a typedef has that name.
+    fn attribute_arguments(&mut self) -> Fallible<List<ExprId>> {
+        let arguments = self.tree.expr_lists.open();
+        let mut has_more = !self.at(RightParen);
+        while has_more {
+            let argument = if self.is_typedef_name(self.next) {
+                let word = self.advance();
+                self.expr(ExprKind::Name(word.symbol()), word.origin)
+            } else {
+                self.assignment()?
+            };
+            self.tree.expr_lists.push(argument);
+            has_more = self.eat(Comma);
+        }
+        Ok(self.tree.expr_lists.close(arguments))
+    }
+}

@@ -1,0 +1,304 @@
+//! `#include`: the search for a header, and the stack of open files (C17 6.10.2).
+//!
+//! Most headers are wrapped in `#ifndef GUARD … #endif`. Once that is seen, including the header
+//! again while `GUARD` is defined does not even open it.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use callpipe_core::{Context, Diagnostic, Origin, SourceFile};
+use rustc_hash::FxHashMap;
+
+use super::scanner::{Scanner, replace_trigraphs};
+use super::{PreprocessOptions, Preprocessor};
+use crate::headers;
+use crate::report::{Fallible, fail};
+use crate::symbol::Symbol;
+use crate::token::TokenKind;
+
+/// The folders that hold the C library's headers. A library crate provides this as a
+/// [`Service`](callpipe_core::Service); they are searched after the compiler's own headers.
+pub struct SystemIncludes(pub Vec<PathBuf>);
+
+/// gcc's limit too.
+const MAX_INCLUDE_DEPTH: usize = 200;
+/// Headers that include each other twice can make exponential work within that depth.
+const MAX_INCLUDED_BYTES: usize = 1 << 30;
+/// What opening a file counts as, so that tiny files meet the limit quickly too.
+const BYTES_PER_INCLUDE: usize = 1024;
+
+struct Folder {
+    path: PathBuf,
+    is_system: bool,
+}
+
+pub(super) struct Includes {
+    folders: Vec<Folder>,
+    /// The outcome of each probe, by path and whether it counts as the system's.
+    probed: FxHashMap<(PathBuf, bool), Option<Arc<SourceFile>>>,
+    /// The guard macro of each file that has one, by the file's first origin.
+    pub guards: FxHashMap<Origin, Symbol>,
+    /// The files that said `#pragma once`.
+    pub once: Vec<Arc<SourceFile>>,
+    included_bytes: usize,
+}
+
+impl Includes {
+    pub fn new(options: &PreprocessOptions, cx: &Context) -> Self {
+        let mut system = options.system_include.clone();
+        system.extend(options.compiler_includes.then(|| headers::FOLDER.into()));
+        if let Some(library) = cx
+            .target()
+            .optional_service::<SystemIncludes>()
+            .filter(|_| options.standard_includes)
+        {
+            system.extend(library.0.iter().cloned());
+        }
+        // As in gcc, naming a system folder with `-I` does not move it.
+        let user = options
+            .include
+            .iter()
+            .filter(|path| !system.contains(path))
+            .map(|path| (path, false));
+        let mut folders: Vec<Folder> = Vec::new();
+        for (path, is_system) in user.chain(system.iter().map(|path| (path, true))) {
+            if folders.iter().all(|folder| folder.path != *path) {
+                folders.push(Folder {
+                    path: path.clone(),
+                    is_system,
+                });
+            }
+        }
+        Self {
+            folders,
+            probed: FxHashMap::default(),
+            guards: FxHashMap::default(),
+            once: Vec::new(),
+            included_bytes: 0,
+        }
+    }
+}
+
+/// What is known of a file while it is being read.
+#[derive(Clone, Copy, Default)]
+pub(super) struct OpenFile {
+    /// Where `#include_next` starts to search.
+    next_folder: usize,
+    /// How many conditionals were open when it was entered.
+    pub outer_conditionals: usize,
+    /// Where a guard would have to be.
+    pub first_token: Origin,
+}
+
+pub(super) struct HeaderName {
+    name: String,
+    is_quoted: bool,
+    origin: Origin,
+}
+
+impl Preprocessor<'_> {
+    /// Reads the operand of `#include` or `__has_include`, replacing macros if it needs that.
+    pub(super) fn header_name(&mut self) -> Fallible<HeaderName> {
+        let is_in_file = self.pending.is_empty() && self.scanner.skip_blanks();
+        let mut origin = self.scanner.origin();
+        let text = match is_in_file.then(|| self.scanner.header_name()).flatten() {
+            Some(text) => text,
+            None => {
+                let first = self.next_expanded()?;
+                origin = first.origin;
+                let mut tokens = vec![first];
+                while first.kind == TokenKind::Less
+                    && !matches!(
+                        tokens[tokens.len() - 1].kind,
+                        TokenKind::Greater | TokenKind::End
+                    )
+                {
+                    tokens.push(self.next_expanded()?);
+                }
+                self.spell(&tokens, false)
+            }
+        };
+        match &text[..] {
+            [b'"', name @ .., b'"'] | [b'<', name @ .., b'>'] if !name.is_empty() => {
+                Ok(HeaderName {
+                    name: String::from_utf8_lossy(name).into_owned(),
+                    is_quoted: text[0] == b'"',
+                    origin,
+                })
+            }
+            _ => fail(
+                origin,
+                "expected a header's name, such as <stdio.h> or \"list.h\"",
+            ),
+        }
+    }
+
+    /// Finds a header, and the folder after the one that holds it.
+    pub(super) fn find_header(
+        &mut self,
+        header: &HeaderName,
+        next: bool,
+    ) -> Fallible<Option<(Arc<SourceFile>, usize)>> {
+        let is_absolute = Path::new(&header.name).is_absolute();
+        if is_absolute || header.is_quoted && !next {
+            let current = &self.scanner.file;
+            let beside = Path::new(current.name())
+                .parent()
+                .unwrap_or(Path::new(""))
+                .join(&header.name);
+            if let Some(file) = self.probe(beside, current.is_system() && !is_absolute, header)? {
+                return Ok(Some((file, self.file.next_folder)));
+            }
+        }
+        for index in if next { self.file.next_folder } else { 0 }..self.includes.folders.len() {
+            let folder = &self.includes.folders[index];
+            if let Some(file) =
+                self.probe(folder.path.join(&header.name), folder.is_system, header)?
+            {
+                return Ok(Some((file, index + 1)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn probe(
+        &mut self,
+        path: PathBuf,
+        is_system: bool,
+        header: &HeaderName,
+    ) -> Fallible<Option<Arc<SourceFile>>> {
+        let key = (path, is_system);
+        if let Some(known) = self.includes.probed.get(&key) {
+            return Ok(known.clone());
+        }
+        let found = match if is_system {
+            self.cx.read_system_file(&key.0)
+        } else {
+            self.cx.read_file(&key.0)
+        } {
+            Ok(file) => Some(self.without_trigraphs(file)?),
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::NotFound | ErrorKind::IsADirectory | ErrorKind::NotADirectory
+                ) =>
+            {
+                None
+            }
+            Err(error) => {
+                self.reporter.stop();
+                return fail(
+                    header.origin,
+                    format!("cannot read `{}`: {error}", key.0.display()),
+                );
+            }
+        };
+        self.includes.probed.insert(key, found.clone());
+        Ok(found)
+    }
+
+    pub(super) fn without_trigraphs(&mut self, file: Arc<SourceFile>) -> Fallible<Arc<SourceFile>> {
+        let has_trigraphs = !self.options.std.is_gnu() && !self.options.std.is_c23();
+        match has_trigraphs
+            .then(|| replace_trigraphs(file.bytes()))
+            .flatten()
+        {
+            Some(text) => self.add_source(file.name(), text, file.is_system()),
+            None => Ok(file),
+        }
+    }
+
+    pub(super) fn include(&mut self, next: bool) -> Fallible<()> {
+        let header = self.header_name()?;
+        self.expect_line_end("include");
+        self.end_directive();
+        let Some((file, next_folder)) = self.find_header(&header, next)? else {
+            // Whatever the header declares would be missed, so further errors would only mislead.
+            self.reporter.stop();
+            let error = Diagnostic::error(
+                header.origin,
+                format!("cannot find the header `{}`", header.name),
+            );
+            return Err(error
+                .suggest(&header.name, headers::standard_names())
+                .into());
+        };
+        let is_guarded = self
+            .includes
+            .guards
+            .get(&file.origin(0))
+            .is_some_and(|&guard| self.macros.find(guard).is_some());
+        // Comparing contents finds the same file under any path.
+        if is_guarded
+            || self
+                .includes
+                .once
+                .iter()
+                .any(|seen| is_same_file(seen, &file))
+        {
+            return Ok(());
+        }
+        self.includes.included_bytes += file.bytes().len() + BYTES_PER_INCLUDE;
+        if self.suspended.len() >= MAX_INCLUDE_DEPTH {
+            self.reporter.stop();
+            let error = Diagnostic::error(
+                header.origin,
+                format!("`#include` is nested more than {MAX_INCLUDE_DEPTH} deep"),
+            );
+            return Err(error
+                .help(
+                    "a header that includes itself, even by way of others, needs an include guard",
+                )
+                .into());
+        }
+        if self.includes.included_bytes > MAX_INCLUDED_BYTES {
+            self.reporter.stop();
+            return fail(
+                header.origin,
+                "the included text grows past the limit of 1 GiB or a million files",
+            );
+        }
+        self.enter_file(file, next_folder);
+        Ok(())
+    }
+
+    pub(super) fn enter_file(&mut self, file: Arc<SourceFile>, next_folder: usize) {
+        let mut scanner = Scanner::new(file, self.lexicon);
+        scanner.skip_blanks();
+        let open = OpenFile {
+            next_folder,
+            outer_conditionals: self.conditionals.len(),
+            first_token: scanner.origin(),
+        };
+        self.suspended.push((
+            std::mem::replace(&mut self.scanner, scanner),
+            std::mem::replace(&mut self.file, open),
+        ));
+    }
+
+    /// Closes the current file. Returns false if it was the last.
+    pub(super) fn leave_file(&mut self) -> bool {
+        if let Some(origin) = self.scanner.unclosed_comment {
+            self.reporter.error(Diagnostic::error(
+                origin,
+                "this comment is never closed with `*/`",
+            ));
+        }
+        for conditional in self.conditionals.split_off(self.file.outer_conditionals) {
+            self.reporter.error(Diagnostic::error(
+                conditional.origin,
+                "this conditional lacks its `#endif`",
+            ));
+        }
+        self.suspended
+            .pop()
+            .map(|outer| (self.scanner, self.file) = outer)
+            .is_some()
+    }
+}
+
+fn is_same_file(one: &SourceFile, other: &SourceFile) -> bool {
+    one.bytes() == other.bytes()
+        && Path::new(one.name()).file_name() == Path::new(other.name()).file_name()
+}

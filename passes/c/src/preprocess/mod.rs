@@ -1,0 +1,257 @@
+//! The `preprocess` pass: source bytes become preprocessing tokens, with directives carried out
+//! and macros replaced (C17 5.1.1.2, phases 1 to 4).
+//!
+//! Each file is scanned once, and its tokens go straight to the output unless they name a macro.
+
+mod artifact;
+mod condition;
+mod directive;
+mod dynamic;
+mod expand;
+mod include;
+mod macros;
+mod predefined;
+pub(crate) mod scanner;
+pub(crate) mod shape;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use callpipe_asm::AsmSource;
+use callpipe_core::{
+    About, Context, Diagnostic, Error, ExpansionWriter, Origin, Pass, Printer, Registration,
+    Result, SourceFile, register,
+};
+use callpipe_ir::Platform;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::artifact::{AsmCppSource, CSource, PpTokens};
+pub use self::include::SystemIncludes;
+
+use self::directive::Conditional;
+use self::include::{Includes, OpenFile};
+use self::macros::{MacroId, Macros};
+use self::scanner::Scanner;
+use self::shape::Lexicon;
+use crate::arithmetic::DataModel;
+use crate::dialect::Standard;
+use crate::report::{Fallible, Reporter};
+use crate::symbol::{Symbol, Symbols};
+use crate::token::{Token, TokenKind};
+
+/// The options of `preprocess`.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
+pub struct PreprocessOptions {
+    /// Folders to search for headers, as with `-I`.
+    pub include: Vec<PathBuf>,
+    /// Folders to search after those, whose headers count as the system's, as with `-isystem`.
+    pub system_include: Vec<PathBuf>,
+    /// Macros to define, each `NAME` or `NAME=VALUE`, as with `-D`.
+    pub define: Vec<String>,
+    /// Macros to undefine after that, as with `-U`.
+    pub undefine: Vec<String>,
+    /// Files to include before the first line, as with `-include`.
+    pub force_include: Vec<PathBuf>,
+    /// Whether to search the compiler's own headers, such as `stddef.h`.
+    pub compiler_includes: bool,
+    /// Whether to search the C library's headers. `-nostdinc` is this and `compiler-includes` off.
+    pub standard_includes: bool,
+    /// The language standard, as with `-std`. It holds for the later passes too.
+    pub std: Standard,
+}
+
+impl Default for PreprocessOptions {
+    fn default() -> Self {
+        Self {
+            include: Vec::new(),
+            system_include: Vec::new(),
+            define: Vec::new(),
+            undefine: Vec::new(),
+            force_include: Vec::new(),
+            compiler_includes: true,
+            standard_includes: true,
+            std: Standard::default(),
+        }
+    }
+}
+
+/// The `preprocess` pass for C.
+pub struct Preprocess;
+
+impl Pass for Preprocess {
+    const ABOUT: About = About::new(
+        "preprocess",
+        "Includes headers, chooses `#if` branches and replaces macros",
+    );
+    type In = CSource;
+    type Out = PpTokens;
+    type Options = PreprocessOptions;
+
+    fn run(source: CSource, options: &PreprocessOptions, cx: &Context) -> Result<PpTokens> {
+        preprocess(source.0, false, options, cx)
+    }
+}
+
+register!(Registration::pass::<Preprocess>());
+
+/// The `preprocess` pass for `.S` files. Line markers keep the assembler's places right.
+pub struct PreprocessAssembly;
+
+impl Pass for PreprocessAssembly {
+    const ABOUT: About = Preprocess::ABOUT;
+    type In = AsmCppSource;
+    type Out = AsmSource;
+    type Options = PreprocessOptions;
+
+    fn run(source: AsmCppSource, options: &PreprocessOptions, cx: &Context) -> Result<AsmSource> {
+        let mut text = Printer::complete(cx.session());
+        preprocess(source.0.clone(), true, options, cx)?
+            .write(&mut text, true)
+            .expect("printing to memory cannot fail");
+        let file = cx
+            .sources()
+            .add(source.0.name(), text.into_bytes(), source.0.is_system());
+        Ok(AsmSource {
+            file: file.map_err(|error| Error::new(error.to_string()))?,
+        })
+    }
+}
+
+register!(Registration::pass::<PreprocessAssembly>());
+
+fn preprocess(
+    file: Arc<SourceFile>,
+    assembly: bool,
+    options: &PreprocessOptions,
+    cx: &Context,
+) -> Result<PpTokens> {
+    let platform = cx.target().service::<Platform>()?;
+    let lexicon = Lexicon::new(options.std, assembly);
+    let mut symbols = Symbols::new();
+    let mut preprocessor = Preprocessor {
+        cx,
+        options,
+        model: DataModel::new(platform),
+        lexicon,
+        words: Words::new(&mut symbols),
+        symbols,
+        reporter: Reporter::new(cx),
+        expansions: cx.sources().expansion_writer(),
+        scanner: Scanner::new(file.clone(), lexicon),
+        file: OpenFile::default(),
+        suspended: Vec::new(),
+        includes: Includes::new(options, cx),
+        conditionals: Vec::new(),
+        macros: Macros::default(),
+        saved_macros: Vec::new(),
+        pending: Vec::new(),
+        spare_buffers: Vec::new(),
+        argument_depth: 0,
+        moved_tokens: 0,
+        counter: 0,
+        // Real C has about one token for every eight bytes.
+        output: Vec::with_capacity(file.bytes().len() / 8 + 4096),
+        main_file: file,
+    };
+    let outcome = preprocessor
+        .start(platform)
+        .and_then(|()| preprocessor.run());
+    preprocessor.reporter.finish(outcome)?;
+    Ok(PpTokens {
+        tokens: preprocessor.output,
+        symbols: preprocessor.symbols,
+        standard: options.std,
+    })
+}
+
+/// The identifiers that mean something to the preprocessor inside a line.
+struct Words {
+    defined: Symbol,
+    va_args: Symbol,
+    va_opt: Symbol,
+}
+
+impl Words {
+    fn new(symbols: &mut Symbols) -> Self {
+        Self {
+            defined: symbols.intern(b"defined"),
+            va_args: symbols.intern(b"__VA_ARGS__"),
+            va_opt: symbols.intern(b"__VA_OPT__"),
+        }
+    }
+}
+
+struct Preprocessor<'a> {
+    cx: &'a Context<'a>,
+    options: &'a PreprocessOptions,
+    model: DataModel,
+    lexicon: Lexicon,
+    words: Words,
+    symbols: Symbols,
+    reporter: Reporter<'a>,
+    expansions: ExpansionWriter<'a>,
+    main_file: Arc<SourceFile>,
+    scanner: Scanner,
+    file: OpenFile,
+    /// The files that wait for an `#include` to finish, outermost first.
+    suspended: Vec<(Scanner, OpenFile)>,
+    includes: Includes,
+    conditionals: Vec<Conditional>,
+    macros: Macros,
+    /// What `#pragma push_macro` put aside.
+    saved_macros: Vec<(Symbol, Option<MacroId>)>,
+    /// Tokens to read before the scanner's, the next one last.
+    pending: Vec<Token>,
+    spare_buffers: Vec<Vec<Token>>,
+    argument_depth: usize,
+    moved_tokens: usize,
+    /// The next value of `__COUNTER__`.
+    counter: u32,
+    output: Vec<Token>,
+}
+
+impl Preprocessor<'_> {
+    fn run(&mut self) -> Fallible<()> {
+        loop {
+            let outcome = match self.next_expanded() {
+                Ok(token) => match token.kind {
+                    TokenKind::Directive => self.directive(token),
+                    TokenKind::End if self.leave_file() => Ok(()),
+                    TokenKind::End => {
+                        self.output.push(token);
+                        return Ok(());
+                    }
+                    _ => {
+                        self.output.push(token);
+                        continue;
+                    }
+                },
+                Err(failure) => Err(failure),
+            };
+            outcome.or_else(|failure| self.reporter.recover(failure))?;
+        }
+    }
+
+    /// The next token of a directive's line, as it is written.
+    fn scan(&mut self) -> Token {
+        self.scanner.next(&mut self.symbols)
+    }
+
+    /// Makes text that is in no file readable like one.
+    fn add_source(
+        &mut self,
+        name: &str,
+        text: Vec<u8>,
+        is_system: bool,
+    ) -> Fallible<Arc<SourceFile>> {
+        self.cx
+            .sources()
+            .add(name, text, is_system)
+            .map_err(|error| {
+                self.reporter.stop();
+                Diagnostic::error(Origin::NONE, error.to_string()).into()
+            })
+    }
+}
