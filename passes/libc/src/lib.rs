@@ -77,3 +77,19 @@ fn library(_: &Target) -> LibraryService {
 }
 
 register!(Service::new(Some("riscv"), &library));
+
+/// Our headers come first, and so replace picolibc's of the same name.
+fn header_folders(_: &Target) -> callpipe_c::SystemIncludes {
+    let folders = [
+        "include",
+        "picolibc/libc/machine/riscv",
+        "picolibc/libc/include",
+    ];
+    callpipe_c::SystemIncludes(
+        folders
+            .map(|folder| format!("{FOLDER}/{folder}").into())
+            .into(),
+    )
+}
+
+register!(Service::new(Some("riscv"), &header_folders));
