@@ -1,6 +1,7 @@
 /* `qsort` is a merge sort. A comparison is a call and so costs far more than a move, and merging
    needs the fewest. It is also stable, as glibc's is, so that equal elements come out in the same
    order with either library. Without memory for it, heap sort takes over. */
+#define _GNU_SOURCE
 #include <errno.h>
 #include <stdint.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
 /* The messages for error numbers, worded as programs on Linux expect to print them. */
+#define _GNU_SOURCE
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
