@@ -95,7 +95,7 @@ impl Machine {
     /// A machine with no library.
     pub fn new(hart: Hart, memory: Memory) -> Machine {
         // Translating a function takes about as long as interpreting it this many times.
-        const WARM_UP: u16 = 200;
+        const WARM_UP: u16 = 100;
         Machine {
             hart,
             memory,

@@ -177,12 +177,12 @@ impl Hart {
         let address = a.wrapping_add(operands.immediate);
         *self.x_mut(operands.rd) = match action {
             Action::Constant => operands.immediate,
-            // The immediate is zero here, unless the interpreter is using this form for both.
+
             Action::Integer {
                 operation,
                 word,
                 immediate: false,
-            } => operation.apply(word, a, b.wrapping_add(operands.immediate)),
+            } => operation.apply(word, a, b),
             Action::Integer {
                 operation, word, ..
             } => operation.apply(word, a, operands.immediate),

@@ -14,15 +14,16 @@ use crate::hart::{Action, action};
 
 /// The kinds, as RV64 operations. An RV32 operation has the action of its word form.
 #[rustfmt::skip]
-const OPS: [Op; 84] = {
+const OPS: [Op; 94] = {
     use Op::*;
     [
         // In pairs. Nothing follows the two jumps.
-        Jal, Jalr, Add, Addw, Sub, Subw, And, Or, Xor, Slli, Srli, Slliw, Srliw, Sraiw, Mulw,
-        Ld, Lw, Lbu, Lhu, Lh, Sd, Sw, Sb, Sh, Beq, Bne, Blt, Bge, Bltu, Bgeu,
+        Jal, Jalr, Lui, Addi, Add, Addiw, Addw, Sub, Subw, Andi, And, Or, Xor, Slli, Srli, Slliw,
+        Srliw, Ld, Lw, Lbu, Lhu, Lh, Sd, Sw, Sb, Sh, Beq, Bne, Blt, Bge, Bltu, Bgeu,
         // In pairs with each other.
         Fld, Fsd, FaddD, FsubD, FmulD, FdivD, FmaddD, FnmsubD,
         // Alone.
+        Ori, Xori, Slti, Sltiu, Sraiw, Mulw, FnmaddD, FsqrtS,
         Lb, Lwu, Srai, Sll, Srl, Sra, Sllw, Srlw, Sraw, Slt, Sltu, Mul, Mulh, Mulhu, Div, Divu, Divw,
         Divuw, Rem, Remu, Remw, Remuw, FsqrtD, FmsubD, FsgnjD, FsgnjnD, FsgnjxD, FeqD, FltD, FleD,
         FmvXD, FmvDX, Flw, Fsw, FaddS, FsubS, FmulS, FdivS, FmaddS, FsgnjS, FltS, Csrrs, Csrrw,
@@ -31,7 +32,7 @@ const OPS: [Op; 84] = {
 };
 
 const JUMPS: usize = 2;
-const PAIRED: usize = 30;
+const PAIRED: usize = 32;
 
 pub(super) const ACTIONS: [Action; OPS.len()] = {
     let mut actions = [Action::Fence; OPS.len()];
@@ -52,17 +53,18 @@ macro_rules! table {
 }
 
 static PAIRS: [[Handler; PAIRED]; PAIRED - JUMPS] = table!(pair ()
-    [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29]
-    [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29]
+    [2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31]
+    [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31]
 );
 static FLOAT_PAIRS: [[Handler; 8]; 8] = table!(float_pair ()
-    [30 31 32 33 34 35 36 37]
-    [30 31 32 33 34 35 36 37]
+    [32 33 34 35 36 37 38 39]
+    [32 33 34 35 36 37 38 39]
 );
 static SINGLES: [Handler; OPS.len()] = table!(single () [
-    0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29
-    30 31 32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56
-    57 58 59 60 61 62 63 64 65 66 67 68 69 70 71 72 73 74 75 76 77 78 79 80 81 82 83
+    0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24
+    25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47
+    48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63 64 65 66 67 68 69 70
+    71 72 73 74 75 76 77 78 79 80 81 82 83 84 85 86 87 88 89 90 91 92 93
 ]);
 
 /// An index into [`ACTIONS`], or one of the constants.
@@ -80,28 +82,9 @@ impl Kind {
     pub const COUNT: Kind = Kind(OPS.len() + 4);
     pub const POLL: Kind = Kind(OPS.len() + 5);
 
-    /// Operands that an instruction lacks are zero, so a constant is a sum, and the register form
-    /// of an operation can stand in for its immediate form. Fewer kinds make more pairs.
     pub fn of(action: Action) -> Kind {
-        static KINDS: LazyLock<FxHashMap<Action, usize>> = LazyLock::new(|| {
-            let mut kinds: FxHashMap<_, _> = ACTIONS.into_iter().zip(0..).collect();
-            for (action, index) in ACTIONS.into_iter().zip(0..) {
-                if let Action::Integer {
-                    operation, word, ..
-                } = action
-                {
-                    kinds
-                        .entry(Action::Integer {
-                            operation,
-                            word,
-                            immediate: true,
-                        })
-                        .or_insert(index);
-                }
-            }
-            kinds.insert(Action::Constant, kinds[&Action::MOVE]);
-            kinds
-        });
+        static KINDS: LazyLock<FxHashMap<Action, usize>> =
+            LazyLock::new(|| ACTIONS.into_iter().zip(0..).collect());
         KINDS
             .get(&action)
             .map_or(Kind::GENERAL, |&index| Kind(index))

@@ -334,7 +334,6 @@ impl<'a> TraceWriter<'a> {
             Instruction {
                 action: Action::Constant,
                 immediate,
-                rs1: 0,
                 ..instruction
             },
         );
