@@ -67,6 +67,8 @@ pub(super) struct Constants {
     /// The sign bit of each precision.
     pub sign: [[u64; 2]; 2],
     pub nan_box: [u64; 2],
+    /// The canonical NaN of each precision, boxed.
+    pub nan: [u64; 2],
     /// RISC-V's flags for the low six bits of `mxcsr`.
     pub flags: [u8; 64],
     /// For each value of `fflags`, the bits of `mxcsr` for the flags that are not in it.
@@ -78,6 +80,7 @@ impl Constants {
         Constants {
             sign: [[Single::SIGN, 0], [Double::SIGN, 0]],
             nan_box: [Precision::Single.nan_box(), 0],
+            nan: [Precision::Single.nan_box() | Single::NAN, Double::NAN],
             flags: std::array::from_fn(|mxcsr| guest_flags(mxcsr as u32)),
             unraised: std::array::from_fn(|flags| {
                 let bits = (0..6).map(|bit| 1 << bit);

@@ -16,8 +16,8 @@
 //! really meant to return there. Other indirect jumps test for the target that the interpreter
 //! saw most, and otherwise look theirs up inline.
 //!
-//! Translated code handles only the common case of each instruction. For anything else (a NaN, a
-//! system call, a bad address) it leaves through a [`Site`], which says how to rebuild the exact
+//! Translated code handles only the common case of each instruction. For anything else (a system
+//! call, a bad address) it leaves through a [`Site`], which says how to rebuild the exact
 //! guest state, and `Hart::step` runs that one instruction. So faults are precise, and results
 //! exact, by construction.
 // `dynasm!` converts each register number to the type that it already has.

@@ -2,24 +2,29 @@
 //!
 //! Both machines follow IEEE 754 and detect tininess after rounding, so with the guest's rounding
 //! mode in `mxcsr` the results and the flags agree. They differ over which NaN results, and over
-//! conversions that are out of range. Those cases are tested for and stepped; any flag that the
-//! host has raised by then is one that the step raises too. So are the rare instructions whose own
-//! rounding mode the host would have to switch to.
+//! conversions that are out of range. A NaN result is replaced. The other cases are tested for and
+//! stepped; any flag that the host has raised by then is one that the step raises too. So are the
+//! rare instructions whose own rounding mode the host would have to switch to.
 
 use std::cmp::Ordering;
 
 use callpipe_riscv::isa::DYNAMIC_ROUNDING;
 use dynasmrt::{DynasmApi, dynasm};
 
-use super::operands::Value;
 use super::{Cold, Emitter};
-use crate::float::Rounding;
-use crate::hart::{CsrUpdate, FloatOperation, Instruction, IntegerType, Precision, SignSource};
-use crate::translator::frame::{RAX, RCX, field, float_slot, host_rounding};
-use crate::translator::{HOST_ROUNDING_MODES, Then};
+use crate::float::{Double, Format, Rounding, Single};
+use crate::hart::{FloatOperation, Instruction, IntegerType, Precision, SignSource};
+use crate::translator::Then;
+use crate::translator::frame::{RAX, field, float_slot, host_rounding};
 
-/// The number of the CSR `fflags`.
-const FLAGS: u64 = 1;
+/// The out-of-line code for an operation whose result is a NaN.
+pub(super) struct NanResult {
+    jump: u32,
+    host: u8,
+    precision: Precision,
+    /// For a multiply-add, its two factors and its site.
+    product: Option<([u8; 2], u32)>,
+}
 
 /// Writes the single or the double form of `op first, …, source`, from a guest register.
 macro_rules! scalar {
@@ -87,11 +92,10 @@ impl Emitter<'_> {
         } = *instruction;
         let is_valid = rounding == DYNAMIC_ROUNDING || Rounding::from_number(rounding).is_some();
         let is_supported = match operation {
-            Classify => false,
-            InjectSign(_) | Extreme(_) | Equal | Less | LessOrEqual | ToBits | FromBits => true,
+            Classify | InjectSign(_) | Extreme(_) | Equal | Less | LessOrEqual | ToBits
+            | FromBits => true,
             FromOtherPrecision if precision == Precision::Double => is_valid,
-            FromInteger(_) => is_valid,
-            ToInteger(_) if rounding < HOST_ROUNDING_MODES => true,
+            FromInteger(_) | ToInteger(_) => is_valid,
             _ => rounding == DYNAMIC_ROUNDING,
         };
         if !is_supported {
@@ -103,9 +107,9 @@ impl Emitter<'_> {
         {
             self.check_boxes(sources);
         }
-        // A step needs the sources as they were, so the result may not go over one of them.
+
         let home = self.map.floats.of(rd);
-        let work = home.filter(|_| !sources.contains(&rd)).unwrap_or(0);
+        let work = home.unwrap_or(0);
         // A scalar instruction copies the rest of its first source, which carries the NaN box over.
         match operation {
             Add | Subtract | Multiply | Divide | SquareRoot => {
@@ -117,12 +121,14 @@ impl Emitter<'_> {
                     Divide => scalar!(self, precision, vdivss vdivsd, [work, a], rs2),
                     _ => either!(self, precision, vsqrtss vsqrtsd, Rx(work), Rx(a), Rx(a)),
                 }
-                self.define_unless_nan(rd, work, precision);
+                self.define_result(rd, work, precision, None);
             }
             MultiplyAdd {
                 negate_product,
                 negate_addend,
             } => {
+                // A step needs the sources as they were, so the result may not go over one of them.
+                let work = if sources.contains(&rd) { 0 } else { work };
                 let addend = self.float_in_register(rs3, work);
                 self.copy_float(work, addend);
                 let a = self.float_in_register(rs1, 1);
@@ -140,13 +146,13 @@ impl Emitter<'_> {
                         scalar!(self, precision, vfnmsub231ss vfnmsub231sd, [work, a], rs2)
                     }
                 }
-                self.define_unless_nan(rd, work, precision);
+                self.define_result(rd, work, precision, Some([rs1, rs2]));
             }
             FromOtherPrecision => {
                 let a = self.float_in_register(rs1, 1);
                 dynasm!(self.draft.ops; vmovsd xmm0, QWORD [rbp + field!(constants.nan_box)]);
                 either!(self, precision, vcvtsd2ss vcvtss2sd, Rx(work), xmm0, Rx(a));
-                self.define_unless_nan(rd, work, precision);
+                self.define_result(rd, work, precision, None);
             }
             InjectSign(source) => self.inject_sign(instruction, source, precision),
             Extreme(wanted) => self.extreme(instruction, wanted, precision),
@@ -168,7 +174,7 @@ impl Emitter<'_> {
                 }
                 self.define_float(rd, host);
             }
-            Classify => unreachable!("it is not supported"),
+            Classify => self.classify(instruction, precision),
         }
         true
     }
@@ -187,11 +193,52 @@ impl Emitter<'_> {
         }
     }
 
-    fn define_unless_nan(&mut self, guest: u8, host: u8, precision: Precision) {
+    /// Defines a register as a result in which any NaN has been made the canonical one.
+    fn define_result(
+        &mut self,
+        guest: u8,
+        host: u8,
+        precision: Precision,
+        factors: Option<[u8; 2]>,
+    ) {
         either!(self, precision, vucomiss vucomisd, Rx(host), Rx(host));
         dynasm!(self.draft.ops; jp DWORD 0);
-        self.step_and_resume();
+        let product = factors.map(|factors| (factors, self.resuming_site()));
+        self.cold.push(Cold::Nan(NanResult {
+            jump: self.draft.here(),
+            host,
+            precision,
+            product,
+        }));
         self.define_float(guest, host);
+    }
+
+    pub(super) fn replace_nan(
+        &mut self,
+        NanResult {
+            jump,
+            host,
+            precision,
+            product,
+        }: NanResult,
+    ) {
+        self.draft.land(jump);
+        if let Some((factors, site)) = product {
+            // Zero times infinity plus a quiet NaN is invalid on RISC-V, and need not be on x86.
+            self.assume_map(self.translations.sites[site as usize].map);
+            dynasm!(self.draft.ops; vxorps xmm1, xmm1, xmm1);
+            for factor in factors {
+                scalar!(self, precision, vucomiss vucomisd, [1], factor);
+                dynasm!(self.draft.ops; setnp cl; sete al; test al, cl; jne DWORD 0);
+                self.cold.push(Cold::Exit {
+                    jump: self.draft.here(),
+                    site,
+                });
+            }
+        }
+        let nan = field!(constants.nan) + 8 * precision as i32;
+        dynasm!(self.draft.ops; vmovsd Rx(host), QWORD [rbp + nan]);
+        self.jump_to(jump);
     }
 
     fn inject_sign(&mut self, instruction: &Instruction, source: SignSource, precision: Precision) {
@@ -297,6 +344,14 @@ impl Emitter<'_> {
         let host = self.destination(instruction.rd);
         if instruction.rounding == DYNAMIC_ROUNDING {
             either!(self, precision, vcvtss2si vcvtsd2si, Rq(host), Rx(a));
+        } else if instruction.rounding == Rounding::NearestAway as u8 {
+            // Truncate, and add twice the rest, truncated. The steps between are exact.
+            either!(self, precision, vcvttss2si vcvttsd2si, Rq(host), Rx(a));
+            either!(self, precision, vcvtsi2ss vcvtsi2sd, xmm1, Rx(a), Rq(host));
+            either!(self, precision, vsubss vsubsd, xmm1, Rx(a), xmm1);
+            either!(self, precision, vaddss vaddsd, xmm1, xmm1, xmm1);
+            either!(self, precision, vcvttss2si vcvttsd2si, rcx, xmm1);
+            dynasm!(self.draft.ops; add Rq(host), rcx);
         } else {
             if instruction.rounding != Rounding::TowardZero as u8 {
                 let mode = host_rounding(instruction.rounding) as i8;
@@ -347,38 +402,29 @@ impl Emitter<'_> {
         self.define_float(instruction.rd, host);
     }
 
-    /// Translates `frflags` and `fsflags`, or returns false having written nothing. Compilers put
-    /// the pair around every quiet comparison, and C libraries around `floor` and its kin.
-    pub(super) fn access_flags(
-        &mut self,
-        instruction: &Instruction,
-        update: CsrUpdate,
-        immediate: bool,
-    ) -> bool {
-        let Instruction { rd, rs1, .. } = *instruction;
-        let writes = update == CsrUpdate::Write;
-        if instruction.immediate != FLAGS || !writes && rs1 != 0 {
-            return false;
-        }
-        self.in_rax = None;
-        dynasm!(self.draft.ops; cmp BYTE [rbp + field!(watch.is_on)], 0; je DWORD 0);
-        self.cold.push(Cold::RefreshFlags {
-            jump: self.draft.here(),
-        });
-        dynasm!(self.draft.ops; movzx eax, BYTE [rbp + field!(hart.flags)]);
-        if writes {
-            let new = if immediate {
-                Value::Constant(rs1.into())
-            } else {
-                self.low_value(rs1)
-            };
-            self.copy(false, RCX, new);
-            dynasm!(self.draft.ops; and ecx, 31; cmp eax, ecx; jne DWORD 0);
-            self.cold.push(Cold::ChangeFlags {
-                jump: self.draft.here(),
-            });
-        }
-        self.define(rd, RAX);
-        true
+    /// Only normal numbers are classified inline.
+    fn classify(&mut self, instruction: &Instruction, precision: Precision) {
+        const NEGATIVE_NORMAL: i32 = 1 << 1;
+        const POSITIVE_NORMAL: i32 = 1 << 6;
+        let (fraction_bits, all_ones) = match precision {
+            Precision::Single => (Single::FRACTION_BITS, 2 * Single::BIAS + 1),
+            Precision::Double => (Double::FRACTION_BITS, 2 * Double::BIAS + 1),
+        };
+        let a = self.float_in_register(instruction.rs1, 0);
+        dynasm!(self.draft.ops
+            ; vmovq rax, Rx(a)
+            ; shr rax, fraction_bits as i8
+            ; lea ecx, [rax + 1]
+            ; test ecx, all_ones - 1
+            ; je DWORD 0
+        );
+        self.step_and_resume();
+        dynasm!(self.draft.ops
+            ; test eax, all_ones + 1
+            ; mov eax, POSITIVE_NORMAL
+            ; mov ecx, NEGATIVE_NORMAL
+            ; cmovne eax, ecx
+        );
+        self.define(instruction.rd, RAX);
     }
 }

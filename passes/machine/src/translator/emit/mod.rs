@@ -12,6 +12,7 @@ mod float;
 mod integer;
 mod memory;
 mod operands;
+mod status;
 
 use callpipe_riscv::isa::Xlen;
 use dynasmrt::{DynasmApi, dynasm};
@@ -51,6 +52,8 @@ enum Cold {
         returns_to: u32,
         return_address: u64,
     },
+    /// Replaces a NaN, and comes back.
+    Nan(float::NanResult),
     /// Brings the guest's flags up to date, and comes back.
     RefreshFlags {
         jump: u32,
@@ -218,7 +221,7 @@ impl Emitter<'_> {
             } => return self.integer(instruction, operation, word, immediate),
             Action::Atomic { operation, size } => return self.atomic(instruction, operation, size),
             Action::Float(operation, precision) => self.float(instruction, operation, precision),
-            Action::Csr { update, immediate } => self.access_flags(instruction, update, immediate),
+            Action::Csr { update, immediate } => self.access_status(instruction, update, immediate),
             _ => false,
         };
         if !is_translated {
@@ -257,8 +260,17 @@ impl Emitter<'_> {
 
     /// Makes the jump that was just written have the instruction stepped, and come back after it.
     fn step_and_resume(&mut self) {
-        let site = self.exit_to(Then::Step);
+        let site = self.resuming_site();
+        self.cold.push(Cold::Exit {
+            jump: self.draft.here(),
+            site,
+        });
+    }
+
+    fn resuming_site(&mut self) -> u32 {
+        let site = self.site(Then::Step);
         self.resuming.push(site);
+        site
     }
 
     fn end_block(&mut self, end: End, next_block: usize) {
@@ -554,6 +566,7 @@ impl Emitter<'_> {
                         .insert(self.draft.here(), return_address);
                     self.jump_to(returns_to);
                 }
+                Cold::Nan(result) => self.replace_nan(result),
                 Cold::RefreshFlags { jump } => {
                     self.draft.land(jump);
                     dynasm!(self.draft.ops; call DWORD 0);
