@@ -191,6 +191,10 @@ impl Checker<'_> {
 
         let global = &mut self.unit.globals[id];
         global.ty = merged;
+        if declared.properties().is_gnu_inline && !global.properties.is_gnu_inline {
+            // Earlier prototypes were judged by C99's rules, which no longer apply.
+            global.needs_external_definition = false;
+        }
         global.properties.merge(declared.properties());
         global.is_inline |= specifiers.is_inline;
         let is_gnu_inline = global.properties.is_gnu_inline || self.unit.lexemes.standard.is_c89();
