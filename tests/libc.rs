@@ -1,0 +1,179 @@
+//! Tests of the embedded C library.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use callpipe::asm::Binding;
+use callpipe::asm::object::Definition;
+use callpipe::engine::testing::{peer, run};
+use callpipe::engine::{Session, Sources, Target};
+use callpipe::machine::Outcome;
+
+/// The widest target, the default narrow one, and one with no multiplier, atomics or FPU.
+const PROCESSORS: [(&str, &str); 3] = [
+    ("riscv64", "rv64gc"),
+    ("riscv32", "rv32gc"),
+    ("riscv32", "rv32i"),
+];
+
+fn target((name, march): (&str, &str)) -> Target {
+    Target::new(name, Some(march), None).unwrap()
+}
+
+/// The global symbols that each member defines, and those that the members need, on one processor.
+fn survey(processor: (&str, &str)) -> (Vec<(&'static str, &'static str)>, BTreeSet<&'static str>) {
+    let session = Session::new(Arc::new(Sources::default()), target(processor));
+    let (mut defined, mut needed) = (Vec::new(), BTreeSet::new());
+    for (path, _) in callpipe::libc::members() {
+        let object = callpipe::libc::compile_member(path, &session);
+        let object = object.unwrap_or_else(|error| {
+            panic!(
+                "{}",
+                error
+                    .into_diagnostic()
+                    .unwrap()
+                    .render(session.sources(), false)
+            )
+        });
+        for (symbol, name) in object
+            .symbols
+            .iter()
+            .filter_map(|symbol| Some((symbol, symbol.global_name()?.as_str())))
+        {
+            if symbol.definition != Definition::Undefined {
+                defined.push((path, name));
+            } else if symbol.binding != Binding::Weak {
+                needed.insert(name);
+            }
+        }
+    }
+    (defined, needed)
+}
+
+/// To add a member, give it a line with no symbols and run this with `CALLPIPE_UPDATE_INDEX` set.
+#[test]
+fn the_index_lists_what_each_member_defines() {
+    let mut actual: BTreeMap<_, BTreeSet<_>> = callpipe::libc::members()
+        .map(|(path, _)| (path, BTreeSet::new()))
+        .collect();
+    let surveys = std::thread::scope(|scope| {
+        [PROCESSORS[0], PROCESSORS[2]]
+            .map(|processor| scope.spawn(move || survey(processor)))
+            .map(|thread| thread.join().unwrap())
+    });
+    for (defined, mut needed) in surveys {
+        for (path, name) in defined {
+            actual.get_mut(path).unwrap().insert(name);
+            needed.remove(name);
+        }
+        needed.retain(|name| {
+            !matches!(*name, "main" | "__global_pointer$") && !name.contains("_array_")
+        });
+        assert!(needed.is_empty(), "no member defines {needed:?}");
+    }
+    let mut owners = BTreeMap::new();
+    for (path, name) in actual
+        .iter()
+        .flat_map(|(path, names)| names.iter().map(move |name| (path, name)))
+    {
+        assert_eq!(
+            owners.insert(name, path),
+            None,
+            "{path} also defines {name}"
+        );
+    }
+    if std::env::var_os("CALLPIPE_UPDATE_INDEX").is_some() {
+        let lines = actual.iter().map(|(path, names)| {
+            names
+                .iter()
+                .fold(format!("{path}:"), |line, name| line + " " + name)
+                + "\n"
+        });
+        return std::fs::write(
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("passes/libc/index.txt"),
+            lines.collect::<String>(),
+        )
+        .unwrap();
+    }
+    for (path, listed) in callpipe::libc::members() {
+        assert_eq!(listed.collect::<BTreeSet<_>>(), actual[path], "{path}");
+    }
+}
+
+fn output_of(processor: (&str, &str), folder: &Path, name: &str) -> String {
+    let pipeline = format!(
+        "extends = \"fast\"\n[options.preprocess]\ninclude = [{folder:?}]\n[options.lower]\ncontract = false"
+    );
+    let run = run(
+        target(processor),
+        &pipeline,
+        &[(name, std::fs::read(folder.join(name)).unwrap())],
+    );
+    let outputs = run.outputs.unwrap_or_else(|| panic!("{}", run.messages));
+    let outcome: &Outcome = outputs[0].downcast_ref().unwrap();
+    assert_eq!(outcome.exit_code, 0, "{processor:?}: {}", run.messages);
+    String::from_utf8_lossy(&outcome.output).into_owned()
+}
+
+/// Checks that a program prints what it prints when gcc builds it with glibc.
+fn compare_with_glibc(name: &str, processors: &[(&str, &str)]) {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs/libc");
+    let outputs: Vec<_> = processors
+        .iter()
+        .map(|&processor| (processor, output_of(processor, &folder, name)))
+        .collect();
+    let expected = match (peer("riscv64-linux-gnu-gcc"), peer("qemu-riscv64")) {
+        (Some(gcc), Some(qemu)) => {
+            let scratch = tempfile::tempdir().unwrap();
+            let reference = scratch.path().join("reference");
+            let mut build = Command::new(gcc);
+            build
+                .args(["-w", "-static", "-fno-builtin", "-ffp-contract=off", "-o"])
+                .arg(&reference)
+                .arg(folder.join(name))
+                .arg("-lm");
+            assert!(build.status().unwrap().success());
+            String::from_utf8(Command::new(qemu).arg(reference).output().unwrap().stdout).unwrap()
+        }
+        // The targets must at least agree with each other.
+        _ => outputs[0].1.clone(),
+    };
+    for ((target, march), output) in outputs {
+        let expected: Vec<_> = expected
+            .lines()
+            .filter(|line| target == "riscv64" || !line.starts_with("128 bits"))
+            .collect();
+        assert_eq!(
+            output
+                .lines()
+                .zip(&expected)
+                .find(|(ours, theirs)| ours != *theirs),
+            None,
+            "{march}"
+        );
+        assert_eq!(output.lines().count(), expected.len(), "{march}");
+    }
+}
+
+#[test]
+fn numbers_are_printed_and_parsed_exactly() {
+    // Rounding modes need an FPU.
+    compare_with_glibc("numbers_as_text.c", &PROCESSORS[..2]);
+}
+
+#[test]
+fn the_heap_strings_and_sorting_agree_with_glibc() {
+    compare_with_glibc("memory_and_sorting.c", &PROCESSORS[..2]);
+}
+
+#[test]
+fn the_compilers_helpers_agree_with_libgcc() {
+    compare_with_glibc("arithmetic_helpers.c", &PROCESSORS);
+}
+
+#[test]
+fn streams_files_and_exit_agree_with_glibc() {
+    compare_with_glibc("files_and_exit.c", &PROCESSORS);
+}
