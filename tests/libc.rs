@@ -177,3 +177,8 @@ fn the_compilers_helpers_agree_with_libgcc() {
 fn streams_files_and_exit_agree_with_glibc() {
     compare_with_glibc("files_and_exit.c", &PROCESSORS);
 }
+
+#[test]
+fn mathematics_and_the_calendar_agree_with_glibc() {
+    compare_with_glibc("mathematics.c", &PROCESSORS);
+}

@@ -1,10 +1,12 @@
 /* POSIX's calls on open files. */
 #include "system_call.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
+#include <termios.h>
 #include <unistd.h>
 
 /* The one optional argument after `last`. Reading one that was not passed is harmless on RISC-V,
@@ -64,3 +66,10 @@ int fdatasync(int file) { return CALL(SYS_fdatasync, file); }
 int fchmod(int file, mode_t mode) { return CALL(SYS_fchmod, file, mode); }
 int fchown(int file, uid_t owner, gid_t group) { return CALL(SYS_fchown, file, owner, group); }
 int fchdir(int file) { return CALL(SYS_fchdir, file); }
+
+/* The three requests that set a terminal follow the one that reads it. */
+int tcgetattr(int file, struct termios *settings) { return CALL(SYS_ioctl, file, TCGETS, settings); }
+
+int tcsetattr(int file, int when, const struct termios *settings) {
+    return when < TCSANOW || when > TCSAFLUSH ? __checked(-EINVAL) : CALL(SYS_ioctl, file, TCGETS + 1 + when, settings);
+}
