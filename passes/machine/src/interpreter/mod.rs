@@ -1,10 +1,10 @@
 //! The interpreter: predecoded, threaded code.
 //!
 //! Decoding costs far more than executing, so it is done once. A *trace* is the instructions from
-//! some address onwards, past branches and through direct jumps, each turned into a [`Slot`] that holds its
-//! operands and a pointer to its handler. A handler ends by jumping to the next slot's handler;
-//! there is no central loop. A taken branch goes straight to the slots of its target's trace, once
-//! it has been *linked* on first use.
+//! some address onwards, past branches and through direct jumps, each turned into a [`Slot`] that
+//! holds its operands and a pointer to its handler. A handler ends by jumping to the next slot's
+//! handler; there is no central loop. A taken branch goes straight to the slots of its target's
+//! trace, once it has been *linked* on first use.
 //!
 //! Instructions are counted only where a trace is left, since each slot knows its position. What
 //! is rare or can fail is not finished here: the run pauses, and the caller uses `Hart::step`.
@@ -86,7 +86,7 @@ pub(crate) struct Interpreter {
     /// The first slot of the trace for each address.
     traces: FxHashMap<u64, u32>,
     jump_cache: JumpCache,
-    /// In a first tier, a poll for each indirect jump, and the number of each jump's by its address.
+    /// In a first tier, a poll for each indirect jump, and the polls' numbers by address.
     polls: Vec<Poll>,
     poll_numbers: FxHashMap<u64, usize>,
 }

@@ -61,6 +61,18 @@ pub struct Area {
 pub(super) struct Areas(BTreeMap<u64, Area>);
 
 impl Areas {
+    /// Each area is one of the host's too. Linux allows a process 65,530, for all its guests.
+    const MAX: usize = 8192;
+
+    /// Whether there are too many areas to change `range`, which might split one.
+    pub fn are_too_many_for(&self, range: &Range<u64>) -> bool {
+        let is_whole = || {
+            self.0
+                .get(&range.start)
+                .is_some_and(|area| area.range == *range)
+        };
+        self.0.len() >= Areas::MAX && !is_whole()
+    }
     /// The parts of areas that lie within `range`, highest first.
     pub fn within(&self, range: Range<u64>) -> impl Iterator<Item = Area> {
         let Range { start, end } = range;

@@ -73,7 +73,7 @@ pub enum MapError {
     BadRange,
     /// The guest would have more memory than its limit.
     OverLimit,
-    /// The host has no more to give.
+    /// The host has no more to give, or the map is in too many pieces.
     HostRefused,
 }
 
@@ -242,6 +242,9 @@ impl Memory {
         let whole_pages = (range.start | range.end).is_multiple_of(PAGE_SIZE);
         if !whole_pages || range.is_empty() || range.end > self.size {
             return Err(MapError::BadRange);
+        }
+        if self.areas.are_too_many_for(range) {
+            return Err(MapError::HostRefused);
         }
         let cost = |range: &Range<u64>, permissions| match permissions {
             Permissions::NONE => 0,
@@ -424,6 +427,17 @@ mod tests {
         let fault = memory.store(0x1ffc, 8, u64::MAX).unwrap_err();
         assert_eq!((fault.address, fault.access), (0x2000, Access::Write));
         assert_eq!(memory.load(0x1ffc, 4), Ok(0));
+    }
+
+    #[test]
+    fn a_guest_cannot_use_up_the_hosts_mappings() {
+        let mut memory = Memory::new(64).unwrap();
+        let page = |index: u64| 2 * index * PAGE_SIZE..(2 * index + 1) * PAGE_SIZE;
+        let refused = (0..20_000)
+            .find(|&index| memory.map(page(index), RW).is_err())
+            .unwrap();
+        memory.unmap(page(0)).unwrap();
+        assert_eq!(memory.map(page(refused), RW), Ok(()));
     }
 
     #[test]

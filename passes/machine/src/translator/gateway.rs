@@ -213,7 +213,7 @@ impl Gateway {
         self.return_stack.at(RETURN_STACK - 8).cast()
     }
 
-    /// Lets the flags be watched, if unmasked exceptions trap here: under some emulators they do not.
+    /// Lets the flags be watched, if unmasked exceptions trap: under some emulators they do not.
     pub fn allow_watching(&mut self, memory: &mut Memory) {
         const MAX_TRAPS: u8 = 64;
         if !std::mem::replace(&mut self.has_tried_watching, true) {

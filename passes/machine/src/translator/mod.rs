@@ -248,7 +248,7 @@ impl Native {
         self.stepping = None;
     }
 
-    /// Where translated code takes up the hart's next instruction, and how it holds the state there.
+    /// Where translated code takes up the next instruction, and how it holds the state there.
     fn way_in(&mut self, hart: &Hart, missed_lookup: bool) -> Option<(u32, Site)> {
         if let Some((site, count)) = self.stepping.take()
             && let Then::Resume { length, offset } = site.then

@@ -127,7 +127,7 @@ extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) 
     {
         Some(recovery) if signal == libc::SIGFPE => {
             // SAFETY: the kernel has saved the floating-point state, and the frame of the code that
-            // was interrupted is alive. Translated code checks its divisors, so this is no division.
+            // was interrupted is alive. Integer division cannot be the cause: it is checked first.
             let (mxcsr, watch) = unsafe { (&mut (*state.fpregs).mxcsr, &mut *recovery.watch) };
             // Whichever of these flags are new, the instruction will raise again.
             *mxcsr = *mxcsr & !MXCSR_FLAGS | MXCSR_FLAGS << MXCSR_MASK_SHIFT;
