@@ -53,8 +53,8 @@ struct Library;
 
 impl LibraryProvider for Library {
     fn stands_for(&self, name: &str) -> bool {
-        // glibc too has long since merged `dl` and `rt` into `c`.
-        matches!(name, "c" | "m" | "gcc" | "atomic" | "dl" | "rt")
+        // glibc too has long since merged the last three into `c`.
+        matches!(name, "c" | "m" | "gcc" | "atomic" | "dl" | "pthread" | "rt")
     }
 
     fn members_defining(&self, symbols: &[Name], cx: &Context) -> Result<Vec<Object>> {

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -70,6 +71,19 @@ static void files(void) {
     printf("%d\n", remove("b") == 0 && chdir("/tmp") == 0 && remove(folder) == 0);
 }
 
+static void once(void) { puts("once"); }
+
+static void locks(void) {
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_once_t has_run = PTHREAD_ONCE_INIT;
+    pthread_key_t key;
+    for (int round = 0; round < 2; round++)
+        printf("%d\n", pthread_once(&has_run, once) + pthread_mutex_trylock(&mutex));
+    pthread_key_create(&key, NULL);
+    pthread_setspecific(key, "specific");
+    puts(pthread_getspecific(key));
+}
+
 static sigjmp_buf escape;
 static void handler(int number) { siglongjmp(escape, number); }
 static void first(void) { puts("registered first"); }
@@ -80,6 +94,7 @@ static _Thread_local int own = 5;
 int main(void) {
     streams();
     files();
+    locks();
 
     signal(SIGUSR1, handler);
     for (volatile int round = 0; round < 2; round++)
