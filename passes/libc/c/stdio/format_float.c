@@ -39,16 +39,8 @@ static void append(struct decimal *decimal, const char *digits, int count) {
 
 static void append_whole_part(struct decimal *decimal, Big *whole) {
     char *end = decimal->digits + MOST_DIGITS, *first = end;
-    while (whole->length > 0) {
-        uint32_t remainder = 0;
-        for (int index = whole->length - 1; index >= 0; index--) {
-            uint64_t part = (uint64_t)remainder << 32 | whole->limbs[index];
-            whole->limbs[index] = part / BILLION;
-            remainder = (uint32_t)part - whole->limbs[index] * BILLION;
-        }
-        __big_normalize(whole);
-        write_nine_digits(first -= 9, remainder);
-    }
+    while (whole->length > 0)
+        write_nine_digits(first -= 9, __big_divide(whole, BILLION));
     decimal->point = end - first;
     append(decimal, first, end - first);
 }

@@ -20,6 +20,17 @@ void __big_multiply_add(Big *number, uint32_t factor, uint32_t addend) {
         number->limbs[number->length++] = addend;
 }
 
+uint32_t __big_divide(Big *number, uint32_t divisor) {
+    uint32_t remainder = 0;
+    for (int index = number->length - 1; index >= 0; index--) {
+        uint64_t part = (uint64_t)remainder << 32 | number->limbs[index];
+        number->limbs[index] = part / divisor;
+        remainder = (uint32_t)part - number->limbs[index] * divisor;
+    }
+    __big_normalize(number);
+    return remainder;
+}
+
 void __big_shift_left(Big *number, int bits) {
     int whole = bits / 32;
     if (number->length == 0)

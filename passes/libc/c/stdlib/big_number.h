@@ -25,6 +25,9 @@ int __big_bit_length(const Big *number);
 void __big_multiply_add(Big *number, uint32_t factor, uint32_t addend);
 void __big_shift_left(Big *number, int bits);
 
+/* Gives the remainder. */
+uint32_t __big_divide(Big *number, uint32_t divisor);
+
 /* Gives whether any bit that was dropped was set. */
 int __big_shift_right(Big *number, int bits);
 

@@ -90,53 +90,26 @@ static const char *parse(const char *next, struct number *number, int limit) {
     return next;
 }
 
-static void multiply_by_power_of_five(Big *number, int exponent) {
-    uint32_t factor = 1;
-    for (; exponent >= 13; exponent -= 13)
-        __big_multiply_add(number, 1220703125, 0);
-    while (exponent-- > 0)
-        factor *= 5;
-    __big_multiply_add(number, factor, 0);
-}
-
-/* Subtracts unless the result would be negative, and says whether it has. */
-static int subtract_if_possible(Big *left, const Big *right) {
-    int top = left->length - 1;
-    while (left->length == right->length && top > 0 && left->limbs[top] == right->limbs[top])
-        top--;
-    if (left->length < right->length || (left->length == right->length && left->limbs[top] < right->limbs[top]))
-        return 0;
-    uint32_t borrow = 0;
-    for (int index = 0; index < left->length; index++) {
-        uint64_t difference = (uint64_t)left->limbs[index] - (index < right->length ? right->limbs[index] : 0) - borrow;
-        left->limbs[index] = difference;
-        borrow = difference >> 63;
-    }
-    __big_normalize(left);
-    return 1;
-}
-
 /* Turns a decimal number into a binary one, with at least two bits beyond the precision if it is
-   not exact. */
+   not exact. Dividing in several steps gives the same quotient as dividing by the whole power. */
 static void make_binary(struct number *number, int precision) {
-    if (number->exponent >= 0) {
-        multiply_by_power_of_five(&number->digits, number->exponent);
-        return;
+    enum { LARGEST_STEP = 13 }; /* 5^13 fits a limb. */
+    int fives = abs(number->exponent), divides = number->exponent < 0;
+    /* log2(5) < 2.322. */
+    int lacking = precision + 3 + fives * 2322 / 1000 + 1 - __big_bit_length(&number->digits);
+    if (divides && lacking > 0) {
+        __big_shift_left(&number->digits, lacking);
+        number->exponent -= lacking;
     }
-    Big divisor, quotient, *remainder = &number->digits;
-    divisor.length = divisor.limbs[0] = 1;
-    multiply_by_power_of_five(&divisor, -number->exponent);
-    int excess = __big_bit_length(remainder) - __big_bit_length(&divisor);
-    __big_shift_left(excess > 0 ? &divisor : remainder, abs(excess));
-    quotient.length = 0;
-    for (int bit = 0; bit < precision + 3; bit++) {
-        __big_multiply_add(&quotient, 2, subtract_if_possible(remainder, &divisor));
-        __big_multiply_add(remainder, 2, 0);
+    for (; fives > 0; fives -= LARGEST_STEP) {
+        uint32_t power = fives >= LARGEST_STEP ? 1220703125 : 1;
+        for (int count = 0; fives < LARGEST_STEP && count < fives; count++)
+            power *= 5;
+        if (divides)
+            number->has_more |= __big_divide(&number->digits, power) != 0;
+        else
+            __big_multiply_add(&number->digits, power, 0);
     }
-    number->has_more |= remainder->length > 0;
-    number->exponent += excess - (precision + 2);
-    number->digits.length = quotient.length;
-    memcpy(number->digits.limbs, quotient.limbs, quotient.length * sizeof *quotient.limbs);
 }
 
 /* Rounds a number that is not zero, and gives its exponent field. The digits become its
