@@ -10,7 +10,7 @@ use callpipe_core::{
 use rayon::prelude::*;
 
 use crate::layout::{CHUNKS_PER_TASK, Content, Folding, Item, Part, Run, SymbolTable, Term};
-use crate::object::{Relocation, Section};
+use crate::object::{Definition, Relocation, Section, SymbolKind};
 use crate::{AssemblerService, InstructionSet, Layout, Object, Value};
 
 const MAX_ERRORS: usize = 20;
@@ -283,12 +283,26 @@ impl Pass for Pass2 {
             append(&mut sections[section].relocations, relocations);
             append(&mut sections[section].origins, origins);
         }
+        // Linkers check that a reference and its definition agree on being thread-local.
+        let mut symbols = symbols.entries;
+        for relocation in sections
+            .iter()
+            .flat_map(|section| &section.relocations)
+            .filter(|relocation| relocation.symbol != 0)
+        {
+            let symbol = &mut symbols[relocation.symbol as usize];
+            if symbol.definition == Definition::Undefined
+                && instruction_set.is_thread_local(relocation.kind)
+            {
+                symbol.kind = SymbolKind::ThreadLocal;
+            }
+        }
         sections.extend(instruction_set.attributes(features));
         Ok(Object {
             name,
             machine: instruction_set.machine(features),
             sections,
-            symbols: symbols.entries,
+            symbols,
         })
     }
 }

@@ -118,6 +118,9 @@ pub trait InstructionSet: Send + Sync {
     /// How many bytes a type of relocation changes, at the least.
     fn relocation_size(&self, kind: u32) -> usize;
 
+    /// Whether a type of relocation refers to a thread-local variable.
+    fn is_thread_local(&self, kind: u32) -> bool;
+
     /// Whether a relocation only permits the linker to shorten the code at its place.
     fn is_relaxation_marker(&self, kind: u32) -> bool;
 

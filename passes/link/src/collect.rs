@@ -4,13 +4,13 @@
 //! as the list of constructors, and follows relocations. Undefined symbols are reported on the way,
 //! so one that only unreachable code uses is no error.
 
-use callpipe_asm::object::{Relocation, Section};
+use callpipe_asm::object::{Relocation, Section, Symbol, SymbolName};
 use callpipe_asm::{Binding, SymbolKind};
 use callpipe_core::{Context, Diagnostic, Error, Name, Origin, Result};
 use object::elf;
 use rustc_hash::FxHashSet;
 
-use crate::resolve::{Author, Fate, MAX_ERRORS, Program};
+use crate::resolve::{Author, Fate, File, MAX_ERRORS, Program};
 use crate::synthesize::Boundary;
 
 fn is_root(section: &Section, bounded: &FxHashSet<Name>) -> bool {
@@ -20,6 +20,33 @@ fn is_root(section: &Section, bounded: &FxHashSet<Name>) -> bool {
         elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY | elf::SHT_PREINIT_ARRAY | elf::SHT_NOTE
     ) || u64::from(section.name.flags) & elf::SHF_GNU_RETAIN.0 != 0
         || bounded.contains(&section.name.name)
+}
+
+/// Why a reference from `user` cannot be bound to its definition in `file`.
+#[inline]
+fn unusable(
+    reference: &Symbol,
+    definition: &Symbol,
+    file: &File,
+    user: &Section,
+) -> Option<&'static str> {
+    let is_discarded = definition
+        .section()
+        .is_some_and(|section| file.fates[section] == Fate::Discarded);
+    // The tables for exceptions may describe a function whose other copy has been chosen.
+    let describes_code = || {
+        [".eh_frame", ".gcc_except_table"]
+            .iter()
+            .any(|table| user.name.name.as_str().starts_with(table))
+    };
+    match (reference.kind, definition.kind) {
+        (_, SymbolKind::IndirectFunction) => Some("and indirect functions are not supported"),
+        _ if is_discarded && !describes_code() => Some("whose section is not part of the program"),
+        (SymbolKind::ThreadLocal, SymbolKind::ThreadLocal) => None,
+        (SymbolKind::ThreadLocal, _) => Some("which is not thread-local, as if it were"),
+        (_, SymbolKind::ThreadLocal) => Some("which is thread-local, as if it were not"),
+        _ => None,
+    }
 }
 
 pub(crate) fn collect(
@@ -73,16 +100,24 @@ pub(crate) fn collect(
                 continue;
             };
             let symbol = program.symbol(target);
-            if symbol.kind == SymbolKind::IndirectFunction {
-                return Err(Error::at(
-                    section.origin_at(relocation.offset),
-                    format!(
-                        "`{}` is an indirect function, and those are not supported",
-                        symbol.name
-                    ),
-                ));
-            }
             let target_file = &program.files[target.file as usize];
+            if let Some(problem) = unusable(
+                &object.symbols[relocation.symbol as usize],
+                symbol,
+                target_file,
+                section,
+            ) {
+                let error = Diagnostic::error(
+                    section.origin_at(relocation.offset),
+                    format!("`{}` uses `{}`, {problem}", object.name, symbol.name),
+                );
+                return Err(error
+                    .note(
+                        symbol.origin,
+                        format!("it is defined in `{}`", target_file.object.name),
+                    )
+                    .into());
+            }
             // An unwind table describes functions, and is no reason to keep them.
             if let Some(reached) = symbol
                 .section()
@@ -174,7 +209,7 @@ fn report_undefined(program: &Program, mut uses: Vec<(usize, usize, usize)>, cx:
         let mut locals = own_files
             .flat_map(|file| &file.object.symbols)
             .filter(|symbol| symbol.binding == Binding::Local && symbol.section().is_some());
-        let wanted = callpipe_asm::object::SymbolName::Named(Name::new(&name));
+        let wanted = SymbolName::Named(Name::new(&name));
         cx.report(match locals.find(|symbol| symbol.name == wanted) {
             Some(local) => error
                 .note(

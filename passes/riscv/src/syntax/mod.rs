@@ -192,6 +192,19 @@ impl InstructionSet for Assembler {
         crate::link::relocation_size(elf::RelocationType(kind))
     }
 
+    fn is_thread_local(&self, kind: u32) -> bool {
+        matches!(
+            elf::RelocationType(kind),
+            elf::R_RISCV_TPREL_HI20
+                | elf::R_RISCV_TPREL_LO12_I
+                | elf::R_RISCV_TPREL_LO12_S
+                | elf::R_RISCV_TLS_GOT_HI20
+                | elf::R_RISCV_TLS_GD_HI20
+                | elf::R_RISCV_TLS_DTPREL32
+                | elf::R_RISCV_TLS_DTPREL64
+        )
+    }
+
     fn is_relaxation_marker(&self, kind: u32) -> bool {
         kind == elf::R_RISCV_RELAX.0
     }

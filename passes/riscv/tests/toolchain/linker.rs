@@ -175,6 +175,27 @@ fn errors_name_the_source_lines() {
 }
 
 #[test]
+fn references_and_definitions_must_agree_on_being_thread_local() {
+    for (reference, section, is_refused) in [
+        ("la.tls.ie", ".tdata", false),
+        ("la.tls.ie", ".data", true),
+        ("la", ".tdata", true),
+    ] {
+        let files = [
+            ("a.s", format!("{START}main: {reference} a0, x")),
+            ("b.s", format!(".section {section}\n.globl x\nx: .word 1")),
+        ];
+        let run = link("rv64gc", "", &files);
+        assert_eq!(
+            (run.outputs.is_none(), run.messages.contains("thread-local")),
+            (is_refused, is_refused),
+            "{}",
+            run.messages
+        );
+    }
+}
+
+#[test]
 fn damaged_objects_are_linked_or_refused_with_a_message() {
     let text = format!(
         "{START}main: lw a0, x\n.balign 16\nlga a1, x\nbeqz a0, main\nret\n.data\nx: .word main\n.comm c, 8"
