@@ -121,6 +121,8 @@ impl AttributeKind {
             | b"ms_abi"
             | b"ms_struct"
             | b"naked"
+            | b"noinit"
+            | b"persistent"
             | b"scalar_storage_order"
             | b"symver"
             | b"target"

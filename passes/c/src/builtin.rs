@@ -19,6 +19,7 @@ pub(crate) enum Builtin {
     ConstantP,
     Expect,
     ObjectSize,
+    Shuffle,
     /// Evaluates its arguments and does nothing else.
     Nothing,
     /// Gives its argument.
@@ -269,6 +270,7 @@ impl Builtin {
             "object_size" | "dynamic_object_size" => Self::ObjectSize,
             "prefetch" | "va_end" => Self::Nothing,
             "extract_return_addr" | "speculation_safe_value" | "assoc_barrier" => Self::Identity,
+            "shuffle" => Self::Shuffle,
             "trap" => Self::Trap,
             "unreachable" => Self::Unreachable,
             "frame_address" => Self::Frame(Op::FrameAddress),

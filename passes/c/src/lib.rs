@@ -34,7 +34,7 @@ mod typed;
 mod types;
 
 pub use ast::Ast;
-pub use check::{Check, CheckOptions};
+pub use check::{Check, CheckOptions, Warning};
 pub use dialect::Standard;
 pub use lex::{Lex, Tokens};
 pub use lower::{Lower, LowerOptions};

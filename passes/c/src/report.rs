@@ -63,6 +63,10 @@ impl<'a> Reporter<'a> {
         }
     }
 
+    pub fn error_count(&self) -> usize {
+        self.errors
+    }
+
     /// Makes the next failure final.
     pub fn stop(&mut self) {
         self.stopped = true;

@@ -32,6 +32,7 @@ pub(super) struct Requests {
     pub is_packed: bool,
     pub is_transparent: bool,
     pub may_alias: bool,
+    pub may_be_unused: bool,
     pub cleanup: Option<ast::ExprId>,
     pub alias: Option<StringId>,
     pub properties: Properties,
@@ -130,8 +131,9 @@ impl Checker<'_> {
             AttributeKind::Pure => properties.attributes.insert(Attribute::Pure),
             AttributeKind::ReturnsTwice => properties.attributes.insert(Attribute::ReturnsTwice),
             AttributeKind::Used => properties.attributes.insert(Attribute::Used),
-            AttributeKind::VectorSize => return self.fail("vector types are not supported"),
-            AttributeKind::Unused | AttributeKind::Hint | AttributeKind::Unsupported => {}
+            AttributeKind::Unused => requests.may_be_unused = true,
+            // `vector_size` belongs to the base type, and has been applied to it.
+            AttributeKind::VectorSize | AttributeKind::Hint | AttributeKind::Unsupported => {}
         }
         Ok(())
     }

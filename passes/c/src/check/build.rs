@@ -8,7 +8,7 @@ use crate::arithmetic::wrap;
 use crate::float::Float;
 use crate::operator::BinaryOp;
 use crate::typed::{
-    Base, Expr, ExprId, ExprKind, Intrinsic, Local, LocalId, Static, Stmt, StmtId, StmtKind,
+    Base, Expr, ExprId, ExprKind, Intrinsic, Local, LocalId, Piece, Static, Stmt, StmtId, StmtKind,
 };
 use crate::types::{Class, Type};
 
@@ -296,6 +296,13 @@ impl Checker<'_> {
             Some(number) => self.number(wrap(number, types[ty].bits, types[ty].is_signed), ty),
             None => self.intrinsic(Intrinsic::Operation(op), arguments, ty),
         }
+    }
+
+    /// The value of an aggregate that is made of `pieces`.
+    pub(super) fn literal_value(&mut self, ty: Type, pieces: &[Piece]) -> ExprId {
+        let (pieces, local) = (self.unit.pieces.list(pieces), self.temporary(ty));
+        let literal = self.node(ExprKind::Literal(local, pieces), ty);
+        self.load(literal)
     }
 
     pub(super) fn temporary(&mut self, ty: Type) -> LocalId {

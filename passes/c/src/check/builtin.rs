@@ -103,6 +103,7 @@ impl Checker<'_> {
                 self.keeping_effects(arguments, nothing)
             }
             Builtin::Identity => self.leading::<_, 1>(name, arguments)?[0],
+            Builtin::Shuffle => self.shuffle(arguments)?,
             Builtin::Trap => self.intrinsic(Intrinsic::Trap, &[], Type::VOID),
             Builtin::Unreachable => self.intrinsic(Intrinsic::Unreachable, &[], Type::VOID),
             Builtin::Frame(op) => match self
@@ -269,6 +270,7 @@ impl Checker<'_> {
                 Class::Integer => 1,
                 Class::Float => 8,
                 Class::Complex => 9,
+                Class::Vector => 19,
                 Class::Record => 12 + i32::from(self.unit.types.is_union(self.type_of(value))),
                 _ => 5,
             }),

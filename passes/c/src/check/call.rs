@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::Checker;
 use super::conversion::Purpose;
 use super::scope::Meaning;
+use super::warnings::Warning;
 use crate::arithmetic::Basic;
 use crate::ast;
 use crate::builtin::{self, Builtin, Prototype};
@@ -26,6 +27,7 @@ impl Checker<'_> {
         arguments: List<ast::ExprId>,
     ) -> Fallible<ExprId> {
         let (origin, arguments) = (self.origin, &self.ast.expr_lists[arguments]);
+        let mut function = None;
         if let ast::ExprKind::Name(name) = self.ast.exprs[callee].kind {
             if let Some(builtin) = self.builtin_named(name)? {
                 return self.builtin(builtin, name, arguments);
@@ -33,8 +35,12 @@ impl Checker<'_> {
             if matches!(self.scopes.meaning(name), Meaning::Undeclared) {
                 self.declare_implicitly(name)?;
             }
+            if let Meaning::Global(global) = self.scopes.meaning(name) {
+                function = Some(self.global(global));
+            }
         }
-        let callee = self.value(callee)?;
+        let callee = function.map_or_else(|| self.expression(callee), Ok)?;
+        let callee = self.value_of(callee)?;
         self.origin = origin;
         let arguments = self.values(arguments)?;
         self.call_with(callee, &arguments)
@@ -219,6 +225,16 @@ impl Checker<'_> {
         }
         let arguments = self.unit.expr_lists.close(converted);
         (self.origin, self.effects) = (origin, self.effects + 1);
+        if let Some(name) = name.filter(|_| is_variadic && self.warns_of(Warning::Format)) {
+            let format = self.unit.types.signatures[id]
+                .parameters
+                .len()
+                .saturating_sub(1);
+            self.check_format(
+                name,
+                &Arguments::from_slice(&self.unit.expr_lists[arguments][format..]),
+            );
+        }
         Ok(self.node(ExprKind::Call(callee, arguments), result))
     }
 

@@ -338,14 +338,14 @@ impl Checker<'_> {
     fn wrap_in_union(&mut self, value: ExprId, field: FieldId, union: Type) -> ExprId {
         let field = self.unit.types.fields[field];
         let value = self.convert(value, self.unit.types.value_type(field.ty));
-        let pieces = self.unit.pieces.list(&[Piece {
-            offset: 0,
-            bits: field.bits,
-            value,
-        }]);
-        let local = self.temporary(union);
-        let literal = self.node(ExprKind::Literal(local, pieces), union);
-        self.load(literal)
+        self.literal_value(
+            union,
+            &[Piece {
+                offset: 0,
+                bits: field.bits,
+                value,
+            }],
+        )
     }
 
     pub(super) fn cast(&mut self, value: ExprId, to: Type) -> Fallible<ExprId> {
@@ -353,6 +353,10 @@ impl Checker<'_> {
         let (from, to) = (self.type_of(value), types.value_type(to));
         let is_allowed = match (types.class(to), types.class(from)) {
             (Class::Void, _) => true,
+            (Class::Vector, _) | (_, Class::Vector) if from != to => {
+                return self.reinterpret(value, to);
+            }
+            (Class::Vector, _) => true,
             (Class::Pointer, source) => matches!(source, Class::Pointer | Class::Integer),
             (target, Class::Pointer) if target.is_arithmetic() => target == Class::Integer,
             (Class::Record, _) if from != to => {

@@ -281,6 +281,9 @@ impl Checker<'_> {
         let object = if self.unit.types.variable_size(ty).is_some() {
             self.allocate(declared, align)?
         } else {
+            if declarator.value.is_none() {
+                self.require_complete(name, ty)?;
+            }
             let id = self.named_local(Some(name), ty, specifiers);
             (self.frame.locals[id].align, self.frame.locals[id].asm_label) =
                 (align, declarator.asm_label);
@@ -298,13 +301,16 @@ impl Checker<'_> {
                     }
                     StmtKind::Initialize(id, pieces)
                 }
-                None => self
-                    .require_complete(name, ty)
-                    .map(|()| StmtKind::Declare(id))?,
+                None => StmtKind::Declare(id),
             };
             self.origin = declarator.origin;
             self.emit(statement);
             if requests.cleanup.is_none() {
+                if !requests.may_be_unused && !self.options.warnings.is_empty() {
+                    self.state()
+                        .watched_locals
+                        .push((id, declarator.value.is_some()));
+                }
                 return Ok(());
             }
             self.local(id)

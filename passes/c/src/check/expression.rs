@@ -48,7 +48,13 @@ impl Checker<'_> {
             ast::ExprKind::OrElse(first, second) => self.or_else(first, second),
             ast::ExprKind::Call(callee, arguments) => self.call(callee, arguments),
             ast::ExprKind::Index(array, index) => {
-                let (array, index) = (self.value(array)?, self.value(index)?);
+                let array = self.expression(array)?;
+                let array = if self.class_of(array) == Class::Vector {
+                    self.first_lane(array)
+                } else {
+                    self.value_of(array)?
+                };
+                let index = self.value(index)?;
                 self.origin = origin;
                 self.subscript(array, index)
             }
@@ -184,7 +190,10 @@ impl Checker<'_> {
     fn identifier(&mut self, name: Symbol) -> Fallible<ExprId> {
         match self.scopes.meaning(name) {
             Meaning::Local(local) => Ok(self.local(local)),
-            Meaning::Global(global) => Ok(self.global(global)),
+            Meaning::Global(global) => {
+                self.unit.globals[global].is_address_taken = true;
+                Ok(self.global(global))
+            }
             Meaning::Constant(value) => {
                 Ok(self.node(self.unit.exprs[value].kind, self.type_of(value)))
             }

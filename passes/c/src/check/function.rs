@@ -38,6 +38,8 @@ pub(super) struct FunctionState {
     pub label_uses: Vec<(LabelId, Origin, Option<Option<GuardId>>)>,
     /// How many preparations belong to constructs around the innermost statement expression.
     pub outer_preparations: usize,
+    /// The locals that warnings may be about, and whether each has an initial value.
+    pub watched_locals: Vec<(LocalId, bool)>,
 }
 
 impl Checker<'_> {
@@ -73,6 +75,7 @@ impl Checker<'_> {
         };
         let base = self.base_type(specifiers)?;
         self.origin = declarator.origin;
+        let base = self.vectorized(base, declarator.attributes)?;
         let result = self.derive(base, rest)?;
         if !self.unit.types[result].is_complete && self.unit.types.class(result) != Class::Void {
             return Err(self.incomplete("the function's result", result).into());
@@ -178,8 +181,13 @@ impl Checker<'_> {
             label_definitions: SecondaryMap::new(),
             label_uses: Vec::new(),
             outer_preparations: 0,
+            watched_locals: Vec::new(),
         });
-        let origin = self.origin;
+        let (origin, first_expr, errors) = (
+            self.origin,
+            self.unit.exprs.next_key(),
+            self.reporter.error_count(),
+        );
         for &item in &self.ast.stmt_lists[definition.body] {
             self.item(item)?;
         }
@@ -193,6 +201,10 @@ impl Checker<'_> {
         self.origin = origin;
         let body = self.unit.stmt_lists.close(body);
         let body = self.stmt(StmtKind::Block(body));
+        if self.reporter.error_count() == errors {
+            self.check_locals(first_expr);
+            self.check_for_missing_return(body, definition.end);
+        }
         self.unit.globals[global].definition = Definition::Code(self.functions.len());
         self.functions.push(Function {
             global,

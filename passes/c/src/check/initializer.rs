@@ -180,7 +180,10 @@ impl Checker<'_> {
     }
 
     fn has_subobjects(&self, ty: Type) -> bool {
-        matches!(self.unit.types.class(ty), Class::Array | Class::Record)
+        matches!(
+            self.unit.types.class(ty),
+            Class::Array | Class::Vector | Class::Record
+        )
     }
 
     fn braces(
@@ -244,7 +247,7 @@ impl Checker<'_> {
     /// The subobject that `step` points at, unless it is past the end.
     fn enter(&mut self, step: &mut Step, progress: &mut Progress) -> Option<Subobject> {
         let whole = step.whole;
-        if let TypeKind::Array(ty, length) = self.unit.types[whole.ty].kind {
+        if let Some((ty, length)) = self.unit.types.elements(whole.ty) {
             let size = self.unit.types[ty].size;
             let offset = whole.offset.saturating_add(step.index.saturating_mul(size));
             match length {

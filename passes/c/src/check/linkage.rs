@@ -53,6 +53,7 @@ impl Checker<'_> {
             is_inline: false,
             needs_external_definition: false,
             is_inline_only: false,
+            is_address_taken: false,
             properties,
             origin: self.origin,
         })
@@ -258,14 +259,9 @@ impl Checker<'_> {
                     } else {
                         global.is_inline
                     };
-                // Such a function must work without a definition elsewhere, whether or not a pipeline inlines.
-                if global.is_inline_only
-                    && !is_gnu_inline
-                    && global
-                        .properties
-                        .attributes
-                        .contains(Attribute::AlwaysInline)
-                {
+                // A call may use the inline definition (C17 6.7.4p7). Choosing it always makes
+                // a program link whether or not the pipeline inlines.
+                if global.is_inline_only && !is_gnu_inline && !global.is_address_taken {
                     (global.is_inline_only, global.scope) = (false, GlobalScope::Internal);
                 }
             }

@@ -13,6 +13,7 @@ mod complex;
 mod conversion;
 mod declaration;
 mod expression;
+mod format;
 mod function;
 mod initializer;
 mod linkage;
@@ -21,6 +22,8 @@ mod scope;
 mod statement;
 mod tags;
 mod type_names;
+mod vector;
+mod warnings;
 
 use callpipe_core::{
     About, Context, Diagnostic, Origin, Pass, Registration, Result, Severity, register,
@@ -30,6 +33,8 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+pub use self::warnings::Warning;
 
 use self::function::FunctionState;
 use self::scope::{Meaning, Scopes};
@@ -51,6 +56,9 @@ pub struct CheckOptions {
     pub permissive: bool,
     /// Let several files define the same uninitialised variable, as with `-fcommon`.
     pub common: bool,
+    /// Further warnings to give, as with `-W`: `all`, or any of `format`, `parentheses`,
+    /// `return-type`, `unused-variable` and `uninitialized`.
+    pub warnings: Vec<Warning>,
 }
 
 /// The `check` pass.

@@ -1,5 +1,7 @@
 //! The unary, binary, conditional and assignment operators (C17 6.5.3 to 6.5.17).
 
+use callpipe_core::Diagnostic;
+
 use super::Checker;
 use super::build::Setup;
 use super::conversion::Purpose;
@@ -23,15 +25,23 @@ impl Checker<'_> {
                 | UnaryOp::Dereference
         ) {
             operand = self.value_of(operand)?;
-            operand = if op == UnaryOp::Not {
-                operand
-            } else {
-                self.promote(operand)
-            };
         }
         self.origin = origin;
-        let class = self.class_of(operand);
+        self.apply_unary(op, operand)
+    }
+
+    pub(super) fn apply_unary(&mut self, op: UnaryOp, operand: ExprId) -> Fallible<ExprId> {
+        let is_arithmetic = matches!(op, UnaryOp::Plus | UnaryOp::Negate | UnaryOp::Complement);
+        let (operand, class) = (
+            if is_arithmetic {
+                self.promote(operand)
+            } else {
+                operand
+            },
+            self.class_of(operand),
+        );
         Ok(match op {
+            _ if is_arithmetic && class == Class::Vector => self.vector_unary(op, operand)?,
             UnaryOp::AddressOf => self.address_of(operand)?,
             UnaryOp::Dereference if class == Class::Pointer => self.pointed_to(operand),
             UnaryOp::Not if class.is_scalar() => {
@@ -52,7 +62,7 @@ impl Checker<'_> {
             | UnaryOp::PreDecrement
             | UnaryOp::PostDecrement => {
                 self.check_modifiable(operand, op.text())?;
-                if !class.is_scalar() {
+                if !class.is_scalar() && class != Class::Vector {
                     return self.fail(format!(
                         "`{}` cannot be applied to `{}`",
                         op.text(),
@@ -145,6 +155,7 @@ impl Checker<'_> {
                 let (left, right) = (self.as_condition(left)?, self.as_condition(right)?);
                 Ok(self.logical(op, left, right))
             }
+            (_, (Class::Vector, _) | (_, Class::Vector)) => self.vector_binary(op, left, right),
             (ShiftLeft | ShiftRight, (Class::Integer, Class::Integer)) => {
                 let left = self.promote(left);
                 let (ty, count) = (self.type_of(left), self.unit.number(right));
@@ -191,26 +202,31 @@ impl Checker<'_> {
                 (Class::Pointer, Class::Pointer | Class::Integer)
                 | (Class::Integer, Class::Pointer),
             ) if op.is_comparison() => Ok(self.compare_pointers(op, left, right)),
-            _ => {
-                let (one, other) = (
-                    self.spell(self.type_of(left)),
-                    self.spell(self.type_of(right)),
-                );
-                let error = self.error(format!(
-                    "`{}` cannot be applied to `{one}` and `{other}`",
-                    op.text()
-                ));
-                let is_float_remainder =
-                    op == Remainder && classes.0.is_real() && classes.1.is_real();
-                Err(if is_float_remainder {
-                    error.help(
-                        "`%` is for integers; `fmod` in <math.h> takes floating-point numbers",
-                    )
-                } else {
-                    error
-                }
-                .into())
-            }
+            _ => Err(self.unsuitable_operands(op, left, right).into()),
+        }
+    }
+
+    pub(super) fn unsuitable_operands(
+        &self,
+        op: BinaryOp,
+        left: ExprId,
+        right: ExprId,
+    ) -> Diagnostic {
+        let (one, other) = (
+            self.spell(self.type_of(left)),
+            self.spell(self.type_of(right)),
+        );
+        let error = self.error(format!(
+            "`{}` cannot be applied to `{one}` and `{other}`",
+            op.text()
+        ));
+        let is_float_remainder = op == BinaryOp::Remainder
+            && self.class_of(left).is_real()
+            && self.class_of(right).is_real();
+        if is_float_remainder {
+            error.help("`%` is for integers; `fmod` in <math.h> takes floating-point numbers")
+        } else {
+            error
         }
     }
 

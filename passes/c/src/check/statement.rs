@@ -180,6 +180,7 @@ impl Checker<'_> {
 
     /// Checks a condition. After an error, stands in for it so that the body is checked too.
     fn test(&mut self, condition: ast::ExprId) -> Fallible<ExprId> {
+        self.check_for_assignment(condition);
         Ok(self
             .attempt(|this| this.condition(condition))?
             .unwrap_or_else(|| self.int(0)))

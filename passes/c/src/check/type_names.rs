@@ -94,6 +94,7 @@ impl Checker<'_> {
         {
             return self.fail("`__int128` is not supported on this target");
         }
+        let ty = self.vectorized(ty, specifiers.attributes)?;
         self.qualify(ty, specifiers.qualifiers)
     }
 
@@ -115,6 +116,7 @@ impl Checker<'_> {
 
     pub(super) fn declared_type(&mut self, base: Type, declarator: &Declarator) -> Fallible<Type> {
         self.origin = declarator.origin;
+        let base = self.vectorized(base, declarator.attributes)?;
         self.derive(base, &self.ast.derivations[declarator.derivations])
     }
 
@@ -294,6 +296,7 @@ impl Checker<'_> {
         {
             (qualifiers, *is_static) = (std::mem::take(written), false);
         }
+        let base = self.vectorized(base, declarator.attributes)?;
         let ty = self.derive(base, &derivations)?;
         let ty = match self.unit.types[ty].kind {
             TypeKind::Array(element, _) => self.unit.types.pointer_to(element).with(qualifiers),

@@ -261,6 +261,10 @@ impl Lexer<'_> {
                 (token.kind, token.value)
             }
             TokenKind::Identifier => self.extended_identifier(token)?,
+            TokenKind::Number if !spelling.is_ascii() => {
+                self.extended_identifier(token)?;
+                return fail(token.origin, "a name cannot start with a digit");
+            }
             TokenKind::QuotedText => self.string(&[token])?,
             TokenKind::Number => {
                 let constant = literal::number(spelling, token.origin, model)?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use callpipe_ir::{Aggregate, Attribute, MemoryType, Parameter, Signature, Terminator, Value};
+use callpipe_ir::{Aggregate, MemoryType, Parameter, Signature, Terminator, Value};
 use smallvec::SmallVec;
 
 use super::Lowering;
@@ -56,6 +56,10 @@ fn flatten(types: &Types, ty: Type, offset: u64, into: &mut Aggregate) {
         TypeKind::Array(_, Length::Unknown) => into.is_opaque = true,
         _ if types[ty].size == 0 => {}
         TypeKind::Array(element, _) => repeat(element, types[ty].size / types[element].size),
+        TypeKind::Vector(lane, count) => {
+            repeat(Type::basic(lane), count.into());
+            into.is_opaque = true;
+        }
         TypeKind::Complex(part) => repeat(Type::basic(part), 2),
         TypeKind::Record(tag) => {
             for field in types.fields_of(tag).map(|id| &types.fields[id]) {
@@ -114,12 +118,7 @@ impl Lowering<'_> {
         let address = self.value(callee);
         self.builder.origin = expr.origin;
         let result = self.builder.call(address, signature, &values);
-        if unit.direct_callee(callee).is_some_and(|function| {
-            unit.globals[function]
-                .properties
-                .attributes
-                .contains(Attribute::NoReturn)
-        }) {
+        if unit.never_returns(callee) {
             self.terminate(Terminator::unreachable());
             self.reopen();
         }

@@ -89,6 +89,8 @@ pub(crate) struct Global {
     pub needs_external_definition: bool,
     /// The body is for inlining only; another file has the definition.
     pub is_inline_only: bool,
+    /// It is mentioned other than as the function of a call.
+    pub is_address_taken: bool,
     pub properties: Properties,
     pub origin: Origin,
 }
@@ -393,6 +395,15 @@ impl Unit {
         } else {
             None
         }
+    }
+
+    pub(crate) fn never_returns(&self, callee: ExprId) -> bool {
+        self.direct_callee(callee).is_some_and(|function| {
+            self.globals[function]
+                .properties
+                .attributes
+                .contains(ir::Attribute::NoReturn)
+        })
     }
 
     pub(crate) fn text(&self, string: StringId) -> String {

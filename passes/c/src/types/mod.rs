@@ -66,6 +66,8 @@ pub(crate) enum TypeKind {
     /// The value of a bit-field wider than `int`, on which gcc computes in just that many bits.
     Narrowed(Basic, u8),
     Complex(Basic),
+    /// GNU C's vector of so many lanes.
+    Vector(Basic, u16),
     Pointer(Type),
     Array(Type, Length),
     Function(SignatureId),
@@ -123,6 +125,7 @@ pub(crate) enum Class {
     Integer,
     Float,
     Complex,
+    Vector,
     Pointer,
     Array,
     Function,
@@ -144,7 +147,10 @@ impl Class {
 
     /// Whether a value is always kept in memory.
     pub fn is_aggregate(self) -> bool {
-        matches!(self, Class::Complex | Class::Array | Class::Record)
+        matches!(
+            self,
+            Class::Complex | Class::Vector | Class::Array | Class::Record
+        )
     }
 }
 
@@ -254,6 +260,15 @@ impl Types {
                     class: Class::Complex,
                     size: 2 * part.size,
                     ..part
+                }
+            }
+            TypeKind::Vector(basic, lanes) => {
+                let size = self.model.size(basic) * u32::from(lanes);
+                TypeData {
+                    class: Class::Vector,
+                    size: size.into(),
+                    align: size,
+                    ..self.describe_basic(basic)
                 }
             }
             TypeKind::Pointer(target) => TypeData {
@@ -469,6 +484,15 @@ impl Types {
             Some(target)
         } else {
             None
+        }
+    }
+
+    /// The type and the number of the elements of an array or vector.
+    pub fn elements(&self, ty: Type) -> Option<(Type, Length)> {
+        match self[ty].kind {
+            TypeKind::Array(element, length) => Some((element, length)),
+            TypeKind::Vector(lane, count) => Some((Type::basic(lane), Length::Fixed(count.into()))),
+            _ => None,
         }
     }
 

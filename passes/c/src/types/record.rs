@@ -111,7 +111,13 @@ impl Layout {
             .size_in_bits
             .max(start + width.map_or(type_bits, u128::from));
         if !field.is_padding() {
-            self.align = self.align.max(align);
+            // In gcc, `#pragma pack` outranks `packed` in what a bit-field asks of its struct.
+            let by_type = if width.is_some() && self.pack.is_some() {
+                limited(types.align(ty))
+            } else {
+                1
+            };
+            self.align = self.align.max(align).max(by_type);
         }
         self.fields.push(field);
     }

@@ -30,6 +30,9 @@ impl Types {
                 TypeKind::Basic(basic) => break basic.name().to_owned(),
                 TypeKind::Narrowed(basic, bits) => break format!("{}:{bits}", basic.name()),
                 TypeKind::Complex(basic) => break format!("_Complex {}", basic.name()),
+                TypeKind::Vector(basic, lanes) => {
+                    break format!("__vector({lanes}) {}", basic.name());
+                }
                 TypeKind::Record(tag) | TypeKind::Enum(tag) => {
                     let tag = &self.tags[tag];
                     break match (tag.name, tag.alias) {

@@ -6,10 +6,16 @@ const HELLO: &str = "#include <stdio.h>\nint main(void) { puts(\"hi\" \"!\"); }\
 
 #[test]
 fn views_fold_system_headers_away() {
-    assert_eq!(compile("preprocess", HELLO).text(), "# 2 \"test.c\"\nint main(void) { puts(\"hi\" \"!\"); }\n");
+    assert_eq!(
+        compile("preprocess", HELLO).text(),
+        "# 2 \"test.c\"\nint main(void) { puts(\"hi\" \"!\"); }\n"
+    );
     let tokens = compile("lex", HELLO).text();
     assert_eq!(tokens.lines().count(), 12);
-    assert!(tokens.contains("test.c:2:23          string      \"hi!\""), "{tokens}");
+    assert!(
+        tokens.contains("test.c:2:23          string      \"hi!\""),
+        "{tokens}"
+    );
     assert_eq!(
         compile("parse", HELLO).text(),
         "function int main\n  parameters\n    parameter void\n  block\n    call\n      name puts\n      string \"hi!\"\n"
@@ -36,7 +42,10 @@ function f : double (char, int *)
                   local p : int *
                 constant 8 : long
 ";
-    assert_eq!(compile("check", "double f(char c, int *p) { return c + p[1 + 1]; }").text(), expected);
+    assert_eq!(
+        compile("check", "double f(char c, int *p) { return c + p[1 + 1]; }").text(),
+        expected
+    );
 }
 
 #[test]
@@ -44,8 +53,17 @@ fn json_trees_name_each_parent() {
     let run = compile("check", "int x = 1 + 2;");
     let json = run.outputs.unwrap()[0].to_json(&run.session);
     let nodes = json["nodes"].as_array().unwrap();
-    assert_eq!(nodes.iter().map(|node| node["parent"].as_u64()).collect::<Vec<_>>(), [None, Some(0), Some(1)]);
-    assert_eq!((&nodes[2]["detail"], &nodes[2]["type"], &nodes[2]["place"]), (&"3".into(), &"int".into(), &"test.c:1:11".into()));
+    assert_eq!(
+        nodes
+            .iter()
+            .map(|node| node["parent"].as_u64())
+            .collect::<Vec<_>>(),
+        [None, Some(0), Some(1)]
+    );
+    assert_eq!(
+        (&nodes[2]["detail"], &nodes[2]["type"], &nodes[2]["place"]),
+        (&"3".into(), &"int".into(), &"test.c:1:11".into())
+    );
 }
 
 #[test]
@@ -53,15 +71,30 @@ fn saved_files_give_the_same_code_however_they_were_saved() {
     let clean = "#define TWO \\\n 2\n// note\nchar *s = \"a\\\nb\";\nint f(void) { return TWO; }\n";
     let expected = compile("lower", clean).text();
     let gbk = [&b"/* \xd6\xd0\xce\xc4 */"[..], clean.as_bytes()].concat();
-    for variant in [clean.replace('\n', "\r\n").into_bytes(), format!("\u{FEFF}{clean}").into_bytes(), clean.trim_end().into(), gbk] {
+    for variant in [
+        clean.replace('\n', "\r\n").into_bytes(),
+        format!("\u{FEFF}{clean}").into_bytes(),
+        clean.trim_end().into(),
+        gbk,
+    ] {
         assert_eq!(compile("lower", variant).text(), expected);
     }
 }
 
 #[test]
 fn scalars_stay_out_of_memory_and_conditions_branch() {
-    let ir = compile("lower", "int f(int a, int b) { int n = 0; while (a && !b) n += a--; return n; }").text();
-    assert!(!ir.contains("load") && !ir.contains("store") && !ir.contains(" ne ") && !ir.contains(" eq "), "{ir}");
+    let ir = compile(
+        "lower",
+        "int f(int a, int b) { int n = 0; while (a && !b) n += a--; return n; }",
+    )
+    .text();
+    assert!(
+        !ir.contains("load")
+            && !ir.contains("store")
+            && !ir.contains(" ne ")
+            && !ir.contains(" eq "),
+        "{ir}"
+    );
 }
 
 #[test]
@@ -71,16 +104,30 @@ fn only_what_is_needed_is_emitted() {
                   int f(void) { if (0) never(); return used(); }";
     let ir = compile("lower", source).text();
     assert!(ir.contains("@used() -> i32"), "{ir}");
-    assert!(!ir.contains("unused") && !ir.contains("dropped") && !ir.contains("call @never"), "{ir}");
+    assert!(
+        !ir.contains("unused") && !ir.contains("dropped") && !ir.contains("call @never"),
+        "{ir}"
+    );
 }
 
 #[test]
 fn options_take_back_the_promises_to_the_optimiser() {
     let source = "double f(int *p, double x) { return (*p + 1) + x * x; }";
     let plain = compile("lower", source).text();
-    for (option, mark) in [("wrapv = true", "nsw"), ("contract = false", "fma"), ("strict-aliasing = false", "alias")] {
+    for (option, mark) in [
+        ("wrapv = true", "nsw"),
+        ("contract = false", "fma"),
+        ("strict-aliasing = false", "alias"),
+    ] {
         let ir = compile_with("lower", &format!("[options.lower]\n{option}"), source).text();
-        assert!(plain.contains(mark) && !ir.contains(mark), "{option}\n{plain}\n{ir}");
+        assert!(
+            plain.contains(mark) && !ir.contains(mark),
+            "{option}\n{plain}\n{ir}"
+        );
     }
-    assert!(!compile("lower", format!("#pragma STDC FP_CONTRACT OFF\n{source}")).text().contains("fma"));
+    assert!(
+        !compile("lower", format!("#pragma STDC FP_CONTRACT OFF\n{source}"))
+            .text()
+            .contains("fma")
+    );
 }

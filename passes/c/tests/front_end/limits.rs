@@ -9,7 +9,10 @@ fn repeat(count: usize, item: impl Fn(usize) -> String) -> String {
 #[test]
 fn long_chains_compile() {
     for operator in ["+", "&&", "||", ",", "==", "* 2.0 +"] {
-        let source = format!("int f(int x) {{ if (x {0}) return x {0}; }}", format!("{operator} x ").repeat(20_000));
+        let source = format!(
+            "int f(int x) {{ if (x {0}) return x {0}; }}",
+            format!("{operator} x ").repeat(20_000)
+        );
         assert!(compile("lower", source).outputs.is_some(), "{operator}");
     }
     let arms = repeat(5_000, |arm| format!("if (x == {arm}) return {arm}; else "));
@@ -20,8 +23,14 @@ fn long_chains_compile() {
 
 #[test]
 fn long_initialisers_compile_in_any_order() {
-    let forwards = format!("int a[] = {{ {} }}; _Static_assert(sizeof a == 800000);", "1,".repeat(200_000));
-    let backwards = format!("int a[] = {{ {} }};", repeat(50_000, |index| format!("[{}] = 1,", 50_000 - index)));
+    let forwards = format!(
+        "int a[] = {{ {} }}; _Static_assert(sizeof a == 800000);",
+        "1,".repeat(200_000)
+    );
+    let backwards = format!(
+        "int a[] = {{ {} }};",
+        repeat(50_000, |index| format!("[{}] = 1,", 50_000 - index))
+    );
     let sparse = "char a[1ul << 32] = { [(1ul << 32) - 1] = 1 };".to_owned();
     for source in [forwards, backwards, sparse] {
         assert!(compile("lower", source).outputs.is_some());
@@ -30,9 +39,22 @@ fn long_initialisers_compile_in_any_order() {
 
 #[test]
 fn nesting_has_a_limit() {
-    let nests = [("(", "x", ")"), ("-(", "x", ")"), ("x ? x : ", "x", ""), ("f(", "x", ")"), ("({", "x", ";})"), ("x + (int)", "x", "")];
+    let nests = [
+        ("(", "x", ")"),
+        ("-(", "x", ")"),
+        ("x ? x : ", "x", ""),
+        ("f(", "x", ")"),
+        ("({", "x", ";})"),
+        ("x + (int)", "x", ""),
+    ];
     for (open, inner, close) in nests {
-        let source = |depth| format!("int f(int x) {{ return {}{inner}{}; }}", open.repeat(depth), close.repeat(depth));
+        let source = |depth| {
+            format!(
+                "int f(int x) {{ return {}{inner}{}; }}",
+                open.repeat(depth),
+                close.repeat(depth)
+            )
+        };
         assert!(compile("lower", source(1_000)).outputs.is_some(), "{open}");
         if !open.contains('+') {
             assert_refused(&compile("lower", source(100_000)), "nested more than");
@@ -46,7 +68,11 @@ fn nesting_has_a_limit() {
         format!("int x = {};", deep("{")),
         deep("struct {"),
         format!("#if {}\n#endif", deep("(")),
-        format!("#define f(x) x\n{}{}", "f(".repeat(3_000), ")".repeat(3_000)),
+        format!(
+            "#define f(x) x\n{}{}",
+            "f(".repeat(3_000),
+            ")".repeat(3_000)
+        ),
     ] {
         assert_refused(&compile("lower", source), "nested more than");
     }
@@ -54,13 +80,24 @@ fn nesting_has_a_limit() {
 
 #[test]
 fn growth_has_a_limit() {
-    let doubling = repeat(60, |level| format!("#define m{} m{level} m{level}\n", level + 1));
-    assert_refused(&compile("preprocess", format!("#define m0\n{doubling}m60")), "grows past the limit");
-    assert_refused(&compile("check", "int a[] = { [0 ... 1 << 30] = 1 };"), "longer than the limit");
+    let doubling = repeat(60, |level| {
+        format!("#define m{} m{level} m{level}\n", level + 1)
+    });
+    assert_refused(
+        &compile("preprocess", format!("#define m0\n{doubling}m60")),
+        "grows past the limit",
+    );
+    assert_refused(
+        &compile("check", "int a[] = { [0 ... 1 << 30] = 1 };"),
+        "longer than the limit",
+    );
     assert_refused(&compile("check", "int a[1ul << 62];"), "too large");
 
     let folder = tempfile::tempdir().unwrap();
     let header = folder.path().join("self.h");
     std::fs::write(&header, "#include \"self.h\"").unwrap();
-    assert_refused(&compile("preprocess", format!("#include {header:?}")), "include guard");
+    assert_refused(
+        &compile("preprocess", format!("#include {header:?}")),
+        "include guard",
+    );
 }

@@ -10,8 +10,12 @@ use crate::assert_passes;
 
 fn programs() -> Vec<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs");
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let programs: Vec<_> = paths.filter(|path| path.extension().is_some_and(|ending| ending == "c")).collect();
+    let paths = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let programs: Vec<_> = paths
+        .filter(|path| path.extension().is_some_and(|ending| ending == "c"))
+        .collect();
     assert!(!programs.is_empty());
     programs
 }
@@ -20,7 +24,11 @@ fn programs() -> Vec<PathBuf> {
 fn programs_pass_their_own_checks() {
     for path in programs() {
         let source = fs::read_to_string(&path).unwrap();
-        for (target, pipeline) in [("riscv64", "fast"), ("riscv64", "full"), ("riscv32", "fast")] {
+        for (target, pipeline) in [
+            ("riscv64", "fast"),
+            ("riscv64", "full"),
+            ("riscv32", "fast"),
+        ] {
             assert_passes(target, pipeline, path.to_str().unwrap(), &source);
         }
     }
@@ -29,11 +37,26 @@ fn programs_pass_their_own_checks() {
 /// Shows that the checks themselves are right.
 #[test]
 fn gcc_agrees_with_the_programs() {
-    let (Some(gcc), Some(qemu)) = (peer("riscv64-linux-gnu-gcc"), peer("qemu-riscv64")) else { return };
+    let (Some(gcc), Some(qemu)) = (peer("riscv64-linux-gnu-gcc"), peer("qemu-riscv64")) else {
+        return;
+    };
     let folder = tempfile::tempdir().unwrap();
     let executable = folder.path().join("program");
     for path in programs() {
-        let built = Command::new(&gcc).args(["-w", "-static", "-o"]).args([&executable, &path]).args(["-lm", "-latomic"]).status();
-        assert!(built.unwrap().success() && Command::new(&qemu).arg(&executable).status().unwrap().success(), "{}", path.display());
+        let built = Command::new(&gcc)
+            .args(["-w", "-static", "-o"])
+            .args([&executable, &path])
+            .args(["-lm", "-latomic"])
+            .status();
+        assert!(
+            built.unwrap().success()
+                && Command::new(&qemu)
+                    .arg(&executable)
+                    .status()
+                    .unwrap()
+                    .success(),
+            "{}",
+            path.display()
+        );
     }
 }

@@ -21,7 +21,7 @@ static void check_shapes(const struct shape *s) {
 static struct shape shapes[] = SHAPES;
 static const int limit = 3;
 static const struct point origin = { 4, 5 };
-static struct point copies[] = { origin, (struct point){ .y = limit * 2 } };
+static struct point copies[] = { origin, { .y = limit * 2 } };
 static int *inside = &shapes[2].corners[1].y - 1, *literal = (int[]){ 1, 2 } + 1;
 static long distance = &shapes[3] - &shapes[1];
 static struct { int count; struct point items[]; } flexible = { 2, { { 1, 2 }, { 3 } } }, after = { 9 };
