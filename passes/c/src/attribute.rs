@@ -1,5 +1,10 @@
 //! The attributes that the compiler knows, in GNU's `__attribute__((name))` and C23's `[[name]]`.
 
+use callpipe_core::Origin;
+use callpipe_ir::Visibility;
+
+use crate::report::{Fallible, fail};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum AttributeKind {
     Alias,
@@ -130,6 +135,17 @@ impl AttributeKind {
             | b"weakref" => Self::Unsupported,
             _ => return None,
         })
+    }
+}
+
+/// What the attribute or the pragma `visibility` means by `word`.
+pub(crate) fn visibility(word: &str, origin: Origin) -> Fallible<Visibility> {
+    match Visibility::from_name(if word == "internal" { "hidden" } else { word }) {
+        Some(visibility) => Ok(visibility),
+        None => fail(
+            origin,
+            "a visibility is `default`, `hidden`, `protected` or `internal`",
+        ),
     }
 }
 

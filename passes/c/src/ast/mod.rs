@@ -5,6 +5,7 @@
 mod print;
 
 use callpipe_core::Origin;
+use callpipe_ir::Visibility;
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use crate::arithmetic::Basic;
@@ -210,6 +211,8 @@ pub(crate) struct Specifiers {
     pub is_constexpr: bool,
     pub is_inline: bool,
     pub is_noreturn: bool,
+    /// The `#pragma GCC visibility` in force.
+    pub visibility: Option<Visibility>,
     pub attributes: List<Attribute>,
     pub origin: Origin,
 }
@@ -331,8 +334,7 @@ pub(crate) struct Function {
     /// The declarations between an old-style definition's `)` and `{`.
     pub old_style: List<DeclarationId>,
     pub body: List<StmtId>,
-    /// The `#pragma GCC visibility` in force.
-    pub visibility: Option<Symbol>,
+
     /// The place of the closing brace.
     pub end: Origin,
 }

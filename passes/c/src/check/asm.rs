@@ -21,12 +21,13 @@ impl Checker<'_> {
         if !asm.is_extended {
             template = template.replace('%', "%%");
         }
-        let (mut operands, mut values) = (Vec::new(), Vec::new());
+        let (mut operands, mut values, mut copies) = (Vec::new(), Vec::new(), Vec::new());
         for (index, written) in asm.outputs.iter().chain(&asm.inputs).enumerate() {
             if let Some(name) = written.name {
                 template = number_operand(&template, &self.name(name), index);
             }
-            let (operand, value) = self.asm_operand(written, index < asm.outputs.len())?;
+            let (operand, value) =
+                self.asm_operand(written, index < asm.outputs.len(), &mut copies)?;
             operands.push(operand);
             values.push(value);
         }
@@ -46,13 +47,18 @@ impl Checker<'_> {
         ));
         self.origin = origin;
         self.emit(StmtKind::Asm(id));
+        copies
+            .into_iter()
+            .for_each(|copy| self.emit(StmtKind::Expr(copy)));
         Ok(())
     }
 
+    /// `copies` gathers the assignments to make after the statement.
     fn asm_operand(
         &mut self,
         written: &ast::AsmOperand,
         is_output: bool,
+        copies: &mut Vec<ExprId>,
     ) -> Fallible<(AsmOperand, ExprId)> {
         let mut operand = AsmOperand {
             constraint: self.unit.text(written.constraint),
@@ -83,6 +89,15 @@ impl Checker<'_> {
                 ));
             };
             operand.ty = ty;
+            // An output needs an address. Lending it a temporary's keeps the variable out of memory.
+            if operand.constraint.starts_with('=')
+                && matches!(self.unit.exprs[expr].kind, ExprKind::Local(_))
+            {
+                let temporary = self.temporary(self.type_of(expr).unqualified());
+                let value = self.read(temporary);
+                copies.push(self.store(expr, value));
+                expr = self.local(temporary);
+            }
         }
         let value = if self.designates(expr) {
             self.address(expr)

@@ -1,11 +1,11 @@
 //! What a declaration's attributes ask for.
 
-use callpipe_ir::{Attribute, Visibility};
+use callpipe_ir::Attribute;
 
 use super::Checker;
 use crate::arithmetic::Basic;
 use crate::ast;
-use crate::attribute::{AttributeKind, without_underscores};
+use crate::attribute::{AttributeKind, visibility, without_underscores};
 use crate::lex::StringId;
 use crate::list::List;
 use crate::report::Fallible;
@@ -108,7 +108,8 @@ impl Checker<'_> {
             AttributeKind::Alias => requests.alias = Some(string(self)?),
             AttributeKind::Section => properties.section = Some(string(self)?),
             AttributeKind::Visibility => {
-                properties.visibility = Some(self.visibility(&self.unit.text(string(self)?))?)
+                properties.visibility =
+                    Some(visibility(&self.unit.text(string(self)?), self.origin)?)
             }
             AttributeKind::Cleanup if argument.is_none() => {
                 return self.fail("the attribute `cleanup` takes a function");
@@ -136,13 +137,6 @@ impl Checker<'_> {
             AttributeKind::VectorSize | AttributeKind::Hint | AttributeKind::Unsupported => {}
         }
         Ok(())
-    }
-
-    pub(super) fn visibility(&self, word: &str) -> Fallible<Visibility> {
-        match Visibility::from_name(if word == "internal" { "hidden" } else { word }) {
-            Some(visibility) => Ok(visibility),
-            None => self.fail("a visibility is `default`, `hidden`, `protected` or `internal`"),
-        }
     }
 
     /// Zero asks for nothing (C17 6.7.5p6).

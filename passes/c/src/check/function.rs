@@ -86,10 +86,8 @@ impl Checker<'_> {
             is_variadic: false,
             has_prototype: false,
         };
-        let mut requests = self.requests(&[specifiers.attributes, declarator.attributes])?;
-        if let (None, Some(word)) = (requests.properties.visibility, definition.visibility) {
-            requests.properties.visibility = Some(self.visibility(&self.name(word))?);
-        }
+        let requests = self.requests(&[specifiers.attributes, declarator.attributes])?;
+
         // The name is in scope before the parameters are, since one of them may hide it.
         let mut declared = Declared {
             name,

@@ -197,6 +197,7 @@ impl Checker<'_> {
             global.needs_external_definition = false;
         }
         global.properties.merge(declared.properties());
+        global.properties.visibility = global.properties.visibility.or(specifiers.visibility);
         global.is_inline |= specifiers.is_inline;
         let is_gnu_inline = global.properties.is_gnu_inline || self.unit.lexemes.standard.is_c89();
         let is_extern = specifiers.storage == Some(Storage::Extern);

@@ -25,6 +25,8 @@ mod type_names;
 mod vector;
 mod warnings;
 
+use std::sync::OnceLock;
+
 use callpipe_core::{
     About, Context, Diagnostic, Origin, Pass, Registration, Result, Severity, register,
 };
@@ -88,6 +90,7 @@ impl Pass for Check {
                 VaList::Pointer => void_pointer,
             },
             unit: Unit {
+                names: vec![OnceLock::new(); lexemes.symbols.count()],
                 source: cx
                     .sources()
                     .locate(tree.end)

@@ -7,6 +7,7 @@ pub(crate) mod literal;
 pub(crate) mod pragma;
 
 use std::fmt::{self, Write};
+use std::hint::select_unpredictable;
 
 use callpipe_core::{
     About, Artifact, Context, Diagnostic, Json, NoOptions, Pass, Printer, Registration, Result,
@@ -209,6 +210,25 @@ impl Lexer<'_> {
         let (mut read, mut written) = (0, 0);
         while let Some(&token) = tokens.get(read) {
             read += 1;
+            // Names and punctuators alternate unpredictably, so one path serves both.
+            let known = self.meanings[token.value as usize];
+            let is_punctuator = token.kind.is_punctuator()
+                & !matches!(token.kind, TokenKind::Hash | TokenKind::HashHash);
+            let is_word = matches!(
+                token.kind,
+                TokenKind::Identifier | TokenKind::Number | TokenKind::Character
+            );
+            if is_punctuator | is_word & known.is_some() {
+                let (kind, value) =
+                    select_unpredictable(is_word, known, None).unwrap_or((token.kind, token.value));
+                tokens[written] = Token {
+                    kind,
+                    value,
+                    ..token
+                };
+                written += 1;
+                continue;
+            }
             let meaning = match token.kind {
                 TokenKind::QuotedText if tokens[read].kind == TokenKind::QuotedText => {
                     let first = read - 1;
@@ -221,9 +241,7 @@ impl Lexer<'_> {
                 TokenKind::Identifier
                 | TokenKind::Number
                 | TokenKind::Character
-                | TokenKind::QuotedText => {
-                    self.meanings[token.symbol().index()].map_or_else(|| self.first_use(token), Ok)
-                }
+                | TokenKind::QuotedText => known.map_or_else(|| self.first_use(token), Ok),
                 TokenKind::Pragma => {
                     let Lexemes {
                         pragmas, symbols, ..

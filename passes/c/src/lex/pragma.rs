@@ -1,7 +1,9 @@
 //! The pragmas that change what a program means. Others are ignored, as C17 6.10.6 asks.
 
 use callpipe_core::Origin;
+use callpipe_ir::Visibility;
 
+use crate::attribute;
 use crate::report::{Fallible, fail};
 use crate::symbol::{Symbol, Symbols};
 
@@ -18,8 +20,7 @@ pub(crate) struct Weak {
 pub(crate) struct Settings {
     /// The largest alignment of a struct's members.
     pub pack: Option<u8>,
-    /// The word after the innermost `#pragma GCC visibility push`.
-    pub visibility: Option<Symbol>,
+    pub visibility: Option<Visibility>,
 }
 
 #[derive(Default)]
@@ -27,7 +28,7 @@ pub(crate) struct Pragmas {
     /// Each change of the settings, with the index of the first token that it covers.
     changes: Vec<(usize, Settings)>,
     pushed_packs: Vec<Option<u8>>,
-    pushed_visibilities: Vec<Option<Symbol>>,
+    pushed_visibilities: Vec<Option<Visibility>>,
     pub weak: Vec<Weak>,
     /// `FP_CONTRACT OFF` appears. Contraction is never required, so that covers the whole unit.
     pub forbid_contraction: bool,
@@ -72,8 +73,11 @@ impl Pragmas {
                 );
             }
             ["GCC", "visibility", "push", visibility] => {
-                self.pushed_visibilities
-                    .push(settings.visibility.replace(intern(visibility)));
+                self.pushed_visibilities.push(
+                    settings
+                        .visibility
+                        .replace(attribute::visibility(visibility, origin)?),
+                );
             }
             ["GCC", "visibility", "pop"] => {
                 settings.visibility = self.pushed_visibilities.pop().flatten()

@@ -113,7 +113,7 @@ impl Lowering<'_> {
 
         let mut values: SmallVec<[Value; 8]> = destination.into_iter().collect();
         for &argument in arguments {
-            values.push(self.argument(argument));
+            values.push(self.value(argument));
         }
         let address = self.value(callee);
         self.builder.origin = expr.origin;
@@ -123,20 +123,5 @@ impl Lowering<'_> {
             self.reopen();
         }
         result.or(destination)
-    }
-
-    /// The address of an aggregate argument has to be as aligned as its type.
-    fn argument(&mut self, id: ExprId) -> Value {
-        let ty = self.unit.type_of(id);
-        if !self.types.class(ty).is_aggregate() {
-            return self.value(id);
-        }
-        let memory = self.memory(id);
-        let address = self.address(memory);
-        if memory.align() < self.types.align(ty) {
-            self.snapshot(address, ty)
-        } else {
-            address
-        }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! It infers nothing about types. What it decides is control flow, and where each object lives: a
 //! scalar whose address is never taken is a variable of the IR, and everything else is in memory.
-//! An aggregate's value is represented by its address.
+//! An aggregate's value is represented by an address, which is as aligned as its type.
 
 mod bit_field;
 mod call;
@@ -17,13 +17,13 @@ use std::sync::Arc;
 
 use callpipe_core::{About, Context, FunctionTranslation, Name, Registration, Result, register};
 use callpipe_ir::{self as ir, Block, Builder, Platform, StackSlot, Terminator, Value};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::control::Flow;
 use self::place::Place;
-use crate::qualifiers::Qualifiers;
+
 use crate::typed::{ExprId, Frame, Function, GuardId, LabelId, Local, LocalId, TypedAst, Unit};
 use crate::types::{Type, Types};
 
@@ -147,8 +147,7 @@ impl Lowering<'_> {
     fn is_variable(&self, local: &Local) -> bool {
         !local.is_address_taken
             && !self.types.class(local.ty).is_aggregate()
-            && !local.ty.is(Qualifiers::VOLATILE)
-            && !local.ty.is(Qualifiers::ATOMIC)
+            && !local.ty.is_observable()
             && !self.frame.returns_twice
     }
 
@@ -164,9 +163,10 @@ impl Lowering<'_> {
     }
 
     fn name_of(&self, local: &Local) -> Option<Name> {
-        local
-            .name
-            .map(|name| Name::new(&self.unit.lexemes.symbols.text(name)))
+        local.name.map(|name| {
+            *self.unit.names[name.index()]
+                .get_or_init(|| Name::new(&self.unit.lexemes.symbols.text(name)))
+        })
     }
 
     fn allocate(&mut self, id: LocalId) -> Value {

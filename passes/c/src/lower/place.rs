@@ -1,6 +1,8 @@
 //! Where objects are, and how they are read and written.
 
-use callpipe_ir::{Access, AliasClass, Detail, Instruction, MemoryType, Op, Ordering, Value};
+use callpipe_ir::{
+    Access, AliasClass, Detail, Instruction, MemoryType, Op, Ordering, Terminator, Value,
+};
 
 use super::Lowering;
 use crate::operator::BinaryOp;
@@ -118,7 +120,11 @@ impl Lowering<'_> {
                 }
                 at(
                     address,
-                    global.properties.align.unwrap_or(self.types.align(expr.ty)),
+                    global
+                        .properties
+                        .align
+                        .unwrap_or(1)
+                        .max(self.types.align(expr.ty)),
                 )
             }
             ExprKind::Dereference(pointer) => match self.unit.exprs[pointer].kind {
@@ -169,15 +175,13 @@ impl Lowering<'_> {
             } => self
                 .memory(complex)
                 .plus(u64::from(is_imaginary) * data.size),
-            ExprKind::Load(object) if !self.unit.type_of(object).is(Qualifiers::ATOMIC) => {
+            ExprKind::Load(object) if !self.unit.type_of(object).is_observable() => {
                 self.memory(object)
             }
-            // The value may be that of a packed member, as in `(0, packed.member)`.
-            ExprKind::Binary(..) | ExprKind::Conditional(..) | ExprKind::Assign(..) => Memory {
+            _ => Memory {
                 may_alias: true,
-                ..at(self.value(id), 1)
+                ..at(self.value(id), self.types.align(expr.ty))
             },
-            _ => at(self.value(id), self.types.align(expr.ty)),
         };
         Memory {
             may_alias: memory.may_alias || data.may_alias,
@@ -315,6 +319,9 @@ impl Lowering<'_> {
             .map(|moved| self.access(memory, ty, moved))
         {
             Some(access) => self.builder.load(access, address),
+            None if memory.align() < self.types.align(ty) || ty.is(Qualifiers::VOLATILE) => {
+                self.copy_out(memory, ty)
+            }
             None => address,
         }
     }
@@ -331,11 +338,7 @@ impl Lowering<'_> {
         let (moved, value) = match self.types.memory_type(ty) {
             _ if ty.is(Qualifiers::ATOMIC) => (self.atomic_bits(ty), self.value_to_bits(value, ty)),
             Some(moved) => (moved, value),
-            None => {
-                return self
-                    .builder
-                    .copy_memory(address, value, self.types[ty].size, 1);
-            }
+            None => return self.copy(memory, Memory::at(value, self.types.align(ty)), ty),
         };
         let access = self.access(memory, ty, moved);
         self.builder.store(access, address, value);
@@ -391,10 +394,44 @@ impl Lowering<'_> {
 
     pub(super) fn copy(&mut self, to: Memory, from: Memory, ty: Type) {
         let (size, align) = (self.types[ty].size, to.align().min(from.align()));
-        if size > 0 {
-            let (to, from) = (self.address(to), self.address(from));
-            self.builder.copy_memory(to, from, size, align);
+        let (to, from) = (self.address(to), self.address(from));
+        match size {
+            0 => {}
+            _ if ty.is(Qualifiers::VOLATILE) => self.copy_volatile(to, from, size, align),
+            _ => self.builder.copy_memory(to, from, size, align),
         }
+    }
+
+    /// An optimiser may drop or merge a `memcopy`, so a volatile object is copied by a loop.
+    fn copy_volatile(&mut self, to: Value, from: Value, size: u64, align: u32) {
+        let pointer = self.platform.pointer_type;
+        let unit = 1 << (size | u64::from(align) | u64::from(pointer.bytes())).trailing_zeros();
+        let access = Access {
+            is_volatile: true,
+            ..Access::new(MemoryType::int(unit, false))
+        };
+        let (offset, zero) = (
+            self.builder.add_variable(pointer, None),
+            self.builder.number(pointer, 0),
+        );
+        let (again, done) = (self.new_block(), self.new_block());
+        self.builder.assign(offset, zero);
+        self.begin(again);
+        let [to, from] = [to, from].map(|base| self.builder.binary(Op::Add, base, offset));
+        let value = self.builder.load(access, from);
+        self.builder.store(access, to, value);
+        let next = self.builder.binary_with(Op::Add, offset, unit);
+        self.builder.assign_only_use(offset, next);
+        let has_more = self.builder.binary_with(Op::Ne, offset, size);
+        self.terminate(Terminator::branch(has_more, again, done));
+        self.begin(done);
+    }
+
+    /// The address of a new copy of an aggregate.
+    fn copy_out(&mut self, from: Memory, ty: Type) -> Value {
+        let copy = self.scratch(ty);
+        self.copy(Memory::at(copy, self.types.align(ty)), from, ty);
+        copy
     }
 
     /// Assigns, and gives the object's new value if that `is_wanted`.
@@ -405,7 +442,7 @@ impl Lowering<'_> {
             self.builder.origin = origin;
             self.copy(to, from, ty);
             return if is_wanted {
-                self.address(to)
+                self.copy_out(to, ty)
             } else {
                 to.address
             };
@@ -477,10 +514,8 @@ impl Lowering<'_> {
     /// A value that later assignments do not change.
     pub(super) fn snapshot(&mut self, value: Value, ty: Type) -> Value {
         if self.types.class(ty).is_aggregate() {
-            let copy = self.scratch(ty);
-            self.builder
-                .copy_memory(copy, value, self.types[ty].size, 1);
-            return copy;
+            let ty = self.types.value_type(ty);
+            return self.copy_out(Memory::at(value, self.types.align(ty)), ty);
         }
         if self.builder.is_variable(value) {
             self.builder.op(Op::Copy, &[value])
@@ -515,7 +550,7 @@ impl Lowering<'_> {
             .builder
             .define(access.ty.value_type(), swap.with(Detail::Access(access)));
         let was_unchanged = self.builder.binary(Op::Eq, found, old_bits);
-        self.terminate(callpipe_ir::Terminator::branch(was_unchanged, done, again));
+        self.terminate(Terminator::branch(was_unchanged, done, again));
         self.begin(done);
         if gives_previous { old } else { value }
     }

@@ -5,7 +5,7 @@ use callpipe_ir::{Constant, Op, Type as IrType, Value};
 use super::Lowering;
 use super::place::Place;
 use crate::operator::BinaryOp;
-use crate::qualifiers::Qualifiers;
+
 use crate::typed::{ExprId, ExprKind, StmtKind};
 use crate::types::{Class, Type};
 
@@ -23,7 +23,7 @@ impl Lowering<'_> {
                 value,
                 gives_previous,
             } => _ = self.update(target, value, gives_previous, false),
-            ExprKind::Load(object) if !self.unit.type_of(object).is(Qualifiers::VOLATILE) => {
+            ExprKind::Load(object) if !self.unit.type_of(object).is_observable() => {
                 _ = self.place(object)
             }
             ExprKind::Binary(BinaryOp::Comma, ..) => {

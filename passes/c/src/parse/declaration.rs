@@ -119,7 +119,7 @@ impl Parser<'_> {
         parameters: List<DeclarationId>,
     ) -> Fallible<StmtId> {
         let declaration = self.single_declaration(specifiers, declarator);
-        let visibility = self.lexemes.pragmas.settings_at(self.position).visibility;
+
         let function = self.scoped(|parser| {
             for index in 0..parser.tree.parameters[parameters].len() {
                 let parameter = parser.tree.declarations[parser.tree.parameters[parameters][index]];
@@ -140,7 +140,6 @@ impl Parser<'_> {
                 declaration,
                 old_style,
                 body,
-                visibility,
                 end,
             })
         })?;

@@ -132,6 +132,7 @@ impl Parser<'_> {
     pub(super) fn specifiers(&mut self, star_means_type: bool) -> Fallible<Specifiers> {
         let mut specifiers = Specifiers {
             origin: self.next.origin,
+            visibility: self.lexemes.pragmas.settings_at(self.position).visibility,
             ..Specifiers::default()
         };
         let mut words = TypeWords::default();

@@ -215,6 +215,9 @@ struct Preprocessor<'a> {
 impl Preprocessor<'_> {
     fn run(&mut self) -> Fallible<()> {
         loop {
+            if self.pending.is_empty() {
+                self.copy_plain_tokens();
+            }
             let outcome = match self.next_expanded() {
                 Ok(token) => match token.kind {
                     TokenKind::Directive => self.directive(token),
@@ -231,6 +234,21 @@ impl Preprocessor<'_> {
                 Err(failure) => Err(failure),
             };
             outcome.or_else(|failure| self.reporter.recover(failure))?;
+        }
+    }
+
+    /// Moves tokens from the file to the output, up to one that needs attention. Most tokens go
+    /// this way, so it is a loop of its own that keeps them in registers.
+    #[inline(never)]
+    fn copy_plain_tokens(&mut self) {
+        loop {
+            let token = self.scanner.next(&mut self.symbols);
+            let is_macro =
+                token.kind == TokenKind::Identifier && self.macros.find(token.symbol()).is_some();
+            if is_macro || matches!(token.kind, TokenKind::Directive | TokenKind::End) {
+                return self.pending.push(token);
+            }
+            self.output.push(token);
         }
     }
 

@@ -3,7 +3,7 @@
 
 use std::fmt::{Display, Write};
 
-use callpipe_ir::Platform;
+use callpipe_ir::{Platform, Type};
 
 use super::Preprocessor;
 use super::scanner::Scanner;
@@ -38,6 +38,7 @@ const FIXED: &str = r#"#define __callpipe__ 1
 #define __BIGGEST_ALIGNMENT__ 16
 #define __FINITE_MATH_ONLY__ 0
 #define __FLT_EVAL_METHOD__ 0
+#define __FLT_EVAL_METHOD_TS_18661_3__ 0
 #define __FLT_RADIX__ 2
 #define __DECIMAL_DIG__ __LDBL_DECIMAL_DIG__
 #define __ATOMIC_RELAXED 0
@@ -84,6 +85,11 @@ impl Preprocessor<'_> {
         built_in.language(self.options.std, self.lexicon.assembly);
         built_in.integers(&self.model);
         built_in.floats(&self.model);
+        for (name, ty) in [("__FP_FAST_FMAF", Type::F32), ("__FP_FAST_FMA", Type::F64)] {
+            if platform.hardware_floats.contains(&ty) {
+                built_in.define(name, 1);
+            }
+        }
         for (name, value) in &platform.macros {
             built_in.define(name, value);
         }
@@ -212,6 +218,12 @@ impl Definitions {
             "__GCC_ATOMIC_LLONG_LOCK_FREE",
             if model.pointer_bits == 64 { 2 } else { 1 },
         );
+        for bytes in [1, 2, 4, 8]
+            .into_iter()
+            .filter(|bytes| bytes * 8 <= model.pointer_bits)
+        {
+            self.define(format_args!("__GCC_HAVE_SYNC_COMPARE_AND_SWAP_{bytes}"), 1);
+        }
         for name in if model.long_bits == 64 {
             ["__LP64__", "_LP64"]
         } else {

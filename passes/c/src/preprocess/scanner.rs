@@ -53,7 +53,13 @@ impl Scanner {
         let mut token = if byte_at(text, shape.length) == b'\\'
             || matches!(shape.kind, TokenKind::Dot if text.starts_with(b"..\\"))
         {
-            self.spliced_token(origin, symbols)
+            let (kind, flags, value) = self.spliced_token(symbols);
+            Token {
+                kind,
+                flags,
+                value,
+                origin,
+            }
         } else {
             self.offset += shape.length;
             make_token(shape, text, origin, symbols)
@@ -67,7 +73,7 @@ impl Scanner {
 
     /// Measures the token on a copy without splices, doubling the copy until the token fits.
     #[cold]
-    fn spliced_token(&mut self, origin: Origin, symbols: &mut Symbols) -> Token {
+    fn spliced_token(&mut self, symbols: &mut Symbols) -> (TokenKind, u8, u32) {
         /// No token's end depends on more bytes after it than `\UXXXXXXXX` has.
         const LOOKAHEAD: usize = 10;
         let bytes = self.file.bytes();
@@ -82,7 +88,8 @@ impl Scanner {
             let shape = measure(&copy, self.lexicon);
             if shape.length + LOOKAHEAD < copy.len() || offset >= bytes.len() {
                 self.offset = ends[shape.length - 1];
-                return make_token(shape, &copy, origin, symbols);
+                let token = make_token(shape, &copy, Origin::NONE, symbols);
+                return (token.kind, token.flags, token.value);
             }
         }
     }

@@ -8,6 +8,8 @@
 mod constant;
 mod print;
 
+use std::sync::OnceLock;
+
 use callpipe_core::{Module, Name, Origin};
 use callpipe_ir::{self as ir, Op, Ordering};
 use cranelift_entity::{PrimaryMap, entity_impl};
@@ -58,6 +60,8 @@ pub struct Unit {
     pub(crate) stmt_lists: Pool<StmtId>,
     pub(crate) arms: Pool<(ExprId, StmtId)>,
     pub(crate) pieces: Pool<Piece>,
+    /// By symbol, the names that `lower` has interned so far.
+    pub(crate) names: Vec<OnceLock<Name>>,
     /// The `asm` declarations outside functions.
     pub(crate) assembly: Vec<(String, Origin)>,
 }

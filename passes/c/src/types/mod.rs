@@ -50,6 +50,11 @@ impl Type {
         self.qualifiers().contains(qualifier)
     }
 
+    /// Whether each access has to happen as it is written.
+    pub fn is_observable(self) -> bool {
+        self.is(Qualifiers::VOLATILE) || self.is(Qualifiers::ATOMIC)
+    }
+
     pub fn unqualified(self) -> Type {
         Type(self.0 & !0xF)
     }

@@ -135,7 +135,13 @@ fn layouts_agree_with_gcc() {
             .replace("NAME", &format!("record{index}"));
     }
     let mut child = Command::new(gcc)
-        .args(["-w", "-fsyntax-only", "-xc", "-"])
+        .args([
+            "-w",
+            "-Wno-packed-bitfield-compat",
+            "-fsyntax-only",
+            "-xc",
+            "-",
+        ])
         .stdin(Stdio::piped())
         .spawn()
         .unwrap();

@@ -15,7 +15,20 @@ static int is_null(either pointer) { return !pointer.i; }
 static double _Complex square(double _Complex z) { return z * z; }
 static const float _Complex folded = (1 + 2.0i) * (3 - 1.0i);
 
+struct triple { short a, b, c; };
+static struct triple shared;
+static int spoil(void) { return shared.a = 9; }
+static int first(struct triple t, int ignored) { return t.a; }
+
 int main(void) {
+    volatile struct triple device = { 1, 2, 3 }, mirror;
+    mirror = device;
+    CHECK(mirror.c == 3);
+#ifdef __callpipe__
+    // An assignment's value is fixed at once (C17 6.5.16p3); gcc reads the object again later.
+    CHECK(first(shared = mirror, spoil()) == 1);
+#endif
+
     struct fields f = { 3, 1, 0xffffffffff };
     CHECK(++f.small == -4 && (f.small = 13) == -3 && f.small-- == -3 && (f.flag = 4) == 1);
     CHECK(f.whole - 2 > 0 && f.wide + 1 == 0 && f.wide++ == 0xffffffffff && f.wide == 0);
