@@ -282,6 +282,10 @@ pub(super) fn expand(
     let mut out = Expansion {
         draft: Draft {
             part,
+            // Compiled code has a branch, a label and a name in about every sixth statement.
+            fragments: Vec::with_capacity(count / 5 + 2),
+            labels: Vec::with_capacity(count / 5 + 2),
+            references: Vec::with_capacity(count / 8 + 2),
             label_count: chunk.label_count,
             ..Draft::default()
         },
@@ -301,16 +305,21 @@ pub(super) fn expand(
     let mut instruction_alignment = instruction_set.instruction_alignment(mode);
     for statement in &chunk.statements {
         out.origin = statement.origin;
+        // Nearly every statement is an instruction, and most of those name nothing.
+        if let Operation::Instruction(instruction) = &statement.operation {
+            if !matches!(instruction.value.symbol, None | Some(Symbol::Local(_))) {
+                out.note_references(instruction.value);
+            }
+            out.run.alignment = out.run.alignment.max(instruction_alignment);
+            instruction_set
+                .expand(instruction, &mut out)
+                .map_err(|message| Error::at(statement.origin, message))?;
+            continue;
+        }
         if let Some(value) = statement.operation.value() {
             out.note_references(value);
         }
         match statement.operation {
-            Operation::Instruction(ref instruction) => {
-                out.run.alignment = out.run.alignment.max(instruction_alignment);
-                instruction_set
-                    .expand(instruction, &mut out)
-                    .map_err(|message| Error::at(statement.origin, message))?;
-            }
             Operation::Label(symbol) => out.define(symbol),
             Operation::Section(section) if section == out.run.name => {}
             Operation::Section(section) => out.end_run(section),
@@ -360,7 +369,7 @@ pub(super) fn expand(
                 out.set_mode(mode);
                 instruction_alignment = instruction_set.instruction_alignment(mode);
             }
-            Operation::Annotation(_) => {}
+            Operation::Instruction(_) | Operation::Annotation(_) => {}
         }
     }
     out.end_run(text);
