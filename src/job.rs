@@ -72,6 +72,9 @@ pub struct GuestOptions {
     /// Add to the program's environment, which starts empty
     #[arg(long = "env", value_name = "KEY=VALUE", help_heading = "Executing")]
     environment: Vec<String>,
+    /// Fix the clock, entropy and process number, so that counts repeat exactly
+    #[arg(long, help_heading = "Executing")]
+    repeatable: bool,
     /// The program's arguments
     #[arg(last = true, value_name = "ARG")]
     arguments: Vec<OsString>,
@@ -216,6 +219,7 @@ impl GuestOptions {
             arguments: self.arguments.clone(),
             environment: self.environment.iter().map(OsString::from).collect(),
             directories: self.directories.clone(),
+            repeatable: self.repeatable,
             ..Guest::default()
         })
     }

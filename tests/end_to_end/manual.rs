@@ -1,0 +1,38 @@
+//! The parts of the manual that are written from the product.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use callpipe::ir::Op;
+
+use crate::Folder;
+
+/// Compares what follows the first line of `generated` in a page, or with `UPDATE_DOCS` set, writes it.
+fn check_ending(page: &str, generated: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(page);
+    let text = std::fs::read_to_string(&path).unwrap();
+    let (start, _) = text.split_once(generated.lines().next().unwrap()).unwrap();
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        return std::fs::write(&path, [start, generated].concat()).unwrap();
+    }
+    assert!(text[start.len()..] == *generated, "{page} is out of date; run this test with UPDATE_DOCS=1");
+}
+
+#[test]
+fn the_list_of_passes_is_current() {
+    let folder = Folder::with(&[]);
+    let list = folder.callpipe("passes").success();
+    let mut page = String::from("## Every pass\n");
+    for name in list.lines().filter_map(|line| line.split(' ').next()) {
+        if !page.contains(&format!("### {name}\n")) {
+            write!(page, "\n### {name}\n\n```text\n{}```\n", folder.callpipe(&format!("passes {name}")).success()).unwrap();
+        }
+    }
+    check_ending("docs/passes.md", &page);
+}
+
+#[test]
+fn the_list_of_operations_is_current() {
+    let rows = Op::ALL.iter().map(|op| format!("| `{op}` | {} |\n", op.description()));
+    check_ending("docs/ir.md", &format!("## Operations\n\n| Operation | Result |\n|---|---|\n{}", rows.collect::<String>()));
+}

@@ -1,0 +1,56 @@
+//! Every stage of a few small programs, fixed in `snapshots/`. Review changes with
+//! `cargo insta review`.
+
+use crate::run;
+use crate::support::{callpipe, program};
+
+/// The last use of each pass, or the last artifact of each kind, in the order of `full`.
+const STAGES: [&str; 16] = [
+    "preprocess", "lex", "parse", "check", "lower", "ssa", "ir", "select", "regalloc", "frame", "codegen", "asm-pass1", "asm-pass2",
+    "link", "load", "execute",
+];
+
+/// A snapshot shows that a form changed, not that it is right, so the exit status is checked too.
+fn check(name: &str, files: &[&str], status: i32) {
+    let mut settings = insta::Settings::clone_current();
+    settings.set_snapshot_path(format!("../../snapshots/{name}"));
+    settings.set_prepend_module_to_snapshot(false);
+    settings.set_omit_expression(true);
+    let _bound = settings.bind_to_scope();
+    for (number, stage) in (1..).zip(STAGES) {
+        let mut command = callpipe();
+        let ran = run(command.args(["run", "full", "--repeatable", "--emit", stage]).args(files).current_dir(program("snapshots")));
+        assert_eq!(ran.status, if stage == "execute" { status } else { 0 }, "{}", ran.errors);
+        insta::assert_snapshot!(format!("{number:02}-{stage}"), ran.output);
+    }
+}
+
+#[test]
+fn hello_world() {
+    check("hello", &["hello.c"], 0);
+}
+
+#[test]
+fn a_loop() {
+    check("loop", &["loop.c"], 45);
+}
+
+#[test]
+fn a_switch() {
+    check("switch", &["switch.c"], 28);
+}
+
+#[test]
+fn recursion() {
+    check("recursion", &["recursion.c"], 120);
+}
+
+#[test]
+fn a_struct() {
+    check("struct", &["struct.c"], 4);
+}
+
+#[test]
+fn two_files_with_a_shared_global() {
+    check("shared-global", &["counter-main.c", "counter.c"], 42);
+}

@@ -1,0 +1,3 @@
+int counter = 40;
+
+void bump(void) { counter++; }
