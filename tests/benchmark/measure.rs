@@ -25,11 +25,15 @@ pub fn once(job: &mut Job) -> Usage {
     for command in job {
         let start = Instant::now();
         let child = command.stdout(Stdio::null()).spawn();
-        let done = child.and_then(Wait4::wait4).unwrap_or_else(|why| panic!("cannot run {command:?}: {why}"));
+        let done = child
+            .and_then(Wait4::wait4)
+            .unwrap_or_else(|why| panic!("cannot run {command:?}: {why}"));
         usage.wall += start.elapsed().as_secs_f64();
         assert!(done.status.success(), "{command:?} failed");
         usage.cpu += (done.rusage.utime + done.rusage.stime).as_secs_f64();
-        usage.peak_mib = usage.peak_mib.max(done.rusage.maxrss as f64 / f64::from(1 << 20));
+        usage.peak_mib = usage
+            .peak_mib
+            .max(done.rusage.maxrss as f64 / f64::from(1 << 20));
     }
     usage
 }
@@ -37,9 +41,14 @@ pub fn once(job: &mut Job) -> Usage {
 /// The median usage of each job. The jobs take turns, so that a busy spell slows them all alike.
 pub fn side_by_side<const N: usize>(mut jobs: [Job; N]) -> [Usage; N] {
     let mut samples = jobs.each_mut().map(|job| vec![once(job)]);
-    let slowest = samples.iter().map(|first| first[0].wall).fold(0.0, f64::max);
+    let slowest = samples
+        .iter()
+        .map(|first| first[0].wall)
+        .fold(0.0, f64::max);
     for _ in 1..((SECONDS_PER_JOB / slowest) as usize).clamp(*ROUNDS.start(), *ROUNDS.end()) {
-        jobs.iter_mut().zip(&mut samples).for_each(|(job, samples)| samples.push(once(job)));
+        jobs.iter_mut()
+            .zip(&mut samples)
+            .for_each(|(job, samples)| samples.push(once(job)));
     }
     samples.map(|samples| {
         let median = |field: fn(&Usage) -> f64| {
@@ -47,7 +56,11 @@ pub fn side_by_side<const N: usize>(mut jobs: [Job; N]) -> [Usage; N] {
             values.sort_by(f64::total_cmp);
             values[values.len() / 2]
         };
-        Usage { wall: median(|usage| usage.wall), cpu: median(|usage| usage.cpu), peak_mib: median(|usage| usage.peak_mib) }
+        Usage {
+            wall: median(|usage| usage.wall),
+            cpu: median(|usage| usage.cpu),
+            peak_mib: median(|usage| usage.peak_mib),
+        }
     })
 }
 

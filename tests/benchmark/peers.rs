@@ -18,20 +18,35 @@ const CLANG: &str = "clang-19";
 const QEMU: &str = "qemu-riscv64";
 
 /// Each workload with the size at which it is run.
-const WORKLOADS: [(&str, &str); 5] = [("lua", "30"), ("sqlite", "200"), ("zlib", "200"), ("bzip2", "100"), ("nbody", "500")];
+const WORKLOADS: [(&str, &str); 5] = [
+    ("lua", "30"),
+    ("sqlite", "200"),
+    ("zlib", "200"),
+    ("bzip2", "100"),
+    ("nbody", "500"),
+];
 
 /// Each section with the peers that it needs.
 const SECTIONS: [(&str, &[&str], fn()); 4] = [
     ("stages", &[], stages),
-    ("build", &[GCC, CLANG, QEMU, "llvm-mc-19", "mold", "tcc"], build),
+    (
+        "build",
+        &[GCC, CLANG, QEMU, "llvm-mc-19", "mold", "tcc"],
+        build,
+    ),
     ("execute", &[GCC, QEMU, "gcc"], execute),
     ("quality", &[GCC], quality),
 ];
 
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let wanted: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
     for (name, peers, section) in SECTIONS {
-        if (wanted.is_empty() || wanted.iter().any(|wanted| wanted == name)) && peers.iter().all(|name| peer(name).is_some()) {
+        if (wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
+            && peers.iter().all(|name| peer(name).is_some())
+        {
             section();
             println!();
         }
@@ -45,7 +60,10 @@ fn scratch(name: &str) -> PathBuf {
 /// A command from words that blanks separate, then further arguments as they are.
 fn command<T: AsRef<OsStr>>(words: &str, rest: impl IntoIterator<Item = T>) -> Command {
     let mut words = words.split(' ');
-    let mut command = words.next().filter(|&program| program != "callpipe").map_or_else(callpipe, Command::new);
+    let mut command = words
+        .next()
+        .filter(|&program| program != "callpipe")
+        .map_or_else(callpipe, Command::new);
     command.args(words).args(rest).current_dir(scratch(""));
     command
 }
@@ -77,16 +95,28 @@ fn stages() {
         let mut run = command("callpipe run --no-cache", [pipeline]);
         workload.add_to(&mut run);
         once(&mut vec![command("callpipe", run.get_args())]);
-        statistics(run, &["1"])["passes"].as_array().unwrap().clone()
+        statistics(run, &["1"])["passes"]
+            .as_array()
+            .unwrap()
+            .clone()
     });
     println!("| Pass, on SQLite | `fast`, ms | `full`, ms |\n|---|--:|--:|");
     let mut names: Vec<_> = Vec::new();
-    for name in times.iter().rev().flatten().map(|pass| pass["name"].as_str().unwrap()) {
+    for name in times
+        .iter()
+        .rev()
+        .flatten()
+        .map(|pass| pass["name"].as_str().unwrap())
+    {
         if !names.contains(&name) {
             names.push(name);
             let [fast, full] = times.each_ref().map(|passes| {
-                let uses = passes.iter().filter(|pass| pass["name"] == name).map(|pass| pass["seconds"].as_f64().unwrap());
-                uses.reduce(|a, b| a + b).map_or(String::new(), |seconds| format!("{:.1}", seconds * 1e3))
+                let uses = passes
+                    .iter()
+                    .filter(|pass| pass["name"] == name)
+                    .map(|pass| pass["seconds"].as_f64().unwrap());
+                uses.reduce(|a, b| a + b)
+                    .map_or(String::new(), |seconds| format!("{:.1}", seconds * 1e3))
             });
             println!("| {name} | {fast} | {full} |");
         }
@@ -95,24 +125,69 @@ fn stages() {
 
 fn compare(work: &str, peer: &str, ours: Job, theirs: Job) {
     let [ours, theirs] = side_by_side([ours, theirs]);
-    let cells = |usage: Usage| format!("{:.1} / {:.1} ms, {:.0} MiB", usage.wall * 1e3, usage.cpu * 1e3, usage.peak_mib);
-    println!("| {work} | {} | {peer} | {} | {:.1} / {:.1} |", cells(ours), cells(theirs), theirs.wall / ours.wall, theirs.cpu / ours.cpu);
+    let cells = |usage: Usage| {
+        format!(
+            "{:.1} / {:.1} ms, {:.0} MiB",
+            usage.wall * 1e3,
+            usage.cpu * 1e3,
+            usage.peak_mib
+        )
+    };
+    println!(
+        "| {work} | {} | {peer} | {} | {:.1} / {:.1} |",
+        cells(ours),
+        cells(theirs),
+        theirs.wall / ours.wall,
+        theirs.cpu / ours.cpu
+    );
 }
 
 fn build() {
-    println!("| Work | callpipe: wall / CPU, peak | Peer | Peer: wall / CPU, peak | Times faster: wall / CPU |\n|---|--:|---|--:|--:|");
+    println!(
+        "| Work | callpipe: wall / CPU, peak | Peer | Peer: wall / CPU, peak | Times faster: wall / CPU |\n|---|--:|---|--:|--:|"
+    );
     for name in ["sqlite", "lua"] {
         let workload = Workload::named(name);
         // A process for each file, one after another, as `make` runs them.
         let compile = |words: &str| -> Job {
-            let arguments = |file: &PathBuf| [&workload.flags[..], &[file.display().to_string(), "-o".into(), "out.o".into()]].concat();
-            workload.library.iter().map(|file| command(words, arguments(file))).collect()
+            let arguments = |file: &PathBuf| {
+                [
+                    &workload.flags[..],
+                    &[file.display().to_string(), "-o".into(), "out.o".into()],
+                ]
+                .concat()
+            };
+            workload
+                .library
+                .iter()
+                .map(|file| command(words, arguments(file)))
+                .collect()
         };
-        let ours = |pipeline: &str| compile(&format!("callpipe run {pipeline} --no-cache --until asm-pass2"));
-        let clang = |level: &str| compile(&format!("{CLANG} --target=riscv64-linux-gnu -w -c {level}"));
-        compare(&format!("Compile {name}, `fast`"), "clang -O0", ours("fast"), clang("-O0"));
-        compare(&format!("Compile {name}, `fast`"), "tcc (x86-64)", ours("fast"), compile("tcc -w -c"));
-        compare(&format!("Compile {name}, `full`"), "clang -O2", ours("full"), clang("-O2"));
+        let ours = |pipeline: &str| {
+            compile(&format!(
+                "callpipe run {pipeline} --no-cache --until asm-pass2"
+            ))
+        };
+        let clang =
+            |level: &str| compile(&format!("{CLANG} --target=riscv64-linux-gnu -w -c {level}"));
+        compare(
+            &format!("Compile {name}, `fast`"),
+            "clang -O0",
+            ours("fast"),
+            clang("-O0"),
+        );
+        compare(
+            &format!("Compile {name}, `fast`"),
+            "tcc (x86-64)",
+            ours("fast"),
+            compile("tcc -w -c"),
+        );
+        compare(
+            &format!("Compile {name}, `full`"),
+            "clang -O2",
+            ours("full"),
+            clang("-O2"),
+        );
     }
 
     let sqlite = Workload::named("sqlite");
@@ -122,33 +197,88 @@ fn build() {
         made_once(name, compile)
     };
     let assembly = with_gcc("sqlite3.s", "-S", &sqlite.library[0]);
-    let ours = command("callpipe run full --no-cache --until asm-pass2 -o out.o", [&assembly]);
-    let theirs = command("llvm-mc-19 -triple=riscv64 -mattr=+m,+a,+f,+d,+c,+relax -filetype=obj -o out.o", [&assembly]);
-    compare("Assemble gcc's sqlite3.s", "llvm-mc", vec![ours], vec![theirs]);
+    let ours = command(
+        "callpipe run full --no-cache --until asm-pass2 -o out.o",
+        [&assembly],
+    );
+    let theirs = command(
+        "llvm-mc-19 -triple=riscv64 -mattr=+m,+a,+f,+d,+c,+relax -filetype=obj -o out.o",
+        [&assembly],
+    );
+    compare(
+        "Assemble gcc's sqlite3.s",
+        "llvm-mc",
+        vec![ours],
+        vec![theirs],
+    );
 
-    let inputs = with_glibc(&[with_gcc("sqlite3.o", "-c", &assembly), with_gcc("driver.o", "-c", &sqlite.driver)]);
-    let ours = command("callpipe run full --no-cache --set link.embedded-library=false --until link -o out", &inputs);
+    let inputs = with_glibc(&[
+        with_gcc("sqlite3.o", "-c", &assembly),
+        with_gcc("driver.o", "-c", &sqlite.driver),
+    ]);
+    let ours = command(
+        "callpipe run full --no-cache --set link.embedded-library=false --until link -o out",
+        &inputs,
+    );
     // Without `--no-fork`, mold does its work in a child whose time is not counted.
-    compare("Link SQLite with glibc", "mold", vec![ours], vec![command("mold --no-fork -m elf64lriscv -static -o out", &inputs)]);
+    compare(
+        "Link SQLite with glibc",
+        "mold",
+        vec![ours],
+        vec![command(
+            "mold --no-fork -m elf64lriscv -static -o out",
+            &inputs,
+        )],
+    );
 
     let hello = Workload::named("hello").driver;
     let ours = || vec![command("callpipe run full --no-cache", [&hello])];
-    compare("Hello world, source to output", "gcc and QEMU", ours(), vec![command(&format!("{GCC} -static -o out"), [&hello]), command(QEMU, ["out"])]);
-    compare("Hello world, source to output", "tcc -run", ours(), vec![command("tcc -run", [&hello])]);
+    compare(
+        "Hello world, source to output",
+        "gcc and QEMU",
+        ours(),
+        vec![
+            command(&format!("{GCC} -static -o out"), [&hello]),
+            command(QEMU, ["out"]),
+        ],
+    );
+    compare(
+        "Hello world, source to output",
+        "tcc -run",
+        ours(),
+        vec![command("tcc -run", [&hello])],
+    );
 }
 
 /// `objects` between the start files and libraries that gcc links statically.
 fn with_glibc(objects: &[PathBuf]) -> Vec<PathBuf> {
     let find = |name: &str| {
-        let output = command(GCC, [format!("-print-file-name={name}")]).output().unwrap();
+        let output = command(GCC, [format!("-print-file-name={name}")])
+            .output()
+            .unwrap();
         PathBuf::from(String::from_utf8(output.stdout).unwrap().trim_end())
     };
-    let libraries = ["libm.a", "libc.a", "libgcc.a", "libgcc_eh.a", "libc.a", "crtend.o", "crtn.o"];
-    [&["crt1.o", "crti.o", "crtbeginT.o"].map(find), objects, &libraries.map(find)].concat()
+    let libraries = [
+        "libm.a",
+        "libc.a",
+        "libgcc.a",
+        "libgcc_eh.a",
+        "libc.a",
+        "crtend.o",
+        "crtn.o",
+    ];
+    [
+        &["crt1.o", "crti.o", "crtbeginT.o"].map(find),
+        objects,
+        &libraries.map(find),
+    ]
+    .concat()
 }
 
 fn execute() {
-    println!("| gcc -O2's build | Native, s | QEMU, s | Translator, s | Times faster than QEMU | Translator / native | Interpreter / native |");
+    println!(
+        "| gcc -O2's build | Native, s | QEMU, s | Translator, s | Times faster than QEMU | Translator / native | Interpreter / native |"
+    );
     println!("|---|--:|--:|--:|--:|--:|--:|");
     let ratios = WORKLOADS.map(|(name, size)| {
         let (guest, native) = (built_by(GCC, name), built_by("gcc", name));
@@ -166,13 +296,15 @@ fn execute() {
 
 /// Both compilers' objects are linked against the same glibc, and counted by the same machine.
 fn quality() {
-    println!("| Executed instructions | gcc -O2, millions | `full` / gcc | `fast` / gcc |\n|---|--:|--:|--:|");
+    println!(
+        "| Executed instructions | gcc -O2, millions | `full` / gcc | `fast` / gcc |\n|---|--:|--:|--:|"
+    );
     let count = |run: Command, size| statistics(run, &[size])["instructions"].as_f64().unwrap();
     let ratios = WORKLOADS.map(|(name, size)| {
         let theirs = count(command("callpipe run full --repeatable", [built_by(GCC, name)]), size);
         let workload = Workload::named(name);
         let [full, fast] = ["full", "fast"].map(|pipeline| {
-            let headers = "--set preprocess.library-headers=false --set preprocess.system-include=['/usr/riscv64-linux-gnu/include']";
+            let headers = "--set preprocess.standard-includes=false --set preprocess.system-include=['/usr/riscv64-linux-gnu/include']";
             let mut run = command(&format!("callpipe run {pipeline} --repeatable --set link.embedded-library=false {headers}"), &workload.flags);
             run.args(with_glibc(&[std::slice::from_ref(&workload.driver), &workload.library].concat()));
             count(run, size) / theirs

@@ -10,14 +10,33 @@ use crate::{Folder, run};
 
 /// Runs each program in `folder` that has one of `endings`, and compares its output.
 fn check_all(folder: &str, endings: &[&str], arguments: &str) {
-    let failures: Vec<_> = files_in(&program(folder), endings).iter().filter_map(|case| failure(case, arguments)).collect();
-    assert!(failures.is_empty(), "with `{arguments}`:\n{}", failures.join("\n"));
+    let failures: Vec<_> = files_in(&program(folder), endings)
+        .iter()
+        .filter_map(|case| failure(case, arguments))
+        .collect();
+    assert!(
+        failures.is_empty(),
+        "with `{arguments}`:\n{}",
+        failures.join("\n")
+    );
 }
 
 fn failure(case: &Path, arguments: &str) -> Option<String> {
-    let ran = run(callpipe().arg("run").args(arguments.split(' ')).arg("--verify-each").arg(case));
+    let ran = run(callpipe()
+        .arg("run")
+        .args(arguments.split(' '))
+        .arg("--verify-each")
+        .arg(case));
     let expected = fs::read_to_string(case.with_extension("expected")).unwrap_or_default();
-    (ran.status != 0 || ran.output != expected).then(|| format!("{} exits {}:\n{}{}", case.display(), ran.status, ran.output, ran.errors))
+    (ran.status != 0 || ran.output != expected).then(|| {
+        format!(
+            "{} exits {}:\n{}{}",
+            case.display(),
+            ran.status,
+            ran.output,
+            ran.errors
+        )
+    })
 }
 
 #[test]
@@ -38,13 +57,21 @@ fn on_rv32() {
 
 #[test]
 fn in_the_interpreter() {
-    check_all("cases", &["c", "s"], "full --set execute.engine=interpreter");
+    check_all(
+        "cases",
+        &["c", "s"],
+        "full --set execute.engine=interpreter",
+    );
 }
 
 #[test]
 fn with_the_allocators_exchanged() {
     check_all("cases", &["c"], "full --replace regalloc=regalloc-fast");
-    check_all("cases", &["c"], "fast --insert-after lower=ssa --replace regalloc-fast=regalloc");
+    check_all(
+        "cases",
+        &["c"],
+        "fast --insert-after lower=ssa --replace regalloc-fast=regalloc",
+    );
 }
 
 #[test]
@@ -56,12 +83,24 @@ fn on_other_processors() {
 #[test]
 fn under_qemu() {
     for target in ["riscv64", "riscv32"] {
-        let Some(qemu) = peer(&format!("qemu-{target}")) else { continue };
+        let Some(qemu) = peer(&format!("qemu-{target}")) else {
+            continue;
+        };
         let folder = Folder::with(&[]);
         for case in files_in(&program("cases"), &["c"]) {
-            run(callpipe().args(["run", "full", "--target", target, "--until", "link", "-o"]).arg(folder.path("program")).arg(&case)).success();
-            let output = run(std::process::Command::new(&qemu).arg(folder.path("program"))).success();
-            assert_eq!(output, fs::read_to_string(case.with_extension("expected")).unwrap(), "{}", case.display());
+            run(callpipe()
+                .args(["run", "full", "--target", target, "--until", "link", "-o"])
+                .arg(folder.path("program"))
+                .arg(&case))
+            .success();
+            let output =
+                run(std::process::Command::new(&qemu).arg(folder.path("program"))).success();
+            assert_eq!(
+                output,
+                fs::read_to_string(case.with_extension("expected")).unwrap(),
+                "{}",
+                case.display()
+            );
         }
     }
 }
@@ -70,10 +109,24 @@ fn under_qemu() {
 fn printed_ir_and_assembly_run_the_same() {
     let folder = Folder::with(&[]);
     for case in files_in(&program("cases"), &["c"]) {
-        for (stage, file) in [("preprocess", "case.i"), ("lower", "case.ir"), ("ir", "case.ir"), ("codegen", "case.s")] {
-            run(callpipe().args(["run", "full", "--until", stage, "-o"]).arg(folder.path(file)).arg(&case)).success();
+        for (stage, file) in [
+            ("preprocess", "case.i"),
+            ("lower", "case.ir"),
+            ("ir", "case.ir"),
+            ("codegen", "case.s"),
+        ] {
+            run(callpipe()
+                .args(["run", "full", "--until", stage, "-o"])
+                .arg(folder.path(file))
+                .arg(&case))
+            .success();
             let output = folder.callpipe(&format!("run fast {file}")).success();
-            assert_eq!(output, fs::read_to_string(case.with_extension("expected")).unwrap(), "{} after {stage}", case.display());
+            assert_eq!(
+                output,
+                fs::read_to_string(case.with_extension("expected")).unwrap(),
+                "{} after {stage}",
+                case.display()
+            );
         }
     }
 }
@@ -81,7 +134,13 @@ fn printed_ir_and_assembly_run_the_same() {
 #[test]
 fn invalid_programs_are_refused_at_the_marked_line() {
     for case in files_in(&program("cases/invalid"), &["c", "s"]) {
-        let line = fs::read_to_string(&case).unwrap().lines().position(|line| line.contains("ERROR")).unwrap() + 1;
-        run(callpipe().args(["run", "fast"]).arg(&case)).fails(1, &[&format!("{}:{line}:", case.display())]);
+        let line = fs::read_to_string(&case)
+            .unwrap()
+            .lines()
+            .position(|line| line.contains("ERROR"))
+            .unwrap()
+            + 1;
+        run(callpipe().args(["run", "fast"]).arg(&case))
+            .fails(1, &[&format!("{}:{line}:", case.display())]);
     }
 }

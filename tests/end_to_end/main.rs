@@ -30,7 +30,11 @@ impl Ran {
     fn fails(&self, status: i32, phrases: &[&str]) {
         assert_eq!(self.status, status, "{}", self.errors);
         for phrase in phrases {
-            assert!(self.errors.contains(phrase), "`{phrase}` is missing from:\n{}", self.errors);
+            assert!(
+                self.errors.contains(phrase),
+                "`{phrase}` is missing from:\n{}",
+                self.errors
+            );
         }
     }
 }
@@ -38,7 +42,11 @@ impl Ran {
 fn run(command: &mut Command) -> Ran {
     let done = command.output().unwrap();
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Ran { status: done.status.code().unwrap_or(-1), output: text(&done.stdout), errors: text(&done.stderr) }
+    Ran {
+        status: done.status.code().unwrap_or(-1),
+        output: text(&done.stdout),
+        errors: text(&done.stderr),
+    }
 }
 
 /// A new folder in which to run commands.
@@ -64,6 +72,8 @@ impl Folder {
 
     /// Runs callpipe here, with arguments that blanks separate.
     fn callpipe(&self, arguments: &str) -> Ran {
-        run(support::callpipe().args(arguments.split_whitespace()).current_dir(self.0.path()))
+        run(support::callpipe()
+            .args(arguments.split_whitespace())
+            .current_dir(self.0.path()))
     }
 }

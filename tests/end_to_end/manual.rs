@@ -15,7 +15,10 @@ fn check_ending(page: &str, generated: &str) {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         return std::fs::write(&path, [start, generated].concat()).unwrap();
     }
-    assert!(text[start.len()..] == *generated, "{page} is out of date; run this test with UPDATE_DOCS=1");
+    assert!(
+        text[start.len()..] == *generated,
+        "{page} is out of date; run this test with UPDATE_DOCS=1"
+    );
 }
 
 #[test]
@@ -25,7 +28,12 @@ fn the_list_of_passes_is_current() {
     let mut page = String::from("## Every pass\n");
     for name in list.lines().filter_map(|line| line.split(' ').next()) {
         if !page.contains(&format!("### {name}\n")) {
-            write!(page, "\n### {name}\n\n```text\n{}```\n", folder.callpipe(&format!("passes {name}")).success()).unwrap();
+            write!(
+                page,
+                "\n### {name}\n\n```text\n{}```\n",
+                folder.callpipe(&format!("passes {name}")).success()
+            )
+            .unwrap();
         }
     }
     check_ending("docs/passes.md", &page);
@@ -33,6 +41,14 @@ fn the_list_of_passes_is_current() {
 
 #[test]
 fn the_list_of_operations_is_current() {
-    let rows = Op::ALL.iter().map(|op| format!("| `{op}` | {} |\n", op.description()));
-    check_ending("docs/ir.md", &format!("## Operations\n\n| Operation | Result |\n|---|---|\n{}", rows.collect::<String>()));
+    let rows = Op::ALL
+        .iter()
+        .map(|op| format!("| `{op}` | {} |\n", op.description()));
+    check_ending(
+        "docs/ir.md",
+        &format!(
+            "## Operations\n\n| Operation | Result |\n|---|---|\n{}",
+            rows.collect::<String>()
+        ),
+    );
 }

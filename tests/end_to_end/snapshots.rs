@@ -6,8 +6,22 @@ use crate::support::{callpipe, program};
 
 /// The last use of each pass, or the last artifact of each kind, in the order of `full`.
 const STAGES: [&str; 16] = [
-    "preprocess", "lex", "parse", "check", "lower", "ssa", "ir", "select", "regalloc", "frame", "codegen", "asm-pass1", "asm-pass2",
-    "link", "load", "execute",
+    "preprocess",
+    "lex",
+    "parse",
+    "check",
+    "lower",
+    "ssa",
+    "ir",
+    "select",
+    "regalloc",
+    "frame",
+    "codegen",
+    "asm-pass1",
+    "asm-pass2",
+    "link",
+    "load",
+    "execute",
 ];
 
 /// A snapshot shows that a form changed, not that it is right, so the exit status is checked too.
@@ -19,8 +33,16 @@ fn check(name: &str, files: &[&str], status: i32) {
     let _bound = settings.bind_to_scope();
     for (number, stage) in (1..).zip(STAGES) {
         let mut command = callpipe();
-        let ran = run(command.args(["run", "full", "--repeatable", "--emit", stage]).args(files).current_dir(program("snapshots")));
-        assert_eq!(ran.status, if stage == "execute" { status } else { 0 }, "{}", ran.errors);
+        let ran = run(command
+            .args(["run", "full", "--repeatable", "--emit", stage])
+            .args(files)
+            .current_dir(program("snapshots")));
+        assert_eq!(
+            ran.status,
+            if stage == "execute" { status } else { 0 },
+            "{}",
+            ran.errors
+        );
         insta::assert_snapshot!(format!("{number:02}-{stage}"), ran.output);
     }
 }

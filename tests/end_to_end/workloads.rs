@@ -11,14 +11,27 @@ fn check(name: &str, size: &str, expected: &str) {
     let workload = Workload::named(name);
     for pipeline in ["fast", "full"] {
         for target in ["riscv64", "riscv32"] {
-            let output = run(workload.add_to(callpipe().args(["run", pipeline, "--target", target])).args(["--", size])).success();
+            let output = run(workload
+                .add_to(callpipe().args(["run", pipeline, "--target", target]))
+                .args(["--", size]))
+            .success();
             assert_eq!(output.trim_end(), expected, "{pipeline} on {target}");
         }
     }
     if let (Some(gcc), Some(qemu)) = (peer(GCC), peer("qemu-riscv64")) {
         let folder = Folder::with(&[]);
-        run(workload.add_to(&mut Command::new(gcc)).args(["-static", "-lm", "-o"]).arg(folder.path("program"))).success();
-        assert_eq!(run(Command::new(qemu).arg(folder.path("program")).arg(size)).success().trim_end(), expected, "gcc");
+        run(workload
+            .add_to(&mut Command::new(gcc))
+            .args(["-static", "-lm", "-o"])
+            .arg(folder.path("program")))
+        .success();
+        assert_eq!(
+            run(Command::new(qemu).arg(folder.path("program")).arg(size))
+                .success()
+                .trim_end(),
+            expected,
+            "gcc"
+        );
     }
 }
 

@@ -3,15 +3,12 @@
 use std::ops::{Index, IndexMut};
 
 use callpipe_core::{Name, Origin};
+use callpipe_ir::Block;
+use callpipe_ir::analysis::Graph;
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
 use crate::{Class, Immediate, Instruction, Kind, Register, RegisterSet};
-
-/// A basic block: its position in [`Function::blocks`].
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Block(u32);
-entity_impl!(Block, "b");
 
 /// An object in the frame: a variable, a temporary or a spilled register.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -116,6 +113,24 @@ impl Index<Block> for Function {
 impl IndexMut<Block> for Function {
     fn index_mut(&mut self, block: Block) -> &mut BlockData {
         &mut self.blocks[block]
+    }
+}
+
+impl Graph for Function {
+    fn entry(&self) -> Block {
+        self.entry()
+    }
+
+    fn block_bound(&self) -> usize {
+        self.blocks.len()
+    }
+
+    fn edge_count(&self, block: Block) -> usize {
+        self[block].successors.len()
+    }
+
+    fn successor(&self, block: Block, edge: usize) -> Block {
+        self[block].successors[edge].block
     }
 }
 

@@ -23,9 +23,10 @@ mod regalloc;
 mod register;
 
 pub use backend::{AssemblyOperand, Backend, BackendService, RegisterFile};
+pub use callpipe_ir::Block;
 pub use emit::Emitter;
 pub use frame::Frame;
-pub use function::{Block, BlockData, Edge, Function, InlineAssembly, Replacement, Slot};
+pub use function::{BlockData, Edge, Function, InlineAssembly, Replacement, Slot};
 pub use instruction::{Immediate, Instruction, Kind};
 pub use legalize::{Capabilities, legalize};
 pub use module::{Header, Module};

@@ -18,7 +18,7 @@ use crate::{Builder, Header, Instruction, Op, Signature, Symbol, Terminator, Typ
 /// A basic block of a [`Function`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Block(u32);
-entity_impl!(Block, "block");
+entity_impl!(Block, "b");
 
 /// An instruction of a [`Function`]; `function[inst]` is the [`Instruction`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -4,12 +4,25 @@
 //! it declares, so any order that a plan accepts gives right code.
 
 mod dce;
+mod dse;
+mod duplicate;
+mod facts;
 mod fold;
+mod fold_addresses;
+mod gvn;
+mod if_convert;
+mod induction;
+mod infer_purity;
 mod inline;
+mod licm;
+mod preheaders;
 mod remove_unused;
+mod rotate_loops;
 mod simplify_cfg;
+mod sink;
 mod split_slots;
 mod ssa;
+mod thread_jumps;
 
 /// Registers a function pass on SSA form that has no options.
 macro_rules! simple_pass {

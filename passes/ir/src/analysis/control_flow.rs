@@ -4,6 +4,36 @@ use cranelift_entity::EntityRef;
 
 use crate::{Block, Function};
 
+/// Blocks and the edges between them. Machine IR is one too, and so shares these analyses.
+pub trait Graph {
+    /// The block where it starts.
+    fn entry(&self) -> Block;
+    /// One more than the largest index of a block.
+    fn block_bound(&self) -> usize;
+    /// How many edges leave `block`.
+    fn edge_count(&self, block: Block) -> usize;
+    /// Where one of them leads.
+    fn successor(&self, block: Block, edge: usize) -> Block;
+}
+
+impl Graph for Function {
+    fn entry(&self) -> Block {
+        self.entry()
+    }
+
+    fn block_bound(&self) -> usize {
+        self.block_bound()
+    }
+
+    fn edge_count(&self, block: Block) -> usize {
+        self.terminator(block).edges.len()
+    }
+
+    fn successor(&self, block: Block, edge: usize) -> Block {
+        self.terminator(block).edges[edge].block
+    }
+}
+
 const UNREACHABLE: u32 = u32::MAX;
 
 /// The predecessors and order of the blocks that can be reached from the entry.
@@ -16,14 +46,15 @@ pub struct ControlFlow {
 }
 
 impl ControlFlow {
-    pub(super) fn new(function: &Function) -> Self {
-        let mut positions = vec![UNREACHABLE; function.block_bound()];
-        let mut starts = vec![0; function.block_bound() + 1];
-        let mut order = Vec::with_capacity(function.blocks().len());
+    /// Searches the graph from its entry.
+    pub fn new(graph: &impl Graph) -> Self {
+        let mut positions = vec![UNREACHABLE; graph.block_bound()];
+        let mut starts = vec![0; graph.block_bound() + 1];
+        let mut order = Vec::with_capacity(graph.block_bound());
         // Edges are tried last to first, which puts a branch's first successor right after it.
-        let with_edges = |block| (block, function.terminator(block).edges.len());
-        let mut stack = vec![with_edges(function.entry())];
-        positions[function.entry().index()] = 0;
+        let with_edges = |block| (block, graph.edge_count(block));
+        let mut stack = vec![with_edges(graph.entry())];
+        positions[graph.entry().index()] = 0;
         while let Some((block, untried)) = stack.last_mut() {
             if *untried == 0 {
                 order.push(*block);
@@ -31,7 +62,7 @@ impl ControlFlow {
                 continue;
             }
             *untried -= 1;
-            let next = function.terminator(*block).edges[*untried].block;
+            let next = graph.successor(*block, *untried);
             starts[next.index()] += 1;
             if std::mem::replace(&mut positions[next.index()], 0) == UNREACHABLE {
                 stack.push(with_edges(next));
@@ -44,10 +75,11 @@ impl ControlFlow {
             total += *start;
             *start = total;
         }
-        let mut predecessors = vec![(function.entry(), 0); total as usize];
+        let mut predecessors = vec![(graph.entry(), 0); total as usize];
         for (from_end, &block) in order.iter().enumerate() {
             positions[block.index()] = (order.len() - 1 - from_end) as u32;
-            for (edge, successor) in function.terminator(block).successors().enumerate().rev() {
+            for edge in (0..graph.edge_count(block)).rev() {
+                let successor = graph.successor(block, edge);
                 starts[successor.index()] -= 1;
                 predecessors[starts[successor.index()] as usize] = (block, edge as u32);
             }
@@ -64,6 +96,11 @@ impl ControlFlow {
     /// The reachable blocks, each before its successors except along back edges.
     pub fn reverse_postorder(&self) -> &[Block] {
         &self.order
+    }
+
+    /// One more than the largest index of a block.
+    pub fn block_bound(&self) -> usize {
+        self.positions.len()
     }
 
     /// The index of a reachable block in [`ControlFlow::reverse_postorder`].

@@ -5,7 +5,8 @@
 
 use cranelift_entity::EntityRef;
 
-use crate::{Block, Function};
+use super::ControlFlow;
+use crate::Block;
 
 #[derive(Clone, Copy, Default)]
 struct Node {
@@ -23,8 +24,8 @@ pub struct Dominators {
 }
 
 impl Dominators {
-    pub(super) fn new(function: &Function) -> Self {
-        let flow = function.control_flow();
+    /// Builds the tree.
+    pub fn new(flow: &ControlFlow) -> Self {
         let order = flow.reverse_postorder();
         const UNKNOWN: usize = usize::MAX;
         let mut parents = vec![UNKNOWN; order.len()];
@@ -60,7 +61,7 @@ impl Dominators {
         for position in (1..order.len()).rev() {
             sizes[parents[position]] += sizes[position];
         }
-        let mut nodes = vec![Node::default(); function.block_bound()];
+        let mut nodes = vec![Node::default(); flow.block_bound()];
         let mut preorder = order.to_vec();
         let mut next_start = vec![1; order.len()];
         nodes[order[0].index()].size = sizes[0];

@@ -5,7 +5,8 @@
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
-use crate::{Block, Function};
+use super::{ControlFlow, Dominators};
+use crate::Block;
 
 /// One of a function's [`Loops`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -16,6 +17,7 @@ struct LoopData {
     header: Block,
     parent: Option<Loop>,
     depth: u32,
+    blocks: Vec<Block>,
 }
 
 /// The loops of a function, and how they nest.
@@ -25,8 +27,8 @@ pub struct Loops {
 }
 
 impl Loops {
-    pub(super) fn new(function: &Function) -> Self {
-        let (flow, dominators) = (function.control_flow(), function.dominators());
+    /// Finds the loops.
+    pub fn new(flow: &ControlFlow, dominators: &Dominators) -> Self {
         let mut found = Self {
             loops: PrimaryMap::new(),
             innermost: SecondaryMap::new(),
@@ -43,6 +45,7 @@ impl Loops {
                 header,
                 parent: None,
                 depth: 1,
+                blocks: Vec::new(),
             });
             found.innermost[header] = this.into();
             while let Some(block) = work.pop() {
@@ -62,7 +65,25 @@ impl Loops {
                 .parent(each)
                 .map_or(1, |parent| found.loops[parent].depth + 1);
         }
+        for &block in flow.reverse_postorder() {
+            let mut around = found.innermost(block);
+            while let Some(each) = around {
+                found.loops[each].blocks.push(block);
+                around = found.parent(each);
+            }
+        }
         found
+    }
+
+    /// The blocks of `each` and of the loops inside it, in reverse postorder.
+    pub fn blocks(&self, each: Loop) -> &[Block] {
+        &self.loops[each].blocks
+    }
+
+    /// The loop that `block` is the header of.
+    pub fn headed_by(&self, block: Block) -> Option<Loop> {
+        self.innermost(block)
+            .filter(|&each| self.header(each) == block)
     }
 
     /// Every loop, each before the loops around it.

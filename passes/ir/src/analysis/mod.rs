@@ -3,6 +3,7 @@
 //! Those about control flow are cached in the function until an edit changes an edge. They come
 //! behind an `Arc`, so that a pass can hold them while it edits.
 
+mod alias;
 mod control_flow;
 mod dominators;
 mod known_bits;
@@ -11,7 +12,8 @@ mod uses;
 
 use std::sync::{Arc, OnceLock};
 
-pub use control_flow::ControlFlow;
+pub use alias::{Aliases, Location};
+pub use control_flow::{ControlFlow, Graph};
 pub use dominators::Dominators;
 pub use loops::{Loop, Loops};
 pub use uses::UseCounts;
@@ -48,7 +50,7 @@ impl Function {
     pub fn dominators(&self) -> Arc<Dominators> {
         self.analyses
             .dominators
-            .get_or_init(|| Arc::new(Dominators::new(self)))
+            .get_or_init(|| Arc::new(Dominators::new(&self.control_flow())))
             .clone()
     }
 
@@ -56,7 +58,7 @@ impl Function {
     pub fn loops(&self) -> Arc<Loops> {
         self.analyses
             .loops
-            .get_or_init(|| Arc::new(Loops::new(self)))
+            .get_or_init(|| Arc::new(Loops::new(&self.control_flow(), &self.dominators())))
             .clone()
     }
 

@@ -1,0 +1,143 @@
+//! The `if-convert` pass: replaces a branch that only chooses between values with arithmetic.
+//!
+//! By default it does so only where that takes fewer instructions than the branch. With a budget,
+//! it also runs both arms and uses `select`, which pays where branches are hard to predict.
+//!
+//! ```text
+//!   branch %less, b1(1), b1(0)      =>     jump b1(%less)
+//! ```
+
+use callpipe_core::{About, Context, FunctionPass, Registration, Result, register};
+use callpipe_ir::{
+    Block, Builder, Edge, Effect, Exit, Function, Header, Module, Op, SSA, Terminator, Value,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+struct IfConvert;
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+struct Options {
+    /// How many `select`s and instructions of the two arms may take the place of one branch.
+    budget: u32,
+}
+
+register!(Registration::function_pass::<IfConvert>());
+
+impl FunctionPass for IfConvert {
+    const ABOUT: About = About::new(
+        "if-convert",
+        "Replaces branches that choose a value with arithmetic",
+    )
+    .requires(&[SSA]);
+    type On = Module;
+    type Options = Options;
+
+    fn run(function: &mut Function, _: &Header, options: &Options, _: &Context) -> Result<()> {
+        function.remove_unreachable_blocks();
+        let flow = function.control_flow();
+        for &block in flow.reverse_postorder().iter().rev() {
+            let terminator = function.terminator(block);
+            let (Exit::Branch { likely: None }, Some(condition)) =
+                (&terminator.exit, terminator.operand)
+            else {
+                continue;
+            };
+            let [first, second] = [0, 1].map(|index| {
+                let edge = &terminator.edges[index];
+                let is_private = flow.predecessors(edge.block).len() == 1 && edge.args.is_empty();
+                Arm::new(function, edge, is_private, options.budget)
+            });
+            let differing = first
+                .edge
+                .args
+                .iter()
+                .zip(&second.edge.args)
+                .filter(|(a, b)| a != b);
+            let selects = differing
+                .map(|(&a, &b)| u32::from(!is_one_apart(function, a, b)))
+                .sum::<u32>();
+            if first.edge.block == second.edge.block
+                && first.size + second.size + selects <= options.budget
+            {
+                convert(function, block, condition, first, second);
+            }
+        }
+        function.remove_unreachable_blocks();
+        Ok(())
+    }
+}
+
+/// One side of a branch: perhaps a block of pure instructions, then an edge.
+struct Arm {
+    block: Option<Block>,
+    size: u32,
+    edge: Edge,
+}
+
+impl Arm {
+    fn new(function: &Function, edge: &Edge, is_private: bool, budget: u32) -> Self {
+        let insts = || function.insts(edge.block).take(budget as usize + 1);
+        let terminator = function.terminator(edge.block);
+        if is_private
+            && terminator.exit == Exit::Jump
+            && insts().all(|inst| function[inst].effect() == Effect::Pure)
+        {
+            return Self {
+                block: Some(edge.block),
+                size: insts().count() as u32,
+                edge: terminator.edges[0].clone(),
+            };
+        }
+        Self {
+            block: None,
+            size: 0,
+            edge: edge.clone(),
+        }
+    }
+}
+
+fn is_one_apart(function: &Function, a: Value, b: Value) -> bool {
+    let numbers = function.as_number(a).zip(function.as_number(b));
+    !function.type_of(a).is_float() && matches!(numbers, Some((0, 1) | (1, 0)))
+}
+
+fn convert(function: &mut Function, block: Block, condition: Value, first: Arm, second: Arm) {
+    for arm in first.block.into_iter().chain(second.block) {
+        while let Some(inst) = function.first(arm) {
+            function.move_to(inst, block, None);
+        }
+    }
+    let mut builder = function.at_end(block);
+    let args = first
+        .edge
+        .args
+        .iter()
+        .zip(&second.edge.args)
+        .map(|(&a, &b)| choose(&mut builder, condition, a, b))
+        .collect();
+    builder.terminate(Terminator::jump(Edge {
+        block: first.edge.block,
+        args,
+    }));
+}
+
+fn choose(builder: &mut Builder, condition: Value, if_true: Value, if_false: Value) -> Value {
+    if if_true == if_false {
+        if_true
+    } else if is_one_apart(builder, if_true, if_false) {
+        let test = if builder.as_number(if_true) == Some(1) {
+            Op::Ne
+        } else {
+            Op::Eq
+        };
+        let (truth, ty) = (
+            builder.binary_with(test, condition, 0),
+            builder.type_of(if_true),
+        );
+        builder.resize(truth, ty, false)
+    } else {
+        builder.op(Op::Select, &[condition, if_true, if_false])
+    }
+}

@@ -1,0 +1,107 @@
+//! The `infer-purity` pass: marks the functions that write no memory as `pure`, and those that
+//! never return as `noreturn`. Values then survive calls to the first kind, and the paths to the
+//! second are known to be cold.
+
+use callpipe_core::{About, Context, NoOptions, Pass, Registration, Result, register};
+use callpipe_ir::{Attribute, Effect, Exit, Function, Header, Module, Op, Terminator};
+use rayon::prelude::*;
+
+/// Each round carries the facts one call further up.
+const ROUNDS: usize = 3;
+
+struct InferPurity;
+
+register!(Registration::pass::<InferPurity>());
+
+impl Pass for InferPurity {
+    const ABOUT: About = About::new(
+        "infer-purity",
+        "Finds the functions that write no memory, or never return",
+    );
+    type In = Module;
+    type Out = Module;
+    type Options = NoOptions;
+
+    fn run(mut module: Module, _: &NoOptions, _: &Context) -> Result<Module> {
+        let Module { header, functions } = &mut module;
+        for _ in 0..ROUNDS {
+            let examine = |function: &mut Function| {
+                cut_after_calls_that_never_return(function, header);
+                let symbol = &header.symbols[&function.name];
+                attribute_of(function, header)
+                    .filter(|&attribute| symbol.is_definitive() && !symbol.is(attribute))
+                    .map(|attribute| (function.name, attribute))
+            };
+            let found: Vec<_> = functions.par_iter_mut().filter_map(examine).collect();
+            if found.is_empty() {
+                break;
+            }
+            header.revision += 1;
+            found
+                .into_iter()
+                .for_each(|(name, attribute)| header.symbols[&name].attributes.insert(attribute));
+        }
+        Ok(module)
+    }
+}
+
+fn cut_after_calls_that_never_return(function: &mut Function, header: &Header) {
+    for index in 0..function.blocks().len() {
+        let block = function.blocks()[index];
+        let never_returns = |&inst: &_| {
+            function
+                .callee(inst)
+                .and_then(|name| header.symbols.get(&name))
+                .is_some_and(|callee| callee.is(Attribute::NoReturn))
+        };
+        let call = function.insts(block).find(never_returns);
+        if let Some(call) = call.filter(|&call| {
+            function.next(call).is_some() || function.terminator(block).exit != Exit::Unreachable
+        }) {
+            function.split_after(call);
+            function.set_terminator(block, Terminator::unreachable().at(function[call].origin));
+        }
+    }
+    function.remove_unreachable_blocks();
+}
+
+fn attribute_of(function: &Function, header: &Header) -> Option<Attribute> {
+    let exits = || {
+        function
+            .blocks()
+            .iter()
+            .map(|&block| &function.terminator(block).exit)
+    };
+    if !exits().any(|exit| *exit == Exit::Return) {
+        // Assembly may return by itself.
+        return function
+            .all_insts()
+            .all(|inst| function[inst].op != Op::Asm)
+            .then_some(Attribute::NoReturn);
+    }
+    // An unused call of a pure function is dropped, so it must be sure to end. A loop that has a
+    // way out may be assumed to (C17 6.8.5p6), unless it was written with a constant condition,
+    // which the IR no longer shows; so only loops that each can be left are trusted.
+    let loops = function.loops();
+    let can_be_left = |each| {
+        loops.blocks(each).iter().any(|&block| {
+            function
+                .terminator(block)
+                .successors()
+                .any(|to| !loops.contains(each, to))
+        })
+    };
+    let mut strongest = Effect::Pure;
+    for inst in function.all_insts() {
+        strongest = strongest.max(function.effect(inst, header));
+        if strongest == Effect::Writes {
+            return None;
+        }
+    }
+    let ends = exits().all(|exit| *exit != Exit::Trap) && loops.all().all(can_be_left);
+    ends.then_some(if strongest == Effect::Reads {
+        Attribute::Pure
+    } else {
+        Attribute::Const
+    })
+}
