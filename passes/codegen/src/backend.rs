@@ -10,6 +10,9 @@ pub struct RegisterFile {
     pub caller_saved: Vec<Register>,
     /// The registers that a function must restore, best first.
     pub callee_saved: Vec<Register>,
+    /// For each class, registers that hold a spilled value for one instruction: as many as an
+    /// instruction has inputs. The target may itself overwrite the last to reach a far slot.
+    pub scratch: [Vec<Register>; 2],
     /// The register that holds the stack pointer.
     pub stack_pointer: Register,
     /// The callee-saved register that holds the frame's address where a function needs that.
@@ -68,6 +71,12 @@ pub trait Backend: Send + Sync {
 
     /// An instruction of the target as text, given the text of each operand and of its immediate.
     fn describe(&self, instruction: &Instruction, operands: &[String], immediate: &str) -> String;
+
+    /// How many real instructions `instruction` stands for.
+    fn length(&self, instruction: &Instruction) -> u32;
+
+    /// The [`Kind::Return`] that jumps to what `call` calls, with the same arguments.
+    fn tail_call(&self, call: &Instruction) -> Instruction;
 
     /// Loads all of `register` from a place in the frame.
     fn reload(&self, register: Register, place: Immediate) -> Instruction;

@@ -1,19 +1,37 @@
 //! Changes to the shape of a machine function's control flow.
 
+use callpipe_ir::analysis::ControlFlow;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use smallvec::smallvec;
 
 use crate::{Block, BlockData, Edge, Function, Instruction, Kind};
 
 impl Function {
-    /// How many edges lead to each block.
-    pub fn predecessor_counts(&self) -> SecondaryMap<Block, u32> {
-        let mut counts = SecondaryMap::with_capacity(self.blocks.len());
-        self.blocks
-            .values()
-            .flat_map(|block| &block.successors)
-            .for_each(|edge| counts[edge.block] += 1);
-        counts
+    /// Drops the blocks that cannot be reached from the entry.
+    pub fn remove_unreachable_blocks(&mut self) {
+        let flow = ControlFlow::new(self);
+        if flow.reverse_postorder().len() < self.blocks.len() {
+            self.reorder(
+                &self
+                    .blocks
+                    .keys()
+                    .filter(|&block| flow.is_reachable(block))
+                    .collect::<Vec<_>>(),
+            );
+        }
+    }
+
+    /// The edges from outside `region` into it, each as a block and an index.
+    pub(crate) fn edges_into<'a>(
+        &'a self,
+        region: &'a SecondaryMap<Block, bool>,
+    ) -> impl Iterator<Item = (Block, usize)> + 'a {
+        let outside = self.blocks.iter().filter(|&(block, _)| !region[block]);
+        outside.flat_map(move |(block, data)| {
+            (0..data.successors.len())
+                .filter(move |&edge| region[data.successors[edge].block])
+                .map(move |edge| (block, edge))
+        })
     }
 
     /// Lays the blocks out in `order`, which starts with the entry, and drops all others.
@@ -29,33 +47,24 @@ impl Function {
         self.blocks = blocks;
     }
 
-    /// Puts an empty block on each edge from a choice to a meeting point, so that every edge has a
-    /// place for moves that no other edge runs.
-    pub(crate) fn split_critical_edges(&mut self) {
-        let predecessors = self.predecessor_counts();
-        let mut order = Vec::new();
-        for block in self.blocks.keys() {
-            order.push(block);
-            let terminator = self[block].terminator();
-            let (kind, origin) = (terminator.kind, terminator.origin);
-            for index in 0..self[block].successors.len() {
-                let edge = self[block].successors[index].clone();
-                if kind != Kind::Jump && predecessors[edge.block] > 1 {
-                    let instructions = vec![Instruction::new(Kind::Jump, 0, &[]).at(origin)];
-                    let between = self.blocks.push(BlockData {
-                        instructions,
-                        successors: smallvec![edge],
-                        ..BlockData::default()
-                    });
-                    self[block].successors[index] = Edge {
-                        block: between,
-                        args: smallvec![],
-                    };
-                    order.push(between);
-                }
-            }
-        }
-        self.reorder(&order);
+    /// Puts an empty block on an edge, at the end of the layout.
+    pub fn split_edge(&mut self, from: Block, edge: usize) -> Block {
+        let (between, origin) = (self.blocks.next_key(), self[from].terminator().origin);
+        let edge = &mut self[from].successors[edge];
+        let onward = std::mem::replace(
+            edge,
+            Edge {
+                block: between,
+                args: smallvec![],
+                weight: edge.weight,
+            },
+        );
+        let instructions = vec![Instruction::new(Kind::Jump, 0, &[]).at(origin)];
+        self.blocks.push(BlockData {
+            instructions,
+            successors: smallvec![onward],
+            ..BlockData::default()
+        })
     }
 
     /// Removes the blocks that only jump on. Edges must have no arguments any more.

@@ -30,11 +30,17 @@ struct Options {
     /// Variables of up to this many bytes go in `.sdata` and `.sbss`, where the linker can reach
     /// them with one instruction.
     small_data: u64,
+    /// A jump to a block of up to this many instructions that returns or jumps indirectly is
+    /// replaced by a copy of that block.
+    copy_limit: usize,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { small_data: 8 }
+        Self {
+            small_data: 8,
+            copy_limit: 8,
+        }
     }
 }
 
@@ -92,7 +98,7 @@ impl FunctionTranslation for Codegen {
         chunk.kind(function.name, SymbolKind::Function);
         chunk.label(function.name);
 
-        let mut emitter = Emitter::new(&function, chunk);
+        let mut emitter = Emitter::new(&function, chunk, options.copy_limit);
         emitter.code(backend, cx)?;
         emitter.chunk.origin = function.origin;
         emitter.chunk.end_of(function.name);
@@ -113,24 +119,26 @@ pub struct Emitter<'a> {
     /// An upper bound on the function's instructions, for targets whose jumps have a limited reach.
     pub instruction_count: usize,
     function: &'a Function,
+    copy_limit: usize,
 }
 
 impl<'a> Emitter<'a> {
     /// Labels are numbered blocks first, then constants, then tables.
-    fn new(function: &'a Function, mut chunk: Chunk) -> Self {
+    fn new(function: &'a Function, mut chunk: Chunk, copy_limit: usize) -> Self {
         chunk.new_labels(
             (function.blocks.len() + function.constants.len() + function.tables.len()) as u32,
         );
         let instruction_count = function
             .blocks
             .values()
-            .map(|block| block.instructions.len() + 1)
+            .map(|block| block.instructions.len() + 1 + copy_limit / 4)
             .sum();
         chunk.statements.reserve(instruction_count + 4);
         Self {
             chunk,
             instruction_count,
             function,
+            copy_limit,
         }
     }
 
@@ -168,7 +176,10 @@ impl<'a> Emitter<'a> {
                     Kind::Jump => self.go_to(data.successors[0].block, next, backend),
                     Kind::Branch => {
                         let (taken, other) = (data.successors[0].block, data.successors[1].block);
-                        let (when, taken, other) = if taken == next {
+                        let (when, taken, other) = if taken == next
+                            || other != next
+                                && data.successors[0].weight < data.successors[1].weight
+                        {
                             (false, other, taken)
                         } else {
                             (true, taken, other)
@@ -184,13 +195,20 @@ impl<'a> Emitter<'a> {
     }
 
     fn go_to(&mut self, block: Block, next: Block, backend: &dyn Backend) {
-        match &self.function[block].instructions[..] {
-            _ if block == next => {}
-            // This gives each computed `goto` its own jump again.
-            [only] if matches!(only.kind, Kind::Return | Kind::Indirect) => {
-                backend.emit(only, self)
+        let data = &self.function[block];
+        let is_short_end = data.instructions.len() <= self.copy_limit
+            && matches!(data.terminator().kind, Kind::Return | Kind::Indirect)
+            && data
+                .instructions
+                .iter()
+                .all(|instruction| instruction.kind != Kind::Assembly);
+        if block != next && is_short_end {
+            for instruction in &data.instructions {
+                self.chunk.origin = instruction.origin;
+                backend.emit(instruction, self);
             }
-            _ => backend.emit_jump(label(block), self),
+        } else if block != next {
+            backend.emit_jump(label(block), self);
         }
     }
 

@@ -17,11 +17,13 @@
 use callpipe_core::{
     About, Context, Error, FunctionPass, NoOptions, Registration, Result, register,
 };
+use callpipe_ir::analysis::ControlFlow;
 use cranelift_entity::SecondaryMap;
 
+use crate::shrink_wrap::{close_forwards, needs_frame};
 use crate::{
-    ALLOCATED, BackendService, FRAMED, Function, Header, Immediate, Kind, Module, Register,
-    RegisterFile, RegisterSet, Slot,
+    ALLOCATED, BackendService, Block, FRAMED, Function, Header, Immediate, Instruction, Kind,
+    Module, Register, RegisterFile, RegisterSet, Slot,
 };
 
 /// Offsets must fit the 32-bit constants of every target.
@@ -67,13 +69,14 @@ impl FunctionPass for LayOutFrame {
             .outgoing_bytes
             .next_multiple_of(registers.stack_align.into()) as i64;
 
+        let (region, starts) = framed_region(function, registers);
         let mut new = Vec::new();
-        if !function.blocks.is_empty() {
-            backend.prologue(&frame, &mut new);
-            new.iter_mut()
-                .for_each(|instruction| instruction.origin = function.origin);
-        }
-        for block in function.blocks.values_mut() {
+        for (index, block) in function.blocks.iter_mut() {
+            if starts.contains(&index) {
+                backend.prologue(&frame, &mut new);
+                new.iter_mut()
+                    .for_each(|instruction| instruction.origin = function.origin);
+            }
             for instruction in block.instructions.drain(..) {
                 let (origin, first_new) = (instruction.origin, new.len());
                 match instruction.immediate {
@@ -95,7 +98,7 @@ impl FunctionPass for LayOutFrame {
                         &mut new,
                     ),
                     _ if instruction.kind == Kind::Arguments => {}
-                    _ if instruction.kind == Kind::Return => {
+                    _ if instruction.kind == Kind::Return && region[index] => {
                         backend.epilogue(&frame, &mut new);
                         new.push(instruction);
                     }
@@ -111,6 +114,46 @@ impl FunctionPass for LayOutFrame {
         function.slots.clear();
         Ok(())
     }
+}
+
+/// The blocks that run with the frame in place, and those of them that start with the prologue.
+fn framed_region(
+    function: &mut Function,
+    registers: &RegisterFile,
+) -> (SecondaryMap<Block, bool>, Vec<Block>) {
+    let callee_saved: RegisterSet = registers.callee_saved.iter().copied().collect();
+    let needs_it = |instruction: &Instruction| {
+        needs_frame(instruction)
+            || instruction
+                .defs()
+                .any(|register| callee_saved.contains(register))
+    };
+    let mut region = SecondaryMap::with_default(true);
+    if function.late_prologue.is_some() {
+        function
+            .blocks
+            .iter()
+            .for_each(|(block, data)| region[block] = data.instructions.iter().any(needs_it));
+        close_forwards(function, &mut region);
+    }
+    if region[function.entry()] {
+        return (region, vec![function.entry()]);
+    }
+    let flow = ControlFlow::new(function);
+    let mut starts = Vec::new();
+    for (from, edge) in function.edges_into(&region).collect::<Vec<_>>() {
+        let target = function[from].successors[edge].block;
+        let is_only_entered = flow
+            .predecessors(target)
+            .iter()
+            .all(|&(other, _)| !region[other]);
+        starts.push(if is_only_entered {
+            target
+        } else {
+            function.split_edge(from, edge)
+        });
+    }
+    (region, starts)
 }
 
 /// The frame, and the offset of each slot from its top.

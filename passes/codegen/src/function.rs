@@ -22,6 +22,8 @@ pub struct Edge {
     pub block: Block,
     /// A virtual register for each of that block's parameters.
     pub args: SmallVec<[Register; 4]>,
+    /// How likely it is to be taken, beside the other edges of its block.
+    pub weight: f32,
 }
 
 /// The contents of a basic block.
@@ -36,6 +38,19 @@ pub struct BlockData {
 }
 
 impl BlockData {
+    /// Replaces each register that it mentions with what `map` gives for it.
+    pub fn replace_registers(&mut self, map: impl Fn(Register) -> Register) {
+        let operands = self
+            .instructions
+            .iter_mut()
+            .flat_map(|instruction| &mut instruction.operands);
+        operands.for_each(|operand| operand.set_register(map(operand.register())));
+        self.successors
+            .iter_mut()
+            .flat_map(|edge| &mut edge.args)
+            .for_each(|arg| *arg = map(*arg));
+    }
+
     /// The last instruction.
     pub fn terminator(&self) -> &Instruction {
         self.instructions
@@ -85,6 +100,8 @@ pub struct Function {
     pub variadic_bytes: u64,
     /// Whether it needs a frame pointer, as when the stack pointer moves for `alloca`.
     pub has_frame_pointer: bool,
+    /// How often the prologue runs for each call, if `shrink-wrap` has made it possible to delay it.
+    pub late_prologue: Option<f32>,
     /// Whether it calls `setjmp` or the like, so that no spill slot may be reused.
     pub calls_returns_twice: bool,
     /// The 64-bit constants that it loads from memory.
@@ -145,6 +162,7 @@ impl Function {
             outgoing_bytes: 0,
             variadic_bytes: 0,
             has_frame_pointer: false,
+            late_prologue: None,
             calls_returns_twice: false,
             constants: Vec::new(),
             tables: Vec::new(),

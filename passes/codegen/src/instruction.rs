@@ -16,6 +16,8 @@ pub enum Kind {
     Effect,
     /// Copies its second operand to its first.
     Move,
+    /// As `Move`, but put there on purpose: the two need not share a register.
+    Split,
     /// Gives its operand no value in particular, and emits nothing.
     Undefined,
     /// Comes first, and defines the function's register arguments. It emits nothing.
@@ -119,6 +121,13 @@ impl Instruction {
     /// The register of operand `index`.
     pub fn register(&self, index: usize) -> Register {
         self.operands[index].register()
+    }
+
+    /// Whether it gives its virtual register the same value wherever it stands.
+    pub fn is_constant(&self) -> bool {
+        matches!(self.kind, Kind::Pure | Kind::Undefined)
+            && self.register(0).is_virtual()
+            && !self.uses().any(Register::is_virtual)
     }
 
     /// The registers that it reads.

@@ -15,17 +15,25 @@ mod data;
 mod edges;
 mod emit;
 mod frame;
+mod frequency;
 mod function;
+mod hoist_constants;
 mod instruction;
+mod layout;
 mod legalize;
+mod liveness;
 mod module;
 mod regalloc;
 mod register;
+mod returns;
+mod shrink_wrap;
+mod tail_call;
 
 pub use backend::{AssemblyOperand, Backend, BackendService, RegisterFile};
 pub use callpipe_ir::Block;
 pub use emit::Emitter;
 pub use frame::Frame;
+pub use frequency::Frequencies;
 pub use function::{BlockData, Edge, Function, InlineAssembly, Replacement, Slot};
 pub use instruction::{Immediate, Instruction, Kind};
 pub use legalize::{Capabilities, legalize};
@@ -37,3 +45,32 @@ pub const ALLOCATED: &str = "allocated";
 
 /// The property of machine IR whose frames are laid out.
 pub const FRAMED: &str = "framed";
+
+/// Registers a pass that has no options, on machine IR in SSA form.
+macro_rules! machine_pass {
+    ($name:literal, $description:literal, $run:expr ) => {
+        struct ThisPass;
+
+        callpipe_core::register!(callpipe_core::Registration::function_pass::<ThisPass>());
+
+        impl callpipe_core::FunctionPass for ThisPass {
+            const ABOUT: callpipe_core::About =
+                callpipe_core::About::new($name, $description).requires(&[callpipe_ir::SSA]);
+            type On = crate::Module;
+            type Options = callpipe_core::NoOptions;
+
+            fn run(
+                function: &mut crate::Function,
+                _: &crate::Header,
+                _: &Self::Options,
+                cx: &callpipe_core::Context,
+            ) -> callpipe_core::Result<()> {
+                if !function.blocks.is_empty() {
+                    $run(function, crate::BackendService::of(cx.target())?);
+                }
+                Ok(())
+            }
+        }
+    };
+}
+use machine_pass;

@@ -220,6 +220,7 @@ impl<'a> Lister<'a> {
         let immediate = self.immediate(instruction.immediate);
         let text = match instruction.kind {
             Kind::Move => format!("move {}", operands.join(", ")),
+            Kind::Split => format!("split {}", operands.join(", ")),
             Kind::Undefined => format!("undefined {}", operands.join(", ")),
             Kind::Arguments => format!("arguments {}", operands.join(", ")),
             Kind::Assembly => format!("asm {immediate} {}", operands.join(", ")),

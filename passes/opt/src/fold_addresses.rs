@@ -98,7 +98,7 @@ impl Splitter<'_> {
             }
             _ => 0,
         };
-        if offset.unsigned_abs() < 1 << 20 {
+        if depth == DEPTH || offset.unsigned_abs() < 1 << 20 {
             offset
         } else {
             0
@@ -114,7 +114,7 @@ impl Splitter<'_> {
         is_narrow: bool,
     ) -> Value {
         let pointer = builder.pointer_type();
-        if self.offset_in(builder, value, depth, is_narrow) == 0 {
+        if depth < DEPTH && self.offset_in(builder, value, depth, is_narrow) == 0 {
             return builder.resize(value, pointer, true);
         }
         let Some((op, args)) = self.open(builder, value, depth, is_narrow) else {

@@ -12,6 +12,7 @@ use callpipe_ir::SSA;
 use smallvec::SmallVec;
 
 use super::homes::{Facts, survey};
+use super::moves::in_safe_order;
 use crate::{
     ALLOCATED, Backend, BackendService, Class, Function, Header, Immediate, Instruction, Kind,
     Module, Register, RegisterSet, Role, Slot,
@@ -155,7 +156,8 @@ impl Allocator<'_> {
         }
 
         let is_simple = |role| role == Role::Def && instruction.kind != Kind::Assembly;
-        let source = (instruction.kind == Kind::Move).then(|| instruction.register(1));
+        let source =
+            matches!(instruction.kind, Kind::Move | Kind::Split).then(|| instruction.register(1));
         let mut outputs = RegisterSet::default();
         let mut chosen = SmallVec::<[_; 4]>::new();
         for (index, operand) in virtuals().filter(|(_, operand)| !operand.is_use()) {
@@ -373,41 +375,20 @@ impl Allocator<'_> {
             busy.insert(register);
             instruction.operands[index].set_register(register);
             match source {
-                Some(source) if source == register => {}
                 Some(source) => moves.push((register, source)),
                 None => loads.push((register, value)),
             }
         }
-        self.move_all_at_once(moves, &mut loads);
+        let scratch = &self.backend.registers().scratch;
+        for (to, from) in in_safe_order(moves, |register: Register, _| {
+            scratch[register.class() as usize][0]
+        }) {
+            self.emit(Instruction::copy(to, from));
+        }
         for (register, value) in loads {
             let slot = self.slot_of(value);
             self.emit(self.backend.reload(register, slot));
         }
         Ok(busy)
-    }
-
-    /// Emits moves, given as (to, from), so that none overwrites what another has yet to read.
-    /// A cycle is broken through memory, which adds to `loads`.
-    fn move_all_at_once(
-        &mut self,
-        mut moves: SmallVec<[(Register, Register); 8]>,
-        loads: &mut SmallVec<[(Register, Register); 8]>,
-    ) {
-        while !moves.is_empty() {
-            let ready = moves
-                .iter()
-                .position(|&(to, _)| moves.iter().all(|&(_, from)| from != to));
-            let (to, from) = moves.remove(ready.unwrap_or(0));
-            if ready.is_some() {
-                self.emit(Instruction::copy(to, from));
-            } else {
-                let temporary = self.function.new_register(from.class());
-                self.states
-                    .resize(self.function.register_bound(), State::default());
-                let slot = self.slot_of(temporary);
-                self.emit(self.backend.spill(from, slot));
-                loads.push((to, temporary));
-            }
-        }
     }
 }

@@ -1,5 +1,6 @@
 //! Register allocation. The two passes can stand in for each other.
 
-mod backtracking;
 mod fast;
 mod homes;
+mod moves;
+mod priority;

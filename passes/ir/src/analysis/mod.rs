@@ -8,6 +8,7 @@ mod control_flow;
 mod dominators;
 mod known_bits;
 mod loops;
+mod prediction;
 mod uses;
 
 use std::sync::{Arc, OnceLock};

@@ -18,6 +18,16 @@ fn put(op: Op, registers: &[u8], value: impl Into<Value>, out: &mut Emitter) {
         .instruction(syntax::instruction(op, registers, value));
 }
 
+/// Whether it is an `addi` or a load of a whole address, from `zero`. That stands for a `lui` too,
+/// but is one instruction until it is emitted, so that it can be moved and made again as a unit.
+pub fn is_absolute(instruction: &Instruction) -> bool {
+    let is_address = matches!(
+        instruction.immediate,
+        Immediate::Symbol(..) | Immediate::Constant(_) | Immediate::Table(_)
+    );
+    is_address && instruction.kind == Kind::Pure && instruction.uses().eq([ZERO])
+}
+
 pub fn instruction(instruction: &Instruction, processor: Processor, out: &mut Emitter) {
     let registers: SmallVec<[u8; 8]> = instruction
         .operands
@@ -26,10 +36,10 @@ pub fn instruction(instruction: &Instruction, processor: Processor, out: &mut Em
         .collect();
     let op = op_of(instruction);
     match (instruction.kind, op) {
-        (Kind::Move, _) if instruction.register(0).class() == Class::Int => {
+        (Kind::Move | Kind::Split, _) if instruction.register(0).class() == Class::Int => {
             put(Op::Mv, &registers, 0, out)
         }
-        (Kind::Move, _) => put(
+        (Kind::Move | Kind::Split, _) => put(
             if processor.has_float(Type::F64) {
                 Op::FmvD
             } else {
@@ -42,6 +52,18 @@ pub fn instruction(instruction: &Instruction, processor: Processor, out: &mut Em
         // The other operands are arguments and results, there only for the allocator.
         (_, Op::Call | Op::Tail | Op::Ret) => put(op, &[], out.value(instruction.immediate), out),
         (_, Op::JalrRa | Op::Jr) => put(op, &registers[..1], 0, out),
+        _ if is_absolute(instruction) => {
+            let (address, to) = (out.value(instruction.immediate), registers[0]);
+            let base = if instruction.register(0).class() == Class::Int {
+                to
+            } else {
+                SCRATCH.number()
+            };
+            out.chunk
+                .instruction(syntax::instruction(Op::Lui, &[base], address).modified(Modifier::Hi));
+            out.chunk
+                .instruction(syntax::instruction(op, &[to, base], address).modified(Modifier::Lo));
+        }
         (_, Op::LrW | Op::LrD) => compare_swap(op, &registers, out),
         (_, Op::Addi) if instruction.immediate == Immediate::Number(0) => {
             put(Op::Mv, &registers, 0, out)

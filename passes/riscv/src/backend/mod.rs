@@ -16,6 +16,7 @@ use callpipe_core::{Service, Target, register};
 use callpipe_ir::Type;
 
 use crate::isa::{Extension, FLOAT_REGISTER_NAMES, Op, REGISTER_NAMES, reg};
+use crate::syntax::constant_sequence;
 use crate::target::{FAMILY, Processor, STACK_ALIGN};
 
 pub const ZERO: Register = Register::real(Class::Int, reg::ZERO);
@@ -29,7 +30,7 @@ const SCRATCH: Register = Register::real(Class::Int, 31);
 
 /// Whether allocators hand out this real register.
 pub fn is_allocatable(register: Register) -> bool {
-    register.class() == Class::Float || register.number() > reg::TP && register != SCRATCH
+    register.class() == Class::Float || register.number() > reg::TP && register.number() < 30
 }
 
 /// Whether `number` fits the 12-bit immediate of `addi`, loads and stores.
@@ -84,11 +85,11 @@ impl RiscV {
         // x8 to x15 come first, since compressed instructions can name only those.
         const SAVED: &[u8] = &[8, 9, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27];
         let mut caller_saved: Vec<_> =
-            ints(&[15, 14, 13, 12, 11, 10, 16, 17, 5, 6, 7, 28, 29, 30]).collect();
+            ints(&[15, 14, 13, 12, 11, 10, 16, 17, 5, 6, 7, 28, 29]).collect();
         let mut callee_saved: Vec<_> = ints(SAVED).collect();
         if processor.has_float(Type::F32) {
             caller_saved.extend(floats(&[
-                15, 14, 13, 12, 11, 10, 16, 17, 0, 1, 2, 3, 4, 5, 6, 7, 28, 29, 30, 31,
+                15, 14, 13, 12, 11, 10, 16, 17, 0, 1, 2, 3, 4, 5, 6, 7, 28,
             ]));
             // A callee keeps only as much of these as the ABI passes, so with less they are left alone.
             callee_saved.extend(floats(SAVED).filter(|_| processor.float_abi_bytes == float_bytes));
@@ -96,6 +97,7 @@ impl RiscV {
         let registers = RegisterFile {
             caller_saved,
             callee_saved,
+            scratch: [ints(&[30, 31]).collect(), floats(&[29, 30, 31]).collect()],
             stack_pointer: SP,
             frame_pointer: FP,
             return_address: Some(RA),
@@ -138,6 +140,30 @@ impl Backend for RiscV {
 
     fn describe(&self, instruction: &Instruction, operands: &[String], immediate: &str) -> String {
         emit::describe(instruction, operands, immediate)
+    }
+
+    fn length(&self, instruction: &Instruction) -> u32 {
+        match (op_of(instruction), instruction.immediate) {
+            (Op::Li, Immediate::Number(number)) => {
+                constant_sequence(number, self.processor.isa.xlen).len() as u32
+            }
+            _ => 1 + u32::from(emit::is_absolute(instruction)),
+        }
+    }
+
+    fn tail_call(&self, call: &Instruction) -> Instruction {
+        let mut jump = Instruction {
+            kind: Kind::Return,
+            opcode: Op::Tail as u16,
+            ..call.clone()
+        };
+        jump.operands.retain(|operand| operand.is_use());
+        if op_of(call) == Op::JalrRa {
+            // The epilogue restores the callee-saved registers, so the address must be elsewhere.
+            jump.operands[0] = jump.operands[0].in_register(Register::real(Class::Int, reg::T1));
+            jump.opcode = Op::Jr as u16;
+        }
+        jump
     }
 
     fn reload(&self, register: Register, place: Immediate) -> Instruction {

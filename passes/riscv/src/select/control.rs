@@ -15,10 +15,11 @@ impl Selector<'_> {
         let terminator = self.ir.terminator(block);
         self.origin = terminator.origin;
         self.values.start_instruction(self.out.register_bound());
-        for edge in &terminator.edges {
+        for (edge, weight) in terminator.edges.iter().zip(self.ir.edge_weights(block)) {
             let mut to = Edge {
                 block: self.block(edge.block),
                 args: Default::default(),
+                weight,
             };
             for &arg in &edge.args {
                 to.args.extend(

@@ -293,15 +293,8 @@ impl<'a> Selector<'a> {
             constants.push(bits);
             constants.len() as u32 - 1
         });
-        let upper = self.upper(Immediate::Constant(index));
         // What it reads never changes, so it counts as pure.
-        self.compute(
-            Kind::Pure,
-            load,
-            &[upper],
-            Immediate::Constant(index),
-            Modifier::Lo as u8,
-        )
+        self.op_with(load, ZERO, Immediate::Constant(index))
     }
 
     /// A register with the `%hi` of an address.
@@ -323,8 +316,7 @@ impl<'a> Selector<'a> {
     }
 
     pub(super) fn full_address(&mut self, address: Immediate) -> Register {
-        let upper = self.upper(address);
-        self.compute(Kind::Pure, Op::Addi, &[upper], address, Modifier::Lo as u8)
+        self.op_with(Op::Addi, ZERO, address)
     }
 
     fn symbol_address(&mut self, name: callpipe_core::Name, offset: i64) -> Register {

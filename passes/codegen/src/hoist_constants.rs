@@ -1,0 +1,102 @@
+//! The `hoist-constants` pass: makes the numbers and addresses that a loop needs before the loop.
+//!
+//! `select` makes each constant right where it is used. Hoisting one can do no harm, because
+//! `regalloc` makes it at each use again if it finds no register for it.
+
+use callpipe_ir::analysis::Loop;
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+use crate::{Backend, Block, Frequencies, Function, Immediate, Kind, Register};
+
+crate::machine_pass!(
+    "hoist-constants",
+    "Makes constants before the loops that use them",
+    run
+);
+
+/// A constant is shared if making it at each use would run this much more often than making it once.
+const WORTHWHILE: f32 = 1.4;
+
+fn run(function: &mut Function, _: &dyn Backend) {
+    let frequencies = Frequencies::new(function);
+    let Frequencies {
+        loops, dominators, ..
+    } = &frequencies;
+    // Across a call that is likely to run, a constant would take a callee-saved register.
+    let mut calls = SecondaryMap::<Loop, f32>::new();
+    let mut all_calls = 0.0;
+    for (block, data) in &function.blocks {
+        let frequency = frequencies.of(block)
+            * data
+                .instructions
+                .iter()
+                .filter(|instruction| instruction.kind == Kind::Call)
+                .count() as f32;
+        loops
+            .around(block)
+            .for_each(|each| calls[each] += frequency);
+        all_calls += frequency;
+    }
+    let destination = |block: Block| {
+        let is_quiet = |each: Loop| calls[each] < 0.1 * frequencies.of(loops.header(each));
+        let outermost = loops
+            .around(block)
+            .enumerate()
+            .take_while(|&(depth, each)| depth == 0 || is_quiet(each))
+            .last();
+        match outermost {
+            Some((_, each)) => dominators.parent(loops.header(each)),
+            None => (all_calls == 0.0).then(|| function.entry()),
+        }
+    };
+
+    type Key = (Block, u16, u8, Immediate);
+    let mut indices = FxHashMap::<Key, usize>::default();
+    let mut groups: Vec<(Block, &crate::Instruction, f32, Vec<Register>)> = Vec::new();
+    for (block, data) in &function.blocks {
+        let Some(target) = destination(block) else {
+            continue;
+        };
+        for made in data
+            .instructions
+            .iter()
+            .filter(|made| made.is_constant() && made.kind == Kind::Pure)
+        {
+            let index = *indices
+                .entry((target, made.opcode, made.variant, made.immediate))
+                .or_insert_with(|| {
+                    groups.push((target, made, 0.0, Vec::new()));
+                    groups.len() - 1
+                });
+            groups[index].2 += frequencies.of(block);
+            groups[index].3.push(made.register(0));
+        }
+    }
+    groups.retain(|&(target, _, frequency, _)| frequency > WORTHWHILE * frequencies.of(target));
+    let shared: FxHashMap<_, _> = groups
+        .iter()
+        .flat_map(|(_, made, _, members)| members.iter().map(|&member| (member, made.register(0))))
+        .collect();
+    let hoisted: Vec<_> = groups
+        .into_iter()
+        .map(|(target, made, ..)| (target, made.clone()))
+        .collect();
+    if hoisted.is_empty() {
+        return;
+    }
+
+    let entry = function.entry();
+    for data in function.blocks.values_mut() {
+        data.instructions
+            .retain(|made| !(made.is_constant() && shared.contains_key(&made.register(0))));
+        data.replace_registers(|register| *shared.get(&register).unwrap_or(&register));
+    }
+    for (target, made) in hoisted {
+        let instructions = &mut function[target].instructions;
+        let first_use = instructions
+            .iter()
+            .position(|user| target == entry && user.uses().any(|used| used == made.register(0)));
+        instructions.insert(first_use.unwrap_or(instructions.len() - 1), made);
+    }
+}

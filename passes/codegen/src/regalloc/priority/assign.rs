@@ -1,0 +1,222 @@
+//! Chooses a register, or none, for each web.
+
+use std::ops::Range;
+
+use super::webs::{Web, Webs};
+use crate::{Function, Register, RegisterFile, RegisterSet};
+
+/// Saving and restoring a callee-saved register, for each call of the function. Later webs use it
+/// for nothing, so the first is charged less than the two instructions that it takes.
+const FIRST_USE_COST: f32 = 1.2;
+
+/// The cost of taking a register that a web with its turn still to come has asked for.
+const WANTED_COST: f32 = 1e-7;
+
+pub struct Assignment {
+    /// The register of each web; `None` for one in memory, or a constant that is made when needed.
+    pub registers: Vec<Option<Register>>,
+    /// For each call, the webs whose registers it overwrites while they are live.
+    pub overwritten: Vec<Vec<usize>>,
+    /// The registers that are taken at each position.
+    pub occupied: Vec<RegisterSet>,
+}
+
+struct Assigner<'a> {
+    webs: &'a Webs,
+    done: Assignment,
+    /// The registers that some web would like at each position.
+    wanted: Vec<RegisterSet>,
+    /// All that may be chosen, best first.
+    order: Vec<Register>,
+    callee_saved: RegisterSet,
+    already_saved: RegisterSet,
+    /// How often the prologue runs.
+    prologue_frequency: f32,
+}
+
+/// `None` if a web that must have a register finds none.
+pub fn assign(function: &Function, webs: &Webs, registers: &RegisterFile) -> Option<Assignment> {
+    let nothing = vec![RegisterSet::default(); webs.position_bound as usize];
+    let mut assigner = Assigner {
+        webs,
+        done: Assignment {
+            registers: vec![None; webs.all.len()],
+            overwritten: vec![Vec::new(); webs.calls.len()],
+            occupied: nothing.clone(),
+        },
+        wanted: nothing,
+        order: registers
+            .caller_saved
+            .iter()
+            .copied()
+            .chain(registers.callee_saved_for(function))
+            .collect(),
+        callee_saved: registers.callee_saved.iter().copied().collect(),
+        already_saved: RegisterSet::default(),
+        prologue_frequency: function.late_prologue.unwrap_or(1.0),
+    };
+    for &(position, claimed) in &webs.claims {
+        add(
+            &mut assigner.done.occupied,
+            std::slice::from_ref(&(position..position + 2)),
+            claimed,
+        );
+    }
+    let mut queue = Vec::new();
+    for (index, web) in webs
+        .all
+        .iter()
+        .enumerate()
+        .filter(|(_, web)| !web.ranges.is_empty() && web.weight > 0.0)
+    {
+        let length: u32 = web.ranges.iter().map(|range| range.end - range.start).sum();
+        // A long life keeps others out, but less than in proportion, since they can share.
+        queue.push((web.weight / (length as f32).sqrt().sqrt(), index));
+        if let Some(wish) =
+            strongest_wish(web).filter(|_| assigner.calls_crossed(web).next().is_none())
+        {
+            add(
+                &mut assigner.wanted,
+                &web.ranges,
+                [wish].into_iter().collect(),
+            );
+        }
+    }
+    queue.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+    queue
+        .into_iter()
+        .all(|(priority, index)| assigner.place(index) || priority.is_finite())
+        .then_some(assigner.done)
+}
+
+fn strongest_wish(web: &Web) -> Option<Register> {
+    web.hints
+        .iter()
+        .filter(|(register, _)| !register.is_virtual())
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+        .map(|&(register, _)| register)
+}
+
+fn add(sets: &mut [RegisterSet], ranges: &[Range<u32>], registers: RegisterSet) {
+    for range in ranges {
+        sets[range.start as usize..range.end as usize]
+            .iter_mut()
+            .for_each(|set| *set = set.union(registers));
+    }
+}
+
+fn union_over(sets: &[RegisterSet], ranges: &[Range<u32>]) -> RegisterSet {
+    let of_one = |range: &Range<u32>| {
+        sets[range.start as usize..range.end as usize]
+            .iter()
+            .copied()
+            .fold(RegisterSet::default(), RegisterSet::union)
+    };
+    ranges
+        .iter()
+        .map(of_one)
+        .fold(RegisterSet::default(), RegisterSet::union)
+}
+
+impl<'a> Assigner<'a> {
+    /// The runs of calls that `web` is live both before and after.
+    fn calls_crossed(&self, web: &'a Web) -> impl Iterator<Item = Range<usize>> + use<'a> {
+        let calls = &self.webs.calls;
+        let first_from = |position: u32| calls.partition_point(|&(call, _)| call < position);
+        web.ranges
+            .iter()
+            .filter(|range| range.end - range.start > 1)
+            .map(move |range| first_from(range.start)..first_from(range.end - 1))
+            .filter(|run| !run.is_empty())
+    }
+
+    /// What it costs to keep `web` in a register that calls overwrite.
+    fn cost_of_calls(&self, web: &'a Web) -> f32 {
+        let before = |index: usize| {
+            index
+                .checked_sub(1)
+                .map_or(0.0, |previous| self.webs.calls[previous].1)
+        };
+        let calls = self
+            .calls_crossed(web)
+            .map(|run| before(run.end) - before(run.start))
+            .sum::<f64>() as f32;
+        match &web.constant {
+            Some((_, cost)) => calls * cost,
+            None => 2.0 * calls,
+        }
+    }
+
+    /// Gives the web a register, and says whether one was worth it.
+    fn place(&mut self, index: usize) -> bool {
+        let web = &self.webs.all[index];
+        let (taken, wanted) = (
+            union_over(&self.done.occupied, &web.ranges),
+            union_over(&self.wanted, &web.ranges),
+        );
+        let mut savings = [0.0; Register::REAL_COUNT];
+        for &(other, frequency) in &web.hints {
+            let (register, share) = match other.is_virtual().then(|| self.webs.index_of(other)) {
+                None => (Some(other), 1.0),
+                Some(other) if self.done.registers[other].is_some() => {
+                    (self.done.registers[other], 1.0)
+                }
+                Some(other) => (strongest_wish(&self.webs.all[other]), 0.5),
+            };
+            register
+                .into_iter()
+                .for_each(|register| savings[register.index()] += frequency * share);
+        }
+        let cost_of_calls = self.cost_of_calls(web);
+        let cost = |register: Register| {
+            let keeping = match (
+                self.callee_saved.contains(register),
+                self.already_saved.contains(register),
+            ) {
+                (false, _) => cost_of_calls,
+                (true, false) => FIRST_USE_COST * self.prologue_frequency,
+                // It would draw the prologue forward if the web lies before it.
+                (true, true) => 2.0 * WANTED_COST,
+            };
+            keeping - savings[register.index()]
+                + if wanted.contains(register) {
+                    WANTED_COST
+                } else {
+                    0.0
+                }
+        };
+        let free = self
+            .order
+            .iter()
+            .copied()
+            .filter(|&register| register.class() == web.class && !taken.contains(register));
+        let best = free
+            .map(|register| (register, cost(register)))
+            .min_by(|a, b| a.1.total_cmp(&b.1));
+        // In memory, the load or store takes the place of each move that a register would need.
+        let moves: f32 = web
+            .hints
+            .iter()
+            .filter(|(other, _)| web.constant.is_none() && !other.is_virtual())
+            .map(|&(_, frequency)| frequency)
+            .sum();
+        let Some((register, _)) = best.filter(|&(_, cost)| cost + moves < web.weight) else {
+            return false;
+        };
+
+        self.done.registers[index] = Some(register);
+        add(
+            &mut self.done.occupied,
+            &web.ranges,
+            [register].into_iter().collect(),
+        );
+        if self.callee_saved.contains(register) {
+            self.already_saved.insert(register);
+        } else {
+            self.calls_crossed(web)
+                .flatten()
+                .for_each(|call| self.done.overwritten[call].push(index));
+        }
+        true
+    }
+}

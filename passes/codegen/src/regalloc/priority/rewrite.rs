@@ -1,0 +1,379 @@
+//! Puts real registers into the instructions, with the moves, loads and stores that they need.
+//!
+//! Within a block, nothing is loaded before it is needed: a web that a call overwrote comes back at
+//! its next use, and a web without a register stays in a free one for as long as that is free.
+
+use callpipe_core::Origin;
+use smallvec::SmallVec;
+
+use super::assign::Assignment;
+use super::webs::Webs;
+use crate::regalloc::moves::{Moves, in_safe_order};
+use crate::{
+    Backend, Block, Class, Function, Immediate, Instruction, Kind, Register, RegisterSet, Slot,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Register(Register),
+    /// The slot of this web.
+    Memory(usize),
+    /// Nowhere: the instruction of this web makes it.
+    Constant(usize),
+    /// A slot for breaking a cycle of moves.
+    Spare(Class),
+}
+
+/// A web that has a register and is also in memory, since a call in the block in hand.
+struct Saved {
+    web: usize,
+    is_in_register: bool,
+}
+
+struct Rewriter<'a> {
+    function: &'a mut Function,
+    webs: &'a Webs,
+    assignment: &'a Assignment,
+    backend: &'a dyn Backend,
+    /// The slot of each web, and then a spare one for each class.
+    slots: Vec<Option<Slot>>,
+    saved: Vec<Saved>,
+    /// Webs without a register that are in a free one for now.
+    cached: SmallVec<[(usize, Register); 8]>,
+    position: u32,
+    calls_passed: usize,
+    origin: Origin,
+    out: Vec<Instruction>,
+}
+
+pub fn rewrite(
+    function: &mut Function,
+    webs: &Webs,
+    assignment: &Assignment,
+    backend: &dyn Backend,
+) {
+    let (slots, saved, cached, out) = (
+        vec![None; webs.all.len() + 2],
+        Vec::new(),
+        SmallVec::new(),
+        Vec::new(),
+    );
+    let mut rewriter = Rewriter {
+        function,
+        webs,
+        assignment,
+        backend,
+        slots,
+        saved,
+        cached,
+        position: 0,
+        calls_passed: 0,
+        origin: Origin::NONE,
+        out,
+    };
+    for block in rewriter.function.blocks.keys() {
+        rewriter.block(block);
+    }
+    function
+        .blocks
+        .values_mut()
+        .for_each(|block| block.parameters.clear());
+}
+
+impl Rewriter<'_> {
+    fn block(&mut self, block: Block) {
+        let mut old = std::mem::take(&mut self.function[block].instructions);
+        let last_position = self.position + 2 * (old.len() as u32 - 1);
+        self.out.reserve(old.len() + 4);
+        for instruction in old.drain(..) {
+            self.origin = instruction.origin;
+            if self.position == last_position {
+                self.leave(block);
+            }
+            self.instruction(instruction);
+            self.position += 2;
+        }
+        self.saved.clear();
+        self.cached.clear();
+        self.function[block].instructions = std::mem::replace(&mut self.out, old);
+    }
+
+    /// Puts every web where the next block expects it.
+    fn leave(&mut self, block: Block) {
+        let mut moves = Moves::new();
+        if let Some(edge) = self.function[block].successors.first_mut() {
+            let (args, target) = (std::mem::take(&mut edge.args), edge.block);
+            let pairs = self.function[target].parameters.iter().zip(args);
+            moves.extend(pairs.map(|(&parameter, arg)| {
+                (
+                    self.home(self.webs.index_of(parameter)),
+                    self.place(self.webs.index_of(arg)),
+                )
+            }));
+        }
+        let (webs, after) = (self.webs, self.position + 1);
+        let is_needed =
+            |saved: &&Saved| !saved.is_in_register && webs.all[saved.web].is_live_at(after);
+        moves.extend(
+            self.saved
+                .iter()
+                .filter(is_needed)
+                .map(|saved| (self.home(saved.web), self.memory(saved.web))),
+        );
+        self.saved
+            .retain(|saved| !webs.all[saved.web].is_live_at(after));
+        self.cached.retain(|&mut (_, register)| {
+            moves.iter().all(|&(to, _)| to != Place::Register(register))
+        });
+        self.move_all(moves);
+    }
+
+    fn instruction(&mut self, mut instruction: Instruction) {
+        let position = self.position as usize;
+        self.cached
+            .retain(|&mut (_, register)| !self.assignment.occupied[position].contains(register));
+        let (kind, operands) = (instruction.kind, instruction.operands.clone());
+        let virtuals = || {
+            operands
+                .iter()
+                .copied()
+                .enumerate()
+                .filter(|(_, operand)| operand.register().is_virtual())
+        };
+        let web_of = |operand: crate::Operand| self.webs.index_of(operand.register());
+        let outputs: SmallVec<[_; 2]> = virtuals()
+            .filter(|(_, operand)| !operand.is_use())
+            .map(|(index, operand)| (index, operand.fixed(), web_of(operand)))
+            .collect();
+        let inputs: SmallVec<[_; 4]> = virtuals()
+            .filter(|(_, operand)| operand.is_use())
+            .map(|(index, operand)| (index, operand.fixed(), web_of(operand)))
+            .collect();
+
+        match (kind, &outputs[..], &inputs[..]) {
+            (Kind::Undefined, &[(_, _, web)], _) => return self.forget_copies(web),
+            (_, &[(_, _, web)], _) if matches!(self.home(web), Place::Constant(_)) => return,
+            (Kind::Move | Kind::Split, &[(_, _, to)], &[(_, _, from)]) => {
+                self.move_all([(self.home(to), self.place(from))][..].into());
+                return self.forget_copies(to);
+            }
+            (Kind::Call, ..) => self.save_for_call(),
+            _ => {}
+        }
+
+        let fixed: RegisterSet = inputs.iter().filter_map(|&(_, fixed, _)| fixed).collect();
+        let dictates = matches!(kind, Kind::Call | Kind::Return | Kind::Assembly);
+        let mut scratch_used = [0; 2];
+        let mut moves = Moves::new();
+        for &(index, fixed_one, web) in &inputs {
+            let (source, class) = (self.place(web), self.webs.all[web].class);
+            let register = match (fixed_one, source, self.home(web)) {
+                (Some(fixed), ..) => fixed,
+                (_, Place::Register(register), _) if !fixed.contains(register) => register,
+                (_, _, Place::Register(register)) if kind != Kind::Call => {
+                    self.restore(web, register)
+                }
+                _ => (!dictates)
+                    .then(|| self.cache(web))
+                    .flatten()
+                    .unwrap_or_else(|| {
+                        scratch_used[class as usize] += 1;
+                        self.backend.registers().scratch[class as usize]
+                            [scratch_used[class as usize] - 1]
+                    }),
+            };
+            instruction.operands[index].set_register(register);
+            moves.push((Place::Register(register), source));
+            // A second mention of the web finds it in place.
+            if !dictates {
+                self.move_all(std::mem::take(&mut moves));
+            }
+        }
+        self.move_all(moves);
+        if dictates {
+            self.cached.clear();
+        }
+        if kind == Kind::Call {
+            self.saved
+                .iter_mut()
+                .for_each(|saved| saved.is_in_register = false);
+        }
+
+        let mut moves = Moves::new();
+        for &(index, fixed, web) in &outputs {
+            self.forget_copies(web);
+            let register = match (fixed, self.home(web)) {
+                (Some(register), _) | (_, Place::Register(register)) => register,
+                _ => self.backend.registers().scratch[self.webs.all[web].class as usize][0],
+            };
+            instruction.operands[index].set_register(register);
+            if self.webs.all[web].is_live_at(self.position + 2) {
+                moves.push((self.home(web), Place::Register(register)));
+            }
+        }
+        self.out.push(instruction);
+        self.move_all(moves);
+        self.cached.retain(|&mut (_, register)| {
+            !self.assignment.occupied[position + 1].contains(register)
+        });
+    }
+
+    /// Where a web belongs.
+    fn home(&self, web: usize) -> Place {
+        self.assignment.registers[web].map_or_else(|| self.memory(web), Place::Register)
+    }
+
+    fn memory(&self, web: usize) -> Place {
+        if self.webs.all[web].constant.is_some() {
+            Place::Constant(web)
+        } else {
+            Place::Memory(web)
+        }
+    }
+
+    /// Where a web can best be read now.
+    fn place(&self, web: usize) -> Place {
+        match self.cached.iter().find(|&&(cached, _)| cached == web) {
+            Some(&(_, register)) => Place::Register(register),
+            None if self
+                .saved
+                .iter()
+                .any(|saved| saved.web == web && !saved.is_in_register) =>
+            {
+                self.memory(web)
+            }
+            None => self.home(web),
+        }
+    }
+
+    fn forget_copies(&mut self, web: usize) {
+        self.saved.retain(|saved| saved.web != web);
+        self.cached.retain(|&mut (cached, _)| cached != web);
+    }
+
+    fn restore(&mut self, web: usize, register: Register) -> Register {
+        self.saved
+            .iter_mut()
+            .filter(|saved| saved.web == web)
+            .for_each(|saved| saved.is_in_register = true);
+        register
+    }
+
+    /// Takes for `web` the caller-saved register that stays free longest, if any is free.
+    fn cache(&mut self, web: usize) -> Option<Register> {
+        const LOOK_AHEAD: usize = 32;
+        let ahead = &self.assignment.occupied[self.position as usize..];
+        let is_candidate = |register: &Register| {
+            register.class() == self.webs.all[web].class
+                && self.cached.iter().all(|(_, cached)| cached != register)
+        };
+        let free_for = |register| {
+            ahead
+                .iter()
+                .take(LOOK_AHEAD)
+                .take_while(|taken| !taken.contains(register))
+                .count()
+        };
+        let candidates = self
+            .backend
+            .registers()
+            .caller_saved
+            .iter()
+            .rev()
+            .copied()
+            .filter(is_candidate);
+        let (_, register) = candidates
+            .map(|register| (free_for(register), register))
+            .max_by_key(|&(length, _)| length)
+            .filter(|&(length, _)| length > 0)?;
+        self.cached.push((web, register));
+        Some(register)
+    }
+
+    fn save_for_call(&mut self) {
+        for &web in &self.assignment.overwritten[self.calls_passed] {
+            if self.saved.iter().all(|saved| saved.web != web) {
+                self.saved.push(Saved {
+                    web,
+                    is_in_register: true,
+                });
+                if let memory @ Place::Memory(_) = self.memory(web) {
+                    self.emit_move(memory, self.home(web));
+                }
+            }
+        }
+        self.calls_passed += 1;
+    }
+
+    fn class_of(&self, place: Place) -> Class {
+        match place {
+            Place::Register(register) => register.class(),
+            Place::Memory(web) | Place::Constant(web) => self.webs.all[web].class,
+            Place::Spare(class) => class,
+        }
+    }
+
+    fn move_all(&mut self, moves: Moves<Place>) {
+        let spare = |place, waiting: &[(Place, Place)]| {
+            let class = self.class_of(place);
+            // Reaching a far slot may take the last scratch register.
+            let is_all_registers = waiting
+                .iter()
+                .all(|pair| matches!(pair, (Place::Register(_), Place::Register(_))));
+            self.backend.registers().scratch[class as usize]
+                .last()
+                .filter(|_| is_all_registers)
+                .map_or(Place::Spare(class), |&last| Place::Register(last))
+        };
+        in_safe_order(moves, spare)
+            .into_iter()
+            .for_each(|(to, from)| self.emit_move(to, from));
+    }
+
+    fn slot(&mut self, place: Place) -> Immediate {
+        let class = self.class_of(place);
+        let index = if let Place::Memory(web) = place {
+            web
+        } else {
+            self.webs.all.len() + class as usize
+        };
+        Immediate::Slot(
+            *self.slots[index].get_or_insert_with(|| {
+                self.function
+                    .slots
+                    .push(self.backend.registers().slot_for(class))
+            }),
+            0,
+        )
+    }
+
+    fn emit_move(&mut self, to: Place, from: Place) {
+        let constant = if let Place::Constant(web) = from {
+            self.webs.all[web]
+                .constant
+                .as_ref()
+                .map(|(made, _)| &**made)
+        } else {
+            None
+        };
+        let instruction = match (to, from, constant) {
+            (.., Some(made)) if made.kind == Kind::Undefined => return,
+            (Place::Register(to), _, Some(made)) => {
+                let mut made = made.clone();
+                made.operands[0].set_register(to);
+                made
+            }
+            (Place::Register(to), Place::Register(from), _) => Instruction::copy(to, from),
+            (Place::Register(to), ..) => self.backend.reload(to, self.slot(from)),
+            (_, Place::Register(from), _) => self.backend.spill(from, self.slot(to)),
+            _ => {
+                let between = Place::Register(
+                    self.backend.registers().scratch[self.class_of(to) as usize][0],
+                );
+                self.emit_move(between, from);
+                return self.emit_move(to, between);
+            }
+        };
+        self.out.push(instruction.at(self.origin));
+    }
+}
