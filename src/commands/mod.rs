@@ -1,6 +1,7 @@
 //! The command line. Each command is one file, and none holds compiler logic.
 
 mod init;
+mod licenses;
 mod passes;
 mod plan;
 mod run;
@@ -28,6 +29,8 @@ enum Command {
     Show(show::Options),
     /// Write the built-in pipelines and the demo program, to edit
     Init(init::Options),
+    /// Print the licences of callpipe and of all that is built into it
+    Licenses,
 }
 
 /// Runs the command line of this process.
@@ -38,6 +41,7 @@ pub fn main() -> ExitCode {
         Command::Passes(options) => passes::run(&options),
         Command::Plan(options) => plan::run(&options, &sources),
         Command::Show(options) => show::run(&options, &sources),
+        Command::Licenses => licenses::run(),
         Command::Init(options) => init::run(&options, &sources),
     };
     ExitCode::from(status.unwrap_or_else(|Failure { error, status }| {

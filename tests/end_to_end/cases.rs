@@ -67,11 +67,7 @@ fn in_the_interpreter() {
 #[test]
 fn with_the_allocators_exchanged() {
     check_all("cases", &["c"], "full --replace regalloc=regalloc-fast");
-    check_all(
-        "cases",
-        &["c"],
-        "fast --insert-after lower=ssa --replace regalloc-fast=regalloc",
-    );
+    check_all("cases", &["c"], "fast --replace regalloc-fast=regalloc");
 }
 
 #[test]

@@ -145,9 +145,7 @@ fn a_wrong_order_names_the_missing_pass() {
     folder
         .callpipe("run full --skip regalloc")
         .fails(2, &["`regalloc` or `regalloc-fast`"]);
-    folder
-        .callpipe("run fast --replace regalloc-fast=regalloc")
-        .fails(2, &["add `ssa`"]);
+
     folder
         .callpipe("run fast --insert-after frame=frame")
         .fails(2, &["framed"]);

@@ -52,3 +52,20 @@ fn the_list_of_operations_is_current() {
         ),
     );
 }
+
+#[test]
+fn the_notices_name_every_crate_in_the_binary() {
+    let arguments = "tree --locked --package callpipe --edges normal,no-proc-macro --prefix none --target x86_64-unknown-linux-gnu";
+    let tree =
+        crate::run(std::process::Command::new(env!("CARGO")).args(arguments.split(' '))).success();
+    let notices = Folder::with(&[]).callpipe("licenses").success();
+    let names = tree
+        .lines()
+        .filter_map(|line| line.split(' ').next())
+        .filter(|name| !name.starts_with("callpipe"));
+    let missing: Vec<_> = names
+        .filter(|name| !notices.contains(&format!("| {name} |")))
+        .collect();
+    assert!(missing.is_empty(), "NOTICES.md lacks {missing:?}");
+    assert!(notices.contains("picolibc"));
+}
