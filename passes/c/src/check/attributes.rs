@@ -203,6 +203,17 @@ impl Checker<'_> {
                 .model
                 .integer(bits, types[ty].is_signed)
                 .map(Type::basic),
+            // `mode` names the lanes of a vector, whose size stays.
+            (Mode::Integer(bits), Class::Vector) if types[ty].basic.is_integer() => {
+                let lanes = u16::try_from(types[ty].size * 8 / u64::from(bits))
+                    .ok()
+                    .filter(|&lanes| lanes > 0);
+                types
+                    .model
+                    .integer(bits, types[ty].is_signed)
+                    .zip(lanes)
+                    .map(|(lane, lanes)| types.intern(TypeKind::Vector(lane, lanes)))
+            }
             (Mode::Float(basic), Class::Float) => Some(Type::basic(basic)),
             (Mode::Complex(basic), Class::Complex) => Some(types.intern(TypeKind::Complex(basic))),
             _ => None,

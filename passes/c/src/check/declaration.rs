@@ -44,8 +44,13 @@ impl Checker<'_> {
                     },
                 ],
             ) if derivations.is_empty() => {
-                let value = this.unevaluated(|this| this.value(value))?;
-                Ok(this.type_of(value).with(specifiers.qualifiers))
+                let is_static = this.scopes.at_file_scope()
+                    || specifiers.storage == Some(Storage::Static)
+                    || specifiers.is_constexpr;
+                let outer = std::mem::replace(&mut this.in_static_initializer, is_static);
+                let checked = this.value(value)?;
+                (this.in_static_initializer, this.inferred) = (outer, Some((value, checked)));
+                Ok(this.type_of(checked).with(specifiers.qualifiers))
             }
             _ => this.base_type(specifiers),
         })?;

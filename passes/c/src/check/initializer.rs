@@ -5,34 +5,24 @@
 //! member, and finishing the last member moves on in the enclosing aggregate. A designator sets
 //! the path afresh.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
-
-use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::Checker;
 use super::build::Setup;
 use super::conversion::Purpose;
-use crate::arithmetic::{Basic, wrap};
+use super::pieces::{Progress, Subobject};
+use crate::arithmetic::Basic;
 use crate::ast::{self, Designator};
 use crate::list::List;
 use crate::qualifiers::Qualifiers;
 use crate::report::Fallible;
 use crate::typed::{Definition, ExprId, ExprKind, GlobalScope, Piece};
-use crate::types::{BitRange, Class, FieldId, Length, Type, TypeKind};
+use crate::types::{Class, FieldId, Length, Type, TypeKind};
 
 /// `[0 ... n] = x` makes a piece for each element.
 const MAX_PIECES: u128 = 1 << 25;
 /// A local array with more constant pieces than this is copied from a constant.
 const MAX_STORED_CONSTANTS: usize = 16;
-
-#[derive(Clone, Copy)]
-struct Subobject {
-    ty: Type,
-    offset: u64,
-    bits: Option<BitRange>,
-}
 
 /// One step of the cursor: an aggregate, and which of its elements or fields is next.
 #[derive(Clone, Copy)]
@@ -42,23 +32,6 @@ struct Step {
 }
 
 type Cursor = SmallVec<[Step; 4]>;
-
-/// One initialiser in progress. Its pieces are those of the checker from `first` on.
-#[derive(Default)]
-struct Progress {
-    first: usize,
-    /// The bit after the furthest piece.
-    reached: u128,
-    /// The byte after the furthest element of an array of unknown length.
-    extent: u64,
-    /// How many such elements there are.
-    length: u64,
-    is_out_of_order: bool,
-    /// Bits that are initialised anew, each with the number of pieces that came before.
-    resets: Vec<(usize, Range<u128>)>,
-    /// The member that each union was last given.
-    active: FxHashMap<(u64, Type), u64>,
-}
 
 impl Checker<'_> {
     /// Checks an initialiser. Also gives the type, whose length the initialiser may decide.
@@ -85,7 +58,12 @@ impl Checker<'_> {
         if let ast::ExprKind::Braces(items) = self.ast.exprs[value].kind {
             self.braces(whole, items, &mut progress)?;
         } else {
-            let expr = self.expression(value)?;
+            let inferred = self
+                .inferred
+                .take()
+                .filter(|&(written, _)| written == value);
+            let expr =
+                inferred.map_or_else(|| self.expression(value), |(_, checked)| Ok(checked))?;
             if data.class == Class::Array && !self.fills(whole, expr) {
                 let help = if self.unit.string_literal(expr).is_some() {
                     "this string's characters have another type than its elements"
@@ -609,126 +587,5 @@ impl Checker<'_> {
                 .into());
         }
         Ok(())
-    }
-
-    fn bits_of(&self, Subobject { ty, offset, bits }: Subobject) -> Range<u128> {
-        let start = u128::from(offset) * 8 + bits.map_or(0, |bits| bits.start.into());
-        start
-            ..start
-                + bits.map_or(u128::from(self.unit.types[ty].size) * 8, |bits| {
-                    bits.width.into()
-                })
-    }
-
-    fn piece_bits(&self, piece: Piece) -> Range<u128> {
-        self.bits_of(Subobject {
-            ty: self.type_of(piece.value),
-            offset: piece.offset,
-            bits: piece.bits,
-        })
-    }
-
-    fn add_piece(&mut self, piece: Piece, progress: &mut Progress) {
-        let bits = self.piece_bits(piece);
-        progress.is_out_of_order |= bits.start < progress.reached;
-        progress.reached = progress.reached.max(bits.end);
-        self.pieces.push(piece);
-    }
-
-    /// Forgets what earlier values put in `subobject` (C17 6.7.9p19).
-    fn reset(&self, subobject: Subobject, progress: &mut Progress) {
-        let bits = self.bits_of(subobject);
-        if bits.start < progress.reached {
-            progress.is_out_of_order = true;
-            progress.resets.push((self.pieces.len(), bits));
-        }
-    }
-
-    /// Drops each piece that a later piece or reset touches, and sorts the rest.
-    fn resolve_overrides(&mut self, progress: &Progress) {
-        let (mut taken, mut resets) = (
-            Intervals::default(),
-            progress.resets.iter().rev().peekable(),
-        );
-        for (index, piece) in self
-            .pieces
-            .split_off(progress.first)
-            .into_iter()
-            .enumerate()
-            .rev()
-        {
-            while let Some((_, bits)) =
-                resets.next_if(|&&(earlier, _)| earlier > progress.first + index)
-            {
-                taken.insert(bits.clone());
-            }
-            let bits = self.piece_bits(piece);
-            if !taken.overlaps(&bits) {
-                self.pieces.push(piece);
-            } else {
-                let mut characters = self.characters(piece);
-                characters.retain(|&character| !taken.overlaps(&self.piece_bits(character)));
-                self.pieces.append(&mut characters);
-            }
-            taken.insert(bits);
-        }
-        self.pieces[progress.first..]
-            .sort_by_key(|piece| (piece.offset, piece.bits.map(|bits| bits.start)));
-    }
-
-    /// A string as one piece for each character, some of which may outlive the rest.
-    fn characters(&mut self, piece: Piece) -> Vec<Piece> {
-        let (TypeKind::Array(element, Length::Fixed(length)), Some(string)) = (
-            self.unit.types[self.type_of(piece.value)].kind,
-            self.unit.string_literal(piece.value),
-        ) else {
-            return Vec::new();
-        };
-        let data = self.unit.types[element];
-        let units: Vec<i128> = self.unit.lexemes.strings[string]
-            .units(data.size as usize)
-            .map(i128::from)
-            .take(length as usize)
-            .collect();
-        let character = |(index, unit)| Piece {
-            offset: piece.offset + index * data.size,
-            bits: None,
-            value: self.number(wrap(unit, data.bits, data.is_signed), element),
-        };
-        (0..).zip(units).map(character).collect()
-    }
-}
-
-impl Progress {
-    fn reach_element(&mut self, count: u64, end: u64) {
-        (self.length, self.extent) = (self.length.max(count), self.extent.max(end));
-    }
-}
-
-/// A set of bits, as ranges that do not touch: from each start to its end.
-#[derive(Default)]
-struct Intervals(BTreeMap<u128, u128>);
-
-impl Intervals {
-    fn overlaps(&self, bits: &Range<u128>) -> bool {
-        self.0
-            .range(..bits.end)
-            .next_back()
-            .is_some_and(|(_, &end)| end > bits.start)
-    }
-
-    fn insert(&mut self, mut bits: Range<u128>) {
-        while let Some((&start, &end)) = self
-            .0
-            .range(..=bits.end)
-            .next_back()
-            .filter(|&(_, &end)| end >= bits.start)
-        {
-            self.0.remove(&start);
-            bits = bits.start.min(start)..bits.end.max(end);
-        }
-        if !bits.is_empty() {
-            self.0.insert(bits.start, bits.end);
-        }
     }
 }

@@ -18,6 +18,7 @@ mod function;
 mod initializer;
 mod linkage;
 mod operators;
+mod pieces;
 mod scope;
 mod statement;
 mod tags;
@@ -118,6 +119,7 @@ impl Pass for Check {
             preparations: Vec::new(),
             pieces: Vec::new(),
             chain: Vec::new(),
+            inferred: None,
             effects: 0,
             in_static_initializer: false,
             in_prototype: false,
@@ -163,6 +165,8 @@ struct Checker<'a> {
     pieces: Vec<Piece>,
     /// The operators that wait for their left operands.
     chain: Vec<ast::ExprId>,
+    /// The initial value that an inferred type came from, so that it is checked only once.
+    inferred: Option<(ast::ExprId, ExprId)>,
     /// Counts calls and assignments, to tell whether an operand has any.
     effects: usize,
     in_static_initializer: bool,

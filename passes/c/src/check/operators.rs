@@ -12,6 +12,8 @@ use crate::report::Fallible;
 use crate::typed::{ExprId, ExprKind, Static};
 use crate::types::{Class, Type};
 
+const MAX_AGGREGATE_CHAIN: usize = 20_000;
+
 impl Checker<'_> {
     pub(super) fn unary(&mut self, op: UnaryOp, operand: ast::ExprId) -> Fallible<ExprId> {
         let origin = self.origin;
@@ -131,7 +133,7 @@ impl Checker<'_> {
             self.chain.push(id);
             id = left;
         }
-        let mut left = self.value(id)?;
+        let (mut left, mut depth) = (self.value(id)?, 0);
         while self.chain.len() > outer
             && let Some(ast::Expr {
                 kind: ast::ExprKind::Binary(op, _, right),
@@ -140,6 +142,14 @@ impl Checker<'_> {
         {
             let right = self.value(right)?;
             self.origin = origin;
+            // Each complex or vector operation wraps the one before, and later walks recurse into that.
+            depth += usize::from(
+                op != BinaryOp::Comma
+                    && (self.class_of(left).is_aggregate() || self.class_of(right).is_aggregate()),
+            );
+            if depth > MAX_AGGREGATE_CHAIN {
+                return self.fail(format!("an expression can chain at most {MAX_AGGREGATE_CHAIN} complex or vector operations"));
+            }
             left = self.binary(op, left, right)?;
         }
         Ok(left)

@@ -1,5 +1,7 @@
 //! What each artifact looks like, and how lean the IR is.
 
+use callpipe_ir::Linkage;
+
 use crate::{compile, compile_with};
 
 const HELLO: &str = "#include <stdio.h>\nint main(void) { puts(\"hi\" \"!\"); }\n";
@@ -108,6 +110,23 @@ fn only_what_is_needed_is_emitted() {
         !ir.contains("unused") && !ir.contains("dropped") && !ir.contains("call @never"),
         "{ir}"
     );
+}
+
+#[test]
+fn an_inline_definition_serves_calls_but_not_addresses() {
+    let defines = |user: &str| {
+        let run = compile(
+            "lower",
+            format!("inline int one(void) {{ return 1; }} {user}"),
+        );
+        let module = run.outputs.as_ref().unwrap()[0]
+            .downcast_ref::<callpipe_ir::Module>()
+            .unwrap();
+        module.header.symbols[&callpipe_core::Name::new("one")].linkage
+    };
+    assert_eq!(defines("int f(void) { return one(); }"), Linkage::Internal);
+    assert_eq!(defines("int (*f)(void) = one;"), Linkage::InlineOnly);
+    assert_eq!(defines("extern int one(void);"), Linkage::External);
 }
 
 #[test]

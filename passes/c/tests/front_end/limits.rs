@@ -93,6 +93,12 @@ fn growth_has_a_limit() {
     );
     assert_refused(&compile("check", "int a[1ul << 62];"), "too large");
 
+    let sum = format!(
+        "void f(_Complex double z) {{ z{}; }}",
+        " + z".repeat(100_000)
+    );
+    assert_refused(&compile("lower", sum), "complex or vector operations");
+
     let folder = tempfile::tempdir().unwrap();
     let header = folder.path().join("self.h");
     std::fs::write(&header, "#include \"self.h\"").unwrap();

@@ -79,6 +79,9 @@ int main(void) {
     CHECK(({ x++; x; }) + ({ x++; x; }) == 3);
     CHECK((x++ ?: 9) == 2 && x == 3);
     CHECK(({ __label__ done; goto done; done: 1; }) + ({ __label__ done; goto done; done: 2; }) == 3);
+    __auto_type once = ({ twice: x++; });
+    CHECK(once == 3 && x == 4);
+    x = 3;
     trail = 5;
     trail += (mark(&x), 1);
     CHECK(trail == 54);

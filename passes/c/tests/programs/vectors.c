@@ -6,6 +6,9 @@ typedef float floats __attribute__((vector_size(16)));
 typedef unsigned char __attribute__((vector_size(8))) bytes;
 typedef float pair __attribute__((vector_size(8)));
 
+typedef int __attribute__((mode(HI), vector_size(16))) shorts;
+_Static_assert(sizeof(shorts){ 0 }[7] == 2, "`mode` sets the lanes");
+
 static ints table[] = { { 1, 2 }, 5, 6, 7, 8 };
 static pair halve(pair p) { return p / 2; }
 
