@@ -1,8 +1,10 @@
 //! Tests that use the `callpipe` binary as a user would.
 
+mod calling_convention;
 mod cases;
 mod commands;
 mod manual;
+mod optimisations;
 mod snapshots;
 #[path = "../support/mod.rs"]
 mod support;

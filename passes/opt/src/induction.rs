@@ -118,7 +118,13 @@ impl Counter {
                     function[self.increment].no_signed_wrap
                         || self.counts_up_to_bound(function, Op::SLt)
                 }
-                Width::ZeroExtended => self.counts_up_to_bound(function, Op::ULt),
+                Width::ZeroExtended => {
+                    let starts_positive = function
+                        .as_number(self.start)
+                        .is_some_and(|start| start >= 0);
+                    self.counts_up_to_bound(function, Op::ULt)
+                        || starts_positive && self.counts_up_to_bound(function, Op::SLt)
+                }
             };
             return is_exact.then_some(1);
         } else if is_invariant(function, self.each, value) {

@@ -14,8 +14,12 @@ mod if_convert;
 mod induction;
 mod infer_purity;
 mod inline;
+mod library_calls;
 mod licm;
+mod narrow;
 mod preheaders;
+mod promote_memory;
+mod propagate;
 mod remove_unused;
 mod rotate_loops;
 mod simplify_cfg;
@@ -23,6 +27,7 @@ mod sink;
 mod split_slots;
 mod ssa;
 mod thread_jumps;
+mod unroll;
 
 /// Registers a function pass on SSA form that has no options.
 macro_rules! simple_pass {

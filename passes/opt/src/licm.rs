@@ -11,7 +11,9 @@
 use callpipe_ir::analysis::{Aliases, Loop};
 use callpipe_ir::{Block, Effect, Function, Header, Inst, Op};
 
-use crate::preheaders::{add_preheaders, is_invariant, last_common_block, preheader};
+use crate::preheaders::{
+    add_preheaders, is_invariant, last_common_block, last_sure_block, preheader,
+};
 
 crate::simple_pass!("licm", "Moves what does not change out of loops", run);
 
@@ -48,13 +50,7 @@ fn hoist(function: &mut Function, header: &Header, aliases: &Aliases, each: Loop
     let is_small =
         insts.len() <= SMALL_LOOP && writes.iter().all(|&inst| function[inst].op != Op::Call);
     // What comes before any way out of the loop is sure to run, so it may trap earlier too.
-    let exits = loops.blocks(each).iter().copied().filter(|&block| {
-        function
-            .terminator(block)
-            .successors()
-            .any(|to| !loops.contains(each, to))
-    });
-    let last_sure: Block = exits.fold(last_common, |a, b| dominators.common(a, b));
+    let last_sure = last_sure_block(function, each);
     let mut may_have_stopped = false;
 
     for inst in insts {
@@ -65,7 +61,7 @@ fn hoist(function: &mut Function, header: &Header, aliases: &Aliases, each: Loop
                 || instruction
                     .access()
                     .is_some_and(|access| !access.is_plain()));
-        may_have_stopped |= loops.innermost(block) != Some(each) && effect == Effect::Writes;
+
         if effect == Effect::Writes
             || is_free(function, inst)
             || !(is_small || dominators.dominates(block, last_common))

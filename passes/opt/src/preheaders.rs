@@ -84,3 +84,22 @@ pub fn last_common_block(function: &Function, each: Loop) -> Block {
         .reduce(|a, b| dominators.common(a, b))
         .expect("a loop has a back edge")
 }
+
+/// The deepest block that runs before a loop can be left by a branch.
+pub fn last_sure_block(function: &Function, each: Loop) -> Block {
+    let (dominators, loops) = (function.dominators(), function.loops());
+    let leaves = |&block: &Block| {
+        function
+            .terminator(block)
+            .successors()
+            .any(|to| !loops.contains(each, to))
+    };
+    loops
+        .blocks(each)
+        .iter()
+        .copied()
+        .filter(leaves)
+        .fold(last_common_block(function, each), |a, b| {
+            dominators.common(a, b)
+        })
+}

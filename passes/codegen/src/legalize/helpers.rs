@@ -117,8 +117,9 @@ fn arithmetic(builder: &mut Builder, op: Op, args: &[Value], to: Type) -> Value 
             );
         }
         Op::Clz | Op::Ctz | Op::Popcount => return count_bits(builder, op, args[0]),
+        Op::ByteSwap => return swap_bytes(builder, args[0]),
         _ if op.is_comparison() => return compare_floats(builder, op, args),
-        Op::ByteSwap => format!("__bswap{source}2"),
+
         Op::Mul | Op::FMul => format!("__mul{source}3"),
         Op::SDiv | Op::FDiv => format!("__div{source}3"),
         Op::UDiv => format!("__udiv{source}3"),
@@ -137,6 +138,31 @@ fn arithmetic(builder: &mut Builder, op: Op, args: &[Value], to: Type) -> Value 
         _ => unreachable!("`{op}` never needs a helper"),
     };
     call(builder, &name, args, to)
+}
+
+/// Exchanges neighbouring bytes, then neighbouring pairs, and so on up to the two halves.
+fn swap_bytes(builder: &mut Builder, mut value: Value) -> Value {
+    let ty = builder.type_of(value);
+    for bits in [8, 16, 32].into_iter().filter(|&bits| bits < ty.bits()) {
+        let mask = ty.unsigned(-1) / ((1 << bits) + 1);
+        let masked = |builder: &mut Builder, value| {
+            if bits * 2 == ty.bits() {
+                value
+            } else {
+                builder.binary_with(Op::And, value, mask as i128)
+            }
+        };
+        let (low, shifted) = (
+            masked(builder, value),
+            builder.binary_with(Op::LShr, value, bits),
+        );
+        let (up, down) = (
+            builder.binary_with(Op::Shl, low, bits),
+            masked(builder, shifted),
+        );
+        value = builder.binary(Op::Or, up, down);
+    }
+    value
 }
 
 /// libgcc counts only in words and double words, so a narrower value is widened first.

@@ -1,9 +1,12 @@
 //! What the instructions that make an integer say about its bits.
 
-use crate::{Function, MemoryType, Op, Type, Value};
+use crate::{Block, Constant, Definition, Function, MemoryType, Op, Type, Value};
 
 /// How many instructions back the search goes.
-const DEPTH: u32 = 5;
+const DEPTH: u32 = 7;
+
+/// The search does not go past a block with more edges into it.
+const MOST_EDGES: usize = 3;
 
 impl Function {
     /// A mask of the bits of an integer that may be one, within the width of its type.
@@ -40,17 +43,32 @@ impl Function {
             || self.possible_ones(value) >> (bits - u32::from(is_signed)) == 0
     }
 
+    fn possible_ones_arriving(&self, block: Block, parameter: Value, depth: u32) -> u128 {
+        let (flow, all) = (self.control_flow(), self.type_of(parameter).unsigned(-1));
+        let position = self
+            .parameters(block)
+            .iter()
+            .position(|&each| each == parameter)
+            .filter(|_| flow.predecessors(block).len() <= MOST_EDGES);
+        let mut args = position
+            .into_iter()
+            .flat_map(|position| self.incoming(&flow, block, position));
+        let some = args.try_fold(0, |ones, arg| {
+            Some(ones | self.possible_ones_within(arg, depth)).filter(|&ones| ones != all)
+        });
+        position.and(some).unwrap_or(all)
+    }
+
     fn possible_ones_within(&self, value: Value, depth: u32) -> u128 {
         let ty = self.type_of(value);
         let all = ty.unsigned(-1);
-        let Some(made) = self
-            .defining_inst(value)
-            .filter(|_| depth > 0)
-            .map(|inst| &self[inst])
-        else {
-            return self
-                .as_number(value)
-                .map_or(all, |number| ty.unsigned(number));
+        let made = match self.definition(value) {
+            Definition::Constant(Constant::Number(number)) => return ty.unsigned(number),
+            Definition::Result(inst) if depth > 0 => &self[inst],
+            Definition::Parameter(block) if depth > 1 && block != self.entry() => {
+                return self.possible_ones_arriving(block, value, depth - 2);
+            }
+            _ => return all,
         };
         let of = |index: usize| self.possible_ones_within(made.args[index], depth - 1);
         let amount = || {

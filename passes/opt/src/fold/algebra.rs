@@ -57,6 +57,7 @@ fn by_number(it: &mut Subject, b: i128) -> Option<Simpler> {
         {
             Some(Number(0))
         }
+        (AShr, ..) if it.builder.is_non_negative(x) => it.becomes_with(LShr, x, b),
         (Xor, 1, _) => match it.builder.operation(x) {
             Some((comparison, &[left, right])) => {
                 it.becomes(comparison.inverted()?, &[left, right])
@@ -120,6 +121,7 @@ fn by_shape(it: &mut Subject) -> Option<Simpler> {
         (Add, _, Some((Sub, zero, negated))) if is_zero(zero) => it.becomes(Sub, &[x, negated]),
         (Add, Some((Sub, zero, negated)), _) if is_zero(zero) => it.becomes(Sub, &[y, negated]),
         (Sub, _, Some((Sub, zero, negated))) if is_zero(zero) => it.becomes(Add, &[x, negated]),
+        (And | Or, Some(_), Some(_)) => range_test(it),
         (Sub, ..) => match (it.builder.as_constant(x)?, it.builder.as_constant(y)?) {
             (Constant::Symbol(first, a), Constant::Symbol(second, b)) if first == second => {
                 Some(Number(a.wrapping_sub(b).into()))
@@ -131,6 +133,35 @@ fn by_shape(it: &mut Subject) -> Option<Simpler> {
         },
         _ => None,
     }
+}
+
+/// `x >= a & x <= b` is one unsigned comparison of `x - a`, and so is its opposite.
+fn range_test(it: &mut Subject) -> Option<Simpler> {
+    let is_inside = it.op == And;
+    let [first, second] = [it.left, it.right].map(|test| {
+        let (op, x, number) = it.with_number(test)?;
+        Some((if is_inside { op } else { op.inverted()? }, x, number))
+    });
+    let bounds = |(lower, x, a): (_, _, i128), (upper, y, b): (_, _, i128)| {
+        let low = match lower {
+            SGe => a,
+            SGt => a.checked_add(1)?,
+            _ => return None,
+        };
+        let high = match upper {
+            SLe => b,
+            SLt => b.checked_sub(1)?,
+            _ => return None,
+        };
+        (x == y && low <= high).then_some((x, low, high))
+    };
+    let (x, low, high) = bounds(first?, second?).or(bounds(second?, first?))?;
+    let distance = it.builder.binary_with(Add, x, low.wrapping_neg());
+    it.becomes_with(
+        if is_inside { ULe } else { UGt },
+        distance,
+        high.wrapping_sub(low),
+    )
 }
 
 /// Few identities hold for floats, because of rounding, negative zero and NaN.

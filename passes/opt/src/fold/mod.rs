@@ -211,6 +211,20 @@ fn keeps_no_wrap(
     };
     match (old, new) {
         (Op::Sub, Op::Add) => old_args[0] == args[0] && is_negatable(old_args[1]),
+        // Two steps that stay in range add up to one that does, if their sum is itself a number.
+        (Op::Add, Op::Add)
+            if let Some(inner) = function.defining_inst(old_args[0])
+                && function[inner].args.first() == Some(&args[0]) =>
+        {
+            let number = |value| function.as_number(value);
+            let sum = number(old_args[1])
+                .zip(function[inner].args.last().and_then(|&last| number(last)))
+                .and_then(|(a, b)| a.checked_add(b));
+            function[inner].op == Op::Add
+                && function[inner].no_signed_wrap
+                && sum.is_some()
+                && sum == number(args[1])
+        }
         _ => old == new && old_args == [args[1], args[0]],
     }
 }
@@ -286,11 +300,6 @@ fn fold_terminator(function: &mut Function, block: Block, decided: Option<usize>
             if function.as_constant(zero) == Some(Constant::Number(0)) =>
         {
             (tested, op == Op::Eq)
-        }
-        Some((Op::Xor, &[tested, one]))
-            if function.as_number(one) == Some(1) && function.possible_ones(tested) == 1 =>
-        {
-            (tested, true)
         }
         Some((Op::SExt | Op::ZExt, &[tested])) => (tested, false),
         _ => return,

@@ -12,6 +12,9 @@ const FIRST_USE_COST: f32 = 1.2;
 /// The cost of taking a register that a web with its turn still to come has asked for.
 const WANTED_COST: f32 = 1e-7;
 
+/// The number of positions from which a life counts as long.
+const LONG_LIFE: u32 = 24;
+
 pub struct Assignment {
     /// The register of each web; `None` for one in memory, or a constant that is made when needed.
     pub registers: Vec<Option<Register>>,
@@ -70,8 +73,12 @@ pub fn assign(function: &Function, webs: &Webs, registers: &RegisterFile) -> Opt
         .filter(|(_, web)| !web.ranges.is_empty() && web.weight > 0.0)
     {
         let length: u32 = web.ranges.iter().map(|range| range.end - range.start).sum();
-        // A long life keeps others out, but less than in proportion, since they can share.
-        queue.push((web.weight / (length as f32).sqrt().sqrt(), index));
+        // A life keeps others out in proportion to its length, but only up to a point: the long
+        // ones nearly all overlap each other anyway.
+        queue.push((
+            web.weight / (length.min(LONG_LIFE) as f32 * (length as f32).powf(0.2)),
+            index,
+        ));
         if let Some(wish) =
             strongest_wish(web).filter(|_| assigner.calls_crossed(web).next().is_none())
         {

@@ -1,0 +1,197 @@
+//! The `propagate` pass: carries constants from one function to another.
+//!
+//! - A parameter of a `static` function that every call gives the same constant becomes that
+//!   constant, and no call passes a parameter that is not used.
+//! - A `static` variable that is only ever loaded becomes a constant, so `fold` can read it.
+
+use callpipe_core::{About, Context, Name, NoOptions, Pass, Registration, Result, register};
+use callpipe_ir::analysis::UseCounts;
+use callpipe_ir::{
+    Constant, Contents, Function, Linkage, Module, Op, Parameter, SSA, Substitution, SymbolKind,
+};
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::remove_unused::is_root;
+
+struct Propagate;
+
+register!(Registration::pass::<Propagate>());
+
+impl Pass for Propagate {
+    const ABOUT: About = About::new(
+        "propagate",
+        "Carries constant arguments and unchanged variables into functions",
+    )
+    .requires(&[SSA]);
+    type In = Module;
+    type Out = Module;
+    type Options = NoOptions;
+
+    fn run(mut module: Module, _: &NoOptions, _: &Context) -> Result<Module> {
+        let Module { header, functions } = &mut module;
+        let mut escaped: FxHashSet<Name> = functions
+            .par_iter()
+            .flat_map_iter(escaping_symbols)
+            .collect();
+        for (&name, symbol) in &header.symbols {
+            escaped.extend(
+                (symbol.linkage != Linkage::Internal
+                    || is_root(symbol)
+                    || symbol.section.is_some())
+                .then_some(name),
+            );
+            match &symbol.contents {
+                Contents::Data(data) => escaped.extend(data.references()),
+                Contents::Alias(other) => escaped.extend([name, *other]),
+                Contents::Code | Contents::Declared => {}
+            }
+        }
+        // Zeros stay where they are, since as constants they would take room in the file.
+        let is_worth_it = |contents: &Contents| matches!(contents, Contents::Data(data) if !data.is_zero() || data.size(8) <= 8);
+        for (_, symbol) in header.symbols.iter_mut().filter(|(name, symbol)| {
+            symbol.kind == SymbolKind::Data
+                && !escaped.contains(*name)
+                && is_worth_it(&symbol.contents)
+        }) {
+            symbol.kind = SymbolKind::Constant;
+            header.revision += 1;
+        }
+
+        let constants = common_arguments(functions, &escaped);
+        let unused: FxHashMap<Name, Vec<usize>> = functions
+            .par_iter_mut()
+            .filter_map(|function| {
+                Some((
+                    function.name,
+                    specialise(function, constants.get(&function.name)?),
+                ))
+            })
+            .collect();
+        functions
+            .par_iter_mut()
+            .for_each(|function| stop_passing(function, &unused));
+        Ok(module)
+    }
+}
+
+/// The symbols that `function` does more with than to call or to load plainly.
+fn escaping_symbols(function: &Function) -> Vec<Name> {
+    let symbol = |value| {
+        if let Some(Constant::Symbol(name, _)) = function.as_constant(value) {
+            Some(name)
+        } else {
+            None
+        }
+    };
+    let mut names: Vec<_> = function
+        .blocks()
+        .iter()
+        .flat_map(|&block| function.terminator(block).uses())
+        .filter_map(symbol)
+        .collect();
+    for inst in function.all_insts() {
+        let instruction = &function[inst];
+        let is_harmless = function.callee(inst).is_some()
+            || instruction.op == Op::Load
+                && instruction.access().is_some_and(|access| access.is_plain());
+        names.extend(
+            instruction
+                .args
+                .iter()
+                .skip(is_harmless.into())
+                .copied()
+                .filter_map(symbol),
+        );
+    }
+    names
+}
+
+/// For each function all of whose calls are known and fit it, the constant that they all give for
+/// each parameter.
+fn common_arguments(
+    functions: &[Function],
+    escaped: &FxHashSet<Name>,
+) -> FxHashMap<Name, Vec<Option<Constant>>> {
+    let mut callees: FxHashMap<_, _> = functions
+        .iter()
+        .filter(|function| !escaped.contains(&function.name))
+        .map(|function| (function.name, function))
+        .collect();
+    let calls: Vec<_> = functions
+        .par_iter()
+        .flat_map_iter(|caller| {
+            caller
+                .all_insts()
+                .filter_map(move |inst| Some((caller, inst, caller.callee(inst)?)))
+        })
+        .collect();
+    let mut common = FxHashMap::<Name, Vec<Option<Constant>>>::default();
+    for (caller, call, name) in calls {
+        if callees
+            .get(&name)
+            .is_none_or(|callee| Some(callee.signature()) != caller[call].signature())
+        {
+            callees.remove(&name);
+            common.remove(&name);
+            continue;
+        }
+        let given = caller[call].args[1..].iter().map(|&arg| {
+            caller
+                .as_constant(arg)
+                .filter(|constant| !matches!(constant, Constant::Slot(..)))
+        });
+        let so_far = common
+            .entry(name)
+            .or_insert_with(|| given.clone().collect());
+        so_far.iter_mut().zip(given).for_each(|(so_far, given)| {
+            *so_far = so_far.filter(|&constant| Some(constant) == given)
+        });
+    }
+    common
+}
+
+/// Puts the constants in, and returns the positions of the parameters that are not used.
+fn specialise(function: &mut Function, constants: &[Option<Constant>]) -> Vec<usize> {
+    let parameters = function.parameters(function.entry()).to_vec();
+    let scalars: Vec<_> = (0..parameters.len())
+        .filter(|&position| {
+            matches!(
+                function.signature().parameters[position],
+                Parameter::Scalar(_)
+            )
+        })
+        .collect();
+    let mut substitution = Substitution::default();
+    for (parameter, constant) in scalars
+        .iter()
+        .filter_map(|&position| Some((parameters[position], constants[position]?)))
+    {
+        substitution.replace(
+            parameter,
+            function.constant(function.type_of(parameter), constant),
+        );
+    }
+    substitution.apply(function);
+    let uses = UseCounts::new(function);
+    scalars
+        .into_iter()
+        .filter(|&position| uses[parameters[position]] == 0)
+        .collect()
+}
+
+fn stop_passing(function: &mut Function, unused: &FxHashMap<Name, Vec<usize>>) {
+    let calls: Vec<_> = function
+        .all_insts()
+        .filter_map(|inst| Some((inst, unused.get(&function.callee(inst)?)?)))
+        .collect();
+    for (call, positions) in calls {
+        for position in positions {
+            let arg = function[call].args[1 + position];
+            let undefined = function.constant(function.type_of(arg), Constant::Undefined);
+            if arg != undefined {
+                function.instruction_mut(call).args[1 + position] = undefined;
+            }
+        }
+    }
+}

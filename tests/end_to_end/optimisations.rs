@@ -1,0 +1,108 @@
+//! Each optimisation on a small function, and all of them in random orders.
+
+use std::fs;
+
+use callpipe_core::Registration;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::support::{callpipe, files_in, program};
+use crate::{Folder, run};
+
+/// The passes that take and make `kind`, and that no pipeline needs.
+fn optional_passes(kind: &str) -> Vec<&'static str> {
+    let built_in = |pass: &&&Registration| {
+        pass.takes == [kind] && pass.makes == kind && pass.about.provides.is_empty()
+    };
+    let full = include_str!("../../pipelines/full.toml");
+    let names = Registration::all()
+        .iter()
+        .filter(built_in)
+        .map(|pass| pass.about.name);
+    names
+        .filter(|name| full.contains(&format!("\"{name}\"")))
+        .collect()
+}
+
+fn pipeline(on_ir: &[&str], on_machine_ir: &[&str]) -> String {
+    let front = ["preprocess", "lex", "parse", "check", "lower", "ssa"];
+    let back = [
+        "regalloc",
+        "frame",
+        "codegen",
+        "asm-pass1",
+        "asm-pass2",
+        "link",
+        "load",
+        "execute",
+    ];
+    format!(
+        "target = \"riscv64\"\npasses = {:?}",
+        [&front, on_ir, &["select"], on_machine_ir, &back].concat()
+    )
+}
+
+/// `optimisations/NAME.c` is a program that exits with 0, and whose first line lists the passes
+/// that prepare it for the pass of that name.
+#[test]
+fn each_pass_has_a_snapshot_of_before_and_after() {
+    let (on_ir, on_machine_ir) = (optional_passes("ir"), optional_passes("machine-ir"));
+    for &name in on_ir.iter().chain(&on_machine_ir) {
+        let source = fs::read_to_string(program(&format!("optimisations/{name}.c"))).unwrap();
+        let preparation: Vec<_> = source.lines().next().unwrap().split(' ').skip(2).collect();
+        let (before, after, kind) = match on_ir.contains(&name) {
+            true => (
+                pipeline(&preparation, &[]),
+                pipeline(&[&preparation[..], &[name]].concat(), &[]),
+                "ir",
+            ),
+            false => (
+                pipeline(&preparation, &[]),
+                pipeline(&preparation, &[name]),
+                "assembly",
+            ),
+        };
+        let folder = Folder::with(&[
+            ("a.c", &source),
+            ("before.toml", &before),
+            ("after.toml", &after),
+        ]);
+        folder
+            .callpipe("run after.toml a.c --verify-each")
+            .success();
+        let [before, after] = ["before", "after"].map(|side| {
+            let text = folder
+                .callpipe(&format!("run {side}.toml a.c --emit {kind}"))
+                .success();
+            text.split("\n\n")
+                .filter(|part| !part.contains("main") && !part.starts_with("ir "))
+                .collect::<Vec<_>>()
+                .join("\n\n")
+        });
+        assert_ne!(before, after, "`{name}` changes nothing in its own example");
+        insta::with_settings!({ snapshot_path => "../../snapshots/optimisations", prepend_module_to_snapshot => false, omit_expression => true }, {
+            insta::assert_snapshot!(name, format!("before:\n{before}\n\nafter:\n{after}"));
+        });
+    }
+}
+
+fn any_order(kind: &str, longest: usize) -> impl Strategy<Value = Vec<&'static str>> {
+    prop::collection::vec(prop::sample::select(optional_passes(kind)), 0..longest)
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 200, ..Config::default() })]
+
+    #[test]
+    fn any_order_gives_right_code(
+        on_ir in any_order("ir", 40),
+        on_machine_ir in any_order("machine-ir", 6),
+        case in prop::sample::select([files_in(&program("cases"), &["c"]), files_in(&program("optimisations"), &["c"])].concat()),
+        target in prop::sample::select(&["riscv64", "riscv32"][..]),
+    ) {
+        let folder = Folder::with(&[("random.toml", &pipeline(&on_ir, &on_machine_ir))]);
+        let ran = run(callpipe().arg("run").arg(folder.path("random.toml")).arg(&case).args(["--verify-each", "--target", target]));
+        prop_assert_eq!(ran.status, 0, "{}", ran.errors);
+        prop_assert_eq!(ran.output, fs::read_to_string(case.with_extension("expected")).unwrap_or_default());
+    }
+}
