@@ -46,6 +46,10 @@ fn any_type() -> impl Strategy<Value = Type> {
                 12 => (inner, prop::sample::select(&["", "", "", "", "", "[1]", "[2]", "[3]"][..])),
                 1 => Just((Type::Scalar("int"), ":13")),
             ];
+            // gcc 12 does not skip an array of empty structs when it flattens, though the psABI says to.
+            let member = member.prop_filter("empty array", |(ty, suffix)| {
+                suffix.is_empty() || !ty.leaves(String::new()).is_empty()
+            });
             let keyword = prop::sample::select(
                 &[
                     "struct",

@@ -225,7 +225,7 @@ fn keeps_no_wrap(
                 && sum.is_some()
                 && sum == number(args[1])
         }
-        _ => old == new && old_args == [args[1], args[0]],
+        _ => old == new && old_args.iter().eq(args.iter().rev()),
     }
 }
 
@@ -238,6 +238,16 @@ fn simplify(function: &mut Function, inst: Inst, ty: Type, header: &Header) -> O
         Shape::Access { .. } => return memory::load_of_constant(function, inst, header),
         Shape::Call | Shape::Asm | Shape::VaArg | Shape::Pointers { .. } => return None,
         _ => {}
+    }
+    // An unset `char` must still be in range, and zero is in every range.
+    if let Some(index) = instruction
+        .args
+        .iter()
+        .position(|&arg| function.as_constant(arg) == Some(Constant::Undefined))
+    {
+        let mut args = SmallVec::from_slice(&instruction.args);
+        args[index] = function.number(function.type_of(args[index]), 0);
+        return Some(Simpler::Operation(op, args));
     }
     if function.is_constant(left) {
         let numbers: Option<SmallVec<[i128; 3]>> = instruction
