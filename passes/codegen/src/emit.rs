@@ -201,7 +201,7 @@ impl<'a> Emitter<'a> {
             && data
                 .instructions
                 .iter()
-                .all(|instruction| instruction.kind != Kind::Assembly);
+                .all(|instruction| !matches!(instruction.kind, Kind::Assembly | Kind::Call));
         if block != next && is_short_end {
             for instruction in &data.instructions {
                 self.chunk.origin = instruction.origin;

@@ -347,6 +347,18 @@ impl Rewriter<'_> {
         )
     }
 
+    /// Whether one register was copied to the other a moment ago, as an argument often is on its
+    /// way to a callee-saved register and back.
+    fn are_equal(&self, a: Register, b: Register) -> bool {
+        const LOOK_BACK: usize = 16;
+        let changes_one = |earlier: &&Instruction| {
+            matches!(earlier.kind, Kind::Call | Kind::Assembly)
+                || earlier.defs().any(|defined| defined == a || defined == b)
+        };
+        let last = self.out.iter().rev().take(LOOK_BACK).find(changes_one);
+        last.is_some_and(|last| last.kind == Kind::Move && [a, b].contains(&last.register(1)))
+    }
+
     fn emit_move(&mut self, to: Place, from: Place) {
         let constant = if let Place::Constant(web) = from {
             self.webs.all[web]
@@ -363,6 +375,7 @@ impl Rewriter<'_> {
                 made.operands[0].set_register(to);
                 made
             }
+            (Place::Register(to), Place::Register(from), _) if self.are_equal(to, from) => return,
             (Place::Register(to), Place::Register(from), _) => Instruction::copy(to, from),
             (Place::Register(to), ..) => self.backend.reload(to, self.slot(from)),
             (_, Place::Register(from), _) => self.backend.spill(from, self.slot(to)),
