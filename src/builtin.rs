@@ -17,7 +17,7 @@ macro_rules! embed {
     };
 }
 
-embed!(pipelines: "full", "fast"; other: "demo/main.c", "demo/sum.c");
+embed!(pipelines: "full", "fast", "whole", "small"; other: "demo/main.c", "demo/sum.c");
 
 register!(Mount {
     folder: "<pipelines>",

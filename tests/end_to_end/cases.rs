@@ -50,6 +50,32 @@ fn optimised() {
 }
 
 #[test]
+fn for_size_and_as_a_whole() {
+    check_all("cases", &["c", "s"], "small");
+    check_all("cases", &["c", "s"], "whole");
+}
+
+#[test]
+fn merging_keeps_private_names_apart_and_lets_strong_definitions_win() {
+    let first = "static int x = 1; __attribute__((weak)) int w(void) { return 0; } int b(void); int main(void) { return x++ + w() + b() + *\"\\10\"; }";
+    let second = "int x = 2; int w(void) { return 4; } int b(void) { return x + *\"\\20\"; }";
+    let folder = Folder::with(&[("a.c", first), ("b.c", second), ("c.c", "int x = 3;")]);
+    assert_eq!(
+        folder.callpipe("run whole a.c b.c --verify-each").status,
+        31
+    );
+    assert!(
+        !folder
+            .callpipe("run whole a.c b.c --emit ir")
+            .success()
+            .contains("call")
+    );
+    folder
+        .callpipe("run whole a.c b.c c.c")
+        .fails(1, &["`x` is defined twice", "b.c:1:", "c.c:1:"]);
+}
+
+#[test]
 fn on_rv32() {
     check_all("cases", &["c"], "fast --target riscv32");
     check_all("cases", &["c"], "full --target riscv32");

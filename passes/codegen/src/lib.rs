@@ -22,6 +22,7 @@ mod instruction;
 mod layout;
 mod legalize;
 mod liveness;
+mod merge_tails;
 mod module;
 mod regalloc;
 mod register;

@@ -74,11 +74,12 @@ pub enum Definition {
     Constant(Constant),
 }
 
-/// A [`Definition`] in 8 bytes.
+/// A [`Definition`], with the constant kept apart so that values stay small.
 #[derive(Clone, Copy)]
 enum Source {
     Result(Inst),
-    Parameter(Block),
+    /// With its position among the block's parameters.
+    Parameter(Block, u32),
     Variable,
     Constant(u32),
 }
@@ -303,7 +304,7 @@ impl Function {
     /// Makes an existing value, whose old definition is gone, the last parameter of `block`.
     pub fn attach_parameter(&mut self, block: Block, value: Value) {
         self.revision += 1;
-        self.values[value].source = Source::Parameter(block);
+        self.values[value].source = Source::Parameter(block, self.parameters(block).len() as u32);
         self.blocks[block].parameters.push(value);
     }
 
@@ -322,17 +323,25 @@ impl Function {
             let mut kept = kept.iter();
             values.retain(|_| kept.next() == Some(&true));
         };
+        let mut parameters = std::mem::take(&mut self.blocks[block].parameters);
+        prune(&mut parameters);
         self.revision += 1;
-        prune(&mut self.blocks[block].parameters);
+        parameters
+            .into_iter()
+            .for_each(|parameter| self.attach_parameter(block, parameter));
         for &(from, edge) in self.control_flow().predecessors(block) {
             prune(&mut self.blocks[from].terminator.edges[edge as usize].args);
         }
     }
 
-    /// Removes all parameters of `block` and leaves the edges to the caller.
-    pub fn take_parameters(&mut self, block: Block) -> SmallVec<[Value; 4]> {
-        self.revision += 1;
-        std::mem::take(&mut self.blocks[block].parameters)
+    /// The position of `value` among the parameters of `block`, if it is one.
+    #[inline]
+    pub fn parameter_position(&self, block: Block, value: Value) -> Option<usize> {
+        let Source::Parameter(_, position) = self.values[value].source else {
+            return None;
+        };
+        Some(position as usize)
+            .filter(|&position| self.parameters(block).get(position) == Some(&value))
     }
 
     /// How `block` ends.
@@ -540,7 +549,7 @@ impl Function {
     pub fn definition(&self, value: Value) -> Definition {
         match self.values[value].source {
             Source::Result(inst) => Definition::Result(inst),
-            Source::Parameter(block) => Definition::Parameter(block),
+            Source::Parameter(block, _) => Definition::Parameter(block),
             Source::Variable => Definition::Variable,
             Source::Constant(index) => Definition::Constant(
                 self.constants

@@ -201,7 +201,7 @@ impl<'a> Verifier<'a> {
             }
             Definition::Parameter(home) => {
                 require(
-                    self.is_placed[home] && function.parameters(home).contains(&value),
+                    self.is_placed[home] && function.parameter_position(home, value).is_some(),
                     "an operand's parameter is gone",
                 )?;
                 (home, true)

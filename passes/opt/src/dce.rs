@@ -58,10 +58,7 @@ fn mark(function: &Function, header: &Header) -> Vec<bool> {
         match function.definition(value) {
             Definition::Result(inst) => work.extend_from_slice(&function[inst].args),
             Definition::Parameter(block) => {
-                let position = function
-                    .parameters(block)
-                    .iter()
-                    .position(|&parameter| parameter == value);
+                let position = function.parameter_position(block, value);
                 work.extend(
                     position
                         .into_iter()

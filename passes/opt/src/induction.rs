@@ -29,10 +29,17 @@ const DEPTH: u32 = 6;
 fn run(function: &mut Function, _: &Header) {
     if function.loops().all().len() > 0 {
         add_preheaders(function);
-        let mut uses = UseCounts::new(function);
-        for each in function.loops().all() {
-            for counter in counters(function, each) {
-                counter.reduce(function, &mut uses);
+        let loops = function.loops();
+        let depth = |&each: &Loop| loops.depth(loops.header(each));
+        let mut deepest_first: Vec<_> = loops.all().collect();
+        deepest_first.sort_by_key(|each| std::cmp::Reverse(depth(each)));
+        // Reducing a loop changes only how the counters of the loops around it are used.
+        for level in deepest_first.chunk_by(|a, b| depth(a) == depth(b)) {
+            let uses = UseCounts::new(function);
+            for &each in level {
+                counters(function, each)
+                    .into_iter()
+                    .for_each(|counter| counter.reduce(function, &uses));
             }
         }
     }
@@ -222,7 +229,7 @@ impl Counter {
         })
     }
 
-    fn reduce(&self, function: &mut Function, uses: &mut UseCounts) {
+    fn reduce(&self, function: &mut Function, uses: &UseCounts) {
         let (dominators, loops) = (function.dominators(), function.loops());
         let last_common = last_common_block(function, self.each);
         let mut addresses = Vec::new();
@@ -295,7 +302,6 @@ impl Counter {
                 &[nexts[0], end],
             );
         }
-        *uses = UseCounts::new(function);
     }
 
     /// Whether nothing but `addresses`, the exit test and its own increment uses the counter.

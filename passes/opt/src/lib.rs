@@ -16,6 +16,7 @@ mod infer_purity;
 mod inline;
 mod library_calls;
 mod licm;
+mod merge;
 mod narrow;
 mod preheaders;
 mod promote_memory;

@@ -121,10 +121,7 @@ fn demanded_bits(function: &Function) -> Vec<u64> {
                 }
             }
             Definition::Parameter(block) => {
-                let position = function
-                    .parameters(block)
-                    .iter()
-                    .position(|&parameter| parameter == value);
+                let position = function.parameter_position(block, value);
                 position
                     .into_iter()
                     .flat_map(|position| function.incoming(&flow, block, position))

@@ -65,11 +65,7 @@ fn bypass_empty_blocks(function: &mut Function) {
 fn edge_through(function: &Function, edge: &Edge) -> Edge {
     let mut onward = function.terminator(edge.block).edges[0].clone();
     for arg in &mut onward.args {
-        if let Some(position) = function
-            .parameters(edge.block)
-            .iter()
-            .position(|parameter| parameter == arg)
-        {
+        if let Some(position) = function.parameter_position(edge.block, *arg) {
             *arg = edge.args[position];
         }
     }

@@ -27,10 +27,14 @@ const MOST_COPIED: usize = 6;
 /// Following more edges into one block than this is left to tests of numbers alone.
 const MOST_EDGES_SEARCHED: usize = 32;
 
+/// Values from a run of threaded blocks need a parameter in each later block of the run.
+const LONGEST_RUN: u32 = 3;
+
 fn run(function: &mut Function, _: &Header) {
     let (flow, dominators) = (function.control_flow(), function.dominators());
     let mut threads = Vec::new();
-    let mut is_threaded = SecondaryMap::<Block, bool>::new();
+    // For a threaded block, how many of those right above it in the dominator tree are too, plus one.
+    let mut run_length = SecondaryMap::<Block, u32>::new();
     for &block in flow.reverse_postorder() {
         let edges = flow.predecessors(block);
         // Going past a loop's header would give the loop a second way in.
@@ -43,7 +47,11 @@ fn run(function: &mut Function, _: &Header) {
             function.terminator(block).exit,
             Exit::Branch { .. } | Exit::Switch(_)
         );
+        let above = dominators
+            .parent(block)
+            .map_or(0, |parent| run_length[parent]);
         if edges.len() < 2
+            || above == LONGEST_RUN
             || !tests
             || is_header()
             || cost_within(function, block, MOST_COPIED).is_none()
@@ -51,7 +59,7 @@ fn run(function: &mut Function, _: &Header) {
             continue;
         }
         // What is known along an edge could change if its own block is being bypassed.
-        let open = edges.iter().filter(|&&(from, _)| !is_threaded[from]);
+        let open = edges.iter().filter(|&&(from, _)| run_length[from] == 0);
         let mut known: Vec<_> = open
             .filter_map(|&edge| {
                 Some((
@@ -62,7 +70,7 @@ fn run(function: &mut Function, _: &Header) {
             .collect();
         known.sort_by_key(|&(taken, _)| taken);
         if !known.is_empty() {
-            is_threaded[block] = true;
+            run_length[block] = above + 1;
             threads.push((block, known));
         }
     }
@@ -94,9 +102,7 @@ fn edge_taken(
     let args = &function.terminator(entry.0).edges[entry.1 as usize].args;
     let incoming = |value: Value| {
         function
-            .parameters(block)
-            .iter()
-            .position(|&parameter| parameter == value)
+            .parameter_position(block, value)
             .map_or(value, |position| args[position])
     };
     let terminator = function.terminator(block);

@@ -59,7 +59,7 @@ impl FunctionPass for Unroll {
     fn run(function: &mut Function, _: &Header, options: &Options, cx: &Context) -> Result<()> {
         function.remove_unreachable_blocks();
         let loops = function.loops();
-        let mut plans = Vec::new();
+        let (mut plans, mut single_rounds) = (Vec::new(), Vec::new());
         for each in loops.all() {
             let Some(counted) = Counted::new(function, each) else {
                 continue;
@@ -68,6 +68,10 @@ impl FunctionPass for Unroll {
                 .idle_masks
                 .iter()
                 .for_each(|&mask| remove_mask(function, mask));
+            if counted.rounds == 1 {
+                single_rounds.push(counted);
+                continue;
+            }
             let size = |&block: &Block| {
                 let calls = function
                     .insts(block)
@@ -98,6 +102,14 @@ impl FunctionPass for Unroll {
                 });
                 plans.push((loops.blocks(each), counted, bodies));
             }
+        }
+        for Counted {
+            latch, back_edge, ..
+        } in single_rounds
+        {
+            let terminator = function.terminator_mut(latch);
+            *terminator =
+                Terminator::jump(terminator.edges[1 - back_edge].clone()).at(terminator.origin);
         }
         if !plans.is_empty() {
             let mut copier = Copier::new(
@@ -227,11 +239,7 @@ impl Slice<'_> {
                 self.steps.push(inst);
             }
             Definition::Parameter(_) => {
-                let position = self
-                    .function
-                    .parameters(self.header)
-                    .iter()
-                    .position(|&parameter| parameter == value)?;
+                let position = self.function.parameter_position(self.header, value)?;
                 if !self.counters.contains(&position) {
                     self.counters.push(position);
                 }

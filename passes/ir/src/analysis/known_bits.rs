@@ -46,9 +46,7 @@ impl Function {
     fn possible_ones_arriving(&self, block: Block, parameter: Value, depth: u32) -> u128 {
         let (flow, all) = (self.control_flow(), self.type_of(parameter).unsigned(-1));
         let position = self
-            .parameters(block)
-            .iter()
-            .position(|&each| each == parameter)
+            .parameter_position(block, parameter)
             .filter(|_| flow.predecessors(block).len() <= MOST_EDGES);
         let mut args = position
             .into_iter()

@@ -45,6 +45,9 @@ type Link = (Register, Register, f32);
 
 const NO_WEB: u32 = u32::MAX;
 
+/// The worth of a shorter encoding: it only breaks ties.
+const SAME_REGISTER: f32 = 5e-8;
+
 impl Webs {
     pub fn new(function: &Function, frequencies: &Frequencies, backend: &dyn Backend) -> Self {
         let count: usize = function
@@ -175,6 +178,19 @@ impl Webs {
                         } else {
                             self.hint(link)
                         }
+                    }
+                    // Short encodings, and x86-64, write their result over their first input.
+                    Kind::Pure
+                        if instruction.operands.len() > 1
+                            && instruction.register(1).is_virtual()
+                            && instruction.register(0).class()
+                                == instruction.register(1).class() =>
+                    {
+                        self.hint((
+                            instruction.register(0),
+                            instruction.register(1),
+                            SAME_REGISTER,
+                        ));
                     }
                     Kind::Call => {
                         call_total += f64::from(frequency);
