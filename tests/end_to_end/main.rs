@@ -5,6 +5,7 @@ mod cases;
 mod commands;
 mod manual;
 mod optimisations;
+mod random_loops;
 mod snapshots;
 #[path = "../support/mod.rs"]
 mod support;
