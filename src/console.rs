@@ -30,9 +30,14 @@ impl From<Error> for Failure {
 /// The exit status of a command that ran to its end, or why it did not.
 pub type Status = Result<u8, Failure>;
 
+/// Whether what goes to `stream` should be coloured.
+pub fn has_colour(stream: impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none()
+}
+
 /// Shows a diagnostic on standard error.
 pub fn report(diagnostic: &Diagnostic, sources: &Sources) {
-    let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    let colour = has_colour(io::stderr());
     // If standard error is closed, there is nowhere left to complain.
     let _ = writeln!(io::stderr(), "{}", diagnostic.render(sources, colour));
 }

@@ -6,7 +6,10 @@ use std::sync::Arc;
 
 use callpipe_core::pipeline::{Edit, Selector, Setting};
 use callpipe_core::plan::{Input, Stop};
-use callpipe_core::{Error, Guest, Pipeline, Plan, Result, Session, Sources, set_thread_count};
+use callpipe_core::{
+    Error, Guest, Pipeline, Plan, Result, Session, Sources, Target, set_thread_count,
+};
+use callpipe_workbench::Subject;
 use clap::Args;
 
 use crate::console::Failure;
@@ -43,7 +46,10 @@ pub struct BuildOptions {
     jobs: Option<u16>,
     /// Reuse nothing from earlier runs but the built C library
     #[arg(long, help_heading = "Building")]
-    no_cache: bool,
+    pub no_cache: bool,
+    /// Let the pipeline start the commands of its external passes
+    #[arg(long, help_heading = "Building")]
+    pub allow_commands: bool,
 
     /// Set an option; NAME#2 picks one use of a repeated pass
     #[arg(
@@ -81,7 +87,7 @@ pub struct GuestOptions {
 }
 
 /// A pipeline and the files to give it.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct JobOptions {
     /// A pipeline file, or a built-in name such as `full` or `fast`
     pub pipeline: PathBuf,
@@ -107,6 +113,7 @@ impl BuildOptions {
     /// Loads a pipeline, and edits it as the options say.
     pub fn pipeline(&self, name: &Path, sources: &Sources) -> Result<Pipeline> {
         let mut pipeline = Pipeline::load(name, sources)?;
+        pipeline.allows_commands = self.allow_commands;
         let mut edits = Vec::new();
         for text in &self.insert_after {
             let (pass, new) = split_assignment(text, "--insert-after", "PASS=NEW")?;
@@ -152,6 +159,42 @@ impl BuildOptions {
         Ok(pipeline)
     }
 
+    /// Starts the threads, and finds the target to build for.
+    fn prepare(&self, pipeline: &Pipeline) -> Result<Target, Failure> {
+        if let Some(jobs) = self.jobs {
+            set_thread_count(jobs.into());
+        }
+        pipeline
+            .target(
+                self.target.as_deref(),
+                self.march.as_deref(),
+                self.mabi.as_deref(),
+            )
+            .map_err(Failure::usage)
+    }
+
+    /// A checked pipeline, for measuring on many programs.
+    pub fn subject(&self, name: &Path, sources: &Sources) -> Result<Subject, Failure> {
+        let pipeline = self.pipeline(name, sources).map_err(Failure::usage)?;
+        let target = self.prepare(&pipeline)?;
+        Subject::new(name.to_string_lossy().into(), pipeline, target.into()).map_err(Failure::usage)
+    }
+
+    /// The options that a saved pipeline cannot hold.
+    pub fn without_edits(&self) -> Self {
+        Self {
+            jobs: self.jobs,
+            no_cache: self.no_cache,
+            allow_commands: self.allow_commands,
+            ..Self::default()
+        }
+    }
+
+    /// The folders of `-I` and `-L`.
+    pub fn folders_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.include.iter_mut().chain(&mut self.library_folders)
+    }
+
     /// Plans `pipeline` for `files`, or for its own inputs if there are none.
     pub fn job(
         &self,
@@ -160,15 +203,7 @@ impl BuildOptions {
         stop: &Stop,
         sources: &Arc<Sources>,
     ) -> Result<Job, Failure> {
-        if let Some(jobs) = self.jobs {
-            set_thread_count(jobs.into());
-        }
-        let target = pipeline.target(
-            self.target.as_deref(),
-            self.march.as_deref(),
-            self.mabi.as_deref(),
-        );
-        let session = Session::new(sources.clone(), target.map_err(Failure::usage)?);
+        let session = Session::new(sources.clone(), self.prepare(pipeline)?);
         let files = if files.is_empty() {
             &pipeline.inputs
         } else {

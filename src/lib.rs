@@ -7,17 +7,22 @@ mod builtin;
 mod commands;
 mod console;
 mod job;
+mod new_pass;
+mod read_back;
+mod trials;
 
 pub use callpipe_asm as asm;
 pub use callpipe_c as c;
 pub use callpipe_codegen as codegen;
 pub use callpipe_core as engine;
+pub use callpipe_experimental as experimental;
 pub use callpipe_ir as ir;
 pub use callpipe_libc as libc;
 pub use callpipe_link as link;
 pub use callpipe_machine as machine;
 pub use callpipe_opt as opt;
 pub use callpipe_riscv as riscv;
+pub use callpipe_workbench as workbench;
 pub use commands::main;
 
 /// Compiling is mostly allocating, and the system's allocator makes it markedly slower.

@@ -39,6 +39,11 @@ pub trait Artifact: Send + Sized + 'static {
         Ok(())
     }
 
+    /// The properties, such as `ssa`, that this artifact can be seen not to have.
+    fn lacked_properties(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
+
     /// A number that grows with each change. Without one, a repeated group runs all its rounds.
     fn revision(&self) -> Option<u64> {
         None
@@ -154,6 +159,7 @@ trait Erased: Any + Send {
     fn to_json(&self, session: &Session) -> Json;
     fn to_file(&self, session: &Session) -> Result<Vec<u8>>;
     fn verify(&self, session: &Session) -> Result<()>;
+    fn lacked_properties(&self) -> Vec<&'static str>;
     fn revision(&self) -> Option<u64>;
     fn statistics(&self, into: &mut Statistics);
 }
@@ -173,6 +179,9 @@ impl<A: Artifact> Erased for A {
     }
     fn verify(&self, session: &Session) -> Result<()> {
         Artifact::verify(self, session)
+    }
+    fn lacked_properties(&self) -> Vec<&'static str> {
+        Artifact::lacked_properties(self)
     }
     fn revision(&self) -> Option<u64> {
         Artifact::revision(self)
@@ -252,6 +261,11 @@ impl AnyArtifact {
     /// See [`Artifact::verify`].
     pub fn verify(&self, session: &Session) -> Result<()> {
         self.0.verify(session)
+    }
+
+    /// See [`Artifact::lacked_properties`].
+    pub fn lacked_properties(&self) -> Vec<&'static str> {
+        self.0.lacked_properties()
     }
 
     /// See [`Artifact::revision`].

@@ -98,6 +98,11 @@ impl Cache {
         }
     }
 
+    /// Forgets what is stored under `key`.
+    pub fn remove(&self, key: CacheKey) {
+        let _ = fs::remove_file(self.path(key));
+    }
+
     /// Removes the oldest entries past `limit`. Other files in the folder are left alone.
     fn shrink_to(&self, limit: u64) -> io::Result<()> {
         let mut entries = Vec::new();

@@ -10,6 +10,7 @@
 mod artifact;
 mod cache;
 mod diagnostic;
+pub mod external;
 pub mod files;
 mod guest;
 mod name;
@@ -36,7 +37,9 @@ pub use pass::{About, FunctionPass, FunctionTranslation, Input, Joined, Pass};
 pub use pipeline::Pipeline;
 pub use plan::{Observer, Plan};
 pub use registry::Registration;
-pub use session::{Context, Session, set_thread_count, with_threads};
+pub use session::{
+    Context, Session, set_thread_count, thread_count, with_own_thread, with_threads,
+};
 pub use source::{Expansion, ExpansionWriter, Origin, Place, SourceFile, Sources};
 pub use target::{Service, Target, TargetDefinition};
 

@@ -1,5 +1,6 @@
 //! What lasts for one run ([`Session`]), and the part of it that a pass may touch ([`Context`]).
 
+use std::cell::Cell;
 use std::io;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -13,15 +14,32 @@ const STACK_BYTES: usize = 256 << 20;
 
 static THREADS: OnceLock<ThreadPool> = OnceLock::new();
 
+thread_local! {
+    static IS_ENGINE_THREAD: Cell<bool> = const { Cell::new(false) };
+}
+
+fn new_pool(count: usize) -> ThreadPool {
+    ThreadPoolBuilder::new()
+        .num_threads(count)
+        .stack_size(STACK_BYTES)
+        .start_handler(|_| IS_ENGINE_THREAD.set(true))
+        .build()
+        .expect("the system refused to start threads")
+}
+
 fn threads(count: usize) -> &'static ThreadPool {
-    THREADS.get_or_init(|| {
-        let builder = ThreadPoolBuilder::new()
-            .num_threads(count)
-            .stack_size(STACK_BYTES);
-        builder
-            .build()
-            .expect("the system refused to start threads")
-    })
+    THREADS.get_or_init(|| new_pool(count))
+}
+
+/// How many threads run passes.
+pub fn thread_count() -> usize {
+    threads(0).current_num_threads()
+}
+
+/// Runs `work`, and every plan within it, on one new thread. That thread takes no work from
+/// others while it waits, so the times of its passes are their own.
+pub fn with_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    new_pool(1).install(work)
 }
 
 /// Sets how many threads run passes, if none has run yet. The default is one for each core.
@@ -31,6 +49,9 @@ pub fn set_thread_count(count: usize) {
 
 /// Runs `work` on the engine's threads, where rayon's parallel iterators have large stacks.
 pub fn with_threads<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    if IS_ENGINE_THREAD.get() {
+        return work();
+    }
     threads(0).install(work)
 }
 

@@ -5,17 +5,41 @@ use std::path::{Path, PathBuf};
 use callpipe_core::{Error, Result, Sources};
 use clap::Args;
 
-use crate::builtin;
-use crate::console::{self, Status};
+use crate::console::{self, Failure, Status};
+use crate::{builtin, new_pass};
 
 #[derive(Args)]
 pub struct Options {
-    /// Where to write the folder `pipelines`
+    /// Where to write the folder `pipelines`, or with --pass the folder NAME
     #[arg(value_name = "DIR", default_value = ".")]
     folder: PathBuf,
+    /// Write a crate that builds callpipe with a new pass of this name
+    #[arg(long, value_name = "NAME")]
+    pass: Option<String>,
+    /// The folder or git URL of the callpipe that it depends on [default: this binary's]
+    #[arg(long, value_name = "DIR|URL", requires = "pass")]
+    source: Option<String>,
+    /// The git revision that it depends on [default: this binary's, unless --source is given]
+    #[arg(long, requires = "pass")]
+    rev: Option<String>,
 }
 
 pub fn run(options: &Options, sources: &Sources) -> Status {
+    if let Some(name) = &options.pass {
+        let files = new_pass::files(name, options.source.as_deref(), options.rev.as_deref())
+            .map_err(Failure::usage)?;
+        let files: Vec<_> = files
+            .iter()
+            .map(|(path, text)| (&**path, &**text))
+            .collect();
+        let folder = options.folder.join(name);
+        write_new_files(&folder, &files, sources)?;
+        eprintln!(
+            "Wrote {0}; the pass is in src/pass.rs. Try: cd {0} && cargo test",
+            folder.display()
+        );
+        return Ok(0);
+    }
     let folder = options.folder.join("pipelines");
     write_new_files(&folder, builtin::FILES, sources)?;
     eprintln!(

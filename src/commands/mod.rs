@@ -1,11 +1,15 @@
 //! The command line. Each command is one file, and none holds compiler logic.
 
+mod compare;
 mod init;
 mod licenses;
 mod passes;
 mod plan;
 mod run;
 mod show;
+mod snapshot;
+mod test;
+mod tune;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -27,7 +31,16 @@ enum Command {
     Plan(plan::Options),
     /// Print the text form of an object, archive or executable
     Show(show::Options),
-    /// Write the built-in pipelines and the demo program, to edit
+    /// Run each program of a folder against its expected output
+    Test(test::Options),
+    /// Measure pipelines on a suite of programs
+    Compare(compare::Options),
+    /// Search for a better order of passes and better options
+    Tune(tune::Options),
+    /// Check every stage of a program against its snapshots, and review the changes
+    #[command(subcommand)]
+    Snapshot(snapshot::Action),
+    /// Write the built-in pipelines and the demo program, or a crate for a new pass
     Init(init::Options),
     /// Print the licences of callpipe and of all that is built into it
     Licenses,
@@ -41,6 +54,10 @@ pub fn main() -> ExitCode {
         Command::Passes(options) => passes::run(&options),
         Command::Plan(options) => plan::run(&options, &sources),
         Command::Show(options) => show::run(&options, &sources),
+        Command::Test(options) => test::run(&options, &sources),
+        Command::Compare(options) => compare::run(&options, &sources),
+        Command::Tune(options) => tune::run(&options, &sources),
+        Command::Snapshot(action) => snapshot::run(&action, &sources),
         Command::Licenses => licenses::run(),
         Command::Init(options) => init::run(&options, &sources),
     };

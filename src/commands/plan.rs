@@ -30,7 +30,10 @@ enum Format {
 }
 
 pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
-    let Job { session, plan } = options.job.job(options.until.as_deref(), sources)?;
+    let mut job = options.job.clone();
+    // Nothing runs, and this is how to see what an unknown pipeline would do.
+    job.build.allow_commands = true;
+    let Job { session, plan } = job.job(options.until.as_deref(), sources)?;
     console::print(match options.format {
         Format::Text if plan.output_count() == 0 => {
             "The pipeline is valid. Name files to see their passes.\n".into()

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use callpipe_core::plan::{Finished, Observation, Output, Stage, Verifier};
 use callpipe_core::{Error, Json, Observer, Result, Session, Sources};
+use callpipe_workbench::changes::Changes;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
@@ -43,6 +44,9 @@ pub struct Options {
     /// Check the artifact after every pass, and name the pass that breaks it
     #[arg(long, help_heading = "Looking inside")]
     verify_each: bool,
+    /// Print what each optimisation changes, or just this one, and stop
+    #[arg(long, value_name = "PASS", require_equals = true, conflicts_with_all = ["emit", "output"], help_heading = "Looking inside")]
+    diff: Option<Option<String>>,
     /// Let passes explain their decisions
     #[arg(long, help_heading = "Looking inside")]
     remarks: bool,
@@ -55,10 +59,15 @@ enum Format {
 }
 
 pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
-    let Job { mut session, plan } = options.job.job(
-        options.emit.as_deref().or(options.until.as_deref()),
-        sources,
-    )?;
+    let stop = options.emit.as_deref().or(options.until.as_deref());
+    let mut job = options.job.job(stop, sources)?;
+    if let Some(pass) = &options.diff {
+        let last = Changes::last_stage(&job.plan, pass.as_deref()).map_err(Failure::usage)?;
+        if stop.is_none() {
+            job = options.job.job(Some(last), sources)?;
+        }
+    }
+    let Job { mut session, plan } = job;
     session.guest = options.guest.guest()?;
     // An outcome that is printed or saved holds the program's output.
     session.guest.capture_output = options.emit.is_some() || options.output.is_some();
@@ -71,13 +80,24 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
         .map(SaveTemps::new)
         .transpose()?;
     let verifier = options.verify_each.then_some(&Verifier as &dyn Observer);
+    let colour = console::has_colour(std::io::stdout());
+    let changes = options
+        .diff
+        .as_ref()
+        .map(|pass| Changes::new(&plan, &session, pass.as_deref(), colour));
     let observers: Vec<_> = verifier
         .into_iter()
         .chain(temps.as_ref().map(|temps| temps as &dyn Observer))
+        .chain(changes.as_ref().map(|changes| changes as &dyn Observer))
         .collect();
     let finished = plan.run(&session, &observers, &mut |diagnostic| {
         console::report(&diagnostic, sources)
-    })?;
+    });
+    // The changes that led up to a failure help to explain it.
+    if let Some(changes) = changes {
+        console::print(changes.into_text())?;
+    }
+    let finished = finished?;
 
     for output in &finished.outputs {
         write_output(options, output, finished.outputs.len() > 1, &session)?;

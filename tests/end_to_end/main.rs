@@ -3,12 +3,16 @@
 mod calling_convention;
 mod cases;
 mod commands;
+mod external;
 mod manual;
 mod optimisations;
 mod random_loops;
 mod snapshots;
+mod suites;
 #[path = "../support/mod.rs"]
 mod support;
+mod tutorial;
+mod user_snapshots;
 mod workloads;
 
 use std::process::Command;
@@ -32,13 +36,14 @@ impl Ran {
     #[track_caller]
     fn fails(&self, status: i32, phrases: &[&str]) {
         assert_eq!(self.status, status, "{}", self.errors);
-        for phrase in phrases {
-            assert!(
-                self.errors.contains(phrase),
-                "`{phrase}` is missing from:\n{}",
-                self.errors
-            );
-        }
+        assert_has(&self.errors, phrases);
+    }
+}
+
+#[track_caller]
+fn assert_has(text: &str, phrases: &[&str]) {
+    for phrase in phrases {
+        assert!(text.contains(phrase), "`{phrase}` is missing from:\n{text}");
     }
 }
 

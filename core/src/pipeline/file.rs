@@ -9,6 +9,7 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::edit::{Action, Edit, Selector};
 use super::{Group, Setting, Step};
+use crate::external::Declaration;
 use crate::{Diagnostic, Error, Origin, Result, SourceFile};
 
 const MAX_ROUNDS: u32 = 1000;
@@ -28,6 +29,7 @@ pub(super) struct PipelineFile {
     pub passes: Option<Vec<Step>>,
     pub groups: Vec<(Word, Group)>,
     pub options: Vec<(Word, Vec<Setting>)>,
+    pub externals: Vec<(Word, Declaration)>,
     pub edits: Vec<Edit>,
 }
 
@@ -61,8 +63,12 @@ impl<'a> Node<'a> {
     }
 
     fn data<T: Deserialize<'a>>(self) -> Result<T> {
-        T::deserialize(ValueDeserializer::from(self.value.clone()))
-            .map_err(|why| Error::at(self.origin(), why.message()))
+        T::deserialize(ValueDeserializer::from(self.value.clone())).map_err(|why| {
+            let origin = why
+                .span()
+                .map_or(self.origin(), |span| self.file.origin(span.start));
+            Error::at(origin, why.message())
+        })
     }
 
     fn items(self) -> Result<impl Iterator<Item = Node<'a>>> {
@@ -125,6 +131,7 @@ pub(super) fn read(file: &SourceFile) -> Result<PipelineFile> {
             "options" => {
                 read.options = named_tables(node, |table| table.entries()?.map(setting).collect())?
             }
+            "external" => read.externals = named_tables(node, external)?,
             "edit" => read.edits = node.items()?.map(edit).collect::<Result<_>>()?,
             _ => {
                 let known = [
@@ -137,6 +144,7 @@ pub(super) fn read(file: &SourceFile) -> Result<PipelineFile> {
                     "passes",
                     "groups",
                     "options",
+                    "external",
                     "edit",
                 ];
                 return Err(unknown_key(&key, &known));
@@ -208,6 +216,20 @@ fn group(node: Node) -> Result<Group> {
     let steps =
         passes.ok_or_else(|| Error::at(node.origin(), "this group needs `passes = […]`"))?;
     Ok(Group { steps, rounds })
+}
+
+fn external(node: Node) -> Result<Declaration> {
+    let known = [
+        "command", "input", "output", "format", "timeout", "folder", "requires", "provides",
+        "removes",
+    ];
+    match node
+        .entries()?
+        .find(|((key, _), _)| !known.contains(&key.as_str()))
+    {
+        Some((key, _)) => Err(unknown_key(&key, &known)),
+        None => node.data(),
+    }
 }
 
 fn edit(node: Node) -> Result<Edit> {

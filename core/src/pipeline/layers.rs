@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::file::{self, PipelineFile};
 use super::{BuiltinPipeline, Group, Pipeline, Step};
+use crate::external::ExternalPass;
 use crate::{Diagnostic, Error, Origin, Registration, Result, SourceFile, Sources};
 
 const MAX_DEPTH: usize = 32;
@@ -85,8 +86,17 @@ impl Pipeline {
             (self.march, self.abi) = (layer.march, None);
         }
         self.abi = layer.abi.or(self.abi.take());
+        for ((name, origin), declaration) in layer.externals {
+            if Registration::named(&name).next().is_some() || self.groups.contains_key(&name) {
+                let message = format!("there is already a pass or group named `{name}`");
+                let help = "choose another name, and put it in that one's place with `replace`";
+                return Err(Diagnostic::error(origin, message).help(help).into());
+            }
+            let pass = ExternalPass::new((&name, origin), declaration, folder)?;
+            self.externals.insert(name, Arc::new(pass));
+        }
         for ((name, origin), group) in layer.groups {
-            if Registration::named(&name).next().is_some() {
+            if Registration::named(&name).next().is_some() || self.externals.contains_key(&name) {
                 return Err(Error::at(
                     origin,
                     format!("the group `{name}` has the name of a pass"),
@@ -143,8 +153,11 @@ impl Pipeline {
     }
 
     /// The names that a list of passes may use besides those of registered passes.
-    pub(crate) fn group_names(&self) -> impl Iterator<Item = &str> {
-        self.groups.keys().map(String::as_str)
+    pub(crate) fn own_names(&self) -> impl Iterator<Item = &str> {
+        self.groups
+            .keys()
+            .chain(self.externals.keys())
+            .map(String::as_str)
     }
 }
 

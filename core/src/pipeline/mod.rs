@@ -9,9 +9,11 @@ mod layers;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 pub use edit::{Edit, Selector};
 
+use crate::external::ExternalPass;
 use crate::{Error, Json, Origin, Result, Target};
 
 /// A pipeline that users can name instead of giving a path.
@@ -110,11 +112,14 @@ pub struct Pipeline {
     pub description: String,
     /// The files to run when the user names none.
     pub inputs: Vec<PathBuf>,
+    /// Whether its external passes may run. Only the user can say so, never a file.
+    pub allows_commands: bool,
     target: Option<(String, Origin)>,
     march: Option<String>,
     abi: Option<String>,
     pub(crate) steps: Vec<Step>,
     groups: BTreeMap<String, Group>,
+    pub(crate) externals: BTreeMap<String, Arc<ExternalPass>>,
     pub(crate) options: BTreeMap<String, Vec<Setting>>,
 }
 
@@ -148,6 +153,11 @@ impl Pipeline {
     /// Whether the pipeline uses a pass or group of this name.
     pub fn uses(&self, name: &str) -> bool {
         self.names().contains(&name)
+    }
+
+    /// Whether the pipeline uses an external pass.
+    pub fn starts_commands(&self) -> bool {
+        self.externals.keys().any(|name| self.uses(name))
     }
 
     /// The name of each use of a pass or group, in order.

@@ -1,5 +1,6 @@
 //! The three printed forms of a plan.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path;
 
@@ -63,10 +64,7 @@ impl Plan {
 
     /// A pipeline file that replays this plan from any folder, with every option spelled out.
     pub fn to_toml(&self, target: &Target) -> String {
-        let inputs = self.graph.node_weights().filter_map(|node| match node {
-            Node::Input(input) => Some(lasting_path(input.file.name())),
-            Node::Stage { .. } => None,
-        });
+        let inputs = self.inputs().map(|input| lasting_path(input.file.name()));
         let mut text = String::new();
         for (key, value) in [
             ("target", target.name),
@@ -81,6 +79,7 @@ impl Plan {
             toml::Value::from(inputs.collect::<Vec<_>>())
         );
         write_passes(&self.stages, &mut text);
+        write_externals(&self.stages, &mut text);
         text
     }
 }
@@ -147,5 +146,22 @@ fn write_passes(stages: &[Stage], text: &mut String) {
             let _ = writeln!(text, "\n[groups.{}]\nrepeat = {rounds}", name_of(stage));
             write_passes(stages, text);
         }
+    }
+}
+
+fn write_externals(stages: &[Stage], text: &mut String) {
+    let mut externals = BTreeMap::new();
+    for stage in stages {
+        stage.walk(&mut |stage| {
+            externals.extend(stage.external.as_ref().map(|pass| (&stage.name, pass)))
+        });
+    }
+    for (name, pass) in externals {
+        let table = toml::to_string(&pass.declaration).unwrap_or_default();
+        let _ = write!(
+            text,
+            "\n[external.{}]\n{table}",
+            toml::Value::from(name.as_str())
+        );
     }
 }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 pub use observer::{Observation, Observer, Verifier};
-pub use schedule::{Finished, Output, PassTime};
+pub use schedule::{Checkpoint, Finished, Output, PassTime};
 pub use stage::Stage;
 
 use crate::pipeline::Selector;
@@ -103,6 +103,14 @@ impl Plan {
     /// The stages in order. A repeated group is one stage.
     pub fn stages(&self) -> &[Stage] {
         &self.stages
+    }
+
+    /// The input files, in the order of the command line.
+    pub fn inputs(&self) -> impl Iterator<Item = &Input> {
+        self.graph.node_weights().filter_map(|node| match node {
+            Node::Input(input) => Some(input),
+            Node::Stage { .. } => None,
+        })
     }
 
     /// How many artifacts the plan ends in.

@@ -38,6 +38,16 @@ pub struct Output {
     pub artifact: AnyArtifact,
 }
 
+/// An artifact that an observer kept from a run whose plan began with the same stages.
+pub struct Checkpoint {
+    /// The position of its input file on the command line.
+    pub input: usize,
+    /// The [`Stage::index`] of the stage that made it, which is not inside a repeated group.
+    pub stage: usize,
+    /// The artifact.
+    pub artifact: AnyArtifact,
+}
+
 /// How long one use of a pass took, added up over files, functions and threads.
 pub struct PassTime {
     /// The name of the pass.
@@ -64,12 +74,24 @@ pub(super) struct Scheduler<'a> {
     observers: &'a [&'a dyn Observer],
     nanoseconds: Vec<AtomicU64>,
     statistics: Mutex<Statistics>,
+    checkpoints: Mutex<Vec<Checkpoint>>,
 }
 
 impl Plan {
     /// Runs the plan. Every diagnostic goes to `report`, that of a failure included.
     pub fn run(
         &self,
+        session: &Session,
+        observers: &[&dyn Observer],
+        report: &mut (dyn FnMut(Diagnostic) + Send),
+    ) -> Result<Finished> {
+        self.resume(Vec::new(), session, observers, report)
+    }
+
+    /// As [`Plan::run`], but a file that has a checkpoint starts from there.
+    pub fn resume(
+        &self,
+        checkpoints: Vec<Checkpoint>,
         session: &Session,
         observers: &[&dyn Observer],
         report: &mut (dyn FnMut(Diagnostic) + Send),
@@ -82,6 +104,7 @@ impl Plan {
             observers,
             nanoseconds,
             statistics: Mutex::default(),
+            checkpoints: Mutex::new(checkpoints),
         };
         let outputs = with_threads(|| scheduler.finish_all(&self.outputs, report))?;
         let mut times = Vec::new();
@@ -138,7 +161,12 @@ impl Scheduler<'_> {
     fn finish(&self, last: NodeIndex, report: &mut Report) -> Result<Output> {
         let plan = self.plan;
         let nodes = plan.chain_to(last);
+        let checkpoint = self.take_checkpoint(nodes[0]);
+        let first_stage = checkpoint.as_ref().map_or(0, |kept| kept.stage + 1);
         let (input, artifacts) = match &plan.graph[nodes[0]] {
+            Node::Input(input) if let Some(kept) = checkpoint => {
+                (Some((kept.input, input.file.name())), vec![kept.artifact])
+            }
             Node::Input(input) => {
                 let read = |cx: &Context| (input.format.read)(input.file.clone(), cx);
                 let artifact =
@@ -160,11 +188,20 @@ impl Scheduler<'_> {
             }
             Node::Input(_) => None,
         });
+        let chain = chain.filter(|(stage, _)| stage.index >= first_stage);
         let artifact = self.run_chain(&chain.collect::<Vec<_>>(), artifacts, input, report)?;
         Ok(Output {
             input: input.map(|(_, name)| name.into()),
             artifact,
         })
+    }
+
+    fn take_checkpoint(&self, input: NodeIndex) -> Option<Checkpoint> {
+        let mut checkpoints = self.checkpoints.lock().unwrap();
+        let found = checkpoints
+            .iter()
+            .position(|kept| kept.input == input.index())?;
+        Some(checkpoints.swap_remove(found))
     }
 
     fn run_chain(

@@ -1,10 +1,13 @@
 //! Turns the names of a pipeline into passes with their options bound.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
-use crate::pipeline::{Group, Step};
+use crate::external::ExternalPass;
+use crate::pipeline::{Group, Setting, Step};
 use crate::runner::{Configured, Runner};
-use crate::{About, Diagnostic, Error, Origin, Pipeline, Registration, Result, Target};
+use crate::{About, Diagnostic, Error, Json, Origin, Pipeline, Registration, Result, Target};
 
 /// One use of a pass, or of a repeated group.
 pub struct Stage {
@@ -17,6 +20,7 @@ pub struct Stage {
     /// Whether the stage is inside a repeated group.
     pub is_repeated: bool,
     pub(super) origin: Origin,
+    pub(super) external: Option<Arc<ExternalPass>>,
     /// The uses that end with this stage, by name and number: its own, and those of plain groups.
     pub(super) ends: Vec<(String, usize)>,
     /// What the stage does to each kind of input.
@@ -45,6 +49,23 @@ impl Stage {
         !self.inner().is_empty()
     }
 
+    /// Whether the stage works on artifacts of this kind.
+    pub fn takes(&self, kind: &str) -> bool {
+        self.form_for(kind).is_some()
+    }
+
+    /// The kind that the stage makes; for a pass that takes several, from the first of them.
+    pub fn makes(&self) -> &'static str {
+        self.forms[0].makes
+    }
+
+    /// Whether the stage gives back the one kind that it takes, as optimisations do.
+    pub fn keeps_kind(&self) -> bool {
+        self.forms
+            .iter()
+            .all(|form| form.takes == [form.makes] && !form.joins)
+    }
+
     /// The stages of a repeated group.
     pub fn inner(&self) -> &[Stage] {
         match &self.forms[0].work {
@@ -60,7 +81,7 @@ impl Stage {
     }
 
     /// Calls `visit` on this stage and on every stage inside it.
-    pub(super) fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Stage)) {
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Stage)) {
         visit(self);
         self.inner().iter().for_each(|inner| inner.walk(visit));
     }
@@ -137,6 +158,7 @@ impl<'a> Resolver<'a> {
                 index,
                 is_repeated,
                 origin,
+                external: self.pipeline.externals.get(&step.name).cloned(),
                 ends: vec![this_use],
                 forms,
             });
@@ -152,6 +174,9 @@ impl<'a> Resolver<'a> {
             .get(&step.name)
             .map_or(&[][..], Vec::as_slice);
         let settings = [shared, &step.settings].concat();
+        if let Some(external) = self.pipeline.externals.get(&step.name) {
+            return Ok(vec![self.external_form(external, &settings)?]);
+        }
         let mut forms: Vec<Form> = Vec::new();
         for found in
             Registration::named(&step.name).filter(|found| found.serves(self.target.family))
@@ -180,6 +205,33 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    fn external_form(&self, external: &Arc<ExternalPass>, settings: &[Setting]) -> Result<Form> {
+        if let Some(setting) = settings.first() {
+            let message = format!(
+                "`{}` is external; its options belong in its `command`",
+                external.about.name
+            );
+            return Err(Error::at(setting.origin, message));
+        }
+        if !self.pipeline.allows_commands {
+            return Err(external.refusal());
+        }
+        let pass = external.clone();
+        let runner = Runner::Whole(Box::new(move |inputs, cx| pass.run(&inputs, cx)));
+        Ok(Form {
+            takes: external.takes.clone(),
+            makes: external.makes,
+            joins: external.joins(),
+            work: Work::Pass {
+                about: external.about,
+                pass: Configured {
+                    options: Json::Null,
+                    runner,
+                },
+            },
+        })
+    }
+
     fn unknown_pass(&self, Step { name, origin, .. }: &Step) -> Error {
         if Registration::named(name).next().is_some() {
             return Error::at(
@@ -193,7 +245,7 @@ impl<'a> Resolver<'a> {
         let passes = Registration::all().iter().map(|pass| pass.about.name);
         Diagnostic::error(*origin, format!("unknown pass `{name}`"))
             .help("`callpipe passes` lists them")
-            .suggest(name, passes.chain(self.pipeline.group_names()))
+            .suggest(name, passes.chain(self.pipeline.own_names()))
             .into()
     }
 }

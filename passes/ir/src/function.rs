@@ -571,8 +571,29 @@ impl Function {
         }
     }
 
-    /// The operation and operands that make `value`, for matching patterns:
-    /// `if let Some((Op::Add, &[left, right])) = function.operation(value)`.
+    /// The operation and operands that make `value`, for matching patterns.
+    ///
+    /// ```
+    /// use callpipe_ir::{Function, Op};
+    ///
+    /// let mut function = Function::parse(
+    ///     "function @f(i32 %x, i32 %y) -> i32 {
+    ///        %1: i32 = add %x, %y
+    ///        %2: i32 = sub %1, %y
+    ///        return %2
+    ///      }",
+    /// )?;
+    /// // (x + y) - y is x.
+    /// let inst = function.last(function.entry()).unwrap();
+    /// if let (Op::Sub, &[sum, taken]) = (function[inst].op, &function[inst].args[..])
+    ///     && let Some((Op::Add, &[x, added])) = function.operation(sum)
+    ///     && added == taken
+    /// {
+    ///     function.rewrite(inst, Op::Copy, &[x]);
+    /// }
+    /// assert!(function.to_string().contains("copy %x"));
+    /// # Ok::<(), callpipe_core::Error>(())
+    /// ```
     #[inline]
     pub fn operation(&self, value: Value) -> Option<(Op, &[Value])> {
         self.defining_inst(value)

@@ -339,11 +339,28 @@ impl Artifact for Module {
     }
 
     fn to_json(&self, session: &Session) -> Json {
-        text::to_json(self, session.target())
+        text::to_json(self, session)
     }
 
     fn verify(&self, _: &Session) -> Result<()> {
         verify::module(self)
+    }
+
+    fn lacked_properties(&self) -> Vec<&'static str> {
+        let has_variables = |function: &Function| {
+            let mut results = function
+                .all_insts()
+                .filter_map(|inst| function[inst].result);
+            let mut found = results.any(|result| function.is_variable(result));
+            function.for_each_use(|value| found |= function.is_variable(value));
+            found
+        };
+        Vec::from_iter(
+            self.functions
+                .iter()
+                .any(has_variables)
+                .then_some(crate::SSA),
+        )
     }
 
     fn revision(&self) -> Option<u64> {

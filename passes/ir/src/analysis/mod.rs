@@ -5,18 +5,22 @@
 
 mod alias;
 mod control_flow;
+mod dataflow;
 mod dominators;
 mod known_bits;
 mod loops;
 mod prediction;
+mod use_lists;
 mod uses;
 
 use std::sync::{Arc, OnceLock};
 
 pub use alias::{Aliases, Location};
 pub use control_flow::{ControlFlow, Graph};
+pub use dataflow::{Dataflow, Direction, Solution};
 pub use dominators::Dominators;
 pub use loops::{Loop, Loops};
+pub use use_lists::{UseLists, User};
 pub use uses::UseCounts;
 
 use crate::{Attribute, Block, Effect, Function, Header, Inst, Parameter, Value};
@@ -48,6 +52,24 @@ impl Function {
     }
 
     /// The dominator tree.
+    ///
+    /// ```
+    /// let function = callpipe_ir::Function::parse(
+    ///     "function @maybe(i32 %c) {
+    ///        branch %c, b1, b2
+    ///      b1:
+    ///        jump b2
+    ///      b2:
+    ///        return
+    ///      }",
+    /// )?;
+    /// let &[entry, arm, merge] = function.blocks() else { panic!() };
+    /// let dominators = function.dominators();
+    /// assert!(dominators.dominates(entry, merge));
+    /// assert!(!dominators.dominates(arm, merge));
+    /// assert_eq!(dominators.parent(merge), Some(entry));
+    /// # Ok::<(), callpipe_core::Error>(())
+    /// ```
     pub fn dominators(&self) -> Arc<Dominators> {
         self.analyses
             .dominators
@@ -56,6 +78,28 @@ impl Function {
     }
 
     /// The natural loops.
+    ///
+    /// ```
+    /// let function = callpipe_ir::Function::parse(
+    ///     "function @nest(i32 %c) {
+    ///        jump b1
+    ///      b1:
+    ///        jump b2
+    ///      b2:
+    ///        branch %c, b2, b3
+    ///      b3:
+    ///        branch %c, b1, b4
+    ///      b4:
+    ///        return
+    ///      }",
+    /// )?;
+    /// let loops = function.loops();
+    /// let depths: Vec<_> = function.blocks().iter().map(|&block| loops.depth(block)).collect();
+    /// assert_eq!(depths, [0, 1, 2, 1, 0]);
+    /// let inner = loops.headed_by(function.blocks()[2]).unwrap();
+    /// assert_eq!(loops.header(loops.parent(inner).unwrap()), function.blocks()[1]);
+    /// # Ok::<(), callpipe_core::Error>(())
+    /// ```
     pub fn loops(&self) -> Arc<Loops> {
         self.analyses
             .loops

@@ -3,6 +3,7 @@
 //! Both are spellings of one tree, [`syntax`], in which values and blocks have names. So naming
 //! (`name`) and its inverse (`resolve`) are written once, and serde does the JSON.
 
+mod json;
 mod literal;
 mod name;
 mod parse;
@@ -15,8 +16,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use callpipe_core::{
-    AnyArtifact, Artifact, Context, FileFormat, Json, Printer, Result, SourceFile, Target, register,
+    AnyArtifact, Artifact, Context, Error, FileFormat, Printer, Result, SourceFile, Sources,
+    Target, register,
 };
+
+pub(crate) use json::to_json;
 
 use crate::{Function, Module};
 
@@ -38,8 +42,18 @@ pub(crate) fn print(module: &Module, out: &mut Printer) -> fmt::Result {
     print::module(&name::module(module, out.target()), out)
 }
 
-pub(crate) fn to_json(module: &Module, target: &Target) -> Json {
-    serde_json::to_value(name::module(module, target)).expect("the syntax tree is plain data")
+impl Function {
+    /// Reads the text of one function with 64-bit addresses, for examples and tests.
+    pub fn parse(text: &str) -> Result<Self> {
+        let target = Target::custom("example", "example", 64, "", "");
+        let text = format!("ir {VERSION} example \"\"\n{text}\n");
+        let file = Sources::default().add("example.ir", text.into_bytes(), false);
+        let file = file.map_err(|why| Error::new(why.to_string()))?;
+        let module = resolve::module(parse::module(&file)?, &target)?;
+        let [function] = <[_; 1]>::try_from(module.functions)
+            .map_err(|_| Error::new("expected one function"))?;
+        Ok(function)
+    }
 }
 
 /// The text form, without the linkage and attributes that the module holds.

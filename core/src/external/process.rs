@@ -1,0 +1,144 @@
+//! Runs a command within limits of time and output.
+//!
+//! Its streams are files rather than pipes. So a command that never reads cannot block us, nor can
+//! a child of it that keeps a stream open, and no threads are needed.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::Guest;
+
+const MAX_OUTPUT_BYTES: u64 = 1 << 30;
+
+pub struct Process {
+    pub command: Command,
+    pub timeout: Option<Duration>,
+    /// The file that holds the result, if standard output does not.
+    pub output_file: Option<PathBuf>,
+    captures: bool,
+    scratch: PathBuf,
+}
+
+pub struct Ended {
+    /// How the command ended, or the limit for which it was stopped.
+    pub status: Result<ExitStatus, String>,
+    pub output: Vec<u8>,
+    pub errors: Vec<u8>,
+}
+
+impl Process {
+    /// A command with no input, whose streams are kept in the folder `scratch`.
+    pub fn new(words: &[OsString], scratch: &Path) -> Self {
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).stdin(Stdio::null());
+        Self {
+            command,
+            timeout: None,
+            output_file: None,
+            captures: true,
+            scratch: scratch.into(),
+        }
+    }
+
+    /// Gives the command the guest's standard input.
+    pub fn connect_input(&mut self, guest: &Guest) -> io::Result<()> {
+        let path = self.scratch.join("stdin");
+        self.command.stdin(match &guest.input {
+            Some(bytes) => fs::write(&path, bytes)
+                .and_then(|()| File::open(&path))?
+                .into(),
+            None => Stdio::inherit(),
+        });
+        Ok(())
+    }
+
+    /// Gives the command the guest's arguments, variables, folder and output.
+    pub fn stand_in_for(&mut self, guest: &Guest) {
+        self.command.args(&guest.arguments);
+        let entries = guest
+            .environment
+            .iter()
+            .filter_map(|entry| entry.to_str()?.split_once('='));
+        self.command.envs(entries);
+        if let Some(folder) = &guest.working_directory {
+            self.command.current_dir(folder);
+        }
+        self.captures = guest.capture_output;
+    }
+
+    pub fn run(mut self) -> io::Result<Ended> {
+        let (stdout, stderr) = (self.scratch.join("stdout"), self.scratch.join("stderr"));
+        let (stdout_file, stderr_file) = (File::create(&stdout)?, File::create(&stderr)?);
+        if self.output_file.is_some() {
+            self.command
+                .stdout(stderr_file.try_clone()?)
+                .stderr(stderr_file);
+        } else if self.captures {
+            self.command.stdout(stdout_file).stderr(stderr_file);
+        }
+        let output = self.output_file.take().unwrap_or(stdout);
+        let mut child = self.command.spawn()?;
+        let mut status = self.wait(&mut child, [&output, &stderr])?;
+        let output = match status {
+            Ok(ended) if !output.exists() => {
+                if ended.success() {
+                    status = Err("did not write the file `{output}`".into());
+                }
+                Vec::new()
+            }
+            Ok(_) => fs::read(&output)?,
+            Err(_) => Vec::new(),
+        };
+        Ok(Ended {
+            status,
+            output,
+            errors: fs::read(stderr)?,
+        })
+    }
+
+    fn wait(&self, child: &mut Child, files: [&Path; 2]) -> io::Result<Result<ExitStatus, String>> {
+        let start = Instant::now();
+        let is_too_large =
+            |file: &&Path| fs::metadata(file).is_ok_and(|it| it.len() > MAX_OUTPUT_BYTES);
+        let limit = loop {
+            if let Some(status) = child.try_wait()? {
+                return Ok(Ok(status));
+            }
+            if files.iter().any(is_too_large) {
+                break "wrote more than 1 GiB".into();
+            }
+            if let Some(timeout) = self.timeout.filter(|&timeout| start.elapsed() > timeout) {
+                break format!("did not finish within its `timeout` of {timeout:?}");
+            }
+            // Waking at a fixed share of the time so far keeps both delay and polling small.
+            sleep(
+                (start.elapsed() / 16).clamp(Duration::from_micros(200), Duration::from_millis(50)),
+            );
+        };
+        kill_with_descendants(Pid::from_child(child));
+        child.wait()?;
+        Ok(Err(limit))
+    }
+}
+
+/// A process group would be simpler, but Ctrl-C would no longer reach the command.
+fn kill_with_descendants(pid: Pid) {
+    // Stopped, it starts no more children and reaps none, so the numbers below stay theirs.
+    let _ = kill_process(pid, Signal::STOP);
+    let threads = fs::read_dir(format!("/proc/{}/task", pid.as_raw_nonzero()));
+    for thread in threads.into_iter().flatten().flatten() {
+        let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+        children
+            .split_whitespace()
+            .filter_map(|number| Pid::from_raw(number.parse().ok()?))
+            .for_each(kill_with_descendants);
+    }
+    let _ = kill_process(pid, Signal::KILL);
+}

@@ -1,0 +1,130 @@
+//! `callpipe compare`
+
+use std::path::{Path, PathBuf};
+
+use callpipe_core::{Error, Result, Sources};
+use callpipe_workbench::comparison::{Comparison, ablations};
+use callpipe_workbench::{Row, Shard, Trial};
+use clap::Args;
+
+use crate::console::{self, Failure, Status};
+use crate::trials::{self, TrialOptions};
+
+#[derive(Args)]
+pub struct Options {
+    /// Pipeline files or built-in names; the first is the baseline
+    #[arg(value_name = "PIPELINE", required_unless_present = "merge")]
+    pipelines: Vec<PathBuf>,
+    /// The programs to measure [default: the built-in suite]
+    #[arg(long, value_name = "DIR")]
+    suite: Option<PathBuf>,
+    /// Measure the pipeline without each of its optimisations in turn
+    #[arg(long)]
+    ablate: bool,
+    /// Measure only the Kth of N parts of the suite
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
+    /// Measure nothing, and report on these results of --json
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["pipelines", "suite", "ablate", "shard", "BuildOptions", "max_instructions", "max_memory"])]
+    merge: Vec<PathBuf>,
+    /// Write the rows as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Write the rows as CSV
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    /// Write a page with charts
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    trials: TrialOptions,
+}
+
+pub fn run(options: &Options, sources: &Sources) -> Status {
+    let comparison = if options.merge.is_empty() {
+        measure(options, sources)?
+    } else {
+        let parts: Result<Vec<_>> = options
+            .merge
+            .iter()
+            .map(|path| read_rows(path, sources))
+            .collect();
+        Comparison::merge(parts?.concat())?
+    };
+    console::print(comparison.to_text())?;
+    let reports = [Comparison::to_json, Comparison::to_csv, Comparison::to_html];
+    for (path, report) in [&options.json, &options.csv, &options.html]
+        .into_iter()
+        .zip(reports)
+    {
+        if let Some(path) = path {
+            console::write_file(path, report(&comparison).as_bytes(), false, sources)?;
+        }
+    }
+    let mut status = 0;
+    for row in comparison.rows().filter(|row| !row.correct) {
+        eprint!(
+            "{}",
+            trials::describe_failure(&format!("{} under {}", row.program, row.pipeline), row)
+        );
+        status = 1;
+    }
+    Ok(status)
+}
+
+fn measure(options: &Options, sources: &Sources) -> Result<Comparison, Failure> {
+    let names = &options.pipelines;
+    let usage = |message: String| Err(Failure::usage(Error::new(message)));
+    if let Some(twice) = (1..names.len()).find(|&index| names[..index].contains(&names[index])) {
+        return usage(format!("`{}` is named twice", names[twice].display()));
+    }
+    if options.ablate && names.len() > 1 {
+        return usage("`--ablate` takes one pipeline".into());
+    }
+    let mut subjects = names
+        .iter()
+        .map(|name| options.trials.subject(name, sources))
+        .collect::<Result<Vec<_>, _>>()?;
+    if options.ablate {
+        let (without, needed) = ablations(&subjects[0]);
+        subjects.extend(without);
+        if !needed.is_empty() {
+            eprintln!(
+                "Later passes need these, so they stay in: {}.",
+                needed.join(", ")
+            );
+        }
+    }
+    let suite = trials::suite(options.suite.as_deref(), sources)?.measurable()?;
+    let suite = suite
+        .share(options.shard.unwrap_or(Shard::WHOLE))
+        .map_err(Failure::usage)?;
+    for path in [&options.json, &options.csv, &options.html]
+        .into_iter()
+        .flatten()
+    {
+        trials::check_output(path, &suite, sources)?;
+    }
+    let trials: Vec<_> = subjects
+        .iter()
+        .flat_map(|subject| {
+            suite
+                .programs
+                .iter()
+                .map(move |program| Trial { subject, program })
+        })
+        .collect();
+    let batch = options.trials.batch();
+    let mut rows = batch.run(&trials);
+    trials::finish(batch);
+    rows.iter_mut().for_each(|row| row.shard = options.shard);
+    Ok(Comparison::new(rows)?)
+}
+
+fn read_rows(path: &Path, sources: &Sources) -> Result<Vec<Row>> {
+    let cannot_read = |why: &dyn std::fmt::Display| {
+        Error::new(format!("cannot read `{}`: {why}", path.display()))
+    };
+    let file = sources.read(path, false).map_err(|why| cannot_read(&why))?;
+    serde_json::from_slice(file.bytes()).map_err(|why| cannot_read(&why))
+}

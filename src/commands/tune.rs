@@ -1,0 +1,116 @@
+//! `callpipe tune`
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use callpipe_core::Sources;
+use callpipe_workbench::Shard;
+use callpipe_workbench::comparison::percent_change;
+use callpipe_workbench::tune::{Budget, Goal, Search, Tuned};
+use clap::{Args, ValueEnum};
+
+use crate::console::{self, Status};
+use crate::trials::{self, TrialOptions};
+
+#[derive(Args)]
+pub struct Options {
+    /// The pipeline to start from
+    pipeline: PathBuf,
+    /// The programs; every third is held out from the search [default: the built-in suite]
+    #[arg(long, value_name = "DIR")]
+    suite: Option<PathBuf>,
+    /// Where to write the best pipeline
+    #[arg(short = 'o', value_name = "FILE")]
+    output: PathBuf,
+    /// What to make small
+    #[arg(long, value_enum, default_value = "instructions")]
+    goal: Measure,
+    /// Measure at most N candidates, over all shards
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    budget: usize,
+    /// Start no candidate after this time
+    #[arg(long, value_name = "N")]
+    seconds: Option<u64>,
+    /// The seed of the random changes
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// Run the Kth of N independent searches
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
+    /// Search no further, and pick the best of these results
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["budget", "seconds", "seed", "shard"])]
+    merge: Vec<PathBuf>,
+    #[command(flatten)]
+    trials: TrialOptions,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Measure {
+    /// All instructions that run
+    Instructions,
+    /// All bytes of code
+    Size,
+}
+
+pub fn run(options: &Options, sources: &Sources) -> Status {
+    let build = &options.trials.build;
+    let original = build.subject(&options.pipeline, sources)?;
+    // A shard's result already has the edits of the command line.
+    let unedited = build.without_edits();
+    let others = options
+        .merge
+        .iter()
+        .map(|path| unedited.subject(path, sources))
+        .collect::<Result<Vec<_>, _>>()?;
+    let suite = trials::suite(options.suite.as_deref(), sources)?.measurable()?;
+    trials::check_output(&options.output, &suite, sources)?;
+    let (goal, unit) = match options.goal {
+        Measure::Instructions => (Goal::Instructions, "instructions"),
+        Measure::Size => (Goal::Size, "bytes of code"),
+    };
+    let batch = options.trials.batch();
+    let tuned = Search::new(&original, &suite, goal, options.trials.limits(), &batch).and_then(
+        |mut search| {
+            others.iter().try_for_each(|other| search.offer(other))?;
+            if others.is_empty() {
+                search.climb(Budget {
+                    candidates: options.budget,
+                    time: options.seconds.map(Duration::from_secs),
+                    seed: options.seed,
+                    shard: options.shard.unwrap_or(Shard::WHOLE),
+                });
+            }
+            search.finish()
+        },
+    );
+    trials::finish(batch);
+    let tuned = tuned?;
+    console::write_file(&options.output, tuned.pipeline.as_bytes(), false, sources)?;
+    if let Some((pipeline, row)) = tuned.wrong.first() {
+        eprint!(
+            "{} candidates got a program wrong, and were dropped. The first was:\n\n{pipeline}\n{}",
+            tuned.wrong.len(),
+            trials::describe_failure(&row.program, row)
+        );
+    }
+    console::print(summary(&tuned, unit))?;
+    Ok(0)
+}
+
+fn summary(tuned: &Tuned, unit: &str) -> String {
+    let mut text = format!(
+        "{} candidates, with {:.0}% of their stages reused\n",
+        tuned.tried,
+        tuned.reused * 100.0
+    );
+    for (set, gain) in [("training", tuned.training), ("held-out", tuned.held_out)] {
+        text += &format!(
+            "{set}: {} {unit} ({:.0} to {:.0}, the geometric mean of {} programs)\n",
+            percent_change(gain.before, gain.after),
+            gain.before,
+            gain.after,
+            gain.programs
+        );
+    }
+    text
+}

@@ -1,0 +1,96 @@
+//! `init --pass`, and the commands of the tutorial.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use crate::{Folder, assert_has, run};
+
+#[test]
+fn a_new_crate_depends_on_the_source_that_it_is_told() {
+    let folder = Folder::with(&[]);
+    folder
+        .callpipe("init --pass my-pass --source https://example.org/callpipe --rev abc")
+        .success();
+    assert_has(
+        &folder.read("my-pass/Cargo.toml"),
+        &[r#"callpipe = { git = "https://example.org/callpipe", rev = "abc" }"#],
+    );
+    assert_has(
+        &folder.read("my-pass/src/pass.rs"),
+        &["About::new(\"my-pass\""],
+    );
+    folder
+        .callpipe("init --pass my-pass")
+        .fails(1, &["nothing was written"]);
+    folder
+        .callpipe("init --pass ../escape")
+        .fails(2, &["cannot name a pass"]);
+    folder
+        .callpipe("init --pass dce")
+        .fails(2, &["already a pass"]);
+    folder
+        .callpipe("init --pass other --source absent")
+        .fails(2, &["source is not in `absent`"]);
+}
+
+/// The tutorial as one script. A Rust block is the pass, and a C block the program.
+fn script() -> String {
+    let mut script = String::from("set -eux\n");
+    for block in include_str!("../../docs/tutorial.md")
+        .split("```")
+        .skip(1)
+        .step_by(2)
+    {
+        match block.split_once('\n').unwrap() {
+            ("rust", code) => script += &format!("cat >src/pass.rs <<'END'\n{code}END\n"),
+            ("c", code) => script += &format!("cat >leap.c <<'END'\n{code}END\n"),
+            ("sh", commands) => {
+                for command in commands.lines() {
+                    script += &match command.split_once("# fails") {
+                        Some((command, _)) => format!("if {command}; then exit 1; fi\n"),
+                        // The working tree is under test, whether or not it is committed.
+                        None => {
+                            command.replace("callpipe init", "callpipe init --source \"$SOURCE\"")
+                                + "\n"
+                        }
+                    };
+                }
+            }
+            _ => {}
+        }
+    }
+    script
+}
+
+#[test]
+#[ignore = "compiles callpipe's own crates again, as another project's dependency"]
+fn the_tutorial_works_as_written() {
+    let folder = Folder::with(&[("bin/.keep", "")]);
+    fs::copy(env!("CARGO_BIN_EXE_callpipe"), folder.path("bin/callpipe")).unwrap();
+    let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let path = format!(
+        "{}:{}",
+        folder.path("bin").display(),
+        std::env::var("PATH").unwrap()
+    );
+    let output = run(Command::new("sh")
+        .args(["-c", &script()])
+        .current_dir(folder.path(""))
+        .env("PATH", path)
+        .env("SOURCE", env!("CARGO_MANIFEST_DIR"))
+        .env("CALLPIPE_CACHE", scratch.join("cache"))
+        // There, the third-party crates are already built.
+        .env("CARGO_TARGET_DIR", scratch.parent().unwrap()))
+    .success();
+    assert_has(
+        &output,
+        &[
+            "i32 = and %year, 3",
+            "==> divisible on leap.c <==",
+            " 0 failed",
+            "geometric mean",
+        ],
+    );
+    assert_has(&folder.read("divisible/report.html"), &["<svg"]);
+}

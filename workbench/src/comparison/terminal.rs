@@ -1,0 +1,47 @@
+//! The report for a terminal.
+
+use super::{Comparison, MEASURES, Table};
+
+/// With more pipelines than this, a column for each would not fit, and only the means are shown.
+const MAX_COLUMNS: usize = 4;
+
+impl Comparison {
+    /// A table for each measure, and then the means.
+    pub fn to_text(&self) -> String {
+        let measures = MEASURES.iter().filter(|_| self.grid.len() <= MAX_COLUMNS);
+        let tables = measures
+            .map(|&measure| self.details(measure))
+            .chain([self.summary()]);
+        tables
+            .map(|table| align(&table))
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+}
+
+/// Names go to the left, and figures to the right.
+fn align(table: &Table) -> String {
+    let width = |column: usize| {
+        table
+            .iter()
+            .map(|line| line[column].chars().count())
+            .max()
+            .unwrap_or(0)
+    };
+    let widths: Vec<_> = (0..table[0].len()).map(width).collect();
+    let mut text = String::new();
+    for line in table {
+        let mut padded = format!("{:1$}", line[0], widths[0]);
+        for (cell, &width) in line
+            .iter()
+            .zip(&widths)
+            .skip(1)
+            .filter(|(_, width)| **width > 0)
+        {
+            padded += &format!("  {cell:>width$}");
+        }
+        text += padded.trim_end();
+        text.push('\n');
+    }
+    text
+}

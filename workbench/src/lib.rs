@@ -1,0 +1,31 @@
+//! Tools for judging pipelines. They know no pass but those whose options set limits and flags.
+//!
+//! A [`Suite`] is a list of programs with their expected behaviour, and a [`Subject`] is a
+//! pipeline under test. One program through one pipeline is a [`Trial`], which gives a [`Row`].
+//! A [`Batch`] runs many trials on every core; [`comparison`] reports on their rows, and [`tune`]
+//! searches with them. [`changes`] and [`snapshot`] watch the artifacts of a single run.
+
+mod batch;
+pub mod changes;
+pub mod comparison;
+mod default_suite;
+mod diff;
+mod shard;
+pub mod snapshot;
+mod suite;
+mod trial;
+pub mod tune;
+
+use std::fmt::Display;
+use std::path::Path;
+
+use callpipe_core::Error;
+
+pub use batch::Batch;
+pub use shard::Shard;
+pub use suite::{Program, Suite};
+pub use trial::{Limits, Row, Subject, Trial};
+
+fn cannot(verb: &str, path: &Path, why: impl Display) -> Error {
+    Error::new(format!("cannot {verb} `{}`: {why}", path.display()))
+}

@@ -1,0 +1,383 @@
+//! One program through one pipeline: built, run repeatably in a folder of its own, and judged.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::{fs, io};
+
+use callpipe_core::external::CommandOutcome;
+use callpipe_core::pipeline::{Selector, Setting};
+use callpipe_core::plan::{Checkpoint, Finished, Input, Stop};
+use callpipe_core::{
+    AnyArtifact, Artifact, Diagnostic, Error, FileFormat, Guest, Json, Observer, Origin, Pipeline,
+    Plan, Result, Session, Severity, Sources, Target,
+};
+use callpipe_machine::{Ending, Outcome};
+use serde::{Deserialize, Serialize};
+
+use crate::{Program, Shard};
+
+/// Passes that make these kinds are left out of the compile time. Linking is among them because
+/// it may first have to build the C library.
+const AFTER_COMPILING: [&str; 4] = ["executable", "process", Outcome::KIND, CommandOutcome::KIND];
+
+/// Where a program is stopped.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Limits {
+    /// The most instructions that it may execute.
+    pub instructions: Option<u64>,
+    /// The most bytes that it may map.
+    pub memory: Option<u64>,
+}
+
+impl Limits {
+    /// Several seconds' worth: the limit when neither the user nor the pipeline sets one.
+    pub const DEFAULT_INSTRUCTIONS: u64 = 20_000_000_000;
+}
+
+/// A pipeline that is known to be valid and to end by running the program.
+#[derive(Clone)]
+pub struct Subject {
+    /// What reports call it.
+    pub name: String,
+    pub(crate) pipeline: Pipeline,
+    pub(crate) target: Arc<Target>,
+    /// The plan for no files.
+    pub(crate) outline: Arc<Plan>,
+}
+
+impl Subject {
+    /// Checks `pipeline`.
+    pub fn new(name: String, pipeline: Pipeline, target: Arc<Target>) -> Result<Self> {
+        let outline = Plan::new(&pipeline, Vec::new(), &target, &Stop::AtEnd)?;
+        // Properties are checked along the way of a file, so plan for one that goes all the way.
+        let takes = |kind| outline.stages().iter().any(|stage| stage.takes(kind));
+        if let Some(format) = ["c-source", "ir"]
+            .into_iter()
+            .filter(|kind| takes(kind))
+            .find_map(FileFormat::of_kind)
+        {
+            let file = Sources::default()
+                .add("a program", Vec::new(), false)
+                .expect("an empty file");
+            Plan::new(
+                &pipeline,
+                vec![Input { file, format }],
+                &target,
+                &Stop::AtEnd,
+            )?;
+        }
+        let last = outline.stages().last().expect("a pipeline has passes");
+        if ![Outcome::KIND, CommandOutcome::KIND].contains(&last.makes()) {
+            return Err(Error::new(format!(
+                "the pipeline `{name}` ends with `{}`, and does not run the program",
+                last.name
+            )));
+        }
+        Ok(Self {
+            name,
+            pipeline,
+            target,
+            outline: outline.into(),
+        })
+    }
+
+    /// The same with `limits`, which win over the pipeline's own.
+    pub fn limited(mut self, limits: Limits) -> Result<Self> {
+        let is_unlimited = !self.to_toml().contains("max-instructions = ");
+        let default =
+            (is_unlimited && self.pipeline.uses("execute")).then_some(Limits::DEFAULT_INSTRUCTIONS);
+        for (key, limit) in [
+            ("max-instructions", limits.instructions.or(default)),
+            ("max-memory", limits.memory),
+        ] {
+            if let Some(limit) = limit {
+                self.pipeline
+                    .set(&Selector::parse("execute")?, &Setting::new(key, limit))?;
+            }
+        }
+        Self::new(self.name, self.pipeline, self.target)
+    }
+
+    /// A pipeline file with every option spelled out.
+    pub(crate) fn to_toml(&self) -> String {
+        self.outline.to_toml(&self.target)
+    }
+}
+
+/// The result of a [`Trial`]. One that is not correct has no figures.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    /// The name of the pipeline.
+    pub pipeline: String,
+    /// The name of the program.
+    pub program: String,
+    /// Whether the program behaved as expected.
+    pub correct: bool,
+    /// All instructions that ran.
+    pub instructions: Option<u64>,
+    /// The embedded C library's share of them.
+    pub library_instructions: Option<u64>,
+    /// The size of all code.
+    pub text_bytes: Option<u64>,
+    /// The embedded C library's share of it.
+    pub library_text_bytes: Option<u64>,
+    /// The time from source to objects, on one thread.
+    pub compile_seconds: Option<f64>,
+    /// What went wrong: a line, and then any details.
+    pub problem: Option<String>,
+    /// The shard that measured it, if the work was split.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+}
+
+/// A program to put through a pipeline.
+#[derive(Clone, Copy)]
+pub struct Trial<'a> {
+    /// The pipeline.
+    pub subject: &'a Subject,
+    /// The program.
+    pub program: &'a Program,
+}
+
+/// What anyone can see of a run, whichever machine made it.
+#[derive(Clone, Copy)]
+pub(crate) struct Behaviour<'a> {
+    pub exit_code: u8,
+    pub output: &'a [u8],
+    pub error_output: &'a [u8],
+    pub was_stopped: bool,
+}
+
+impl<'a> Behaviour<'a> {
+    pub fn of(artifact: &'a AnyArtifact) -> Option<Self> {
+        if let Some(Outcome {
+            exit_code,
+            output,
+            error_output,
+            ending,
+            ..
+        }) = artifact.downcast_ref()
+        {
+            let was_stopped = matches!(ending, Ending::Limit(_));
+            return Some(Self {
+                exit_code: *exit_code,
+                output,
+                error_output,
+                was_stopped,
+            });
+        }
+        let CommandOutcome {
+            exit_code,
+            output,
+            error_output,
+        } = artifact.downcast_ref()?;
+        Some(Self {
+            exit_code: *exit_code,
+            output,
+            error_output,
+            was_stopped: false,
+        })
+    }
+}
+
+impl Trial<'_> {
+    /// Builds and runs the program, from `checkpoints` where there are any.
+    pub(crate) fn run(
+        &self,
+        sources: &Arc<Sources>,
+        checkpoints: Vec<Checkpoint>,
+        observers: &[&dyn Observer],
+    ) -> Row {
+        let row = Row {
+            pipeline: self.subject.name.clone(),
+            program: self.program.name.clone(),
+            ..Row::default()
+        };
+        let mut said = Vec::new();
+        let mut report = |diagnostic: Diagnostic| {
+            if matches!(diagnostic.severity, Severity::Error | Severity::Fault) {
+                said.push(diagnostic);
+            }
+        };
+        let finished = self.prepare(sources).map(|(plan, session, _folder)| {
+            plan.resume(checkpoints, &session, observers, &mut report)
+                .ok()
+        });
+        let problem = match finished {
+            Err(error) => {
+                // Its place would be in the pipeline's file, which is not among this trial's sources.
+                said.extend(error.into_diagnostic().map(|error| Diagnostic {
+                    origin: Origin::NONE,
+                    ..error
+                }));
+                "cannot be planned".into()
+            }
+            Ok(None) if self.program.rejected && said.iter().all(blames_the_input) => {
+                return Row {
+                    correct: true,
+                    ..row
+                };
+            }
+            Ok(None) => "failed in a pass".into(),
+            Ok(Some(_)) if self.program.rejected => "builds, but should be rejected".into(),
+            Ok(Some(finished)) => match self.judge(&finished) {
+                Some(problem) => problem,
+                None => return self.score(row, &finished),
+            },
+        };
+        let details = said.first().map(|first| first.render(sources, false));
+        Row {
+            problem: Some(
+                [problem]
+                    .into_iter()
+                    .chain(details)
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            ),
+            ..row
+        }
+    }
+
+    fn prepare(&self, sources: &Arc<Sources>) -> Result<(Plan, Session, tempfile::TempDir)> {
+        let Self { subject, program } = self;
+        let mut pipeline = subject.pipeline.clone();
+        for (pass, setting) in &program.settings {
+            pipeline.set(&Selector::parse(pass)?, setting)?;
+        }
+        let inputs = program
+            .files
+            .iter()
+            .map(|path| Input::open(path, sources))
+            .collect::<Result<_>>()?;
+        let plan = Plan::new(&pipeline, inputs, &subject.target, &Stop::AtEnd)?;
+        let make_folder = || {
+            let folder = tempfile::tempdir()?;
+            program
+                .folder
+                .iter()
+                .try_for_each(|own| copy_folder(own, folder.path()))?;
+            Ok(folder)
+        };
+        let folder = make_folder().map_err(|why: io::Error| {
+            Error::new(format!("cannot make a folder to run in: {why}"))
+        })?;
+        let mut session = Session::new(sources.clone(), subject.target.clone());
+        session.guest = Guest {
+            arguments: program.arguments.iter().map(Into::into).collect(),
+            working_directory: Some(folder.path().into()),
+            input: Some(program.input.clone()),
+            capture_output: true,
+            repeatable: true,
+            ..Guest::default()
+        };
+        Ok((plan, session, folder))
+    }
+
+    /// What is wrong with the program's behaviour.
+    fn judge(&self, finished: &Finished) -> Option<String> {
+        let [output] = &finished.outputs[..] else {
+            return Some(format!(
+                "ends in {} outcomes, not one",
+                finished.outputs.len()
+            ));
+        };
+        let behaviour = Behaviour::of(&output.artifact).expect("a subject runs the program");
+        let expected = self.program.exit_code;
+        if behaviour.was_stopped {
+            Some("reached a limit".into())
+        } else if behaviour.exit_code != expected {
+            let said = String::from_utf8_lossy(behaviour.error_output);
+            let last = said
+                .lines()
+                .last()
+                .map(|line| format!("\nits last words: {}", quote(line.as_bytes())));
+            Some(format!(
+                "exits with status {}, not {expected}{}",
+                behaviour.exit_code,
+                last.unwrap_or_default()
+            ))
+        } else {
+            first_difference(self.program.expected_output.as_ref()?, behaviour.output)
+        }
+    }
+
+    fn score(&self, row: Row, finished: &Finished) -> Row {
+        let count = |key| finished.statistics.get(key).and_then(Json::as_u64);
+        let stages = self.subject.outline.stages();
+        let is_later = |name: &str| {
+            stages
+                .iter()
+                .any(|stage| stage.name == name && AFTER_COMPILING.contains(&stage.makes()))
+        };
+        let compiling = finished.times.iter().filter(|pass| !is_later(&pass.name));
+        Row {
+            correct: true,
+            instructions: count("instructions"),
+            library_instructions: count("library_instructions"),
+            text_bytes: count("text_bytes"),
+            library_text_bytes: count("library_text_bytes"),
+            compile_seconds: Some(compiling.map(|pass| pass.time.as_secs_f64()).sum()),
+            ..row
+        }
+    }
+}
+
+/// A pass that panics has not rejected the program.
+fn blames_the_input(diagnostic: &Diagnostic) -> bool {
+    !diagnostic.message.contains(" panicked: ")
+}
+
+/// Links are left out: through one, a suite could show its program any file of the user's.
+fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let (kind, copy) = (entry.file_type()?, to.join(entry.file_name()));
+        if kind.is_dir() {
+            fs::create_dir(&copy)?;
+            copy_folder(&entry.path(), &copy)?;
+        } else if kind.is_file() {
+            fs::copy(entry.path(), copy)?;
+        }
+    }
+    Ok(())
+}
+
+fn first_difference(expected: &[u8], found: &[u8]) -> Option<String> {
+    /// How much of a long line to show before the first wrong byte.
+    const LEAD: usize = 40;
+    if expected == found {
+        return None;
+    }
+    let same = expected
+        .iter()
+        .zip(found)
+        .take_while(|(a, b)| a == b)
+        .count();
+    let is_newline = |byte: &u8| *byte == b'\n';
+    let line = expected[..same].split(is_newline).count();
+    let start = expected[..same]
+        .iter()
+        .rposition(is_newline)
+        .map_or(0, |end| end + 1)
+        .max(same.saturating_sub(LEAD));
+    let show = |text: &[u8]| {
+        text[start..]
+            .split_inclusive(is_newline)
+            .next()
+            .map_or("the end of the output".into(), quote)
+    };
+    Some(format!(
+        "prints the wrong line {line}\nexpected {}\n   found {}",
+        show(expected),
+        show(found)
+    ))
+}
+
+/// The start of a line, with line ends and control characters made visible.
+fn quote(line: &[u8]) -> String {
+    const MAX_BYTES: usize = 120;
+    format!(
+        "{:?}",
+        String::from_utf8_lossy(&line[..line.len().min(MAX_BYTES)])
+    )
+}

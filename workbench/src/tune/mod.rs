@@ -1,0 +1,309 @@
+//! Searches for a better order and options, by hill climbing.
+//!
+//! Each step mutates the best pipeline so far, and keeps the mutant if every training program is
+//! still right and their geometric mean is lower. Every third program is held out: the search
+//! never sees it, so the gain there is the one to believe. Counts are exact and the random numbers
+//! are seeded, so a search repeats on any machine.
+
+mod candidate;
+mod prefixes;
+
+use std::time::{Duration, Instant};
+
+use callpipe_core::{Diagnostic, Error, Origin, Result};
+use fastrand::Rng;
+use rustc_hash::FxHashSet;
+
+use crate::batch::in_parallel;
+use crate::comparison::geometric_mean;
+use crate::{Batch, Limits, Program, Row, Shard, Subject, Suite, Trial};
+use candidate::Candidate;
+use prefixes::Prefixes;
+
+const HOLD_OUT_EVERY: usize = 3;
+
+/// When this many mutants in a row are invalid or already tried, there is nothing left to try.
+const MAX_DRAWS: usize = 1000;
+
+/// A candidate that takes this many times the instructions of the longest program has hung.
+const HANG_FACTOR: u64 = 20;
+
+/// What to make small. Both count the C library too, so that moving work into it gains nothing.
+#[derive(Clone, Copy, Debug)]
+pub enum Goal {
+    /// The instructions that ran.
+    Instructions,
+    /// The bytes of code.
+    Size,
+}
+
+impl Goal {
+    fn score(self, rows: &[Row]) -> Option<f64> {
+        geometric_mean(rows.iter().map(|row| {
+            let count = match self {
+                Self::Instructions => row.instructions,
+                Self::Size => row.text_bytes,
+            };
+            count.map(|count| count as f64)
+        }))
+    }
+}
+
+/// When a search ends, and which one it is.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    /// The most candidates to measure, over all shards.
+    pub candidates: usize,
+    /// The most time to take.
+    pub time: Option<Duration>,
+    /// The seed of the random changes.
+    pub seed: u64,
+    /// Each shard climbs on its own, with its part of the candidates and a seed of its own.
+    pub shard: Shard,
+}
+
+/// The geometric means of one set of programs, under the original pipeline and the tuned one.
+#[derive(Clone, Copy, Debug)]
+pub struct Gain {
+    /// How many programs there are.
+    pub programs: usize,
+    /// Their mean under the original.
+    pub before: f64,
+    /// Their mean under the tuned pipeline.
+    pub after: f64,
+}
+
+/// What a search found.
+pub struct Tuned {
+    /// The best pipeline, as a file.
+    pub pipeline: String,
+    /// The gain on the programs that guided the search.
+    pub training: Gain,
+    /// The gain on the others.
+    pub held_out: Gain,
+    /// How many candidates were measured.
+    pub tried: usize,
+    /// The share of their stages that were not run again, being those of the best so far.
+    pub reused: f64,
+    /// For each candidate that got a program wrong, its pipeline file and that row.
+    pub wrong: Vec<(String, Row)>,
+}
+
+/// A search in progress.
+pub struct Search<'a> {
+    original: &'a Subject,
+    goal: Goal,
+    batch: &'a Batch,
+    limits: Limits,
+    training: Vec<(&'a Program, Prefixes)>,
+    held_out: Vec<&'a Program>,
+    /// The original's means on the training programs and on the others.
+    before: (f64, f64),
+    best: (Candidate, f64),
+    tried: usize,
+    /// How many stages of the candidates were reused, and how many they had.
+    stages: (usize, usize),
+    wrong: Vec<(String, Row)>,
+}
+
+impl<'a> Search<'a> {
+    /// Splits the suite, and measures the pipeline to start from.
+    pub fn new(
+        original: &'a Subject,
+        suite: &'a Suite,
+        goal: Goal,
+        limits: Limits,
+        batch: &'a Batch,
+    ) -> Result<Self> {
+        if suite.programs.len() < HOLD_OUT_EVERY {
+            return Err(Error::new(format!(
+                "tuning needs at least {HOLD_OUT_EVERY} programs, to hold some out"
+            )));
+        }
+        let (mut training, mut held_out) = (Vec::new(), Vec::new());
+        for (number, program) in (1..).zip(&suite.programs) {
+            let set = if number % HOLD_OUT_EVERY == 0 {
+                &mut held_out
+            } else {
+                &mut training
+            };
+            set.push(program);
+        }
+        let limited = original.clone().limited(limits)?;
+        let (training_rows, training_mean) = measure_all(&limited, &training, goal, batch)?;
+        let (_, held_out_mean) = measure_all(&limited, &held_out, goal, batch)?;
+        let longest = training_rows
+            .iter()
+            .filter_map(|row| row.instructions)
+            .max();
+        let search = Self {
+            original,
+            goal,
+            batch,
+            limits: Limits {
+                instructions: limits
+                    .instructions
+                    .or(longest.map(|count| count.saturating_mul(HANG_FACTOR))),
+                ..limits
+            },
+            training: training
+                .into_iter()
+                .map(|program| (program, Prefixes::default()))
+                .collect(),
+            held_out,
+            before: (training_mean, held_out_mean),
+            best: (Candidate::of(original)?, training_mean),
+            tried: 0,
+            stages: (0, 0),
+            wrong: Vec::new(),
+        };
+        search.record(&limited, 0);
+        Ok(search)
+    }
+
+    /// Climbs until the budget is spent.
+    pub fn climb(&mut self, budget: Budget) {
+        let start = Instant::now();
+        let mut seeds = Rng::with_seed(budget.seed);
+        let mut random = std::iter::repeat_with(|| seeds.fork())
+            .nth(budget.shard.number - 1)
+            .expect("the seeds never end");
+        let mut seen = FxHashSet::from_iter([self.best.0.to_toml()]);
+        let count = budget.shard.share(0..budget.candidates).size_hint().0;
+        let progress = self.batch.progress();
+        progress.reset();
+        progress.set_length(count as u64);
+        for _ in 0..count {
+            let mut draws = (0..MAX_DRAWS).filter_map(|_| {
+                let mut mutant = self.best.0.clone();
+                // Some gains need two changes, such as a pass and the clean-up after it.
+                (0..random.u8(1..=2)).for_each(|_| mutant.mutate(&mut random));
+                let is_new = seen.insert(mutant.to_toml());
+                let subject = is_new.then(|| self.subject(&mutant).ok())??;
+                Some((mutant, subject))
+            });
+            let in_time = budget.time.is_none_or(|time| start.elapsed() < time);
+            let Some((mutant, subject)) = draws.next().filter(|_| in_time) else {
+                break;
+            };
+            self.consider(mutant, &subject, true);
+            progress.set_message(crate::comparison::percent_change(
+                self.before.0,
+                self.best.1,
+            ));
+            progress.inc(1);
+        }
+    }
+
+    /// Measures a pipeline from elsewhere, such as another shard's result, and keeps it if it wins.
+    pub fn offer(&mut self, other: &Subject) -> Result<()> {
+        if (&other.target.march, &other.target.abi)
+            != (&self.original.target.march, &self.original.target.abi)
+        {
+            return Err(Error::new(format!(
+                "`{}` is for another target than `{}`",
+                other.name, self.original.name
+            )));
+        }
+        let candidate = Candidate::of(other)?;
+        let subject = self.subject(&candidate)?;
+        // Its groups and commands may differ from those of the same name here.
+        self.consider(candidate, &subject, false);
+        Ok(())
+    }
+
+    /// Measures the best pipeline on the programs that were held out. A wrong result is an error.
+    pub fn finish(self) -> Result<Tuned> {
+        let subject = self.best.0.to_subject(self.original)?.limited(Limits {
+            instructions: None,
+            ..self.limits
+        })?;
+        let (_, after) = measure_all(&subject, &self.held_out, self.goal, self.batch)?;
+        Ok(Tuned {
+            pipeline: self.best.0.to_toml(),
+            training: Gain {
+                programs: self.training.len(),
+                before: self.before.0,
+                after: self.best.1,
+            },
+            held_out: Gain {
+                programs: self.held_out.len(),
+                before: self.before.1,
+                after,
+            },
+            tried: self.tried,
+            reused: self.stages.0 as f64 / self.stages.1.max(1) as f64,
+            wrong: self.wrong,
+        })
+    }
+
+    fn subject(&self, candidate: &Candidate) -> Result<Subject> {
+        candidate.to_subject(self.original)?.limited(self.limits)
+    }
+
+    fn consider(&mut self, candidate: Candidate, subject: &Subject, is_mutant: bool) {
+        let (old, new) = (self.best.0.passes(), candidate.passes());
+        let shared = old
+            .iter()
+            .zip(new)
+            .take_while(|(old, new)| is_mutant && old == new)
+            .count();
+        let shared = shared.min(self.best.0.reusable());
+        let rows = in_parallel(&self.training, |(program, prefixes)| {
+            let trial = Trial { subject, program };
+            self.batch
+                .recall_or(&trial, &prefixes.sources, || prefixes.run(&trial, shared))
+        });
+        self.tried += 1;
+        self.stages = (self.stages.0 + shared, self.stages.1 + new.len());
+        if let Some(row) = rows.iter().find(|row| !row.correct) {
+            self.wrong.push((candidate.to_toml(), row.clone()));
+        } else if let Some(score) = self.goal.score(&rows).filter(|&score| score < self.best.1) {
+            self.record(subject, shared);
+            self.best = (candidate, score);
+        }
+    }
+
+    fn record(&self, subject: &Subject, shared: usize) {
+        in_parallel(&self.training, |(program, prefixes)| {
+            prefixes.record(&Trial { subject, program }, shared)
+        });
+    }
+}
+
+/// The rows and the mean of programs that must all be right.
+fn measure_all(
+    subject: &Subject,
+    programs: &[&Program],
+    goal: Goal,
+    batch: &Batch,
+) -> Result<(Vec<Row>, f64)> {
+    let trials: Vec<_> = programs
+        .iter()
+        .map(|program| Trial { subject, program })
+        .collect();
+    let rows = batch.run(&trials);
+    if let Some(row) = rows.iter().find(|row| !row.correct) {
+        let message = format!(
+            "`{}` is wrong under the pipeline `{}`",
+            row.program, row.pipeline
+        );
+        let passes: Vec<_> = subject
+            .outline
+            .stages()
+            .iter()
+            .map(|stage| stage.name.as_str())
+            .collect();
+        return Err(Diagnostic::error(Origin::NONE, message)
+            .note(Origin::NONE, row.problem.clone().unwrap_or_default())
+            .note(
+                Origin::NONE,
+                format!("its passes are {}", passes.join(", ")),
+            )
+            .into());
+    }
+    let mean = goal
+        .score(&rows)
+        .ok_or_else(|| Error::new(format!("`{}` gives no counts to tune", subject.name)))?;
+    Ok((rows, mean))
+}
