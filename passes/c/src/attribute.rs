@@ -21,6 +21,7 @@ pub(crate) enum AttributeKind {
     Mode,
     NoInline,
     NoReturn,
+    Optimize,
     Packed,
     Pure,
     ReturnsTwice,
@@ -61,6 +62,7 @@ impl AttributeKind {
             b"mode" => Self::Mode,
             b"noinline" | b"noipa" => Self::NoInline,
             b"noreturn" | b"_Noreturn" => Self::NoReturn,
+            b"optimize" => Self::Optimize,
             b"packed" => Self::Packed,
             b"pure" => Self::Pure,
             b"returns_twice" => Self::ReturnsTwice,
@@ -110,7 +112,6 @@ impl AttributeKind {
             | b"noplt"
             | b"nothrow"
             | b"null_terminated_string_arg"
-            | b"optimize"
             | b"reproducible"
             | b"returns_nonnull"
             | b"sentinel"

@@ -1,4 +1,4 @@
-//! Which edition of C a file is written in.
+//! Which edition of C a file is written in, and which liberties it denies the optimiser.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -63,5 +63,30 @@ impl Standard {
 
     pub(crate) fn is_c23(self) -> bool {
         self.year() == 2023
+    }
+}
+
+/// What the source itself forbids, by `#pragma` or by the attribute `optimize`. Each only makes
+/// more programs well defined, so a request anywhere can safely cover the whole unit.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Caution {
+    pub wrapv: bool,
+    pub no_strict_aliasing: bool,
+    pub no_contraction: bool,
+}
+
+impl Caution {
+    /// Takes note of gcc's options in `text`, where their `-f` is optional. The others only tune.
+    pub fn read_options(&mut self, text: &str) {
+        for option in text.split([' ', ',', '"', '(', ')']) {
+            match option.strip_prefix("-f").unwrap_or(option) {
+                "wrapv" | "no-strict-overflow" => self.wrapv = true,
+                "no-strict-aliasing" => self.no_strict_aliasing = true,
+                "fp-contract=off" => self.no_contraction = true,
+                // gcc assumes nothing about the types of objects below -O2.
+                "O0" | "-O0" | "0" | "O1" | "-O1" | "1" => self.no_strict_aliasing = true,
+                _ => {}
+            }
+        }
     }
 }

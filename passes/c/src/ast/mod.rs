@@ -10,6 +10,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 
 use crate::arithmetic::Basic;
 use crate::attribute::AttributeKind;
+use crate::dialect::Caution;
 use crate::lex::{ConstantId, Lexemes, StringId};
 use crate::list::{List, Pool};
 use crate::operator::BinaryOp;
@@ -28,6 +29,8 @@ pub(crate) struct Tree {
     pub items: List<StmtId>,
     /// The end of the main file.
     pub end: Origin,
+    /// What the pragmas and attributes ask for together.
+    pub caution: Caution,
     pub exprs: PrimaryMap<ExprId, Expr>,
     pub stmts: PrimaryMap<StmtId, Stmt>,
     pub declarations: PrimaryMap<DeclarationId, Declaration>,

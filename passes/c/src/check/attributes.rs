@@ -134,7 +134,10 @@ impl Checker<'_> {
             AttributeKind::Used => properties.attributes.insert(Attribute::Used),
             AttributeKind::Unused => requests.may_be_unused = true,
             // `vector_size` belongs to the base type, and has been applied to it.
-            AttributeKind::VectorSize | AttributeKind::Hint | AttributeKind::Unsupported => {}
+            AttributeKind::VectorSize
+            | AttributeKind::Optimize
+            | AttributeKind::Hint
+            | AttributeKind::Unsupported => {}
         }
         Ok(())
     }

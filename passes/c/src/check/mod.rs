@@ -97,6 +97,7 @@ impl Pass for Check {
                     .locate(tree.end)
                     .map(|(file, _)| file.name().to_owned())
                     .unwrap_or_default(),
+                caution: tree.caution,
                 lexemes,
                 types,
                 globals: Default::default(),

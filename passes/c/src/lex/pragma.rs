@@ -4,6 +4,7 @@ use callpipe_core::Origin;
 use callpipe_ir::Visibility;
 
 use crate::attribute;
+use crate::dialect::Caution;
 use crate::report::{Fallible, fail};
 use crate::symbol::{Symbol, Symbols};
 
@@ -30,8 +31,7 @@ pub(crate) struct Pragmas {
     pushed_packs: Vec<Option<u8>>,
     pushed_visibilities: Vec<Option<Visibility>>,
     pub weak: Vec<Weak>,
-    /// `FP_CONTRACT OFF` appears. Contraction is never required, so that covers the whole unit.
-    pub forbid_contraction: bool,
+    pub caution: Caution,
 }
 
 impl Pragmas {
@@ -51,7 +51,7 @@ impl Pragmas {
     ) -> Fallible<()> {
         let text = symbols.text(text).into_owned();
         let words: Vec<&str> = text
-            .split([' ', '(', ')', ',', '='])
+            .split([' ', '(', ')', ',', '=', '"'])
             .filter(|word| !word.is_empty())
             .collect();
         let mut settings = self.settings_at(next_token);
@@ -92,7 +92,8 @@ impl Pragmas {
                 target: Some(intern(target)),
                 origin,
             }),
-            ["STDC", "FP_CONTRACT", "OFF"] => self.forbid_contraction = true,
+            ["STDC", "FP_CONTRACT", "OFF"] => self.caution.no_contraction = true,
+            ["GCC", "optimize", ..] => self.caution.read_options(&text),
             [name @ ("redefine_extname" | "scalar_storage_order"), ..] => {
                 return fail(origin, format!("`#pragma {name}` is not supported"));
             }

@@ -89,7 +89,7 @@ impl Lowering<'_> {
     pub(super) fn place(&mut self, id: ExprId) -> Place {
         match self.unit.exprs[id].kind {
             ExprKind::Local(local) => self.local_place(local),
-            ExprKind::Literal(local, pieces) => self.initialize(local, pieces),
+            ExprKind::Literal(local, pieces) => self.literal(local, pieces),
             _ => Place::Memory(self.computed_memory(id)),
         }
     }
@@ -234,6 +234,7 @@ impl Lowering<'_> {
     pub(super) fn access(&self, memory: Memory, ty: Type, moved: MemoryType) -> Access {
         let data = &self.types[ty];
         let is_typed = self.options.strict_aliasing
+            && !self.unit.caution.no_strict_aliasing
             && !memory.may_alias
             && !data.may_alias
             && memory.bits.is_none();

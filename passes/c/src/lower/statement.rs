@@ -7,7 +7,9 @@ use callpipe_ir::{Constant, Detail, Instruction, Op, Terminator, Value};
 use super::Lowering;
 use super::place::Place;
 use crate::list::List;
-use crate::typed::{ExprId, GuardId, LabelId, LocalId, Loop, Piece, StmtId, StmtKind, Switch};
+use crate::typed::{
+    ExprId, ExprKind, GuardId, LabelId, Local, LocalId, Loop, Piece, StmtId, StmtKind, Switch,
+};
 use crate::types::Type;
 
 impl Lowering<'_> {
@@ -240,12 +242,36 @@ impl Lowering<'_> {
     }
 
     pub(super) fn initialize(&mut self, id: LocalId, pieces: List<Piece>) -> Place {
-        let (local, pieces) = (&self.frame.locals[id], &self.unit.pieces[pieces]);
-        let (place, size, origin) = (
+        let place = self.local_place(id);
+        self.fill(place, &self.frame.locals[id], &self.unit.pieces[pieces]);
+        place
+    }
+
+    /// A compound literal is one object however often a loop or `goto` reaches it within its block
+    /// (C17 6.5.2.5p5), so its new values may be read from its old ones. It is then built aside.
+    pub(super) fn literal(&mut self, id: LocalId, pieces: List<Piece>) -> Place {
+        let (local, unit) = (&self.frame.locals[id], self.unit);
+        let may_read_it = |piece: &Piece| match unit.exprs[piece.value].kind {
+            ExprKind::Load(object) => !matches!(unit.exprs[object].kind, ExprKind::Local(_)),
+            _ => unit.number(piece.value).is_none(),
+        };
+        if !local.is_address_taken || !unit.pieces[pieces].iter().any(may_read_it) {
+            return self.initialize(id, pieces);
+        }
+        let aside = Place::object(self.scratch(local.ty), self.types.align(local.ty));
+        let origin = self.builder.origin;
+        self.fill(aside, local, &unit.pieces[pieces]);
+        self.builder.origin = origin;
+        let (value, place) = (
+            self.load(aside, local.ty.unqualified()),
             self.local_place(id),
-            self.types[local.ty].size,
-            self.builder.origin,
         );
+        self.store(place, local.ty.unqualified(), value);
+        place
+    }
+
+    fn fill(&mut self, place: Place, local: &Local, pieces: &[Piece]) {
+        let (size, origin) = (self.types[local.ty].size, self.builder.origin);
         let size_of = |piece: &Piece| {
             if piece.bits.is_some() {
                 0
@@ -277,6 +303,5 @@ impl Lowering<'_> {
             let part = self.piece_of(place, piece, local.ty);
             self.compute_into(part, piece.value, !local.is_address_taken);
         }
-        place
     }
 }

@@ -216,7 +216,7 @@ impl Lowering<'_> {
             ExprKind::Binary(BinaryOp::Add | BinaryOp::Subtract, ..)
         ) && self.types.class(parent.ty) == Class::Float
             && self.options.contract
-            && !self.unit.lexemes.pragmas.forbid_contraction
+            && !self.unit.caution.no_contraction
             && self
                 .platform
                 .hardware_floats
@@ -281,7 +281,10 @@ impl Lowering<'_> {
                 return self.builder.offset(left, bytes as i64);
             }
             _ if !data.is_signed => self.builder.binary(unsigned, left, right),
-            _ if matches!(op, Add | Subtract | Multiply) && !self.options.wrapv => {
+            _ if matches!(op, Add | Subtract | Multiply)
+                && !self.options.wrapv
+                && !self.unit.caution.wrapv =>
+            {
                 self.builder.binary_no_wrap(signed, left, right)
             }
             _ => self.builder.binary(signed, left, right),

@@ -5,6 +5,7 @@ use callpipe_core::Diagnostic;
 use super::Parser;
 use crate::ast::{self, ExprId, ExprKind};
 use crate::attribute::AttributeKind;
+use crate::lex::{ConstantId, StringId};
 use crate::list::List;
 use crate::report::{Fallible, fail};
 use crate::token::TokenKind::{self, *};
@@ -110,6 +111,7 @@ impl Parser<'_> {
                 );
             }
             Some(AttributeKind::Hint) => {}
+            Some(AttributeKind::Optimize) => self.optimize_arguments(),
             Some(kind) => {
                 let arguments = if self.at(LeftParen) {
                     self.parenthesized(Self::attribute_arguments)?
@@ -134,6 +136,24 @@ impl Parser<'_> {
             (0..self.group_end(0)).for_each(|_| _ = self.advance());
         }
         Ok(())
+    }
+
+    /// Reads the options of `optimize` without moving past them.
+    fn optimize_arguments(&mut self) {
+        for distance in 0..self.group_end(0) {
+            let token = self.peek(distance);
+            let text = match token.kind {
+                String => self.lexemes.strings[StringId::from_u32(token.value)]
+                    .bytes
+                    .escape_ascii()
+                    .to_string(),
+                Constant => self.lexemes.constants[ConstantId::from_u32(token.value)]
+                    .bits
+                    .to_string(),
+                _ => continue,
+            };
+            self.tree.caution.read_options(&text);
+        }
     }
 
     /// An argument may be a bare word, as in `mode(byte)`, even if a typedef has that name.

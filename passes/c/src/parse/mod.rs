@@ -37,7 +37,10 @@ impl Pass for Parse {
             position: 0,
             next: tokens[0],
             lexemes: &lexemes,
-            tree: Tree::default(),
+            tree: Tree {
+                caution: lexemes.pragmas.caution,
+                ..Tree::default()
+            },
             is_typedef: vec![false; lexemes.symbols.count()],
             changed_names: Vec::new(),
             depth: 0,

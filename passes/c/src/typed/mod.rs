@@ -15,6 +15,7 @@ use callpipe_ir::{self as ir, Op, Ordering};
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 pub(crate) use self::constant::{Base, Static};
+use crate::dialect::Caution;
 use crate::lex::{Lexemes, StringId};
 use crate::list::{List, Pool};
 use crate::operator::BinaryOp;
@@ -50,6 +51,7 @@ impl Module for TypedAst {
 pub struct Unit {
     pub(crate) source: String,
     pub(crate) lexemes: Lexemes,
+    pub(crate) caution: Caution,
     pub(crate) types: Types,
     pub(crate) globals: PrimaryMap<GlobalId, Global>,
     pub(crate) exprs: PrimaryMap<ExprId, Expr>,

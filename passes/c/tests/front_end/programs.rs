@@ -60,3 +60,25 @@ fn gcc_agrees_with_the_programs() {
         );
     }
 }
+
+/// Each literal here is one object. gcc overwrites it as it goes, so it is not asked to agree.
+#[test]
+fn a_compound_literal_can_be_made_from_its_own_old_value() {
+    let source = "
+        struct point { int x, y; };
+        int main(void) {
+            struct point *last = &(struct point){ 5, 6 };
+            int rounds = 0;
+        again:
+            last = &(struct point){ .y = last->y + 1 };
+            if (++rounds < 3) goto again;
+            int *pair = (int[]){ 1, 2 };
+        swap:
+            pair = (int[]){ pair[1], pair[0] };
+            if (++rounds < 6) goto swap;
+            return !(last->x == 0 && last->y == 9 && pair[0] == 2 && pair[1] == 1);
+        }";
+    for pipeline in ["fast", "full"] {
+        assert_passes("riscv64", pipeline, "literal.c", source);
+    }
+}
