@@ -13,6 +13,7 @@ use callpipe_workbench::Subject;
 use clap::Args;
 
 use crate::console::Failure;
+use crate::sysroot::Sysroot;
 
 /// What to build, and how to change the pipeline for this run.
 #[derive(Args, Clone, Default)]
@@ -41,6 +42,9 @@ pub struct BuildOptions {
     /// The calling convention [default: the best that the processor has]
     #[arg(long, help_heading = "Building")]
     mabi: Option<String>,
+    /// Use the headers and glibc of the system in DIR [default: the embedded C library]
+    #[arg(long, value_name = "DIR", help_heading = "Building")]
+    sysroot: Option<PathBuf>,
     /// Use N threads [default: one for each core]
     #[arg(short = 'j', value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024), help_heading = "Building")]
     jobs: Option<u16>,
@@ -156,7 +160,18 @@ impl BuildOptions {
                 )?;
             }
         }
+        if let Some(root) = &self.sysroot {
+            Sysroot::find(root, &self.target(&pipeline)?)?.apply(&mut pipeline)?;
+        }
         Ok(pipeline)
+    }
+
+    fn target(&self, pipeline: &Pipeline) -> Result<Target> {
+        pipeline.target(
+            self.target.as_deref(),
+            self.march.as_deref(),
+            self.mabi.as_deref(),
+        )
     }
 
     /// Starts the threads, and finds the target to build for.
@@ -164,13 +179,7 @@ impl BuildOptions {
         if let Some(jobs) = self.jobs {
             set_thread_count(jobs.into());
         }
-        pipeline
-            .target(
-                self.target.as_deref(),
-                self.march.as_deref(),
-                self.mabi.as_deref(),
-            )
-            .map_err(Failure::usage)
+        self.target(pipeline).map_err(Failure::usage)
     }
 
     /// A checked pipeline, for measuring on many programs.

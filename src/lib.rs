@@ -9,6 +9,7 @@ mod console;
 mod job;
 mod new_pass;
 mod read_back;
+mod sysroot;
 mod trials;
 
 pub use callpipe_asm as asm;

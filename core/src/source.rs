@@ -253,6 +253,13 @@ impl Sources {
             .collect()
     }
 
+    /// The files read so far, in the order in which they were opened.
+    pub fn files_read(&self) -> Vec<Arc<SourceFile>> {
+        let mut files: Vec<_> = self.by_path.lock().unwrap().values().cloned().collect();
+        files.sort_by_key(|file| file.start);
+        files
+    }
+
     /// The two places of `origin`, if a macro produced it.
     pub fn expansion(&self, origin: Origin) -> Option<Expansion> {
         let index = origin.0.checked_sub(FIRST_EXPANSION)? as usize;

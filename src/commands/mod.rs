@@ -9,6 +9,7 @@ mod run;
 mod show;
 mod snapshot;
 mod test;
+mod toolchain;
 mod tune;
 
 use std::process::ExitCode;
@@ -42,6 +43,16 @@ enum Command {
     Snapshot(snapshot::Action),
     /// Write the built-in pipelines and the demo program, or a crate for a new pass
     Init(init::Options),
+    /// Compile and link, with gcc's options
+    Cc(toolchain::Words),
+    /// Assemble, with the options of GNU as
+    As(toolchain::Words),
+    /// Link, with the options of GNU ld
+    Ld(toolchain::Words),
+    /// Make, change or list an archive
+    Ar(toolchain::Words),
+    /// Write the index of an archive
+    Ranlib(toolchain::Words),
     /// Print the licences of callpipe and of all that is built into it
     Licenses,
 }
@@ -49,7 +60,7 @@ enum Command {
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
     let sources = Arc::new(Sources::default());
-    let status = match Command::parse() {
+    let status = match Command::parse_from(toolchain::command_line()) {
         Command::Run(options) => run::run(&options, &sources),
         Command::Passes(options) => passes::run(&options),
         Command::Plan(options) => plan::run(&options, &sources),
@@ -58,6 +69,11 @@ pub fn main() -> ExitCode {
         Command::Compare(options) => compare::run(&options, &sources),
         Command::Tune(options) => tune::run(&options, &sources),
         Command::Snapshot(action) => snapshot::run(&action, &sources),
+        Command::Cc(words) => toolchain::cc::run(&words, &sources),
+        Command::As(words) => toolchain::assembler::run(&words, &sources),
+        Command::Ld(words) => toolchain::ld::run(&words, &sources),
+        Command::Ar(words) => toolchain::ar::run(&words, &sources),
+        Command::Ranlib(words) => toolchain::ar::ranlib(&words, &sources),
         Command::Licenses => licenses::run(),
         Command::Init(options) => init::run(&options, &sources),
     };

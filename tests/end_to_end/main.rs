@@ -11,6 +11,7 @@ mod snapshots;
 mod suites;
 #[path = "../support/mod.rs"]
 mod support;
+mod toolchain;
 mod tutorial;
 mod user_snapshots;
 mod workloads;

@@ -120,6 +120,36 @@ impl Archive {
         }
     }
 
+    pub(crate) fn objects(&self) -> Result<Vec<Object>> {
+        (0..self.members.len())
+            .map(|member| self.extract(member))
+            .collect()
+    }
+
+    /// Each member's name, with its bytes.
+    pub fn member_files(&self) -> Result<Vec<(String, Vec<u8>)>> {
+        let file = |Member { name, contents }: &Member| {
+            let bytes = match contents {
+                Contents::Stored(file, range) => file.bytes()[range.clone()].to_vec(),
+                Contents::Object(object) => object.to_elf()?,
+            };
+            Ok((name.clone(), bytes))
+        };
+        self.members.iter().map(file).collect()
+    }
+
+    /// An `ar` file that holds these files, with an index of the objects among them.
+    pub fn file_of(files: Vec<(String, Vec<u8>)>) -> Result<Vec<u8>> {
+        let members: Vec<_> = files
+            .into_iter()
+            .map(|(name, bytes)| NewArchiveMember::new(bytes, &DEFAULT_OBJECT_READER, name))
+            .collect();
+        let mut out = Cursor::new(Vec::new());
+        write_archive_to_stream(&mut out, &members, ArchiveKind::Gnu, false, None)
+            .map_err(|why| Error::new(format!("cannot write the archive: {why}")))?;
+        Ok(out.into_inner())
+    }
+
     /// Each member's name, with the symbols that it defines.
     fn contents(&self) -> Vec<(&str, Vec<&'static str>)> {
         let mut contents: Vec<_> = self
@@ -158,22 +188,7 @@ impl Artifact for Archive {
     }
 
     fn to_file(&self, _: &Session) -> Result<Vec<u8>> {
-        let mut members = Vec::new();
-        for Member { name, contents } in &self.members {
-            let bytes = match contents {
-                Contents::Stored(file, range) => file.bytes()[range.clone()].to_vec(),
-                Contents::Object(object) => object.to_elf()?,
-            };
-            members.push(NewArchiveMember::new(
-                bytes,
-                &DEFAULT_OBJECT_READER,
-                name.clone(),
-            ));
-        }
-        let mut out = Cursor::new(Vec::new());
-        write_archive_to_stream(&mut out, &members, ArchiveKind::Gnu, false, None)
-            .map_err(|why| Error::new(format!("cannot write the archive: {why}")))?;
-        Ok(out.into_inner())
+        Archive::file_of(self.member_files()?)
     }
 }
 

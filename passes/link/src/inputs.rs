@@ -1,9 +1,9 @@
 //! What a link starts from: the artifacts of the pipeline, and the libraries that options name.
 
-use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use callpipe_asm::Object;
+use callpipe_asm::object::elf_file_type;
 use callpipe_core::{
     AnyArtifact, Artifact, Context, Diagnostic, Error, Joined, Name, Origin, Result,
 };
@@ -45,41 +45,76 @@ pub(crate) fn program_name(inputs: &[LinkInput]) -> String {
     }
 }
 
-pub(crate) fn find_libraries(
+/// Adds what the options name, and opens up the archives that are wanted whole.
+pub(crate) fn complete(
+    given: Vec<LinkInput>,
     options: &LinkOptions,
     embedded: Option<&dyn LibraryProvider>,
     cx: &Context,
 ) -> Result<Vec<LinkInput>> {
-    let mut found = Vec::new();
+    let start_files = read_objects(&options.start_files, cx)?;
+    let mut inputs: Vec<_> = start_files.into_iter().map(LinkInput::Object).collect();
+    let mut whole: Vec<_> = options
+        .whole_archives
+        .iter()
+        .map(|name| Name::new(name))
+        .collect();
+    for input in given {
+        match input {
+            // An archive that is given again has nothing more to add.
+            LinkInput::Archive(archive) if whole.contains(&archive.name) => {
+                whole.retain(|&name| name != archive.name);
+                inputs.extend(archive.objects()?.into_iter().map(LinkInput::Object));
+            }
+            input => inputs.push(input),
+        }
+    }
     for library in &options.libraries {
-        let file_name = library
-            .strip_prefix(':')
-            .map_or_else(|| format!("lib{library}.a"), String::from);
-        let mut attempts = options
-            .search
-            .iter()
-            .map(|folder| cx.read_file(&folder.join(&file_name)));
-        match attempts.find(|attempt| {
-            !attempt
-                .as_ref()
-                .is_err_and(|why| why.kind() == ErrorKind::NotFound)
-        }) {
-            Some(Ok(file)) if file_name.ends_with(".o") => found.push(LinkInput::Object(
-                Object::from_elf(Name::new(file.name()), file.bytes())?,
-            )),
-            Some(Ok(file)) => found.push(LinkInput::Archive(Archive::read(file)?)),
-            Some(Err(why)) => return Err(Error::new(format!("cannot read `{file_name}`: {why}"))),
+        match find_library(library, &options.search) {
+            Some(path) => inputs.push(read(&path, cx)?),
             None if embedded.is_some_and(|embedded| embedded.stands_for(library)) => {}
             None => {
-                let error = Diagnostic::error(
-                    Origin::NONE,
-                    format!("cannot find `{file_name}` for `-l{library}`"),
-                );
-                return Err(error
+                let message = format!("cannot find `{}` for `-l{library}`", file_name(library));
+                return Err(Diagnostic::error(Origin::NONE, message)
                     .help("name its folder with `-L`; shared libraries are not supported")
                     .into());
             }
         }
     }
-    Ok(found)
+    Ok(inputs)
+}
+
+/// The file that `-lNAME` means, in the first of `folders` that has it.
+pub fn find_library(name: &str, folders: &[PathBuf]) -> Option<PathBuf> {
+    let file_name = file_name(name);
+    folders
+        .iter()
+        .map(|folder| folder.join(&file_name))
+        .find(|path| path.is_file())
+}
+
+fn file_name(library: &str) -> String {
+    library
+        .strip_prefix(':')
+        .map_or_else(|| format!("lib{library}.a"), String::from)
+}
+
+pub(crate) fn read_objects(paths: &[PathBuf], cx: &Context) -> Result<Vec<Object>> {
+    let read_object = |path: &PathBuf| match read(path, cx)? {
+        LinkInput::Object(object) => Ok(object),
+        LinkInput::Archive(_) => Err(Error::new(format!("`{}` is not an object", path.display()))),
+    };
+    paths.iter().map(read_object).collect()
+}
+
+/// The contents decide, because some of glibc's `.a` files are objects.
+fn read(path: &Path, cx: &Context) -> Result<LinkInput> {
+    let file = cx.read_file(path);
+    let file =
+        file.map_err(|why| Error::new(format!("cannot read `{}`: {why}", path.display())))?;
+    if elf_file_type(file.bytes()).is_some() {
+        Object::from_elf(Name::new(file.name()), file.bytes()).map(LinkInput::Object)
+    } else {
+        Archive::read(file).map(LinkInput::Archive)
+    }
 }

@@ -33,7 +33,7 @@ use serde::{Deserialize, Serialize};
 
 pub use archive::{Archive, ArchivePass};
 pub use executable::Executable;
-pub use inputs::LinkInput;
+pub use inputs::{LinkInput, find_library};
 pub use services::{
     Addresses, Conventions, GotEntry, LibraryProvider, LibraryService, LinkerService, Region,
     RelocationError, Relocator,
@@ -50,6 +50,12 @@ pub struct LinkOptions {
     pub search: Vec<PathBuf>,
     /// Libraries to link, as `-l` gives: `z` means `libz.a`, and `:name` means that very file.
     pub libraries: Vec<String>,
+    /// The archives among the inputs of which every member is linked, as `--whole-archive` gives.
+    pub whole_archives: Vec<String>,
+    /// Objects to place before all others, such as `crt1.o`.
+    pub start_files: Vec<PathBuf>,
+    /// Objects to place after all others, the members of libraries included, such as `crtend.o`.
+    pub end_files: Vec<PathBuf>,
     /// Takes the start-up code, and whatever else is still undefined, from the embedded C library.
     pub embedded_library: bool,
     /// The symbol at which the program starts.
@@ -65,6 +71,9 @@ impl Default for LinkOptions {
         LinkOptions {
             search: Vec::new(),
             libraries: Vec::new(),
+            whole_archives: Vec::new(),
+            start_files: Vec::new(),
+            end_files: Vec::new(),
             embedded_library: true,
             entry: "_start".into(),
             relax: true,
@@ -84,7 +93,7 @@ impl Pass for Link {
     type Out = Executable;
     type Options = LinkOptions;
 
-    fn run(mut inputs: Vec<LinkInput>, options: &LinkOptions, cx: &Context) -> Result<Executable> {
+    fn run(inputs: Vec<LinkInput>, options: &LinkOptions, cx: &Context) -> Result<Executable> {
         let relocator = &*cx.target().service::<LinkerService>()?.0;
         let library = cx
             .target()
@@ -92,10 +101,17 @@ impl Pass for Link {
             .filter(|_| options.embedded_library)
             .map(|service| &*service.0);
         let name = inputs::program_name(&inputs);
-        inputs.extend(inputs::find_libraries(options, library, cx)?);
+        let inputs = inputs::complete(inputs, options, library, cx)?;
+        let end_files = inputs::read_objects(&options.end_files, cx)?;
 
-        let mut program =
-            resolve::resolve(inputs, Name::new(&options.entry), relocator, library, cx)?;
+        let mut program = resolve::resolve(
+            inputs,
+            end_files,
+            Name::new(&options.entry),
+            relocator,
+            library,
+            cx,
+        )?;
         let boundaries = synthesize::add_symbols(&mut program, relocator.conventions())?;
         collect::collect(&mut program, &boundaries, options.gc_sections, cx)?;
         let got = synthesize::add_got(&mut program, relocator);

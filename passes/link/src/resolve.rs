@@ -221,13 +221,18 @@ impl Program {
 
 pub(crate) fn resolve(
     inputs: Vec<LinkInput>,
+    mut end_files: Vec<Object>,
     entry: Name,
     relocator: &dyn Relocator,
     library: Option<&dyn LibraryProvider>,
     cx: &Context,
 ) -> Result<Program> {
     let instruction_set = AssemblerService::of(cx.target())?;
-    let machine = instruction_set.machine(instruction_set.default_mode().features);
+    let mut machine = instruction_set.machine(instruction_set.default_mode().features);
+    // With no library to compile for the target's ABI, the objects need only agree with each other.
+    if let (None, Some(LinkInput::Object(first))) = (library, inputs.first()) {
+        machine.flags = first.machine.flags;
+    }
     let (files, globals, by_name, wanted, groups) = Default::default();
     let mut program = Program {
         files,
@@ -305,6 +310,12 @@ pub(crate) fn resolve(
                 {
                     add(&mut program, object?, Author::User)?;
                 }
+            }
+            continue;
+        }
+        if !end_files.is_empty() {
+            for object in std::mem::take(&mut end_files) {
+                add(&mut program, object, Author::User)?;
             }
             continue;
         }

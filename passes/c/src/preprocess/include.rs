@@ -55,6 +55,7 @@ impl Includes {
         {
             system.extend(library.0.iter().cloned());
         }
+        system.extend(options.include_after.iter().cloned());
         // As in gcc, naming a system folder with `-I` does not move it.
         let user = options
             .include

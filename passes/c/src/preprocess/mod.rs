@@ -48,6 +48,8 @@ pub struct PreprocessOptions {
     pub include: Vec<PathBuf>,
     /// Folders to search after those, whose headers count as the system's, as with `-isystem`.
     pub system_include: Vec<PathBuf>,
+    /// System folders to search last of all, as with `-idirafter`.
+    pub include_after: Vec<PathBuf>,
     /// Macros to define, each `NAME` or `NAME=VALUE`, as with `-D`.
     pub define: Vec<String>,
     /// Macros to undefine after that, as with `-U`.
@@ -67,6 +69,7 @@ impl Default for PreprocessOptions {
         Self {
             include: Vec::new(),
             system_include: Vec::new(),
+            include_after: Vec::new(),
             define: Vec::new(),
             undefine: Vec::new(),
             force_include: Vec::new(),

@@ -66,6 +66,12 @@ impl Preprocessor<'_> {
         let mut user = Definitions(String::new());
         for definition in &self.options.define {
             let (name, value) = definition.split_once('=').unwrap_or((definition, "1"));
+            // The user's value replaces a predefined one without complaint.
+            _ = writeln!(
+                user.0,
+                "#undef {}",
+                name.split(['(', '\n']).next().unwrap_or("")
+            );
             // As in gcc, a definition ends at its first line end. The comment stops a splice.
             user.define(
                 name.lines().next().unwrap_or(""),

@@ -1,0 +1,236 @@
+//! `callpipe cc`
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use callpipe_core::plan::{Observation, Stage};
+use callpipe_core::{Error, Observer, Result, Sources};
+
+use super::arguments::Words;
+use super::cc_options::{Goal, Options};
+use super::recipe::{self, File, renamed};
+use super::{VERSION, answer};
+use crate::console::{self, Failure, Status};
+
+const HELP: &str = "Usage: callpipe cc [OPTION...] FILE...
+
+The options are gcc's. Linking is static.
+
+  -E, -S, -c, -fsyntax-only     Stop after preprocessing, compiling, assembling or checking
+  -o FILE, -save-temps          Name the output; keep the .i, .s and .o files
+  -O0, -O1, -O2, -O3, -Os       Choose the pipeline
+  -I, -isystem, -include        Find and add headers
+  -D, -U, -std=, -x             Define macros; choose the language
+  -M, -MM, -MD, -MMD            Write rules for Make; see also -MF, -MT, -MQ and -MP
+  -Wall, -Werror, -w            Give more warnings, make errors of them, or hide them
+  -march=, -mabi=               Choose the processor and the calling convention
+  -L, -l, -Wl, -nostdlib        Control the link
+  --sysroot DIR                 Use that system's C library instead of the embedded one
+  -v                            Show the pipeline and the options that these amount to
+  @FILE                         Read more options from FILE";
+
+pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
+    let mut options = Options::parse(&words.words, sources).map_err(Failure::usage)?;
+    match options.question.as_deref() {
+        Some("--help") => return answer(HELP),
+        Some("-dumpversion") => return answer(env!("CARGO_PKG_VERSION")),
+        Some("-dumpmachine") => {
+            return answer(&crate::sysroot::triple(&options.recipe.target(sources)?));
+        }
+        Some(_) => return answer(VERSION),
+        None => {}
+    }
+    if options.recipe.is_verbose {
+        eprintln!("{VERSION}");
+        if options.link.files().next().is_none() {
+            return Ok(0);
+        }
+    }
+
+    let sysroot = options.link.find_sysroot(&options.recipe, sources)?;
+    let recipe = &mut options.recipe;
+    if !options.has_standard_headers {
+        recipe.set("preprocess", "compiler-includes", false);
+        recipe.set("preprocess", "standard-includes", false);
+    } else if let Some(sysroot) = &sysroot {
+        recipe.settings.extend(sysroot.header_settings());
+    }
+    for folder in &options.last_header_folders {
+        recipe.append("preprocess", "include-after", folder.as_str());
+    }
+    if options.goal != Goal::Executable {
+        return compile_each(&mut options, sources);
+    }
+
+    if options.dependencies.are_wanted {
+        // The link reads all the files at once, which would mix up their headers.
+        let are_hidden = std::mem::replace(&mut options.recipe.warnings.are_hidden, true);
+        for file in options
+            .link
+            .files()
+            .filter(|file| file.is_preprocessed_first() && file.path.is_file())
+        {
+            alone(|sources| {
+                options
+                    .recipe
+                    .run(vec![file.open(sources)?], "preprocess", &[], sources)?;
+                Ok(options.dependencies.write(
+                    &file.path,
+                    options.recipe.output.as_deref(),
+                    sources,
+                )?)
+            })?;
+        }
+        options.recipe.warnings.are_hidden = are_hidden;
+    }
+    let temps = SaveTemps::new(&options);
+    options
+        .link
+        .run(&mut options.recipe, sysroot.as_ref(), &[&temps], sources)
+}
+
+/// Takes each file to the goal by itself. One that fails does not stop the others.
+fn compile_each(options: &mut Options, sources: &Sources) -> Status {
+    let (used, unused): (Vec<_>, Vec<_>) =
+        options.link.files().partition(|file| match options.goal {
+            Goal::Preprocessed => file.is_preprocessed_first(),
+            Goal::Checked => file.kind() == Some("c-source"),
+            Goal::Assembly => matches!(file.kind(), Some("c-source" | "ir")),
+            Goal::Object | Goal::Executable => file.is_source(),
+        });
+    if used.is_empty() && unused.is_empty() {
+        return Err(Failure::usage(Error::new("there are no input files")));
+    }
+    if used.len() > 1 && options.recipe.output.is_some() {
+        let message = format!(
+            "`-o` names one file, but there are {} to compile",
+            used.len()
+        );
+        return Err(Failure::usage(Error::new(message)));
+    }
+    for file in unused {
+        // Reading it finds a misspelt name, and keeps an output from replacing it.
+        file.open(sources)?;
+        let notice = format!(
+            "`{}` is unused, because the build stops before it is needed",
+            file.path.display()
+        );
+        options.recipe.warnings.notices.push(notice);
+    }
+    if let Some(output) = &options.recipe.output {
+        console::check_not_an_input(output, sources)?;
+    }
+    options.recipe.warnings.show_notices(sources);
+    let statuses = used.iter().map(
+        |file| match alone(|sources| compile(file, options, sources)) {
+            Ok(()) => 0,
+            Err(failure) => failure.status,
+        },
+    );
+    Ok(statuses.max().unwrap_or(0))
+}
+
+/// Gives `work` a set of sources of its own, which is then the list of what it depends on.
+fn alone(work: impl FnOnce(&Arc<Sources>) -> Result<(), Failure>) -> Result<(), Failure> {
+    let sources = Arc::default();
+    work(&sources).map_err(|Failure { error, status }| {
+        if let Some(diagnostic) = error.into_diagnostic() {
+            console::report(&diagnostic, &sources);
+        }
+        Failure {
+            error: Error::reported(),
+            status,
+        }
+    })
+}
+
+fn compile(file: &File, options: &Options, sources: &Arc<Sources>) -> Result<(), Failure> {
+    let (last, default_output) = match options.goal {
+        Goal::Preprocessed => ("preprocess", "-".into()),
+        Goal::Checked => ("check", PathBuf::new()),
+        Goal::Assembly => ("codegen", renamed(&file.path, "s")),
+        Goal::Object | Goal::Executable => ("asm-pass2", renamed(&file.path, "o")),
+    };
+    if options.goal >= Goal::Assembly && file.path.extension().is_some_and(|ending| ending == "h") {
+        let name = file.path.display();
+        return Err(Error::new(format!(
+            "`{name}` is a header, and precompiled headers are not supported"
+        ))
+        .into());
+    }
+    let Options {
+        recipe,
+        dependencies,
+        ..
+    } = options;
+    let made = recipe.run(
+        vec![file.open(sources)?],
+        last,
+        &[&SaveTemps::new(options)],
+        sources,
+    )?;
+    if dependencies.are_wanted {
+        dependencies.write(&file.path, recipe.output.as_deref(), sources)?;
+    }
+    if options.goal != Goal::Checked && !dependencies.replace_output {
+        let mut bytes = made.bytes()?;
+        if options.goal == Goal::Preprocessed && options.omits_line_markers {
+            bytes = without_line_markers(&bytes);
+        }
+        recipe::write(
+            recipe.output.as_ref().unwrap_or(&default_output),
+            &bytes,
+            false,
+            sources,
+        )?;
+    }
+    // The process is usually about to end, and freeing a large artifact takes time.
+    std::mem::forget(made);
+    Ok(())
+}
+
+fn without_line_markers(text: &[u8]) -> Vec<u8> {
+    let lines = text.split_inclusive(|&byte| byte == b'\n');
+    let kept = lines.filter(|line| !matches!(line, [b'#', b' ', b'0'..=b'9', ..] | [b'\n']));
+    kept.flatten().copied().collect()
+}
+
+/// For `-save-temps`, writes each file's `.i`, `.s` and `.o` forms beside the output.
+struct SaveTemps {
+    folder: Option<PathBuf>,
+}
+
+impl SaveTemps {
+    fn new(options: &Options) -> Self {
+        let folder = options.recipe.output.as_deref().and_then(Path::parent);
+        Self {
+            folder: options
+                .saves_temps
+                .then(|| folder.unwrap_or(Path::new("")).into()),
+        }
+    }
+}
+
+impl Observer for SaveTemps {
+    fn wants(&self, stage: &Stage) -> bool {
+        self.folder.is_some()
+            && matches!(stage.name.as_str(), "preprocess" | "codegen" | "asm-pass2")
+    }
+
+    fn observe(&self, seen: &Observation) -> Result<()> {
+        let (Some(folder), Some((_, input))) = (&self.folder, seen.input) else {
+            return Ok(());
+        };
+        let (input, ending) = (Path::new(input), seen.artifact.extension());
+        if input.extension().is_some_and(|own| own == ending) {
+            return Ok(());
+        }
+        let bytes = seen.artifact.to_file(seen.session)?;
+        console::write_file(
+            &folder.join(renamed(input, ending)),
+            &bytes,
+            false,
+            seen.session.sources(),
+        )
+    }
+}

@@ -1,0 +1,301 @@
+//! What each of gcc's options means for the pipeline.
+
+use std::path::Path;
+
+use callpipe_core::{Error, FileFormat, Result, Sources};
+
+use super::arguments::{Arguments, is_among, is_option, only_static, unsupported};
+use super::assembler;
+use super::dependencies::Dependencies;
+use super::ld::Link;
+use super::recipe::{File, Recipe};
+
+/// These ask for what happens anyway.
+const ALWAYS_SO: &str = "-pipe -static -static-libgcc -no-pie -fno-pic -fno-PIC -fno-pie -fno-PIE -rdynamic
+    -funsigned-char -fno-signed-char -fsigned-bitfields -fno-short-enums -fhosted -fbuiltin -fno-exceptions
+    -fno-stack-protector -fno-stack-clash-protection -fcf-protection=none -fno-lto -fno-fast-math -fmath-errno
+    -fno-unwind-tables -fno-asynchronous-unwind-tables -fexcess-precision=* -mlittle-endian -mno-save-restore
+    -mcmodel=medlow -misa-spec=* -fvisibility=* -fno-plt -fno-semantic-interposition -fno-ident";
+/// These permit or tune an optimisation or a message, which no correct program can tell.
+const ADVICE: &str = "-ffast-math -fno-math-errno -fno-trapping-math -ffinite-math-only -fomit-frame-pointer
+    -ffunction-sections -fdata-sections -flto* -ffat-lto-objects -fno-fat-lto-objects -funroll-* -fno-unroll-*
+    -finline* -falign-* -ftree-* -fno-tree-* -fmerge-* -fno-gcse -fno-crossjumping -fno-strength-reduce
+    -mtune=* -msmall-data-limit=* -pedantic -fdiagnostics-* -fno-diagnostics-* -fmessage-length=* -fmax-errors=*";
+/// A program does the same without these, so they get a warning instead of an error.
+const UNHEEDED: &str = "-s -pedantic-errors -fno-omit-frame-pointer -funwind-tables -fasynchronous-unwind-tables -fverbose-asm
+    -mcmodel=medany";
+const DYNAMIC: &str = "-shared -fpic -fPIC -fpie -fPIE -pie -static-pie -soname* -rpath*";
+const CPP_ENDINGS: &str = "cc cp cxx cpp CPP c++ C ii hh hpp hxx";
+
+/// The options that add their value to a list of `preprocess`.
+const HEADER_OPTIONS: [(&str, &str); 3] = [
+    ("-isystem", "system-include"),
+    ("-include", "force-include"),
+    ("-I", "include"),
+];
+
+/// Where a compilation stops. If several options say, the earliest place wins.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Goal {
+    Preprocessed,
+    Checked,
+    Assembly,
+    Object,
+    Executable,
+}
+
+pub struct Options {
+    pub recipe: Recipe,
+    pub link: Link,
+    pub dependencies: Dependencies,
+    pub goal: Goal,
+    /// An option such as `--version`, which is answered instead of compiling.
+    pub question: Option<String>,
+    pub saves_temps: bool,
+    pub omits_line_markers: bool,
+    pub has_standard_headers: bool,
+    /// The values of `-idirafter`, which come after even a sysroot's folders.
+    pub last_header_folders: Vec<String>,
+    /// The last `-D` or `-U` of each macro, as an option of `preprocess` and its item.
+    macros: Vec<(&'static str, String)>,
+    debug_option: Option<String>,
+    language: Option<&'static FileFormat>,
+    /// The words of `-Wl,` and `-Xlinker` since the last file. An option's value may come in the
+    /// next such word, so they are read together.
+    linker_words: Vec<String>,
+}
+
+impl Options {
+    pub fn parse(words: &[String], sources: &Sources) -> Result<Self> {
+        let mut options = Self {
+            recipe: Recipe::new("fast"),
+            link: Link::default(),
+            dependencies: Dependencies::default(),
+            goal: Goal::Executable,
+            question: None,
+            saves_temps: false,
+            omits_line_markers: false,
+            has_standard_headers: true,
+            last_header_folders: Vec::new(),
+            macros: Vec::new(),
+            debug_option: None,
+            language: None,
+            linker_words: Vec::new(),
+        };
+        (
+            options.link.has_start_files,
+            options.link.has_default_libraries,
+        ) = (true, true);
+        // A link without `-O` is mostly of objects that were compiled with it.
+        options.recipe.set("link", "relax", true);
+        options.take_all(Arguments::new(words, sources)?, sources)?;
+        options.flush_linker_words(sources)?;
+
+        let recipe = &mut options.recipe;
+        for (key, item) in options.macros.drain(..) {
+            recipe.append("preprocess", key, item);
+        }
+        recipe.set("check", "warnings", recipe.warnings.optional());
+        recipe.set("check", "permissive", recipe.warnings.allow_old_c);
+        if options.dependencies.replace_output {
+            options.goal = Goal::Preprocessed;
+        }
+        if let Some(option) = &options.debug_option
+            && options.goal >= Goal::Assembly
+            && options.link.files().any(File::is_source)
+        {
+            recipe.note_no_debug_information(option);
+        }
+        Ok(options)
+    }
+
+    fn take_all(&mut self, mut arguments: Arguments, sources: &Sources) -> Result<()> {
+        while let Some(word) = arguments.next() {
+            if !is_option(&word) {
+                self.flush_linker_words(sources)?;
+                self.add_file(&word)?;
+            } else if !(self.take_switch(&word)
+                || self.take_for_other_tool(&word, &mut arguments, sources)?)
+            {
+                self.take(&word, &mut arguments)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes `word` if it is an option without a value.
+    fn take_switch(&mut self, word: &str) -> bool {
+        let recipe = &mut self.recipe;
+        let is_on = !word.starts_with("-fno-");
+        match word {
+            "-E" => self.goal = Goal::Preprocessed,
+            "-fsyntax-only" => self.goal = self.goal.min(Goal::Checked),
+            "-S" => self.goal = self.goal.min(Goal::Assembly),
+            "-c" => self.goal = self.goal.min(Goal::Object),
+            "-P" => self.omits_line_markers = true,
+            "-save-temps" | "--save-temps" | "-save-temps=obj" => self.saves_temps = true,
+            "--version" | "--help" | "-dumpversion" | "-dumpmachine" => {
+                self.question = Some(word.into())
+            }
+            "-O0" => recipe.pipeline = "fast",
+            "-Os" | "-Oz" => recipe.pipeline = "small",
+            "-O" | "-O1" | "-O2" | "-O3" | "-O4" | "-Og" | "-Ofast" => recipe.pipeline = "full",
+            "-ansi" => recipe.set("preprocess", "std", "c89"),
+            "-w" => recipe.warnings.are_hidden = true,
+            "-fpermissive" => recipe.warnings.allow_old_c = true,
+            "-fcommon" | "-fno-common" => recipe.set("check", "common", is_on),
+            "-fwrapv" | "-fno-wrapv" => recipe.set("lower", "wrapv", is_on),
+            "-fstrict-overflow" | "-fno-strict-overflow" => recipe.set("lower", "wrapv", !is_on),
+            "-fstrict-aliasing" | "-fno-strict-aliasing" => {
+                recipe.set("lower", "strict-aliasing", is_on)
+            }
+            "-ffp-contract=on" | "-ffp-contract=fast" => recipe.set("lower", "contract", true),
+            "-ffp-contract=off" => recipe.set("lower", "contract", false),
+            "-fno-inline" => recipe.skipped.push("inline"),
+            "-fno-optimize-sibling-calls" => recipe.skipped.push("tail-call"),
+            "-ffreestanding" => {
+                recipe.skipped.push("library-calls");
+                self.set_macro("define", "__STDC_HOSTED__=0".into());
+            }
+            // The C library has the functions of threads.
+            "-pthread" => self.set_macro("define", "_REENTRANT".into()),
+            "-nostdinc" => self.has_standard_headers = false,
+            "-nostartfiles" => self.link.has_start_files = false,
+            "-nodefaultlibs" => self.link.has_default_libraries = false,
+            "-nostdlib" => {
+                (self.link.has_start_files, self.link.has_default_libraries) = (false, false)
+            }
+            "-g0" => self.debug_option = None,
+            _ if is_among(word, "-g -g1 -g2 -g3 -ggdb* -gdwarf*") => {
+                self.debug_option = Some(word.into())
+            }
+            _ if is_among(word, "-fno-builtin -fno-builtin-*") => {
+                recipe.skipped.push("library-calls")
+            }
+            _ if is_among(word, UNHEEDED) => recipe
+                .warnings
+                .notices
+                .push(format!("`{word}` has no effect")),
+            _ => return is_among(word, ALWAYS_SO) || is_among(word, ADVICE),
+        }
+        true
+    }
+
+    /// Takes `word` if it is meant for the preprocessor, the assembler or the linker.
+    fn take_for_other_tool(
+        &mut self,
+        word: &str,
+        rest: &mut Arguments,
+        sources: &Sources,
+    ) -> Result<bool> {
+        let split = |list: &str| list.split(',').map(String::from).collect::<Vec<_>>();
+        match word {
+            _ if let Some(list) = word.strip_prefix("-Wl,") => {
+                self.linker_words.extend(split(list))
+            }
+            _ if let Some(value) = rest.value(word, "-Xlinker=")? => self.linker_words.push(value),
+            _ if let Some(name) = rest.value(word, "-l")? => {
+                self.linker_words.extend(["-l".into(), name])
+            }
+            _ if let Some(folder) = rest.value(word, "-L")? => {
+                self.linker_words.extend(["-L".into(), folder])
+            }
+            _ if let Some(symbol) = rest.value(word, "-e=")? => {
+                self.linker_words.extend(["-e".into(), symbol])
+            }
+            _ if let Some(list) = word.strip_prefix("-Wa,") => {
+                let mut arguments = Arguments::new(&split(list), sources)?;
+                while let Some(word) = arguments.next() {
+                    assembler::take(&word, &mut arguments, &mut self.recipe)?;
+                }
+            }
+            _ if let Some(list) = word.strip_prefix("-Wp,") => {
+                let mut words = split(list);
+                // The preprocessor's own `-MD` is followed by the file to write.
+                if is_among(&words[0], "-MD -MMD") {
+                    words.insert(1, "-MF".into());
+                }
+                self.take_all(Arguments::new(&words, sources)?, sources)?;
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn take(&mut self, word: &str, rest: &mut Arguments) -> Result<()> {
+        for (name, key) in HEADER_OPTIONS {
+            if let Some(path) = rest.value(word, name)? {
+                if key == "include" {
+                    self.recipe.append("parse-asm", key, path.as_str());
+                }
+                self.recipe.append("preprocess", key, path);
+                return Ok(());
+            }
+        }
+        match word {
+            _ if is_among(word, DYNAMIC) => return Err(only_static(word)),
+            _ if is_among(word, "-std=c++* -std=gnu++*") => return Err(not_cpp(word)),
+            _ if let Some(name) = word.strip_prefix("-std=") => {
+                self.recipe.set("preprocess", "std", name)
+            }
+            _ if let Some(name) = word.strip_prefix("-W") => self.recipe.warnings.choose(name),
+            _ if let Some(item) = rest.value(word, "-D")? => self.set_macro("define", item),
+            _ if let Some(item) = rest.value(word, "-U")? => self.set_macro("undefine", item),
+            _ if let Some(folder) = rest.value(word, "-idirafter")? => {
+                self.last_header_folders.push(folder)
+            }
+            _ if let Some(folder) = rest.value(word, "--sysroot=")? => {
+                self.link.sysroot = Some(folder.into())
+            }
+            _ if let Some(name) = rest.value(word, "-x")? => self.language = language(&name)?,
+            _ if self.dependencies.take(word, rest)? || self.recipe.take(word, rest)? => {}
+            _ => return Err(unsupported(word)),
+        }
+        Ok(())
+    }
+
+    fn set_macro(&mut self, key: &'static str, item: String) {
+        let end = ['=', '('];
+        self.macros
+            .retain(|(_, earlier)| earlier.split(end).next() != item.split(end).next());
+        self.macros.push((key, item));
+    }
+
+    fn flush_linker_words(&mut self, sources: &Sources) -> Result<()> {
+        let mut arguments = Arguments::new(&std::mem::take(&mut self.linker_words), sources)?;
+        while let Some(word) = arguments.next() {
+            self.link.take(&word, &mut arguments, &mut self.recipe)?;
+        }
+        Ok(())
+    }
+
+    fn add_file(&mut self, name: &str) -> Result<()> {
+        let path = Path::new(name);
+        let ending = path.extension().unwrap_or_default().to_string_lossy();
+        let format = match self.language {
+            None if is_among(&ending, CPP_ENDINGS) => return Err(not_cpp(name)),
+            None if ending == "h" || name == "-" => FileFormat::of_kind("c-source"),
+            language => language.or_else(|| FileFormat::of_path(path)),
+        };
+        self.link.add_file(File {
+            path: path.into(),
+            format,
+        })
+    }
+}
+
+/// The format that `-x` names.
+fn language(name: &str) -> Result<Option<&'static FileFormat>> {
+    Ok(FileFormat::of_kind(match name {
+        "none" => return Ok(None),
+        "c" | "cpp-output" => "c-source",
+        "assembler" => "asm-source",
+        "assembler-with-cpp" => "asm-cpp-source",
+        _ if name.contains("c++") => return Err(not_cpp(&format!("-x {name}"))),
+        _ => return Err(unsupported(&format!("-x {name}"))),
+    }))
+}
+
+fn not_cpp(word: &str) -> Error {
+    Error::new(format!("`{word}` means C++, and callpipe compiles only C"))
+}

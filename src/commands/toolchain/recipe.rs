@@ -1,0 +1,237 @@
+//! What `cc`, `as` and `ld` have in common: a built-in pipeline, their edits to it, and running it.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use callpipe_core::pipeline::{Edit, Selector, Setting};
+use callpipe_core::plan::{Input, Stop};
+use callpipe_core::{
+    AnyArtifact, Error, FileFormat, Json, Observer, Pipeline, Plan, Result, Session, Sources,
+    Target,
+};
+
+use super::arguments::Arguments;
+use super::warnings::Warnings;
+use crate::console::{self, Failure};
+
+/// A file on the command line, where `-` is standard input.
+#[derive(Clone)]
+pub struct File {
+    pub path: PathBuf,
+    /// `None` leaves it to the file's contents.
+    pub format: Option<&'static FileFormat>,
+}
+
+impl File {
+    pub fn kind(&self) -> Option<&'static str> {
+        self.format.map(|format| format.kind)
+    }
+
+    /// Whether there is anything to do before linking.
+    pub fn is_source(&self) -> bool {
+        !matches!(self.kind(), None | Some("object" | "archive"))
+    }
+
+    pub fn is_preprocessed_first(&self) -> bool {
+        matches!(self.kind(), Some("c-source" | "asm-cpp-source"))
+    }
+
+    pub fn open(&self, sources: &Sources) -> Result<Input> {
+        let file = if self.path == Path::new("-") {
+            let mut text = Vec::new();
+            std::io::stdin()
+                .read_to_end(&mut text)
+                .and_then(|_| sources.add("<stdin>", text, false))
+        } else {
+            sources.read(&self.path, false)
+        };
+        let file = file
+            .map_err(|why| Error::new(format!("cannot read `{}`: {why}", self.path.display())))?;
+        match self.format {
+            Some(format) => Ok(Input { file, format }),
+            None => Input::new(file),
+        }
+    }
+}
+
+/// `path` without its folder, and with another ending.
+pub fn renamed(path: &Path, ending: &str) -> PathBuf {
+    Path::new(path.file_name().unwrap_or_default()).with_extension(ending)
+}
+
+/// Writes to a file, or for `-` to standard output.
+pub fn write(path: &Path, bytes: &[u8], is_executable: bool, sources: &Sources) -> Result<()> {
+    if path == Path::new("-") {
+        console::print(bytes)
+    } else {
+        console::write_file(path, bytes, is_executable, sources)
+    }
+}
+
+pub struct Recipe {
+    pub pipeline: &'static str,
+    pub target: Option<String>,
+    march: Option<String>,
+    abi: Option<String>,
+    pub skipped: Vec<&'static str>,
+    pub settings: Vec<(&'static str, Setting)>,
+    pub output: Option<PathBuf>,
+    pub warnings: Warnings,
+    pub is_verbose: bool,
+}
+
+/// What a run has made, with the session that it needs to be written.
+pub struct Made {
+    pub artifact: AnyArtifact,
+    pub session: Session,
+}
+
+impl Made {
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        self.artifact.to_file(&self.session)
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        write(
+            path,
+            &self.bytes()?,
+            self.artifact.is_executable(),
+            self.session.sources(),
+        )
+    }
+}
+
+impl Recipe {
+    pub fn new(pipeline: &'static str) -> Self {
+        Self {
+            pipeline,
+            target: None,
+            march: None,
+            abi: None,
+            skipped: Vec::new(),
+            settings: Vec::new(),
+            output: None,
+            warnings: Warnings::default(),
+            is_verbose: false,
+        }
+    }
+
+    pub fn set(&mut self, pass: &'static str, key: &str, value: impl Into<Json>) {
+        self.settings.push((pass, Setting::new(key, value)));
+    }
+
+    pub fn append(&mut self, pass: &'static str, key: &str, item: impl Into<Json>) {
+        self.settings.push((pass, Setting::append(key, item)));
+    }
+
+    /// Takes `word` if it is one of the options that all three tools have.
+    pub fn take(&mut self, word: &str, rest: &mut Arguments) -> Result<bool> {
+        if let Some(march) = rest.value(word, "-march=")? {
+            self.march = Some(march);
+        } else if let Some(abi) = rest.value(word, "-mabi=")? {
+            self.abi = Some(abi);
+        } else if let Some(triple) = rest.value(word, "--target=")? {
+            self.target = triple.split('-').next().map(String::from);
+        } else if let Some(path) = rest.value(word, "--output=")? {
+            self.output = Some(path.into());
+        } else if let Some(path) = rest.value(word, "-o")? {
+            self.output = Some(path.into());
+        } else {
+            match word {
+                "-mrelax" | "-mno-relax" => self.set("asm-pass1", "relax", word == "-mrelax"),
+                "-v" | "--verbose" => self.is_verbose = true,
+                "--fatal-warnings" => self.warnings.are_errors = true,
+                // Only the C library is ever cached, and this option spares it.
+                "--no-cache" => {}
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    pub fn note_no_debug_information(&mut self, option: &str) {
+        let notice = format!("`{option}` has no effect: callpipe makes no debug information yet");
+        self.warnings.notices.push(notice);
+    }
+
+    /// gcc has no option for the target, so there the processor or the ABI tells the width.
+    pub fn target(&self, sources: &Sources) -> Result<Target> {
+        self.target_of(&Pipeline::load(Path::new(self.pipeline), sources)?)
+    }
+
+    fn target_of(&self, pipeline: &Pipeline) -> Result<Target> {
+        let (march, abi) = (self.march.as_deref(), self.abi.as_deref());
+        let is_narrow = march
+            .or(abi)
+            .is_some_and(|name| name.starts_with("rv32") || name.starts_with("ilp32"));
+        pipeline.target(
+            self.target.as_deref().or(is_narrow.then_some("riscv32")),
+            march,
+            abi,
+        )
+    }
+
+    fn plan(&self, inputs: Vec<Input>, last: &str, sources: &Sources) -> Result<(Plan, Target)> {
+        let mut pipeline = Pipeline::load(Path::new(self.pipeline), sources)?;
+        for pass in &self.skipped {
+            if pipeline.uses(pass) {
+                pipeline.edit(&Edit::remove(Selector::parse(pass)?))?;
+            }
+        }
+        for (pass, setting) in &self.settings {
+            pipeline.set(&Selector::parse(pass)?, setting)?;
+        }
+        let target = self.target_of(&pipeline)?;
+        let plan = Plan::new(
+            &pipeline,
+            inputs,
+            &target,
+            &Stop::After(Selector::parse(last)?),
+        )?;
+        Ok((plan, target))
+    }
+
+    /// Takes `inputs` as far as the pass `last`, where they must have become one artifact.
+    pub fn run(
+        &self,
+        inputs: Vec<Input>,
+        last: &str,
+        observers: &[&dyn Observer],
+        sources: &Arc<Sources>,
+    ) -> Result<Made, Failure> {
+        if self.is_verbose {
+            eprintln!("{}", self.describe(&inputs, last));
+        }
+        let (plan, target) = self.plan(inputs, last, sources).map_err(Failure::usage)?;
+        let session = Session::new(sources.clone(), target);
+        let mut has_failed = false;
+        let mut finished = plan.run(&session, observers, &mut |diagnostic| {
+            has_failed |= self.warnings.report(diagnostic, sources);
+        })?;
+        if has_failed {
+            return Err(Error::reported().into());
+        }
+        let artifact = finished.outputs.remove(0).artifact;
+        Ok(Made { artifact, session })
+    }
+
+    /// What `-v` shows.
+    fn describe(&self, inputs: &[Input], last: &str) -> String {
+        let mut lines = vec![format!(
+            "the pipeline `{}`, as far as `{last}`",
+            self.pipeline
+        )];
+        lines.extend(
+            inputs
+                .iter()
+                .map(|input| format!("input {}", input.file.name())),
+        );
+        lines.extend(self.skipped.iter().map(|pass| format!("skip {pass}")));
+        lines.extend(self.settings.iter().map(|(pass, setting)| {
+            let sign = if setting.appends { "+=" } else { "=" };
+            format!("{pass}.{} {sign} {}", setting.key, setting.value)
+        }));
+        lines.join("\n  ")
+    }
+}
