@@ -76,6 +76,13 @@ fn merging_keeps_private_names_apart_and_lets_strong_definitions_win() {
 }
 
 #[test]
+fn corners_of_the_optimiser() {
+    for arguments in ["fast", "full", "small", "full --target riscv32"] {
+        check_all("corners", &["c"], arguments);
+    }
+}
+
+#[test]
 fn on_rv32() {
     check_all("cases", &["c"], "fast --target riscv32");
     check_all("cases", &["c"], "full --target riscv32");

@@ -64,7 +64,7 @@ fn a_switch() {
 
 #[test]
 fn recursion() {
-    check("recursion", &["recursion.c"], 120);
+    check("recursion", &["recursion.c"], 55);
 }
 
 #[test]

@@ -205,6 +205,14 @@ impl Symbol {
         self.attributes.contains(attribute)
     }
 
+    /// Its bytes, if the program will always find those there.
+    pub fn constant_data(&self) -> Option<&Data> {
+        let Contents::Data(data) = &self.contents else {
+            return None;
+        };
+        (self.kind == SymbolKind::Constant && self.is_definitive()).then_some(data)
+    }
+
     /// Whether the contents here are the ones that the program will use.
     pub fn is_definitive(&self) -> bool {
         !matches!(self.linkage, Linkage::Weak | Linkage::Common)

@@ -289,7 +289,14 @@ impl Counter {
         let nexts: Vec<_> = addresses
             .iter()
             .zip(starts)
-            .map(|(&(address, scale), start)| self.add_pointer(function, address, start, scale))
+            .map(|(&(address, scale), start)| {
+                self.add_pointer(
+                    function,
+                    (address, scale),
+                    start,
+                    test.as_ref().map(|(_, test)| test.inst),
+                )
+            })
             .collect();
         if let (Some((op, test)), Some(end)) = (test, end) {
             function.rewrite(
@@ -395,19 +402,23 @@ impl Counter {
             || blocks.map(ways_out).sum::<usize>() == 1
     }
 
-    /// Makes `address` a parameter of the header, and returns its value for the next round.
+    /// Makes `address` a parameter of the header, and returns its value for the next round. That is
+    /// made as late as `test` allows, so that both can share a register.
     fn add_pointer(
         &self,
         function: &mut Function,
-        address: Value,
+        (address, scale): (Value, i128),
         start: Value,
-        scale: i128,
+        test: Option<Inst>,
     ) -> Value {
         let header = function.loops().header(self.each);
         let pointer = function.add_parameter(header, function.pointer_type());
-        let next = function
-            .before(self.increment)
-            .binary_with(Op::Add, pointer, self.step * scale);
+        let last = last_common_block(function, self.each);
+        let mut builder = match test {
+            Some(test) => function.before(test),
+            None => function.at_end(last),
+        };
+        let next = builder.binary_with(Op::Add, pointer, self.step * scale);
         for &(from, edge) in function.control_flow().predecessors(header) {
             function
                 .edge_args_mut(from, edge as usize)

@@ -27,6 +27,7 @@ mod simplify_cfg;
 mod sink;
 mod split_slots;
 mod ssa;
+mod tail_recursion;
 mod thread_jumps;
 mod unroll;
 

@@ -9,8 +9,8 @@
 
 use callpipe_core::{About, Context, FunctionPass, NoOptions, Registration, Result, register};
 use callpipe_ir::{
-    Contents, Detail, Edge, Exit, Function, Header, Inst, Instruction, Module, Op, Platform, SSA,
-    Signature, Terminator, Type,
+    Constant, Contents, Detail, Edge, Exit, Function, Header, Inst, Instruction, Item, Module, Op,
+    Platform, SSA, Signature, Terminator, Type, Value,
 };
 
 struct LibraryCalls;
@@ -58,6 +58,25 @@ impl FunctionPass for LibraryCalls {
                 ("memset", _) if ty == word && is(&[word, Type::I32, word]) => {
                     block_operation(function, call, Op::MemSet)
                 }
+                ("strlen", _)
+                    if ty == word
+                        && is(&[word])
+                        && let Some(length) =
+                            string_length(function, header, function[call].args[1]) =>
+                {
+                    let length = function.number(word, length);
+                    function.rewrite(call, Op::Copy, &[length]);
+                }
+                ("strcpy", _)
+                    if ty == word
+                        && is(&[word; 2])
+                        && let Some(length) =
+                            string_length(function, header, function[call].args[2]) =>
+                {
+                    let (to, from) = (function[call].args[1], function[call].args[2]);
+                    function.before(call).copy_memory(to, from, length + 1, 1);
+                    function.rewrite(call, Op::Copy, &[to]);
+                }
                 ("abs" | "labs" | "llabs", Type::I32 | Type::I64) if is(&[ty]) => {
                     absolute(function, call, ty)
                 }
@@ -74,6 +93,22 @@ impl FunctionPass for LibraryCalls {
         }
         Ok(())
     }
+}
+
+/// The length of the string at `address`, if that lies in constant data.
+fn string_length(function: &Function, header: &Header, address: Value) -> Option<u64> {
+    let Constant::Symbol(name, offset) = function.as_constant(address)? else {
+        return None;
+    };
+    let Item::Numbers { bytes, .. } = function.symbol(header, name)?.constant_data()?.0.first()?
+    else {
+        return None;
+    };
+    bytes
+        .get(usize::try_from(offset).ok()?..)?
+        .iter()
+        .position(|&byte| byte == 0)
+        .map(|length| length as u64)
 }
 
 /// Only with a known size is there anything to gain.

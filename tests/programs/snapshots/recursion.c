@@ -1,3 +1,3 @@
-int factorial(int n) { return n < 2 ? 1 : n * factorial(n - 1); }
+int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
 
-int main(void) { return factorial(5); }
+int main(void) { return fibonacci(10); }

@@ -1,6 +1,6 @@
 //! Loads from data that never changes.
 
-use callpipe_ir::{Constant, Contents, Function, Header, Inst, Item, Op, SymbolKind};
+use callpipe_ir::{Constant, Function, Header, Inst, Item, Op};
 
 use super::Simpler;
 
@@ -16,12 +16,7 @@ pub fn load_of_constant(function: &mut Function, inst: Inst, header: &Header) ->
     let Constant::Symbol(name, offset) = function.as_constant(load.args[0])? else {
         return None;
     };
-    let symbol = function
-        .symbol(header, name)
-        .filter(|symbol| symbol.kind == SymbolKind::Constant && symbol.is_definitive())?;
-    let Contents::Data(data) = &symbol.contents else {
-        return None;
-    };
+    let data = function.symbol(header, name)?.constant_data()?;
 
     let pointer = function.pointer_type();
     let (mut offset, size) = (u64::try_from(offset).ok()?, u64::from(ty.bytes()));
