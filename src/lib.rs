@@ -17,12 +17,14 @@ pub use callpipe_c as c;
 pub use callpipe_codegen as codegen;
 pub use callpipe_core as engine;
 pub use callpipe_experimental as experimental;
+pub use callpipe_interpret as interpret;
 pub use callpipe_ir as ir;
 pub use callpipe_libc as libc;
 pub use callpipe_link as link;
 pub use callpipe_machine as machine;
 pub use callpipe_opt as opt;
 pub use callpipe_riscv as riscv;
+pub use callpipe_verify as verify;
 pub use callpipe_workbench as workbench;
 pub use commands::main;
 

@@ -11,6 +11,7 @@ mod snapshot;
 mod test;
 mod toolchain;
 mod tune;
+mod verify;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -32,6 +33,8 @@ enum Command {
     Plan(plan::Options),
     /// Print the text form of an object, archive or executable
     Show(show::Options),
+    /// Name the first pass and function that change what a program does
+    Verify(verify::Options),
     /// Run each program of a folder against its expected output
     Test(test::Options),
     /// Measure pipelines on a suite of programs
@@ -65,6 +68,7 @@ pub fn main() -> ExitCode {
         Command::Passes(options) => passes::run(&options),
         Command::Plan(options) => plan::run(&options, &sources),
         Command::Show(options) => show::run(&options, &sources),
+        Command::Verify(options) => verify::run(&options, &sources),
         Command::Test(options) => test::run(&options, &sources),
         Command::Compare(options) => compare::run(&options, &sources),
         Command::Tune(options) => tune::run(&options, &sources),

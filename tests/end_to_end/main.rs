@@ -14,6 +14,7 @@ mod support;
 mod toolchain;
 mod tutorial;
 mod user_snapshots;
+mod verify;
 mod workloads;
 
 use std::process::Command;

@@ -65,27 +65,29 @@ impl Plan {
     /// A pipeline file that replays this plan from any folder, with every option spelled out.
     pub fn to_toml(&self, target: &Target) -> String {
         let inputs = self.inputs().map(|input| lasting_path(input.file.name()));
-        let mut text = String::new();
-        for (key, value) in [
-            ("target", target.name),
-            ("march", &target.march),
-            ("abi", &target.abi),
-        ] {
-            let _ = writeln!(text, "{key} = {}", toml::Value::from(value));
-        }
-        let _ = writeln!(
-            text,
-            "inputs = {}",
-            toml::Value::from(inputs.collect::<Vec<_>>())
-        );
-        write_passes(&self.stages, &mut text);
-        write_externals(&self.stages, &mut text);
-        text
+        let stages: Vec<_> = self.stages.iter().collect();
+        pipeline_file(&stages, inputs.collect(), target)
     }
 }
 
+/// A pipeline file that takes `inputs` through `stages`, with every option spelled out.
+pub fn pipeline_file(stages: &[&Stage], inputs: Vec<String>, target: &Target) -> String {
+    let mut text = String::new();
+    for (key, value) in [
+        ("target", target.name),
+        ("march", &target.march),
+        ("abi", &target.abi),
+    ] {
+        let _ = writeln!(text, "{key} = {}", toml::Value::from(value));
+    }
+    let _ = writeln!(text, "inputs = {}", toml::Value::from(inputs));
+    write_passes(stages, &mut text);
+    write_externals(stages, &mut text);
+    text
+}
+
 /// A path that means the same in a file saved anywhere. Embedded files have one already.
-fn lasting_path(name: &str) -> String {
+pub fn lasting_path(name: &str) -> String {
     let absolute = path::absolute(name).ok().filter(|path| path.exists());
     absolute.map_or_else(|| name.into(), |path| path.to_string_lossy().into_owned())
 }
@@ -124,7 +126,7 @@ fn write_stage(stage: &Stage, form: usize, indent: usize, text: &mut String) {
         .for_each(|inner| write_stage(inner, 0, indent + 2, text));
 }
 
-fn write_passes(stages: &[Stage], text: &mut String) {
+fn write_passes(stages: &[&Stage], text: &mut String) {
     // Edits may have made the uses of a group differ, so each gets a definition of its own.
     let name_of = |stage: &Stage| {
         toml::Value::from(if stage.is_group() {
@@ -144,12 +146,12 @@ fn write_passes(stages: &[Stage], text: &mut String) {
     for stage in stages {
         if let Work::Repeat { stages, rounds } = &stage.forms[0].work {
             let _ = writeln!(text, "\n[groups.{}]\nrepeat = {rounds}", name_of(stage));
-            write_passes(stages, text);
+            write_passes(&stages.iter().collect::<Vec<_>>(), text);
         }
     }
 }
 
-fn write_externals(stages: &[Stage], text: &mut String) {
+fn write_externals(stages: &[&Stage], text: &mut String) {
     let mut externals = BTreeMap::new();
     for stage in stages {
         stage.walk(&mut |stage| {

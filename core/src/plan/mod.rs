@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use petgraph::graph::{DiGraph, NodeIndex};
 
+pub use describe::{lasting_path, pipeline_file};
 pub use observer::{Observation, Observer, Verifier};
 pub use schedule::{Checkpoint, Finished, Output, PassTime};
 pub use stage::Stage;

@@ -96,15 +96,9 @@ impl Plan {
         observers: &[&dyn Observer],
         report: &mut (dyn FnMut(Diagnostic) + Send),
     ) -> Result<Finished> {
-        let stage_count = self.stages.last().map_or(0, |last| last.index + 1);
-        let nanoseconds = (0..stage_count).map(|_| AtomicU64::new(0)).collect();
         let scheduler = Scheduler {
-            plan: self,
-            session,
-            observers,
-            nanoseconds,
-            statistics: Mutex::default(),
             checkpoints: Mutex::new(checkpoints),
+            ..Scheduler::new(self, session, observers)
         };
         let outputs = with_threads(|| scheduler.finish_all(&self.outputs, report))?;
         let mut times = Vec::new();
@@ -124,6 +118,42 @@ impl Plan {
             times,
             statistics: scheduler.statistics.into_inner().unwrap(),
         })
+    }
+
+    /// Takes artifacts that are in memory through `stages`, which are this plan's, whatever
+    /// properties they have. There is one artifact unless the first stage joins branches. A stage
+    /// that does not take its kind is passed over.
+    pub fn apply(
+        &self,
+        stages: &[&Stage],
+        artifacts: Vec<AnyArtifact>,
+        session: &Session,
+        observers: &[&dyn Observer],
+        report: &mut (dyn FnMut(Diagnostic) + Send),
+    ) -> Result<AnyArtifact> {
+        let mut kind = artifacts[0].kind();
+        let chain = stages.iter().filter_map(|&stage| {
+            let form = &stage.forms[stage.form_for(kind)?];
+            kind = form.makes;
+            Some((stage, form))
+        });
+        let chain: Vec<_> = chain.collect();
+        let scheduler = Scheduler::new(self, session, observers);
+        with_threads(|| scheduler.run_chain(&chain, artifacts, None, report))
+    }
+}
+
+impl<'a> Scheduler<'a> {
+    fn new(plan: &'a Plan, session: &'a Session, observers: &'a [&'a dyn Observer]) -> Self {
+        let stage_count = plan.stages.last().map_or(0, |last| last.index + 1);
+        Self {
+            plan,
+            session,
+            observers,
+            nanoseconds: (0..stage_count).map(|_| AtomicU64::new(0)).collect(),
+            statistics: Mutex::default(),
+            checkpoints: Mutex::default(),
+        }
     }
 }
 

@@ -74,6 +74,24 @@ impl Stage {
         }
     }
 
+    /// The kind that the stage makes of `kind`, if it takes that.
+    pub fn output_for(&self, kind: &str) -> Option<&'static str> {
+        Some(self.forms[self.form_for(kind)?].makes)
+    }
+
+    /// Whether the branches of all files meet in the stage.
+    pub fn joins(&self) -> bool {
+        self.forms.iter().any(|form| form.joins)
+    }
+
+    /// Whether the stage gives its output `property`.
+    pub fn provides(&self, property: &str) -> bool {
+        self.forms.iter().any(|form| match &form.work {
+            Work::Pass { about, .. } => about.provides.contains(&property),
+            Work::Repeat { stages, .. } => stages.iter().any(|inner| inner.provides(property)),
+        })
+    }
+
     pub(super) fn form_for(&self, kind: &str) -> Option<usize> {
         self.forms
             .iter()

@@ -13,6 +13,7 @@ use crate::{
 };
 
 /// A translation unit in target instructions.
+#[derive(Clone)]
 pub struct Module {
     /// The symbols and data, which the back end leaves as the IR had them.
     pub header: Header,

@@ -1,6 +1,6 @@
 //! The RISC-V target of callpipe.
 
-mod abi;
+pub mod abi;
 mod backend;
 pub mod isa;
 mod link;

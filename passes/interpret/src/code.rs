@@ -1,0 +1,145 @@
+//! A function flattened for running: one list of steps, on registers that are numbered densely.
+
+use callpipe_core::{Name, Origin};
+use callpipe_ir::{
+    Block, Constant, Definition, Function, Instruction, Op, Slot, Terminator, Type, Value,
+};
+use cranelift_entity::{EntityRef, SecondaryMap};
+use rustc_hash::FxHashMap;
+
+use crate::datum::{Datum, Source};
+use crate::objects::Objects;
+
+/// Where a value is kept.
+#[derive(Clone, Copy, Default)]
+pub enum Home {
+    /// Nowhere, since nothing uses it.
+    #[default]
+    None,
+    /// In this register of the frame.
+    Register(u32),
+    /// In this entry of [`Code::constants`].
+    Constant(u32),
+}
+
+pub enum Step<'a> {
+    Instruction {
+        instruction: &'a Instruction,
+        /// The types of the last operand and of the result.
+        types: (Type, Type),
+    },
+    Terminator(Block, &'a Terminator),
+}
+
+impl Step<'_> {
+    pub fn origin(&self) -> Origin {
+        match self {
+            Step::Instruction { instruction, .. } => instruction.origin,
+            Step::Terminator(_, terminator) => terminator.origin,
+        }
+    }
+}
+
+pub struct Code<'a> {
+    pub function: &'a Function,
+    /// The address of its stub.
+    pub address: u64,
+    pub steps: Vec<Step<'a>>,
+    /// The first step of each block.
+    pub starts: SecondaryMap<Block, usize>,
+    /// For each value, by its index.
+    pub homes: Vec<Home>,
+    pub register_count: usize,
+    pub constants: Vec<Datum>,
+    /// The registers that start undefined, each with the name of its variable.
+    pub variables: Vec<(u32, Option<Name>)>,
+    /// The registers that hold the address of a slot plus an offset, sorted by slot.
+    pub slot_addresses: Vec<(Slot, u32, i64)>,
+    /// The address of each label.
+    pub labels: FxHashMap<Name, u64>,
+    /// Whether its values are wanted as [`Sample`](crate::Sample)s.
+    pub is_sampled: bool,
+}
+
+impl<'a> Code<'a> {
+    pub fn new(
+        function: &'a Function,
+        address: u64,
+        addresses: &FxHashMap<Name, u64>,
+        objects: &Objects,
+    ) -> Self {
+        let labels = function.labels.iter();
+        let mut code = Self {
+            function,
+            address,
+            steps: Vec::new(),
+            starts: SecondaryMap::new(),
+            homes: vec![Home::None; function.value_bound()],
+            register_count: 0,
+            constants: Vec::new(),
+            variables: Vec::new(),
+            slot_addresses: Vec::new(),
+            labels: labels.map(|&label| (label, addresses[&label])).collect(),
+            is_sampled: false,
+        };
+        let mut values = Vec::new();
+        function.for_each_use(|value| values.push(value));
+        for &block in function.blocks() {
+            code.starts[block] = code.steps.len();
+            values.extend(function.parameters(block));
+            for instruction in function.insts(block).map(|inst| &function[inst]) {
+                values.extend(instruction.result);
+                let type_of =
+                    |value: Option<Value>| value.map_or(Type::I32, |v| function.type_of(v));
+                let from = type_of(instruction.args.last().copied());
+                let types = (from, type_of(instruction.result));
+                if instruction.op != Op::Fence {
+                    code.steps.push(Step::Instruction { instruction, types });
+                }
+            }
+            code.steps
+                .push(Step::Terminator(block, function.terminator(block)));
+        }
+        for value in values {
+            if matches!(code.homes[value.index()], Home::None) {
+                code.homes[value.index()] = code.new_home(value, addresses, objects);
+            }
+        }
+        code.slot_addresses.sort_unstable();
+        code
+    }
+
+    fn new_home(
+        &mut self,
+        value: Value,
+        addresses: &FxHashMap<Name, u64>,
+        objects: &Objects,
+    ) -> Home {
+        let register = self.register_count as u32;
+        let mut constant = |datum| {
+            self.constants.push(datum);
+            Home::Constant(self.constants.len() as u32 - 1)
+        };
+        match self.function.definition(value) {
+            Definition::Constant(Constant::Number(bits)) => return constant(Datum::number(bits)),
+            Definition::Constant(Constant::Undefined) => {
+                return constant(Datum::undefined(Source::Variable(None)));
+            }
+            Definition::Constant(Constant::Symbol(name, offset)) => {
+                let mut pointer = objects.pointer_to(addresses[&name]);
+                pointer.bits = objects.pointer.wrap(pointer.bits + i128::from(offset));
+                return constant(pointer);
+            }
+            Definition::Constant(Constant::Slot(slot, offset)) => {
+                self.slot_addresses.push((slot, register, offset));
+            }
+            Definition::Variable => {
+                let name = self.function.name_of(value);
+                self.variables.push((register, name));
+            }
+            Definition::Result(_) | Definition::Parameter(_) => {}
+        }
+        self.register_count += 1;
+        Home::Register(register)
+    }
+}

@@ -1,0 +1,148 @@
+//! A value at run time: its bits, which of them are undefined, and where it came from.
+//!
+//! Copying an undefined value, or computing with it, is harmless: C programs do it to padding and
+//! bit-fields, and optimised code does it speculatively. So undefined bits travel with the value,
+//! and only a use that matters is an error.
+
+use callpipe_core::{Diagnostic, Name, Origin};
+use callpipe_ir::{Op, Type, evaluate};
+
+use crate::objects::ObjectId;
+
+/// No object lies below this address, so a smaller number is an offset and not a pointer.
+const LOWEST_ADDRESS: u128 = 1 << 16;
+
+#[derive(Clone, Copy, Default)]
+pub struct Datum {
+    /// In the form of [`callpipe_ir::Constant::Number`].
+    pub bits: i128,
+    /// The undefined bits, sign-extended like `bits`. For a 128-bit type, all or none.
+    pub undefined: i64,
+    pub source: Source,
+}
+
+/// The object that a pointer belongs to, or why a value is undefined.
+#[derive(Clone, Copy, Default)]
+pub enum Source {
+    #[default]
+    Unknown,
+    Object(ObjectId),
+    Variable(Option<Name>),
+    Read(Origin),
+    Overflow(Origin),
+    Unspecified(Origin),
+}
+
+impl Datum {
+    pub fn number(bits: i128) -> Self {
+        Self {
+            bits,
+            ..Self::default()
+        }
+    }
+
+    pub fn undefined(source: Source) -> Self {
+        Self {
+            bits: 0,
+            undefined: -1,
+            source,
+        }
+    }
+
+    pub fn object(&self) -> Option<ObjectId> {
+        match self.source {
+            Source::Object(object) => Some(object),
+            _ => None,
+        }
+    }
+
+    /// The bits, for a use at `origin` that `what` describes and that needs them all.
+    #[inline]
+    pub fn require(&self, what: &str, origin: Origin) -> Result<i128, Box<Diagnostic>> {
+        if self.undefined == 0 {
+            Ok(self.bits)
+        } else {
+            Err(Box::new(self.complain(what, origin)))
+        }
+    }
+
+    #[cold]
+    fn complain(&self, what: &str, origin: Origin) -> Diagnostic {
+        let error = |cause: &str| Diagnostic::error(origin, format!("{what} depends on {cause}"));
+        match self.source {
+            Source::Variable(Some(name)) => error(&format!("the uninitialised variable `{name}`")),
+            Source::Read(at) => error("uninitialised memory").note(at, "it is read here"),
+            Source::Overflow(at) => error("a signed overflow").note(at, "this overflows"),
+            Source::Unspecified(at) => error("an operation with no defined result")
+                .note(at, "an operand is out of range here"),
+            _ => error("an uninitialised value"),
+        }
+    }
+}
+
+/// Applies an arithmetic operation. `from` and `to` are as for [`evaluate`].
+#[inline]
+pub fn compute(op: Op, from: Type, to: Type, args: &[Datum], origin: Origin) -> Datum {
+    let (a, b) = (&args[0], &args[args.len() - 1]);
+    let middle = &args[args.len() / 2];
+    let numbers = [a.bits, middle.bits, b.bits];
+    let Some(bits) = evaluate(op, from, to, &numbers[..args.len()]) else {
+        return Datum::undefined(Source::Unspecified(origin));
+    };
+    if a.undefined | middle.undefined | b.undefined == 0 {
+        let source = match (op, a.object(), b.object()) {
+            (Op::Add, Some(_), None) => a.source,
+            (Op::Add, None, Some(_)) => b.source,
+            (Op::Sub, Some(_), None) if b.bits.unsigned_abs() < LOWEST_ADDRESS => a.source,
+            _ => Source::Unknown,
+        };
+        return Datum {
+            bits,
+            undefined: 0,
+            source,
+        };
+    }
+    let undefined = match op {
+        _ if op.is_comparison() => {
+            let differ = (a.bits ^ b.bits) as i64 & !(a.undefined | b.undefined) != 0;
+            i64::from(!(differ && matches!(op, Op::Eq | Op::Ne)))
+        }
+        _ if from.bits() > 64 || to.bits() > 64 => -1,
+        _ => to.wrap(undefined_bits(op, from, to, a, b).into()) as i64,
+    };
+    let cause = args.iter().find(|arg| arg.undefined != 0);
+    let cause = cause.filter(|_| undefined != 0);
+    Datum {
+        bits,
+        undefined,
+        source: cause.map_or(Source::Unknown, |cause| cause.source),
+    }
+}
+
+fn undefined_bits(op: Op, from: Type, to: Type, a: &Datum, b: &Datum) -> i64 {
+    let either = a.undefined | b.undefined;
+    let (x, y) = (a.bits as i64, b.bits as i64);
+    let moved = || evaluate(op, from, to, &[a.undefined.into(), b.bits]).map_or(-1, |m| m as i64);
+    match op {
+        Op::And => either & (x | a.undefined) & (y | b.undefined),
+        Op::Or => either & (!x | a.undefined) & (!y | b.undefined),
+        Op::Xor | Op::Bitcast | Op::SExt | Op::Trunc => either,
+        Op::Mul if [a, b].iter().any(|arg| arg.bits == 0 && arg.undefined == 0) => 0,
+        // A carry spreads upwards only.
+        Op::Add | Op::Sub | Op::Mul => either | either.wrapping_neg(),
+        Op::Shl | Op::LShr | Op::AShr if b.undefined == 0 => moved(),
+        Op::SExt8 | Op::SExt16 | Op::ZExt | Op::ByteSwap => moved(),
+        _ => -1,
+    }
+}
+
+/// Whether the exact result of a signed `add`, `sub` or `mul` is not `result`.
+pub fn overflows(op: Op, a: i128, b: i128, result: i128) -> bool {
+    let exact = match op {
+        Op::Add => a.checked_add(b),
+        Op::Sub => a.checked_sub(b),
+        Op::Mul => a.checked_mul(b),
+        _ => return false,
+    };
+    exact != Some(result)
+}

@@ -1,0 +1,324 @@
+//! What each instruction and terminator does.
+
+use callpipe_core::Origin;
+use callpipe_ir::{
+    Block, Detail, Effect, Exit, Instruction, MemoryType, Op, Terminator, Type, Value,
+};
+use callpipe_machine::hart::Hart;
+use callpipe_machine::memory::Memory;
+use callpipe_riscv::abi::is_passed_by_reference;
+use callpipe_riscv::target::STACK_ALIGN;
+use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
+
+use crate::Sample;
+use crate::code::Step;
+use crate::datum::{Datum, Source, compute, overflows};
+use crate::frames::{Frame, Interpreter, Stop, undefined};
+
+/// The values of all samples together.
+const MAX_SAMPLED_VALUES: usize = 8 << 20;
+
+impl Interpreter<'_> {
+    /// Runs the newest frame from `step` until the machine has to go on, at `hart.pc`.
+    pub fn execute(
+        &mut self,
+        mut step: usize,
+        hart: &mut Hart,
+        memory: &mut Memory,
+    ) -> Result<(), Stop> {
+        loop {
+            self.steps += 1;
+            let code = self.frame().code;
+            step = match code.steps[step] {
+                Step::Instruction { instruction, .. } if instruction.op == Op::Call => {
+                    self.frame_mut().step = step;
+                    if !self.call(instruction, hart, memory)? {
+                        return Ok(());
+                    }
+                    0
+                }
+                Step::Instruction { instruction, types } => {
+                    let datum = self.instruction(instruction, types, memory)?;
+                    if let Some(result) = instruction.result {
+                        self.set(result, datum);
+                    }
+                    step + 1
+                }
+                Step::Terminator(block, terminator) => {
+                    if self.steps > self.settings.max_steps {
+                        return Err(Stop::OutOfSteps);
+                    }
+                    if code.is_sampled {
+                        self.sample(block);
+                    }
+                    match self.terminator(terminator, hart, memory)? {
+                        Some(next) => next,
+                        None => return Ok(()),
+                    }
+                }
+            };
+        }
+    }
+
+    /// Starts a call, and says whether the interpreter goes on with it rather than the machine.
+    fn call(
+        &mut self,
+        call: &Instruction,
+        hart: &mut Hart,
+        memory: &mut Memory,
+    ) -> Result<bool, Stop> {
+        let target = self.get(call.args[0]).require("a callee", call.origin)?;
+        let target = self.objects.address(target);
+        let args: SmallVec<[Datum; 8]> = call.args[1..].iter().map(|&arg| self.get(arg)).collect();
+        let signature = call.signature().expect("a call has a signature");
+        match self.functions.get(&target) {
+            Some(code) if signature.fixed.is_none() && code.function.signature() == signature => {
+                self.call_directly(code, &args, call.origin, memory)?;
+                Ok(true)
+            }
+            _ => {
+                self.call_machine(target, signature, &args, call.origin, hart, memory)?;
+                Ok(false)
+            }
+        }
+    }
+
+    /// The next step, or `None` if the machine goes on.
+    fn terminator(
+        &mut self,
+        terminator: &Terminator,
+        hart: &mut Hart,
+        memory: &mut Memory,
+    ) -> Result<Option<usize>, Stop> {
+        let (code, origin) = (self.frame().code, terminator.origin);
+        let operand = terminator.operand.map(|operand| self.get(operand));
+        let operand = operand.unwrap_or(Datum::undefined(Source::Unknown));
+        let edge = match &terminator.exit {
+            Exit::Jump => 0,
+            Exit::Branch { .. } | Exit::Switch(_) => terminator
+                .edge_taken(operand.require("a branch", origin)?)
+                .expect("branches and switches take an edge"),
+            Exit::IndirectJump(labels) => {
+                let address = self.objects.address(operand.require("a jump", origin)?);
+                let edge = labels
+                    .iter()
+                    .position(|label| code.labels[label] == address);
+                edge.ok_or_else(|| undefined(origin, "a jump to what is no label of the function"))?
+            }
+            Exit::Return if self.frame().machine_caller.is_some() => {
+                self.return_to_machine(&operand, origin, hart, memory)?;
+                return Ok(None);
+            }
+            Exit::Return => {
+                self.pop_frame();
+                let Frame { code, step, .. } = *self.frame();
+                if let Step::Instruction { instruction, .. } = code.steps[step]
+                    && let Some(result) = instruction.result
+                {
+                    self.set(result, operand);
+                }
+                return Ok(Some(step + 1));
+            }
+            Exit::Trap => {
+                self.leave_for(self.trap_stub, hart, memory)?;
+                return Ok(None);
+            }
+            Exit::Unreachable => {
+                return Err(undefined(origin, "control reaches an unreachable place"));
+            }
+        };
+        let edge = &terminator.edges[edge];
+        if !edge.args.is_empty() {
+            let args: SmallVec<[Datum; 8]> = edge.args.iter().map(|&arg| self.get(arg)).collect();
+            for (&parameter, arg) in code.function.parameters(edge.block).iter().zip(args) {
+                self.set(parameter, arg);
+            }
+        }
+        Ok(Some(code.starts[edge.block]))
+    }
+
+    #[inline]
+    fn instruction(
+        &mut self,
+        instruction: &Instruction,
+        (from, to): (Type, Type),
+        memory: &mut Memory,
+    ) -> Result<Datum, Stop> {
+        let (op, origin) = (instruction.op, instruction.origin);
+        let mut args = [Datum::default(); 3];
+        for (datum, &arg) in args.iter_mut().zip(&instruction.args) {
+            *datum = self.get(arg);
+        }
+        let [first, second, third] = &args;
+        Ok(match (op, instruction.access()) {
+            (Op::Copy, _) => *first,
+            (Op::Select, _) if first.bits as i64 & !first.undefined != 0 => *second,
+            (Op::Select, _) if first.undefined != 0 => Datum::undefined(first.source),
+            (Op::Select, _) => *(if first.bits != 0 { second } else { third }),
+            (Op::Load, Some(access)) => self.objects.load(access.ty, first, origin, memory)?,
+            (Op::Store, Some(access)) => {
+                let size = access.ty.bytes();
+                self.objects.store(size, first, second, origin, memory)?;
+                Datum::default()
+            }
+            (_, Some(access)) => self.atomic(op, access.ty, &args, origin, memory)?,
+            _ if op.effect() == Effect::Pure => {
+                let result = compute(op, from, to, &args[..instruction.args.len()], origin);
+                if !instruction.no_signed_wrap
+                    || result.undefined != 0
+                    || !overflows(op, first.bits, second.bits, result.bits)
+                {
+                    result
+                } else if self.settings.is_source {
+                    let (a, b) = (first.bits, second.bits);
+                    let message = format!("signed overflow: `{op}` of {a} and {b} in `{to}`");
+                    return Err(undefined(origin, message));
+                } else {
+                    Datum::undefined(Source::Overflow(origin))
+                }
+            }
+            _ if op.effect() == Effect::Traps => {
+                if second.require("a divisor", origin)? == 0 {
+                    return Err(undefined(origin, "division by zero"));
+                }
+                let result = compute(op, from, to, &args[..2], origin);
+                if result.undefined != 0 && first.undefined == 0 {
+                    let message = format!("signed overflow: `{op}` of {} and -1", first.bits);
+                    return Err(undefined(origin, message));
+                }
+                result
+            }
+            _ => self.on_pointers(instruction, &args, to, memory)?,
+        })
+    }
+
+    /// There is only one thread, so an atomic operation is a load and a store.
+    fn atomic(
+        &mut self,
+        op: Op,
+        ty: MemoryType,
+        [pointer, operand, replacement]: &[Datum; 3],
+        origin: Origin,
+        memory: &mut Memory,
+    ) -> Result<Datum, Stop> {
+        let old = self.objects.load(ty, pointer, origin, memory)?;
+        let whole = ty.value_type();
+        let combined = |op| compute(op, whole, whole, &[old, *operand], origin);
+        let new = match op {
+            Op::AtomicAdd => combined(Op::Add),
+            Op::AtomicAnd => combined(Op::And),
+            Op::AtomicOr => combined(Op::Or),
+            Op::AtomicXor => combined(Op::Xor),
+            Op::CompareSwap if old.bits == ty.wrap(operand.bits) => *replacement,
+            Op::CompareSwap => old,
+            _ => *operand,
+        };
+        let size = ty.bytes();
+        self.objects.store(size, pointer, &new, origin, memory)?;
+        Ok(old)
+    }
+
+    /// The operations on areas of memory, the stack and `va_list`s.
+    fn on_pointers(
+        &mut self,
+        instruction: &Instruction,
+        [first, second, third]: &[Datum; 3],
+        result: Type,
+        memory: &mut Memory,
+    ) -> Result<Datum, Stop> {
+        let origin = instruction.origin;
+        let pointer = self.objects.pointer;
+        let size = |datum: &Datum| {
+            let bits = datum.require("a size", origin);
+            bits.map(|bits| pointer.unsigned(bits) as u64)
+        };
+        match (instruction.op, &instruction.detail) {
+            (Op::MemCopy, _) => {
+                self.objects
+                    .copy(first, second, size(third)?, origin, memory)?;
+            }
+            (Op::MemSet, _) => {
+                self.objects
+                    .fill(first, second, size(third)?, origin, memory)?;
+            }
+            (Op::Expire, _) => self.objects.forget_contents(first, memory),
+            (Op::Alloca, _) => {
+                let align = instruction.alignment().max(STACK_ALIGN);
+                return self.allocate(size(first)?, align, None, memory);
+            }
+            (Op::StackSave, _) => return Ok(self.objects.raw_pointer(self.stack_pointer)),
+            (Op::StackRestore, _) => self.restore_stack(size(first)?),
+            (Op::FrameAddress, _) => return Ok(self.objects.raw_pointer(self.frame().stack_top)),
+            (Op::ReturnAddress, _) => {
+                let address = match &self.frame().machine_caller {
+                    Some(caller) => caller.return_address,
+                    None => self.frames[self.frames.len() - 2].code.address,
+                };
+                return Ok(self.objects.raw_pointer(address));
+            }
+            (Op::VaStart, _) => {
+                let caller = self.frame().machine_caller.as_ref();
+                let start = caller.map_or(0, |caller| caller.variadic_arguments);
+                let start = self.objects.raw_pointer(start);
+                self.objects
+                    .store(pointer.bytes(), first, &start, origin, memory)?;
+            }
+            (Op::VaArg, _) => {
+                let bytes = result.bytes();
+                let argument = self.next_argument(first, bytes.into(), bytes, origin, memory)?;
+                return Ok(self
+                    .objects
+                    .load(result.into(), &argument, origin, memory)?);
+            }
+            (Op::VaArgAggregate, Detail::Aggregate(layout)) => {
+                if layout.size > 0 {
+                    let from =
+                        self.next_argument(first, layout.size, layout.align, origin, memory)?;
+                    self.objects
+                        .copy(second, &from, layout.size, origin, memory)?;
+                }
+            }
+            (op, _) => unreachable!("`{op}` is handled elsewhere"),
+        }
+        Ok(Datum::default())
+    }
+
+    /// Steps the `va_list` at `list` past an argument, and returns where that argument is.
+    fn next_argument(
+        &mut self,
+        list: &Datum,
+        size: u64,
+        align: u32,
+        origin: Origin,
+        memory: &mut Memory,
+    ) -> Result<Datum, Stop> {
+        let (objects, word) = (&mut self.objects, self.processor.word_bytes());
+        let pointer = objects.pointer.into();
+        if is_passed_by_reference(size, self.processor) {
+            let place = self.next_argument(list, word.into(), word, origin, memory)?;
+            return Ok(self.objects.load(pointer, &place, origin, memory)?);
+        }
+        let next = objects.load(pointer, list, origin, memory)?;
+        let next = objects.address(next.require("a `va_list`", origin)?);
+        let align = u64::from(align.clamp(word, STACK_ALIGN));
+        let start = next.wrapping_add(align - 1) & !(align - 1);
+        let after = objects.raw_pointer(start.wrapping_add(size.next_multiple_of(word.into())));
+        objects.store(word, list, &after, origin, memory)?;
+        Ok(objects.raw_pointer(start))
+    }
+
+    /// Records the running function's values, at visits to `block` that get ever rarer.
+    fn sample(&mut self, block: Block) {
+        self.visits[block] += 1;
+        let (visit, count) = (self.visits[block], self.frame().code.homes.len());
+        if visit.is_power_of_two() && self.samples.len() * count < MAX_SAMPLED_VALUES {
+            let values = (0..count).map(|index| self.get(Value::new(index)).bits);
+            self.samples.push(Sample {
+                block,
+                visit,
+                values: values.collect(),
+            });
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Runs a program, interpreted or compiled, and compares what it does.
+
+use callpipe_core::plan::Stage;
+use callpipe_core::{Diagnostic, Name, Origin, Result};
+use callpipe_interpret::{Bodies, End, Run, Settings, hollow_out};
+use callpipe_ir::Platform;
+use callpipe_machine::memory::PAGE_SIZE;
+use callpipe_machine::{Ending, Layout, Process};
+
+use crate::chain::{Chain, each};
+use crate::program::{Form, Program, Unit};
+
+/// The most characters of a line of output that a report quotes.
+const MAX_QUOTED: usize = 100;
+
+/// A way to run a program.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Judge {
+    /// Exact about what IR means, and independent of the back end.
+    Interpreter,
+    /// Quick, and takes any form.
+    Machine,
+}
+
+/// Where things are in memory, which should make no difference.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Placement {
+    Usual,
+    Shifted,
+}
+
+/// Lenient settings, as optimised IR needs.
+pub fn settings(max_steps: u64) -> Settings {
+    Settings {
+        is_source: false,
+        is_strict: false,
+        max_steps,
+        filler: 0xaa,
+        sampled: None,
+    }
+}
+
+impl Chain<'_> {
+    /// Runs `program` with the functions that `is_interpreted` picks, by file and name, as IR.
+    pub(crate) fn interpret_some(
+        &self,
+        program: &Program,
+        settings: &Settings,
+        placement: Placement,
+        is_interpreted: impl Fn(usize, Name) -> bool + Sync,
+    ) -> Result<Run> {
+        let pointer = self.session.target().service::<Platform>()?.pointer_type;
+        let numbered: Vec<_> = program.iter().enumerate().collect();
+        let split = each(&numbered, |&(file, unit)| {
+            let Some(module) = unit.ir() else {
+                return Ok((unit.clone(), None));
+            };
+            let (mut shell, bodies) =
+                hollow_out(module, file, pointer, |name| is_interpreted(file, name))?;
+            if placement == Placement::Shifted {
+                // It moves all code and data that follow.
+                let padding = format!(".text\n.zero {}", PAGE_SIZE + 16);
+                shell.header.assembly.push((padding, Origin::NONE));
+            }
+            Ok((Unit::new(Form::Ir(shell)), Some(bodies)))
+        })?;
+        let (shells, bodies): (Program, Vec<_>) = split.into_iter().unzip();
+        let bodies: Vec<_> = bodies.into_iter().flatten().collect();
+        self.link_and_run(&shells, &self.tail[..1], &bodies, settings, placement)
+    }
+
+    pub(crate) fn interpret(&self, program: &Program, settings: &Settings) -> Result<Run> {
+        self.interpret_some(program, settings, Placement::Usual, |_, _| true)
+    }
+
+    /// Whether `program` does as `expected` with other addresses and other rubbish in memory.
+    pub(crate) fn is_stable(&self, program: &Program, expected: &Expected) -> bool {
+        let settings = Settings {
+            filler: 0,
+            ..settings(expected.max_steps)
+        };
+        let run = self.interpret_some(program, &settings, Placement::Shifted, |_, _| true);
+        expected.difference(run).is_none()
+    }
+
+    pub(crate) fn link_and_run(
+        &self,
+        program: &Program,
+        tail: &[&Stage],
+        bodies: &[Bodies],
+        settings: &Settings,
+        placement: Placement,
+    ) -> Result<Run> {
+        let shift = if placement == Placement::Shifted {
+            259 * PAGE_SIZE
+        } else {
+            0
+        };
+        let layout = |xlen| {
+            let usual = Layout::linux(xlen);
+            Layout {
+                stack_top: usual.stack_top - shift,
+                mappings_top: usual.mappings_top - shift,
+                ..usual
+            }
+        };
+        let mut process = Process::load(self.link(program, tail)?, &self.session.guest, layout)?;
+        process.heap.start += shift;
+        callpipe_interpret::run(&process, bodies, settings, &self.session)
+    }
+
+    pub(crate) fn run(&self, program: &Program, judge: Judge, max_steps: u64) -> Result<Run> {
+        let settings = &settings(max_steps);
+        match judge {
+            Judge::Interpreter => self.interpret(program, settings),
+            Judge::Machine => {
+                self.link_and_run(program, &self.tail[..1], &[], settings, Placement::Usual)
+            }
+        }
+    }
+}
+
+/// What a program should do.
+pub struct Expected {
+    pub ending: Ending,
+    pub run: Run,
+    /// After this many steps, a version of it is taken to hang.
+    pub max_steps: u64,
+}
+
+/// How a run differs from what was expected.
+pub struct Difference {
+    pub origin: Origin,
+    pub text: String,
+}
+
+impl Expected {
+    pub fn difference(&self, run: Result<Run>) -> Option<Difference> {
+        let at = |what: &str, said: Diagnostic| Difference {
+            origin: said.origin,
+            text: format!("{what}: {}", said.message),
+        };
+        let run = match run {
+            Ok(run) => run,
+            Err(error) => {
+                let unknown = || Diagnostic::error(Origin::NONE, "a pass failed");
+                let said = error.into_diagnostic().unwrap_or_else(unknown);
+                return Some(at("the program cannot be built", said));
+            }
+        };
+        let text = match run.end {
+            End::Undefined(said) => return Some(at("the program has undefined behaviour", *said)),
+            End::StackOverflow => "the program overflows its stack".into(),
+            End::Process(ending) if !is_same(ending, self.ending) => {
+                let (now, before) = (describe(ending), describe(self.ending));
+                format!("the program {now}, where the source {before}")
+            }
+            End::Process(_) => {
+                first_difference("output", &self.run.output, &run.output).or_else(|| {
+                    first_difference("error output", &self.run.error_output, &run.error_output)
+                })?
+            }
+        };
+        let origin = Origin::NONE;
+        Some(Difference { origin, text })
+    }
+}
+
+/// Faults are the same if their signals are, wherever they happen.
+fn is_same(a: Ending, b: Ending) -> bool {
+    match (a, b) {
+        (Ending::Fault(a), Ending::Fault(b)) => a.signal() == b.signal(),
+        _ => a == b,
+    }
+}
+
+pub fn describe(ending: Ending) -> String {
+    match ending {
+        Ending::Exit(status) => format!("exits with {status}"),
+        Ending::Fault(fault) => format!("is killed by {}", fault.signal()),
+        Ending::Limit(_) => "does not end".into(),
+    }
+}
+
+fn first_difference(stream: &str, expected: &[u8], actual: &[u8]) -> Option<String> {
+    if expected == actual {
+        return None;
+    }
+    let same = expected
+        .iter()
+        .zip(actual)
+        .take_while(|(a, b)| a == b)
+        .count();
+    let lines = || expected[..same].split(|&byte| byte == b'\n');
+    let column = lines().next_back().map_or(0, <[u8]>::len);
+    let start = same - column.min(MAX_QUOTED / 2);
+    let quote = |all: &[u8]| match all[start..].split_inclusive(|&byte| byte == b'\n').next() {
+        Some(line) => format!("\"{}\"", line[..line.len().min(MAX_QUOTED)].escape_ascii()),
+        None => "missing".into(),
+    };
+    let (number, expected, actual) = (lines().count(), quote(expected), quote(actual));
+    Some(format!(
+        "line {number} of the {stream} is {actual}, and should be {expected}"
+    ))
+}

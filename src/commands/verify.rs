@@ -1,0 +1,93 @@
+//! `callpipe verify`
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use callpipe_core::{Error, Result, Sources};
+use callpipe_verify::{Blame, Chain, DEFAULT_MAX_STEPS, Verdict};
+use clap::Args;
+
+use crate::console::{self, Failure, Status};
+use crate::job::{GuestOptions, Job, JobOptions};
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    job: JobOptions,
+    #[command(flatten)]
+    guest: GuestOptions,
+    /// Give the program FILE as its standard input [default: empty]
+    #[arg(long, value_name = "FILE", help_heading = "Executing")]
+    stdin: Option<PathBuf>,
+    /// Give up on a program that runs more than N instructions of IR
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_STEPS, help_heading = "Verifying")]
+    max_steps: u64,
+    /// Run the program after every pass, to find a fault that a later pass hides
+    #[arg(long, help_heading = "Verifying")]
+    each: bool,
+    /// Write a small reproducer and its pipeline into DIR
+    #[arg(long, value_name = "DIR", help_heading = "Verifying")]
+    reduce: Option<PathBuf>,
+    /// Stop reducing after this long, and keep the smallest case so far
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 60,
+        requires = "reduce",
+        help_heading = "Verifying"
+    )]
+    reduce_seconds: u32,
+}
+
+pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
+    let Job { mut session, plan } = options.job.job(Some("executable"), sources)?;
+    session.guest = options.guest.guest()?;
+    if let Some(path) = &options.stdin {
+        let unreadable = |why| Error::new(format!("cannot read `{}`: {why}", path.display()));
+        session.guest.input = Some(std::fs::read(path).map_err(unreadable)?);
+    }
+    let chain = Chain::new(&plan, session, options.max_steps).map_err(Failure::usage)?;
+    let report = |diagnostic| console::report(&diagnostic, sources);
+    match chain.verify(options.each, &mut |diagnostic| report(diagnostic))? {
+        Verdict::Right(summary) => {
+            eprintln!("{summary}");
+            return Ok(0);
+        }
+        Verdict::Undefined(diagnostic) => report(diagnostic),
+        Verdict::Wrong(blame) => {
+            report(blame.diagnostic());
+            console::print(&blame.diff)?;
+            if let Some(folder) = &options.reduce {
+                let time = Duration::from_secs(options.reduce_seconds.into());
+                reduce(&chain, &blame, time, folder, sources)?;
+            }
+        }
+    }
+    Ok(1)
+}
+
+fn reduce(
+    chain: &Chain,
+    blame: &Blame,
+    time: Duration,
+    folder: &Path,
+    sources: &Sources,
+) -> Result<()> {
+    console::create_folder(folder)?;
+    let reproducer = chain.reduce(blame, time)?;
+    for (name, text) in &reproducer.files {
+        console::write_file(&folder.join(name), text.as_bytes(), false, sources)?;
+    }
+    eprintln!(
+        "reduced to {} lines of IR{}; `callpipe verify {}` repeats the fault",
+        reproducer.lines,
+        if reproducer.is_finished {
+            ""
+        } else {
+            " when the time ran out"
+        },
+        folder.join(callpipe_verify::PIPELINE_FILE).display()
+    );
+    Ok(())
+}
