@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::{Diagnostic, Guest, Origin, Severity, SourceFile, Sources, Target};
+use crate::plan::SharedInfluences;
+use crate::{Cache, Diagnostic, Guest, Origin, Severity, SourceFile, Sources, Target};
 
 /// Parsers recurse as deeply as their input nests. Untouched stack costs only address space.
 const STACK_BYTES: usize = 256 << 20;
@@ -63,6 +64,10 @@ pub struct Session {
     pub guest: Guest,
     /// Whether passes explain their decisions.
     pub wants_remarks: bool,
+    /// Where to keep the results of compiling, and to look for them first.
+    pub cache: Option<Cache>,
+    /// Present while passes work towards a cache entry.
+    pub(crate) influences: Option<SharedInfluences>,
 }
 
 impl Session {
@@ -73,12 +78,17 @@ impl Session {
             target: target.into(),
             guest: Guest::default(),
             wants_remarks: false,
+            cache: None,
+            influences: None,
         }
     }
 
     /// A session for a build inside this one, with the same files and target and default settings.
     pub fn nested(&self) -> Self {
-        Self::new(self.sources.clone(), self.target.clone())
+        Self {
+            influences: self.influences.clone(),
+            ..Self::new(self.sources.clone(), self.target.clone())
+        }
     }
 
     /// The files read so far.
@@ -132,12 +142,31 @@ impl<'a> Context<'a> {
 
     /// Reads a file from disk or from a [`Mount`](crate::Mount).
     pub fn read_file(&self, path: &Path) -> io::Result<Arc<SourceFile>> {
-        self.sources().read(path, false)
+        self.read(path, false)
     }
 
     /// Reads a file that belongs to the system, which views fold away.
     pub fn read_system_file(&self, path: &Path) -> io::Result<Arc<SourceFile>> {
-        self.sources().read(path, true)
+        self.read(path, true)
+    }
+
+    fn read(&self, path: &Path, is_system: bool) -> io::Result<Arc<SourceFile>> {
+        let read = self.sources().read(path, is_system);
+        if let Some(influences) = &self.session.influences {
+            influences
+                .lock()
+                .unwrap()
+                .record(path.into(), is_system, &read);
+        }
+        read
+    }
+
+    /// Keeps the result out of the cache. A pass must call this if it depends on more than its
+    /// input, its options, the target and [`Context::read_file`], or does more than make its result.
+    pub fn forbid_caching(&self) {
+        if let Some(influences) = &self.session.influences {
+            influences.lock().unwrap().is_unrepeatable = true;
+        }
     }
 
     /// Records a diagnostic and goes on. A pass that reports an error fails, whatever it returns.

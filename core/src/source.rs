@@ -125,6 +125,16 @@ impl SourceFile {
         Origin(self.start + offset as u32)
     }
 
+    /// The reverse of [`SourceFile::origin`].
+    pub(crate) fn offset_of(&self, origin: Origin) -> Option<usize> {
+        let offset = origin.0.checked_sub(self.start)? as usize;
+        (offset <= self.bytes.len()).then_some(offset)
+    }
+
+    pub(crate) fn has_line_markers(&self) -> bool {
+        !self.line_markers.read().unwrap().is_empty()
+    }
+
     /// Declares that the line which starts at `offset` is `line` of `file`, as `#line` does.
     pub fn set_line(&self, offset: usize, file: &str, line: u32, is_system: bool) {
         let marker = LineMarker {
@@ -272,11 +282,17 @@ impl Sources {
         })
     }
 
-    /// The file and offset of `origin`; for an expanded token, those of the outermost macro use.
-    pub fn locate(&self, mut origin: Origin) -> Option<(Arc<SourceFile>, usize)> {
+    /// `origin` itself, or for an expanded token the outermost macro use.
+    pub(crate) fn outermost(&self, mut origin: Origin) -> Origin {
         while let Some(expansion) = self.expansion(origin) {
             origin = expansion.call_site;
         }
+        origin
+    }
+
+    /// The file and offset of `origin`; for an expanded token, those of the outermost macro use.
+    pub fn locate(&self, origin: Origin) -> Option<(Arc<SourceFile>, usize)> {
+        let origin = self.outermost(origin);
         let files = self.files.read().unwrap();
         let file = &files[files
             .partition_point(|file| file.start <= origin.0)

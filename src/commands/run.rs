@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use callpipe_core::plan::{Finished, Observation, Output, Stage, Verifier};
-use callpipe_core::{Error, Json, Observer, Result, Session, Sources};
+use callpipe_core::{Cache, Error, Json, Observer, Result, Session, Sources};
 use callpipe_workbench::changes::Changes;
 use clap::{Args, ValueEnum};
 use serde_json::json;
@@ -72,6 +72,7 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     // An outcome that is printed or saved holds the program's output.
     session.guest.capture_output = options.emit.is_some() || options.output.is_some();
     session.wants_remarks = options.remarks;
+    session.cache = Cache::of_user().filter(|_| !options.job.build.no_cache);
     check_outputs(options, plan.output_count(), sources).map_err(Failure::usage)?;
 
     let temps = options
@@ -170,7 +171,7 @@ fn write_output(
 
 fn statistics(finished: &Finished) -> Json {
     let passes = finished.times.iter().map(
-        |pass| json!({ "name": pass.name, "seconds": pass.time.as_secs_f64(), "cached": false }),
+        |pass| json!({ "name": pass.name, "seconds": pass.time.as_secs_f64(), "cached": pass.is_cached }),
     );
     let mut all = json!({
         "passes": passes.collect::<Vec<_>>(),

@@ -230,7 +230,7 @@ fn the_bytes_are_the_same_for_any_thread_count() {
     let built = [1, 5].map(|jobs| {
         folder
             .callpipe(&format!(
-                "run full {} -j {jobs} --until link -o program",
+                "run full {} -j {jobs} --no-cache --until link -o program",
                 source.display()
             ))
             .success();

@@ -1,5 +1,6 @@
 //! Tests that use the `callpipe` binary as a user would.
 
+mod cache;
 mod calling_convention;
 mod cases;
 mod commands;

@@ -7,6 +7,7 @@ mod describe;
 mod fuse;
 mod graph;
 mod observer;
+mod reuse;
 mod schedule;
 mod stage;
 
@@ -17,6 +18,8 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 pub use describe::{lasting_path, pipeline_file};
 pub use observer::{Observation, Observer, Verifier};
+pub use reuse::CacheFormat;
+pub(crate) use reuse::SharedInfluences;
 pub use schedule::{Checkpoint, Finished, Output, PassTime};
 pub use stage::Stage;
 

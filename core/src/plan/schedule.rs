@@ -11,9 +11,11 @@ use std::time::{Duration, Instant};
 
 use petgraph::graph::NodeIndex;
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
+use super::reuse::{Reusable, SharedInfluences};
 use super::stage::{Form, Stage, Work};
-use super::{Node, Observation, Observer, Plan};
+use super::{Input, Node, Observation, Observer, Plan};
 use crate::runner::Runner;
 use crate::{
     AnyArtifact, Context, Diagnostic, Error, Name, Origin, Result, Session, Severity, Statistics,
@@ -54,6 +56,8 @@ pub struct PassTime {
     pub name: String,
     /// The time.
     pub time: Duration,
+    /// Whether the cache spared the pass all of its work.
+    pub is_cached: bool,
 }
 
 pub(super) type Report<'a> = dyn FnMut(Diagnostic) + Send + 'a;
@@ -75,6 +79,8 @@ pub(super) struct Scheduler<'a> {
     nanoseconds: Vec<AtomicU64>,
     statistics: Mutex<Statistics>,
     checkpoints: Mutex<Vec<Checkpoint>>,
+    /// The stages whose work on some file came from the cache.
+    spared: Mutex<FxHashSet<usize>>,
 }
 
 impl Plan {
@@ -102,16 +108,18 @@ impl Plan {
         };
         let outputs = with_threads(|| scheduler.finish_all(&self.outputs, report))?;
         let mut times = Vec::new();
+        let spared = scheduler.spared.into_inner().unwrap();
         for stage in &self.stages {
-            stage.walk(
-                &mut |stage| match scheduler.nanoseconds[stage.index].load(Relaxed) {
-                    0 => {}
-                    spent => times.push(PassTime {
+            stage.walk(&mut |stage| {
+                let spent = scheduler.nanoseconds[stage.index].load(Relaxed);
+                if spent > 0 || spared.contains(&stage.index) {
+                    times.push(PassTime {
                         name: stage.name.clone(),
                         time: Duration::from_nanos(spent),
-                    }),
-                },
-            );
+                        is_cached: spent == 0,
+                    });
+                }
+            });
         }
         Ok(Finished {
             outputs,
@@ -153,6 +161,7 @@ impl<'a> Scheduler<'a> {
             nanoseconds: (0..stage_count).map(|_| AtomicU64::new(0)).collect(),
             statistics: Mutex::default(),
             checkpoints: Mutex::default(),
+            spared: Mutex::default(),
         }
     }
 }
@@ -193,15 +202,27 @@ impl Scheduler<'_> {
         let nodes = plan.chain_to(last);
         let checkpoint = self.take_checkpoint(nodes[0]);
         let first_stage = checkpoint.as_ref().map_or(0, |kept| kept.stage + 1);
+        let chain = nodes.iter().filter_map(|&node| match plan.graph[node] {
+            Node::Stage { stage, form } => {
+                Some((&plan.stages[stage], &plan.stages[stage].forms[form]))
+            }
+            Node::Input(_) => None,
+        });
+        let mut chain: Vec<_> = chain
+            .filter(|(stage, _)| stage.index >= first_stage)
+            .collect();
         let (input, artifacts) = match &plan.graph[nodes[0]] {
             Node::Input(input) if let Some(kept) = checkpoint => {
                 (Some((kept.input, input.file.name())), vec![kept.artifact])
             }
             Node::Input(input) => {
-                let read = |cx: &Context| (input.format.read)(input.file.clone(), cx);
-                let artifact =
-                    self.guard(|| format!("reading `{}`", input.file.name()), report, read)?;
-                artifact.statistics(&mut self.statistics.lock().unwrap());
+                let artifact = match self.reusable(input, &chain) {
+                    Some(reusable) => {
+                        let covered: Vec<_> = chain.drain(..reusable.length).collect();
+                        self.run_through_cache(&reusable, &covered, report)?
+                    }
+                    None => self.read(input, report)?,
+                };
                 (Some((nodes[0].index(), input.file.name())), vec![artifact])
             }
             Node::Stage { .. } => {
@@ -212,18 +233,67 @@ impl Scheduler<'_> {
                 )
             }
         };
-        let chain = nodes.iter().filter_map(|&node| match plan.graph[node] {
-            Node::Stage { stage, form } => {
-                Some((&plan.stages[stage], &plan.stages[stage].forms[form]))
-            }
-            Node::Input(_) => None,
-        });
-        let chain = chain.filter(|(stage, _)| stage.index >= first_stage);
-        let artifact = self.run_chain(&chain.collect::<Vec<_>>(), artifacts, input, report)?;
+        let artifact = self.run_chain(&chain, artifacts, input, report)?;
         Ok(Output {
             input: input.map(|(_, name)| name.into()),
             artifact,
         })
+    }
+
+    fn read(&self, input: &Input, report: &mut Report) -> Result<AnyArtifact> {
+        let read = |cx: &Context| (input.format.read)(input.file.clone(), cx);
+        let artifact = self.guard(|| format!("reading `{}`", input.file.name()), report, read)?;
+        artifact.statistics(&mut self.statistics.lock().unwrap());
+        Ok(artifact)
+    }
+
+    /// A pass that is skipped can be neither watched nor asked for remarks.
+    fn reusable<'a>(&'a self, input: &'a Input, chain: &[Link]) -> Option<Reusable<'a>> {
+        let cache = self.session.cache.as_ref()?;
+        let mut is_watched = self.session.wants_remarks;
+        for (stage, _) in chain {
+            stage.walk(&mut |stage| {
+                is_watched |= self.observers.iter().any(|observer| observer.wants(stage))
+            });
+        }
+        (!is_watched).then(|| Reusable::find(cache, input, chain, self.session.target()))?
+    }
+
+    fn run_through_cache(
+        &self,
+        reusable: &Reusable,
+        chain: &[Link],
+        report: &mut Report,
+    ) -> Result<AnyArtifact> {
+        let sources = self.session.sources();
+        if let Some((artifact, statistics)) = reusable.load(sources) {
+            self.statistics.lock().unwrap().extend(statistics);
+            let mut spared = self.spared.lock().unwrap();
+            for (stage, _) in chain {
+                stage.walk(&mut |stage| spared.extend((!stage.is_group()).then_some(stage.index)));
+            }
+            return Ok(artifact);
+        }
+        // A session of its own keeps what this file reads apart from what the others do.
+        let influences = SharedInfluences::default();
+        let mut session = self.session.nested();
+        session.influences = Some(influences.clone());
+        let alone = Scheduler::new(self.plan, &session, &[]);
+        // An entry holds no diagnostics, so a file that has any is compiled each time.
+        let report = &mut |diagnostic| {
+            influences.lock().unwrap().is_unrepeatable = true;
+            report(diagnostic);
+        };
+        let source = alone.read(reusable.input, report)?;
+        let artifact = alone.run_chain(chain, vec![source], None, report)?;
+        for (total, spent) in self.nanoseconds.iter().zip(alone.nanoseconds) {
+            total.fetch_add(spent.into_inner(), Relaxed);
+        }
+        let statistics = alone.statistics.into_inner().unwrap();
+        let influences = std::mem::take(&mut *influences.lock().unwrap());
+        reusable.save(&artifact, &statistics, influences, sources);
+        self.statistics.lock().unwrap().extend(statistics);
+        Ok(artifact)
     }
 
     fn take_checkpoint(&self, input: NodeIndex) -> Option<Checkpoint> {

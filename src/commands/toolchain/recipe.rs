@@ -7,8 +7,8 @@ use std::sync::Arc;
 use callpipe_core::pipeline::{Edit, Selector, Setting};
 use callpipe_core::plan::{Input, Stop};
 use callpipe_core::{
-    AnyArtifact, Error, FileFormat, Json, Observer, Pipeline, Plan, Result, Session, Sources,
-    Target,
+    AnyArtifact, Cache, Error, FileFormat, Json, Observer, Pipeline, Plan, Result, Session,
+    Sources, Target,
 };
 
 use super::arguments::Arguments;
@@ -79,6 +79,7 @@ pub struct Recipe {
     pub output: Option<PathBuf>,
     pub warnings: Warnings,
     pub is_verbose: bool,
+    cache: Option<Cache>,
 }
 
 /// What a run has made, with the session that it needs to be written.
@@ -114,6 +115,7 @@ impl Recipe {
             output: None,
             warnings: Warnings::default(),
             is_verbose: false,
+            cache: Cache::of_user(),
         }
     }
 
@@ -142,8 +144,7 @@ impl Recipe {
                 "-mrelax" | "-mno-relax" => self.set("asm-pass1", "relax", word == "-mrelax"),
                 "-v" | "--verbose" => self.is_verbose = true,
                 "--fatal-warnings" => self.warnings.are_errors = true,
-                // Only the C library is ever cached, and this option spares it.
-                "--no-cache" => {}
+                "--no-cache" => self.cache = None,
                 _ => return Ok(false),
             }
         }
@@ -204,7 +205,8 @@ impl Recipe {
             eprintln!("{}", self.describe(&inputs, last));
         }
         let (plan, target) = self.plan(inputs, last, sources).map_err(Failure::usage)?;
-        let session = Session::new(sources.clone(), target);
+        let mut session = Session::new(sources.clone(), target);
+        session.cache = self.cache.clone();
         let mut has_failed = false;
         let mut finished = plan.run(&session, observers, &mut |diagnostic| {
             has_failed |= self.warnings.report(diagnostic, sources);

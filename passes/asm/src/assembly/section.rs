@@ -4,7 +4,7 @@ use callpipe_core::Name;
 use object::elf;
 
 /// The operands of `.section`: a name and the ELF attributes that go with it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct SectionName {
     /// The name, such as `.text`.
     pub name: Name,

@@ -4,6 +4,7 @@
 //! The structure is ELF's, and so is the file form. In memory an object also knows the source line
 //! of each instruction.
 
+mod cached;
 mod elf_writer;
 pub mod listing;
 mod print;
@@ -13,13 +14,14 @@ mod write;
 use std::fmt;
 
 use callpipe_core::{Name, Origin};
+use serde::{Deserialize, Serialize};
 
 use crate::SectionName;
 pub use elf_writer::ElfWriter;
 pub use read::{elf_file_type, read_elf};
 
 /// A relocatable object file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Object {
     /// The file that it was made from or read from.
     pub name: Name,
@@ -53,7 +55,7 @@ impl Object {
 }
 
 /// The fields of an ELF header that identify the target.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Machine {
     /// `e_machine`.
     pub number: u16,
@@ -64,7 +66,7 @@ pub struct Machine {
 }
 
 /// Bytes that the linker keeps together.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Section {
     /// The name and attributes.
     pub name: SectionName,
@@ -77,6 +79,7 @@ pub struct Section {
     /// The places that the linker must patch, in order.
     pub relocations: Vec<Relocation>,
     /// The offsets at which the source of the bytes changes, in order.
+    #[serde(skip)]
     pub origins: Vec<(u32, Origin)>,
 }
 
@@ -120,7 +123,7 @@ impl Section {
 }
 
 /// An instruction to the linker: compute something from a symbol's address and store it here.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Relocation {
     /// Where in the section.
     pub offset: u32,
@@ -133,7 +136,7 @@ pub struct Relocation {
 }
 
 /// How a symbol is spelled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SymbolName {
     /// Not at all.
     None,
@@ -172,7 +175,7 @@ impl fmt::Display for SymbolName {
 }
 
 /// Where a symbol is defined.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Definition {
     /// In another file.
     Undefined,
@@ -185,7 +188,7 @@ pub enum Definition {
 }
 
 /// Which files can see a symbol.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Binding {
     /// Only its own.
     Local,
@@ -203,7 +206,7 @@ impl Binding {
 }
 
 /// Whether other shared objects can see a global symbol. The numbers are ELF's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Visibility {
     /// They can see it and override it.
     Default = 0,
@@ -223,7 +226,7 @@ impl Visibility {
 }
 
 /// What a symbol names. The numbers are ELF's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SymbolKind {
     /// Not stated.
     Unknown = 0,
@@ -254,7 +257,7 @@ impl SymbolKind {
 }
 
 /// An entry of a symbol table.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Symbol {
     /// The name.
     pub name: SymbolName,
@@ -271,6 +274,7 @@ pub struct Symbol {
     /// What it names.
     pub kind: SymbolKind,
     /// Its definition in the source, or else its first use.
+    #[serde(skip)]
     pub origin: Origin,
 }
 

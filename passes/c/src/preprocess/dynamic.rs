@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use callpipe_core::Origin;
+use callpipe_core::{Context, Origin};
 
 use super::Preprocessor;
 use super::macros::Form;
@@ -76,9 +76,9 @@ impl Preprocessor<'_> {
                 self.counter += 1;
                 number(self.counter as usize - 1)
             }
-            Dynamic::Date => string(&date(build_time())),
+            Dynamic::Date => string(&date(build_time(self.cx))),
             Dynamic::Time => {
-                let seconds = build_time();
+                let seconds = build_time(self.cx);
                 string(&format!(
                     "{:02}:{:02}:{:02}",
                     seconds / 3600 % 24,
@@ -209,7 +209,8 @@ pub(super) fn quote(text: &str) -> String {
 }
 
 /// Seconds since 1970. `SOURCE_DATE_EPOCH` overrides the clock, for reproducible builds.
-fn build_time() -> u64 {
+fn build_time(cx: &Context) -> u64 {
+    cx.forbid_caching();
     let fixed = std::env::var("SOURCE_DATE_EPOCH")
         .ok()
         .and_then(|text| text.parse::<u32>().ok());
