@@ -1,9 +1,9 @@
 //! Searches for a better order and options, by hill climbing.
 //!
 //! Each step mutates the best pipeline so far, and keeps the mutant if every training program is
-//! still right and their geometric mean is lower. Every third program is held out: the search
-//! never sees it, so the gain there is the one to believe. Counts are exact and the random numbers
-//! are seeded, so a search repeats on any machine.
+//! still right and their geometric mean is lower, or the same with fewer passes. Every third
+//! program is held out: the search never sees it, so the gain there is the one to believe. Counts
+//! are exact and the random numbers are seeded, so a search repeats on any machine.
 
 mod candidate;
 mod prefixes;
@@ -258,7 +258,11 @@ impl<'a> Search<'a> {
         self.stages = (self.stages.0 + shared, self.stages.1 + new.len());
         if let Some(row) = rows.iter().find(|row| !row.correct) {
             self.wrong.push((candidate.to_toml(), row.clone()));
-        } else if let Some(score) = self.goal.score(&rows).filter(|&score| score < self.best.1) {
+        } else if let Some(score) = self
+            .goal
+            .score(&rows)
+            .filter(|&score| (score, new.len()) < (self.best.1, old.len()))
+        {
             self.record(subject, shared);
             self.best = (candidate, score);
         }

@@ -179,3 +179,65 @@ impl<Fact: Clone + PartialEq> Solution<Fact> {
         self.ends[block].as_ref()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The blocks that every path has gone through.
+    struct OnEveryPath<const FORWARD: bool>;
+
+    impl<const FORWARD: bool> Dataflow for OnEveryPath<FORWARD> {
+        type Fact = BTreeSet<Block>;
+        const DIRECTION: Direction = if FORWARD {
+            Direction::Forward
+        } else {
+            Direction::Backward
+        };
+
+        fn boundary(&self) -> Self::Fact {
+            BTreeSet::new()
+        }
+
+        fn join(&self, fact: &mut Self::Fact, other: &Self::Fact) {
+            fact.retain(|block| other.contains(block));
+        }
+
+        fn across_block(&self, _: &Function, block: Block, fact: &mut Self::Fact) {
+            fact.insert(block);
+        }
+    }
+
+    #[test]
+    fn it_finds_the_dominators_of_every_small_graph() {
+        const BLOCKS: u32 = 3;
+        for number in 0..BLOCKS.pow(2 * BLOCKS + 2) {
+            let target = |digit: u32| 1 + number / BLOCKS.pow(digit) % BLOCKS;
+            let branch = |block| {
+                format!(
+                    "branch %c, b{}, b{}\n",
+                    target(2 * block),
+                    target(2 * block + 1)
+                )
+            };
+            let rest: String = (1..=BLOCKS)
+                .map(|block| format!("b{block}:\n{}", branch(block)))
+                .collect();
+            let function =
+                Function::parse(&format!("function @f(i32 %c) {{\n{}{rest}}}", branch(0))).unwrap();
+            let (flow, dominators) = (function.control_flow(), function.dominators());
+            let forwards = Solution::new(&function, &OnEveryPath::<true>);
+            // No block returns, so going backwards has only endless loops to start from.
+            let backwards = Solution::new(&function, &OnEveryPath::<false>);
+            for &block in function.blocks() {
+                let above = std::iter::successors(Some(block), |&block| dominators.parent(block));
+                let expected = flow.is_reachable(block).then(|| above.collect());
+                assert_eq!(forwards.at_end(block), expected.as_ref(), "{function}");
+                assert_eq!(
+                    backwards.at_start(block).is_some(),
+                    flow.is_reachable(block)
+                );
+            }
+        }
+    }
+}
