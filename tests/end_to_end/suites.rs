@@ -38,8 +38,10 @@ fn small_suite() -> Folder {
 /// The rows of `--json`, without the times, which never repeat.
 fn rows(folder: &Folder, file: &str) -> Vec<Value> {
     let mut rows: Vec<Value> = serde_json::from_str(&folder.read(file)).unwrap();
-    rows.iter_mut()
-        .for_each(|row| row["compile_seconds"] = Value::Null);
+    rows.iter_mut().for_each(|row| {
+        let seconds = row["compile_seconds"].take().as_f64();
+        assert_eq!(seconds > Some(0.0), row["correct"] == true);
+    });
     rows
 }
 

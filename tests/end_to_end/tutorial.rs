@@ -36,7 +36,7 @@ fn a_new_crate_depends_on_the_source_that_it_is_told() {
 
 /// The tutorial as one script. A Rust block is the pass, and a C block the program.
 fn script() -> String {
-    let mut script = String::from("set -eux\n");
+    let mut script = String::from("exec 2>&1\nset -eux\n");
     for block in include_str!("../../docs/tutorial.md")
         .split("```")
         .skip(1)
@@ -74,23 +74,28 @@ fn the_tutorial_works_as_written() {
         folder.path("bin").display(),
         std::env::var("PATH").unwrap()
     );
-    let output = run(Command::new("sh")
+    let ran = run(Command::new("sh")
         .args(["-c", &script()])
         .current_dir(folder.path(""))
         .env("PATH", path)
         .env("SOURCE", env!("CARGO_MANIFEST_DIR"))
         .env("CALLPIPE_CACHE", scratch.join("cache"))
         // There, the third-party crates are already built.
-        .env("CARGO_TARGET_DIR", scratch.parent().unwrap()))
-    .success();
+        .env("CARGO_TARGET_DIR", scratch.parent().unwrap()));
+    assert_eq!(ran.status, 0, "{}", ran.output);
     assert_has(
-        &output,
+        &ran.output,
         &[
             "i32 = and %year, 3",
             "==> divisible on leap.c <==",
-            " 0 failed",
+            "passed, 0 failed",
             "geometric mean",
         ],
+    );
+    let (_, blame) = ran.output.rsplit_once("verify pipeline.toml").unwrap();
+    assert_has(
+        blame.split("\n+ sed").next().unwrap(),
+        &["`divisible`", "`is_leap`"],
     );
     assert_has(&folder.read("divisible/report.html"), &["<svg"]);
 }

@@ -8,6 +8,7 @@
 mod batch;
 pub mod changes;
 pub mod comparison;
+mod compile_time;
 mod default_suite;
 mod diff;
 mod shard;

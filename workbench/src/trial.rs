@@ -14,11 +14,8 @@ use callpipe_core::{
 use callpipe_machine::{Ending, Outcome};
 use serde::{Deserialize, Serialize};
 
+use crate::compile_time::CompileTimer;
 use crate::{Program, Shard};
-
-/// Passes that make these kinds are left out of the compile time. Linking is among them because
-/// it may first have to build the C library.
-const AFTER_COMPILING: [&str; 4] = ["executable", "process", Outcome::KIND, CommandOutcome::KIND];
 
 /// Where a program is stopped.
 #[derive(Clone, Copy, Debug, Default)]
@@ -121,7 +118,7 @@ pub struct Row {
     pub text_bytes: Option<u64>,
     /// The embedded C library's share of it.
     pub library_text_bytes: Option<u64>,
-    /// The time from source to objects, on one thread.
+    /// The processor time from source to objects.
     pub compile_seconds: Option<f64>,
     /// What went wrong: a line, and then any details.
     pub problem: Option<String>,
@@ -200,8 +197,10 @@ impl Trial<'_> {
             }
         };
         let finished = self.prepare(sources).map(|(plan, session, _folder)| {
-            plan.resume(checkpoints, &session, observers, &mut report)
-                .ok()
+            let timer = CompileTimer::start(self.subject);
+            let observers = [observers, &[&timer]].concat();
+            let finished = plan.resume(checkpoints, &session, &observers, &mut report);
+            Some((finished.ok()?, timer.seconds()))
         });
         let problem = match finished {
             Err(error) => {
@@ -220,9 +219,9 @@ impl Trial<'_> {
             }
             Ok(None) => "failed in a pass".into(),
             Ok(Some(_)) if self.program.rejected => "builds, but should be rejected".into(),
-            Ok(Some(finished)) => match self.judge(&finished) {
+            Ok(Some((finished, seconds))) => match self.judge(&finished) {
                 Some(problem) => problem,
-                None => return self.score(row, &finished),
+                None => return score(row, &finished, seconds),
             },
         };
         let details = said.first().map(|first| first.render(sources, false));
@@ -300,25 +299,18 @@ impl Trial<'_> {
             first_difference(self.program.expected_output.as_ref()?, behaviour.output)
         }
     }
+}
 
-    fn score(&self, row: Row, finished: &Finished) -> Row {
-        let count = |key| finished.statistics.get(key).and_then(Json::as_u64);
-        let stages = self.subject.outline.stages();
-        let is_later = |name: &str| {
-            stages
-                .iter()
-                .any(|stage| stage.name == name && AFTER_COMPILING.contains(&stage.makes()))
-        };
-        let compiling = finished.times.iter().filter(|pass| !is_later(&pass.name));
-        Row {
-            correct: true,
-            instructions: count("instructions"),
-            library_instructions: count("library_instructions"),
-            text_bytes: count("text_bytes"),
-            library_text_bytes: count("library_text_bytes"),
-            compile_seconds: Some(compiling.map(|pass| pass.time.as_secs_f64()).sum()),
-            ..row
-        }
+fn score(row: Row, finished: &Finished, compile_seconds: f64) -> Row {
+    let count = |key| finished.statistics.get(key).and_then(Json::as_u64);
+    Row {
+        correct: true,
+        instructions: count("instructions"),
+        library_instructions: count("library_instructions"),
+        text_bytes: count("text_bytes"),
+        library_text_bytes: count("library_text_bytes"),
+        compile_seconds: Some(compile_seconds),
+        ..row
     }
 }
 
