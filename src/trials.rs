@@ -39,7 +39,11 @@ impl TrialOptions {
     }
 
     pub fn batch(&self) -> Batch {
-        Batch::new(Cache::of_user().filter(|_| !self.build.no_cache))
+        let command_line = format!("{:?}", std::env::args_os());
+        Batch::new(
+            Cache::of_user().filter(|_| !self.build.no_cache),
+            command_line,
+        )
     }
 }
 

@@ -18,6 +18,7 @@ use crate::{Row, Trial};
 pub struct Batch {
     progress: ProgressBar,
     cache: Option<Cache>,
+    name: String,
     noted: Mutex<Vec<CacheKey>>,
     resumed: AtomicUsize,
 }
@@ -29,12 +30,14 @@ struct Note {
 }
 
 impl Batch {
-    /// A batch that keeps its notes in `cache`. Progress shows if standard error is a terminal.
-    pub fn new(cache: Option<Cache>) -> Self {
+    /// A batch that keeps its notes in `cache`, apart from those of batches with another `name`,
+    /// which may be running too. Progress shows if standard error is a terminal.
+    pub fn new(cache: Option<Cache>, name: String) -> Self {
         let style = ProgressStyle::with_template("{wide_bar} {pos}/{len}, {eta} left {msg}");
         Self {
             progress: ProgressBar::new(0).with_style(style.expect("the template is valid")),
             cache,
+            name,
             noted: Mutex::default(),
             resumed: AtomicUsize::new(0),
         }
@@ -84,6 +87,7 @@ impl Batch {
             return run();
         };
         let key = CacheKey::new([
+            &self.name,
             &trial.subject.name,
             &trial.subject.to_toml(),
             &format!("{:?}", trial.program),
