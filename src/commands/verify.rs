@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use callpipe_core::{Error, Result, Sources};
 use callpipe_verify::{Blame, Chain, DEFAULT_MAX_STEPS, Verdict};
+use callpipe_workbench::diff;
 use clap::Args;
 
 use crate::console::{self, Failure, Status};
@@ -57,7 +58,12 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
         Verdict::Undefined(diagnostic) => report(diagnostic),
         Verdict::Wrong(blame) => {
             report(blame.diagnostic());
-            console::print(&blame.diff)?;
+            let colour = console::has_colour(std::io::stdout());
+            console::print(diff::ignoring_numbering(
+                &blame.before,
+                &blame.after,
+                colour,
+            ))?;
             if let Some(folder) = &options.reduce {
                 let time = Duration::from_secs(options.reduce_seconds.into());
                 reduce(&chain, &blame, time, folder, sources)?;

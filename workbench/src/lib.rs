@@ -10,7 +10,7 @@ pub mod changes;
 pub mod comparison;
 mod compile_time;
 mod default_suite;
-mod diff;
+pub mod diff;
 mod shard;
 pub mod snapshot;
 mod suite;

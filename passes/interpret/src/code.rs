@@ -9,17 +9,27 @@ use rustc_hash::FxHashMap;
 
 use crate::datum::{Datum, Source};
 use crate::objects::Objects;
+use crate::quick::Quick;
+
+/// The home of the values that nothing uses.
+const UNUSED: Home = Home::Constant(0);
 
 /// Where a value is kept.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Home {
-    /// Nowhere, since nothing uses it.
-    #[default]
-    None,
     /// In this register of the frame.
     Register(u32),
     /// In this entry of [`Code::constants`].
     Constant(u32),
+}
+
+impl Home {
+    pub fn register(self) -> Option<u32> {
+        match self {
+            Home::Register(register) => Some(register),
+            Home::Constant(_) => None,
+        }
+    }
 }
 
 pub enum Step<'a> {
@@ -45,6 +55,10 @@ pub struct Code<'a> {
     /// The address of its stub.
     pub address: u64,
     pub steps: Vec<Step<'a>>,
+    /// For each step.
+    pub short_cuts: Vec<Quick>,
+    /// The parameters that short cuts set along edges, each with its argument.
+    pub moves: Vec<(u32, Home)>,
     /// The first step of each block.
     pub starts: SecondaryMap<Block, usize>,
     /// For each value, by its index.
@@ -67,6 +81,7 @@ impl<'a> Code<'a> {
         address: u64,
         addresses: &FxHashMap<Name, u64>,
         objects: &Objects,
+        is_sampled: bool,
     ) -> Self {
         let labels = function.labels.iter();
         let mut code = Self {
@@ -74,13 +89,15 @@ impl<'a> Code<'a> {
             address,
             steps: Vec::new(),
             starts: SecondaryMap::new(),
-            homes: vec![Home::None; function.value_bound()],
+            homes: vec![UNUSED; function.value_bound()],
             register_count: 0,
-            constants: Vec::new(),
+            constants: vec![Datum::default()],
+            short_cuts: Vec::new(),
+            moves: Vec::new(),
             variables: Vec::new(),
             slot_addresses: Vec::new(),
             labels: labels.map(|&label| (label, addresses[&label])).collect(),
-            is_sampled: false,
+            is_sampled,
         };
         let mut values = Vec::new();
         function.for_each_use(|value| values.push(value));
@@ -101,12 +118,25 @@ impl<'a> Code<'a> {
                 .push(Step::Terminator(block, function.terminator(block)));
         }
         for value in values {
-            if matches!(code.homes[value.index()], Home::None) {
+            if code.homes[value.index()] == UNUSED {
                 code.homes[value.index()] = code.new_home(value, addresses, objects);
             }
         }
         code.slot_addresses.sort_unstable();
+        let steps = 0..code.steps.len();
+        code.short_cuts = steps
+            .map(|step| code.short_cut(step).unwrap_or(Quick::None))
+            .collect();
         code
+    }
+
+    /// What `home` holds, given the registers of a frame.
+    #[inline]
+    pub fn datum<'b>(&'b self, home: Home, registers: &'b [Datum]) -> &'b Datum {
+        match home {
+            Home::Register(register) => &registers[register as usize],
+            Home::Constant(index) => &self.constants[index as usize],
+        }
     }
 
     fn new_home(

@@ -90,12 +90,7 @@ pub fn compute(op: Op, from: Type, to: Type, args: &[Datum], origin: Origin) -> 
         return Datum::undefined(Source::Unspecified(origin));
     };
     if a.undefined | middle.undefined | b.undefined == 0 {
-        let source = match (op, a.object(), b.object()) {
-            (Op::Add, Some(_), None) => a.source,
-            (Op::Add, None, Some(_)) => b.source,
-            (Op::Sub, Some(_), None) if b.bits.unsigned_abs() < LOWEST_ADDRESS => a.source,
-            _ => Source::Unknown,
-        };
+        let source = derived_source(op, a, b);
         return Datum {
             bits,
             undefined: 0,
@@ -119,6 +114,17 @@ pub fn compute(op: Op, from: Type, to: Type, args: &[Datum], origin: Origin) -> 
     }
 }
 
+/// A pointer stays with its object while offsets are added and subtracted.
+#[inline]
+pub fn derived_source(op: Op, a: &Datum, b: &Datum) -> Source {
+    match (op, a.object(), b.object()) {
+        (Op::Add, Some(_), None) => a.source,
+        (Op::Add, None, Some(_)) => b.source,
+        (Op::Sub, Some(_), None) if b.bits.unsigned_abs() < LOWEST_ADDRESS => a.source,
+        _ => Source::Unknown,
+    }
+}
+
 fn undefined_bits(op: Op, from: Type, to: Type, a: &Datum, b: &Datum) -> i64 {
     let either = a.undefined | b.undefined;
     let (x, y) = (a.bits as i64, b.bits as i64);
@@ -137,6 +143,7 @@ fn undefined_bits(op: Op, from: Type, to: Type, a: &Datum, b: &Datum) -> i64 {
 }
 
 /// Whether the exact result of a signed `add`, `sub` or `mul` is not `result`.
+#[inline(always)]
 pub fn overflows(op: Op, a: i128, b: i128, result: i128) -> bool {
     let exact = match op {
         Op::Add => a.checked_add(b),

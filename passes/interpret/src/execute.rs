@@ -28,6 +28,7 @@ impl Interpreter<'_> {
         memory: &mut Memory,
     ) -> Result<(), Stop> {
         loop {
+            step = self.hurry(step, memory);
             self.steps += 1;
             let code = self.frame().code;
             step = match code.steps[step] {

@@ -85,11 +85,10 @@ impl<'a> Interpreter<'a> {
     #[inline]
     pub fn get(&self, value: Value) -> Datum {
         let frame = self.frame();
-        match frame.code.homes[value.index()] {
-            Home::Register(register) => self.registers[frame.base + register as usize],
-            Home::Constant(index) => frame.code.constants[index as usize],
-            Home::None => Datum::default(),
-        }
+        *frame.code.datum(
+            frame.code.homes[value.index()],
+            &self.registers[frame.base..],
+        )
     }
 
     #[inline]

@@ -10,6 +10,7 @@
 //! | `shell` | Makes the stubs, and finds the addresses that the linker chose |
 //! | `code` | Flattens a function into steps on numbered registers |
 //! | `execute` | Runs the steps. [`callpipe_ir::evaluate`] does all arithmetic |
+//! | `quick` | Short cuts for the common steps |
 //! | `frames` | Calls and returns between interpreted functions |
 //! | `boundary` | Calls and returns to and from machine code |
 //! | `datum`, `objects`, `shadow` | Which bits are defined, and which object a pointer belongs to |
@@ -21,6 +22,7 @@ mod execute;
 mod frames;
 mod objects;
 mod process;
+mod quick;
 mod shadow;
 mod shell;
 

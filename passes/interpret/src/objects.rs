@@ -152,7 +152,7 @@ impl Objects {
     }
 
     /// The address of an access, and whether the shadow can be trusted there.
-    #[inline]
+    #[inline(always)]
     fn check(&self, pointer: &Datum, size: u64, origin: Origin) -> Checked<(u64, bool)> {
         let address = self.address(pointer.require("an address", origin)?);
         let Some(id) = pointer.object().filter(|_| size > 0) else {
@@ -177,7 +177,24 @@ impl Objects {
         origin: Origin,
         memory: &Memory,
     ) -> Checked<Datum> {
-        let size = ty.bytes().into();
+        // With the size known, copying and comparing bytes takes no calls.
+        match ty.bytes() {
+            1 => self.load_bytes(1, ty, pointer, origin, memory),
+            4 => self.load_bytes(4, ty, pointer, origin, memory),
+            8 => self.load_bytes(8, ty, pointer, origin, memory),
+            size => self.load_bytes(size.into(), ty, pointer, origin, memory),
+        }
+    }
+
+    #[inline(always)]
+    fn load_bytes(
+        &self,
+        size: u64,
+        ty: MemoryType,
+        pointer: &Datum,
+        origin: Origin,
+        memory: &Memory,
+    ) -> Checked<Datum> {
         let (address, is_shadowed) = self.check(pointer, size, origin)?;
         let bytes = memory.bytes(address, size);
         let bytes = bytes.map_err(|fault| wild(fault, origin))?;
@@ -202,6 +219,23 @@ impl Objects {
     /// Stores the low `size` bytes of `datum`.
     #[inline]
     pub fn store(
+        &mut self,
+        size: u32,
+        pointer: &Datum,
+        datum: &Datum,
+        origin: Origin,
+        memory: &mut Memory,
+    ) -> Checked<()> {
+        match size {
+            1 => self.store_bytes(1, pointer, datum, origin, memory),
+            4 => self.store_bytes(4, pointer, datum, origin, memory),
+            8 => self.store_bytes(8, pointer, datum, origin, memory),
+            _ => self.store_bytes(size, pointer, datum, origin, memory),
+        }
+    }
+
+    #[inline(always)]
+    fn store_bytes(
         &mut self,
         size: u32,
         pointer: &Datum,

@@ -112,9 +112,9 @@ pub fn run(
     }
     let mut codes = Vec::new();
     for (number, (module, addresses)) in modules.iter().zip(&tables).enumerate() {
-        codes.extend(module.functions.iter().map(|(stub, function)| Code {
-            is_sampled: settings.sampled == Some((number, function.name)),
-            ..Code::new(function, addresses[stub], addresses, &objects)
+        codes.extend(module.functions.iter().map(|(stub, function)| {
+            let is_sampled = settings.sampled == Some((number, function.name));
+            Code::new(function, addresses[stub], addresses, &objects, is_sampled)
         }));
     }
     let address_of = |name| tables.iter().find_map(|table| table.get(&Name::new(name)));

@@ -4,8 +4,6 @@
 //! Machine code writes memory without telling. So the shadow also keeps the bytes that it describes,
 //! and says nothing about those that have changed since.
 
-use std::ops::Range;
-
 use rustc_hash::FxHashMap;
 
 use crate::objects::ObjectId;
@@ -21,34 +19,26 @@ struct Page {
     pointers: [Option<ObjectId>; PAGE / POINTER_ALIGN],
 }
 
+impl Page {
+    #[cold]
+    fn new() -> Box<Self> {
+        Box::new(Self {
+            bytes: [0; PAGE],
+            undefined: [0; PAGE],
+            pointers: [None; PAGE / POINTER_ALIGN],
+        })
+    }
+}
+
 #[derive(Default)]
 pub struct Shadow {
     pages: FxHashMap<u64, Box<Page>>,
 }
 
-/// Cuts `size` bytes at `address` into pages: each with its number, the range within it, and the
-/// range within the whole.
-fn pieces(address: u64, size: usize) -> impl Iterator<Item = (u64, Range<usize>, Range<usize>)> {
-    let mut done = 0;
-    std::iter::from_fn(move || {
-        let next = address + done as u64;
-        let start = next as usize % PAGE;
-        let length = (size - done).min(PAGE - start);
-        done += length;
-        (length > 0).then(|| {
-            (
-                next / PAGE as u64,
-                start..start + length,
-                done - length..done,
-            )
-        })
-    })
-}
-
 impl Shadow {
     /// Records that `bytes` were written, with the undefined bits that `undefined` gives for each
     /// offset. `pointer` is the object that they point into, if they are one pointer.
-    #[inline]
+    #[inline(always)]
     pub fn write(
         &mut self,
         address: u64,
@@ -56,42 +46,66 @@ impl Shadow {
         undefined: impl Fn(usize) -> u8,
         pointer: Option<ObjectId>,
     ) {
-        for (number, inside, part) in pieces(address, bytes.len()) {
-            let page = self.pages.entry(number).or_insert_with(|| {
-                Box::new(Page {
-                    bytes: [0; PAGE],
-                    undefined: [0; PAGE],
-                    pointers: [None; PAGE / POINTER_ALIGN],
-                })
-            });
-            let first = inside.start / POINTER_ALIGN;
-            page.pointers[first..inside.end.div_ceil(POINTER_ALIGN)].fill(None);
-            if part.start == 0 && inside.start.is_multiple_of(POINTER_ALIGN) {
-                page.pointers[first] = pointer;
-            }
-            page.bytes[inside.clone()].copy_from_slice(&bytes[part.clone()]);
-            for (mask, offset) in page.undefined[inside].iter_mut().zip(part) {
-                *mask = undefined(offset);
-            }
+        if address as usize % PAGE + bytes.len() <= PAGE {
+            return self.write_in_page(address, bytes, undefined, pointer);
+        }
+        let mut done = 0;
+        while done < bytes.len() {
+            let next = address + done as u64;
+            let end = bytes.len().min(done + PAGE - next as usize % PAGE);
+            self.write_in_page(
+                next,
+                &bytes[done..end],
+                |offset| undefined(done + offset),
+                None,
+            );
+            done = end;
         }
     }
 
-    /// The undefined bits of up to 16 `bytes` that were just read, and the object that they point into.
-    #[inline]
-    pub fn read(&self, address: u64, bytes: &[u8]) -> (u128, Option<ObjectId>) {
-        let (mut undefined, mut pointer) = ([0; 16], None);
-        for (number, inside, part) in pieces(address, bytes.len()) {
-            let page = self.pages.get(&number);
-            let Some(page) = page.filter(|page| page.bytes[inside.clone()] == bytes[part.clone()])
-            else {
-                return (0, None);
-            };
-            if part.start == 0 && inside.start.is_multiple_of(POINTER_ALIGN) {
-                pointer = page.pointers[inside.start / POINTER_ALIGN];
-            }
-            undefined[part].copy_from_slice(&page.undefined[inside]);
+    #[inline(always)]
+    fn write_in_page(
+        &mut self,
+        address: u64,
+        bytes: &[u8],
+        undefined: impl Fn(usize) -> u8,
+        pointer: Option<ObjectId>,
+    ) {
+        let page = self
+            .pages
+            .entry(address / PAGE as u64)
+            .or_insert_with(Page::new);
+        let start = address as usize % PAGE;
+        let first = start / POINTER_ALIGN;
+        page.pointers[first..(start + bytes.len()).div_ceil(POINTER_ALIGN)].fill(None);
+        if pointer.is_some() && start.is_multiple_of(POINTER_ALIGN) {
+            page.pointers[first] = pointer;
         }
-        (u128::from_le_bytes(undefined), pointer)
+        page.bytes[start..][..bytes.len()].copy_from_slice(bytes);
+        for (offset, mask) in page.undefined[start..][..bytes.len()]
+            .iter_mut()
+            .enumerate()
+        {
+            *mask = undefined(offset);
+        }
+    }
+
+    /// The undefined bits of up to 16 `bytes` that were just read, and the object that they point
+    /// into. A misaligned read across two pages counts as defined.
+    #[inline(always)]
+    pub fn read(&self, address: u64, bytes: &[u8]) -> (u128, Option<ObjectId>) {
+        let start = address as usize % PAGE;
+        let page = self.pages.get(&(address / PAGE as u64));
+        let Some(page) = page.filter(|page| page.bytes[start..].starts_with(bytes)) else {
+            return (0, None);
+        };
+        let mut undefined = [0; 16];
+        undefined[..bytes.len()].copy_from_slice(&page.undefined[start..][..bytes.len()]);
+        let pointer = page.pointers[start / POINTER_ALIGN];
+        (
+            u128::from_le_bytes(undefined),
+            pointer.filter(|_| start.is_multiple_of(POINTER_ALIGN)),
+        )
     }
 
     /// Records that `bytes` were copied, a `word` at a time so that pointers stay whole.

@@ -29,6 +29,8 @@ macro_rules! in_format {
 /// assert_eq!(evaluate(Op::UDiv, Type::I32, Type::I32, &[-2, 2]), Some(0x7fff_ffff));
 /// assert_eq!(evaluate(Op::SDiv, Type::I32, Type::I32, &[1, 0]), None);
 /// ```
+// Inlined, so that the interpreter can specialise it for an operation and type.
+#[inline(always)]
 pub fn evaluate(op: Op, from: Type, to: Type, args: &[i128]) -> Option<i128> {
     let result = match op.shape() {
         Shape::Copy => args[0],
@@ -47,6 +49,7 @@ pub fn evaluate(op: Op, from: Type, to: Type, args: &[i128]) -> Option<i128> {
     Some(to.wrap(result))
 }
 
+#[inline(always)]
 fn integer(op: Op, ty: Type, a: i128, b: i128) -> Option<i128> {
     let (ua, ub, bits) = (ty.unsigned(a), ty.unsigned(b), ty.bits());
     let shift = || (ub < bits.into()).then_some(ub as u32);

@@ -65,6 +65,7 @@ macro_rules! operations {
 
         impl Op {
             /// The operands and result.
+            #[inline]
             pub fn shape(self) -> Shape {
                 use Shape::*;
                 match self { $(Op::$variant => $shape,)* }

@@ -70,6 +70,7 @@ impl Type {
     }
 
     /// The width in bits.
+    #[inline]
     pub fn bits(self) -> u32 {
         match self {
             Type::I32 | Type::F32 => 32,
@@ -79,6 +80,7 @@ impl Type {
     }
 
     /// The width in bytes.
+    #[inline]
     pub fn bytes(self) -> u32 {
         self.bits() / 8
     }
@@ -89,12 +91,14 @@ impl Type {
     }
 
     /// The low bits of `number` that the type holds, sign-extended: the form of every constant.
+    #[inline]
     pub fn wrap(self, number: i128) -> i128 {
         let unused = 128 - self.bits();
         number << unused >> unused
     }
 
     /// The low bits of `number` that the type holds, zero-extended.
+    #[inline]
     pub fn unsigned(self, number: i128) -> u128 {
         number as u128 & u128::MAX >> (128 - self.bits())
     }
@@ -139,6 +143,7 @@ impl MemoryType {
     }
 
     /// The type of the value that is loaded or stored.
+    #[inline]
     pub fn value_type(self) -> Type {
         match self {
             Self::S8 | Self::U8 | Self::S16 | Self::U16 | Self::I32 => Type::I32,
@@ -151,6 +156,7 @@ impl MemoryType {
     }
 
     /// The width in memory.
+    #[inline]
     pub fn bytes(self) -> u32 {
         match self {
             Self::S8 | Self::U8 => 1,
@@ -160,6 +166,7 @@ impl MemoryType {
     }
 
     /// The value that loading gives back after `number` is stored.
+    #[inline]
     pub fn wrap(self, number: i128) -> i128 {
         match self {
             Self::S8 => (number as i8).into(),

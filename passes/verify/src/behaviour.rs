@@ -74,12 +74,13 @@ impl Chain<'_> {
     }
 
     /// Whether `program` does as `expected` with other addresses and other rubbish in memory.
-    pub(crate) fn is_stable(&self, program: &Program, expected: &Expected) -> bool {
+    pub(crate) fn is_stable(&self, program: &Program, expected: &Expected, judge: Judge) -> bool {
         let settings = Settings {
             filler: 0,
             ..settings(expected.max_steps)
         };
-        let run = self.interpret_some(program, &settings, Placement::Shifted, |_, _| true);
+        let is_interpreted = |_, _| judge == Judge::Interpreter;
+        let run = self.interpret_some(program, &settings, Placement::Shifted, is_interpreted);
         expected.difference(run).is_none()
     }
 

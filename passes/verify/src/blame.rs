@@ -3,7 +3,6 @@
 use callpipe_core::plan::Stage;
 use callpipe_core::{Diagnostic, Name, Origin, Session};
 use callpipe_ir::Block;
-use similar::TextDiff;
 
 use crate::behaviour::{Difference, Judge};
 use crate::chain::Chain;
@@ -14,8 +13,10 @@ use crate::program::{Form, Program};
 pub struct Blame<'a> {
     /// The pass, as `plan` labels it. There are several if the program cannot be run between them.
     pub passes: Vec<String>,
-    /// What the pass did to the function, or else to the file, as a unified diff.
-    pub diff: String,
+    /// The text of the function, or else of the file, before the pass.
+    pub before: String,
+    /// The same after it. Both are empty if the fault cannot be tied to one step.
+    pub after: String,
     difference: Difference,
     pub(crate) case: Option<(Culprit, Case<'a>)>,
 }
@@ -66,7 +67,8 @@ impl<'a> Blame<'a> {
     pub(crate) fn new(stages: &[&Stage], difference: Difference) -> Self {
         Self {
             passes: stages.iter().map(|stage| stage.label.clone()).collect(),
-            diff: String::new(),
+            before: String::new(),
+            after: String::new(),
             difference,
             case: None,
         }
@@ -103,34 +105,22 @@ impl<'a> Blame<'a> {
     }
 }
 
-pub(crate) fn diff(
-    before: &Form,
-    after: &Form,
-    function: Option<Name>,
-    passes: &[String],
-    session: &Session,
-) -> String {
-    let text = |form: &Form| {
-        let Some(name) = function else {
-            return form.text(session);
-        };
-        let mut form = form.clone();
-        match &mut form {
-            Form::Ir(module) => {
-                return function_named(module, name).map_or_else(String::new, ToString::to_string);
-            }
-            Form::Machine(module, _) => module.functions.retain(|each| each.name == name),
-            Form::Assembly(assembly) => {
-                assembly.header.statements.clear();
-                assembly.functions.retain(|each| each.name == name);
-            }
-            Form::Object(_) | Form::Foreign(_) => {}
-        }
-        form.text(session)
+/// The text of one function of `form`, or of all of it.
+pub(crate) fn text_of(form: &Form, function: Option<Name>, session: &Session) -> String {
+    let Some(name) = function else {
+        return form.text(session);
     };
-    let passes = passes.join(", ");
-    TextDiff::from_lines(&text(before), &text(after))
-        .unified_diff()
-        .header(&format!("before {passes}"), &format!("after {passes}"))
-        .to_string()
+    let mut form = form.clone();
+    match &mut form {
+        Form::Ir(module) => {
+            return function_named(module, name).map_or_else(String::new, ToString::to_string);
+        }
+        Form::Machine(module, _) => module.functions.retain(|each| each.name == name),
+        Form::Assembly(assembly) => {
+            assembly.header.statements.clear();
+            assembly.functions.retain(|each| each.name == name);
+        }
+        Form::Object(_) | Form::Foreign(_) => {}
+    }
+    form.text(session)
 }

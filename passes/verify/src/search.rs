@@ -6,14 +6,14 @@
 use std::sync::Mutex;
 
 use callpipe_core::plan::{Observation, Stage, Verifier};
-use callpipe_core::{Artifact, Diagnostic, Error, Name, Observer, Origin, Result};
+use callpipe_core::{Artifact, Diagnostic, Error, Name, Observer, Origin, Result, with_threads};
 use callpipe_interpret::{End, Settings};
 use callpipe_ir as ir;
 use callpipe_machine::{Ending, Limit};
 use rustc_hash::FxHashSet;
 
 use crate::behaviour::{Difference, Expected, Judge, Placement, describe, settings};
-use crate::blame::{Blame, Case, Culprit, diff};
+use crate::blame::{Blame, Case, Culprit, text_of};
 use crate::chain::Chain;
 use crate::mix::Mixer;
 use crate::program::{Form, Program, Progress, with_form};
@@ -181,7 +181,11 @@ impl<'a> Search<'a, '_> {
                 describe(*ending)
             )));
         };
-        if self.chain.is_stable(&self.first.program, &self.expected) {
+        let is_stable = |judge| {
+            self.chain
+                .is_stable(&self.first.program, &self.expected, judge)
+        };
+        if is_stable(Judge::Machine) || is_stable(Judge::Interpreter) {
             return Ok(Verdict::Wrong(Box::new(blame)));
         }
         let message = "what the program does changes from run to run, so no pass can be blamed";
@@ -200,12 +204,6 @@ impl<'a> Search<'a, '_> {
             }
             right = next;
         }
-        if right.steps < chain.ir_steps && self.is_wrong(&self.last_ir.program, Judge::Interpreter)
-        {
-            let (right, wrong) = self.bisect_ir()?;
-            return self.blame_step(&right, &wrong).map(Some);
-        }
-
         let settings = &settings(self.expected.max_steps);
         let whole = chain.link_and_run(
             &objects.program,
@@ -215,10 +213,15 @@ impl<'a> Search<'a, '_> {
             Placement::Usual,
         );
         let difference = self.expected.difference(whole);
-        if difference.is_none() && !checks_each {
-            return Ok(None);
+        let runs_last_ir = difference.is_some() || checks_each;
+        let compiled = runs_last_ir.then(|| self.difference(&self.last_ir.program, Judge::Machine));
+        let compiled = compiled.flatten();
+        if right.steps < chain.ir_steps
+            && let Some((right, wrong)) = self.bisect_ir(compiled.is_some())?
+        {
+            return self.blame_step(&right, &wrong).map(Some);
         }
-        if let Some(difference) = self.difference(&self.last_ir.program, Judge::Machine) {
+        if let Some(difference) = compiled {
             return Ok(Some(self.blame_back_end(difference)));
         }
         let mut right = self.last_ir.clone();
@@ -249,21 +252,26 @@ impl<'a> Search<'a, '_> {
         Ok((right, wrong))
     }
 
-    /// The machine makes a quick guess, and the interpreter has the last word: a pass may leave
-    /// undefined behaviour that does no harm until a later pass relies on it.
-    fn bisect_ir(&self) -> Result<(Point, Point)> {
-        let (first, last) = (self.first.clone(), self.last_ir.clone());
-        if !self.is_wrong(&last.program, Judge::Machine) {
-            return self.bisect(first, last, Judge::Interpreter);
+    /// The points around the first wrong IR pass, if the last IR is wrong.
+    ///
+    /// Where compiled code shows the fault, the machine makes a quick guess. The interpreter has the
+    /// last word, since a pass may leave undefined behaviour that only a later pass relies on.
+    fn bisect_ir(&self, machine_shows_it: bool) -> Result<Option<(Point, Point)>> {
+        let is_wrong =
+            |point: &Point| point.steps > 0 && self.is_wrong(&point.program, Judge::Interpreter);
+        let (mut right, last) = (self.first.clone(), self.last_ir.clone());
+        if machine_shows_it {
+            let (before, after) = self.bisect(right.clone(), last.clone(), Judge::Machine)?;
+            match with_threads(|| rayon::join(|| is_wrong(&before), || is_wrong(&after))) {
+                (true, _) => return self.bisect(right, before, Judge::Interpreter).map(Some),
+                (false, true) => return Ok(Some((before, after))),
+                (false, false) => right = after,
+            }
         }
-        let (before, after) = self.bisect(first.clone(), last.clone(), Judge::Machine)?;
-        if before.steps > 0 && self.is_wrong(&before.program, Judge::Interpreter) {
-            self.bisect(first, before, Judge::Interpreter)
-        } else if self.is_wrong(&after.program, Judge::Interpreter) {
-            Ok((before, after))
-        } else {
-            self.bisect(after, last, Judge::Interpreter)
-        }
+        let has_fault = right.steps < last.steps && is_wrong(&last);
+        has_fault
+            .then(|| self.bisect(right, last, Judge::Interpreter))
+            .transpose()
     }
 
     /// Narrows the step between two neighbouring points down to a file, a pass and a function.
@@ -313,7 +321,8 @@ impl<'a> Search<'a, '_> {
             text: "the program does not do the same each time".into(),
         });
         let mut blame = Blame::new(&stages, difference);
-        blame.diff = diff(&before, &after, function, &blame.passes, &chain.session);
+        blame.before = text_of(&before, function, &chain.session);
+        blame.after = text_of(&after, function, &chain.session);
         let case = if exact == Judge::Interpreter {
             let changed = function.map_or_else(Vec::new, |name| {
                 crate::mix::changed_blocks(&before, &after, name)

@@ -8,6 +8,7 @@ use callpipe::engine::pipeline::{Edit, Selector, Setting};
 use callpipe::engine::plan::{Input, Stop};
 use callpipe::engine::{Pipeline, Plan, Session, Sources};
 use callpipe::verify::{Blame, Chain, DEFAULT_MAX_STEPS, PIPELINE_FILE, Reproducer, Verdict};
+use callpipe::workbench::diff;
 
 use crate::Folder;
 use crate::support::{Workload, program};
@@ -92,17 +93,14 @@ fn check(after: &str, fault: &str, function: Option<&str>, words: &str) {
     let folder = Folder::with(&[("plain.toml", PIPELINE)]);
     let trial = Trial::of(&folder.path("plain.toml")).with_fault(after, fault);
     let reproducer = trial.blame(&[program("verify/victim.c")], |chain, blame| {
+        let changed = diff::ignoring_numbering(&blame.before, &blame.after, false);
         println!(
             "{}\n{}",
             blame.diagnostic().render(&trial.sources, false),
-            blame.diff
+            changed
         );
         assert_blames(blame, fault, function);
-        let mut changes = blame
-            .diff
-            .lines()
-            .skip(2)
-            .filter(|line| line.starts_with(['+', '-']));
+        let mut changes = changed.lines().filter(|line| line.starts_with(['+', '-']));
         assert!(changes.any(|line| line.contains(words)));
         chain.reduce(blame, REDUCING_TIME).unwrap()
     });

@@ -312,6 +312,7 @@ impl Memory {
     }
 
     /// The `size` bytes at `address`, if the guest may read them.
+    #[inline]
     pub fn bytes(&self, address: u64, size: u64) -> Result<&[u8], MemoryFault> {
         self.slice(address, size, Access::Read)
     }
@@ -323,6 +324,7 @@ impl Memory {
     }
 
     /// The `size` bytes at `address`, if the guest may write them.
+    #[inline]
     pub fn bytes_mut(&mut self, address: u64, size: u64) -> Result<&mut [u8], MemoryFault> {
         let start = self.check(address, size, Access::Write)?;
         // SAFETY: every page is writable, and `self` is borrowed exclusively.
@@ -330,6 +332,7 @@ impl Memory {
     }
 
     /// Copies `bytes` to `address`; all of them or, on a fault, none.
+    #[inline]
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), MemoryFault> {
         self.bytes_mut(address, bytes.len() as u64)?
             .copy_from_slice(bytes);

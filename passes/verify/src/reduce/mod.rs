@@ -15,7 +15,7 @@ use callpipe_interpret::{End, Settings};
 use callpipe_ir as ir;
 use callpipe_machine::Ending;
 
-use crate::behaviour::{Expected, Judge, settings};
+use crate::behaviour::{Expected, Judge, Placement, settings};
 use crate::blame::{Blame, Case, Culprit};
 use crate::chain::Chain;
 use crate::mix::function_named;
@@ -117,7 +117,7 @@ impl Reducer<'_> {
         let after = chain.advance(&before, &case.stages, &[&Verifier]).ok()?;
         let shows = is_wrong(&after, case.judge)
             && (case.stages.is_empty() || !is_wrong(&before, Judge::Machine))
-            && chain.is_stable(program, &expected);
+            && chain.is_stable(program, &expected, Judge::Interpreter);
         shows.then_some(steps)
     }
 
@@ -158,7 +158,11 @@ impl Reducer<'_> {
             sampled: Some((position, function.name)),
             ..settings(self.max_steps)
         };
-        let mut samples = self.chain.interpret(&case.program, &sampling)?.samples;
+        let is_culprit = |file, name| (file, name) == (culprit.file, function.name);
+        let run = self
+            .chain
+            .interpret_some(&case.program, &sampling, Placement::Usual, is_culprit);
+        let mut samples = run?.samples;
         samples.retain(|sample| case.changed.is_empty() || case.changed.contains(&sample.block));
         samples.sort_by_key(|sample| sample.visit);
         let whole_steps = std::mem::replace(&mut self.max_steps, SPARE_STEPS);
