@@ -59,11 +59,7 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
         Verdict::Wrong(blame) => {
             report(blame.diagnostic());
             let colour = console::has_colour(std::io::stdout());
-            console::print(diff::ignoring_numbering(
-                &blame.before,
-                &blame.after,
-                colour,
-            ))?;
+            console::print(diff::shortest(&blame.before, &blame.after, colour))?;
             if let Some(folder) = &options.reduce {
                 let time = Duration::from_secs(options.reduce_seconds.into());
                 reduce(&chain, &blame, time, folder, sources)?;

@@ -77,6 +77,16 @@ pub fn ignoring_numbering(old: &str, new: &str, colour: bool) -> String {
     hunks(operations, &old, &new, colour)
 }
 
+/// The shorter of [`exact`] and [`ignoring_numbering`]. Where two edges change places, the first
+/// shows the branch, and the second only the labels.
+pub fn shortest(old: &str, new: &str, colour: bool) -> String {
+    let (exact, loose) = (
+        exact(old, new, colour),
+        ignoring_numbering(old, new, colour),
+    );
+    std::cmp::min_by_key(exact, loose, |text| text.lines().count())
+}
+
 fn compare<T: Ord + std::hash::Hash>(old: &[T], new: &[T]) -> Vec<DiffOp> {
     capture_diff_slices_deadline(
         Algorithm::Patience,

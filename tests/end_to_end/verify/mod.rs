@@ -6,8 +6,6 @@ mod planted;
 use crate::support::{Workload, callpipe, files_in, program};
 use crate::{Folder, run};
 
-const NO_FAULT: &[&str] = &["no fault found"];
-
 #[test]
 fn the_built_in_pipelines_are_right_on_the_cases() {
     for arguments in ["fast", "full", "full --target riscv32"] {
@@ -32,23 +30,14 @@ fn the_built_in_pipelines_are_right_on_the_cases() {
     }
 }
 
-fn check_workload(name: &str, pipeline: &str) {
-    let mut command = callpipe();
-    Workload::named(name).add_to(command.args(["verify", pipeline]));
-    run(command.args(["--", "1"])).fails(0, NO_FAULT);
-}
-
 #[test]
-fn the_optimiser_is_right_on_zlib() {
-    check_workload("zlib", "full");
-}
-
-#[test]
-#[ignore = "takes minutes"]
 fn the_built_in_pipelines_are_right_on_the_workloads() {
     for name in ["lua", "sqlite", "zlib", "bzip2", "nbody"] {
-        check_workload(name, "fast");
-        check_workload(name, "full");
+        for pipeline in ["fast", "full"] {
+            let mut command = callpipe();
+            Workload::named(name).add_to(command.args(["verify", pipeline]));
+            run(command.args(["--", "1"])).fails(0, &["no fault found"]);
+        }
     }
 }
 

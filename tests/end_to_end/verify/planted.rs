@@ -93,7 +93,7 @@ fn check(after: &str, fault: &str, function: Option<&str>, words: &str) {
     let folder = Folder::with(&[("plain.toml", PIPELINE)]);
     let trial = Trial::of(&folder.path("plain.toml")).with_fault(after, fault);
     let reproducer = trial.blame(&[program("verify/victim.c")], |chain, blame| {
-        let changed = diff::ignoring_numbering(&blame.before, &blame.after, false);
+        let changed = diff::shortest(&blame.before, &blame.after, false);
         println!(
             "{}\n{}",
             blame.diagnostic().render(&trial.sources, false),
