@@ -26,8 +26,10 @@ const WORKLOADS: [(&str, &str); 5] = [
     ("nbody", "500"),
 ];
 
-/// Each section with the peers that it needs.
-const SECTIONS: [(&str, &[&str], fn()); 4] = [
+/// A name, the peers that it needs, and what prints it.
+type Section = (&'static str, &'static [&'static str], fn());
+
+const SECTIONS: [Section; 4] = [
     ("stages", &[], stages),
     (
         "build",
@@ -163,29 +165,25 @@ fn build() {
                 .map(|file| command(words, arguments(file)))
                 .collect()
         };
-        let ours = |pipeline: &str| {
-            compile(&format!(
-                "callpipe run {pipeline} --no-cache --until asm-pass2"
-            ))
-        };
+        let ours = |level: &str| compile(&format!("callpipe cc --no-cache -w -c {level}"));
         let clang =
             |level: &str| compile(&format!("{CLANG} --target=riscv64-linux-gnu -w -c {level}"));
         compare(
-            &format!("Compile {name}, `fast`"),
+            &format!("Compile {name}, `cc -O0`"),
             "clang -O0",
-            ours("fast"),
+            ours("-O0"),
             clang("-O0"),
         );
         compare(
-            &format!("Compile {name}, `fast`"),
+            &format!("Compile {name}, `cc -O0`"),
             "tcc (x86-64)",
-            ours("fast"),
+            ours("-O0"),
             compile("tcc -w -c"),
         );
         compare(
-            &format!("Compile {name}, `full`"),
+            &format!("Compile {name}, `cc -O2`"),
             "clang -O2",
-            ours("full"),
+            ours("-O2"),
             clang("-O2"),
         );
     }
@@ -297,21 +295,29 @@ fn execute() {
 /// Both compilers' objects are linked against the same glibc, and counted by the same machine.
 fn quality() {
     println!(
-        "| Executed instructions | gcc -O2, millions | `full` / gcc | `fast` / gcc |\n|---|--:|--:|--:|"
+        "| Executed instructions | gcc -O2, millions | `full` / gcc | `whole` / gcc | `fast` / gcc |\n|---|--:|--:|--:|--:|"
     );
     let count = |run: Command, size| statistics(run, &[size])["instructions"].as_f64().unwrap();
     let ratios = WORKLOADS.map(|(name, size)| {
-        let theirs = count(command("callpipe run full --repeatable", [built_by(GCC, name)]), size);
-        let workload = Workload::named(name);
-        let [full, fast] = ["full", "fast"].map(|pipeline| {
-            let headers = "--set preprocess.standard-includes=false --set preprocess.system-include=['/usr/riscv64-linux-gnu/include']";
-            let mut run = command(&format!("callpipe run {pipeline} --repeatable --set link.embedded-library=false {headers}"), &workload.flags);
-            run.args(with_glibc(&[std::slice::from_ref(&workload.driver), &workload.library].concat()));
+        let theirs = count(
+            command("callpipe run full --repeatable", [built_by(GCC, name)]),
+            size,
+        );
+        let [full, whole, fast] = ["full", "whole", "fast"].map(|pipeline| {
+            let mut run = command(
+                "callpipe run --repeatable --sysroot /usr/riscv64-linux-gnu -lm",
+                [pipeline],
+            );
+            Workload::named(name).add_to(&mut run);
             count(run, size) / theirs
         });
-        println!("| {name} {size} | {:.0} | {full:.3} | {fast:.2} |", theirs / 1e6);
-        [full, fast]
+        println!(
+            "| {name} {size} | {:.0} | {full:.3} | {whole:.3} | {fast:.2} |",
+            theirs / 1e6
+        );
+        [full, whole, fast]
     });
-    let [full, fast] = [0, 1].map(|column| geometric_mean(ratios.iter().map(|row| row[column])));
-    println!("| Geometric mean | | {full:.3} | {fast:.2} |");
+    let [full, whole, fast] =
+        [0, 1, 2].map(|column| geometric_mean(ratios.iter().map(|row| row[column])));
+    println!("| Geometric mean | | {full:.3} | {whole:.3} | {fast:.2} |");
 }
