@@ -43,7 +43,7 @@ fn run(function: &mut Function, header: &Header) {
                 let is_never_read = written
                     .slot()
                     .is_some_and(|slot| aliases.is_private(slot) && !is_read[slot]);
-                if is_never_read || overwritten.iter().any(|later| later.key() == written.key()) {
+                if is_never_read || overwritten.iter().any(|later| later.is_same(&written)) {
                     function.remove(inst);
                     continue;
                 } else if is_store && overwritten.len() < MOST_REMEMBERED {

@@ -96,7 +96,7 @@ fn find(
                 && function[inst].access().is_some_and(is_alike)
                 && aliases
                     .location(function, inst)
-                    .is_some_and(|other| other.key() == location.key())
+                    .is_some_and(|other| other.is_same(&location))
         };
         let (members, others): (Vec<Inst>, Vec<Inst>) =
             accesses.iter().partition(|inst| is_member(inst));
@@ -117,10 +117,11 @@ fn find(
             continue;
         }
         // Storing on the way out must not write where the loop would not have.
-        let can_delay = is_sure(&store)
-            && others
-                .iter()
-                .all(|&other| !aliases.may_read(function, other, &location));
+        let interferes = |&other: &Inst| {
+            aliases.may_read(function, other, &location)
+                || aliases.may_write(function, other, &location.for_reordering_writes())
+        };
+        let can_delay = is_sure(&store) && !others.iter().any(interferes);
         if can_delay
             || members
                 .iter()

@@ -40,6 +40,25 @@ impl Location {
         (self.base, self.offset, self.size)
     }
 
+    /// Whether it is the same bytes as `other`, and whatever cannot touch one cannot touch the other.
+    pub fn is_same(&self, other: &Location) -> bool {
+        self.key() == other.key() && self.class == other.class
+    }
+
+    /// The same, for asking whether two writes may change places. A write can give allocated
+    /// memory a new type, so only in a declared object do types keep writes apart.
+    #[must_use]
+    pub fn for_reordering_writes(self) -> Self {
+        Self {
+            class: if self.object.is_some() {
+                self.class
+            } else {
+                AliasClass::ANY
+            },
+            ..self
+        }
+    }
+
     /// The slot that it lies in, if that is known.
     pub fn slot(&self) -> Option<Slot> {
         if let Some(Base::Slot(slot)) = self.object {

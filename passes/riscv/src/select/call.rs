@@ -106,7 +106,9 @@ impl Selector<'_> {
                     let to = if crate::backend::fits_immediate(offset) {
                         Address::new(SP, offset)
                     } else {
-                        Address::new(self.add_number(SP, offset), 0)
+                        // A sum with `sp` itself would pass for a constant, though `alloca` moves it.
+                        let base = self.copy_of(SP);
+                        Address::new(self.add_number(base, offset), 0)
                     };
                     self.store_word(to, register);
                 }
