@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use callpipe_core::files::write_atomically;
 use callpipe_core::{Diagnostic, Error, Result, Sources};
@@ -55,15 +55,15 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
 
 /// Refuses an output path that is one of the files that the run has read.
 pub fn check_not_an_input(path: &Path, sources: &Sources) -> Result<()> {
-    let Ok(output) = fs::canonicalize(path) else {
+    let (Ok(output), Ok(status)) = (fs::canonicalize(path), fs::metadata(path)) else {
         return Ok(());
     };
-    if output.is_file()
-        && sources
-            .paths_read()
-            .iter()
-            .any(|input| fs::canonicalize(input).is_ok_and(|input| input == output))
-    {
+    // Resolving a path takes a system call for each of its parts, and the size takes one.
+    let is_output = |input: &PathBuf| {
+        fs::metadata(input).is_ok_and(|input| input.len() == status.len())
+            && fs::canonicalize(input).is_ok_and(|input| input == output)
+    };
+    if status.is_file() && sources.paths_read().iter().any(is_output) {
         return Err(Error::new(format!(
             "the output `{}` would overwrite an input",
             path.display()
