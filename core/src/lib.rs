@@ -21,6 +21,7 @@ pub mod plan;
 mod registry;
 mod render;
 mod runner;
+pub mod scan;
 mod session;
 mod source;
 mod target;

@@ -91,6 +91,8 @@ struct LineMarker {
 pub struct SourceFile {
     name: Arc<str>,
     bytes: Cow<'static, [u8]>,
+    /// The length of the byte order mark, or zero.
+    mark_length: usize,
     start: u32,
     is_system: bool,
     line_starts: OnceLock<Vec<u32>>,
@@ -104,10 +106,9 @@ impl SourceFile {
     }
 
     /// The contents, without a leading byte order mark.
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
-        self.bytes
-            .strip_prefix(BYTE_ORDER_MARK)
-            .unwrap_or(&self.bytes)
+        &self.bytes[self.mark_length..]
     }
 
     /// The contents exactly as they are stored, for files that are not text.
@@ -225,6 +226,7 @@ impl Sources {
         }
         let file = Arc::new(SourceFile {
             name: name.into(),
+            mark_length: BYTE_ORDER_MARK.len() * usize::from(bytes.starts_with(BYTE_ORDER_MARK)),
             bytes,
             start,
             is_system,

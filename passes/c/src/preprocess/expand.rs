@@ -17,10 +17,22 @@ use super::shape::measure;
 use crate::report::{Fallible, MAX_NESTING, fail};
 use crate::token::{Token, TokenKind};
 
-/// Expansion ends, but may grow exponentially first. SQLite needs a thirtieth of this.
-const MAX_MOVED_TOKENS: usize = 1 << 25;
+/// Expansion ends, but may grow exponentially first. This bounds its memory: the tokens that one
+/// use of a macro moves about, and those that all uses leave in the output.
+const MAX_TOKENS: usize = 1 << 25;
+/// This bounds its time: the tokens that all uses move about. SQLite needs a 250th of it.
+const MAX_MOVED_TOKENS: usize = 1 << 28;
 /// `#` and `##` can likewise double a spelling at every level.
 const MAX_SPELLING_BYTES: usize = 1 << 29;
+
+/// The counts of tokens that those limits apply to.
+#[derive(Default)]
+pub(super) struct Effort {
+    pub moved: usize,
+    /// How many had been moved when the outermost macro in progress was met.
+    pub moved_before_use: usize,
+    pub produced: usize,
+}
 
 /// One use of a macro. Its arguments are ranges of `tokens`.
 struct Invocation {
@@ -157,11 +169,16 @@ impl Preprocessor<'_> {
     }
 
     pub(super) fn count_work(&mut self, tokens: usize, origin: Origin) -> Fallible<()> {
-        self.moved_tokens += tokens + 1;
-        if self.moved_tokens > MAX_MOVED_TOKENS || self.symbols.size() > MAX_SPELLING_BYTES {
+        let effort = &mut self.effort;
+        effort.moved += tokens + 1;
+        if effort.moved - effort.moved_before_use + effort.produced > MAX_TOKENS
+            || effort.moved > MAX_MOVED_TOKENS
+            || self.symbols.size() > MAX_SPELLING_BYTES
+        {
             self.reporter.stop();
             let limit = format!(
-                "{} million tokens or {} MiB",
+                "{} million tokens, {} million steps or {} MiB",
+                MAX_TOKENS >> 20,
                 MAX_MOVED_TOKENS >> 20,
                 MAX_SPELLING_BYTES >> 20
             );

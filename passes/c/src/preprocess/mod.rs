@@ -30,6 +30,7 @@ pub use self::artifact::{AsmCppSource, CSource, PpTokens};
 pub use self::include::SystemIncludes;
 
 use self::directive::Conditional;
+use self::expand::Effort;
 use self::include::{Includes, OpenFile};
 use self::macros::{MacroId, Macros};
 use self::scanner::Scanner;
@@ -152,7 +153,7 @@ fn preprocess(
         pending: Vec::new(),
         spare_buffers: Vec::new(),
         argument_depth: 0,
-        moved_tokens: 0,
+        effort: Effort::default(),
         counter: 0,
         // Real C has about one token for every eight bytes.
         output: Vec::with_capacity(file.bytes().len() / 8 + 4096),
@@ -209,7 +210,7 @@ struct Preprocessor<'a> {
     pending: Vec<Token>,
     spare_buffers: Vec<Vec<Token>>,
     argument_depth: usize,
-    moved_tokens: usize,
+    effort: Effort,
     /// The next value of `__COUNTER__`.
     counter: u32,
     output: Vec<Token>,
@@ -220,6 +221,7 @@ impl Preprocessor<'_> {
         loop {
             if self.pending.is_empty() {
                 self.copy_plain_tokens();
+                self.effort.moved_before_use = self.effort.moved;
             }
             let outcome = match self.next_expanded() {
                 Ok(token) => match token.kind {
@@ -230,6 +232,7 @@ impl Preprocessor<'_> {
                         return Ok(());
                     }
                     _ => {
+                        self.effort.produced += 1;
                         self.output.push(token);
                         continue;
                     }

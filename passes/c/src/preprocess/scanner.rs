@@ -218,7 +218,7 @@ pub(super) fn make_token(
     let value = if shape.kind.is_punctuator() {
         0
     } else {
-        symbols.intern(&text[..shape.length]).as_u32()
+        symbols.intern_start(text, shape.length).as_u32()
     };
     let flags = if shape.digraph { Token::DIGRAPH } else { 0 };
     Token {

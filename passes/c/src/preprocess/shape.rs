@@ -1,5 +1,7 @@
 //! Finds where one preprocessing token ends (C17 6.4): always the longest text that is a token.
 
+use callpipe_core::scan::length_before;
+
 use crate::dialect::Standard;
 use crate::token::TokenKind::{self, *};
 
@@ -33,15 +35,12 @@ pub(crate) struct Shape {
 }
 
 /// Letters, digits, `_`, `$`, and the bytes of UTF-8 sequences.
-static IN_NAME: [bool; 256] = {
-    let mut table = [true; 256];
-    let mut byte = 0u8;
-    while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$';
-        byte += 1;
-    }
-    table
-};
+#[inline(always)]
+fn is_in_name(byte: u8) -> bool {
+    let is_letter = (byte | 0x20).wrapping_sub(b'a') < 26;
+    let is_digit = byte.wrapping_sub(b'0') < 10;
+    is_letter | is_digit | (byte == b'_') | (byte == b'$') | (byte >= 0x80)
+}
 
 /// The byte at `index`, or zero past the end.
 #[inline(always)]
@@ -126,10 +125,7 @@ pub(crate) fn measure(text: &[u8], lexicon: Lexicon) -> Shape {
 fn word(text: &[u8], lexicon: Lexicon) -> (TokenKind, usize) {
     let mut length = 0;
     loop {
-        length += text[length..]
-            .iter()
-            .take_while(|&&byte| IN_NAME[usize::from(byte)])
-            .count();
+        length += length_before(&text[length..], |byte| !is_in_name(byte));
         match byte_at(text, length) {
             b'"' | b'\'' if matches!(&text[..length], b"L" | b"u" | b"U" | b"u8") => {
                 return quoted(text, length, lexicon);
@@ -162,7 +158,7 @@ fn number_length(text: &[u8], lexicon: Lexicon) -> usize {
         let continues = match byte_at(text, length) {
             b'+' | b'-' => matches!(text[length - 1], b'e' | b'E' | b'p' | b'P'),
             b'\'' => lexicon.digit_separators && byte_at(text, length + 1).is_ascii_alphanumeric(),
-            byte => byte == b'.' || IN_NAME[usize::from(byte)],
+            byte => byte == b'.' || is_in_name(byte),
         };
         if !continues {
             return length;

@@ -79,6 +79,17 @@ fn nesting_has_a_limit() {
 }
 
 #[test]
+fn many_modest_expansions_may_move_more_than_one_large_one() {
+    let call = format!("{}{}{}", "id(".repeat(20), "x ".repeat(500), ")".repeat(20));
+    let source = format!(
+        "#define id(x) x\n#define skip(x)\n#define use(x) skip(x)\n#define all use({call})\n{}",
+        "all\n".repeat(1_800)
+    );
+    let run = compile("preprocess", source);
+    assert!(run.outputs.is_some(), "{}", run.messages);
+}
+
+#[test]
 fn growth_has_a_limit() {
     let doubling = repeat(60, |level| {
         format!("#define m{} m{level} m{level}\n", level + 1)
