@@ -185,6 +185,7 @@ impl Site<'_> {
 
     fn encode_run(&mut self, is_zero_filled: bool, instruction_set: &dyn InstructionSet) {
         let mut last_origin = None;
+        self.origins.reserve(self.run.items.len());
         for item in &self.part.items[self.run.items.clone()] {
             self.offset = item.offset;
             if last_origin.replace(item.origin) != Some(item.origin) {

@@ -27,6 +27,7 @@ pub(super) fn integer_literal(word: &[u8]) -> Option<u128> {
 }
 
 /// The number that a short run of decimal digits spells.
+#[inline]
 pub(crate) fn decimal(digits: &[u8]) -> Option<u64> {
     if digits.is_empty() || digits.len() > 18 {
         return None;
@@ -40,9 +41,28 @@ pub(crate) fn decimal(digits: &[u8]) -> Option<u64> {
 
 impl Operands<'_> {
     /// Takes an expression.
+    #[inline]
     pub fn expression(&mut self) -> Parsed<Value> {
+        if let Some(number) = self.lone_decimal() {
+            return Ok(Value::constant(number));
+        }
         self.scope.expression_start = self.scope.chunk.expressions.len();
         self.binary(0, 0)
+    }
+
+    /// Takes a decimal number that is the whole expression, as most in instructions are.
+    #[inline]
+    fn lone_decimal(&mut self) -> Option<i64> {
+        let sign = usize::from(self.peek()? == b'-');
+        let rest = &self.rest()[sign..];
+        let length = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let (digits, after) = rest.split_at(length);
+        if matches!(digits, [b'0', _, ..]) || !matches!(after, [] | [b',' | b'(', ..]) {
+            return None;
+        }
+        let number = decimal(digits)? as i64;
+        self.rewind(self.position() + sign + length);
+        Some(if sign == 0 { number } else { -number })
     }
 
     /// Takes an expression whose value must be known at this point.
@@ -78,6 +98,7 @@ impl Operands<'_> {
     }
 
     /// binary = unary (operator binary)*, for operators that bind tighter than `floor`
+    #[inline(never)]
     fn binary(&mut self, floor: u8, depth: u32) -> Parsed<Value> {
         let mut left = self.unary(depth)?;
         while let Some(operator) = self

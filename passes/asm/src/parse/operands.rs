@@ -19,11 +19,23 @@ pub struct SyntaxError {
 
 pub(super) type Parsed<T> = Result<T, SyntaxError>;
 
-static IS_NAME_BYTE: [bool; 256] = {
-    let mut table = [true; 256];
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Byte {
+    Name,
+    /// A blank, or the `/` that may start a comment.
+    Blank,
+    Other,
+}
+
+static BYTES: [Byte; 256] = {
+    let mut table = [Byte::Name; 256];
     let mut byte = 0u8;
     while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$');
+        table[byte as usize] = match byte {
+            b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'_' | b'.' | b'$' => Byte::Name,
+            b' ' | b'\t' | b'\r' | b'\x0c' | b'/' => Byte::Blank,
+            _ => Byte::Other,
+        };
         byte += 1;
     }
     table
@@ -32,7 +44,7 @@ static IS_NAME_BYTE: [bool; 256] = {
 /// Whether a symbol's name may hold this byte without quotes.
 #[inline]
 pub(crate) fn is_name_byte(byte: u8) -> bool {
-    IS_NAME_BYTE[usize::from(byte)]
+    BYTES[usize::from(byte)] == Byte::Name
 }
 
 /// The word at the start of `text`.
@@ -53,6 +65,7 @@ pub struct Operands<'a> {
 }
 
 impl<'a> Operands<'a> {
+    #[inline]
     pub(super) fn new(text: &'a [u8], position: usize, scope: &'a mut Scope) -> Operands<'a> {
         let mut operands = Operands {
             text,
@@ -113,11 +126,13 @@ impl<'a> Operands<'a> {
     #[inline]
     pub fn advance(&mut self, length: usize) {
         self.position += length;
-        loop {
-            match self.peek() {
-                Some(b' ' | b'\t' | b'\r' | b'\x0c') => self.position += 1,
-                Some(b'/') if self.skip_comment() => {}
-                _ => return,
+        while let Some(byte) = self.peek()
+            && BYTES[usize::from(byte)] == Byte::Blank
+        {
+            if byte != b'/' {
+                self.position += 1;
+            } else if !self.skip_comment() {
+                return;
             }
         }
     }
@@ -203,7 +218,7 @@ impl<'a> Operands<'a> {
     pub(super) fn intern(&self, bytes: &[u8]) -> Parsed<Name> {
         let name = str::from_utf8(bytes)
             .ok()
-            .filter(|name| !name.is_empty() && !name.contains('\0'));
+            .filter(|name| !name.is_empty() && name.bytes().all(|byte| byte != 0));
         name.map(Name::new)
             .ok_or_else(|| self.error("a name must be UTF-8 text without null characters"))
     }

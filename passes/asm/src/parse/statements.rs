@@ -5,16 +5,14 @@
 
 use std::ops::Range;
 
-/// The bytes that need a second look.
-static IS_SPECIAL: [bool; 256] = {
-    let mut table = [false; 256];
-    let (special, mut index) = (b"\n;#/\"'", 0);
-    while index < special.len() {
-        table[special[index] as usize] = true;
-        index += 1;
-    }
-    table
-};
+use callpipe_core::scan::length_before;
+
+/// Whether the byte needs a second look.
+#[inline(always)]
+fn is_special(byte: u8) -> bool {
+    let specials = b"\n;#/\"'".iter();
+    specials.fold(false, |found, &special| found | (byte == special))
+}
 
 /// The position after the `/* */` comment that starts at `start`, or `None` if it never ends.
 pub(super) fn comment_end(text: &[u8], start: usize) -> Option<usize> {
@@ -53,7 +51,7 @@ pub(super) struct Statements<'a> {
 impl Iterator for Statements<'_> {
     type Item = Range<usize>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Range<usize>> {
         let (text, start) = (self.text, self.position);
         if start >= text.len() {
@@ -61,10 +59,11 @@ impl Iterator for Statements<'_> {
         }
         let mut end = start;
         loop {
-            end += text[end..]
-                .iter()
-                .position(|&byte| IS_SPECIAL[usize::from(byte)])
-                .unwrap_or(text.len() - end);
+            end += length_before(&text[end..], is_special);
+            if text.get(end) == Some(&b'\n') {
+                self.position = end + 1;
+                return Some(start..end);
+            }
             match text[end..] {
                 [b'"', ..] => end = string_end(text, end),
                 [b'\'', ..] => end = character_end(text, end),

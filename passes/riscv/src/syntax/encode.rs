@@ -35,17 +35,32 @@ pub(super) fn constant_operand(op: Op, constant: i64, xlen: Xlen) -> Option<i32>
     }
 }
 
-#[inline]
+#[inline(always)]
 fn checked_constant(op: Op, constant: i64, xlen: Xlen) -> Result<i32, String> {
-    let layout = op.immediate(xlen);
-    constant_operand(op, constant, xlen).filter(|&imm| layout.fits(imm.into())).ok_or_else(|| {
-        let (least, greatest) = if matches!(op, Op::Lui | Op::Auipc) { (0, 0xfffff) } else { layout.range() };
-        match has_target(op) {
-            true if constant % 2 != 0 => format!("the target is {constant} bytes away, which is odd"),
-            true => format!("the target is {constant} bytes away, and `{}` reaches from {least} to {greatest}", op.mnemonic()),
-            false => format!("{constant} does not fit: `{}` takes {least} to {greatest}", op.mnemonic()),
-        }
-    })
+    constant_operand(op, constant, xlen)
+        .filter(|&imm| op.immediate(xlen).fits(imm.into()))
+        .ok_or_else(|| misfit(op, constant, xlen))
+}
+
+/// Says why the operation cannot take the constant.
+#[cold]
+fn misfit(op: Op, constant: i64, xlen: Xlen) -> String {
+    let (least, greatest) = if matches!(op, Op::Lui | Op::Auipc) {
+        (0, 0xfffff)
+    } else {
+        op.immediate(xlen).range()
+    };
+    match has_target(op) {
+        true if constant % 2 != 0 => format!("the target is {constant} bytes away, which is odd"),
+        true => format!(
+            "the target is {constant} bytes away, and `{}` reaches from {least} to {greatest}",
+            op.mnemonic()
+        ),
+        false => format!(
+            "{constant} does not fit: `{}` takes {least} to {greatest}",
+            op.mnemonic()
+        ),
+    }
 }
 
 fn relocation_type(instruction: &Instruction) -> Option<RelocationType> {

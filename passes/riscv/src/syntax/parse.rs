@@ -129,7 +129,15 @@ impl Spellings {
 impl Spelling {
     #[inline]
     fn parse(&self, operands: &mut Operands, instruction: &mut Instruction) -> Parsed<()> {
-        for (index, &field) in self.fields.iter().enumerate() {
+        // Most instructions start with integer registers, which need none of the choices below.
+        let mut index = 0;
+        while let Some(&field @ (Rd | Rs1 | Rs2)) = self.fields.get(index) {
+            separator(index, operands)?;
+            let slot = register_slot(field).expect("a register has a slot");
+            instruction.registers[slot] = register(operands)?;
+            index += 1;
+        }
+        for (index, &field) in self.fields.iter().enumerate().skip(index) {
             match field {
                 Ordering => continue,
                 Rounding | ExactRounding if operands.peek().is_none() => {
@@ -140,11 +148,9 @@ impl Spelling {
                     };
                     continue;
                 }
-                _ if index > 0 && !operands.eat(b',') => {
-                    return Err(operands.error("expected `,` and another operand"));
-                }
-                _ => self.parse_field(field, operands, instruction)?,
+                _ => separator(index, operands)?,
             }
+            self.parse_field(field, operands, instruction)?;
         }
         if let Some(form) = self.form {
             let mut implied = operands_of(instruction, 0);
@@ -260,7 +266,16 @@ impl Spelling {
     }
 }
 
-#[inline]
+/// Takes the comma before the operand at `index`, unless that is the first.
+#[inline(always)]
+fn separator(index: usize, operands: &mut Operands) -> Parsed<()> {
+    match index == 0 || operands.eat(b',') {
+        true => Ok(()),
+        false => Err(operands.error("expected `,` and another operand")),
+    }
+}
+
+#[inline(always)]
 pub(super) fn register(operands: &mut Operands) -> Parsed<u8> {
     operands
         .keyword(parse_register)
@@ -283,7 +298,7 @@ fn is_at_base(operands: &mut Operands) -> bool {
     is_base
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn base(operands: &mut Operands) -> Parsed<u8> {
     operands.expect(b'(')?;
     let base = register(operands)?;
@@ -337,7 +352,7 @@ fn modified_value(
         modifier = found
             .ok_or_else(|| operands.error("expected a modifier such as `hi` or `lo` after `%`"))?
             .0;
-    } else if parse_register(operands.peek_word()).is_some() {
+    } else if operands.peek() > Some(b'9') && parse_register(operands.peek_word()).is_some() {
         return Err(operands.error("expected a constant, not a register"));
     }
     if !is_allowed(modifier, field, op) {
