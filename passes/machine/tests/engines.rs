@@ -162,6 +162,16 @@ impl Generator {
                 self.push(Op::FenceI, [0; 3], 0);
                 self.push(Op::Addi, [b, b, 0], 0);
             }
+            // A loop that changes an instruction which it has already run.
+            6 if any & 7 == 1 => {
+                self.push(Op::Auipc, [30, 0, 0], 0);
+                self.push(Op::Addi, [b, b, 0], 0);
+                self.push(Op::Addi, [31, 31, 0], 1);
+                self.push(Op::Sb, [0, 30, 31], 7);
+                self.push(Op::FenceI, [0; 3], 0);
+                self.push(Op::Andi, [a, 31, 0], 3);
+                self.push(Op::Bne, [0, a, 0], -24);
+            }
             // The pairs that the translator fuses.
             7..=10 => {
                 let pairs = [
@@ -234,6 +244,21 @@ fn program(mut random: Random, xlen: Xlen) -> Vec<u32> {
         .map(|_| random.pick(&all))
         .collect();
     operations.extend((0..random.below(30)).map(|_| random.pick(&common)));
+    // The interpreter does sequences of the most frequent operations as one.
+    if random.below(4) == 0 {
+        use Op::*;
+        let frequent: [&[Op]; 3] = [
+            &[
+                Addi, Ld, Sd, Add, Beq, Bne, Lw, Lbu, Addiw, Slli, Srli, Andi, Sw, Bltu,
+            ],
+            &[Addi, Ld, Sd, Bne],
+            &[
+                Fld, Fsd, FaddD, FsubD, FmulD, FmaddD, FnmsubD, FdivD, FsqrtD, Addi,
+            ],
+        ];
+        operations = random.pick(&frequent).to_vec();
+        operations.retain(is_wanted);
+    }
     let length = 20 + random.below(200) as usize;
     let mut generator = Generator {
         random,

@@ -73,6 +73,9 @@ pub trait Format {
     /// The host's result, rounded to nearest even.
     fn on_host(operation: Arithmetic, operands: [u64; 3]) -> u64;
 
+    /// The value with the other sign.
+    fn negate(bits: u64) -> u64;
+
     /// The same number as an `f64`, which holds every value of both formats.
     fn widen(bits: u64) -> f64;
 
@@ -127,6 +130,12 @@ macro_rules! host_format {
                 result.to_bits().into()
             }
 
+            // As the host's operation, this merges with the arithmetic that uses it.
+            #[inline(always)]
+            fn negate(bits: u64) -> u64 {
+                (-$host::from_bits(bits as $bits)).to_bits().into()
+            }
+
             #[inline]
             fn widen(bits: u64) -> f64 {
                 $host::from_bits(bits as $bits).into()
@@ -172,6 +181,7 @@ impl Environment<'_> {
     /// The correctly rounded result of an operation.
     pub fn compute<F: Format>(&mut self, operation: Arithmetic, operands: [u64; 3]) -> u64 {
         self.compute_on_host::<F>(operation, operands)
+            .or_else(|| self.exact_zero::<F>(operation, operands))
             .unwrap_or_else(|| self.compute_in_integers::<F>(operation, operands))
     }
 
@@ -179,7 +189,7 @@ impl Environment<'_> {
     ///
     /// The host does not tell whether it rounded, but that stops mattering once the sticky inexact
     /// flag is set, as it soon is in any program. No other exception can come with a result that
-    /// is finite and above the least normal number, nor with a zero that is exact.
+    /// is finite and at least twice the least normal number.
     #[inline(always)]
     pub(crate) fn compute_on_host<F: Format>(
         &self,
@@ -190,15 +200,19 @@ impl Environment<'_> {
             return None;
         }
         let result = F::on_host(operation, operands);
-        let magnitude = |bits: u64| bits & !F::SIGN;
-        if (F::MIN_NORMAL + 1..F::INFINITY).contains(&magnitude(result)) {
-            return Some(result);
-        }
-        std::hint::cold_path();
-        let is_exact = operation == Arithmetic::Add
-            || magnitude(operands[0]) == 0
-            || magnitude(operands[1]) == 0;
-        (magnitude(result) == 0 && is_exact).then_some(result)
+        // The 31 bits below the sign hold the exponent, and need no wide constants.
+        let top = |bits: u64| ((bits >> (F::BITS - 32)) as u32) << 1;
+        let ordinary = top(2 * F::MIN_NORMAL)..top(F::INFINITY);
+        ordinary.contains(&top(result)).then_some(result)
+    }
+
+    /// The host's result, if it is a zero that no rounding has made.
+    fn exact_zero<F: Format>(&self, operation: Arithmetic, operands: [u64; 3]) -> Option<u64> {
+        let is_zero = |bits: u64| bits & !F::SIGN == 0;
+        let is_exact = operation == Arithmetic::Add || is_zero(operands[0]) || is_zero(operands[1]);
+        (is_exact && self.rounding == Rounding::NearestEven)
+            .then(|| F::on_host(operation, operands))
+            .filter(|&result| is_zero(result))
     }
 
     /// The order of two numbers. A NaN has none, and is invalid if it signals or `quiet` is false.

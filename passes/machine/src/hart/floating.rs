@@ -97,7 +97,7 @@ pub(crate) enum FloatOperation {
 
 impl FloatOperation {
     /// Whether `rd` is an integer register.
-    pub fn makes_integer(self) -> bool {
+    pub const fn makes_integer(self) -> bool {
         use FloatOperation::*;
         matches!(
             self,
@@ -118,7 +118,7 @@ impl FloatOperation {
     }
 
     /// Whether the instruction has a rounding mode.
-    fn rounds(self) -> bool {
+    pub fn rounds(self) -> bool {
         use FloatOperation::*;
         !matches!(
             self,
@@ -192,7 +192,7 @@ impl Hart {
             rounding,
             flags: &mut self.flags,
         };
-        let negated = |value: u64, negate: bool| if negate { value ^ F::SIGN } else { value };
+        let negated = |value: u64, negate: bool| if negate { F::negate(value) } else { value };
         let extended = |value: u64, word: bool| if word { value as i32 as u64 } else { value };
         use FloatOperation as Op;
         Some(match operation {

@@ -336,7 +336,7 @@ impl Action {
     };
 
     /// Whether `rd` is a floating-point register.
-    pub fn writes_float(self) -> bool {
+    pub const fn writes_float(self) -> bool {
         match self {
             Action::FloatLoad(_) => true,
             Action::Float(operation, _) => !operation.makes_integer(),

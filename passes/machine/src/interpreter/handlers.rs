@@ -1,8 +1,8 @@
 //! The functions that slots point to.
 //!
 //! All have one signature, so that the state stays in argument registers and a handler's last call
-//! compiles to a jump. That jump is most of an instruction's cost, so some handlers do two
-//! slots for one jump. All are instances of `perform!`, and through it of `Hart::execute`: nothing
+//! compiles to a jump. That jump is most of an instruction's cost, so most handlers do several
+//! slots for one jump. All are made of [`attempt`], and through it of `Hart::execute`: nothing
 //! here says what an instruction does.
 //!
 //! # Safety
@@ -11,9 +11,13 @@
 //! after it; links and the jump cache lead to slots; and the pointers in [`Run`] are valid.
 #![allow(unsafe_code)]
 
+use std::hint::{assert_unchecked, black_box, cold_path};
+
+use callpipe_riscv::isa::DYNAMIC_ROUNDING;
+
 use super::kinds::ACTIONS;
 use super::{Detail, Interpreter, Poll};
-use crate::hart::{Action, Bus, Hart, Operands, Register, signed, unsigned};
+use crate::hart::{Action, Bus, DISCARD, Hart, Operands, Register, signed, unsigned};
 use crate::memory::{Access, Memory, Window};
 
 /// One predecoded instruction, in 16 bytes.
@@ -81,24 +85,34 @@ pub(super) enum Exit {
     Step,
 }
 
-/// The first slots of recent targets of indirect jumps, by address.
-pub(super) struct JumpCache(Box<[(u64, usize); JumpCache::SIZE]>);
+/// Recent targets of indirect jumps: each an address with the first slot of its trace.
+pub(super) struct JumpCache {
+    by_target: [(u64, usize); JumpCache::SIZE],
+    /// The last target of each jump. Where that is right again, the next slots can start while the
+    /// target is still being computed, for it only confirms the entry and does not choose it.
+    by_jump: [(u64, usize); JumpCache::SIZE],
+}
 
 impl JumpCache {
     const SIZE: usize = 2048;
     /// Targets are even.
-    const EMPTY: (u64, usize) = (1, 0);
-
-    pub fn new() -> JumpCache {
-        JumpCache(Box::new([JumpCache::EMPTY; JumpCache::SIZE]))
-    }
-
-    pub fn clear(&mut self) {
-        self.0.fill(JumpCache::EMPTY);
-    }
+    pub const EMPTY: JumpCache = JumpCache {
+        by_target: [(1, 0); JumpCache::SIZE],
+        by_jump: [(1, 0); JumpCache::SIZE],
+    };
 
     pub fn insert(&mut self, pc: u64, slot: usize) {
-        self.0[JumpCache::index(pc)] = (pc, slot);
+        self.by_target[JumpCache::index(pc)] = (pc, slot);
+    }
+
+    #[inline(always)]
+    fn get(&mut self, jump: *const Slot, pc: u64) -> Option<usize> {
+        let last = &mut self.by_jump[jump.addr() / size_of::<Slot>() % JumpCache::SIZE];
+        if last.0 == pc {
+            return Some(last.1);
+        }
+        *last = self.by_target[JumpCache::index(pc)];
+        (last.0 == pc).then_some(last.1)
     }
 
     fn index(pc: u64) -> usize {
@@ -108,9 +122,8 @@ impl JumpCache {
 
 /// What handlers need besides their arguments.
 pub(super) struct Run<'a> {
-    window: Window,
     address_mask: u64,
-    jump_cache: &'a [(u64, usize); JumpCache::SIZE],
+    jump_cache: &'a mut JumpCache,
     slots: *mut Slot,
     details: &'a [Detail],
     polls: &'a mut [Poll],
@@ -121,8 +134,8 @@ pub(super) struct Run<'a> {
 /// Where the handlers stopped, and the fuel that is left.
 type Stopped = (*mut Slot, i64);
 
-/// Takes the slot, the processor, the fuel and the rest.
-pub(super) type Handler = unsafe fn(*mut Slot, &mut Hart, i64, &mut Run) -> Stopped;
+/// Takes the slot, the processor, the fuel, the rest, and the way to memory.
+pub(super) type Handler = unsafe fn(*mut Slot, &mut Hart, i64, &mut Run, Window) -> Stopped;
 
 impl Interpreter {
     /// Runs from a trace's first slot, and returns why and at which slot that ended.
@@ -134,10 +147,10 @@ impl Interpreter {
         fuel: u64,
     ) -> (Exit, usize) {
         let slots = self.slots.as_mut_ptr();
+        let window = memory.window();
         let mut run = Run {
-            window: memory.window(),
             address_mask: unsigned(self.xlen, !1),
-            jump_cache: &self.jump_cache.0,
+            jump_cache: &mut self.jump_cache,
             slots,
             details: &self.details,
             polls: &mut self.polls,
@@ -147,7 +160,7 @@ impl Interpreter {
         let (mut slot, mut left) = (slots.wrapping_add(start), fuel as i64);
         loop {
             // SAFETY: this is a trace's first slot, or the one that a handler wanted to run next.
-            (slot, left) = unsafe { ((*slot).handler)(slot, hart, left, &mut run) };
+            (slot, left) = unsafe { ((*slot).handler)(slot, hart, left, &mut run, window) };
             if let Some(exit) = run.exit {
                 hart.instructions += (fuel as i64 - left) as u64;
                 return (exit, run.index_of(slot));
@@ -159,12 +172,6 @@ impl Interpreter {
 impl Run<'_> {
     fn index_of(&self, slot: *mut Slot) -> usize {
         (slot.addr() - self.slots.addr()) / size_of::<Slot>()
-    }
-
-    #[inline(always)]
-    fn stop(&mut self, exit: Exit, slot: *mut Slot, fuel: i64) -> Stopped {
-        self.exit = Some(exit);
-        (slot, fuel)
     }
 }
 
@@ -214,169 +221,267 @@ impl Bus for Quick {
     fn illegal(&self) {}
 }
 
-/// Goes on at `slot`. Without tail calls, that is by way of the loop in `run_slots`.
+/// Takes a branch that does nothing, or does not take it, by one bit of the handler's address.
+///
+/// A processor predicts an indirect jump from the branches that led to it, and some, such as AMD's
+/// Zen 3, remember only conditional ones. Without these, all the slots between two of the guest's
+/// branches would look alike to it, and most dispatches would be mispredicted.
 #[inline(always)]
-unsafe fn dispatch(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
-    if !cfg!(tail_calls) {
-        return (slot, fuel);
+fn leave_trail(handler: Handler) {
+    // Functions are aligned to 16 bytes, so this is the lowest bit that varies.
+    if handler as usize & 16 != 0 {
+        black_box(());
     }
-    // SAFETY: the caller passes a slot.
-    unsafe { ((*slot).handler)(slot, hart, fuel, run) }
 }
 
-/// Leaves the trace from `slot` for `target`, and pays for the instructions so far.
-#[inline(always)]
-unsafe fn transfer(
-    slot: &Slot,
-    target: *mut Slot,
-    hart: &mut Hart,
+/// The arguments of a handler. They are passed one by one, which keeps them in registers.
+struct State<'a, 'b> {
+    slot: *mut Slot,
+    hart: &'a mut Hart,
     fuel: i64,
-    run: &mut Run,
-) -> Stopped {
-    let fuel = pay(slot, hart, fuel);
-    if fuel < 0 {
-        return run.stop(Exit::OutOfFuel, target, fuel);
+    run: &'a mut Run<'b>,
+    window: Window,
+}
+
+impl State<'_, '_> {
+    #[inline(always)]
+    unsafe fn call(self, handler: Handler) -> Stopped {
+        // SAFETY: the caller passes a handler that suits the slot.
+        unsafe { handler(self.slot, self.hart, self.fuel, self.run, self.window) }
     }
-    // SAFETY: the caller passes a slot.
-    unsafe { dispatch(target, hart, fuel, run) }
-}
 
-#[inline(always)]
-fn pay(slot: &Slot, hart: &mut Hart, fuel: i64) -> i64 {
-    // SAFETY: any two bytes are counts.
-    let [count, library_count] = unsafe { &slot.rest.counts };
-    hart.library_instructions += u64::from(*library_count);
-    fuel - i64::from(*count)
-}
-
-/// Does one slot of a kind in [`ACTIONS`], and moves `$slot` on unless control went elsewhere.
-macro_rules! perform {
-    ($kind:ident, $slot:ident, $hart:ident, $fuel:ident, $run:ident) => {
-        let this = &*$slot;
-        match const { ACTIONS[$kind] } {
-            Action::Branch(condition)
-                if !condition.holds(*$hart.x_mut(this.rs1), *$hart.x_mut(this.rs2)) => {}
-            Action::Branch(_) | Action::Jump => {
-                return transfer(
-                    this,
-                    $slot.byte_offset(this.immediate as isize),
-                    $hart,
-                    $fuel,
-                    $run,
-                );
-            }
-            Action::JumpRegister => {
-                let target =
-                    $hart.x_mut(this.rs1).wrapping_add(this.immediate as u64) & $run.address_mask;
-                let (known, index) = $run.jump_cache[JumpCache::index(target)];
-                if known == target {
-                    return transfer(this, $run.slots.add(index), $hart, $fuel, $run);
-                }
-                $hart.pc = target;
-                return $run.stop(Exit::UnknownTarget, $slot, pay(this, $hart, $fuel));
-            }
-            _ => {
-                let operands = this.operands();
-                if $hart
-                    .execute(const { ACTIONS[$kind] }, operands, &mut Quick($run.window))
-                    .is_err()
-                {
-                    return general($slot, $hart, $fuel, $run);
-                }
-            }
+    /// Goes on at the slot. Without tail calls, that is by way of the loop in `run_slots`.
+    #[inline(always)]
+    unsafe fn dispatch(self) -> Stopped {
+        if !cfg!(tail_calls) {
+            return (self.slot, self.fuel);
         }
-        let $slot = $slot.add(1);
+        // SAFETY: see the module's comment.
+        unsafe {
+            let handler = (*self.slot).handler;
+            leave_trail(handler);
+            self.call(handler)
+        }
+    }
+
+    /// Goes on at the slot after this one.
+    #[inline(always)]
+    unsafe fn proceed(mut self) -> Stopped {
+        self.slot = self.slot.wrapping_add(1);
+        // SAFETY: see the module's comment.
+        unsafe { self.dispatch() }
+    }
+
+    #[inline(always)]
+    fn stop(self, exit: Exit) -> Stopped {
+        self.run.exit = Some(exit);
+        (self.slot, self.fuel)
+    }
+
+    /// Pays for the instructions of the trace, which this slot leaves.
+    #[inline(always)]
+    unsafe fn pay(&mut self) {
+        // SAFETY: see the module's comment. Any two bytes are counts.
+        let [count, library_count] = unsafe { &(*self.slot).rest.counts };
+        self.hart.library_instructions += u64::from(*library_count);
+        self.fuel -= i64::from(*count);
+    }
+
+    /// Leaves the trace for the one that starts at `target`.
+    #[inline(always)]
+    unsafe fn transfer(mut self, target: *mut Slot) -> Stopped {
+        // SAFETY: see the module's comment.
+        unsafe {
+            self.pay();
+            self.slot = target;
+            if self.fuel < 0 {
+                cold_path();
+                return self.stop(Exit::OutOfFuel);
+            }
+            self.dispatch()
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn jump(self) -> Stopped {
+        // SAFETY: see the module's comment.
+        unsafe {
+            let target = self.slot.byte_offset((*self.slot).immediate as isize);
+            self.transfer(target)
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn jump_to_register(mut self) -> Stopped {
+        // SAFETY: see the module's comment.
+        unsafe {
+            let Slot { rs1, immediate, .. } = *self.slot;
+            let target =
+                self.hart.x_mut(rs1).wrapping_add(immediate as u64) & self.run.address_mask;
+            if let Some(index) = self.run.jump_cache.get(self.slot, target) {
+                let target = self.run.slots.add(index);
+                return self.transfer(target);
+            }
+            cold_path();
+            self.hart.pc = target;
+            self.pay();
+            self.stop(Exit::UnknownTarget)
+        }
+    }
+}
+
+/// Does a slot of a kind in [`ACTIONS`], and tells whether the next slot follows. It does not if
+/// a jump is taken, or if the instruction is an unusual case, and then nothing has changed.
+///
+/// This is not `inline(always)`, so that it is cut down once for each kind, and only then copied
+/// into thousands of groups.
+#[inline]
+unsafe fn attempt<const KIND: usize>(slot: &Slot, hart: &mut Hart, window: Window) -> bool {
+    match const { ACTIONS[KIND] } {
+        Action::Branch(condition) => !condition.holds(*hart.x_mut(slot.rs1), *hart.x_mut(slot.rs2)),
+        Action::Jump | Action::JumpRegister => false,
+        _ => {
+            let operands = Operands {
+                // `TraceWriter` gives an instruction with a mode of its own to `general`.
+                rounding: DYNAMIC_ROUNDING,
+                // SAFETY: the slot stays in the trace.
+                ..unsafe { slot.operands() }
+            };
+            let Operands {
+                rd, rs1, rs2, rs3, ..
+            } = operands;
+            let is_real = |register| (register as u8) < DISCARD;
+            // SAFETY: only the destination of an integer result can be `DISCARD`. Knowing that, the
+            // compiler need not keep the numbers within the floating-point registers.
+            unsafe {
+                assert_unchecked(is_real(rs1));
+                assert_unchecked(is_real(rs2));
+                assert_unchecked(is_real(rs3));
+                assert_unchecked(!const { ACTIONS[KIND].writes_float() } || is_real(rd));
+            }
+            let bus = &mut Quick(window);
+            hart.execute(const { ACTIONS[KIND] }, operands, bus).is_ok()
+        }
+    }
+}
+
+/// Defines a handler from what it does with its [`State`].
+macro_rules! handler {
+    ($(#[$attribute:meta])* $name:ident $(<$($kind:ident),+>)? |$state:pat_param| $body:expr) => {
+        $(#[$attribute])*
+        pub(super) unsafe fn $name$(<$(const $kind: usize),+>)?(
+            slot: *mut Slot,
+            hart: &mut Hart,
+            fuel: i64,
+            run: &mut Run,
+            window: Window,
+        ) -> Stopped {
+            let $state = State { slot, hart, fuel, run, window };
+            $body
+        }
     };
 }
 
 /// Defines a handler for consecutive slots of the given kinds.
-macro_rules! handler {
+macro_rules! group {
+    (float $($rest:tt)*) => {
+        group!(#[cfg_attr(target_arch = "x86_64", target_feature(enable = "fma"))] $($rest)*);
+    };
     ($(#[$attribute:meta])* $name:ident: $($kind:ident)+) => {
-        $(#[$attribute])*
-        pub(super) unsafe fn $name<$(const $kind: usize),+>(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
-            // SAFETY: see the module's comment.
-            unsafe {
-                $(perform!($kind, slot, hart, fuel, run);)+
-                dispatch(slot, hart, fuel, run)
-            }
-        }
+        // SAFETY: see the module's comment.
+        handler!($(#[$attribute])* $name<$($kind),+> |mut state| unsafe {
+            $(
+                if !attempt::<$kind>(&*state.slot, state.hart, state.window) {
+                    return if const { matches!(ACTIONS[$kind], Action::Branch(_) | Action::Jump) } {
+                        state.jump()
+                    } else if const { matches!(ACTIONS[$kind], Action::JumpRegister) } {
+                        state.jump_to_register()
+                    } else {
+                        state.call(general)
+                    };
+                }
+                state.slot = state.slot.add(1);
+            )+
+            state.dispatch()
+        });
     };
 }
 
-handler!(single: ONLY);
-handler!(pair: FIRST SECOND);
+group!(single: A);
+group!(pair: A B);
+group!(triple: A B C);
+group!(quadruple: A B C D);
+// For floating point it pays to have the host's multiply-add inline.
+group!(float float_single: A);
+group!(float float_pair: A B);
+group!(float float_triple: A B C);
+
 handler!(
-    /// For floating point it pays to have the host's multiply-add inline.
-    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "fma"))]
-    float_pair: FIRST SECOND
+    /// Any instruction that stays in the trace, from its details.
+    #[cold]
+    #[inline(never)]
+    general |state| {
+        #[inline(never)]
+        unsafe fn completes(slot: *mut Slot, hart: &mut Hart, run: &mut Run) -> bool {
+            let Detail { pc, action, .. } = run.details[run.index_of(slot)];
+            // SAFETY: see the module's comment.
+            let operands = unsafe { (*slot).operands() };
+            hart.execute_precisely(action, operands, pc, run.memory).is_ok()
+        }
+        // SAFETY: see the module's comment.
+        unsafe {
+            match completes(state.slot, state.hart, state.run) {
+                true => state.proceed(),
+                false => state.stop(Exit::Step),
+            }
+        }
+    }
 );
 
-/// Any instruction that stays in the trace, from its details.
-#[cold]
-#[inline(never)]
-pub(super) unsafe fn general(
-    slot: *mut Slot,
-    hart: &mut Hart,
-    fuel: i64,
-    run: &mut Run,
-) -> Stopped {
-    #[inline(never)]
-    unsafe fn completes(slot: *mut Slot, hart: &mut Hart, run: &mut Run) -> bool {
-        let Detail { pc, action, .. } = run.details[run.index_of(slot)];
+handler!(
+    /// An address too large for a slot, given by its distance from the instruction.
+    far_address |state| {
         // SAFETY: see the module's comment.
-        let operands = unsafe { (*slot).operands() };
-        hart.execute_precisely(action, operands, pc, run.memory)
-            .is_ok()
+        let Operands { rd, immediate, .. } = unsafe { (*state.slot).operands() };
+        let pc = state.run.details[state.run.index_of(state.slot)].pc;
+        *state.hart.x_mut(rd) = signed(state.hart.xlen, pc.wrapping_add(immediate));
+        // SAFETY: see the module's comment.
+        unsafe { state.proceed() }
     }
-    // SAFETY: see the module's comment.
-    if !unsafe { completes(slot, hart, run) } {
-        return run.stop(Exit::Step, slot, fuel);
-    }
-    // SAFETY: see the module's comment.
-    unsafe { dispatch(slot.add(1), hart, fuel, run) }
-}
+);
 
-/// An address too large for a slot, given by its distance from the instruction.
-pub(super) unsafe fn far_address(
-    slot: *mut Slot,
-    hart: &mut Hart,
-    fuel: i64,
-    run: &mut Run,
-) -> Stopped {
-    // SAFETY: see the module's comment.
-    unsafe {
-        let Operands { rd, immediate, .. } = (*slot).operands();
-        *hart.x_mut(rd) = signed(
-            hart.xlen,
-            run.details[run.index_of(slot)].pc.wrapping_add(immediate),
-        );
-        dispatch(slot.add(1), hart, fuel, run)
+handler!(
+    /// Records the target of the indirect jump that follows.
+    poll |state| {
+        // SAFETY: see the module's comment.
+        let Slot { immediate, rs1, .. } = unsafe { *state.slot };
+        let target = *state.hart.x_mut(rs1) & state.run.address_mask;
+        state.run.polls[immediate as usize].vote(target);
+        // SAFETY: see the module's comment.
+        unsafe { state.proceed() }
     }
-}
+);
 
-pub(super) unsafe fn poll(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
-    // SAFETY: see the module's comment.
-    unsafe {
-        run.polls[(*slot).immediate as usize].vote(*hart.x_mut((*slot).rs1) & run.address_mask);
-        dispatch(slot.add(1), hart, fuel, run)
-    }
-}
-
-pub(super) unsafe fn count(slot: *mut Slot, hart: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
-    // SAFETY: see the module's comment.
-    unsafe {
-        if (*slot).immediate == 0 {
-            return run.stop(Exit::Hot, slot, fuel);
+handler!(
+    /// Counts an entry to the trace.
+    count |state| {
+        // SAFETY: see the module's comment.
+        unsafe {
+            if (*state.slot).immediate == 0 {
+                return state.stop(Exit::Hot);
+            }
+            (*state.slot).immediate -= 1;
+            state.proceed()
         }
-        (*slot).immediate -= 1;
-        dispatch(slot.add(1), hart, fuel, run)
     }
-}
+);
 
-pub(super) fn step(slot: *mut Slot, _: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
-    run.stop(Exit::Step, slot, fuel)
-}
+handler!(
+    /// An instruction that only `Hart::step` can do.
+    step |state| state.stop(Exit::Step)
+);
 
-pub(super) fn unlinked(slot: *mut Slot, _: &mut Hart, fuel: i64, run: &mut Run) -> Stopped {
-    run.stop(Exit::Unlinked, slot, fuel)
-}
+handler!(
+    /// The target of a jump that has not been taken yet.
+    unlinked |state| state.stop(Exit::Unlinked)
+);

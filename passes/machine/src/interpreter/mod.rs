@@ -15,14 +15,14 @@
 mod handlers;
 mod kinds;
 
-use callpipe_riscv::isa::{Xlen, reg};
+use callpipe_riscv::isa::{DYNAMIC_ROUNDING, Xlen, reg};
 use rustc_hash::FxHashMap;
 
 use crate::hart::{Action, DISCARD, Hart, Instruction, Register, signed};
 use crate::library::LibraryCode;
 use crate::memory::Memory;
 use handlers::{Exit, JumpCache, Slot};
-use kinds::Kind;
+use kinds::{Kind, MAX_GROUP};
 
 /// The most instructions in a trace. Traces overlap, so this also bounds what is decoded twice.
 const MAX_TRACE: u8 = 64;
@@ -85,7 +85,7 @@ pub(crate) struct Interpreter {
     details: Vec<Detail>,
     /// The first slot of the trace for each address.
     traces: FxHashMap<u64, u32>,
-    jump_cache: JumpCache,
+    jump_cache: Box<JumpCache>,
     /// In a first tier, a poll for each indirect jump, and the polls' numbers by address.
     polls: Vec<Poll>,
     poll_numbers: FxHashMap<u64, usize>,
@@ -99,7 +99,7 @@ impl Interpreter {
             slots: Vec::new(),
             details: Vec::new(),
             traces: FxHashMap::default(),
-            jump_cache: JumpCache::new(),
+            jump_cache: Box::new(JumpCache::EMPTY),
             polls: Vec::new(),
             poll_numbers: FxHashMap::default(),
         }
@@ -110,7 +110,7 @@ impl Interpreter {
         self.slots.clear();
         self.details.clear();
         self.traces.clear();
-        self.jump_cache.clear();
+        *self.jump_cache = JumpCache::EMPTY;
         self.polls.clear();
         self.poll_numbers.clear();
     }
@@ -238,8 +238,8 @@ struct TraceWriter<'a> {
     interpreter: &'a mut Interpreter,
     position: u8,
     in_library: bool,
-    /// The kind of the last slot.
-    previous: Option<Kind>,
+    /// The kinds of the slots so far.
+    kinds: Vec<Kind>,
     /// The slots that have a direct target, with that target.
     jumps: Vec<(usize, u64)>,
 }
@@ -250,7 +250,7 @@ impl<'a> TraceWriter<'a> {
             interpreter,
             position: 0,
             in_library,
-            previous: None,
+            kinds: Vec::with_capacity(MAX_TRACE.into()),
             jumps: Vec::new(),
         }
     }
@@ -276,7 +276,7 @@ impl<'a> TraceWriter<'a> {
                 match (instruction.action, self.interpreter.threshold) {
                     // A first tier has to count the entries to each function and loop.
                     // And a trace's first slot has to stand for its first address.
-                    (Action::Jump, None) if self.previous.is_some() => {
+                    (Action::Jump, None) if !self.kinds.is_empty() => {
                         return Some(instruction.immediate);
                     }
                     (Action::Jump, _) => self.jump(Kind::JUMP, instruction, 1),
@@ -292,6 +292,12 @@ impl<'a> TraceWriter<'a> {
             | Action::Breakpoint => self.push(Kind::STEP, instruction),
             Action::Constant => {
                 self.constant(instruction, instruction.immediate);
+                return Some(instruction.next());
+            }
+            Action::Float(operation, _)
+                if operation.rounds() && instruction.rounding != DYNAMIC_ROUNDING =>
+            {
+                self.push(Kind::GENERAL, instruction);
                 return Some(instruction.next());
             }
             action => {
@@ -326,13 +332,14 @@ impl<'a> TraceWriter<'a> {
 
     fn constant(&mut self, instruction: Instruction, value: u64) {
         let (kind, immediate) = match i32::try_from(value as i64) {
-            Ok(_) => (Kind::of(Action::Constant), value),
+            Ok(_) => (Kind::ADD_IMMEDIATE, value),
             Err(_) => (Kind::FAR_ADDRESS, value.wrapping_sub(instruction.pc)),
         };
         self.push(
             kind,
             Instruction {
-                action: Action::Constant,
+                action: Action::MOVE,
+                rs1: reg::ZERO,
                 immediate,
                 ..instruction
             },
@@ -340,16 +347,9 @@ impl<'a> TraceWriter<'a> {
     }
 
     fn push(&mut self, kind: Kind, instruction: Instruction) {
-        let slots = &mut self.interpreter.slots;
-        if let Some(pair) = self
-            .previous
-            .replace(kind)
-            .and_then(|first| Kind::pair(first, kind))
-        {
-            slots.last_mut().expect("a slot has been pushed").handler = pair;
-        }
+        self.kinds.push(kind);
         let is_float = matches!(instruction.action, Action::Float(..));
-        slots.push(Slot {
+        self.interpreter.slots.push(Slot {
             handler: kind.handler(),
             immediate: if is_float {
                 instruction.rounding.into()
@@ -386,8 +386,29 @@ impl<'a> TraceWriter<'a> {
         self.push_transfer(kind, instruction, own);
     }
 
-    /// Points each jump at a slot that will have it linked.
+    /// Gives each slot the group that gets from it to the end of the trace in the fewest dispatches.
+    fn form_groups(&mut self) {
+        let (kinds, slots) = (&self.kinds, &mut self.interpreter.slots);
+        let first = slots.len() - kinds.len();
+        // The dispatches that the rest of the trace needs from each of the next few slots on.
+        let mut needed = [0; MAX_GROUP];
+        for (index, slot) in slots[first..].iter_mut().enumerate().rev() {
+            let mut fewest = needed[0];
+            for length in 2..=MAX_GROUP.min(kinds.len() - index) {
+                if needed[length - 1] <= fewest
+                    && let Some(handler) = kinds::group(&kinds[index..][..length])
+                {
+                    (slot.handler, fewest) = (handler, needed[length - 1]);
+                }
+            }
+            needed.rotate_right(1);
+            needed[0] = fewest + 1;
+        }
+    }
+
+    /// Forms the groups, and points each jump at a slot that will have it linked.
     fn finish(mut self) {
+        self.form_groups();
         for (jump, target) in std::mem::take(&mut self.jumps) {
             let stub = self.interpreter.slots.len();
             self.push(Kind::UNLINKED, Instruction::marker(target, jump as u64));
