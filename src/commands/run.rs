@@ -174,6 +174,7 @@ fn statistics(finished: &Finished) -> Json {
         |pass| json!({ "name": pass.name, "seconds": pass.time.as_secs_f64(), "cached": pass.is_cached }),
     );
     let mut all = json!({
+        "seconds": finished.elapsed.as_secs_f64(),
         "passes": passes.collect::<Vec<_>>(),
         "exit_code": null,
         "instructions": null,

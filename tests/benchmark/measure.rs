@@ -5,13 +5,65 @@ use std::time::Instant;
 
 use wait4::Wait4;
 
-/// A short job is repeated until it has taken this long, within the limits below.
-const SECONDS_PER_JOB: f64 = 2.0;
+/// A comparison is repeated until its slowest job has taken this long, within the limits below.
+const SECONDS_PER_JOB: f64 = 1.5;
 const ROUNDS: std::ops::RangeInclusive<usize> = 3..=41;
 
-/// Commands that run one after another and are timed as one.
-pub type Job = Vec<Command>;
+/// A job that takes this long has averaged out the short disturbances by itself, and is run once.
+const LONG_SECONDS: f64 = 4.0;
 
+/// Commands that run one after another and are timed as one.
+pub struct Job {
+    commands: Vec<Command>,
+    preparation: Box<dyn FnMut()>,
+}
+
+impl Job {
+    /// The same job with something to do, untimed, before each run.
+    pub fn prepared_by(self, preparation: impl FnMut() + 'static) -> Job {
+        Job {
+            preparation: Box::new(preparation),
+            ..self
+        }
+    }
+
+    /// Runs the commands, which must succeed.
+    pub fn run(&mut self) -> Usage {
+        (self.preparation)();
+        let mut usage = Usage::default();
+        for command in &mut self.commands {
+            let start = Instant::now();
+            let child = command.stdout(Stdio::null()).spawn();
+            let done = child
+                .and_then(Wait4::wait4)
+                .unwrap_or_else(|why| panic!("cannot run {command:?}: {why}"));
+            usage.wall += start.elapsed().as_secs_f64();
+            assert!(done.status.success(), "{command:?} failed");
+            usage.cpu += (done.rusage.utime + done.rusage.stime).as_secs_f64();
+            usage.peak_mib = usage
+                .peak_mib
+                .max(done.rusage.maxrss as f64 / f64::from(1 << 20));
+        }
+        usage
+    }
+}
+
+impl FromIterator<Command> for Job {
+    fn from_iter<T: IntoIterator<Item = Command>>(commands: T) -> Job {
+        Job {
+            commands: Vec::from_iter(commands),
+            preparation: Box::new(|| {}),
+        }
+    }
+}
+
+impl From<Command> for Job {
+    fn from(command: Command) -> Job {
+        Job::from_iter([command])
+    }
+}
+
+/// Times are in seconds.
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
     pub wall: f64,
@@ -19,52 +71,39 @@ pub struct Usage {
     pub peak_mib: f64,
 }
 
-/// Runs `job`, which must succeed.
-pub fn once(job: &mut Job) -> Usage {
-    let mut usage = Usage::default();
-    for command in job {
-        let start = Instant::now();
-        let child = command.stdout(Stdio::null()).spawn();
-        let done = child
-            .and_then(Wait4::wait4)
-            .unwrap_or_else(|why| panic!("cannot run {command:?}: {why}"));
-        usage.wall += start.elapsed().as_secs_f64();
-        assert!(done.status.success(), "{command:?} failed");
-        usage.cpu += (done.rusage.utime + done.rusage.stime).as_secs_f64();
-        usage.peak_mib = usage
-            .peak_mib
-            .max(done.rusage.maxrss as f64 / f64::from(1 << 20));
+impl Usage {
+    /// Combines several, each field by itself.
+    pub fn summary(all: &[Usage], combine: fn(Vec<f64>) -> f64) -> Usage {
+        let of = |field: fn(&Usage) -> f64| combine(all.iter().map(field).collect());
+        Usage {
+            wall: of(|usage| usage.wall),
+            cpu: of(|usage| usage.cpu),
+            peak_mib: of(|usage| usage.peak_mib),
+        }
     }
-    usage
 }
 
 /// The median usage of each job. The jobs take turns, so that a busy spell slows them all alike.
 pub fn side_by_side<const N: usize>(mut jobs: [Job; N]) -> [Usage; N] {
-    let mut samples = jobs.each_mut().map(|job| vec![once(job)]);
-    let slowest = samples
-        .iter()
-        .map(|first| first[0].wall)
-        .fold(0.0, f64::max);
+    let mut samples = jobs.each_mut().map(|job| vec![job.run()]);
+    let times = samples.iter().map(|first| first[0].wall);
+    let slowest = times.fold(0.0, f64::max);
     for _ in 1..((SECONDS_PER_JOB / slowest) as usize).clamp(*ROUNDS.start(), *ROUNDS.end()) {
-        jobs.iter_mut()
-            .zip(&mut samples)
-            .for_each(|(job, samples)| samples.push(once(job)));
-    }
-    samples.map(|samples| {
-        let median = |field: fn(&Usage) -> f64| {
-            let mut values: Vec<_> = samples.iter().map(field).collect();
-            values.sort_by(f64::total_cmp);
-            values[values.len() / 2]
-        };
-        Usage {
-            wall: median(|usage| usage.wall),
-            cpu: median(|usage| usage.cpu),
-            peak_mib: median(|usage| usage.peak_mib),
+        for (job, samples) in jobs.iter_mut().zip(&mut samples) {
+            if samples[0].wall < LONG_SECONDS {
+                samples.push(job.run());
+            }
         }
-    })
+    }
+    samples.map(|samples| Usage::summary(&samples, median))
 }
 
-pub fn geometric_mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
-    let count = ratios.len() as f64;
-    (ratios.map(f64::ln).sum::<f64>() / count).exp()
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+pub fn geometric_mean(values: Vec<f64>) -> f64 {
+    let logarithms = values.iter().map(|value| value.ln());
+    (logarithms.sum::<f64>() / values.len() as f64).exp()
 }

@@ -28,6 +28,8 @@ pub struct Finished {
     pub outputs: Vec<Output>,
     /// The time of each pass that ran, in pipeline order.
     pub times: Vec<PassTime>,
+    /// The wall time of the whole run.
+    pub elapsed: Duration,
     /// The facts that the artifacts on the way gave about themselves.
     pub statistics: Statistics,
 }
@@ -102,6 +104,7 @@ impl Plan {
         observers: &[&dyn Observer],
         report: &mut (dyn FnMut(Diagnostic) + Send),
     ) -> Result<Finished> {
+        let start = Instant::now();
         let scheduler = Scheduler {
             checkpoints: Mutex::new(checkpoints),
             ..Scheduler::new(self, session, observers)
@@ -124,6 +127,7 @@ impl Plan {
         Ok(Finished {
             outputs,
             times,
+            elapsed: start.elapsed(),
             statistics: scheduler.statistics.into_inner().unwrap(),
         })
     }

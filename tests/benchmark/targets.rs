@@ -1,0 +1,215 @@
+//! The rows of the table of targets. Unless a row is about the cache, that is off.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use crate::inputs::{
+    CLANG, QEMU, SYSROOT, WORKLOADS, built_by, command, scratch, sqlite_assembly, sqlite_objects,
+    statistics, with_glibc, with_statistics,
+};
+use crate::measure::{Job, Usage, geometric_mean, median, side_by_side};
+use crate::support::{GCC, Workload};
+use crate::table::Figure::{CpuSpeedUp, MemoryShare, WallShare, WallSpeedUp};
+use crate::table::Goal::{self, AtLeast, AtMost};
+use crate::table::{alone, compare};
+
+/// A process for each file of a library, one after another, as `make` runs them.
+fn compile_each(workload: &Workload, compiler: &str, options: &str) -> Job {
+    let compile = |file: &PathBuf| {
+        let mut compile = command(&format!("{compiler} {options} -w -c -o out.o"), [file]);
+        compile.args(&workload.flags);
+        compile
+    };
+    workload.library.iter().map(compile).collect()
+}
+
+const CC: &str = "callpipe cc --no-cache";
+
+fn with_clang(workload: &Workload, level: &str) -> Job {
+    compile_each(
+        workload,
+        CLANG,
+        &format!("--target=riscv64-linux-gnu {level}"),
+    )
+}
+
+pub fn compile() {
+    for name in ["sqlite", "lua", "zlib", "bzip2"] {
+        let workload = Workload::named(name);
+        let [ours, with_sysroot, clang, tcc] = side_by_side([
+            compile_each(&workload, CC, "-O0"),
+            compile_each(&workload, CC, &format!("-O0 {SYSROOT}")),
+            with_clang(&workload, "-O0"),
+            compile_each(&workload, "tcc", "-O0"),
+        ]);
+        let (work, clang) = (format!("`cc -O0 -c`, {name}"), ("clang -O0", clang));
+        compare((&work, ours), clang, WallSpeedUp, AtLeast(12.0));
+        compare((&work, ours), clang, MemoryShare, AtMost(0.5));
+        compare(
+            (&work, ours),
+            ("tcc (x86-64)", tcc),
+            WallSpeedUp,
+            Goal::None,
+        );
+        let work = format!("{work}, glibc's headers");
+        compare((&work, with_sysroot), clang, WallSpeedUp, Goal::None);
+    }
+}
+
+pub fn optimise() {
+    for name in ["sqlite", "lua"] {
+        let workload = Workload::named(name);
+        let [ours, clang] = side_by_side([
+            compile_each(&workload, CC, "-O2"),
+            with_clang(&workload, "-O2"),
+        ]);
+        let work = format!("`cc -O2 -c`, {name}");
+        compare((&work, ours), ("clang -O2", clang), WallSpeedUp, Goal::None);
+    }
+}
+
+pub fn assemble() {
+    let assemble = |words| Job::from(command(words, [sqlite_assembly()]));
+    let [ours, theirs] = side_by_side([
+        assemble("callpipe as --no-cache -o out.o"),
+        assemble("llvm-mc-19 -triple=riscv64 -mattr=+m,+a,+f,+d,+c,+relax -filetype=obj -o out.o"),
+    ]);
+    let ours = ("Assemble gcc's sqlite3.s", ours);
+    compare(ours, ("llvm-mc", theirs), CpuSpeedUp, AtLeast(5.0));
+}
+
+pub fn link() {
+    let inputs = with_glibc(&sqlite_objects());
+    let link = |words| Job::from(command(words, &inputs));
+    let [ours, theirs] = side_by_side([
+        link("callpipe run full --no-cache --set link.embedded-library=false --until link -o out"),
+        // Without `--no-fork`, mold does its work in a child whose time is not counted.
+        link("mold --no-fork -m elf64lriscv -static -o out"),
+    ]);
+    let ours = ("Link SQLite with glibc, relaxing", ours);
+    compare(ours, ("mold", theirs), CpuSpeedUp, AtLeast(2.0));
+}
+
+pub fn execute() {
+    let usages = WORKLOADS.map(|(name, size)| {
+        let (guest, native) = (built_by(GCC, name), built_by("gcc", name));
+        let guest = guest.to_str().unwrap();
+        let ours = |engine: &str| {
+            let words = format!("callpipe run full --set execute.engine={engine}");
+            command(&words, [guest, "--", size])
+        };
+        let mut native = std::process::Command::new(native);
+        native.arg(size).current_dir(scratch(""));
+        let commands = [
+            native,
+            command(QEMU, [guest, size]),
+            ours("translator"),
+            ours("interpreter"),
+        ];
+        side_by_side(commands.map(Job::from))
+    });
+    let mean =
+        [0, 1, 2, 3].map(|engine| Usage::summary(&usages.map(|row| row[engine]), geometric_mean));
+    let programs = WORKLOADS
+        .iter()
+        .zip(usages)
+        .map(|((name, size), usages)| (format!("{name} {size}"), usages, AtLeast(1.1), Goal::None));
+    let overall = ("geometric mean".into(), mean, AtLeast(2.2), AtMost(9.0));
+    for (name, usages, against_qemu, against_native) in programs.chain([overall]) {
+        let [native, qemu, translator, interpreter] = usages;
+        let (execute, interpret) = (format!("Execute, {name}"), format!("Interpret, {name}"));
+        let native = ("native", native);
+        compare(
+            (&execute, translator),
+            ("QEMU", qemu),
+            WallSpeedUp,
+            against_qemu,
+        );
+        compare((&execute, translator), native, WallShare, Goal::None);
+        compare((&interpret, interpreter), native, WallShare, against_native);
+    }
+}
+
+pub fn hello() {
+    let hello = [Workload::named("hello").driver];
+    let mut first_run = command("callpipe run full", &hello);
+    let cache = scratch("empty-cache");
+    first_run.env("CALLPIPE_CACHE", &cache);
+    let empty_cache = move || {
+        if cache.exists() {
+            fs::remove_dir_all(&cache).unwrap();
+        }
+    };
+    let [ours, first, gcc, tcc] = side_by_side([
+        command("callpipe run full --no-cache", &hello).into(),
+        Job::from(first_run).prepared_by(empty_cache),
+        Job::from_iter([
+            command(&format!("{GCC} -static -o out"), &hello),
+            command(QEMU, ["out"]),
+        ]),
+        command("tcc -run", &hello).into(),
+    ]);
+    let ours = ("Hello world, source to output", ours);
+    compare(ours, ("gcc and QEMU", gcc), WallSpeedUp, AtLeast(8.0));
+    compare(ours, ("tcc -run", tcc), WallSpeedUp, Goal::None);
+    alone(
+        "Hello world, the very first run",
+        first,
+        "seconds",
+        first.wall,
+        AtMost(1.0),
+    );
+}
+
+/// The edit is to the file that takes longest to compile.
+pub fn rebuild() {
+    let mut lua = Workload::named("lua");
+    let original = lua.library.iter_mut().find(|file| file.ends_with("lvm.c"));
+    let edited = scratch("lvm.c");
+    let text = fs::read_to_string(std::mem::replace(original.unwrap(), edited.clone())).unwrap();
+    let edit = move || {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos();
+        fs::write(&edited, format!("{text}long long edited_at = {now};\n")).unwrap();
+    };
+    let build = |words| {
+        let mut build = command(words, ["-w", "-o", "out"]);
+        lua.add_to(&mut build);
+        Job::from(build).prepared_by(edit.clone())
+    };
+    build("callpipe cc -O2").run();
+    let [again, full] = side_by_side([
+        build("callpipe cc -O2"),
+        build("callpipe cc -O2 --no-cache"),
+    ]);
+    let again = ("Rebuild Lua at -O2 after an edit to lvm.c", again);
+    compare(again, ("a full build", full), WallShare, AtMost(0.25));
+}
+
+/// On one thread, whatever time of a plan's run is no pass's is the engine's.
+pub fn engine() {
+    let mut build = command("callpipe run fast -j1 --no-cache", ["--until", "link"]);
+    Workload::named("sqlite").add_to(&mut build);
+    let mut build = with_statistics(build, &[]);
+    let (usages, shares): (Vec<_>, _) = (0..5)
+        .map(|_| {
+            let (usage, statistics) = (build.run(), statistics());
+            let seconds = |part: &serde_json::Value| part["seconds"].as_f64().unwrap();
+            let passes: f64 = statistics["passes"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(seconds)
+                .sum();
+            (usage, 100.0 * (1.0 - passes / seconds(&statistics)))
+        })
+        .unzip();
+    let usage = Usage::summary(&usages, median);
+    alone(
+        "Build SQLite with `fast -j1`",
+        usage,
+        "% in the engine",
+        median(shares),
+        AtMost(2.0),
+    );
+}
