@@ -90,13 +90,19 @@ impl Site<'_> {
                 self.bytes(bytes.len()).copy_from_slice(bytes);
             }
             Content::Data { size, value } => {
-                let number = self.data(size, value, instruction_set)?;
-                // Either a signed or an unsigned reading may fit.
-                if size < 8 && !(-1 << (8 * size - 1)..1 << (8 * size)).contains(&number) {
-                    return Err(format!("{number} does not fit in {} bits", 8 * size));
+                let term = self.symbols.evaluate(value, self.part, Folding::Safe)?;
+                self.data(size, term, instruction_set)?;
+            }
+            Content::Term {
+                size,
+                term,
+                is_relative: false,
+            } => self.data(size, term, instruction_set)?,
+            Content::Term { size, term, .. } => {
+                match instruction_set.data_relocations(size).relative {
+                    Some(kind) if term.minus == 0 => self.relocate(kind, term.plus, term.addend),
+                    _ => return Err("expected an address".into()),
                 }
-                self.bytes(size.into())
-                    .copy_from_slice(&number.to_le_bytes()[..size.into()]);
             }
             Content::Leb128 {
                 size,
@@ -107,16 +113,11 @@ impl Site<'_> {
                     .symbols
                     .evaluate(value, self.part, Folding::Everywhere)?
                     .addend;
-                if is_signed
-                    && self
-                        .symbols
-                        .evaluate(value, self.part, Folding::Safe)?
-                        .as_constant()
-                        .is_none()
-                {
+                let term = self.symbols.evaluate(value, self.part, Folding::Safe)?;
+                if is_signed && term.as_constant().is_none() {
                     return Err("the linker may change this distance, and cannot correct a signed LEB128 number".into());
                 }
-                self.data(0, value, instruction_set)?;
+                self.known_part(0, term, instruction_set)?;
                 let number = if is_signed {
                     i128::from(number)
                 } else {
@@ -146,18 +147,33 @@ impl Site<'_> {
         Ok(())
     }
 
-    /// The number to store for a value: the value itself, or zero and relocations.
     fn data(
         &mut self,
         size: u8,
-        value: Value,
+        term: Term,
         instruction_set: &dyn InstructionSet,
-    ) -> Result<i64, String> {
-        let Term {
+    ) -> Result<(), String> {
+        let number = self.known_part(size, term, instruction_set)?;
+        // Either a signed or an unsigned reading may fit.
+        if size < 8 && !(-1 << (8 * size - 1)..1 << (8 * size)).contains(&number) {
+            return Err(format!("{number} does not fit in {} bits", 8 * size));
+        }
+        self.bytes(size.into())
+            .copy_from_slice(&number.to_le_bytes()[..size.into()]);
+        Ok(())
+    }
+
+    /// The number to store for a term: the term itself, or zero and relocations.
+    fn known_part(
+        &mut self,
+        size: u8,
+        Term {
             plus,
             minus,
             addend,
-        } = self.symbols.evaluate(value, self.part, Folding::Safe)?;
+        }: Term,
+        instruction_set: &dyn InstructionSet,
+    ) -> Result<i64, String> {
         let kinds = instruction_set.data_relocations(size);
         match (kinds.absolute, kinds.difference) {
             _ if plus == 0 && minus == 0 => return Ok(addend),
@@ -177,6 +193,7 @@ impl Site<'_> {
             Content::Bytes(span) => span.of(&self.part.bytes).iter().all(|&byte| byte == 0),
             Content::Data { value, .. } => value.as_constant() == Some(0),
             Content::Relocated { .. }
+            | Content::Term { .. }
             | Content::Instruction(_)
             | Content::Leb128 { .. }
             | Content::Nops { .. } => false,

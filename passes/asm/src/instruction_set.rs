@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Write};
 use callpipe_core::Target;
 
 use crate::object::{Machine, Section};
-use crate::{Expansion, Instruction, Mode, Operands, Site, SyntaxError};
+use crate::{Expansion, Instruction, Mode, Operands, Site, SyntaxError, Unwind};
 
 /// One size of a branch, and how far it reaches from the branch's first byte.
 #[derive(Clone, Copy, Debug)]
@@ -23,8 +23,21 @@ pub struct BranchForm {
 pub struct DataRelocations {
     /// Stores an address.
     pub absolute: Option<u32>,
+    /// Stores an address less that of the place.
+    pub relative: Option<u32>,
     /// Together store a difference: the first adds an address and the second subtracts one.
     pub difference: Option<(u32, u32)>,
+}
+
+/// What the psABI says of the tables for unwinding. Registers have their DWARF numbers.
+#[derive(Clone, Copy, Debug)]
+pub struct FrameConventions {
+    /// The column of the table that holds the return address.
+    pub return_column: u16,
+    /// What the offset of every saved register is a multiple of; negative, as stacks grow down.
+    pub slot_step: i8,
+    /// The rules at a function's first instruction.
+    pub at_entry: &'static [Unwind],
 }
 
 /// One instruction read back from its bytes.
@@ -108,6 +121,12 @@ pub trait InstructionSet: Send + Sync {
     /// The relocation that tells the linker to cut padding down to what alignment needs. Targets
     /// without linker relaxation have none.
     fn alignment_relocation(&self) -> Option<u32>;
+
+    /// The DWARF number of the register with this name.
+    fn dwarf_register(&self, name: &[u8]) -> Option<u16>;
+
+    /// How the tables for unwinding describe this target.
+    fn frame_conventions(&self) -> FrameConventions;
 
     /// The psABI's name for a relocation type.
     fn relocation_name(&self, kind: u32) -> Option<&'static str>;

@@ -17,12 +17,12 @@ mod parse;
 mod source;
 
 pub use assembly::{
-    Assembly, Attribute, BinaryOperator, Chunk, Instruction, Label, Mode, Operation, SectionName,
-    Span, Statement, Symbol, Value,
+    Assembly, Attribute, BinaryOperator, Chunk, FILLER_FILE, Instruction, Label, Location, Mode,
+    Operation, SectionName, Span, Statement, Symbol, Unwind, Value,
 };
 pub use encode::{Pass2, Resolved, Site};
 pub use instruction_set::{
-    AssemblerService, BranchForm, DataRelocations, Disassembled, InstructionSet,
+    AssemblerService, BranchForm, DataRelocations, Disassembled, FrameConventions, InstructionSet,
 };
 pub use layout::{Expansion, Layout, Pass1, Pass1Options};
 pub use object::{Binding, Object, SymbolKind, Visibility};

@@ -4,6 +4,7 @@
 //! starts in `.text` with the target's default [`Mode`] and numbers its own labels, so they can be
 //! built and assembled in parallel.
 
+mod debug;
 mod json;
 pub(crate) mod print;
 pub(crate) mod section;
@@ -15,6 +16,7 @@ use std::fmt;
 use callpipe_core::{Artifact, Json, Module, Name, Origin, Printer, Session};
 
 use crate::{AssemblerService, Binding, SymbolKind, Visibility};
+pub use debug::{FILLER_FILE, Location, Unwind};
 pub use section::SectionName;
 pub use statement::{Attribute, Instruction, Mode, Operation, Span, Statement};
 pub(crate) use value::Expression;
@@ -54,6 +56,9 @@ pub struct Chunk {
     pub statements: Vec<Statement>,
     /// The origin that the next statement gets.
     pub origin: Origin,
+    /// For a header, what goes after the last function, such as the end of a list that each
+    /// function adds to.
+    pub footer: Option<Box<Chunk>>,
     pub(crate) bytes: Vec<u8>,
     pub(crate) expressions: Vec<Expression>,
     pub(crate) label_count: u32,
@@ -68,6 +73,7 @@ impl Chunk {
             name,
             statements: Vec::new(),
             origin: Origin::NONE,
+            footer: None,
             bytes: Vec::new(),
             expressions: Vec::new(),
             label_count: 0,
@@ -107,7 +113,7 @@ impl Chunk {
         span.of(&self.bytes)
     }
 
-    fn store(&mut self, bytes: &[u8]) -> Span {
+    pub(crate) fn store(&mut self, bytes: &[u8]) -> Span {
         let start = self.bytes.len() as u32;
         self.bytes.extend_from_slice(bytes);
         Span {
@@ -227,7 +233,22 @@ impl Chunk {
         });
     }
 
-    /// Appends a directive that only informs debuggers, such as `.loc 1 12 5`.
+    /// Gives a source file the number by which a [`Location`] names it.
+    pub fn file(&mut self, number: u32, directory: &[u8], name: &[u8]) {
+        let (directory, name) = (self.store(directory), self.store(name));
+        self.push(Operation::File {
+            number,
+            directory,
+            name,
+        });
+    }
+
+    /// Appends a `.cfi_*` directive.
+    pub fn unwind(&mut self, unwind: Unwind) {
+        self.push(Operation::Unwind(unwind));
+    }
+
+    /// Appends a directive that only describes the file, such as `.ident`.
     pub fn annotation(&mut self, directive: &[u8]) {
         let span = self.store(directive);
         self.push(Operation::Annotation(span));
@@ -235,9 +256,11 @@ impl Chunk {
 }
 
 impl Assembly {
-    /// The header, then the functions. A chunk's position here is the number in its labels.
+    /// The header, the functions and any footer. A chunk's position here is the number in its labels.
     pub fn chunks(&self) -> impl Iterator<Item = &Chunk> {
-        std::iter::once(&self.header).chain(&self.functions)
+        std::iter::once(&self.header)
+            .chain(&self.functions)
+            .chain(self.header.footer.as_deref())
     }
 }
 

@@ -289,6 +289,24 @@ impl<'a> Speller<'a> {
                         .join(line_break),
                 )
             }
+            Operation::File {
+                number,
+                directory,
+                name,
+            } => {
+                write!(out, ".file   {number} ")?;
+                if directory.length > 0 {
+                    write_string(out, chunk.bytes_of(directory))?;
+                    out.write_char(' ')?;
+                }
+                write_string(out, chunk.bytes_of(name))
+            }
+            Operation::Location(location) => write!(out, "{location}"),
+            Operation::Unwind(unwind) => unwind.write(
+                out,
+                &chunk.bytes,
+                &spell(operation.value().unwrap_or_default()),
+            ),
             Operation::Annotation(span) => {
                 out.write_str(&String::from_utf8_lossy(chunk.bytes_of(span)))
             }

@@ -2,7 +2,7 @@
 
 use callpipe_core::{Name, Origin};
 
-use super::{SectionName, Symbol, Value};
+use super::{Location, SectionName, Symbol, Unwind, Value};
 use crate::object::{Binding, SymbolKind, Visibility};
 
 /// An instruction or pseudo-instruction. The target gives every field but `value` its meaning.
@@ -131,7 +131,20 @@ pub enum Operation {
     },
     /// Changes how the following instructions are assembled.
     Mode(Mode),
-    /// A whole directive that informs debuggers and has no effect on the program, such as `.loc`.
+    /// Gives a source file its number in the line table.
+    File {
+        /// The number. File 0 is the main one, and its directory is where the compiler ran.
+        number: u32,
+        /// The directory, which may be empty.
+        directory: Span,
+        /// The name.
+        name: Span,
+    },
+    /// Adds a row to the line table.
+    Location(Location),
+    /// Adds to the table that says how to unwind the stack.
+    Unwind(Unwind),
+    /// A whole directive that has no effect on the object, such as `.ident`.
     Annotation(Span),
 }
 
@@ -159,6 +172,7 @@ impl Operation {
             | Operation::Data { value, .. }
             | Operation::Relocated { value, .. }
             | Operation::Leb128 { value, .. }
+            | Operation::Unwind(Unwind::Personality(_, value) | Unwind::HandlerData(_, value))
             | Operation::Size(_, value)
             | Operation::Equate(_, value) => Some(value),
             _ => None,

@@ -6,7 +6,8 @@ use crate::{BinaryOperator, Binding, Symbol, Value};
 
 /// `plus - minus + addend`: the most that relocations can express. The symbols are indices into
 /// the symbol table, with zero for none.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[repr(Rust, packed(4))]
 pub(crate) struct Term {
     pub plus: u32,
     pub minus: u32,
@@ -14,6 +15,14 @@ pub(crate) struct Term {
 }
 
 impl Term {
+    /// The address of a symbol.
+    pub fn of(symbol: u32) -> Term {
+        Term {
+            plus: symbol,
+            ..Term::default()
+        }
+    }
+
     pub fn as_constant(self) -> Option<i64> {
         (self.plus == 0 && self.minus == 0).then_some(self.addend)
     }
@@ -51,10 +60,7 @@ impl SymbolTable {
     #[inline]
     fn term_of(&self, index: u32) -> Term {
         let symbol = &self.entries[index as usize];
-        let itself = Term {
-            plus: index,
-            ..Term::default()
-        };
+        let itself = Term::of(index);
         match symbol.definition {
             Definition::Absolute if symbol.binding != Binding::Weak => Term {
                 addend: symbol.value as i64,
@@ -120,7 +126,7 @@ impl SymbolTable {
         }
     }
 
-    fn distance(&self, from: u32, to: u32, folding: Folding) -> Option<i64> {
+    pub(super) fn distance(&self, from: u32, to: u32, folding: Folding) -> Option<i64> {
         let (start, end) = (&self.entries[from as usize], &self.entries[to as usize]);
         if from == to {
             return Some(0);

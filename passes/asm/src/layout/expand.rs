@@ -16,7 +16,7 @@ use crate::{
 #[derive(Clone, Copy)]
 pub(super) enum Tail {
     None,
-    /// `forms` starts with the one now chosen. `target` is an index into the symbol table, or zero
+    /// `forms` starts with the shortest. `target` is an index into the symbol table, or zero
     /// if the target has to be evaluated.
     Branch {
         forms: &'static [BranchForm],
@@ -69,6 +69,8 @@ pub(super) struct Draft {
     pub label_count: u32,
     /// The statements about symbols.
     pub declarations: Vec<Statement>,
+    /// The statements for debuggers' tables, each with a label at its place.
+    pub marks: Vec<(Label, Statement)>,
     /// The names that items use.
     pub references: Vec<(Name, Origin)>,
     pub features: u32,
@@ -364,6 +366,10 @@ pub(super) fn expand(
             | Operation::Equate(..)
             | Operation::Common { .. } => {
                 out.draft.declarations.push(*statement);
+            }
+            Operation::File { .. } | Operation::Location(_) | Operation::Unwind(_) => {
+                let label = out.here();
+                out.draft.marks.push((label, *statement));
             }
             Operation::Mode(mode) => {
                 out.set_mode(mode);

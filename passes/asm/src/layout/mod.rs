@@ -7,18 +7,19 @@
 //! 1. [`expand`] replaces pseudo-instructions by real ones, a chunk at a time and in parallel. That
 //!    fixes the size of everything but branches and padding.
 //! 2. [`symbols`] gathers the labels and declarations of all chunks into one table.
-//! 3. [`place`] starts each branch at its shortest and lengthens those that do not reach, until
-//!    none changes.
+//! 3. [`place`] gives each branch a form that reaches its target, in rounds, until none changes.
+//! 4. [`tables`] adds the line table and the tables for unwinding, which describe that layout.
 
 mod evaluate;
 mod expand;
 mod place;
 mod print;
 mod symbols;
+mod tables;
 
 use std::ops::Range;
 
-use callpipe_core::{About, Context, Name, Origin, Pass, Registration, Result, register};
+use callpipe_core::{About, Context, Error, Name, Origin, Pass, Registration, Result, register};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -88,6 +89,12 @@ pub(crate) enum Content {
         size: u8,
         value: Value,
     },
+    /// A field of a table that the assembler has made; if it is relative, less its own address.
+    Term {
+        size: u8,
+        term: Term,
+        is_relative: bool,
+    },
     Leb128 {
         size: u8,
         is_signed: bool,
@@ -137,11 +144,13 @@ impl Pass for Pass1 {
     type Out = Layout;
     type Options = Pass1Options;
 
-    fn run(assembly: Assembly, options: &Pass1Options, cx: &Context) -> Result<Layout> {
+    fn run(mut assembly: Assembly, options: &Pass1Options, cx: &Context) -> Result<Layout> {
         let instruction_set = AssemblerService::of(cx.target())?;
         let name = assembly.header.name;
         let text = SectionName::standard(".text");
+        let is_text = assembly.functions.is_empty();
         let mut chunks = assembly.functions;
+        chunks.extend(assembly.header.footer.take().map(|footer| *footer));
         chunks.insert(0, assembly.header);
         let chunks = chunks.into_par_iter().with_min_len(CHUNKS_PER_TASK);
         let drafts: Vec<_> = chunks
@@ -154,14 +163,35 @@ impl Pass for Pass1 {
             .fold(0, |features, draft| features | draft.features);
         let mut sections = place::number_sections(&mut drafts);
         let mut symbols = SymbolTable::gather(&mut drafts, &sections, cx)?;
-        place::settle(&mut drafts, &mut sections, &mut symbols)?;
+        place::settle(&mut drafts, &mut sections, &mut symbols, is_text)?;
+        let marks = drafts.iter().enumerate().flat_map(|(part, draft)| {
+            draft
+                .marks
+                .iter()
+                .map(move |&(label, statement)| tables::Mark {
+                    label: draft.part.first_label + label.0,
+                    part,
+                    statement,
+                })
+        });
+        let marks: Vec<_> = marks.collect();
         let parts = place::finish(drafts, &sections, &mut symbols, instruction_set)?;
-        Ok(Layout {
+        let mut layout = Layout {
             name,
             sections,
             symbols,
             parts,
             features,
-        })
+        };
+        tables::add(&mut layout, &marks, instruction_set)?;
+        let contents = (layout.sections.iter())
+            .filter(|section| !section.name.is_zero_filled())
+            .map(|section| u64::from(section.size));
+        if contents.sum::<u64>() > MAX_FILE_CONTENTS {
+            return Err(Error::new(
+                "the code and data of one file are limited to 1 GiB",
+            ));
+        }
+        Ok(layout)
     }
 }

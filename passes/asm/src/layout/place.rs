@@ -3,6 +3,9 @@
 //! Lengthening one branch moves later labels and can put another out of reach, so the search goes
 //! in rounds: place everything, then lengthen what does not reach. A branch never gets shorter
 //! again, so this ends; starting from the shortest, it ends with few long ones.
+//!
+//! GNU as comes from the other side, and shortens long branches. It keeps a few long that are out of
+//! reach only because they are. Assembly text is treated that way too, so that it gives the same bytes.
 
 use callpipe_core::{Error, Origin, Result};
 use rayon::prelude::*;
@@ -14,11 +17,33 @@ use super::{
     SymbolTable, Term,
 };
 use crate::object::Definition;
-use crate::{Binding, InstructionSet};
+use crate::{Binding, BranchForm, InstructionSet};
 
 /// Compilers' output settles in under ten rounds. After this many, every branch takes its longest
 /// form; after twice as many, some padding must depend on its own size.
 const PATIENT_ROUNDS: usize = 50;
+
+/// How a round chooses the forms of branches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Choice {
+    Longest,
+    /// The shortest that reaches.
+    Shortest,
+    /// The same, but never shorter than it is.
+    NoShorter,
+}
+
+impl Choice {
+    fn for_round(round: usize, starts_long: bool) -> Choice {
+        match round {
+            PATIENT_ROUNDS.. => Choice::Longest,
+            0 if starts_long => Choice::Longest,
+            // Padding can make branches go back and forth, so the shortening stops in time.
+            _ if starts_long && round < PATIENT_ROUNDS / 2 => Choice::Shortest,
+            _ => Choice::NoShorter,
+        }
+    }
+}
 
 /// Gives each run the index of its section.
 pub(super) fn number_sections(drafts: &mut [Draft]) -> Vec<SectionLayout> {
@@ -60,8 +85,10 @@ pub(super) fn settle(
     drafts: &mut [Draft],
     sections: &mut [SectionLayout],
     symbols: &mut SymbolTable,
+    starts_long: bool,
 ) -> Result<()> {
     for round in 0.. {
+        let choice = Choice::for_round(round, starts_long);
         place(drafts, sections, symbols)?;
         symbols.update_equates(|part| &drafts[part].part, Folding::Everywhere)?;
         let mut last_change = None;
@@ -74,8 +101,7 @@ pub(super) fn settle(
         {
             for run in runs {
                 for fragment in &mut fragments[run.fragments.clone()] {
-                    let size =
-                        tail_size(fragment, run.section, part, symbols, round < PATIENT_ROUNDS);
+                    let size = tail_size(fragment, run.section, part, symbols, choice);
                     let size = size.map_err(|message| Error::at(fragment.origin(part), message))?;
                     if std::mem::replace(&mut fragment.tail_size, size) != size {
                         last_change = Some(fragment.origin(part));
@@ -90,15 +116,6 @@ pub(super) fn settle(
             }
             Some(_) => {}
         }
-    }
-    let contents = sections
-        .iter()
-        .filter(|section| !section.name.is_zero_filled())
-        .map(|section| u64::from(section.size));
-    if contents.sum::<u64>() > MAX_FILE_CONTENTS {
-        return Err(Error::new(
-            "the code and data of one file are limited to 1 GiB",
-        ));
     }
     Ok(())
 }
@@ -180,11 +197,11 @@ fn padding(
 /// The size that a fragment's tail needs in the current layout.
 #[inline]
 fn tail_size(
-    fragment: &mut Fragment,
+    fragment: &Fragment,
     section: usize,
     part: &Part,
     symbols: &SymbolTable,
-    is_patient: bool,
+    choice: Choice,
 ) -> Result<u32, &'static str> {
     let value_of_tail = |fragment: &Fragment| match fragment.tail_item(part).content {
         Content::Instruction(crate::Instruction { value, .. }) | Content::Leb128 { value, .. } => {
@@ -194,7 +211,7 @@ fn tail_size(
     };
     Ok(match fragment.tail {
         Tail::None | Tail::Align { .. } | Tail::Branch { forms: [_], .. } => fragment.tail_size,
-        Tail::Branch { mut forms, target } => {
+        Tail::Branch { forms, target } => {
             let place = symbols.offset_within(
                 Term {
                     plus: target,
@@ -212,15 +229,24 @@ fn tail_size(
                         .or(term.as_constant())
                 }
             };
-            let distance = distance.filter(|_| is_patient).unwrap_or(i64::MAX);
-            while let [form, longer @ ..] = forms
-                && !longer.is_empty()
-                && !(form.backward.into()..=form.forward.into()).contains(&distance)
-            {
-                forms = longer;
-            }
-            fragment.tail = Tail::Branch { forms, target };
-            forms[0].size.into()
+            let distance = distance
+                .filter(|_| choice != Choice::Longest)
+                .unwrap_or(i64::MAX);
+            let least = if choice == Choice::NoShorter {
+                fragment.tail_size
+            } else {
+                0
+            };
+            let will_do = |form: &&BranchForm| {
+                u32::from(form.size) >= least
+                    && (form.backward.into()..=form.forward.into()).contains(&distance)
+            };
+            forms
+                .iter()
+                .find(will_do)
+                .unwrap_or(&forms[forms.len() - 1])
+                .size
+                .into()
         }
         Tail::Fill(_) | Tail::Org(_) => {
             let size = padding(fragment, section, part, symbols, Folding::Everywhere)?;
@@ -297,7 +323,10 @@ fn finish_part(draft: &mut Draft, instruction_set: &dyn InstructionSet) -> Vec<(
                     *size = fragment.tail_size
                 }
                 Content::Leb128 { size, .. } => *size = fragment.tail_size as u8,
-                Content::Bytes(_) | Content::Data { .. } | Content::Relocated { .. } => {}
+                Content::Bytes(_)
+                | Content::Data { .. }
+                | Content::Relocated { .. }
+                | Content::Term { .. } => {}
             }
         }
         let offsets = fragments[0].start..fragments[fragments.len() - 1].tail_offset();

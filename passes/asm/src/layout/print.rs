@@ -49,6 +49,20 @@ impl Layout {
                     data_directive(instruction_set, size),
                     spell(value)
                 ),
+                Content::Term {
+                    size,
+                    term,
+                    is_relative,
+                } => {
+                    let name = |symbol: u32| self.symbols.entries[symbol as usize].name;
+                    let less = match term.minus {
+                        0 if is_relative => " - .".into(),
+                        0 => String::new(),
+                        minus => format!(" - {}", name(minus)),
+                    };
+                    let directive = data_directive(instruction_set, size);
+                    write!(text, "{directive} {}{less}", name(term.plus))
+                }
                 Content::Leb128 {
                     is_signed, value, ..
                 } => write!(

@@ -198,31 +198,4 @@ impl Operands<'_> {
         });
         Ok(())
     }
-
-    /// Keeps a directive that only informs debuggers, if `directive` is one. `statement` is the
-    /// whole of its text.
-    pub(super) fn annotation(&mut self, directive: &[u8], statement: &[u8]) -> Option<Parsed<()>> {
-        let is_known = matches!(
-            directive,
-            b".loc" | b".file" | b".ident" | b".addrsig" | b".addrsig_sym"
-        );
-        if !is_known && !directive.starts_with(b".cfi_") {
-            return None;
-        }
-        let mut kept = statement.trim_ascii_end();
-        // `.loc ... view NAME` defines a symbol that location lists use. Views only order the rows
-        // of a line table, and none is made, so each is the first.
-        if directive == b".loc"
-            && let Some(found) = memchr::memmem::find(self.rest(), b"view ")
-        {
-            kept = &statement[..statement.len() - self.rest().len() + found];
-            self.advance(found + 5);
-            if let Ok(view) = self.name() {
-                self.scope.assign(view, Value::constant(0));
-            }
-        }
-        self.take_rest();
-        self.chunk().annotation(kept);
-        Some(Ok(()))
-    }
 }

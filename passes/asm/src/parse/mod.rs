@@ -6,6 +6,7 @@
 
 mod conditionals;
 mod data;
+mod debug;
 mod directives;
 mod expression;
 mod macros;
@@ -36,6 +37,11 @@ pub struct ParseAsm;
 pub struct ParseAsmOptions {
     /// Folders to search for `.include` and `.incbin`, after that of the including file.
     pub include: Vec<PathBuf>,
+    /// Tell debuggers the line of each instruction, as with `-g`, unless the text has a numbered
+    /// `.file` of its own.
+    pub debug: bool,
+    /// The folder in which a debugger looks for files with relative names.
+    pub debug_directory: String,
 }
 
 register!(Registration::pass::<ParseAsm>());
@@ -55,8 +61,12 @@ impl Pass for ParseAsm {
         chunk.statements.reserve(source.file.bytes().len() / 14);
         let mut reader = Reader::new(chunk, &options.include, cx)?;
         reader.read_file(&source.file)?;
+        let mut header = reader.finish()?;
+        if options.debug {
+            debug::locate_instructions(&mut header, &options.debug_directory, cx.sources());
+        }
         Ok(Assembly {
-            header: reader.finish()?,
+            header,
             functions: Vec::new(),
         })
     }

@@ -280,7 +280,7 @@ impl<'a> Reader<'a> {
             };
             instruction.map(|instruction| operands.chunk().instruction(instruction))
         } else if let Some(result) = operands
-            .annotation(word, &text.bytes[start..range.end])
+            .debug_directive(word, &text.bytes[start..range.end], self.instruction_set)
             .or_else(|| operands.data_directive(word, self.instruction_set))
             .or_else(|| operands.symbol_directive(word))
             .or_else(|| operands.section_directive(word))

@@ -42,6 +42,8 @@ pub(super) struct Scope {
     pub weak_references: Vec<Name>,
     /// How many expression nodes the chunk had before the expression being parsed.
     pub expression_start: usize,
+    /// The view of the last `.loc`.
+    pub view: i64,
     variables: FxHashMap<Name, Variable>,
     numeric_labels: FxHashMap<u64, NumericLabel>,
     positions: FxHashMap<Symbol, Position>,
@@ -65,6 +67,7 @@ impl Scope {
             declared_local: FxHashSet::default(),
             weak_references: Vec::new(),
             expression_start: 0,
+            view: 0,
             variables: FxHashMap::default(),
             numeric_labels: FxHashMap::default(),
             positions: FxHashMap::default(),

@@ -17,17 +17,20 @@ use std::sync::OnceLock;
 
 use callpipe_asm::object::{Machine, Section};
 use callpipe_asm::{
-    AssemblerService, DataRelocations, Disassembled, Expansion, Instruction, InstructionSet, Mode,
-    Operands, Site, SyntaxError,
+    AssemblerService, DataRelocations, Disassembled, Expansion, FrameConventions, Instruction,
+    InstructionSet, Mode, Operands, Site, SyntaxError, Unwind,
 };
 use callpipe_core::{Service, Target, register};
 use object::elf;
 
-use crate::isa::{self, Decoded, Extension, Isa, Op, Xlen};
+use crate::isa::{self, Decoded, Extension, Isa, Op, Xlen, reg};
 pub(crate) use attributes::{attributes_section, read_attributes};
 pub(crate) use encode::{fill_with_nops, split_constant};
 pub use expand::constant_sequence;
 pub use instruction::{Build, Modifier, instruction};
+
+/// DWARF numbers the floating-point registers after the others (psABI, "DWARF Register Numbers").
+pub(crate) const FIRST_DWARF_FLOAT: u8 = 32;
 
 struct Assembler {
     isa: Isa,
@@ -168,12 +171,26 @@ impl InstructionSet for Assembler {
         };
         DataRelocations {
             absolute,
+            relative: (size == 4).then_some(elf::R_RISCV_32_PCREL.0),
             difference: Some((add.0, subtract.0)),
         }
     }
 
     fn alignment_relocation(&self) -> Option<u32> {
         Some(elf::R_RISCV_ALIGN.0)
+    }
+
+    fn dwarf_register(&self, name: &[u8]) -> Option<u16> {
+        let float = || isa::parse_float_register(name).map(|number| number + FIRST_DWARF_FLOAT);
+        isa::parse_register(name).or_else(float).map(u16::from)
+    }
+
+    fn frame_conventions(&self) -> FrameConventions {
+        FrameConventions {
+            return_column: reg::RA.into(),
+            slot_step: -4,
+            at_entry: &[Unwind::Cfa(reg::SP as u16, 0)],
+        }
     }
 
     fn relocation_name(&self, kind: u32) -> Option<&'static str> {
