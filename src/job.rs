@@ -7,7 +7,7 @@ use std::sync::Arc;
 use callpipe_core::pipeline::{Edit, Selector, Setting};
 use callpipe_core::plan::{Input, Stop};
 use callpipe_core::{
-    Error, Guest, Pipeline, Plan, Result, Session, Sources, Target, set_thread_count,
+    Error, Guest, Json, Pipeline, Plan, Result, Session, Sources, Target, set_thread_count,
 };
 use callpipe_workbench::Subject;
 use clap::Args;
@@ -45,6 +45,9 @@ pub struct BuildOptions {
     /// Use the headers and glibc of the system in DIR [default: the embedded C library]
     #[arg(long, value_name = "DIR", help_heading = "Building")]
     sysroot: Option<PathBuf>,
+    /// Add debug information: lines, frames, types and variables
+    #[arg(short = 'g', help_heading = "Building")]
+    pub debug: bool,
     /// Use N threads [default: one for each core]
     #[arg(short = 'j', value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024), help_heading = "Building")]
     jobs: Option<u16>,
@@ -61,7 +64,7 @@ pub struct BuildOptions {
         value_name = "PASS.OPTION=VALUE",
         help_heading = "Editing the pipeline"
     )]
-    set: Vec<String>,
+    pub set: Vec<String>,
     /// Leave out a pass or group
     #[arg(long, value_name = "PASS", help_heading = "Editing the pipeline")]
     skip: Vec<String>,
@@ -113,6 +116,28 @@ fn split_assignment<'a>(text: &'a str, option: &str, form: &str) -> Result<(&'a 
         .ok_or_else(|| Error::new(format!("`{option} {text}` must have the form {form}")))
 }
 
+/// What `-g` does to a pipeline. Locals are kept in memory only if no optimiser will move them.
+pub fn add_debug_information(pipeline: &mut Pipeline) -> Result<()> {
+    let folder = std::env::current_dir()
+        .map_err(|why| Error::new(format!("cannot find the working directory: {why}")))?;
+    let level = if pipeline.uses("ssa") {
+        "lines"
+    } else {
+        "locals"
+    };
+    for (pass, debug) in [("lower", Json::from(level)), ("parse-asm", true.into())] {
+        if pipeline.uses(pass) {
+            let pass = Selector::parse(pass)?;
+            pipeline.set(&pass, &Setting::new("debug", debug))?;
+            pipeline.set(
+                &pass,
+                &Setting::new("debug-directory", folder.to_string_lossy()),
+            )?;
+        }
+    }
+    Ok(())
+}
+
 impl BuildOptions {
     /// Loads a pipeline, and edits it as the options say.
     pub fn pipeline(&self, name: &Path, sources: &Sources) -> Result<Pipeline> {
@@ -137,6 +162,9 @@ impl BuildOptions {
             edits.push(Edit::remove(Selector::parse(pass)?));
         }
         pipeline.edit_together(edits)?;
+        if self.debug {
+            add_debug_information(&mut pipeline)?;
+        }
 
         for text in &self.set {
             let (option, value) = split_assignment(text, "--set", "PASS.OPTION=VALUE")?;

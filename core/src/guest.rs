@@ -23,4 +23,8 @@ pub struct Guest {
     pub capture_output: bool,
     /// Whether the clock, entropy and process number are fixed, so that counts repeat exactly.
     pub repeatable: bool,
+    /// Whether Ctrl-C goes to the program. Otherwise it ends callpipe at once.
+    pub receives_interrupts: bool,
+    /// The loopback port on which to wait for GDB before the first instruction; 0 for any.
+    pub debugger_port: Option<u16>,
 }

@@ -41,7 +41,7 @@ pub use registry::Registration;
 pub use session::{
     Context, Session, set_thread_count, thread_count, with_own_thread, with_threads,
 };
-pub use source::{Expansion, ExpansionWriter, Origin, Place, SourceFile, Sources};
+pub use source::{Expansion, ExpansionWriter, Inlining, Origin, Place, SourceFile, Sources};
 pub use target::{Service, Target, TargetDefinition};
 
 /// Registers a [`Registration`], [`FileFormat`], [`Mount`], [`TargetDefinition`] or [`Service`].

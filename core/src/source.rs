@@ -14,9 +14,12 @@ use std::{fmt, io};
 
 use rustc_hash::FxHashMap;
 
-use crate::files;
+use crate::{Name, files};
 
 const FIRST_EXPANSION: u32 = 1 << 31;
+
+/// From here on the numbers stand for inlined calls. There are never this many expansions.
+const FIRST_INLINING: u32 = 3 << 30;
 
 /// Expansions are reserved this many at a time, so that threads rarely meet at the lock.
 const EXPANSIONS_PER_CHUNK: usize = 1024;
@@ -60,6 +63,15 @@ pub struct Expansion {
     pub spelling: Origin,
     /// The macro's name where it is used; itself an expansion if macros nest.
     pub call_site: Origin,
+}
+
+/// A call that has been replaced by a copy of the function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Inlining {
+    /// The function's symbol.
+    pub function: Name,
+    /// The call.
+    pub call: Origin,
 }
 
 /// An origin as a person reads it, after `#line` directives.
@@ -203,6 +215,7 @@ pub struct Sources {
     files: RwLock<Vec<Arc<SourceFile>>>,
     by_path: Mutex<FxHashMap<(PathBuf, bool), Arc<SourceFile>>>,
     expansions: RwLock<Vec<Arc<[AtomicU64]>>>,
+    inlinings: RwLock<Vec<Inlining>>,
 }
 
 impl Sources {
@@ -273,7 +286,22 @@ impl Sources {
     }
 
     /// The two places of `origin`, if a macro produced it.
-    pub fn expansion(&self, origin: Origin) -> Option<Expansion> {
+    pub fn expansion(&self, mut origin: Origin) -> Option<Expansion> {
+        while let Some((_, original)) = self.inlining(origin) {
+            origin = original;
+        }
+        self.record(origin)
+    }
+
+    /// If `origin` is that of inlined code: the outermost call that brought it here, and the origin
+    /// that it had in that call's function.
+    pub fn inlining(&self, origin: Origin) -> Option<(Inlining, Origin)> {
+        let record = self.record(origin)?;
+        let index = record.spelling.0.checked_sub(FIRST_INLINING)? as usize;
+        Some((self.inlinings.read().unwrap()[index], record.call_site))
+    }
+
+    fn record(&self, origin: Origin) -> Option<Expansion> {
         let index = origin.0.checked_sub(FIRST_EXPANSION)? as usize;
         let chunks = self.expansions.read().unwrap();
         let both =
@@ -286,7 +314,7 @@ impl Sources {
 
     /// `origin` itself, or for an expanded token the outermost macro use.
     pub(crate) fn outermost(&self, mut origin: Origin) -> Origin {
-        while let Some(expansion) = self.expansion(origin) {
+        while let Some(expansion) = self.record(origin) {
             origin = expansion.call_site;
         }
         origin
@@ -352,6 +380,18 @@ impl ExpansionWriter<'_> {
         let origin = Origin(self.first + self.used as u32);
         self.used += 1;
         origin
+    }
+
+    /// A function that gives the origin of a copy of some code, made by `inlining`. The copy has the
+    /// place of the original, and [`Sources::inlining`] tells how it came about.
+    pub fn inline(&mut self, inlining: Inlining) -> impl FnMut(Origin) -> Origin {
+        let mut inlinings = self.sources.inlinings.write().unwrap();
+        let marker = Origin(FIRST_INLINING + inlinings.len() as u32);
+        inlinings.push(inlining);
+        move |origin| match origin {
+            Origin::NONE => origin,
+            _ => self.expand(marker, origin),
+        }
     }
 
     #[cold]

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use callpipe_core::plan::{Finished, Observation, Output, Stage, Verifier};
-use callpipe_core::{Cache, Error, Json, Observer, Result, Session, Sources};
+use callpipe_core::{Cache, Error, Json, Observer, Plan, Result, Session, Sources};
+use callpipe_machine::Outcome;
 use callpipe_workbench::changes::Changes;
 use clap::{Args, ValueEnum};
 use serde_json::json;
@@ -50,6 +51,15 @@ pub struct Options {
     /// Let passes explain their decisions
     #[arg(long, help_heading = "Looking inside")]
     remarks: bool,
+    /// Wait for GDB on this port of 127.0.0.1, or with 0 on any; implies -g
+    #[arg(long, value_name = "PORT", help_heading = "Debugging")]
+    gdb: Option<u16>,
+    /// Print each instruction as it runs, with its effects and source line
+    #[arg(long, help_heading = "Debugging")]
+    trace: bool,
+    /// List the executed instructions by function and by source line
+    #[arg(long, help_heading = "Debugging")]
+    profile: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -60,20 +70,24 @@ enum Format {
 
 pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     let stop = options.emit.as_deref().or(options.until.as_deref());
-    let mut job = options.job.job(stop, sources)?;
+    let job_options = job_options(options);
+    let mut job = job_options.job(stop, sources)?;
     if let Some(pass) = &options.diff {
         let last = Changes::last_stage(&job.plan, pass.as_deref()).map_err(Failure::usage)?;
         if stop.is_none() {
-            job = options.job.job(Some(last), sources)?;
+            job = job_options.job(Some(last), sources)?;
         }
     }
     let Job { mut session, plan } = job;
     session.guest = options.guest.guest()?;
     // An outcome that is printed or saved holds the program's output.
     session.guest.capture_output = options.emit.is_some() || options.output.is_some();
+    session.guest.receives_interrupts = true;
+    session.guest.debugger_port = options.gdb;
     session.wants_remarks = options.remarks;
     session.cache = Cache::of_user().filter(|_| !options.job.build.no_cache);
     check_outputs(options, plan.output_count(), sources).map_err(Failure::usage)?;
+    check_executes(options, &plan).map_err(Failure::usage)?;
 
     let temps = options
         .save_temps
@@ -102,6 +116,13 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
 
     for output in &finished.outputs {
         write_output(options, output, finished.outputs.len() > 1, &session)?;
+        if let Some(Outcome {
+            profile: Some(profile),
+            ..
+        }) = output.artifact.downcast_ref()
+        {
+            eprint!("{profile}");
+        }
     }
     if let Some(path) = &options.stats {
         console::write_file(
@@ -119,6 +140,28 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     // The process is about to end, and freeing a large artifact takes time.
     std::mem::forget(finished);
     Ok(status as u8)
+}
+
+/// The job, with what the options for debugging need of its pipeline.
+fn job_options(options: &Options) -> JobOptions {
+    let mut job = options.job.clone();
+    job.build.debug |= options.gdb.is_some();
+    for (is_wanted, option) in [(options.trace, "trace"), (options.profile, "profile")] {
+        job.build
+            .set
+            .extend(is_wanted.then(|| format!("execute.{option}=true")));
+    }
+    job
+}
+
+fn check_executes(options: &Options, plan: &Plan) -> Result<()> {
+    let needs_it = options.gdb.is_some() || options.trace || options.profile;
+    if needs_it && !plan.stages().iter().any(|stage| stage.name == "execute") {
+        return Err(Error::new(
+            "`--gdb`, `--trace` and `--profile` need the run to reach the pass `execute`",
+        ));
+    }
+    Ok(())
 }
 
 fn check_outputs(options: &Options, count: usize, sources: &Sources) -> Result<()> {

@@ -222,8 +222,8 @@ fn warnings_can_be_chosen_hidden_and_made_errors() {
         .fails(1, &["a.c:1:", "treated as errors"]);
     assert!(!folder.path("a.o").exists());
     folder
-        .callpipe("cc -g -Werror -c a.c")
-        .fails(0, &["no debug information"]);
+        .callpipe("cc -gdwarf-4 -Werror -c a.c")
+        .fails(0, &["only DWARF 5"]);
     folder.callpipe("cc old.c").fails(1, &["old.c:1:"]);
     assert_eq!(status_of(&folder, "-fpermissive old.c"), 3);
 }

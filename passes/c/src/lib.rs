@@ -37,7 +37,7 @@ pub use ast::Ast;
 pub use check::{Check, CheckOptions, Warning};
 pub use dialect::Standard;
 pub use lex::{Lex, Tokens};
-pub use lower::{Lower, LowerOptions};
+pub use lower::{DebugLevel, Lower, LowerOptions};
 pub use parse::Parse;
 pub use preprocess::{
     AsmCppSource, CSource, PpTokens, Preprocess, PreprocessAssembly, PreprocessOptions,

@@ -2,7 +2,10 @@
 
 use callpipe_core::{Result, Target};
 
-use crate::{Class, Emitter, Frame, Function, Immediate, Instruction, Kind, Register, RegisterSet};
+use crate::{
+    Class, Emitter, Frame, FrameState, Function, Immediate, Instruction, Kind, Register,
+    RegisterSet, ThreadStorage,
+};
 
 /// The target's registers, and what its calling convention says of them.
 pub struct RegisterFile {
@@ -98,6 +101,15 @@ pub trait Backend: Send + Sync {
         offset: i64,
         out: &mut Vec<Instruction>,
     );
+
+    /// Applies `instruction` to `state`, if it is part of a prologue or an epilogue for `frame`.
+    fn follow_frame(&self, instruction: &Instruction, frame: &Frame, state: &mut FrameState);
+
+    /// The number that the psABI gives a real register for DWARF.
+    fn dwarf_register(&self, register: Register) -> u16;
+
+    /// How a debugger finds thread-local variables.
+    fn thread_storage(&self) -> ThreadStorage;
 
     /// The alignment of a function's first instruction.
     fn function_align(&self) -> u32;

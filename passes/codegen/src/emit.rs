@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use callpipe_asm::{Assembly, Chunk, Label, SectionName, SymbolKind, Value, parse_inline};
+use callpipe_asm::{Assembly, Chunk, Label, SectionName, SymbolKind, Unwind, Value, parse_inline};
 use callpipe_core::{
     About, Context, Error, FunctionTranslation, Name, Registration, Result, register,
 };
@@ -14,6 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{DataWriter, declare};
+use crate::debug::{Dwarf, Lines, Unwinding};
 use crate::{
     AssemblyOperand, Backend, BackendService, Block, FRAMED, Function, Header, Immediate,
     Instruction, Kind, Module, Replacement,
@@ -33,6 +34,17 @@ struct Options {
     /// A jump to a block of up to this many instructions that returns or jumps indirectly is
     /// replaced by a copy of that block.
     copy_limit: usize,
+    /// The table that says how to unwind the stack. Debug information brings `debug-frame` anyway.
+    unwind_table: Option<UnwindTable>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum UnwindTable {
+    /// `.debug_frame`, which only debuggers read.
+    DebugFrame,
+    /// `.eh_frame`, which is loaded with the program, as with `-funwind-tables`.
+    EhFrame,
 }
 
 impl Default for Options {
@@ -40,11 +52,17 @@ impl Default for Options {
         Self {
             small_data: 8,
             copy_limit: 8,
+            unwind_table: None,
         }
     }
 }
 
 impl Options {
+    fn unwind_table(&self, header: &Header) -> Option<UnwindTable> {
+        let implied = header.debug.as_ref().map(|_| UnwindTable::DebugFrame);
+        self.unwind_table.or(implied)
+    }
+
     fn data_writer(&self, cx: &Context) -> DataWriter {
         DataWriter {
             pointer_bytes: (cx.target().pointer_bits / 8) as u8,
@@ -64,6 +82,16 @@ impl FunctionTranslation for Codegen {
 
     fn header(header: &Arc<Header>, options: &Options, cx: &Context) -> Result<Chunk> {
         let mut chunk = Chunk::new(Name::new(&header.source));
+        let dwarf = Dwarf::new(header, BackendService::of(cx.target())?, cx);
+        if let Some(dwarf) = dwarf {
+            dwarf.number_files(&mut chunk, cx);
+        }
+        if options.unwind_table(header) == Some(UnwindTable::DebugFrame) {
+            chunk.unwind(Unwind::Sections {
+                eh_frame: false,
+                debug_frame: true,
+            });
+        }
         for (text, origin) in &header.assembly {
             chunk.origin = *origin;
             parse_inline(text.as_bytes(), &mut chunk, cx)?;
@@ -73,13 +101,16 @@ impl FunctionTranslation for Codegen {
             .symbols
             .iter()
             .for_each(|(&name, symbol)| writer.symbol(name, symbol, &mut chunk));
+        if let Some(dwarf) = dwarf {
+            dwarf.header(&mut chunk);
+        }
         Ok(chunk)
     }
 
     fn function(
         function: Function,
         header: &Header,
-        _: &Chunk,
+        header_chunk: &Chunk,
         options: &Options,
         cx: &Context,
     ) -> Result<Chunk> {
@@ -99,8 +130,20 @@ impl FunctionTranslation for Codegen {
         chunk.label(function.name);
 
         let mut emitter = Emitter::new(&function, chunk, options.copy_limit);
+        let dwarf = Dwarf::new(header, backend, cx);
+        let out = &mut emitter.chunk;
+        emitter.lines =
+            dwarf.map(|dwarf| Lines::new(dwarf, &function, header_chunk, cx.sources(), out));
+        emitter.unwinding =
+            (options.unwind_table(header)).map(|_| Unwinding::new(&function, backend, out));
         emitter.code(backend, cx)?;
         emitter.chunk.origin = function.origin;
+        if let Some(lines) = &mut emitter.lines {
+            lines.end_code(&mut emitter.chunk);
+        }
+        if emitter.unwinding.is_some() {
+            emitter.chunk.unwind(Unwind::End);
+        }
         emitter.chunk.end_of(function.name);
         emitter.tables_and_constants();
         let writer = options.data_writer(cx);
@@ -108,6 +151,9 @@ impl FunctionTranslation for Codegen {
             .new_symbols
             .iter()
             .for_each(|(name, symbol)| writer.symbol(*name, symbol, &mut emitter.chunk));
+        if let Some((dwarf, lines)) = dwarf.zip(emitter.lines) {
+            dwarf.function(&function, lines, &mut emitter.chunk);
+        }
         Ok(emitter.chunk)
     }
 }
@@ -120,6 +166,9 @@ pub struct Emitter<'a> {
     pub instruction_count: usize,
     function: &'a Function,
     copy_limit: usize,
+    /// These describe the code to a debugger as it is emitted.
+    lines: Option<Lines<'a>>,
+    unwinding: Option<Unwinding<'a>>,
 }
 
 impl<'a> Emitter<'a> {
@@ -139,6 +188,8 @@ impl<'a> Emitter<'a> {
             instruction_count,
             function,
             copy_limit,
+            lines: None,
+            unwinding: None,
         }
     }
 
@@ -167,6 +218,16 @@ impl<'a> Emitter<'a> {
             if is_named_by_a_jump[block.index()] {
                 self.chunk.label(label(block));
             }
+            if let Some(unwinding) = &mut self.unwinding {
+                unwinding.start_block(block, &mut self.chunk);
+            }
+            if let Some(lines) = self
+                .lines
+                .as_mut()
+                .filter(|_| is_named_by_a_jump[block.index()])
+            {
+                lines.note_jump_target();
+            }
             let next = Block::new(block.index() + 1);
             for instruction in &data.instructions {
                 self.chunk.origin = instruction.origin;
@@ -184,14 +245,32 @@ impl<'a> Emitter<'a> {
                         } else {
                             (true, taken, other)
                         };
+                        self.announce();
                         backend.emit_branch(instruction, when, label(taken), self);
                         self.go_to(other, next, backend);
                     }
-                    _ => backend.emit(instruction, self),
+                    _ => self.instruction(instruction, backend),
                 }
             }
         }
         Ok(())
+    }
+
+    /// Comes before each piece of code, which has the chunk's current origin.
+    #[inline]
+    fn announce(&mut self) {
+        if let Some(lines) = &mut self.lines {
+            lines.move_to(self.chunk.origin, &mut self.chunk);
+        }
+    }
+
+    #[inline]
+    fn instruction(&mut self, instruction: &Instruction, backend: &dyn Backend) {
+        self.announce();
+        backend.emit(instruction, self);
+        if let Some(unwinding) = &mut self.unwinding {
+            unwinding.follow(instruction, &mut self.chunk);
+        }
     }
 
     fn go_to(&mut self, block: Block, next: Block, backend: &dyn Backend) {
@@ -205,9 +284,10 @@ impl<'a> Emitter<'a> {
         if block != next && is_short_end {
             for instruction in &data.instructions {
                 self.chunk.origin = instruction.origin;
-                backend.emit(instruction, self);
+                self.instruction(instruction, backend);
             }
         } else if block != next {
+            self.announce();
             backend.emit_jump(label(block), self);
         }
     }
@@ -293,6 +373,7 @@ impl<'a> Emitter<'a> {
             unreachable!("`asm` names its text")
         };
         let assembly = &self.function.assembly[index as usize];
+        self.announce();
         for &(output, input) in &assembly.ties {
             backend.emit(
                 &Instruction::copy(instruction.register(output), instruction.register(input)),

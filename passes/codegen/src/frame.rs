@@ -30,6 +30,7 @@ use crate::{
 const MAX_FRAME_BYTES: u64 = (1 << 31) - (1 << 16);
 
 /// What a prologue must do.
+#[derive(Clone)]
 pub struct Frame {
     /// How far the stack pointer moves down.
     pub size: i64,
@@ -111,7 +112,13 @@ impl FunctionPass for LayOutFrame {
             // The emptied list becomes the next block's, which saves an allocation.
             std::mem::swap(&mut block.instructions, &mut new);
         }
+        // A slot that nothing uses has been given no room.
+        function.homes.retain(|home| from_top[home.slot] != 0);
+        for home in &mut function.homes {
+            home.offset += from_top[home.slot];
+        }
         function.slots.clear();
+        function.frame = Some(frame);
         Ok(())
     }
 }

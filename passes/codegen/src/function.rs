@@ -6,9 +6,10 @@ use callpipe_core::{Name, Origin};
 use callpipe_ir::Block;
 use callpipe_ir::analysis::Graph;
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Class, Immediate, Instruction, Kind, Register, RegisterSet};
+use crate::{Class, Frame, Home, Immediate, Instruction, Kind, Register, RegisterSet};
 
 /// An object in the frame: a variable, a temporary or a spilled register.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -116,6 +117,12 @@ pub struct Function {
     pub assembly: Vec<InlineAssembly>,
     /// The symbols that function passes added to the module on its behalf.
     pub new_symbols: Vec<(Name, callpipe_ir::Symbol)>,
+    /// Its frame, once `frame` has laid that out.
+    pub frame: Option<Frame>,
+    /// For a debugger, the scope of the source that each origin lies in, unless it is the outermost.
+    pub scopes: FxHashMap<Origin, u32>,
+    /// For a debugger, where the variables of the source are.
+    pub homes: Vec<Home>,
     register_bound: usize,
 }
 
@@ -169,6 +176,9 @@ impl Function {
             labels: Vec::new(),
             assembly: Vec::new(),
             new_symbols: Vec::new(),
+            frame: None,
+            scopes: FxHashMap::default(),
+            homes: Vec::new(),
             register_bound: Register::REAL_COUNT,
         }
     }

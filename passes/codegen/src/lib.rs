@@ -12,6 +12,7 @@
 
 mod backend;
 mod data;
+mod debug;
 mod edges;
 mod emit;
 mod frame;
@@ -32,6 +33,7 @@ mod tail_call;
 
 pub use backend::{AssemblyOperand, Backend, BackendService, RegisterFile};
 pub use callpipe_ir::Block;
+pub use debug::{FrameState, Home, ThreadStorage};
 pub use emit::Emitter;
 pub use frame::Frame;
 pub use frequency::Frequencies;

@@ -13,6 +13,7 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use crate::analysis::Analyses;
+use crate::debug::Bindings;
 use crate::{Builder, Header, Instruction, Op, Signature, Symbol, Terminator, Type};
 
 /// A basic block of a [`Function`].
@@ -118,6 +119,8 @@ pub struct Function {
     /// The labels whose address is taken. Each is a symbol that this function defines, even if no
     /// [`Exit::IndirectJump`](crate::Exit::IndirectJump) names it, so such a function is never copied.
     pub labels: Vec<Name>,
+    /// What ties its code to the source, if a debugger is to be told.
+    pub bindings: Option<Box<Bindings>>,
     pub(crate) new_symbols: Vec<(Name, Symbol)>,
     pub(crate) analyses: Analyses,
     signature: Signature,
@@ -160,6 +163,7 @@ impl Function {
             name,
             origin,
             labels: Vec::new(),
+            bindings: None,
             new_symbols: Vec::new(),
             analyses: Analyses::default(),
             signature,

@@ -30,6 +30,7 @@
 
 pub mod analysis;
 mod builder;
+pub mod debug;
 mod evaluate;
 mod function;
 mod instruction;

@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use crate::types::keywords;
-use crate::{Function, text, verify};
+use crate::{Function, debug, text, verify};
 
 /// One translation unit.
 #[derive(Clone)]
@@ -28,6 +28,8 @@ pub struct Header {
     pub symbols: IndexMap<Name, Symbol, FxBuildHasher>,
     /// The `asm` declarations outside functions.
     pub assembly: Vec<(String, Origin)>,
+    /// The description of the source, if a debugger is to be told.
+    pub debug: Option<Box<debug::Unit>>,
     /// Counts the edits that no function's own counter shows. A module pass that changes a symbol
     /// adds one, so that a repeated group goes round again.
     pub revision: u64,

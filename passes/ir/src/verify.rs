@@ -17,6 +17,11 @@ fn require(holds: bool, rule: &str) -> Check {
 }
 
 pub(crate) fn module(module: &Module) -> Result<()> {
+    if (module.header.debug.as_ref()).is_some_and(|unit| !unit.is_complete()) {
+        return Err(Error::new(
+            "the debug information names a file, type or scope that it does not have",
+        ));
+    }
     let mut bodies = FxHashSet::default();
     for function in &module.functions {
         let symbol = module.header.symbols.get(&function.name);

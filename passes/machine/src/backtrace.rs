@@ -18,6 +18,7 @@ use crate::hart::{Action, DISCARD, Instruction, Integer};
 use crate::machine::Machine;
 use crate::memory::Memory;
 use crate::process::Process;
+use crate::source_map::{SourceLine, SourceMap};
 
 /// A runaway recursion has many thousands.
 const MAX_FRAMES: usize = 1 << 20;
@@ -34,6 +35,8 @@ pub struct Frame {
     pub function: Option<String>,
     /// Its source.
     pub origin: Origin,
+    /// Its source line, which may be known from a line table where there is no origin.
+    pub line: Option<SourceLine>,
     /// Whether it is the embedded C library's.
     pub in_library: bool,
 }
@@ -41,8 +44,13 @@ pub struct Frame {
 impl fmt::Display for Frame {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.function {
-            Some(function) => write!(f, "`{function}`"),
-            None => write!(f, "{:#x}", self.address),
+            Some(function) => write!(f, "`{function}`")?,
+            None => write!(f, "{:#x}", self.address)?,
+        }
+        // Whoever shows an origin shows its line.
+        match self.line.as_ref().filter(|_| self.origin.is_none()) {
+            Some(line) => write!(f, " at {line}"),
+            None => Ok(()),
         }
     }
 }
@@ -300,7 +308,7 @@ fn caller(position: Position, state: &State, memory: &Memory, xlen: Xlen) -> Opt
 }
 
 /// The calls under way, the innermost first. A run of equal frames is cut to two.
-pub(crate) fn unwind(process: &Process, machine: &Machine) -> Vec<Frame> {
+pub(crate) fn unwind(process: &Process, machine: &Machine, lines: &SourceMap) -> Vec<Frame> {
     let Machine {
         hart,
         memory,
@@ -351,6 +359,7 @@ pub(crate) fn unwind(process: &Process, machine: &Machine) -> Vec<Frame> {
             address,
             function: symbols.name_at(address).map(Into::into),
             origin,
+            line: lines.line_at(address).filter(|_| is_code),
             in_library: library.contains(address),
         }
     });

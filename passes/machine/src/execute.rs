@@ -1,5 +1,7 @@
 //! The pass `execute`: runs a process under Linux's system calls, and explains how it ended.
 
+use std::io::{self, BufWriter};
+
 use callpipe_core::{
     About, Context, Diagnostic, Error, Origin, Pass, Registration, Result, register,
 };
@@ -7,8 +9,10 @@ use callpipe_riscv::isa::reg;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::backtrace::{self, Frame};
+use crate::backtrace::{self, Frame, Symbols};
+use crate::gdb::{self, Debuggee};
 use crate::hart::Fault;
+use crate::interrupt::Interrupts;
 use crate::library::LibraryCode;
 use crate::linux::{Heap, Kernel, MAX_CAPTURED, Signal};
 use crate::machine::{Ending, Engine, Limit, Machine};
@@ -16,6 +20,9 @@ use crate::memory::{Access, MapError, Memory, MemoryFault, PAGE_SIZE};
 use crate::outcome::Outcome;
 use crate::personality::Linux;
 use crate::process::Process;
+use crate::profile::{Counts, Profile};
+use crate::source_map::SourceMap;
+use crate::trace::Trace;
 
 /// Without `max-memory`, allocations beyond this fail, as they would on a small computer.
 const DEFAULT_MEMORY: u64 = 4 << 30;
@@ -34,6 +41,12 @@ pub struct ExecuteOptions {
     /// Stops the program with status 124 when it maps more than this many bytes besides its
     /// stack. Unset, allocations beyond 4 GiB fail and the program goes on.
     pub max_memory: Option<u64>,
+    /// Writes each instruction to standard error, with its effects and its source line.
+    #[serde(default)]
+    pub trace: bool,
+    /// Counts the instructions of each function and source line.
+    #[serde(default)]
+    pub profile: bool,
 }
 
 /// Runs a process.
@@ -76,10 +89,10 @@ impl Pass for Execute {
         machine.library = LibraryCode::new(
             library.map(|code| code.start + process.bias..code.end + process.bias),
         );
-        let engine = options.engine.unwrap_or_else(Engine::fastest);
+        let lines = SourceMap::new(&process, cx.sources());
+        let mut counts = options.profile.then(Counts::default);
         let ending = match filled {
-            Ok(()) => machine
-                .run(engine, &mut linux, options.max_instructions)
+            Ok(()) => run_to_end(&process, &mut machine, &mut linux, &mut counts, options, cx)
                 .map_err(|error| cannot_run(&error))?,
             Err(MapError::OverLimit) => Ending::Limit(Limit::Memory),
             Err(_) => return Err(cannot_run(&"the host has too little memory")),
@@ -101,12 +114,15 @@ impl Pass for Execute {
                 machine.hart.pc = machine.hart.pc.wrapping_sub(4);
             }
             frames = if filled.is_ok() {
-                backtrace::unwind(&process, &machine)
+                backtrace::unwind(&process, &machine, &lines)
             } else {
                 Vec::new()
             };
-            // As in a shell, a closed pipe ends a program without comment.
-            if ending != Ending::Fault(Fault::Signal(Signal::PIPE)) {
+            // As in a shell, a closed pipe ends a program without comment; and so does being asked to.
+            if !matches!(
+                ending,
+                Ending::Fault(Fault::Signal(Signal::PIPE) | Fault::Killed)
+            ) {
                 cx.report(report(what, detail, &frames));
             }
         }
@@ -116,6 +132,7 @@ impl Pass for Execute {
             ending,
             problem: problem.map(|(what, detail)| format!("{what}: {detail}")),
             backtrace: frames,
+            profile: counts.map(|counts| Profile::new(&counts, &Symbols::of(&process), &lines)),
             output: captured.output,
             error_output: captured.error,
             instructions: machine.hart.instructions,
@@ -126,6 +143,38 @@ impl Pass for Execute {
                 .map(|_| machine.hart.library_instructions),
         })
     }
+}
+
+/// Runs the program on an engine; or step by step, if anything is to see each instruction.
+fn run_to_end(
+    process: &Process,
+    machine: &mut Machine,
+    linux: &mut Linux,
+    counts: &mut Option<Counts>,
+    options: &ExecuteOptions,
+    cx: &Context,
+) -> io::Result<Ending> {
+    let (limit, guest) = (options.max_instructions, cx.guest());
+    let mut trace =
+        (options.trace).then(|| Trace::new(BufWriter::new(io::stderr()), process, cx.sources()));
+    let is_watched = trace.is_some() || counts.is_some();
+    let mut watchers = (&mut trace, counts);
+    if let Some(port) = guest.debugger_port {
+        let connection = gdb::accept(port).map_err(|why| {
+            io::Error::other(format!("cannot wait for GDB on port {port}: {why}"))
+        })?;
+        let debuggee = Debuggee::new(process, machine, linux, limit, &mut watchers);
+        if let Some(ending) = debuggee.serve(connection)? {
+            return Ok(ending);
+        }
+    }
+    machine.interrupts = guest.receives_interrupts.then(Interrupts::catch).flatten();
+    if !is_watched {
+        return machine.run(options.engine.unwrap_or_else(Engine::fastest), linux, limit);
+    }
+    // Only a trace that nobody reads any more pauses the program.
+    let ending = machine.watch(linux, limit, &mut watchers);
+    Ok(ending.unwrap_or(Ending::Fault(Fault::Signal(Signal::PIPE))))
 }
 
 /// The name of what went wrong, and the particulars; `None` for a normal exit.
@@ -169,6 +218,14 @@ fn describe(
         Ending::Fault(Fault::Breakpoint) => {
             ("breakpoint", format!("`ebreak` at {:#x}", machine.hart.pc))
         }
+        Ending::Fault(Fault::Interrupt) => (
+            "interrupted",
+            format!(
+                "Ctrl-C came after {} instructions",
+                machine.hart.instructions
+            ),
+        ),
+        Ending::Fault(Fault::Killed) => ("killed", "the debugger ended the program".into()),
         Ending::Fault(Fault::Signal(signal)) => (
             if signal == Signal::ABORT {
                 "aborted"
@@ -219,12 +276,13 @@ fn report(what: &str, detail: &str, frames: &[Frame]) -> Diagnostic {
         .unwrap_or(0);
     let place = match (frames.first(), frames.get(own).filter(|_| own > 0)) {
         (
-            Some(Frame {
-                function: Some(function),
-                ..
-            }),
+            Some(
+                frame @ Frame {
+                    function: Some(_), ..
+                },
+            ),
             None,
-        ) => format!(" in `{function}`"),
+        ) => format!(" in {frame}"),
         (
             Some(Frame {
                 function: Some(function),

@@ -29,6 +29,15 @@ pub struct FirstStack {
 pub(crate) type Auxiliary = (&'static str, u64, u64);
 
 impl FirstStack {
+    /// The bytes of the auxiliary vector.
+    pub(crate) fn auxiliary_vector(&self) -> Vec<u8> {
+        let entries = self
+            .items
+            .iter()
+            .filter(|item| item.name.starts_with("AT_"));
+        entries.flat_map(|item| &item.bytes).copied().collect()
+    }
+
     /// Lays the stack out below `top`; `None` if it needs more than `room`.
     pub(crate) fn new(
         top: u64,

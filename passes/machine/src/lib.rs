@@ -7,6 +7,7 @@
 //! | [`linux`] | System calls, inside a sandbox | no |
 //! | [`hart`] | The processor, and what each instruction does | yes |
 //! | `interpreter`, `translator` | The two ways of running many instructions quickly | yes |
+//! | [`stepping`] | Showing each instruction to a watcher: the trace, the profile, GDB | yes |
 //!
 //! A [`Machine`] ties an engine to a processor and its memory, and hands each `ecall` and fault to
 //! a [`Personality`]. [`Linux`] is the one that `execute` uses.
@@ -15,8 +16,10 @@ mod backtrace;
 mod execute;
 mod first_stack;
 pub mod float;
+mod gdb;
 pub mod hart;
 mod interpreter;
+mod interrupt;
 mod library;
 pub mod linux;
 mod load;
@@ -25,6 +28,10 @@ pub mod memory;
 mod outcome;
 mod personality;
 mod process;
+mod profile;
+mod source_map;
+pub mod stepping;
+mod trace;
 #[cfg(translator)]
 mod translator;
 
@@ -37,3 +44,5 @@ pub use machine::{Ending, Engine, Limit, Machine, Personality};
 pub use outcome::Outcome;
 pub use personality::Linux;
 pub use process::{Process, Segment};
+pub use profile::{Counts, Profile};
+pub use source_map::{SourceLine, SourceMap};

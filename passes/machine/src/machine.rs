@@ -7,10 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::hart::{Fault, Hart, Trap};
 use crate::interpreter::Interpreter;
+use crate::interrupt::Interrupts;
 use crate::library::LibraryCode;
 use crate::memory::Memory;
+use crate::stepping::Kept;
 #[cfg(translator)]
 use crate::translator::{self, Translator};
+
+/// The most instructions between two looks for Ctrl-C.
+const BETWEEN_INTERRUPTS: u64 = 1 << 24;
 
 /// A way of running instructions. Results, counts and faults are the same with either.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -76,6 +81,11 @@ pub trait Personality {
     fn fault(&mut self, fault: Fault, _hart: &mut Hart, _memory: &mut Memory) -> Option<Ending> {
         Some(Ending::Fault(fault))
     }
+
+    /// Deals with Ctrl-C, which has come before the instruction at `hart.pc`.
+    fn interrupt(&mut self, _hart: &mut Hart, _memory: &mut Memory) -> Option<Ending> {
+        Some(Ending::Fault(Fault::Interrupt))
+    }
 }
 
 /// A processor with its memory.
@@ -89,6 +99,8 @@ pub struct Machine {
     pub library: LibraryCode,
     /// How often the translator lets code be interpreted before it translates it.
     pub warm_up: u16,
+    pub(crate) interrupts: Option<Interrupts>,
+    pub(crate) kept_steps: Vec<Option<Kept>>,
 }
 
 impl Machine {
@@ -101,19 +113,37 @@ impl Machine {
             memory,
             library: LibraryCode::default(),
             warm_up: WARM_UP,
+            interrupts: None,
+            kept_steps: Vec::new(),
         }
     }
 
-    /// Executes one instruction, without an engine: for tracing, debugging and timing.
+    /// Executes one instruction, without an engine.
     pub fn step(&mut self, personality: &mut dyn Personality) -> Option<Ending> {
-        let Machine {
-            hart,
-            memory,
-            library,
-            ..
-        } = self;
-        let in_library = u64::from(library.contains(hart.pc));
-        match hart.step(memory) {
+        let in_library = self.library.contains(self.hart.pc);
+        let result = self.hart.step(&mut self.memory);
+        self.conclude(result, in_library, personality)
+    }
+
+    /// Passes on Ctrl-C, if it has come.
+    #[inline]
+    pub(crate) fn take_interrupt(&mut self, personality: &mut dyn Personality) -> Option<Ending> {
+        self.interrupts
+            .as_ref()
+            .filter(|interrupts| interrupts.take())?;
+        personality.interrupt(&mut self.hart, &mut self.memory)
+    }
+
+    /// Finishes an instruction that the processor has tried.
+    #[inline]
+    pub(crate) fn conclude(
+        &mut self,
+        result: Result<(), Trap>,
+        in_library: bool,
+        personality: &mut dyn Personality,
+    ) -> Option<Ending> {
+        let (Machine { hart, memory, .. }, in_library) = (self, u64::from(in_library));
+        match result {
             Ok(()) => {
                 hart.library_instructions += in_library;
                 None
@@ -135,7 +165,8 @@ impl Machine {
         personality: &mut dyn Personality,
         limit: Option<u64>,
     ) -> io::Result<Ending> {
-        let mut engines = Engines::new(self, engine, limit.is_some())?;
+        let is_interruptible = self.interrupts.is_some();
+        let mut engines = Engines::new(self, engine, limit.is_some() || is_interruptible)?;
         let limit = limit.unwrap_or(u64::MAX).max(self.hart.instructions);
         let mut code_version = self.memory.code_version();
         // A handler that faults at once is entered again and again, and completes no instruction.
@@ -145,8 +176,16 @@ impl Machine {
                 code_version = self.memory.code_version();
                 engines.flush();
             }
+            if let Some(ending) = self.take_interrupt(personality) {
+                return Ok(ending);
+            }
             let before = self.hart.instructions;
-            engines.run(self, limit)?;
+            let pause = if is_interruptible {
+                before + BETWEEN_INTERRUPTS
+            } else {
+                limit
+            };
+            engines.run(self, limit.min(pause))?;
             if self.hart.instructions == limit || faults_in_a_row > limit {
                 return Ok(Ending::Limit(Limit::Instructions));
             }

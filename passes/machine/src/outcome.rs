@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::backtrace::Frame;
 use crate::machine::Ending;
+use crate::profile::Profile;
 
 /// The end of a run.
 #[derive(Clone, Debug)]
@@ -27,6 +28,8 @@ pub struct Outcome {
     pub instructions: u64,
     /// How many of those were the embedded C library's; unknown for a foreign executable.
     pub library_instructions: Option<u64>,
+    /// Where they were spent, if `execute.profile` asked.
+    pub profile: Option<Profile>,
 }
 
 impl Artifact for Outcome {
@@ -74,9 +77,9 @@ impl Artifact for Outcome {
         }
     }
 
-    fn to_json(&self, session: &Session) -> Json {
+    fn to_json(&self, _: &Session) -> Json {
         let backtrace = self.backtrace.iter().map(|frame| {
-            let place = session.sources().place(frame.origin);
+            let place = &frame.line;
             json!({
                 "address": frame.address,
                 "function": frame.function,
@@ -114,5 +117,8 @@ impl Artifact for Outcome {
             "library_instructions".into(),
             self.library_instructions.into(),
         );
+        if let Some(profile) = &self.profile {
+            into.insert("profile".into(), profile.to_json());
+        }
     }
 }

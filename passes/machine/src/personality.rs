@@ -9,6 +9,9 @@ use crate::memory::{Memory, MemoryFault, PAGE_SIZE, Permissions};
 
 const A7: u8 = 17;
 
+/// The result of a system call that Ctrl-C has cut short: `-EINTR`.
+const INTERRUPTED: i64 = -4;
+
 /// `li a7, 139; ecall`: a handler returns to this call of `rt_sigreturn`.
 const RETURN_FROM_HANDLER: [u32; 2] = [0x08b0_0893, 0x0000_0073];
 
@@ -109,6 +112,18 @@ impl Linux {
         }
     }
 
+    /// Sends the program a signal from outside. It ends the program, enters its handler, or waits.
+    pub fn receive(
+        &mut self,
+        signal: Signal,
+        hart: &mut Hart,
+        memory: &mut Memory,
+    ) -> Option<Ending> {
+        self.kernel.raise(signal);
+        let delivery = self.kernel.next_signal()?;
+        self.deliver(delivery, None, hart, memory)
+    }
+
     fn deliver(
         &mut self,
         delivery: Delivery,
@@ -194,6 +209,8 @@ impl Personality for Linux {
         hart.reservation = NO_RESERVATION;
         self.kernel.set_progress(hart.instructions);
         match self.kernel.call(memory, hart.register(A7), arguments) {
+            // The call is made again, if the program survives the signal.
+            Reply::Value(INTERRUPTED) => hart.pc -= 4,
             Reply::Value(value) => hart.set_register(reg::A0, value as u64),
             Reply::SignalReturn => {
                 match SignalFrame::new(hart).restore(hart.register(reg::SP), hart, memory) {
@@ -207,6 +224,11 @@ impl Personality for Linux {
         }
         let delivery = self.kernel.next_signal()?;
         self.deliver(delivery, None, hart, memory)
+    }
+
+    fn interrupt(&mut self, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
+        let ending = self.receive(Signal::INTERRUPT, hart, memory);
+        ending.map(|_| Ending::Fault(Fault::Interrupt))
     }
 
     fn fault(&mut self, fault: Fault, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {

@@ -81,6 +81,14 @@ impl Pass for Merge {
                     .filter(|function| !losers.contains(&function.name)),
             );
             merged.header.assembly.append(&mut module.header.assembly);
+            if let Some(unit) = &mut merged.header.debug {
+                unit.functions.retain(|name, _| !replaced.contains(name));
+            }
+            match (&mut merged.header.debug, module.header.debug) {
+                (Some(unit), Some(other)) => unit.absorb(*other),
+                (unit @ None, other) => *unit = other,
+                (Some(_), None) => {}
+            }
         }
         Ok(merged)
     }
@@ -163,6 +171,9 @@ fn rename(module: &mut Module, change: &impl Fn(&mut Name)) {
             Contents::Code | Contents::Declared => {}
         }
         module.header.symbols.insert(name, symbol);
+    }
+    if let Some(unit) = &mut module.header.debug {
+        unit.rename(change);
     }
     module
         .functions

@@ -13,6 +13,7 @@ use crate::console::{Failure, Status};
 const HELP: &str = "Usage: callpipe as [OPTION...] [FILE]
 
   -o FILE                  Write the object there, instead of to a.out
+  -g                       Tell debuggers the line of each instruction
   -I DIR                   Search DIR for .include and .incbin
   -march=ISA, -mabi=ABI    The processor and the calling convention
   -mno-relax               Do not let the linker shorten the code
@@ -51,7 +52,7 @@ pub(super) fn take(word: &str, rest: &mut Arguments, recipe: &mut Recipe) -> Res
         "-W" | "--no-warn" => recipe.warnings.are_hidden = true,
         "-fpic" | "-fPIC" => return Err(only_static(word)),
         _ if is_among(word, "-g --gen-debug --gdwarf* -gdwarf*") => {
-            recipe.note_no_debug_information(word)
+            recipe.has_debug_information = true
         }
         _ if is_among(word, ALWAYS_SO) || recipe.take(word, rest)? => {}
         _ => {

@@ -58,7 +58,6 @@ pub struct Options {
     pub last_header_folders: Vec<String>,
     /// The last `-D` or `-U` of each macro, as an option of `preprocess` and its item.
     macros: Vec<(&'static str, String)>,
-    debug_option: Option<String>,
     language: Option<&'static FileFormat>,
     /// The words of `-Wl,` and `-Xlinker` since the last file. An option's value may come in the
     /// next such word, so they are read together.
@@ -78,7 +77,6 @@ impl Options {
             has_standard_headers: true,
             last_header_folders: Vec::new(),
             macros: Vec::new(),
-            debug_option: None,
             language: None,
             linker_words: Vec::new(),
         };
@@ -99,12 +97,6 @@ impl Options {
         recipe.set("check", "permissive", recipe.warnings.allow_old_c);
         if options.dependencies.replace_output {
             options.goal = Goal::Preprocessed;
-        }
-        if let Some(option) = &options.debug_option
-            && options.goal >= Goal::Assembly
-            && options.link.files().any(File::is_source)
-        {
-            recipe.note_no_debug_information(option);
         }
         Ok(options)
     }
@@ -165,9 +157,14 @@ impl Options {
             "-nostdlib" => {
                 (self.link.has_start_files, self.link.has_default_libraries) = (false, false)
             }
-            "-g0" => self.debug_option = None,
-            _ if is_among(word, "-g -g1 -g2 -g3 -ggdb* -gdwarf*") => {
-                self.debug_option = Some(word.into())
+            "-g0" => recipe.has_debug_information = false,
+            _ if is_among(word, "-g -g1 -g2 -g3 -ggdb* -gdwarf -gdwarf-5") => {
+                recipe.has_debug_information = true
+            }
+            "-gdwarf-2" | "-gdwarf-3" | "-gdwarf-4" => {
+                recipe.has_debug_information = true;
+                let notice = format!("`{word}` is taken as `-g`: callpipe writes only DWARF 5");
+                recipe.warnings.notices.push(notice)
             }
             _ if is_among(word, "-fno-builtin -fno-builtin-*") => {
                 recipe.skipped.push("library-calls")

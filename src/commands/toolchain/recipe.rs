@@ -79,6 +79,7 @@ pub struct Recipe {
     pub output: Option<PathBuf>,
     pub warnings: Warnings,
     pub is_verbose: bool,
+    pub has_debug_information: bool,
     cache: Option<Cache>,
 }
 
@@ -115,6 +116,7 @@ impl Recipe {
             output: None,
             warnings: Warnings::default(),
             is_verbose: false,
+            has_debug_information: false,
             cache: Cache::of_user(),
         }
     }
@@ -151,11 +153,6 @@ impl Recipe {
         Ok(true)
     }
 
-    pub fn note_no_debug_information(&mut self, option: &str) {
-        let notice = format!("`{option}` has no effect: callpipe makes no debug information yet");
-        self.warnings.notices.push(notice);
-    }
-
     /// gcc has no option for the target, so there the processor or the ABI tells the width.
     pub fn target(&self, sources: &Sources) -> Result<Target> {
         self.target_of(&Pipeline::load(Path::new(self.pipeline), sources)?)
@@ -179,6 +176,9 @@ impl Recipe {
             if pipeline.uses(pass) {
                 pipeline.edit(&Edit::remove(Selector::parse(pass)?))?;
             }
+        }
+        if self.has_debug_information {
+            crate::job::add_debug_information(&mut pipeline)?;
         }
         for (pass, setting) in &self.settings {
             pipeline.set(&Selector::parse(pass)?, setting)?;

@@ -308,6 +308,7 @@ impl Checker<'_> {
     pub(super) fn temporary(&mut self, ty: Type) -> LocalId {
         let (align, origin) = (self.unit.types.align(ty), self.origin);
         self.frame.locals.push(Local {
+            typedef: None,
             name: None,
             ty,
             align,

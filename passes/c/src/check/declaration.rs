@@ -10,7 +10,7 @@ use crate::qualifiers::Qualifiers;
 use crate::report::Fallible;
 use crate::symbol::Symbol;
 use crate::typed::{
-    Definition, ExprId, GlobalId, GlobalScope, Intrinsic, Local, LocalId, Piece, StmtKind,
+    Definition, ExprId, GlobalId, GlobalScope, Intrinsic, Local, LocalId, Named, Piece, StmtKind,
 };
 use crate::types::{Class, Type, TypeKind};
 
@@ -167,27 +167,36 @@ impl Checker<'_> {
         Declared {
             name,
             ty,
+            specifiers,
             declarator,
             requests,
-            ..
         }: Declared,
     ) -> Fallible<()> {
         if declarator.value.is_some() {
             return self.fail("a typedef cannot have an initial value");
         }
         let ty = self.apply_to_typedef(ty, &requests)?;
+        let typedef = self.typedef_in(specifiers);
         let types = &mut self.unit.types;
         if let TypeKind::Record(tag) | TypeKind::Enum(tag) = types[ty].kind {
             types.tags[tag].alias.get_or_insert(name);
         }
         match self.scopes.own(name).map(|earlier| earlier.meaning) {
             // A typedef may be repeated (C17 6.7p3).
-            Some(Meaning::Typedef(earlier))
+            Some(Meaning::Typedef(earlier, _))
                 if types.are_compatible(earlier, ty) && !types[ty].is_variably_modified =>
             {
                 Ok(())
             }
-            _ => self.bind_new(name, Meaning::Typedef(ty)),
+            _ => {
+                let id = self.unit.declarations.typedefs.push(Named {
+                    name,
+                    ty,
+                    typedef,
+                    origin: declarator.origin,
+                });
+                self.bind_new(name, Meaning::Typedef(ty, Some(id)))
+            }
         }
     }
 
@@ -202,6 +211,7 @@ impl Checker<'_> {
                 .fail("an `extern` variable inside a function cannot have an initial value");
         }
         let global = self.link(declared, false)?;
+        self.unit.globals[global].typedef = self.typedef_in(specifiers);
         self.redeclare(global, declared, declarator.value.is_some())?;
         if specifiers.storage != Some(Storage::Extern)
             && matches!(self.unit.globals[global].definition, Definition::None)
@@ -225,6 +235,7 @@ impl Checker<'_> {
             return self.fail("the length of a `static` array must be an integer constant");
         }
         let id = self.new_global(Some(name), ty, GlobalScope::Private, Definition::Tentative);
+        self.unit.globals[id].typedef = self.typedef_in(specifiers);
         let global = &mut self.unit.globals[id];
         (global.is_thread_local, global.is_constexpr) =
             (specifiers.is_thread_local, specifiers.is_constexpr);
@@ -264,10 +275,11 @@ impl Checker<'_> {
         ty: Type,
         specifiers: &Specifiers,
     ) -> LocalId {
-        let id = self.temporary(ty);
+        let (id, typedef) = (self.temporary(ty), self.typedef_in(specifiers));
         let local = &mut self.frame.locals[id];
         *local = Local {
             name,
+            typedef,
             is_register: specifiers.storage == Some(Storage::Register),
             ..*local
         };

@@ -205,7 +205,7 @@ impl Checker<'_> {
                 let local = self.temporary(ty);
                 Ok(self.local(local))
             }
-            Meaning::Typedef(_) => self.fail(format!(
+            Meaning::Typedef(..) => self.fail(format!(
                 "`{}` is a type, but an expression is expected here",
                 self.name(name)
             )),

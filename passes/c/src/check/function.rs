@@ -98,6 +98,7 @@ impl Checker<'_> {
         };
         let is_new = self.linked[name].is_none();
         let global = self.link(&declared, true)?;
+        self.unit.globals[global].typedef = self.typedef_in(specifiers);
 
         self.frame = Frame::default();
         let outcome = self.scoped(|this| {
@@ -186,6 +187,7 @@ impl Checker<'_> {
             self.unit.exprs.next_key(),
             self.reporter.error_count(),
         );
+        let (start, parameter_count) = (self.scope_start(), self.frame.locals.len());
         for &item in &self.ast.stmt_lists[definition.body] {
             self.item(item)?;
         }
@@ -203,6 +205,7 @@ impl Checker<'_> {
             self.check_locals(first_expr);
             self.check_for_missing_return(body, definition.end);
         }
+        self.record_body(start, parameter_count);
         self.unit.globals[global].definition = Definition::Code(self.functions.len());
         self.functions.push(Function {
             global,

@@ -46,6 +46,7 @@ impl Checker<'_> {
             identifier,
             name: None,
             ty,
+            typedef: None,
             scope,
             definition,
             is_thread_local: false,

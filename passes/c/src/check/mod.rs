@@ -109,6 +109,7 @@ impl Pass for Check {
                 arms: Default::default(),
                 pieces: Default::default(),
                 assembly: Vec::new(),
+                declarations: Default::default(),
             },
             functions: Vec::new(),
             linked: SecondaryMap::new(),
@@ -186,7 +187,8 @@ impl Checker<'_> {
         ];
         for (name, ty) in PREDEFINED_TYPES.into_iter().zip(types) {
             if let Some(name) = self.unit.lexemes.symbols.find(name) {
-                self.scopes.bind(name, Meaning::Typedef(ty), Origin::NONE);
+                self.scopes
+                    .bind(name, Meaning::Typedef(ty, None), Origin::NONE);
             }
         }
         let ast = self.ast;

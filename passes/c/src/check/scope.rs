@@ -7,10 +7,11 @@ use callpipe_core::Origin;
 use cranelift_entity::EntityRef;
 
 use super::Checker;
+use crate::ast::{BaseType, Specifiers};
 use crate::report::Fallible;
 use crate::symbol::Symbol;
-use crate::typed::{ExprId, GlobalId, LocalId};
-use crate::types::{TagId, Type};
+use crate::typed::{ExprId, GlobalId, LocalId, Named, Scope, Storage, TypedefId};
+use crate::types::{Class, TagId, Type};
 
 #[derive(Clone, Copy)]
 pub(super) enum Meaning {
@@ -23,7 +24,7 @@ pub(super) enum Meaning {
     /// A parameter in a prototype, which has no storage.
     Parameter(Type),
     Global(GlobalId),
-    Typedef(Type),
+    Typedef(Type, Option<TypedefId>),
     /// An enumerator.
     Constant(ExprId),
 }
@@ -44,6 +45,8 @@ pub(super) struct Scopes {
     names: Vec<Binding>,
     tags: Vec<Option<(TagId, u32)>>,
     hidden: Vec<Hidden>,
+    /// Where the innermost scope's part of the log starts.
+    innermost: usize,
     depth: u32,
 }
 
@@ -59,6 +62,7 @@ impl Scopes {
             names: vec![UNDECLARED; symbols],
             tags: vec![None; symbols],
             hidden: Vec::new(),
+            innermost: 0,
             depth: 0,
         }
     }
@@ -111,7 +115,7 @@ impl Scopes {
         let is_value = |&index: &usize| {
             !matches!(
                 self.names[index].meaning,
-                Meaning::Undeclared | Meaning::Broken | Meaning::Typedef(_)
+                Meaning::Undeclared | Meaning::Broken | Meaning::Typedef(..)
             )
         };
         (0..self.names.len()).filter(is_value).map(Symbol::new)
@@ -125,10 +129,12 @@ impl Checker<'_> {
         check: impl FnOnce(&mut Self) -> Fallible<T>,
     ) -> Fallible<T> {
         let outer = self.scopes.hidden.len();
+        let enclosing = std::mem::replace(&mut self.scopes.innermost, outer);
         self.scopes.depth += 1;
         let outcome = check(self);
         let scopes = &mut self.scopes;
         scopes.depth -= 1;
+        scopes.innermost = enclosing;
         while scopes.hidden.len() > outer {
             match scopes.hidden.pop() {
                 Some(Hidden::Name(name, binding)) => scopes.names[name.index()] = binding,
@@ -150,5 +156,87 @@ impl Checker<'_> {
         }
         self.scopes.bind(name, meaning, self.origin);
         Ok(())
+    }
+}
+
+/// How many expressions, statements and recorded scopes there were when a scope began.
+pub(super) type ScopeStart = [usize; 3];
+
+/// What a debugger will be told of the names, before they are forgotten.
+impl Checker<'_> {
+    /// The typedef that these specifiers name.
+    pub(super) fn typedef_in(&self, specifiers: &Specifiers) -> Option<TypedefId> {
+        match specifiers.base {
+            BaseType::Typedef(name) if let Meaning::Typedef(_, id) = self.scopes.meaning(name) => {
+                id
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn scope_start(&self) -> ScopeStart {
+        let unit = &self.unit;
+        [
+            unit.exprs.len(),
+            unit.stmts.len(),
+            unit.declarations.scopes.len(),
+        ]
+    }
+
+    /// Records the innermost scope, if it has variables.
+    #[inline]
+    pub(super) fn record_block(&mut self, start: ScopeStart) {
+        if self.scopes.innermost < self.scopes.hidden.len() {
+            let scope = self.record_variables(start, 0);
+            (self.unit.declarations.scopes)
+                .extend(Some(scope).filter(|scope| !scope.variables.is_empty()));
+        }
+    }
+
+    /// Records the innermost scope as that of a function, whose first locals are its parameters.
+    pub(super) fn record_body(&mut self, start: ScopeStart, parameter_count: usize) {
+        let scope = self.record_variables(start, parameter_count);
+        let declarations = &mut self.unit.declarations;
+        declarations.bodies.push(declarations.scopes.len());
+        declarations.scopes.push(scope);
+    }
+
+    fn record_variables(&mut self, start: ScopeStart, parameter_count: usize) -> Scope {
+        let first = self.unit.declarations.variables.len();
+        for hidden in &self.scopes.hidden[self.scopes.innermost..] {
+            let &Hidden::Name(name, _) = hidden else {
+                continue;
+            };
+            let Binding {
+                meaning, origin, ..
+            } = self.scopes.names[name.index()];
+            let (locals, globals) = (&self.frame.locals, &self.unit.globals);
+            let (ty, typedef, storage) = match meaning {
+                Meaning::Local(id) if id.index() < parameter_count => {
+                    (locals[id].ty, locals[id].typedef, Storage::Parameter(id))
+                }
+                Meaning::Local(id) => (locals[id].ty, locals[id].typedef, Storage::Local(id)),
+                Meaning::Allocated(id, ty) => (ty, locals[id].typedef, Storage::Allocated(id)),
+                Meaning::Global(id) if self.unit.types.class(globals[id].ty) != Class::Function => {
+                    (globals[id].ty, globals[id].typedef, Storage::Static(id))
+                }
+                _ => continue,
+            };
+            let named = Named {
+                name,
+                ty,
+                typedef,
+                origin,
+            };
+            self.unit.declarations.variables.push((named, storage));
+        }
+        let end = self.scope_start();
+        let [exprs, stmts, scopes] = std::array::from_fn(|kind| start[kind]..end[kind]);
+        Scope {
+            exprs,
+            stmts,
+            scopes,
+            variables: first..self.unit.declarations.variables.len(),
+        }
     }
 }

@@ -116,7 +116,8 @@ impl Checker<'_> {
     fn block(&mut self, check: impl FnOnce(&mut Self) -> Fallible<()>) -> Fallible<List<StmtId>> {
         let (guard, local_labels) = (self.state().guard, self.state().local_labels.len());
         let items = self.unit.stmt_lists.open();
-        let outcome = self.scoped(check);
+        let start = self.scope_start();
+        let outcome = self.scoped(|this| check(this).map(|()| this.record_block(start)));
         self.state().guard = guard;
         self.state().local_labels.truncate(local_labels);
         outcome.map(|()| self.unit.stmt_lists.close(items))

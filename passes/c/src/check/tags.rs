@@ -147,7 +147,7 @@ impl Checker<'_> {
                 .transpose()?;
             layout.place(
                 declarator.name,
-                ty,
+                (ty, self.typedef_in(specifiers)),
                 width,
                 is_packed || requests.is_packed,
                 requests.align,
@@ -247,10 +247,9 @@ impl Checker<'_> {
             };
             let constant = self.number(value, own_type);
             wide.extend((own_type != Type::INT).then_some(constant));
-            self.bind_new(
-                enumerator.name.expect("the parser requires a name"),
-                Meaning::Constant(constant),
-            )?;
+            let name = enumerator.name.expect("the parser requires a name");
+            self.bind_new(name, Meaning::Constant(constant))?;
+            (self.unit.declarations.enumerators).push((tag, name, value as i64));
             (next, lowest, highest) = (value + 1, lowest.min(value), highest.max(value));
         }
         if !is_fixed {

@@ -48,7 +48,7 @@ impl Checker<'_> {
                 self.outdated(error).map(|()| Type::INT)?
             }
             BaseType::Typedef(name) => match self.scopes.meaning(name) {
-                Meaning::Typedef(ty) => ty,
+                Meaning::Typedef(ty, _) => ty,
                 Meaning::Broken => return Err(Failure::REPORTED),
                 _ => return self.fail(format!("`{}` is not a type here", self.name(name))),
             },

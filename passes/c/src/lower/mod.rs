@@ -8,6 +8,7 @@ mod bit_field;
 mod call;
 mod control;
 mod data;
+mod debug;
 mod intrinsic;
 mod place;
 mod statement;
@@ -39,6 +40,22 @@ pub struct LowerOptions {
     /// Compute `a * b + c` within one expression with a single rounding, where the target has the
     /// instruction. Turning it off is `-ffp-contract=off`.
     pub contract: bool,
+    /// How much to tell debuggers. `-g` chooses `lines` if the pipeline has `ssa`, else `locals`.
+    pub debug: DebugLevel,
+    /// The folder in which a debugger looks for files with relative names.
+    pub debug_directory: String,
+}
+
+/// How much debug information to make.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum DebugLevel {
+    /// None.
+    None,
+    /// Lines, frames, types and static variables. The code is the same as without them.
+    Lines,
+    /// Also parameters and local variables, which are then all kept in memory.
+    Locals,
 }
 
 impl Default for LowerOptions {
@@ -47,6 +64,8 @@ impl Default for LowerOptions {
             wrapv: false,
             strict_aliasing: true,
             contract: true,
+            debug: DebugLevel::None,
+            debug_directory: String::new(),
         }
     }
 }
@@ -60,8 +79,13 @@ impl FunctionTranslation for Lower {
     type Out = ir::Module;
     type Options = LowerOptions;
 
-    fn header(unit: &Arc<Unit>, _: &LowerOptions, _: &Context) -> Result<ir::Header> {
-        data::header(unit)
+    fn header(unit: &Arc<Unit>, options: &LowerOptions, cx: &Context) -> Result<ir::Header> {
+        let mut header = data::header(unit)?;
+        if options.debug != DebugLevel::None {
+            let described = debug::describe(unit, &options.debug_directory, cx.sources());
+            header.debug = Some(described.into());
+        }
+        Ok(header)
     }
 
     fn function(
@@ -99,6 +123,7 @@ impl FunctionTranslation for Lower {
             builder: lowered.at_end(lowered.entry()),
             flow: Flow::default(),
             storage: SecondaryMap::with_capacity(frame.locals.len()),
+            kept_addresses: Vec::new(),
             labels: SecondaryMap::with_capacity(frame.labels.len()),
             guard: None,
             result: declared.result,
@@ -112,6 +137,9 @@ impl FunctionTranslation for Lower {
         lowering.statement(function.body);
         lowering.builder.origin = function.end;
         lowering.finish();
+        if options.debug != DebugLevel::None {
+            lowering.bind(&function);
+        }
         Ok(lowered)
     }
 }
@@ -128,6 +156,8 @@ struct Lowering<'a> {
     flow: Flow,
     /// Each local's variable or address, made on its first mention.
     storage: SecondaryMap<LocalId, Option<Value>>,
+    /// For a debugger, the slots that hold the addresses of aggregate parameters.
+    kept_addresses: Vec<(LocalId, Value)>,
     labels: SecondaryMap<LabelId, Option<Block>>,
     /// The innermost guard around the current point.
     guard: Option<GuardId>,
@@ -149,6 +179,7 @@ impl Lowering<'_> {
             && !self.types.class(local.ty).is_aggregate()
             && !local.ty.is_observable()
             && !self.frame.returns_twice
+            && self.options.debug != DebugLevel::Locals
     }
 
     #[inline]
@@ -209,6 +240,9 @@ impl Lowering<'_> {
                 let name = self.name_of(local);
                 self.builder.set_name(value, name);
                 self.storage[id] = Some(value);
+                if self.options.debug == DebugLevel::Locals {
+                    self.keep_address(id, value);
+                }
             } else {
                 let place = self.local_place(id);
                 self.store(place, local.ty.unqualified(), value);

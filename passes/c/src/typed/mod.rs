@@ -6,6 +6,7 @@
 //! is real arithmetic, and an initialiser is a sorted list of offsets and values.
 
 mod constant;
+mod declarations;
 mod print;
 
 use std::sync::OnceLock;
@@ -15,6 +16,7 @@ use callpipe_ir::{self as ir, Op, Ordering};
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 pub(crate) use self::constant::{Base, Static};
+pub(crate) use self::declarations::{Declarations, Named, Scope, Storage, TypedefId};
 use crate::dialect::Caution;
 use crate::lex::{Lexemes, StringId};
 use crate::list::{List, Pool};
@@ -66,6 +68,7 @@ pub struct Unit {
     pub(crate) names: Vec<OnceLock<Name>>,
     /// The `asm` declarations outside functions.
     pub(crate) assembly: Vec<(String, Origin)>,
+    pub(crate) declarations: Declarations,
 }
 
 macro_rules! indices {
@@ -85,6 +88,8 @@ pub(crate) struct Global {
     /// The name for the linker. It is set once the unit is known to need the global.
     pub name: Option<Name>,
     pub ty: Type,
+    /// See [`Named::typedef`].
+    pub typedef: Option<TypedefId>,
     pub scope: GlobalScope,
     pub definition: Definition,
     pub is_thread_local: bool,
@@ -177,6 +182,8 @@ pub(crate) struct Local {
     /// `None` for a temporary.
     pub name: Option<Symbol>,
     pub ty: Type,
+    /// See [`Named::typedef`].
+    pub typedef: Option<TypedefId>,
     pub align: u32,
     pub is_address_taken: bool,
     pub is_register: bool,

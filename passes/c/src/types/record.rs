@@ -10,6 +10,7 @@ use super::{Class, TagId, Type, TypeData, TypeKind, Types};
 use crate::ast::TagKind;
 use crate::qualifiers::Qualifiers;
 use crate::symbol::Symbol;
+use crate::typed::TypedefId;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct FieldId(u32);
@@ -27,6 +28,8 @@ pub(crate) struct Field {
     /// `None` for padding bits, and for an anonymous struct or union.
     pub name: Option<Symbol>,
     pub ty: Type,
+    /// The typedef that its declaration starts with.
+    pub typedef: Option<TypedefId>,
     pub offset: u64,
     pub bits: Option<BitRange>,
     pub align: u32,
@@ -64,7 +67,7 @@ impl Layout {
     pub fn place(
         &mut self,
         name: Option<Symbol>,
-        ty: Type,
+        (ty, typedef): (Type, Option<TypedefId>),
         width: Option<u8>,
         is_packed: bool,
         requested: Option<u32>,
@@ -102,6 +105,7 @@ impl Layout {
         let field = Field {
             name,
             ty,
+            typedef,
             offset: (start / 8) as u64,
             bits,
             align,

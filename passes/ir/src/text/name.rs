@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::literal::{Address, is_name_byte, spell_number};
 use super::{VERSION, syntax};
+use crate::debug::Home;
 use crate::verify::operand_type;
 use crate::{Block, Constant, Exit, Function, Instruction, Module, Slot, Type, Value};
 
@@ -32,6 +33,7 @@ pub fn module(module: &Module, target: &Target) -> syntax::Module {
             })
             .collect(),
         functions: module.functions.iter().map(function).collect(),
+        debug: header.debug.clone(),
         origin: Default::default(),
     }
 }
@@ -97,7 +99,13 @@ pub fn function(function: &Function) -> syntax::Function {
         .iter()
         .map(|&block| namer.block(block))
         .collect();
+    let homes = function.homes().iter().map(|home| Home {
+        key: home.key,
+        slot: namer.slot(home.slot).into(),
+        is_indirect: home.is_indirect,
+    });
     syntax::Function {
+        homes: homes.collect(),
         name: function.name,
         signature: function.signature().clone(),
         labels: function.labels.clone(),
@@ -208,6 +216,7 @@ impl Namer<'_> {
             exit: terminator.exit.clone(),
             operand,
             edges: edges.collect(),
+            scope: function.scope_of(terminator.origin),
             origin: terminator.origin,
         };
         syntax::Block {
@@ -246,6 +255,7 @@ impl Namer<'_> {
                 .collect(),
             nsw: instruction.no_signed_wrap,
             detail: detail.clone(),
+            scope: function.scope_of(instruction.origin),
             origin: instruction.origin,
         }
     }

@@ -7,13 +7,14 @@ use callpipe_core::{Name, Result, SourceFile};
 use super::literal::{Address, read_address};
 use super::scan::Scanner;
 use super::syntax::{self, Typed};
+use crate::debug::{Home, Unit};
 use crate::{
     Access, Aggregate, AliasClass, AsmOperand, Attribute, Case, Contents, Data, Detail, Exit,
     InlineAsm, Item, Linkage, MemoryType, Op, Ordering, Parameter, Shape, Signature, Symbol,
     SymbolKind, Type, Visibility,
 };
 
-/// `ir VERSION TARGET "source"? (asm "text" | symbol)*`
+/// `ir VERSION TARGET "source"? (asm "text" | debug | symbol)*`
 pub fn module(file: &SourceFile) -> Result<syntax::Module> {
     let input = &mut Scanner::new(file);
     let origin = input.origin();
@@ -36,11 +37,16 @@ pub fn module(file: &SourceFile) -> Result<syntax::Module> {
         assembly: Vec::new(),
         symbols: Vec::new(),
         functions: Vec::new(),
+        debug: None,
         origin,
     };
     while !input.peek().is_empty() {
         if input.eat("asm") {
             tree.assembly.push(input.string()?);
+            continue;
+        }
+        if input.eat("debug") {
+            debug(input, tree.debug.get_or_insert_default())?;
             continue;
         }
         let mut symbol = qualified_kind(input)?;
@@ -58,6 +64,35 @@ pub fn module(file: &SourceFile) -> Result<syntax::Module> {
         tree.symbols.push(syntax::NamedSymbol { name, symbol });
     }
     Ok(tree)
+}
+
+/// After `debug`: `directory "name" | file N "name" | type N JSON | global JSON | function @name JSON`
+fn debug(input: &mut Scanner, unit: &mut Unit) -> Result<()> {
+    if input.eat("directory") {
+        unit.directory = input.string()?;
+    } else if input.eat("file") {
+        input.expect(&unit.files.len().to_string())?;
+        unit.files.push(input.string()?);
+    } else if input.eat("type") {
+        input.expect(&unit.types.len().to_string())?;
+        unit.types.push(input.json()?);
+    } else if input.eat("global") {
+        unit.globals.push(input.json()?);
+    } else if input.eat("function") {
+        unit.functions.insert(symbol_name(input)?, input.json()?);
+    } else {
+        return Err(input.expected("`directory`, `file`, `type`, `global` or `function`"));
+    }
+    Ok(())
+}
+
+/// `(!scope N)?`, before an instruction or terminator.
+fn scope(input: &mut Scanner) -> Result<u32> {
+    if input.eat("!scope") {
+        input.number()
+    } else {
+        Ok(0)
+    }
 }
 
 fn symbol_name(input: &mut Scanner) -> Result<Name> {
@@ -220,13 +255,14 @@ fn function(input: &mut Scanner, name: Name, symbol: &Symbol) -> Result<syntax::
     } else {
         None
     };
-    let (labels, variables, slots, blocks) = Default::default();
+    let (labels, variables, slots, homes, blocks) = Default::default();
     let mut tree = syntax::Function {
         name,
         signature,
         labels,
         variables,
         slots,
+        homes,
         blocks,
         origin: symbol.origin,
     };
@@ -245,6 +281,12 @@ fn function(input: &mut Scanner, name: Name, symbol: &Symbol) -> Result<syntax::
                 size,
                 align,
                 origin,
+            });
+        } else if input.eat("home") {
+            tree.homes.push(Home {
+                key: input.number()?,
+                is_indirect: input.eat("indirect"),
+                slot: operand(input)?,
             });
         } else {
             break;
@@ -278,19 +320,27 @@ fn body(
     variables: &[Typed],
 ) -> Result<syntax::Block> {
     let mut instructions = Vec::new();
-    while input.peek().starts_with('%') || Op::from_name(input.peek()).is_some() {
-        instructions.push(instruction(input, variables)?);
-    }
+    let terminator = loop {
+        let scope = scope(input)?;
+        if !input.peek().starts_with('%') && Op::from_name(input.peek()).is_none() {
+            break terminator(input, scope)?;
+        }
+        instructions.push(instruction(input, scope, variables)?);
+    };
     Ok(syntax::Block {
         name,
         parameters,
         instructions,
-        terminator: terminator(input)?,
+        terminator,
     })
 }
 
 /// `(typed =)? op nsw? detail operand, …`
-fn instruction(input: &mut Scanner, variables: &[Typed]) -> Result<syntax::Instruction> {
+fn instruction(
+    input: &mut Scanner,
+    scope: u32,
+    variables: &[Typed],
+) -> Result<syntax::Instruction> {
     let origin = input.origin();
     let result = input
         .peek()
@@ -333,6 +383,7 @@ fn instruction(input: &mut Scanner, variables: &[Typed]) -> Result<syntax::Instr
         args,
         nsw,
         detail,
+        scope,
         origin,
     })
 }
@@ -412,7 +463,7 @@ fn edge(input: &mut Scanner) -> Result<syntax::Edge> {
 }
 
 /// `keyword hint? operand? (, guard? edge)*`, where a guard is a label or `[N to N, …]`.
-fn terminator(input: &mut Scanner) -> Result<syntax::Terminator> {
+fn terminator(input: &mut Scanner, scope: u32) -> Result<syntax::Terminator> {
     let origin = input.origin();
     let mut exit = input.require("an instruction or a terminator", |word| match word {
         "jump" => Some(Exit::Jump),
@@ -465,6 +516,7 @@ fn terminator(input: &mut Scanner) -> Result<syntax::Terminator> {
         exit,
         operand,
         edges,
+        scope,
         origin,
     })
 }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::literal::{Address, Quoted};
 use super::syntax;
+use crate::debug::Unit;
 use crate::{
     Aggregate, AliasClass, Attribute, Contents, Detail, Exit, Item, Linkage, Parameter, Signature,
     Symbol, Visibility,
@@ -76,7 +77,45 @@ pub fn module(tree: &syntax::Module, out: &mut impl Output) -> fmt::Result {
         writeln!(out)?;
         function(tree, coded.get(&tree.name).copied(), out)?;
     }
+    tree.debug.iter().try_for_each(|unit| debug(unit, out))
+}
+
+fn debug(unit: &Unit, out: &mut impl Output) -> fmt::Result {
+    fn json(value: &impl serde::Serialize) -> String {
+        serde_json::to_string(value).expect("a description is plain data")
+    }
+    out.set_origin(Origin::NONE);
+    writeln!(
+        out,
+        "\ndebug directory {}",
+        Quoted(unit.directory.as_bytes())
+    )?;
+    for (index, file) in unit.files.iter().enumerate() {
+        writeln!(out, "debug file {index} {}", Quoted(file.as_bytes()))?;
+    }
+    for (index, ty) in unit.types.iter().enumerate() {
+        writeln!(out, "debug type {index} {}", json(ty))?;
+    }
+    for global in &unit.globals {
+        writeln!(out, "debug global {}", json(global))?;
+    }
+    for (&symbol, function) in &unit.functions {
+        writeln!(
+            out,
+            "debug function {} {}",
+            Address(symbol, 0),
+            json(function)
+        )?;
+    }
     Ok(())
+}
+
+/// What comes before a line of code in this scope.
+fn scope(scope: u32) -> String {
+    match scope {
+        0 => String::new(),
+        _ => format!("!scope {scope} "),
+    }
 }
 
 /// What comes before a symbol's kind, each word followed by a blank.
@@ -214,6 +253,10 @@ pub fn function(
             slot.name, slot.size, slot.align
         )?;
     }
+    for home in &tree.homes {
+        let indirect = if home.is_indirect { "indirect " } else { "" };
+        writeln!(out, "  home {} {indirect}{}", home.key, home.slot)?;
+    }
     for (index, block) in tree.blocks.iter().enumerate() {
         out.set_origin(Origin::NONE);
         match (index, &block.parameters[..]) {
@@ -223,10 +266,15 @@ pub fn function(
         }
         for tree in &block.instructions {
             out.set_origin(tree.origin);
-            writeln!(out, "  {tree}")?;
+            writeln!(out, "  {}{tree}", scope(tree.scope))?;
         }
         out.set_origin(block.terminator.origin);
-        writeln!(out, "  {}", block.terminator)?;
+        writeln!(
+            out,
+            "  {}{}",
+            scope(block.terminator.scope),
+            block.terminator
+        )?;
     }
     out.set_origin(Origin::NONE);
     writeln!(out, "}}")

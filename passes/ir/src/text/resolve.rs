@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::literal::{Address, read_address, read_number, split_offset};
 use super::{VERSION, syntax};
+use crate::debug::Home;
 use crate::verify::{self, operand_type};
 use crate::{
     Block, Constant, Edge, Exit, Function, Header, Instruction, Module, Slot, StackSlot,
@@ -36,6 +37,7 @@ pub fn module(tree: syntax::Module, target: &Target) -> Result<Module> {
     let mut header = Header {
         source: tree.source,
         assembly,
+        debug: tree.debug,
         ..Header::default()
     };
     for syntax::NamedSymbol { name, symbol } in tree.symbols {
@@ -107,10 +109,31 @@ fn function(tree: &syntax::Function, pointer: Type) -> Result<Function> {
         let terminator = resolver.terminator(&tree.terminator)?;
         resolver.function.set_terminator(block, terminator);
     }
+    resolver.bind(tree)?;
     Ok(resolver.function)
 }
 
 impl<'a> Resolver<'a> {
+    fn bind(&mut self, tree: &syntax::Function) -> Result<()> {
+        let scopes = tree.blocks.iter().flat_map(|block| {
+            let scopes = (block.instructions.iter()).map(|each| (each.origin, each.scope));
+            scopes.chain([(block.terminator.origin, block.terminator.scope)])
+        });
+        let scopes: FxHashMap<_, _> = scopes.filter(|&(_, scope)| scope != 0).collect();
+        let homes = tree.homes.iter().map(|home| {
+            Ok(Home {
+                key: home.key,
+                slot: look_up(&self.slots, &home.slot, tree.origin)?,
+                is_indirect: home.is_indirect,
+            })
+        });
+        let homes = homes.collect::<Result<Vec<_>>>()?;
+        if !scopes.is_empty() || !homes.is_empty() {
+            self.function.bind(scopes, homes);
+        }
+        Ok(())
+    }
+
     fn define_names(&mut self, tree: &'a syntax::Function) -> Result<()> {
         let origin = tree.origin;
         let type_of = |typed: &syntax::Typed| {

@@ -6,6 +6,7 @@
 use std::str::FromStr;
 
 use callpipe_core::{Error, Origin, Result, SourceFile};
+use serde::de::DeserializeOwned;
 
 use super::literal::unquote;
 
@@ -126,6 +127,18 @@ impl<'a> Scanner<'a> {
     pub fn string(&mut self) -> Result<String> {
         self.bytes()
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// A JSON value, which has its own tokens.
+    pub fn json<T: DeserializeOwned>(&mut self) -> Result<T> {
+        let rest = &self.file.bytes()[self.start..];
+        let mut values = serde_json::Deserializer::from_slice(rest).into_iter();
+        let value = values.next().ok_or_else(|| self.expected("a JSON value"))?;
+        let value =
+            value.map_err(|why| Error::at(self.origin(), format!("in this JSON: {why}")))?;
+        self.end = self.start + values.byte_offset();
+        self.advance();
+        Ok(value)
     }
 
     /// Items with commas between them, up to and including `close`.

@@ -3,6 +3,7 @@
 use callpipe_core::{Name, Origin};
 use serde::{Deserialize, Serialize};
 
+use crate::debug::{Home, Unit};
 use crate::{Detail, Exit, Op, Signature, Symbol, Type};
 
 #[derive(Serialize, Deserialize)]
@@ -15,6 +16,8 @@ pub struct Module {
     pub assembly: Vec<String>,
     pub symbols: Vec<NamedSymbol>,
     pub functions: Vec<Function>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub debug: Option<Box<Unit>>,
     #[serde(skip)]
     pub origin: Origin,
 }
@@ -36,6 +39,8 @@ pub struct Function {
     pub variables: Vec<Typed>,
     #[serde(default)]
     pub slots: Vec<Slot>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub homes: Vec<Home<String>>,
     /// The entry block comes first, and its parameters are the function's.
     pub blocks: Vec<Block>,
     #[serde(skip)]
@@ -81,8 +86,14 @@ pub struct Instruction {
     pub nsw: bool,
     #[serde(default, skip_serializing_if = "is_no_detail")]
     pub detail: Detail,
+    #[serde(default, skip_serializing_if = "is_outermost")]
+    pub scope: u32,
     #[serde(skip)]
     pub origin: Origin,
+}
+
+fn is_outermost(scope: &u32) -> bool {
+    *scope == 0
 }
 
 fn is_no_detail(detail: &Detail) -> bool {
@@ -96,6 +107,8 @@ pub struct Terminator {
     pub operand: Option<String>,
     #[serde(default)]
     pub edges: Vec<Edge>,
+    #[serde(default, skip_serializing_if = "is_outermost")]
+    pub scope: u32,
     #[serde(skip)]
     pub origin: Origin,
 }

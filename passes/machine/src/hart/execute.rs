@@ -111,6 +111,16 @@ impl Hart {
     /// Executes the instruction at `pc` and counts it. On a trap nothing has changed.
     pub fn step(&mut self, memory: &mut Memory) -> Result<(), Trap> {
         let instruction = Instruction::fetch(memory, self.pc, self.xlen).map_err(Trap::Fault)?;
+        self.perform(&instruction, memory)
+    }
+
+    /// [`Hart::step`], given the instruction at `pc`.
+    #[inline]
+    pub(crate) fn perform(
+        &mut self,
+        instruction: &Instruction,
+        memory: &mut Memory,
+    ) -> Result<(), Trap> {
         let operands = instruction.operands();
         let (a, b) = (*self.x_mut(operands.rs1), *self.x_mut(operands.rs2));
         let mut next = instruction.next();

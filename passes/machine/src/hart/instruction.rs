@@ -261,7 +261,7 @@ pub(crate) struct Instruction {
 
 /// The encoding of the instruction at `pc`.
 #[inline]
-pub(super) fn fetch_bits(memory: &Memory, pc: u64) -> Result<u32, Fault> {
+pub(crate) fn fetch_bits(memory: &Memory, pc: u64) -> Result<u32, Fault> {
     // The manual lets a 16-bit instruction end the last page of code.
     let half = |address| match memory.code(address, 2) {
         Ok(bytes) => Ok(u16::from_le_bytes([bytes[0], bytes[1]])),

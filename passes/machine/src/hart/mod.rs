@@ -16,7 +16,7 @@ pub(crate) use execute::{Bus, Operands, Register};
 pub(crate) use floating::{FloatOperation, IntegerType, Precision, SignSource};
 #[cfg(translator)]
 pub(crate) use instruction::Condition;
-pub(crate) use instruction::{Action, Atomic, CsrUpdate, DISCARD, Instruction, action};
+pub(crate) use instruction::{Action, Atomic, CsrUpdate, DISCARD, Instruction, action, fetch_bits};
 pub(crate) use integer::Integer;
 
 use crate::linux::Signal;
@@ -135,6 +135,10 @@ pub enum Fault {
     Breakpoint,
     /// A signal that no instruction caused, such as that of `abort`.
     Signal(Signal),
+    /// Ctrl-C, which comes between two instructions.
+    Interrupt,
+    /// A debugger's `kill`, which does too.
+    Killed,
 }
 
 impl Fault {
@@ -146,6 +150,8 @@ impl Fault {
             Fault::IllegalInstruction(_) => Signal::ILLEGAL_INSTRUCTION,
             Fault::Breakpoint => Signal::TRAP,
             Fault::Signal(signal) => signal,
+            Fault::Interrupt => Signal::INTERRUPT,
+            Fault::Killed => Signal::KILL,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
+use rustix::thread::{NanosleepRelativeResult, nanosleep};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::errno::{Errno, Result, fail};
@@ -14,6 +15,16 @@ const PROCESSOR: u64 = 2;
 
 /// The start of 2025, in seconds since 1970.
 const FIXED_DATE: Duration = Duration::from_secs(1_735_689_600);
+
+/// Sleeps, unless Ctrl-C comes first.
+fn sleep(duration: Duration) -> Result<()> {
+    let time = duration.try_into().map_err(|_| Errno::INVAL)?;
+    match nanosleep(&time) {
+        NanosleepRelativeResult::Ok => Ok(()),
+        NanosleepRelativeResult::Interrupted(_) => fail(Errno::INTR),
+        NanosleepRelativeResult::Err(errno) => fail(errno),
+    }
+}
 
 #[derive(Debug)]
 enum Source {
@@ -126,7 +137,7 @@ impl Kernel {
         };
         let duration = Duration::new(seconds, nanoseconds as u32).saturating_sub(since);
         match &mut self.clock.source {
-            Source::Host { .. } => std::thread::sleep(duration),
+            Source::Host { .. } => sleep(duration)?,
             Source::Repeatable { slept } => *slept = slept.saturating_add(duration),
         }
         Ok(0)

@@ -15,6 +15,8 @@ use crate::memory::Memory;
 pub struct Signal(u8);
 
 impl Signal {
+    /// `SIGINT`.
+    pub const INTERRUPT: Signal = Signal(2);
     /// `SIGILL`.
     pub const ILLEGAL_INSTRUCTION: Signal = Signal(4);
     /// `SIGTRAP`.
@@ -23,6 +25,8 @@ impl Signal {
     pub const ABORT: Signal = Signal(6);
     /// `SIGBUS`.
     pub const BUS: Signal = Signal(7);
+    /// `SIGKILL`.
+    pub const KILL: Signal = Signal(9);
     /// `SIGSEGV`.
     pub const SEGMENTATION: Signal = Signal(11);
     /// `SIGPIPE`.
@@ -33,11 +37,13 @@ impl Signal {
         self.0
     }
 
+    /// The signal with this number, if there is one.
+    pub fn new(number: u32) -> Option<Signal> {
+        (1..=64).contains(&number).then_some(Signal(number as u8))
+    }
+
     fn from_argument(number: u64) -> Result<Signal> {
-        match number as u32 {
-            number @ 1..=64 => Ok(Signal(number as u8)),
-            _ => fail(Errno::INVAL),
-        }
+        Signal::new(number as u32).map_or(fail(Errno::INVAL), Ok)
     }
 
     const fn bit(self) -> u64 {
@@ -151,6 +157,11 @@ impl Signals {
 }
 
 impl Kernel {
+    /// Makes a signal from outside pending.
+    pub fn raise(&mut self, signal: Signal) {
+        self.signals.raise(signal);
+    }
+
     /// Takes a pending signal that is neither blocked nor ignored, if there is one.
     pub fn next_signal(&mut self) -> Option<Delivery> {
         let signals = &mut self.signals;

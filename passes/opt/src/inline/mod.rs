@@ -251,7 +251,8 @@ impl<'a> Inliner<'a> {
                 }
             }
         }
-        (!chosen.is_empty()).then(|| splice::inline_all(caller.clone(), &chosen))
+        let origins = (self.header.debug.is_some()).then(|| cx.sources().expansion_writer());
+        (!chosen.is_empty()).then(|| splice::inline_all(caller.clone(), &chosen, origins))
     }
 
     /// Why not to inline `call`, if there is a reason.

@@ -1,13 +1,19 @@
 //! Copies the body of a callee into its caller.
 
+use callpipe_core::{ExpansionWriter, Inlining, Origin};
 use callpipe_ir::{
     Block, Constant, Edge, Exit, Function, Inst, Instruction, Op, Parameter, Slot, StackSlot,
     Terminator, Value,
 };
 use cranelift_entity::SecondaryMap;
 
-/// Replaces each call, given in layout order, with the body beside it.
-pub fn inline_all(mut caller: Function, calls: &[(Inst, &Function)]) -> Function {
+/// Replaces each call, given in layout order, with the body beside it. With `origins`, the copies
+/// remember their calls, for a debugger's backtraces.
+pub fn inline_all(
+    mut caller: Function,
+    calls: &[(Inst, &Function)],
+    mut origins: Option<ExpansionWriter>,
+) -> Function {
     let mut followers = SecondaryMap::<Block, Vec<Vec<Block>>>::new();
     // Last first, so that splitting a block never moves the same instruction twice.
     for &(call, callee) in calls.iter().rev() {
@@ -16,10 +22,18 @@ pub fn inline_all(mut caller: Function, calls: &[(Inst, &Function)]) -> Function
             SecondaryMap::with_capacity(callee.value_bound()),
             SecondaryMap::new(),
         );
+        let inlining = Inlining {
+            function: callee.name,
+            call: caller[call].origin,
+        };
+        let mut copied = origins.as_mut().map(|origins| origins.inline(inlining));
         followers[block].push(
             Splice {
                 caller: &mut caller,
                 callee,
+                origin_of_copy: &mut |origin| {
+                    copied.as_mut().map_or(origin, |copied| copied(origin))
+                },
                 values,
                 slots,
                 blocks: SecondaryMap::new(),
@@ -39,6 +53,7 @@ pub fn inline_all(mut caller: Function, calls: &[(Inst, &Function)]) -> Function
 struct Splice<'a> {
     caller: &'a mut Function,
     callee: &'a Function,
+    origin_of_copy: &'a mut dyn FnMut(Origin) -> Origin,
     values: SecondaryMap<Value, Option<Value>>,
     slots: SecondaryMap<Slot, Option<Slot>>,
     blocks: SecondaryMap<Block, Option<Block>>,
@@ -140,6 +155,7 @@ impl Splice<'_> {
         }
         for inst in callee.insts(block) {
             let mut instruction = callee[inst].clone();
+            instruction.origin = (self.origin_of_copy)(instruction.origin);
             instruction
                 .args
                 .iter_mut()
@@ -148,6 +164,7 @@ impl Splice<'_> {
             self.caller.insert(instruction, copy, None);
         }
         let mut terminator = callee.terminator(block).clone();
+        terminator.origin = (self.origin_of_copy)(terminator.origin);
         terminator
             .uses_mut()
             .for_each(|value| *value = self.value(*value));

@@ -3,9 +3,9 @@
 //! An offset has only 12 bits. So a large frame is made in two steps, the saved registers first,
 //! and a far slot is reached through the scratch register.
 
-use callpipe_codegen::{Backend, Frame, Immediate, Instruction, Kind, Register};
+use callpipe_codegen::{Backend, Frame, FrameState, Immediate, Instruction, Kind, Register};
 
-use super::{FP, RiscV, SCRATCH, SP, computing, fits_immediate};
+use super::{FP, RiscV, SCRATCH, SP, computing, fits_immediate, op_of};
 use crate::isa::Op;
 use crate::syntax::split_constant;
 
@@ -58,6 +58,38 @@ pub fn epilogue(backend: &RiscV, frame: &Frame, out: &mut Vec<Instruction>) {
             .map(|&(register, offset)| backend.reload(register, Immediate::Number(step + offset))),
     );
     add(SP, SP, step, out);
+}
+
+/// Recognises the instructions of [`prologue`] and [`epilogue`], wherever they have been put.
+pub fn follow(backend: &RiscV, instruction: &Instruction, frame: &Frame, state: &mut FrameState) {
+    let (Kind::Effect | Kind::Read, Immediate::Number(number), [first, second]) = (
+        instruction.kind,
+        instruction.immediate,
+        &instruction.operands[..],
+    ) else {
+        return;
+    };
+    let (op, register, base) = (op_of(instruction), first.register(), second.register());
+    let (load, store) = backend.whole_register_ops(register);
+    let is_at_its_place = || {
+        frame
+            .saved
+            .contains(&(register, number.wrapping_sub(state.offset)))
+    };
+    let is_frame_register = register == SP || register == FP && frame.has_frame_pointer;
+    match op {
+        Op::Addi if is_frame_register && base == state.base => {
+            (state.base, state.offset) = (register, state.offset - number)
+        }
+        Op::Addi if (register, base, state.base) == (SP, SCRATCH, SP) => {
+            // The second step of a large frame, in one direction or the other.
+            state.offset = frame.size + first_step(frame) - state.offset
+        }
+        _ if (base, state.base) != (SP, SP) => {}
+        _ if op == store && is_at_its_place() => state.saved.insert(register),
+        _ if op == load && is_at_its_place() => state.saved.remove(register),
+        _ => {}
+    }
 }
 
 /// Loads, stores and `addi` all have their base as their second register.

@@ -9,14 +9,15 @@ mod frame;
 
 use callpipe_asm::Label;
 use callpipe_codegen::{
-    AssemblyOperand, Backend, BackendService, Class, Emitter, Frame, Immediate, Instruction, Kind,
-    Operand, Register, RegisterFile,
+    AssemblyOperand, Backend, BackendService, Class, Emitter, Frame, FrameState, Immediate,
+    Instruction, Kind, Operand, Register, RegisterFile, ThreadStorage,
 };
 use callpipe_core::{Service, Target, register};
 use callpipe_ir::Type;
+use object::elf;
 
 use crate::isa::{Extension, FLOAT_REGISTER_NAMES, Op, REGISTER_NAMES, reg};
-use crate::syntax::constant_sequence;
+use crate::syntax::{FIRST_DWARF_FLOAT, constant_sequence};
 use crate::target::{FAMILY, Processor, STACK_ALIGN};
 
 pub const ZERO: Register = Register::real(Class::Int, reg::ZERO);
@@ -201,6 +202,28 @@ impl Backend for RiscV {
         out: &mut Vec<Instruction>,
     ) {
         frame::address(instruction, base, offset, out);
+    }
+
+    fn follow_frame(&self, instruction: &Instruction, frame: &Frame, state: &mut FrameState) {
+        frame::follow(self, instruction, frame, state);
+    }
+
+    fn dwarf_register(&self, register: Register) -> u16 {
+        match register.class() {
+            Class::Int => register.number().into(),
+            Class::Float => (FIRST_DWARF_FLOAT + register.number()).into(),
+        }
+    }
+
+    fn thread_storage(&self) -> ThreadStorage {
+        ThreadStorage {
+            pointer: TP,
+            relocation: match self.processor.word_bytes() {
+                4 => elf::R_RISCV_TLS_DTPREL32.0,
+                _ => elf::R_RISCV_TLS_DTPREL64.0,
+            },
+            bias: crate::link::TLS_OFFSET_BIAS as i64,
+        }
     }
 
     fn function_align(&self) -> u32 {

@@ -12,7 +12,7 @@ use object::elf;
 
 use crate::isa::Isa;
 use crate::syntax::{attributes_section, read_attributes};
-pub(crate) use relocate::relocation_size;
+pub(crate) use relocate::{TLS_OFFSET_BIAS, relocation_size};
 
 struct Linker;
 
@@ -40,7 +40,7 @@ impl Relocator for Linker {
             base_address: 0x10000,
             page_size: 0x1000,
             global_pointer: Some(("__global_pointer$", 0x800)),
-            tls_offset_bias: relocate::TLS_OFFSET_BIAS,
+            tls_offset_bias: TLS_OFFSET_BIAS,
         }
     }
 

@@ -11,7 +11,7 @@ use crate::isa::ImmediateLayout as Layout;
 use crate::syntax::split_constant;
 
 /// The psABI's `TLS_DTV_OFFSET`.
-pub(super) const TLS_OFFSET_BIAS: u64 = 0x800;
+pub(crate) const TLS_OFFSET_BIAS: u64 = 0x800;
 
 #[inline]
 pub(super) fn kind_of(relocation: &Relocation) -> RelocationType {

@@ -76,10 +76,16 @@ impl FunctionTranslation for Select {
             return Ok(out);
         }
         let processor = *cx.target().service::<Processor>()?;
+        let homes = function.homes().to_vec();
+        out.scopes = (function.bindings.take())
+            .map(|bindings| bindings.scopes)
+            .unwrap_or_default();
         legalize(&mut function, &capabilities(processor));
         out.new_symbols = function.new_symbols().to_vec();
         out.labels = function.labels.clone();
-        Selector::new(&function, header, processor, out).run()
+        let mut selector = Selector::new(&function, header, processor, out);
+        homes.into_iter().for_each(|home| selector.keep_home(home));
+        selector.run()
     }
 }
 

@@ -345,6 +345,19 @@ impl<'a> Selector<'a> {
         *self.values.slots[slot].insert(made)
     }
 
+    /// Passes on where a variable is, as [`Selector::aligned_address`] finds it.
+    pub(super) fn keep_home(&mut self, home: ir::debug::Home) {
+        let align = self.ir[home.slot].align;
+        let home = machine::Home {
+            key: home.key,
+            slot: self.slot(home.slot),
+            offset: align.saturating_sub(STACK_ALIGN).into(),
+            align: if align > STACK_ALIGN { align } else { 1 },
+            is_indirect: home.is_indirect,
+        };
+        self.out.homes.push(home);
+    }
+
     fn slot_address(&mut self, slot: ir::Slot, offset: i64) -> Register {
         let (align, slot) = (self.ir[slot].align, self.slot(slot));
         if align <= STACK_ALIGN && is_near(offset) {

@@ -1,0 +1,157 @@
+//! `--trace`, `--profile` and Ctrl-C.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use crate::support::{GCC, callpipe};
+use crate::{Folder, assert_has, run};
+
+const LOOP: &str = "        .globl _start
+_start: li      t0, 3
+again:  addi    t0, t0, -1
+        sw      t0, -4(sp)
+        bnez    t0, again
+        lw      a0, -4(sp)
+        li      a7, 93
+        ecall
+";
+
+#[test]
+fn a_trace_shows_each_instruction_under_its_line() {
+    let ran = Folder::with(&[("a.s", LOOP)]).callpipe("run fast a.s --trace");
+    let expected = [
+        "a.s:3 in again: again:  addi    t0, t0, -1\n  0x",
+        "t0 = 2\n",
+        "] = 0x1\n",
+        "a0 = 0, from [0x",
+    ];
+    ran.fails(0, &expected);
+    assert_eq!(
+        ran.errors
+            .lines()
+            .filter(|line| line.starts_with("  0x"))
+            .count(),
+        13
+    );
+    assert_eq!(ran.errors.matches("pc = ").count(), 2);
+}
+
+#[test]
+fn a_profile_counts_exactly() {
+    let folder = Folder::with(&[("a.s", LOOP), ("a.c", super::VARIABLES)]);
+    let expected = [
+        "12   92.3%  again\n",
+        " 1    7.7%  _start\n",
+        " 3   23.1%  a.s:4  sw      t0, -4(sp)\n",
+    ];
+    folder
+        .callpipe("run fast a.s --profile")
+        .fails(0, &expected);
+
+    let statistics = |options: &str| {
+        folder
+            .callpipe(&format!(
+                "run full a.c --repeatable --stats s.json {options}"
+            ))
+            .success();
+        serde_json::from_str::<serde_json::Value>(&folder.read("s.json")).unwrap()
+    };
+    let (plain, profiled) = (statistics(""), statistics("--profile"));
+    let functions = profiled["profile"]["functions"].as_array().unwrap().iter();
+    let sum: u64 = functions
+        .map(|row| row["instructions"].as_u64().unwrap())
+        .sum();
+    assert_eq!(plain["instructions"], sum);
+    assert_eq!(
+        plain["library_instructions"],
+        profiled["library_instructions"]
+    );
+    folder
+        .callpipe("run fast a.c --profile --until link")
+        .fails(2, &["`execute`"]);
+}
+
+#[test]
+fn a_foreign_executable_has_the_lines_of_its_tables() {
+    let folder = Folder::with(&[("a.c", super::INLINED)]);
+    if let Some(ran) = folder.peer(&format!("{GCC} -g -static a.c")) {
+        ran.success();
+        let expected = [
+            "in `inner` at a.c:7",
+            "called from `main` at a.c:16",
+            "%  a.c:12\n",
+        ];
+        folder
+            .callpipe("run fast a.out --profile")
+            .fails(139, &expected);
+    }
+}
+
+/// Sends Ctrl-C once the program has printed a line. Gives its exit status and standard error.
+fn interrupt(body: &str, options: &[&str]) -> (Option<i32>, String) {
+    let source = format!(
+        "#include <signal.h>\n#include <stdio.h>\n#include <unistd.h>
+        static volatile int stop; static void handle(int signal) {{ stop = signal; }}
+        static void ready(void) {{ puts(\"ready\"); fflush(stdout); }}
+        static int wait_here(void) {{ {body} }}
+        int main(void) {{ return wait_here(); }}"
+    );
+    let folder = Folder::with(&[("a.c", &source)]);
+    let command = callpipe();
+    // A background job would hand down an ignored signal.
+    let mut wrapped = Command::new("env");
+    wrapped
+        .arg("--default-signal=INT")
+        .arg(command.get_program())
+        .args(["run", "fast", "a.c"])
+        .args(options);
+    wrapped.envs(
+        command
+            .get_envs()
+            .filter_map(|(key, value)| Some((key, value?))),
+    );
+    wrapped
+        .current_dir(folder.path(""))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped());
+    let mut child = wrapped.stderr(Stdio::piped()).spawn().unwrap();
+    let _open_input = child.stdin.take();
+    BufReader::new(child.stdout.as_mut().unwrap())
+        .read_line(&mut String::new())
+        .unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    run(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())])).success();
+    let done = child.wait_with_output().unwrap();
+    (done.status.code(), String::from_utf8(done.stderr).unwrap())
+}
+
+#[test]
+fn ctrl_c_gives_a_backtrace_or_enters_the_handler() {
+    for (body, options) in [
+        ("ready(); for (;;);", &[][..]),
+        (
+            "ready(); for (;;);",
+            &["--set", "execute.engine=interpreter"],
+        ),
+        ("ready(); for (;;);", &["--profile"]),
+        ("ready(); return getchar();", &[]),
+        ("ready(); return sleep(100);", &[]),
+    ] {
+        let (status, errors) = interrupt(body, options);
+        assert_has(
+            &errors,
+            &[
+                "interrupted in ",
+                "`wait_here`",
+                "called from `main`",
+                "a.c:7",
+            ],
+        );
+        assert_eq!(status, Some(130));
+    }
+    let handled = interrupt(
+        "signal(SIGINT, handle); ready(); while (!stop); return stop;",
+        &[],
+    );
+    assert_eq!(handled, (Some(2), String::new()));
+}
