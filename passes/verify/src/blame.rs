@@ -5,7 +5,7 @@ use callpipe_core::{Diagnostic, Name, Origin, Session};
 use callpipe_ir::Block;
 
 use crate::behaviour::{Difference, Judge};
-use crate::chain::Chain;
+
 use crate::mix::function_named;
 use crate::program::{Form, Program};
 
@@ -44,20 +44,15 @@ pub(crate) struct Case<'a> {
 }
 
 impl Culprit {
-    pub fn new(chain: &Chain, ir: &Program, file: usize, function: Option<Name>) -> Self {
-        let body = ir[file]
-            .ir()
+    pub fn new(ir: &Program, file: usize, function: Option<Name>) -> Self {
+        let module = ir[file].ir();
+        let body = module
             .zip(function)
             .and_then(|(module, name)| function_named(module, name));
-        let input = chain
-            .plan
-            .inputs()
-            .nth(file)
-            .expect("each unit is an input");
         Self {
             file,
             function,
-            file_name: input.file.name().into(),
+            file_name: module.map_or_else(String::new, |module| module.header.source.clone()),
             origin: body.map_or(Origin::NONE, |body| body.origin),
         }
     }
@@ -85,6 +80,11 @@ impl<'a> Blame<'a> {
         self.case.as_ref()?.0.function
     }
 
+    fn joins(&self) -> bool {
+        let mut stages = self.case.iter().flat_map(|(_, case)| &case.stages);
+        stages.any(|stage| stage.joins())
+    }
+
     /// The finding in words.
     pub fn diagnostic(&self) -> Diagnostic {
         let who = match &self.passes[..] {
@@ -94,6 +94,7 @@ impl<'a> Blame<'a> {
         let culprit = self.case.as_ref().map(|(culprit, _)| culprit);
         let what = match (self.function(), culprit) {
             (Some(function), _) => format!("the function `{function}`"),
+            (None, Some(_)) if self.joins() => "the program".into(),
             (None, Some(culprit)) => format!("the file `{}`", culprit.file_name),
             (None, None) => "the executable".into(),
         };

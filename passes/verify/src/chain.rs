@@ -12,7 +12,7 @@ use callpipe_ir as ir;
 use callpipe_link::Executable;
 use rayon::prelude::*;
 
-use crate::program::{Form, Program, RUNNABLE_KINDS, Unit};
+use crate::program::{Form, Program, Progress, RUNNABLE_KINDS, Unit};
 
 /// The passes that `verify` itself uses: those that tidy a reproducer, and the plainest back end.
 const TRUSTED: &str = r#"
@@ -41,6 +41,11 @@ pub struct Chain<'a> {
     warnings: Mutex<Option<Vec<Diagnostic>>>,
 }
 
+/// Whether `stage` joins objects, as opposed to an earlier form of the files.
+fn links(stage: &Stage) -> bool {
+    stage.joins() && stage.takes(Object::KIND)
+}
+
 /// Maps `items` in parallel. Of several errors it gives the first, whatever the timing.
 pub(crate) fn each<T: Sync, U: Send>(
     items: &[T],
@@ -66,7 +71,7 @@ impl<'a> Chain<'a> {
         let takes_ir = |stage: &&Stage| stage.takes(ir::Module::KIND);
         let first = stages.iter().position(takes_ir);
         let first = first.ok_or_else(|| Error::new("`verify` needs a pipeline that has IR"))?;
-        let link = stages[first..].iter().position(|stage| stage.joins());
+        let link = stages[first..].iter().position(|stage| links(stage));
         let link = link.map_or(stages.len(), |link| first + link);
 
         let (mut steps, mut pending, mut ir_steps) = (Vec::new(), Vec::new(), 0);
@@ -75,6 +80,12 @@ impl<'a> Chain<'a> {
             let Some(made) = stage.output_for(kind) else {
                 continue;
             };
+            if stage.joins() && (kind, made) != (ir::Module::KIND, ir::Module::KIND) {
+                return Err(Error::new(format!(
+                    "`verify` can follow a pass that joins IR, but `{}` joins `{kind}`",
+                    stage.label
+                )));
+            }
             kind = made;
             pending.push(stage);
             if RUNNABLE_KINDS.contains(&kind) {
@@ -84,7 +95,7 @@ impl<'a> Chain<'a> {
         }
         if kind != Object::KIND || link == stages.len() {
             return Err(Error::new(
-                "`verify` needs a pipeline that compiles each file to an object, and links those",
+                "`verify` needs a pipeline that compiles to objects, and links those",
             ));
         }
 
@@ -182,11 +193,34 @@ impl<'a> Chain<'a> {
         stages: &[&Stage],
         observers: &[&dyn Observer],
     ) -> Result<Program> {
+        if let Some(join) = stages.iter().position(|stage| stage.joins()) {
+            let apart = self.advance(program, &stages[..join], observers)?;
+            let joined = self.join(apart, stages[join], observers)?;
+            return self.advance(&joined, &stages[join + 1..], observers);
+        }
         each(program, |unit| match unit.form {
             Form::Foreign(_) => Ok(unit.clone()),
             _ if stages.is_empty() => Ok(unit.clone()),
             _ => Ok(Unit::new(self.advance_form(&unit.form, stages, observers)?)),
         })
+    }
+
+    /// Makes one unit of all that are compiled. It takes the place of the first, as in the plan.
+    fn join(
+        &self,
+        mut program: Program,
+        stage: &Stage,
+        observers: &[&dyn Observer],
+    ) -> Result<Program> {
+        let Some(first) = program.iter().position(|unit| !unit.is_foreign()) else {
+            return Ok(program);
+        };
+        let artifacts = program.iter().filter_map(|unit| unit.form.to_artifact());
+        let made = self.apply(self.plan, &[stage], artifacts.collect(), observers)?;
+        let joined = Unit::new(Form::of(&made, Progress::default()));
+        program.retain(|unit| unit.is_foreign());
+        program.insert(first, joined);
+        Ok(program)
     }
 
     pub(crate) fn trusted(&self, names: &[&str]) -> Vec<&Stage> {
@@ -234,7 +268,7 @@ impl<'a> Chain<'a> {
         let object: Object = match &unit.form {
             Form::Foreign(input) => {
                 let stages = self.plan.stages().iter();
-                let stages: Vec<_> = stages.take_while(|stage| !stage.joins()).collect();
+                let stages: Vec<_> = stages.take_while(|stage| !links(stage)).collect();
                 match self.read(input, &stages)?.downcast() {
                     Ok(object) => object,
                     Err(archive) => return Ok(archive),

@@ -91,6 +91,10 @@ impl Unit {
         Arc::new(Self { form, object })
     }
 
+    pub fn is_foreign(&self) -> bool {
+        matches!(self.form, Form::Foreign(_))
+    }
+
     pub fn ir(&self) -> Option<&ir::Module> {
         match &self.form {
             Form::Ir(module) => Some(module),
@@ -99,7 +103,7 @@ impl Unit {
     }
 }
 
-/// A unit for each input file, in the order of the command line.
+/// A unit for each input file, in the order of the command line. A pass may join several into one.
 pub type Program = Vec<Arc<Unit>>;
 
 /// `program` with `form` in the place of one file.

@@ -158,6 +158,14 @@ impl<'a> Search<'a, '_> {
         self.difference(program, judge).is_some()
     }
 
+    /// How a program that was found wrong differs.
+    fn known_difference(&self, program: &Program, judge: Judge) -> Difference {
+        self.difference(program, judge).unwrap_or(Difference {
+            origin: Origin::NONE,
+            text: "the program does not do the same each time".into(),
+        })
+    }
+
     fn advance(&self, from: &Point, steps: usize) -> Result<Point> {
         let stages = self.chain.steps[from.steps..steps].concat();
         let program = self.chain.advance(&from.program, &stages, &[])?;
@@ -286,6 +294,10 @@ impl<'a> Search<'a, '_> {
             exact
         };
 
+        if chain.steps[right.steps].iter().any(|stage| stage.joins()) {
+            return Ok(self.blame_join(right, wrong, judge));
+        }
+
         let mixed = |count: usize| [&wrong.program[..count], &right.program[count..]].concat();
         let file = first_wrong(right.program.len(), |count| {
             self.is_wrong(&mixed(count), judge)
@@ -315,11 +327,7 @@ impl<'a> Search<'a, '_> {
             is_in_code
                 .then(|| mixer.names[first_wrong(count, |count| is_wrong(mixer.mix(count))) - 1])
         });
-        let difference = self.difference(&with_form(&program, file, after.clone()), judge);
-        let difference = difference.unwrap_or(Difference {
-            origin: Origin::NONE,
-            text: "the program does not do the same each time".into(),
-        });
+        let difference = self.known_difference(&with_form(&program, file, after.clone()), judge);
         let mut blame = Blame::new(&stages, difference);
         blame.before = text_of(&before, function, &chain.session);
         blame.after = text_of(&after, function, &chain.session);
@@ -342,7 +350,31 @@ impl<'a> Search<'a, '_> {
                 ..self.back_end_case()
             }
         };
-        Ok(blame.at(Culprit::new(chain, &case.program, file, function), case))
+        Ok(blame.at(Culprit::new(&case.program, file, function), case))
+    }
+
+    /// Files from before a join cannot be mixed with the one after it, so only the pass is named.
+    fn blame_join(&self, right: &Point, wrong: &Point, judge: Judge) -> Blame<'a> {
+        let chain = self.chain;
+        let stages = chain.steps[right.steps].clone();
+        let text = |point: &Point| {
+            point
+                .program
+                .iter()
+                .map(|unit| unit.form.text(&chain.session))
+                .collect()
+        };
+        let mut blame = Blame::new(&stages, self.known_difference(&wrong.program, judge));
+        (blame.before, blame.after) = (text(right), text(wrong));
+        let case = Case {
+            program: right.program.clone(),
+            is_ssa: self.is_ssa_after(right.steps),
+            preparation: Vec::new(),
+            stages,
+            judge,
+            changed: Vec::new(),
+        };
+        blame.at(Culprit::new(&case.program, 0, None), case)
     }
 
     fn is_ssa_after(&self, steps: usize) -> bool {
@@ -380,7 +412,7 @@ impl<'a> Search<'a, '_> {
         let Some(&(file, name)) = functions[..count].last() else {
             return Blame::new(&chain.tail, difference);
         };
-        let culprit = Culprit::new(chain, program, file, Some(name));
+        let culprit = Culprit::new(program, file, Some(name));
         let back_end = chain.back_end_for(&program[file].form);
         Blame::new(&back_end, difference).at(culprit, self.back_end_case())
     }

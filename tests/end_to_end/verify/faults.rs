@@ -152,3 +152,19 @@ impl Pass for SpoilData {
         Ok(module)
     }
 }
+
+/// Joins files as `merge` does, but lets a weak definition beat a strong one.
+struct FirstWins;
+
+register!(Registration::pass::<FirstWins>());
+
+impl Pass for FirstWins {
+    const ABOUT: About = About::new("first-wins", "A planted fault");
+    type In = Vec<ir::Module>;
+    type Out = ir::Module;
+    type Options = NoOptions;
+
+    fn run(mut modules: Vec<ir::Module>, _: &NoOptions, _: &Context) -> Result<ir::Module> {
+        Ok(modules.swap_remove(0))
+    }
+}

@@ -8,7 +8,7 @@ use crate::{Folder, run};
 
 #[test]
 fn the_built_in_pipelines_are_right_on_the_cases() {
-    for arguments in ["fast", "full", "full --target riscv32"] {
+    for arguments in ["fast", "full", "whole", "small", "full --target riscv32"] {
         let endings: &[_] = if arguments.contains("riscv32") {
             &["c"]
         } else {
@@ -33,7 +33,7 @@ fn the_built_in_pipelines_are_right_on_the_cases() {
 #[test]
 fn the_built_in_pipelines_are_right_on_the_workloads() {
     for name in ["lua", "sqlite", "zlib", "bzip2", "nbody"] {
-        for pipeline in ["fast", "full"] {
+        for pipeline in ["fast", "whole"] {
             let mut command = callpipe();
             Workload::named(name).add_to(command.args(["verify", pipeline]));
             run(command.args(["--", "1"])).fails(0, &["no fault found"]);

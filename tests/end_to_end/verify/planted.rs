@@ -153,6 +153,37 @@ fn in_assembly() {
 }
 
 #[test]
+fn in_a_join_and_after_one() {
+    let main = "__attribute__((weak)) int difference(int a, int b) { return 0; }
+        int main(int argc, char **argv) { return difference(9, argc); }";
+    let other = "int difference(int a, int b) { return a - b; }";
+    let folder = Folder::with(&[
+        ("plain.toml", PIPELINE),
+        ("main.c", main),
+        ("other.c", other),
+    ]);
+    let files = ["main.c", "other.c"].map(|name| folder.path(name));
+    let plain = || Trial::of(&folder.path("plain.toml"));
+    let trials = [
+        (plain().with_fault("ssa", "first-wins"), "first-wins", None),
+        (
+            plain()
+                .with_fault("ssa", "merge")
+                .with_fault("merge", "commute-sub"),
+            "commute-sub",
+            Some("difference"),
+        ),
+    ];
+    for (trial, fault, function) in trials {
+        let reproducer = trial.blame(&files, |chain, blame| {
+            assert_blames(blame, fault, function);
+            chain.reduce(blame, REDUCING_TIME).unwrap()
+        });
+        check_reproducer(&reproducer, fault, function);
+    }
+}
+
+#[test]
 fn in_lua() {
     let lua = Workload::named("lua");
     let mut trial = Trial::of(Path::new("full")).with_fault("ssa", "divide-instead");
