@@ -4,6 +4,7 @@ mod cache;
 mod calling_convention;
 mod cases;
 mod commands;
+mod csmith;
 mod debugging;
 mod external;
 mod manual;

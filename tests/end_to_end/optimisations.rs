@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use callpipe::codegen::FRAMED;
 use callpipe_core::Registration;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -14,21 +15,22 @@ fn optional_passes(kind: &str) -> Vec<&'static str> {
     let built_in = |pass: &&&Registration| {
         pass.takes == [kind] && pass.makes == kind && pass.about.provides.is_empty()
     };
-    let full = include_str!("../../pipelines/full.toml");
+    let listed = concat!(
+        include_str!("../../pipelines/full.toml"),
+        include_str!("../../pipelines/small.toml")
+    );
     let names = Registration::all()
         .iter()
         .filter(built_in)
         .map(|pass| pass.about.name);
     names
-        .filter(|name| full.contains(&format!("\"{name}\"")))
+        .filter(|name| listed.contains(&format!("\"{name}\"")))
         .collect()
 }
 
 fn pipeline(on_ir: &[&str], on_machine_ir: &[&str]) -> String {
     let front = ["preprocess", "lex", "parse", "check", "lower", "ssa"];
     let back = [
-        "regalloc",
-        "frame",
         "codegen",
         "asm-pass1",
         "asm-pass2",
@@ -36,10 +38,21 @@ fn pipeline(on_ir: &[&str], on_machine_ir: &[&str]) -> String {
         "load",
         "execute",
     ];
-    format!(
-        "target = \"riscv64\"\npasses = {:?}",
-        [&front, on_ir, &["select"], on_machine_ir, &back].concat()
-    )
+    let needs_frame = |name: &&str| {
+        let mut all = Registration::all().iter();
+        all.any(|pass| pass.about.name == *name && pass.about.requires.contains(&FRAMED))
+    };
+    let (late, early): (Vec<_>, Vec<_>) = on_machine_ir.iter().copied().partition(needs_frame);
+    let passes = [
+        &front,
+        on_ir,
+        &["select"],
+        &early,
+        &["regalloc", "frame"],
+        &late,
+        &back,
+    ];
+    format!("target = \"riscv64\"\npasses = {:?}", passes.concat())
 }
 
 /// `optimisations/NAME.c` is a program that exits with 0, and whose first line lists the passes

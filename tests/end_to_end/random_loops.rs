@@ -14,6 +14,9 @@ unsigned words[256], total, x0 = 3;
 unsigned char bytes[256];
 unsigned short halves[16][32];
 struct { unsigned long long wide; unsigned narrow; } pairs[128];
+struct { unsigned low[1100], high[128]; } far_away;
+#define far (*(typeof(far_away) *)where)
+void *where = &far_away;
 __attribute__((noinline)) static void touch(unsigned *p) { total += *p += 3; }
 static unsigned pick(unsigned a, unsigned b) { return a > b && a < 200 ? a : b; }
 "#;
@@ -23,7 +26,7 @@ int main(void) {
     for (int round = 0; round < 12; round++) {
         for (int i = 0; i < 256; i++) bytes[i] = words[i] += i * 77 + round;
         unsigned long long hash = f(words + 40, words + 40 + round % 3, round * 2, round % 5) + total;
-        for (int i = 0; i < 256; i++) hash = hash * 31 + words[i] + bytes[i] + halves[i % 16][i / 8] + pairs[i / 2].wide + pairs[i / 2].narrow;
+        for (int i = 0; i < 256; i++) hash = hash * 31 + words[i] + bytes[i] + halves[i % 16][i / 8] + pairs[i / 2].wide + pairs[i / 2].narrow + far.low[i] + far.high[i / 2];
         printf("%llx\n", hash);
     }
 }
@@ -46,6 +49,8 @@ fn place() -> impl Strategy<Value = String> {
             "# + n",
             "(unsigned)# + 2u",
             "x & 7",
+            "# * (m & 3) + 1",
+            "(unsigned)# * (m & 1u) + n",
         ][..],
     );
     let array = select(
@@ -57,6 +62,8 @@ fn place() -> impl Strategy<Value = String> {
             "halves[m][(@) & 31]",
             "pairs[@].wide",
             "pairs[@].narrow",
+            "far.low[@]",
+            "far.high[@]",
             "local[@]",
             "p[(@) - 9L]",
         ][..],
@@ -85,6 +92,8 @@ fn expression() -> impl Strategy<Value = String> {
         "(A == B)",
         "(A && B)",
         "(A ? B : 1)",
+        "({ unsigned t = A & 63; t == 3 || t == 9 || t > 20 && t < 30 || t == 41 || t == 44; })",
+        "({ int t = A; t >= -5 && t <= 77 ? 2 : t == 255 ? B : t > 4096u; })",
         "pick(A, B)",
         "(unsigned char)A",
         "(0u + (short)A)",
@@ -103,6 +112,7 @@ fn expression() -> impl Strategy<Value = String> {
 fn statement() -> impl Strategy<Value = String> {
     let simple = prop_oneof![
         8 => (place(), select(&["=", "+=", "^="][..]), expression()).prop_map(|(place, op, value)| format!("{place} {op} {value};")),
+        2 => (place(), select(&["0", "-1", "c", "words[#]", "local[#]", "bytes[# + 1]"][..])).prop_map(|(place, value)| format!("{place} = {value};")),
         1 => select(&["touch(p + #);", "touch(&y);", "if (x % 5 == 0) break;", "if (c & 2) continue;", "if (x % 61 == 0) return y;"][..]).prop_map(String::from),
     ];
     simple.prop_recursive(3, 10, 3, |inner| {
@@ -110,13 +120,18 @@ fn statement() -> impl Strategy<Value = String> {
         let ty = select(&["int", "int", "unsigned", "long", "unsigned long", "unsigned char", "short", "long long"][..]);
         let headers = [
             "I = 0; I < n; I++", "I = 0; I != n; I++", "I = m; I <= n; I++", "I = n; I > 0; I--", "I = 1; I < n; I += 2", "I = n; I > m; I--",
-            "I = 0; I < 3; I++", "I = 0; I < 24; I++", "I = 20; I != 0; I -= 4", "I = 0; I < 1; I++", "I = n; I != 0; --I",
+            "I = 0; I < 3; I++", "I = 0; I < 24; I++", "I = 20; I != 0; I -= 4", "I = 0; I < 1; I++", "I = n; I != 0; --I", "I = n; I--;", "I = m; I < n; I += 3",
         ];
         prop_oneof![
             3 => (ty, select(headers.to_vec()), block.clone()).prop_map(|(ty, header, body)| {
                 let counter = format!("i{}", body.len());
                 format!("for ({ty} {}) {{ {} }}", header.replace('I', &counter), body.replace('#', &counter))
             }),
+            1 => (expression(), block.clone(), block.clone()).prop_map(|(test, a, b)| format!(
+                "for (int state = m & 1, k = 0; k < n && state != 5; k++) switch (state) {{ \
+                 case 0: if ({test}) state = 2; break; case 1: {a} state = 0; break; \
+                 case 2: state = x & 4 ? 1 : 3; x += k; break; default: {b} state = y & 1 ? 5 : 2; }}"
+            )),
             1 => (expression(), block.clone(), block).prop_map(|(test, a, b)| format!("if ({test}) {{ {a} }} else {{ {b} }}")),
         ]
     })

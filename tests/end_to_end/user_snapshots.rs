@@ -7,7 +7,7 @@ use crate::{Folder, assert_has, run};
 
 const PROGRAM: &str =
     "#include <stdio.h>\nint main(void) {\n  int unused = 6 * getchar();\n  puts(__FILE__);\n}\n";
-const PIPELINE: &str = "extends = 'fast'\n[[edit]]\nafter = 'lower'\ninsert = ['ssa', 'dce']\n";
+const PIPELINE: &str = "extends = 'fast'\n[[edit]]\nafter = 'switch'\ninsert = ['ssa', 'dce']\n";
 const CHECK: &str = "snapshot check p.toml src/main.c --snapshots kept";
 
 fn accepted() -> Folder {

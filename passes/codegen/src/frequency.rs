@@ -4,7 +4,7 @@
 //! a crash. Loops are solved from the inside out, as by Wu and Larus (1994): if a round goes on to
 //! the next with probability `p`, the header runs `1 / (1 - p)` times for each entry.
 
-use callpipe_ir::analysis::{ControlFlow, Dominators, Loops};
+use callpipe_ir::analysis::{ControlFlow, Dominators, Loop, Loops};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
@@ -20,7 +20,7 @@ pub struct Frequencies {
     pub flow: ControlFlow,
     /// The dominator tree.
     pub dominators: Dominators,
-    /// The loops.
+    /// The loops, some of which may have several ways in.
     pub loops: Loops,
     probabilities: SecondaryMap<Block, SmallVec<[f32; 2]>>,
     counts: SecondaryMap<Block, f32>,
@@ -31,7 +31,7 @@ impl Frequencies {
     pub fn new(function: &Function) -> Self {
         let flow = ControlFlow::new(function);
         let dominators = Dominators::new(&flow);
-        let loops = Loops::new(&flow, &dominators);
+        let loops = Loops::with_side_entries(&flow);
         let probabilities = probabilities(function, &flow, &loops);
         let mut counts = SecondaryMap::with_capacity(function.blocks.len());
         let mut rounds = SecondaryMap::<Block, f32>::with_default(1.0);
@@ -41,10 +41,10 @@ impl Frequencies {
             .chain([flow.reverse_postorder()]);
         for region in regions {
             let arriving = |counts: &SecondaryMap<Block, f32>, block, is_back: bool| {
-                let edges = flow
-                    .predecessors(block)
-                    .iter()
-                    .filter(|&&(from, _)| (flow.position(from) >= flow.position(block)) == is_back);
+                let edges = flow.predecessors(block).iter().filter(|&&(from, _)| {
+                    (flow.position(from) >= flow.position(block)) == is_back
+                        && flow.is_ancestor(region[0], from)
+                });
                 edges
                     .map(|&(from, edge)| counts[from] * probabilities[from][edge as usize])
                     .sum::<f32>()
@@ -55,6 +55,9 @@ impl Frequencies {
             }
             rounds[region[0]] =
                 1.0 / (1.0 - arriving(&counts, region[0], true)).max(1.0 / MOST_ROUNDS);
+        }
+        if function.favours_size {
+            counts = SecondaryMap::with_default(1.0);
         }
         Self {
             flow,
@@ -68,6 +71,13 @@ impl Frequencies {
     /// How often `block` runs.
     pub fn of(&self, block: Block) -> f32 {
         self.counts[block]
+    }
+
+    /// The last block outside a loop that every way into it passes.
+    pub fn before(&self, each: Loop) -> Option<Block> {
+        let blocks = self.loops.blocks(each).iter();
+        let above = self.dominators.parent(self.loops.header(each))?;
+        Some(blocks.fold(above, |above, &block| self.dominators.common(above, block)))
     }
 
     /// How often one edge of `block` is taken.

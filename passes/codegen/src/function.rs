@@ -103,6 +103,8 @@ pub struct Function {
     pub has_frame_pointer: bool,
     /// How often the prologue runs for each call, if `shrink-wrap` has made it possible to delay it.
     pub late_prologue: Option<f32>,
+    /// Whether every block counts as running once, so that fewer instructions always seem better.
+    pub favours_size: bool,
     /// Whether it calls `setjmp` or the like, so that no spill slot may be reused.
     pub calls_returns_twice: bool,
     /// The 64-bit constants that it loads from memory.
@@ -170,6 +172,7 @@ impl Function {
             variadic_bytes: 0,
             has_frame_pointer: false,
             late_prologue: None,
+            favours_size: false,
             calls_returns_twice: false,
             constants: Vec::new(),
             tables: Vec::new(),

@@ -20,9 +20,11 @@ const WORTHWHILE: f32 = 1.4;
 
 fn run(function: &mut Function, _: &dyn Backend) {
     let frequencies = Frequencies::new(function);
-    let Frequencies {
-        loops, dominators, ..
-    } = &frequencies;
+    let loops = &frequencies.loops;
+    let before: FxHashMap<_, _> = loops
+        .all()
+        .map(|each| (each, frequencies.before(each)))
+        .collect();
     // Across a call that is likely to run, a constant would take a callee-saved register.
     let mut calls = SecondaryMap::<Loop, f32>::new();
     let mut all_calls = 0.0;
@@ -46,7 +48,7 @@ fn run(function: &mut Function, _: &dyn Backend) {
             .take_while(|&(depth, each)| depth == 0 || is_quiet(each))
             .last();
         match outermost {
-            Some((_, each)) => dominators.parent(loops.header(each)),
+            Some((_, each)) => before[&each],
             None => (all_calls == 0.0).then(|| function.entry()),
         }
     };

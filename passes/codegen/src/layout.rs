@@ -27,12 +27,16 @@ impl FunctionPass for Layout {
     type Options = NoOptions;
 
     fn run(function: &mut Function, _: &Header, _: &NoOptions, _: &Context) -> Result<()> {
-        if function.blocks.len() > 2 {
-            let frequencies = Frequencies::new(function);
-            let order = chain(function, &frequencies);
-            function.reorder(&order);
-        }
+        lay_out(function);
         Ok(())
+    }
+}
+
+pub(crate) fn lay_out(function: &mut Function) {
+    if function.blocks.len() > 2 {
+        let frequencies = Frequencies::new(function);
+        let order = chain(function, &frequencies);
+        function.reorder(&order);
     }
 }
 

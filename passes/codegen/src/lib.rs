@@ -13,8 +13,10 @@
 mod backend;
 mod data;
 mod debug;
+mod duplicate_tails;
 mod edges;
 mod emit;
+mod favour_size;
 mod frame;
 mod frequency;
 mod function;
@@ -69,7 +71,8 @@ macro_rules! machine_pass {
                 cx: &callpipe_core::Context,
             ) -> callpipe_core::Result<()> {
                 if !function.blocks.is_empty() {
-                    $run(function, crate::BackendService::of(cx.target())?);
+                    let run: fn(&mut crate::Function, &dyn crate::Backend) = $run;
+                    run(function, crate::BackendService::of(cx.target())?);
                 }
                 Ok(())
             }

@@ -9,11 +9,15 @@ use smallvec::SmallVec;
 
 use crate::{Block, Function, Register};
 
-/// The registers that are live at the end of each block, past any arguments of its jump.
+/// The answer can grow with the square of the function. Real code stays far below this.
+const MOST_PAIRS: usize = 1 << 24;
+
+/// The registers that are live at the end of each block, past any arguments of its jump; `None` if
+/// there are too many.
 pub fn live_out(
     function: &Function,
     flow: &ControlFlow,
-) -> SecondaryMap<Block, SmallVec<[Register; 8]>> {
+) -> Option<SecondaryMap<Block, SmallVec<[Register; 8]>>> {
     // (register, whether the block reads it first, block), for all but purely local mentions.
     let mut mentions: Vec<(u32, bool, Block)> = Vec::new();
     let mut last_set = vec![None; function.register_bound()];
@@ -48,7 +52,7 @@ pub fn live_out(
     let mut live =
         SecondaryMap::<Block, SmallVec<[Register; 8]>>::with_capacity(function.blocks.len());
     let mut sets = vec![None; function.blocks.len()];
-    let mut work = Vec::new();
+    let (mut work, mut room) = (Vec::new(), MOST_PAIRS);
     for of_one in mentions.chunk_by(|a, b| a.0 == b.0) {
         let register = Register::from_index(of_one[0].0 as usize);
         for &(_, is_read, block) in of_one {
@@ -61,11 +65,12 @@ pub fn live_out(
         while let Some(block) = work.pop() {
             for &(from, _) in flow.predecessors(block) {
                 if live[from].last() != Some(&register) {
+                    room = room.checked_sub(1)?;
                     live[from].push(register);
                     work.extend((sets[from.index()] != Some(register)).then_some(from));
                 }
             }
         }
     }
-    live
+    Some(live)
 }

@@ -115,13 +115,16 @@ fn run(function: &mut Function, _: &dyn Backend) {
             borders.push(between);
         }
     }
-    split_values(function, &region, &borders);
-    function.late_prologue = Some(frequency);
+    function.late_prologue = split_values(function, &region, &borders).map(|()| frequency);
     function.remove_unreachable_blocks();
 }
 
-fn split_values(function: &mut Function, region: &SecondaryMap<Block, bool>, borders: &[Block]) {
-    let live = live_out(function, &ControlFlow::new(function));
+fn split_values(
+    function: &mut Function,
+    region: &SecondaryMap<Block, bool>,
+    borders: &[Block],
+) -> Option<()> {
+    let live = live_out(function, &ControlFlow::new(function))?;
     let mut inner = FxHashMap::default();
     for &border in borders {
         let origin = function[border].terminator().origin;
@@ -155,4 +158,5 @@ fn split_values(function: &mut Function, region: &SecondaryMap<Block, bool>, bor
     {
         data.replace_registers(|register| *inner.get(&register).unwrap_or(&register));
     }
+    Some(())
 }

@@ -183,6 +183,20 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// Whether `value` is in an inclusive range, and its distance from the start if that is computed.
+    pub fn is_in_range(&mut self, value: Value, low: i64, high: i64) -> (Value, Value) {
+        let distance = if low == 0 || low == high {
+            value
+        } else {
+            self.binary_with(Op::Sub, value, low)
+        };
+        let test = match low == high {
+            true => self.binary_with(Op::Eq, value, low),
+            false => self.binary_with(Op::ULe, distance, i128::from(high) - i128::from(low)),
+        };
+        (test, distance)
+    }
+
     /// Adds a load.
     pub fn load(&mut self, access: Access, address: Value) -> Value {
         self.define(

@@ -375,6 +375,14 @@ impl Function {
         self.revision += map_values(self.blocks[block].terminator.uses_mut(), map);
     }
 
+    /// Puts an empty block on one edge of `from`, at the end of the layout.
+    pub fn split_edge(&mut self, from: Block, edge: usize) -> Block {
+        let (between, origin) = (self.add_block(), self.terminator(from).origin);
+        let onward = std::mem::replace(&mut self.terminator_mut(from).edges[edge], between.into());
+        self.set_terminator(between, Terminator::jump(onward).at(origin));
+        between
+    }
+
     /// Moves what follows `inst`, terminator included, to a new block that is not placed yet.
     pub fn split_after(&mut self, inst: Inst) -> Block {
         let (old, new) = (self.block_of(inst), self.reserve_block());
@@ -602,6 +610,16 @@ impl Function {
     pub fn operation(&self, value: Value) -> Option<(Op, &[Value])> {
         self.defining_inst(value)
             .map(|inst| (self[inst].op, &self[inst].args[..]))
+    }
+
+    /// An address as a value and the number that is added to it, which may be 0.
+    pub fn base_and_offset(&self, address: Value) -> (Value, i64) {
+        match self.operation(address) {
+            Some((Op::Add, &[base, offset])) if let Some(offset) = self.as_number(offset) => {
+                (base, offset as i64)
+            }
+            _ => (address, 0),
+        }
     }
 
     /// The constant that `value` is.

@@ -161,8 +161,8 @@ keywords! {
 pub struct AliasClass {
     /// Accesses of different scalar types do not overlap.
     pub scalar: u8,
-    /// For a direct member of a struct, reached through no union: its offset there plus one.
-    /// Members at different offsets do not overlap, whatever their structs.
+    /// For a direct member of a struct, or an element of one, reached through no union: the member's
+    /// offset plus one. Members at different offsets do not overlap, whatever their structs.
     pub member: u16,
 }
 

@@ -98,6 +98,8 @@ keywords! {
         Pure = "pure",
         /// As `pure`, and it reads none either.
         Const = "const",
+        /// As `const`, except that it may set `errno`, as `sqrt` does.
+        Math = "math",
         /// It is rarely called.
         Cold = "cold",
         /// Its data is a string that may share storage with others.

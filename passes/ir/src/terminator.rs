@@ -182,6 +182,11 @@ impl Terminator {
         }
     }
 
+    /// Makes it a jump along one of its edges.
+    pub fn always_take(&mut self, edge: usize) {
+        *self = Self::jump(self.edges[edge].clone()).at(self.origin);
+    }
+
     /// The blocks that the edges lead to.
     pub fn successors(&self) -> impl DoubleEndedIterator<Item = Block> + ExactSizeIterator + '_ {
         self.edges.iter().map(|edge| edge.block)

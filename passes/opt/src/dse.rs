@@ -15,7 +15,7 @@ use cranelift_entity::SecondaryMap;
 crate::simple_pass!("dse", "Removes stores that nothing reads", run);
 
 /// How many later stores are remembered while going back through a block.
-const MOST_REMEMBERED: usize = 16;
+const MOST_REMEMBERED: usize = 32;
 
 fn run(function: &mut Function, header: &Header) {
     let aliases = Aliases::new(function, header);

@@ -1,5 +1,6 @@
 //! The `gvn` pass, global value numbering: reuses what a dominating instruction already computed,
-//! loaded or stored, and decides branches that an earlier branch has settled.
+//! loaded or stored, drops a store of what is there already, and decides branches that an earlier
+//! branch has settled.
 //!
 //! ```text
 //!   store i32 %p, %x
@@ -14,7 +15,8 @@
 
 use callpipe_ir::analysis::{Aliases, ControlFlow, Location};
 use callpipe_ir::{
-    Block, Effect, Exit, Function, Header, Inst, MemoryType, Op, Substitution, Type, Value,
+    AliasClass, Block, Effect, Exit, Function, Header, Inst, MemoryType, Op, Shape, Substitution,
+    Type, Value,
 };
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -123,6 +125,7 @@ struct Held {
     value: Value,
     /// The type that it was loaded as; `None` if it was stored, and so may have extra bits.
     loaded_as: Option<MemoryType>,
+    class: AliasClass,
     block: Block,
     state: State,
 }
@@ -151,7 +154,12 @@ fn run(function: &mut Function, header: &Header) {
             let mut known = None;
             if let Some(key) = expression(function, inst) {
                 let earlier = *computed.entry(key).or_insert(inst);
-                if earlier != inst && dominators.dominates(function.block_of(earlier), block) {
+                let home = function.block_of(earlier);
+                // A branch compares for nothing, but only in its own block.
+                let is_free = function[inst].op.shape() == Shape::IntCompare
+                    && home != block
+                    && function.terminator(block).operand == function[inst].result;
+                if earlier != inst && !is_free && dominators.dominates(home, block) {
                     // The one that stays may promise only what both did.
                     if function[earlier].no_signed_wrap && !function[inst].no_signed_wrap {
                         function.instruction_mut(earlier).no_signed_wrap = false;
@@ -174,6 +182,27 @@ fn run(function: &mut Function, header: &Header) {
                         .map_or(0, |last| last + 1),
                 );
                 let result = function[inst].result;
+                let is_idle_store = |last: &Held| {
+                    function[inst].args.get(1) == Some(&last.value) && last.class == access.alias
+                };
+                if let Some(before) = memory.before[inst]
+                    && let Some(last) = earlier.last().copied().filter(is_idle_store)
+                    && memory.is_unchanged(
+                        function,
+                        &aliases,
+                        &location.for_reordering_writes(),
+                        last.state,
+                        before,
+                    )
+                {
+                    function.remove(inst);
+                    earlier.push(Held {
+                        block,
+                        state,
+                        ..last
+                    });
+                    continue;
+                }
                 let usable = earlier.last().copied().filter(|last| {
                     result.is_some()
                         && memory.is_unchanged(function, &aliases, &location, last.state, state)
@@ -183,6 +212,7 @@ fn run(function: &mut Function, header: &Header) {
                 earlier.push(Held {
                     value,
                     loaded_as: result.map(|_| access.ty),
+                    class: access.alias,
                     block,
                     state,
                 });

@@ -1,19 +1,18 @@
 //! The `strength-reduce` pass: steps a pointer through an array instead of indexing it.
 //!
-//! A *counter* is a parameter of a loop's header that grows by a number each round. An address
-//! that is a multiple of a counter plus something invariant becomes a counter of its own. If the
-//! old counter is then used only to end the loop, the test moves to the new one.
+//! An address that is a multiple of a loop's counter plus something invariant becomes a counter of
+//! its own. If the old counter is then used only to end the loop, the test moves to the new one.
 //!
 //! ```text
 //!   for (i = 0; i < n; i++) sum += a[i];      =>     for (p = a; p < a + n; p++) sum += *p;
 //! ```
 
 use callpipe_ir::analysis::{Loop, UseCounts};
-use callpipe_ir::{Block, Builder, Exit, Function, Header, Inst, Op, Value};
+use callpipe_ir::{Builder, Function, Header, Inst, Op, Value};
 use rustc_hash::FxHashMap;
 
-use crate::facts::Test;
-use crate::preheaders::{add_preheaders, is_invariant, last_common_block, preheader};
+use crate::counters::{Counter, ExitTest, Scale};
+use crate::preheaders::{add_preheaders, is_invariant, last_common_block};
 
 crate::simple_pass!(
     "strength-reduce",
@@ -23,8 +22,6 @@ crate::simple_pass!(
 
 /// Each new counter takes a register for the whole loop.
 const MOST_NEW_COUNTERS: usize = 8;
-
-const DEPTH: u32 = 6;
 
 fn run(function: &mut Function, _: &Header) {
     if function.loops().all().len() > 0 {
@@ -37,7 +34,7 @@ fn run(function: &mut Function, _: &Header) {
         for level in deepest_first.chunk_by(|a, b| depth(a) == depth(b)) {
             let uses = UseCounts::new(function);
             for &each in level {
-                counters(function, each)
+                Counter::all_of(function, each)
                     .into_iter()
                     .for_each(|counter| counter.reduce(function, &uses));
             }
@@ -45,190 +42,7 @@ fn run(function: &mut Function, _: &Header) {
     }
 }
 
-struct Counter {
-    each: Loop,
-    preheader: Block,
-    value: Value,
-    start: Value,
-    step: i128,
-    /// The instruction that makes the next round's value.
-    increment: Inst,
-    next: Value,
-}
-
-fn counters(function: &Function, each: Loop) -> Vec<Counter> {
-    let (flow, header, preheader) = (
-        function.control_flow(),
-        function.loops().header(each),
-        preheader(function, each),
-    );
-    let counter = |(position, &value): (usize, &Value)| {
-        // The edge from the preheader is the first in reverse postorder.
-        let mut incoming = function.incoming(&flow, header, position);
-        let (start, next) = (incoming.next()?, incoming.next()?);
-        let (Op::Add, &[previous, step]) = function.operation(next)? else {
-            return None;
-        };
-        let (step, increment) = (function.as_number(step)?, function.defining_inst(next)?);
-        let is_simple = previous == value
-            && incoming.all(|other| other == next)
-            && step.unsigned_abs() < 1 << 20;
-        is_simple.then_some(Counter {
-            each,
-            preheader,
-            value,
-            start,
-            step,
-            increment,
-            next,
-        })
-    };
-    function
-        .parameters(header)
-        .iter()
-        .enumerate()
-        .filter_map(counter)
-        .collect()
-}
-
-/// How the value around an expression treats its overflow.
-#[derive(Clone, Copy, PartialEq)]
-enum Width {
-    /// It is as wide as a pointer, so wrapping does no harm.
-    Full,
-    SignExtended,
-    ZeroExtended,
-}
-
-/// The loop's last test, as `next op bound`.
-struct ExitTest {
-    inst: Inst,
-    op: Op,
-    bound: Value,
-    /// Whether the comparison is true for another round.
-    continues_if_true: bool,
-}
-
 impl Counter {
-    /// The factor by which `value` follows the counter, if it is such a multiple plus an invariant.
-    fn scale_in(
-        &self,
-        function: &Function,
-        value: Value,
-        width: Width,
-        depth: u32,
-    ) -> Option<i128> {
-        if value == self.value {
-            let is_exact = match width {
-                Width::Full => true,
-                Width::SignExtended => {
-                    function[self.increment].no_signed_wrap
-                        || self.counts_up_to_bound(function, Op::SLt)
-                }
-                Width::ZeroExtended => {
-                    let starts_positive = function
-                        .as_number(self.start)
-                        .is_some_and(|start| start >= 0);
-                    self.counts_up_to_bound(function, Op::ULt)
-                        || starts_positive && self.counts_up_to_bound(function, Op::SLt)
-                }
-            };
-            return is_exact.then_some(1);
-        } else if is_invariant(function, self.each, value) {
-            return Some(0);
-        }
-        let instruction = &function[function.defining_inst(value).filter(|_| depth > 0)?];
-        let of = |index: usize, width| {
-            self.scale_in(function, instruction.args[index], width, depth - 1)
-        };
-        let number = || function.as_number(instruction.args[1]);
-        let scale = match (instruction.op, width) {
-            (Op::SExt, Width::Full) => of(0, Width::SignExtended)?,
-            (Op::ZExt, Width::Full) => of(0, Width::ZeroExtended)?,
-            _ if width == Width::ZeroExtended
-                || width == Width::SignExtended && !instruction.no_signed_wrap =>
-            {
-                return None;
-            }
-            (Op::Add, _) => of(0, width)? + of(1, width)?,
-            (Op::Sub, _) => of(0, width)? - of(1, width)?,
-            (Op::Mul, _) => of(0, width)?.checked_mul(number()?)?,
-            (Op::Shl, _) => of(0, width)? << number().filter(|amount| (0..24).contains(amount))?,
-            _ => return None,
-        };
-        (scale.unsigned_abs() < 1 << 24).then_some(scale)
-    }
-
-    /// Computes `value`, as wide as a pointer, for the round in which the counter is `count`.
-    fn evaluate(&self, builder: &mut Builder, value: Value, count: Value, width: Width) -> Value {
-        let pointer = builder.pointer_type();
-        let made = builder
-            .defining_inst(value)
-            .filter(|_| !is_invariant(builder, self.each, value));
-        let Some((op, args)) = made.map(|inst| (builder[inst].op, builder[inst].args.clone()))
-        else {
-            return builder.resize(
-                if value == self.value { count } else { value },
-                pointer,
-                width != Width::ZeroExtended,
-            );
-        };
-        match op {
-            Op::SExt => self.evaluate(builder, args[0], count, Width::SignExtended),
-            Op::ZExt => self.evaluate(builder, args[0], count, Width::ZeroExtended),
-            _ => {
-                let (left, right) = (
-                    self.evaluate(builder, args[0], count, width),
-                    self.evaluate(builder, args[1], count, width),
-                );
-                builder.binary(op, left, right)
-            }
-        }
-    }
-
-    fn exit_test(&self, function: &Function) -> Option<ExitTest> {
-        let (loops, terminator) = (
-            function.loops(),
-            function.terminator(last_common_block(function, self.each)),
-        );
-        let inst = function.defining_inst(
-            terminator
-                .operand
-                .filter(|_| matches!(terminator.exit, Exit::Branch { .. }))?,
-        )?;
-        let [first, second] =
-            [0, 1].map(|edge| loops.contains(self.each, terminator.edges[edge].block));
-        let (op, bound) = match (function[inst].op, &function[inst].args[..]) {
-            (op, &[left, bound]) if left == self.next => (op, bound),
-            (op, &[bound, right]) if right == self.next => (op.swapped()?, bound),
-            _ => return None,
-        };
-        let op = if first {
-            op.inverted().and(Some(op))?
-        } else {
-            op.inverted()?
-        };
-        (first != second && is_invariant(function, self.each, bound)).then_some(ExitTest {
-            inst,
-            op,
-            bound,
-            continues_if_true: first,
-        })
-    }
-
-    /// Whether the counter goes up by one from below a bound, by the order `less`, and stops there.
-    fn counts_up_to_bound(&self, function: &Function, less: Op) -> bool {
-        self.exit_test(function).is_some_and(|test| {
-            let holds = |op, left, right| {
-                Test::new(function, op, left, right).in_block(function, self.preheader)
-                    == Some(true)
-            };
-            self.step == 1
-                && (test.op == less || test.op == Op::Ne)
-                && holds(less, self.start, test.bound)
-        })
-    }
-
     fn reduce(&self, function: &mut Function, uses: &UseCounts) {
         let (dominators, loops) = (function.dominators(), function.loops());
         let last_common = last_common_block(function, self.each);
@@ -238,29 +52,31 @@ impl Counter {
             .iter()
             .flat_map(|&block| function.insts(block))
         {
-            let Some(&address) = function[inst]
-                .args
-                .first()
-                .filter(|_| function[inst].access().is_some())
-            else {
-                continue;
-            };
-            let base = match function.operation(address) {
-                Some((Op::Add, &[base, offset])) if function.as_number(offset).is_some() => base,
-                _ => address,
+            let instruction = &function[inst];
+            let base = match instruction.op {
+                // An unsigned index may wrap, so it is stepped by itself, to save a multiplication.
+                Op::ZExt => instruction.args[0],
+                _ if instruction.access().is_some() => {
+                    function.base_and_offset(instruction.args[0]).0
+                }
+                _ => continue,
             };
             // Stepping costs an instruction in every round, so the address must have cost that too.
-            let is_worth_it = function.defining_inst(base).is_some_and(|made| {
-                base != self.next && dominators.dominates(function.block_of(made), last_common)
-            });
-            if let Some(scale) = self
-                .scale_in(function, base, Width::Full, DEPTH)
-                .filter(|&scale| scale != 0 && is_worth_it)
-            {
-                addresses.push((base, scale));
-            }
+            let is_worth_it = |scale: &Scale| {
+                let is_in_every_round =
+                    |made| dominators.dominates(function.block_of(made), last_common);
+                base != self.next
+                    && function.type_of(base).bits() <= function.pointer_type().bits()
+                    && function.defining_inst(base).is_some_and(is_in_every_round)
+                    && match scale {
+                        Scale::Number(scale) => *scale != 0 && instruction.op != Op::ZExt,
+                        Scale::Invariant => true,
+                    }
+            };
+            let scale = self.scale_of(function, base).filter(is_worth_it);
+            addresses.extend(scale.map(|scale| (base, scale)));
         }
-        addresses.sort_unstable();
+        addresses.sort_unstable_by_key(|&(address, scale)| (scale == Scale::Invariant, address));
         addresses.dedup();
         if addresses.is_empty() || addresses.len() > MOST_NEW_COUNTERS {
             return;
@@ -268,35 +84,29 @@ impl Counter {
 
         let only_ends_loop = self.is_only_for(function, uses, &addresses);
         // One `add` for each address is no dearer than one step, unless the counter can go too.
-        addresses.retain(|&(_, scale)| only_ends_loop || scale.abs() != 1);
+        addresses.retain(|&(_, scale)| only_ends_loop || !matches!(scale, Scale::Number(1 | -1)));
         let test = self
             .exit_test(function)
             .filter(|_| only_ends_loop)
             .and_then(|test| {
-                Some((
-                    self.pointer_test(function, &test, addresses.first()?.1)?,
-                    test,
-                ))
+                let &(_, Scale::Number(scale)) = addresses.first()? else {
+                    return None;
+                };
+                Some((self.pointer_test(function, &test, scale)?, test))
             });
         let mut builder = function.at_end(self.preheader);
-        let starts: Vec<_> = addresses
+        let walks: Vec<_> = addresses
             .iter()
-            .map(|&(address, _)| self.evaluate(&mut builder, address, self.start, Width::Full))
+            .map(|&(address, scale)| self.start_and_step(&mut builder, address, scale))
             .collect();
         let end = test
             .as_ref()
-            .map(|(_, test)| self.evaluate(&mut builder, addresses[0].0, test.bound, Width::Full));
+            .map(|(_, test)| self.evaluate(&mut builder, addresses[0].0, test.bound));
+        let before = test.as_ref().map(|(_, test)| test.inst);
         let nexts: Vec<_> = addresses
             .iter()
-            .zip(starts)
-            .map(|(&(address, scale), start)| {
-                self.add_pointer(
-                    function,
-                    (address, scale),
-                    start,
-                    test.as_ref().map(|(_, test)| test.inst),
-                )
-            })
+            .zip(walks)
+            .map(|(&(address, _), walk)| self.add_pointer(function, address, walk, before))
             .collect();
         if let (Some((op, test)), Some(end)) = (test, end) {
             function.rewrite(
@@ -311,12 +121,26 @@ impl Counter {
         }
     }
 
+    fn start_and_step(&self, builder: &mut Builder, address: Value, scale: Scale) -> [Value; 2] {
+        let (word, ty) = (builder.pointer_type(), builder.type_of(address));
+        let start = self.evaluate(builder, address, self.start);
+        let step = match scale {
+            Scale::Number(scale) => builder.number(word, self.step * scale),
+            Scale::Invariant => {
+                let second_count = builder.binary_with(Op::Add, self.start, self.step);
+                let second = self.evaluate(builder, address, second_count);
+                builder.binary(Op::Sub, second, start)
+            }
+        };
+        [start, step].map(|wide| builder.resize(wide, ty, true))
+    }
+
     /// Whether nothing but `addresses`, the exit test and its own increment uses the counter.
     fn is_only_for(
         &self,
         function: &Function,
         uses: &UseCounts,
-        addresses: &[(Value, i128)],
+        addresses: &[(Value, Scale)],
     ) -> bool {
         let back_edges = function
             .control_flow()
@@ -407,18 +231,18 @@ impl Counter {
     fn add_pointer(
         &self,
         function: &mut Function,
-        (address, scale): (Value, i128),
-        start: Value,
+        address: Value,
+        [start, step]: [Value; 2],
         test: Option<Inst>,
     ) -> Value {
         let header = function.loops().header(self.each);
-        let pointer = function.add_parameter(header, function.pointer_type());
+        let pointer = function.add_parameter(header, function.type_of(address));
         let last = last_common_block(function, self.each);
         let mut builder = match test {
             Some(test) => function.before(test),
             None => function.at_end(last),
         };
-        let next = builder.binary_with(Op::Add, pointer, self.step * scale);
+        let next = builder.binary(Op::Add, pointer, step);
         for &(from, edge) in function.control_flow().predecessors(header) {
             function
                 .edge_args_mut(from, edge as usize)

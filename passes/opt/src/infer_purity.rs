@@ -1,15 +1,37 @@
 //! The `infer-purity` pass: marks the functions that write no memory as `pure`, and those that
 //! never return as `noreturn`. Values then survive calls to the first kind, and the paths to the
-//! second are known to be cold.
+//! second are known to be cold. It knows the same of some functions of the C library.
 
-use callpipe_core::{About, Context, NoOptions, Pass, Registration, Result, register};
-use callpipe_ir::{Attribute, Effect, Exit, Function, Header, Module, Op, Terminator};
+use callpipe_core::{About, Context, Name, Pass, Registration, Result, register};
+use callpipe_ir::{Attribute, Contents, Effect, Exit, Function, Header, Module, Op, Terminator};
 use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 /// Each round carries the facts one call further up.
 const ROUNDS: usize = 3;
 
+/// With their `f` and `l` forms. They take and give only numbers (C17 7.12).
+const MATH_FUNCTIONS: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh erf erfc exp exp2 \
+    expm1 floor fmax fmin fmod hypot ldexp log log10 log1p log2 pow round sin sinh sqrt tan tanh trunc";
+
+const PURE_FUNCTIONS: &str =
+    "memchr memcmp strchr strcmp strcspn strlen strncmp strpbrk strrchr strspn strstr";
+
 struct InferPurity;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+struct Options {
+    /// Take a function such as `strlen` or `sin`, if it is only declared, to be the library's.
+    library: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { library: true }
+    }
+}
 
 register!(Registration::pass::<InferPurity>());
 
@@ -20,10 +42,13 @@ impl Pass for InferPurity {
     );
     type In = Module;
     type Out = Module;
-    type Options = NoOptions;
+    type Options = Options;
 
-    fn run(mut module: Module, _: &NoOptions, _: &Context) -> Result<Module> {
+    fn run(mut module: Module, options: &Options, _: &Context) -> Result<Module> {
         let Module { header, functions } = &mut module;
+        if options.library {
+            mark_library_functions(header);
+        }
         for _ in 0..ROUNDS {
             let examine = |function: &mut Function| {
                 cut_after_calls_that_never_return(function, header);
@@ -42,6 +67,24 @@ impl Pass for InferPurity {
                 .for_each(|(name, attribute)| header.symbols[&name].attributes.insert(attribute));
         }
         Ok(module)
+    }
+}
+
+fn mark_library_functions(header: &mut Header) {
+    let math = MATH_FUNCTIONS
+        .split_whitespace()
+        .flat_map(|name| ["", "f", "l"].map(|suffix| (format!("{name}{suffix}"), Attribute::Math)));
+    let pure = PURE_FUNCTIONS
+        .split_whitespace()
+        .map(|name| (name.into(), Attribute::Pure));
+    for (name, attribute) in math.chain(pure) {
+        if let Some(symbol) = header.symbols.get_mut(&Name::new(&name))
+            && symbol.contents == Contents::Declared
+            && !symbol.is(attribute)
+        {
+            symbol.attributes.insert(attribute);
+            header.revision += 1;
+        }
     }
 }
 

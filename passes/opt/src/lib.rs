@@ -3,6 +3,7 @@
 //! Each file opens with what its pass does and an example. A pass needs only the properties that
 //! it declares, so any order that a plan accepts gives right code.
 
+mod counters;
 mod dce;
 mod dse;
 mod duplicate;
@@ -16,19 +17,25 @@ mod infer_purity;
 mod inline;
 mod library_calls;
 mod licm;
+mod loop_idioms;
 mod merge;
+mod merge_branches;
 mod narrow;
 mod preheaders;
 mod promote_memory;
 mod propagate;
+mod rebase;
 mod remove_unused;
+mod reuse_loads;
 mod rotate_loops;
 mod simplify_cfg;
 mod sink;
 mod split_slots;
 mod ssa;
+mod switch;
 mod tail_recursion;
 mod thread_jumps;
+mod thread_states;
 mod unroll;
 
 /// Registers a function pass on SSA form that has no options.

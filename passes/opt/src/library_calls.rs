@@ -7,10 +7,13 @@
 //!   y = sqrt(x);      =>     y = x < 0 ? sqrt(x) : fsqrt x;
 //! ```
 
-use callpipe_core::{About, Context, FunctionPass, NoOptions, Registration, Result, register};
+use callpipe_core::{
+    About, Context, FunctionPass, Name, NoOptions, Registration, Result, register,
+};
+use callpipe_ir::analysis::UseCounts;
 use callpipe_ir::{
-    Constant, Contents, Detail, Edge, Exit, Function, Header, Inst, Instruction, Item, Module, Op,
-    Platform, SSA, Signature, Terminator, Type, Value,
+    Constant, Contents, Data, Detail, Edge, Exit, Function, Header, Inst, Instruction, Item,
+    Linkage, Module, Op, Platform, SSA, Signature, Symbol, SymbolKind, Terminator, Type, Value,
 };
 
 struct LibraryCalls;
@@ -20,7 +23,7 @@ register!(Registration::function_pass::<LibraryCalls>());
 impl FunctionPass for LibraryCalls {
     const ABOUT: About = About::new(
         "library-calls",
-        "Replaces calls of `memcpy`, `sqrt`, `abs` and the like with operations",
+        "Replaces calls of `memcpy`, `sqrt`, `printf` and the like with simpler code",
     )
     .requires(&[SSA]);
     type On = Module;
@@ -44,7 +47,27 @@ impl FunctionPass for LibraryCalls {
                 ))
             })
             .collect();
+        let mut uses = None;
         for (call, name) in calls {
+            // The simpler functions give other results.
+            if matches!(name.as_str(), "printf" | "fprintf")
+                && function[call].result.is_none_or(|result| {
+                    uses.get_or_insert_with(|| UseCounts::new(function))[result] == 0
+                })
+                && let Some((simpler, args)) =
+                    simpler_printing(function, header, call, name.as_str() == "fprintf")
+                && is_declared(Name::new(simpler))
+            {
+                let types: Vec<_> = args.iter().map(|&arg| function.type_of(arg)).collect();
+                let callee = function.address_of(Name::new(simpler));
+                function.before(call).call(
+                    callee,
+                    Signature::scalars(&types, Some(Type::I32)),
+                    &args,
+                );
+                function.remove(call);
+                continue;
+            }
             let Some(ty) = function[call].result.map(|result| function.type_of(result)) else {
                 continue;
             };
@@ -77,6 +100,15 @@ impl FunctionPass for LibraryCalls {
                     function.before(call).copy_memory(to, from, length + 1, 1);
                     function.rewrite(call, Op::Copy, &[to]);
                 }
+                ("strcat", _)
+                    if ty == word
+                        && is(&[word; 2])
+                        && is_declared(Name::new("strlen"))
+                        && let Some(length) =
+                            string_length(function, header, function[call].args[2]) =>
+                {
+                    append(function, call, length)
+                }
                 ("abs" | "labs" | "llabs", Type::I32 | Type::I64) if is(&[ty]) => {
                     absolute(function, call, ty)
                 }
@@ -97,6 +129,14 @@ impl FunctionPass for LibraryCalls {
 
 /// The length of the string at `address`, if that lies in constant data.
 fn string_length(function: &Function, header: &Header, address: Value) -> Option<u64> {
+    constant_string(function, header, address).map(|text| text.len() as u64)
+}
+
+fn constant_string<'a>(
+    function: &'a Function,
+    header: &'a Header,
+    address: Value,
+) -> Option<&'a [u8]> {
     let Constant::Symbol(name, offset) = function.as_constant(address)? else {
         return None;
     };
@@ -104,11 +144,62 @@ fn string_length(function: &Function, header: &Header, address: Value) -> Option
     else {
         return None;
     };
-    bytes
-        .get(usize::try_from(offset).ok()?..)?
-        .iter()
-        .position(|&byte| byte == 0)
-        .map(|length| length as u64)
+    let rest = bytes.get(usize::try_from(offset).ok()?..)?;
+    Some(&rest[..rest.iter().position(|&byte| byte == 0)?])
+}
+
+/// A simpler function, with its arguments, that prints what a call of `printf` or `fprintf` does.
+fn simpler_printing(
+    function: &mut Function,
+    header: &Header,
+    call: Inst,
+    has_stream: bool,
+) -> Option<(&'static str, Vec<Value>)> {
+    let (word, args) = (function.pointer_type(), function[call].args.clone());
+    let (stream, rest) = args[1..].split_at_checked(has_stream.into())?;
+    let (&address, rest) = rest.split_first()?;
+    let format = constant_string(function, header, address)?.to_vec();
+    let is_plain = !format.contains(&b'%');
+    let only = |ty| {
+        rest.first()
+            .copied()
+            .filter(|&arg| rest.len() == 1 && function.type_of(arg) == ty)
+    };
+    Some(match (stream, &format[..]) {
+        ([], b"%s\n") => ("puts", vec![only(word)?]),
+        ([], b"%c") => ("putchar", vec![only(Type::I32)?]),
+        ([], &[byte]) if is_plain => ("putchar", vec![function.number(Type::I32, byte)]),
+        ([], [line @ .., b'\n']) if is_plain => ("puts", vec![new_string(function, line)]),
+        (&[stream], b"%s") => ("fputs", vec![only(word)?, stream]),
+        (&[stream], b"%c") => ("fputc", vec![only(Type::I32)?, stream]),
+        (&[stream], [_, ..]) if is_plain => ("fputs", vec![address, stream]),
+        _ => return None,
+    })
+}
+
+fn new_string(function: &mut Function, text: &[u8]) -> Value {
+    let name = Name::new(&format!(".Lline.{}.{}", function.name, function.revision()));
+    let mut data = Data::default();
+    data.push_numbers(1, &[text, &[0]].concat());
+    let symbol = Symbol::new(
+        SymbolKind::Constant,
+        Linkage::Internal,
+        Contents::Data(data),
+        function.origin,
+    );
+    function.declare(name, symbol);
+    function.address_of(name)
+}
+
+fn append(function: &mut Function, call: Inst, length: u64) {
+    let (to, from) = (function[call].args[1], function[call].args[2]);
+    let (word, mut builder) = (function.pointer_type(), function.before(call));
+    let strlen = builder.address_of(Name::new("strlen"));
+    if let Some(present) = builder.call(strlen, Signature::scalars(&[word], Some(word)), &[to]) {
+        let end = builder.binary(Op::Add, to, present);
+        builder.copy_memory(end, from, length + 1, 1);
+        function.rewrite(call, Op::Copy, &[to]);
+    }
 }
 
 /// Only with a known size is there anything to gain.

@@ -57,6 +57,7 @@ fn hoist(function: &mut Function, header: &Header, aliases: &Aliases, each: Loop
         let (block, instruction) = (function.block_of(inst), &function[inst]);
         let effect = function.effect(inst, header);
         may_have_stopped |= effect == Effect::Writes
+            && !aliases.sets_only_errno(function, inst)
             && (instruction.op != Op::Store
                 || instruction
                     .access()

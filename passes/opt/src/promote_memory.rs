@@ -8,7 +8,7 @@
 //! ```
 
 use callpipe_ir::analysis::{Aliases, Loop};
-use callpipe_ir::{Access, Block, Effect, Function, Header, Inst, Op, Terminator, Value};
+use callpipe_ir::{Access, Block, Effect, Function, Header, Inst, Op, Value};
 use cranelift_entity::SecondaryMap;
 
 use crate::preheaders::{add_preheaders, is_invariant, last_sure_block, preheader};
@@ -80,12 +80,7 @@ fn find(
         else {
             continue;
         };
-        let address = match function.operation(function[store].args[0]) {
-            Some((Op::Add, &[base, offset])) if let Some(offset) = function.as_number(offset) => {
-                (base, offset as i64)
-            }
-            _ => (function[store].args[0], 0),
-        };
+        let address = function.base_and_offset(function[store].args[0]);
         if is_taken[store] || !is_invariant(function, each, address.0) {
             continue;
         }
@@ -101,7 +96,8 @@ fn find(
         let (members, others): (Vec<Inst>, Vec<Inst>) =
             accesses.iter().partition(|inst| is_member(inst));
         let is_quiet = others.iter().all(|&other| {
-            function[other].op != Op::Call && function[other].access().is_none_or(Access::is_plain)
+            (function[other].op != Op::Call || aliases.sets_only_errno(function, other))
+                && function[other].access().is_none_or(Access::is_plain)
         });
         let is_sure = |&inst: &Inst| {
             is_quiet
@@ -183,12 +179,7 @@ fn promote(
         }
     }
     for (block, edge) in exits.into_iter().flatten() {
-        let (between, origin) = (function.add_block(), function.terminator(block).origin);
-        let onward = std::mem::replace(
-            &mut function.terminator_mut(block).edges[edge],
-            between.into(),
-        );
-        function.set_terminator(between, Terminator::jump(onward).at(origin));
+        let between = function.split_edge(block, edge);
         function.at_end(between).store(access, address, variable);
     }
 }

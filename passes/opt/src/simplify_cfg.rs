@@ -78,13 +78,10 @@ fn only_real_edge(function: &Function, block: Block) -> Option<&Edge> {
     if !matches!(terminator.exit, Exit::Branch { .. } | Exit::Switch(_)) {
         return None;
     }
-    let is_dead_end = |block| {
-        function.first(block).is_none() && function.terminator(block).exit == Exit::Unreachable
-    };
     let mut real = terminator
         .edges
         .iter()
-        .filter(|edge| !is_dead_end(edge.block));
+        .filter(|edge| !function.is_dead_end(edge.block));
     let first = real.next().unwrap_or(&terminator.edges[0]);
     real.all(|other| other == first).then_some(first)
 }

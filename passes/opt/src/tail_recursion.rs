@@ -40,15 +40,11 @@ fn run(function: &mut Function, header: &Header) {
     let op = calls.iter().find_map(op_of);
     calls.retain(|call| op_of(call).is_none() || op_of(call) == op);
 
-    // With other calls, the loop's constants and frame would be set up even where it ends at once.
-    // `tail-call` does better there.
-    if op.is_none()
-        && function
-            .all_insts()
-            .filter(|&inst| function[inst].op == Op::Call)
-            .count()
-            > calls.len()
-    {
+    // Beside calls of other functions, the loop's constants and frame would be set up even where it
+    // ends at once. `tail-call` does better there.
+    let calls_another =
+        |inst: Inst| function[inst].op == Op::Call && function.callee(inst) != Some(function.name);
+    if op.is_none() && function.all_insts().any(calls_another) {
         return;
     }
     let (top, accumulator) = add_loop_header(function, op);

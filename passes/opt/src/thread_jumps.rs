@@ -1,6 +1,7 @@
 //! The `thread-jumps` pass: sends an edge past a test whose answer is known along that edge.
 //!
-//! The few instructions before the test are copied for the edge.
+//! The few instructions before the test are copied for the edge. An edge that brings the result of a
+//! comparison gets a copy of the test too, which can then branch on the comparison itself.
 //!
 //! ```text
 //!   jump b1(0)
@@ -8,7 +9,7 @@
 //!   branch %found, b2, b3
 //! ```
 
-use callpipe_ir::{Block, Constant, Exit, Function, Header, Terminator, Value, evaluate};
+use callpipe_ir::{Block, Constant, Exit, Function, Header, Value, evaluate};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
@@ -62,10 +63,9 @@ fn run(function: &mut Function, _: &Header) {
         let open = edges.iter().filter(|&&(from, _)| run_length[from] == 0);
         let mut known: Vec<_> = open
             .filter_map(|&edge| {
-                Some((
-                    edge_taken(function, block, edge, edges.len() <= MOST_EDGES_SEARCHED)?,
-                    edge,
-                ))
+                let taken = edge_taken(function, block, edge, edges.len() <= MOST_EDGES_SEARCHED);
+                (taken.is_some() || brings_comparison(function, block, edge))
+                    .then_some((taken, edge))
             })
             .collect();
         known.sort_by_key(|&(taken, _)| taken);
@@ -79,17 +79,31 @@ fn run(function: &mut Function, _: &Header) {
     }
     let mut copier = Copier::new(function, threads.iter().map(|&(block, _)| block));
     for (block, known) in threads {
-        for alike in known.chunk_by(|a, b| a.0 == b.0) {
+        for alike in known.chunk_by(|a, b| a.0.is_some() && a.0 == b.0) {
             let (taken, (last_from, _)) = alike[alike.len() - 1];
             let copy = copier.copy(block, last_from);
-            let terminator = copier.function.terminator_mut(copy);
-            *terminator = Terminator::jump(terminator.edges[taken].clone()).at(terminator.origin);
+            if let Some(taken) = taken {
+                copier.function.terminator_mut(copy).always_take(taken);
+            }
             alike.iter().for_each(|&(_, (from, edge))| {
                 copier.function.terminator_mut(from).edges[edge as usize].block = copy
             });
         }
     }
     copier.finish();
+}
+
+/// Whether `block` only branches on a comparison that was made just before the jump to it.
+fn brings_comparison(function: &Function, block: Block, (from, _): (Block, u32)) -> bool {
+    let (jump, branch) = (function.terminator(from), function.terminator(block));
+    let position = branch
+        .operand
+        .and_then(|tested| function.parameter_position(block, tested));
+    let made = position
+        .filter(|_| jump.exit == Exit::Jump && matches!(branch.exit, Exit::Branch { .. }))
+        .and_then(|position| function.defining_inst(jump.edges[0].args[position]));
+    made.is_some_and(|made| function[made].op.is_comparison() && function.block_of(made) == from)
+        && cost_within(function, block, 1).is_some()
 }
 
 /// The edge by which `block` is left when it is entered by `entry`, if that is known.
@@ -107,7 +121,13 @@ fn edge_taken(
     };
     let terminator = function.terminator(block);
     let operand = terminator.operand?;
-    if let Some(number) = number_of(function, block, operand, &incoming, 3) {
+    if let Some(number) = number_of(
+        function,
+        block,
+        operand,
+        &|value| function.as_number(incoming(value)),
+        3,
+    ) {
         return terminator.edge_taken(number);
     }
     if !matches!(terminator.exit, Exit::Branch { .. }) {
@@ -127,18 +147,20 @@ fn edge_taken(
         .map(|answer| usize::from(!answer))
 }
 
-fn number_of(
+/// The number that `value` is, if that follows from those that `incoming` gives for the
+/// values that `block` does not compute.
+pub(crate) fn number_of(
     function: &Function,
     block: Block,
     value: Value,
-    incoming: &impl Fn(Value) -> Value,
+    incoming: &impl Fn(Value) -> Option<i128>,
     depth: u32,
 ) -> Option<i128> {
     let Some(inst) = function
         .defining_inst(value)
         .filter(|&inst| depth > 0 && function.block_of(inst) == block)
     else {
-        return function.as_number(incoming(value));
+        return incoming(value);
     };
     let args = &function[inst].args;
     let numbers: SmallVec<[i128; 3]> = args

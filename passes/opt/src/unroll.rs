@@ -107,9 +107,7 @@ impl FunctionPass for Unroll {
             latch, back_edge, ..
         } in single_rounds
         {
-            let terminator = function.terminator_mut(latch);
-            *terminator =
-                Terminator::jump(terminator.edges[1 - back_edge].clone()).at(terminator.origin);
+            function.terminator_mut(latch).always_take(1 - back_edge);
         }
         if !plans.is_empty() {
             let mut copier = Copier::new(

@@ -132,7 +132,7 @@ impl Lowering<'_> {
                 ExprKind::Binary(BinaryOp::Add, base, bytes)
                     if let ExprKind::Address(array) = self.unit.exprs[base].kind =>
                 {
-                    self.element(array, bytes, self.types.align(expr.ty))
+                    self.element(array, bytes, expr.ty)
                 }
                 ExprKind::Binary(BinaryOp::Add, base, bytes)
                     if let Some(bytes) = self.unit.number(bytes) =>
@@ -190,10 +190,19 @@ impl Lowering<'_> {
     }
 
     /// An element keeps what is known of its array, which may be packed or in a union.
-    fn element(&mut self, array: ExprId, bytes: ExprId, align: u32) -> Memory {
+    fn element(&mut self, array: ExprId, bytes: ExprId, ty: Type) -> Memory {
+        let (size, align) = (self.types[ty].size, self.types.align(ty));
+        // Bytes may be storage for anything, and a single element may stand for a flexible array.
+        let whole = self.unit.exprs[array].ty;
+        let stays_inside =
+            align > 1 && self.types.class(whole) == Class::Array && self.types[whole].size > size;
         let array = self.memory(array);
+        let member = if stays_inside { array.member } else { 0 };
         if let Some(bytes) = self.unit.number(bytes) {
-            return array.plus(bytes as u64);
+            return Memory {
+                member,
+                ..array.plus(bytes as u64)
+            };
         }
         let bytes = self.value(bytes);
         let is_fixed = self.builder.is_constant(array.address);
@@ -205,7 +214,7 @@ impl Lowering<'_> {
         Memory {
             address: self.builder.binary(Op::Add, base, bytes),
             offset,
-            member: 0,
+            member,
             ..array.at_most(align)
         }
     }

@@ -143,6 +143,14 @@ fn arithmetic(builder: &mut Builder, op: Op, args: &[Value], to: Type) -> Value 
 /// Exchanges neighbouring bytes, then neighbouring pairs, and so on up to the two halves.
 fn swap_bytes(builder: &mut Builder, mut value: Value) -> Value {
     let ty = builder.type_of(value);
+    if builder.possible_ones(value) <= 0xffff {
+        let (low, high) = (
+            builder.binary_with(Op::Shl, value, ty.bits() - 8),
+            builder.binary_with(Op::LShr, value, 8),
+        );
+        let high = builder.binary_with(Op::Shl, high, ty.bits() - 16);
+        return builder.binary(Op::Or, low, high);
+    }
     for bits in [8, 16, 32].into_iter().filter(|&bits| bits < ty.bits()) {
         let mask = ty.unsigned(-1) / ((1 << bits) + 1);
         let masked = |builder: &mut Builder, value| {

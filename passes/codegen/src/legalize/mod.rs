@@ -3,7 +3,6 @@
 //! Selection is then one machine block for each IR block, and the rewriting serves every target.
 
 mod helpers;
-mod switch;
 
 use callpipe_ir::{Block, Exit, Function, Terminator, Type};
 
@@ -38,8 +37,7 @@ impl Capabilities {
 ///
 /// - no operation is left that needs a helper function;
 /// - every block can be reached;
-/// - a `switch` is a plain table: its operand is a word, in a range that starts at 0 and that its
-///   cases cover;
+/// - each `switch` [is a jump table](Function::is_jump_table);
 /// - only a `jump` has arguments.
 pub fn legalize(function: &mut Function, capabilities: &Capabilities) {
     function.remove_unreachable_blocks();
@@ -57,12 +55,30 @@ pub fn legalize(function: &mut Function, capabilities: &Capabilities) {
         }
         order.push(block);
         split_edges_with_arguments(function, block, &mut order);
-        if matches!(function.terminator(block).exit, Exit::Switch(_)) {
-            switch::lower(function, block, capabilities.word, &mut order);
+        if !function.is_jump_table(block) {
+            try_cases_in_turn(function, block, &mut order);
         }
     }
     function.set_blocks(order);
     function.remove_unreachable_blocks();
+}
+
+/// The plainest way to do a `switch`, for a pipeline that lacks the pass of that name.
+fn try_cases_in_turn(function: &mut Function, block: Block, order: &mut Vec<Block>) {
+    let terminator = function.terminator(block);
+    let (Exit::Switch(cases), Some(value)) = (&terminator.exit, terminator.operand) else {
+        return;
+    };
+    let (cases, edges) = (cases.clone(), terminator.edges.clone());
+    let mut builder = function.at_end(block);
+    for case in cases {
+        let (matches, _) = builder.is_in_range(value, case.low, case.high);
+        let next = builder.reserve_block();
+        builder.terminate(Terminator::branch(matches, edges[case.edge].clone(), next));
+        builder.switch_to(next);
+        order.push(next);
+    }
+    builder.terminate(Terminator::jump(edges[0].clone()));
 }
 
 fn split_edges_with_arguments(function: &mut Function, block: Block, order: &mut Vec<Block>) {

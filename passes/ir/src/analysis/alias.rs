@@ -8,8 +8,8 @@ use callpipe_core::Name;
 use cranelift_entity::SecondaryMap;
 
 use crate::{
-    AliasClass, Constant, Contents, Effect, Function, Header, Inst, Linkage, Op, Slot, SymbolKind,
-    Value,
+    AliasClass, Attribute, Constant, Contents, Effect, Function, Header, Inst, Linkage, Op,
+    Parameter, Slot, SymbolKind, Value,
 };
 
 /// How many additions back the object of an address is looked for.
@@ -40,6 +40,14 @@ impl Location {
         (self.base, self.offset, self.size)
     }
 
+    /// The value that its address starts from, unless that is a constant.
+    pub fn base(&self) -> Option<Value> {
+        match self.base {
+            Base::Value(value) => Some(value),
+            _ => None,
+        }
+    }
+
     /// Whether it is the same bytes as `other`, and whatever cannot touch one cannot touch the other.
     pub fn is_same(&self, other: &Location) -> bool {
         self.key() == other.key() && self.class == other.class
@@ -57,6 +65,15 @@ impl Location {
             },
             ..self
         }
+    }
+
+    /// `errno` is an `int` of the library's.
+    fn may_be_errno(&self) -> bool {
+        self.size.is_none_or(|size| size <= 4)
+            && match self.object {
+                Some(Base::Symbol(name)) => name.as_str().contains("errno"),
+                object => object.is_none(),
+            }
     }
 
     /// The slot that it lies in, if that is known.
@@ -157,12 +174,7 @@ impl<'a> Aliases<'a> {
             _ => return None,
         };
         let address = instruction.args[operand];
-        let (start, offset) = match function.operation(address) {
-            Some((Op::Add, &[start, offset])) => function
-                .as_number(offset)
-                .map_or((address, 0), |offset| (start, offset as i64)),
-            _ => (address, 0),
-        };
+        let (start, offset) = function.base_and_offset(address);
         let (base, more) = match function.as_constant(start) {
             Some(Constant::Slot(slot, offset)) => (Base::Slot(slot), offset),
             Some(Constant::Symbol(name, offset)) => (Base::Symbol(name), offset),
@@ -201,10 +213,32 @@ impl<'a> Aliases<'a> {
             }
     }
 
+    /// Whether two locations stay apart however far each address moves within its object.
+    pub fn are_in_different_objects(&self, a: &Location, b: &Location) -> bool {
+        let untyped = |location: &Location| Location {
+            class: AliasClass::ANY,
+            ..*location
+        };
+        a.base != b.base && !self.may_overlap(&untyped(a), &untyped(b))
+    }
+
     fn may_have_other_names(&self, name: Name) -> bool {
         self.header.symbols.get(&name).is_some_and(|symbol| {
             symbol.linkage == Linkage::Weak || matches!(symbol.contents, Contents::Alias(_))
         })
+    }
+
+    /// Whether `inst` calls a function that touches no memory but `errno`, and that returns.
+    pub fn sets_only_errno(&self, function: &Function, inst: Inst) -> bool {
+        let callee = function
+            .callee(inst)
+            .and_then(|name| self.header.symbols.get(&name));
+        let parameters = function[inst]
+            .signature()
+            .into_iter()
+            .flat_map(|each| &each.parameters);
+        callee.is_some_and(|callee| callee.is(Attribute::Math)) && { parameters }
+            .all(|parameter| matches!(parameter, Parameter::Scalar(_)))
     }
 
     /// Whether `inst` can change what is at `location`.
@@ -219,6 +253,9 @@ impl<'a> Aliases<'a> {
             || matches!(location.object, Some(Base::Symbol(name)) if is_constant(name))
         {
             return false;
+        }
+        if self.sets_only_errno(function, inst) {
+            return location.may_be_errno();
         }
         let instruction = &function[inst];
         match self.location(function, inst) {
@@ -246,6 +283,7 @@ impl<'a> Aliases<'a> {
             Op::Store | Op::MemSet | Op::Expire if is_plain => false,
             Op::Load if is_plain => reads(0),
             Op::MemCopy => reads(1),
+            Op::Call if self.sets_only_errno(function, inst) => false,
             _ => {
                 function.effect(inst, self.header) >= Effect::Reads
                     && (reads(0) || location.slot().is_none_or(|slot| self.is_shared[slot]))

@@ -40,6 +40,8 @@ const UNREACHABLE: u32 = u32::MAX;
 pub struct ControlFlow {
     order: Vec<Block>,
     positions: Vec<u32>,
+    /// How many blocks the search found from each. They follow it in `order`.
+    descendants: Vec<u32>,
     /// The predecessors of all blocks end to end; `starts` says where each block's begin.
     predecessors: Vec<(Block, u32)>,
     starts: Vec<u32>,
@@ -49,6 +51,7 @@ impl ControlFlow {
     /// Searches the graph from its entry.
     pub fn new(graph: &impl Graph) -> Self {
         let mut positions = vec![UNREACHABLE; graph.block_bound()];
+        let mut descendants = vec![0; graph.block_bound()];
         let mut starts = vec![0; graph.block_bound() + 1];
         let mut order = Vec::with_capacity(graph.block_bound());
         // Edges are tried last to first, which puts a branch's first successor right after it.
@@ -57,6 +60,8 @@ impl ControlFlow {
         positions[graph.entry().index()] = 0;
         while let Some((block, untried)) = stack.last_mut() {
             if *untried == 0 {
+                let finished_before = &mut descendants[block.index()];
+                *finished_before = order.len() as u32 - *finished_before;
                 order.push(*block);
                 stack.pop();
                 continue;
@@ -65,6 +70,7 @@ impl ControlFlow {
             let next = graph.successor(*block, *untried);
             starts[next.index()] += 1;
             if std::mem::replace(&mut positions[next.index()], 0) == UNREACHABLE {
+                descendants[next.index()] = order.len() as u32;
                 stack.push(with_edges(next));
             }
         }
@@ -88,6 +94,7 @@ impl ControlFlow {
         Self {
             order,
             positions,
+            descendants,
             predecessors,
             starts,
         }
@@ -106,6 +113,12 @@ impl ControlFlow {
     /// The index of a reachable block in [`ControlFlow::reverse_postorder`].
     pub fn position(&self, block: Block) -> usize {
         self.positions[block.index()] as usize
+    }
+
+    /// Whether the depth-first search came to `block` by way of `ancestor`, or `block` is it.
+    pub fn is_ancestor(&self, ancestor: Block, block: Block) -> bool {
+        let distance = self.position(block).wrapping_sub(self.position(ancestor));
+        distance <= self.descendants[ancestor.index()] as usize
     }
 
     /// Whether some path leads from the entry to `block`.

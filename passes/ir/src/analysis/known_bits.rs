@@ -1,6 +1,6 @@
 //! What the instructions that make an integer say about its bits.
 
-use crate::{Block, Constant, Definition, Function, MemoryType, Op, Type, Value};
+use crate::{Block, Constant, Definition, Function, Inst, MemoryType, Op, Type, Value};
 
 /// How many instructions back the search goes.
 const DEPTH: u32 = 7;
@@ -59,16 +59,31 @@ impl Function {
 
     fn possible_ones_within(&self, value: Value, depth: u32) -> u128 {
         let ty = self.type_of(value);
-        let all = ty.unsigned(-1);
-        let made = match self.definition(value) {
-            Definition::Constant(Constant::Number(number)) => return ty.unsigned(number),
-            Definition::Result(inst) if depth > 0 => &self[inst],
-            Definition::Parameter(block) if depth > 1 && block != self.entry() => {
-                return self.possible_ones_arriving(block, value, depth - 2);
+        match self.definition(value) {
+            Definition::Constant(Constant::Number(number)) => ty.unsigned(number),
+            Definition::Result(inst) if depth > 0 => {
+                self.possible_ones_from(inst, ty, |arg| self.possible_ones_within(arg, depth - 1))
             }
-            _ => return all,
+            Definition::Parameter(block) if depth > 1 && block != self.entry() => {
+                self.possible_ones_arriving(block, value, depth - 2)
+            }
+            _ => ty.unsigned(-1),
+        }
+    }
+
+    /// The possible ones of the `ty` that `inst` makes, given those of its operands.
+    pub fn possible_ones_from(
+        &self,
+        inst: Inst,
+        ty: Type,
+        of_operand: impl Fn(Value) -> u128,
+    ) -> u128 {
+        let (made, all) = (&self[inst], ty.unsigned(-1));
+        let of = |index: usize| of_operand(made.args[index]);
+        // A sum or product of numbers that are not negative can only become so by overflowing.
+        let sign_kept = |left: u128, right: u128| {
+            all >> u32::from(made.no_signed_wrap && (left | right) <= all >> 1)
         };
-        let of = |index: usize| self.possible_ones_within(made.args[index], depth - 1);
         let amount = || {
             self.as_number(made.args[1])
                 .and_then(|amount| u32::try_from(amount).ok())
@@ -102,13 +117,14 @@ impl Function {
             Op::Add => {
                 let (left, right) = (of(0), of(1));
                 up_to(left.saturating_add(right), (left | right).trailing_zeros())
+                    & sign_kept(left, right)
             }
             Op::Mul => {
                 let (left, right) = (of(0), of(1));
                 up_to(
                     left.saturating_mul(right),
                     left.trailing_zeros() + right.trailing_zeros(),
-                )
+                ) & sign_kept(left, right)
             }
             Op::UDiv => up_to(of(0), 0),
             Op::URem => up_to(of(1).saturating_sub(1), 0),

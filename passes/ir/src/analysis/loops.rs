@@ -1,6 +1,7 @@
 //! Natural loops: a header, and the blocks that reach a back edge to it without passing it.
 //!
-//! A cycle that can be entered at two blocks has no header, and is not a loop here.
+//! A cycle that can be entered at two blocks has no such header, and counts only for
+//! [`Loops::with_side_entries`].
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
@@ -29,15 +30,29 @@ pub struct Loops {
 impl Loops {
     /// Finds the loops.
     pub fn new(flow: &ControlFlow, dominators: &Dominators) -> Self {
+        Self::find(flow, |header, block| dominators.dominates(header, block))
+    }
+
+    /// Finds the cycles with several ways in too (Havlak, 1997). The header is the way that a
+    /// depth-first search takes first. That serves estimates, but not moving code.
+    pub fn with_side_entries(flow: &ControlFlow) -> Self {
+        Self::find(flow, |header, block| flow.is_ancestor(header, block))
+    }
+
+    fn find(flow: &ControlFlow, encloses: impl Fn(Block, Block) -> bool) -> Self {
         let mut found = Self {
             loops: PrimaryMap::new(),
             innermost: SecondaryMap::new(),
         };
-        let predecessors = |block| flow.predecessors(block).iter().map(|&(from, _)| from);
+
         let mut work = Vec::new();
         // Inner headers come later in reverse postorder, so inner loops are found first.
         for &header in flow.reverse_postorder().iter().rev() {
-            work.extend(predecessors(header).filter(|&from| dominators.dominates(header, from)));
+            let predecessors = |block| {
+                let all = flow.predecessors(block).iter().map(|&(from, _)| from);
+                all.filter(|&from| encloses(header, from))
+            };
+            work.extend(predecessors(header));
             if work.is_empty() {
                 continue;
             }

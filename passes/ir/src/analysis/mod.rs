@@ -23,7 +23,7 @@ pub use loops::{Loop, Loops};
 pub use use_lists::{UseLists, User};
 pub use uses::UseCounts;
 
-use crate::{Attribute, Block, Effect, Function, Header, Inst, Parameter, Value};
+use crate::{Attribute, Block, Effect, Exit, Function, Header, Inst, Parameter, Value};
 
 #[derive(Clone, Default)]
 pub(crate) struct Analyses {
@@ -137,6 +137,28 @@ impl Function {
         flow.predecessors(block)
             .iter()
             .map(move |&(from, edge)| self.terminator(from).edges[edge as usize].args[position])
+    }
+
+    /// Whether `block` does nothing, and is promised never to be reached.
+    pub fn is_dead_end(&self, block: Block) -> bool {
+        self.first(block).is_none() && self.terminator(block).exit == Exit::Unreachable
+    }
+
+    /// Whether `block` ends in a `switch` on a word that has no default, and a case for each number
+    /// from 0 to a modest last one.
+    pub fn is_jump_table(&self, block: Block) -> bool {
+        const MOST_ENTRIES_PER_CASE: i64 = 16;
+        let terminator = self.terminator(block);
+        let (Exit::Switch(cases), Some(index)) = (&terminator.exit, terminator.operand) else {
+            return false;
+        };
+        let end = cases.iter().try_fold(0, |end, case| {
+            case.high.checked_add(1).filter(|_| case.low == end)
+        });
+        self.type_of(index) == self.pointer_type()
+            && self.is_dead_end(terminator.edges[0].block)
+            && end
+                .is_some_and(|end| (1..=cases.len() as i64 * MOST_ENTRIES_PER_CASE).contains(&end))
     }
 
     /// As [`Instruction::effect`](crate::Instruction::effect), knowing which callees are pure.

@@ -177,6 +177,7 @@ pub fn float(it: &mut Subject) -> Option<Simpler> {
         (FAbs, Some((FNeg | FAbs, inner)), _) => it.becomes(FAbs, &[inner]),
         (FAdd, Some((FNeg, inner)), _) => it.becomes(FSub, &[x, inner]),
         (FSub, Some((FNeg, inner)), _) => it.becomes(FAdd, &[x, inner]),
+        (FAdd, ..) if let Some((FNeg, inner)) = it.unary(x) => it.becomes(FSub, &[y, inner]),
         (FMul | FDiv, _, Some(1.0)) => Some(Value(x)),
         (FMul, _, Some(2.0)) => it.becomes(FAdd, &[x, x]),
         _ => None,

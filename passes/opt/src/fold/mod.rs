@@ -17,8 +17,8 @@ mod conversions;
 mod memory;
 
 use callpipe_ir::{
-    Block, Builder, Constant, Exit, Function, Header, Inst, Op, Shape, Substitution, Terminator,
-    Type, Value, evaluate,
+    Block, Builder, Constant, Exit, Function, Header, Inst, Op, Shape, Substitution, Type, Value,
+    evaluate,
 };
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
@@ -297,9 +297,7 @@ fn simplify(function: &mut Function, inst: Inst, ty: Type, header: &Header) -> O
 fn fold_terminator(function: &mut Function, block: Block, decided: Option<usize>) {
     let terminator = function.terminator(block);
     if let Some(taken) = decided {
-        let jump = Terminator::jump(terminator.edges[taken].clone()).at(terminator.origin);
-        function.set_terminator(block, jump);
-        return;
+        return function.terminator_mut(block).always_take(taken);
     }
     // A branch tests for zero by itself.
     let (Exit::Branch { .. }, Some(condition)) = (&terminator.exit, terminator.operand) else {

@@ -2,7 +2,7 @@
 //!
 //! Callees are handled before their callers, so a function is judged by its size after its own
 //! calls are inlined. A `static` function that is called once is inlined even if it is large,
-//! since its own copy then goes.
+//! since its own copy then goes. A small recursive function is inlined into itself a few times.
 //!
 //! ```text
 //!   %1: i32 = call @square(i32 %x)      =>     %1: i32 = mul %x, %x
@@ -27,6 +27,9 @@ use crate::remove_unused::{is_root, references};
 /// could overflow the stack of a recursive one.
 const MOST_FRAME_BYTES: u64 = 512;
 
+/// Each level of a recursion that is unfolded keeps more values across the call that remains.
+const MOST_UNFOLDINGS: usize = 3;
+
 struct Inline;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -39,6 +42,8 @@ struct Options {
     called_once: u32,
     /// A function stops taking in others when it has this many instructions.
     caller_limit: u32,
+    /// A function takes in copies of itself for as long as it stays within this many instructions.
+    recursive: u32,
 }
 
 impl Default for Options {
@@ -47,6 +52,7 @@ impl Default for Options {
             threshold: 24,
             called_once: 1000,
             caller_limit: 20_000,
+            recursive: 80,
         }
     }
 }
@@ -83,6 +89,9 @@ impl Pass for Inline {
             wave.into_iter()
                 .for_each(|index| inliner.is_finished[index] = true);
         }
+        let summaries = inliner.summaries.par_iter();
+        (functions.par_iter_mut().zip(summaries))
+            .for_each(|(function, summary)| inliner.unfold(function, summary, cx));
         Ok(module)
     }
 }
@@ -253,6 +262,41 @@ impl<'a> Inliner<'a> {
         }
         let origins = (self.header.debug.is_some()).then(|| cx.sources().expansion_writer());
         (!chosen.is_empty()).then(|| splice::inline_all(caller.clone(), &chosen, origins))
+    }
+
+    /// Inlines a small function into itself, so that one call does the work of several levels.
+    fn unfold(&self, function: &mut Function, summary: &Summary, cx: &Context) {
+        let symbol = &self.header.symbols[&function.name];
+        let may_copy = summary.obstacle.is_none()
+            && summary.frame_bytes == 0
+            && symbol.is_definitive()
+            && !symbol.is(Attribute::NoInline);
+        let own_calls = |function: &Function| -> Vec<Inst> {
+            let is_own = |&inst: &Inst| {
+                function.callee(inst) == Some(function.name)
+                    && function[inst].signature() == Some(function.signature())
+            };
+            function.all_insts().filter(is_own).collect()
+        };
+        if !may_copy || summary.size > self.options.recursive / 2 || own_calls(function).is_empty()
+        {
+            return;
+        }
+        let (original, mut size) = (function.clone(), summary.size);
+        for _ in 0..MOST_UNFOLDINGS {
+            let calls: Vec<_> = own_calls(function)
+                .into_iter()
+                .map(|call| (call, &original))
+                .collect();
+            size = size.saturating_add(summary.size.saturating_mul(calls.len() as u32));
+            if calls.is_empty() || size > self.options.recursive {
+                break;
+            }
+            cx.remark(function.origin, || {
+                format!("inlined `{}` into itself", function.name)
+            });
+            *function = splice::inline_all(function.clone(), &calls);
+        }
     }
 
     /// Why not to inline `call`, if there is a reason.

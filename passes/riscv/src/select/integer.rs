@@ -89,7 +89,10 @@ impl Selector<'_> {
                     return sum;
                 }
                 let (whole, half) = register_forms(op);
-                let from: Parts = args.iter().map(|&arg| self.low_half(arg)).collect();
+                let mut from: Parts = args.iter().map(|&arg| self.low_half(arg)).collect();
+                if matches!(op, Ir::Shl | Ir::LShr | Ir::AShr) {
+                    from[1] = self.shift_amount(right, ty);
+                }
                 let kind = if op.effect() == callpipe_ir::Effect::Pure {
                     Kind::Pure
                 } else {
@@ -105,6 +108,20 @@ impl Selector<'_> {
         match self.look_through(value) {
             Some((Ir::Trunc, &[wider])) => self.register(wider),
             _ => self.register(value),
+        }
+    }
+
+    /// A shift reads only as many bits of its amount as it needs.
+    fn shift_amount(&mut self, amount: Value, ty: Type) -> Register {
+        let used = i64::from(ty.bits() - 1);
+        match self.look_through(amount) {
+            Some((Ir::ZExt | Ir::SExt | Ir::Trunc, &[inner])) => self.shift_amount(inner, ty),
+            Some((Ir::And, &[inner, mask]))
+                if self.number(mask).is_some_and(|mask| mask & used == used) =>
+            {
+                self.low_half(inner)
+            }
+            _ => self.register(amount),
         }
     }
 
@@ -277,18 +294,11 @@ impl Selector<'_> {
     }
 
     fn zero_extend_half(&mut self, value: Value, register: Register) -> Register {
-        let load = self.code.last().filter(|last| {
-            last.kind == Kind::Read && op_of(last) == Op::Lw && last.register(0) == register
-        });
-        // Loading again is one instruction, and the first load is usually dead.
-        if let Some(load) = load.filter(|_| !self.ir.is_variable(value)) {
-            return self.compute(
-                Kind::Read,
-                Op::Lwu,
-                &[load.register(1)],
-                load.immediate,
-                load.variant,
-            );
+        if let Some(unsigned) = (!self.ir.is_variable(value))
+            .then(|| self.load_unsigned_too(register))
+            .flatten()
+        {
+            return unsigned;
         }
         let value = self.low_half(value);
         self.zero_extend(value, 32)

@@ -22,6 +22,7 @@ mod entry;
 mod float;
 mod integer;
 mod memory;
+mod unsigned_loads;
 mod values;
 mod variadic;
 mod wide;
@@ -36,6 +37,7 @@ use callpipe_core::{
 };
 use callpipe_ir::{self as ir, Attribute, Linkage, Op as Ir, SSA, Shape, Type};
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::backend::{computing, reading};
@@ -115,6 +117,8 @@ struct Selector<'a> {
     origin: Origin,
     values: values::Values,
     entry: entry::Entry,
+    /// The result of each `lw` that has an `lwu` beside it, with the result of that.
+    unsigned_twins: FxHashMap<Register, Register>,
 }
 
 impl<'a> Selector<'a> {
@@ -140,6 +144,7 @@ impl<'a> Selector<'a> {
             origin: ir.origin,
             values,
             entry,
+            unsigned_twins: FxHashMap::default(),
         }
     }
 
@@ -183,6 +188,7 @@ impl<'a> Selector<'a> {
             .iter()
             .map(|&block| self.block(block))
             .collect();
+        self.prefer_unsigned_loads();
         self.out.remove_dead_instructions(order.into_iter());
         Ok(self.out)
     }

@@ -117,6 +117,7 @@ impl Reducer<'_> {
         let after = chain.advance(&before, &case.stages, &[&Verifier]).ok()?;
         let shows = is_wrong(&after, case.judge)
             && (case.stages.is_empty() || !is_wrong(&before, Judge::Machine))
+            && chain.link(&after, &chain.tail).is_ok()
             && chain.is_stable(program, &expected, Judge::Interpreter);
         shows.then_some(steps)
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::occupancy::Occupancy;
 use super::webs::{Web, Webs};
 use crate::{Function, Register, RegisterFile, RegisterSet};
 
@@ -21,14 +22,14 @@ pub struct Assignment {
     /// For each call, the webs whose registers it overwrites while they are live.
     pub overwritten: Vec<Vec<usize>>,
     /// The registers that are taken at each position.
-    pub occupied: Vec<RegisterSet>,
+    pub occupied: Occupancy,
 }
 
 struct Assigner<'a> {
     webs: &'a Webs,
     done: Assignment,
     /// The registers that some web would like at each position.
-    wanted: Vec<RegisterSet>,
+    wanted: Occupancy,
     /// All that may be chosen, best first.
     order: Vec<Register>,
     callee_saved: RegisterSet,
@@ -39,7 +40,7 @@ struct Assigner<'a> {
 
 /// `None` if a web that must have a register finds none.
 pub fn assign(function: &Function, webs: &Webs, registers: &RegisterFile) -> Option<Assignment> {
-    let nothing = vec![RegisterSet::default(); webs.position_bound as usize];
+    let nothing = Occupancy::new(webs.position_bound);
     let mut assigner = Assigner {
         webs,
         done: Assignment {
@@ -59,11 +60,10 @@ pub fn assign(function: &Function, webs: &Webs, registers: &RegisterFile) -> Opt
         prologue_frequency: function.late_prologue.unwrap_or(1.0),
     };
     for &(position, claimed) in &webs.claims {
-        add(
-            &mut assigner.done.occupied,
-            std::slice::from_ref(&(position..position + 2)),
-            claimed,
-        );
+        assigner
+            .done
+            .occupied
+            .add(std::slice::from_ref(&(position..position + 2)), claimed);
     }
     let mut queue = Vec::new();
     for (index, web) in webs
@@ -82,11 +82,9 @@ pub fn assign(function: &Function, webs: &Webs, registers: &RegisterFile) -> Opt
         if let Some(wish) =
             strongest_wish(web).filter(|_| assigner.calls_crossed(web).next().is_none())
         {
-            add(
-                &mut assigner.wanted,
-                &web.ranges,
-                [wish].into_iter().collect(),
-            );
+            assigner
+                .wanted
+                .add(&web.ranges, [wish].into_iter().collect());
         }
     }
     queue.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
@@ -102,27 +100,6 @@ fn strongest_wish(web: &Web) -> Option<Register> {
         .filter(|(register, _)| !register.is_virtual())
         .max_by(|a, b| a.1.total_cmp(&b.1))
         .map(|&(register, _)| register)
-}
-
-fn add(sets: &mut [RegisterSet], ranges: &[Range<u32>], registers: RegisterSet) {
-    for range in ranges {
-        sets[range.start as usize..range.end as usize]
-            .iter_mut()
-            .for_each(|set| *set = set.union(registers));
-    }
-}
-
-fn union_over(sets: &[RegisterSet], ranges: &[Range<u32>]) -> RegisterSet {
-    let of_one = |range: &Range<u32>| {
-        sets[range.start as usize..range.end as usize]
-            .iter()
-            .copied()
-            .fold(RegisterSet::default(), RegisterSet::union)
-    };
-    ranges
-        .iter()
-        .map(of_one)
-        .fold(RegisterSet::default(), RegisterSet::union)
 }
 
 impl<'a> Assigner<'a> {
@@ -158,8 +135,8 @@ impl<'a> Assigner<'a> {
     fn place(&mut self, index: usize) -> bool {
         let web = &self.webs.all[index];
         let (taken, wanted) = (
-            union_over(&self.done.occupied, &web.ranges),
-            union_over(&self.wanted, &web.ranges),
+            self.done.occupied.union_over(&web.ranges),
+            self.wanted.union_over(&web.ranges),
         );
         let mut savings = [0.0; Register::REAL_COUNT];
         for &(other, frequency) in &web.hints {
@@ -212,11 +189,9 @@ impl<'a> Assigner<'a> {
         };
 
         self.done.registers[index] = Some(register);
-        add(
-            &mut self.done.occupied,
-            &web.ranges,
-            [register].into_iter().collect(),
-        );
+        self.done
+            .occupied
+            .add(&web.ranges, [register].into_iter().collect());
         if self.callee_saved.contains(register) {
             self.already_saved.insert(register);
         } else {

@@ -9,6 +9,7 @@
 //! All costs are instructions, weighted by how often their blocks are expected to run.
 
 mod assign;
+mod occupancy;
 mod rewrite;
 mod webs;
 
@@ -36,10 +37,12 @@ impl FunctionPass for Regalloc {
         let backend = BackendService::of(cx.target())?;
         // Joined values share a place, but `longjmp` can bring a dead one back to life.
         if !function.calls_returns_twice && !function.blocks.is_empty() {
-            let webs = webs::Webs::new(function, &Frequencies::new(function), backend);
-            // This fails only if many operands of `asm` statements are live at once.
-            if let Some(assignment) = assign::assign(function, &webs, backend.registers()) {
-                rewrite::rewrite(function, &webs, &assignment, backend);
+            let frequencies = Frequencies::new(function);
+            // These fail only on a vast function, or if many operands of `asm` are live at once.
+            if let Some(webs) = webs::Webs::new(function, &frequencies, backend)
+                && let Some(assignment) = assign::assign(function, &webs, backend.registers())
+            {
+                rewrite::rewrite(function, &frequencies.flow, &webs, &assignment, backend);
                 function.skip_empty_blocks();
                 return Ok(());
             }

@@ -1,9 +1,12 @@
 //! Puts real registers into the instructions, with the moves, loads and stores that they need.
 //!
 //! Within a block, nothing is loaded before it is needed: a web that a call overwrote comes back at
-//! its next use, and a web without a register stays in a free one for as long as that is free.
+//! its next use, and a web without a register stays in a free one for as long as that is free,
+//! also into a block that nothing else leads to.
 
 use callpipe_core::Origin;
+use callpipe_ir::analysis::ControlFlow;
+use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use super::assign::Assignment;
@@ -30,6 +33,8 @@ struct Saved {
     is_in_register: bool,
 }
 
+type Cached = SmallVec<[(usize, Register); 8]>;
+
 struct Rewriter<'a> {
     function: &'a mut Function,
     webs: &'a Webs,
@@ -39,7 +44,7 @@ struct Rewriter<'a> {
     slots: Vec<Option<Slot>>,
     saved: Vec<Saved>,
     /// Webs without a register that are in a free one for now.
-    cached: SmallVec<[(usize, Register); 8]>,
+    cached: Cached,
     position: u32,
     calls_passed: usize,
     origin: Origin,
@@ -48,6 +53,7 @@ struct Rewriter<'a> {
 
 pub fn rewrite(
     function: &mut Function,
+    flow: &ControlFlow,
     webs: &Webs,
     assignment: &Assignment,
     backend: &dyn Backend,
@@ -71,8 +77,14 @@ pub fn rewrite(
         origin: Origin::NONE,
         out,
     };
+    let mut inherited = SecondaryMap::<Block, Cached>::new();
     for block in rewriter.function.blocks.keys() {
+        rewriter.cached = std::mem::take(&mut inherited[block]);
         rewriter.block(block);
+        let successors = rewriter.function[block].successors.iter();
+        for edge in successors.filter(|edge| flow.predecessors(edge.block).len() == 1) {
+            inherited[edge.block] = rewriter.cached.clone();
+        }
     }
     function
         .blocks
@@ -94,7 +106,6 @@ impl Rewriter<'_> {
             self.position += 2;
         }
         self.saved.clear();
-        self.cached.clear();
         self.function[block].instructions = std::mem::replace(&mut self.out, old);
     }
 
@@ -104,12 +115,18 @@ impl Rewriter<'_> {
         if let Some(edge) = self.function[block].successors.first_mut() {
             let (args, target) = (std::mem::take(&mut edge.args), edge.block);
             let pairs = self.function[target].parameters.iter().zip(args);
-            moves.extend(pairs.map(|(&parameter, arg)| {
-                (
-                    self.home(self.webs.index_of(parameter)),
-                    self.place(self.webs.index_of(arg)),
-                )
-            }));
+            let pairs = pairs
+                .map(|(&parameter, arg)| (self.webs.index_of(parameter), self.webs.index_of(arg)));
+            let pairs: SmallVec<[_; 8]> = pairs
+                .filter(|&(to, from)| !self.is_in_place(to, from))
+                .collect();
+            moves.extend(
+                pairs
+                    .iter()
+                    .map(|&(to, from)| (self.home(to), self.place(from))),
+            );
+            self.cached
+                .retain(|&mut (web, _)| pairs.iter().all(|&(to, _)| to != web));
         }
         let (webs, after) = (self.webs, self.position + 1);
         let is_needed =
@@ -131,7 +148,7 @@ impl Rewriter<'_> {
     fn instruction(&mut self, mut instruction: Instruction) {
         let position = self.position as usize;
         self.cached
-            .retain(|&mut (_, register)| !self.assignment.occupied[position].contains(register));
+            .retain(|&mut (_, register)| !self.assignment.occupied.at[position].contains(register));
         let (kind, operands) = (instruction.kind, instruction.operands.clone());
         let virtuals = || {
             operands
@@ -153,6 +170,11 @@ impl Rewriter<'_> {
         match (kind, &outputs[..], &inputs[..]) {
             (Kind::Undefined, &[(_, _, web)], _) => return self.forget_copies(web),
             (_, &[(_, _, web)], _) if matches!(self.home(web), Place::Constant(_)) => return,
+            (Kind::Move | Kind::Split, &[(_, _, to)], &[(_, _, from)])
+                if self.is_in_place(to, from) =>
+            {
+                return;
+            }
             (Kind::Move | Kind::Split, &[(_, _, to)], &[(_, _, from)]) => {
                 self.move_all([(self.home(to), self.place(from))][..].into());
                 return self.forget_copies(to);
@@ -204,7 +226,9 @@ impl Rewriter<'_> {
             self.forget_copies(web);
             let register = match (fixed, self.home(web)) {
                 (Some(register), _) | (_, Place::Register(register)) => register,
-                _ => self.backend.registers().scratch[self.webs.all[web].class as usize][0],
+                _ => (!dictates).then(|| self.cache(web)).flatten().unwrap_or(
+                    self.backend.registers().scratch[self.webs.all[web].class as usize][0],
+                ),
             };
             instruction.operands[index].set_register(register);
             if self.webs.all[web].is_live_at(self.position + 2) {
@@ -214,8 +238,13 @@ impl Rewriter<'_> {
         self.out.push(instruction);
         self.move_all(moves);
         self.cached.retain(|&mut (_, register)| {
-            !self.assignment.occupied[position + 1].contains(register)
+            !self.assignment.occupied.at[position + 1].contains(register)
         });
+    }
+
+    /// Whether a move is within one web in memory, which a copy in a register would only hide.
+    fn is_in_place(&self, to: usize, from: usize) -> bool {
+        to == from && self.assignment.registers[to].is_none()
     }
 
     /// Where a web belongs.
@@ -262,7 +291,7 @@ impl Rewriter<'_> {
     /// Takes for `web` the caller-saved register that stays free longest, if any is free.
     fn cache(&mut self, web: usize) -> Option<Register> {
         const LOOK_AHEAD: usize = 32;
-        let ahead = &self.assignment.occupied[self.position as usize..];
+        let ahead = &self.assignment.occupied.at[self.position as usize..];
         let is_candidate = |register: &Register| {
             register.class() == self.webs.all[web].class
                 && self.cached.iter().all(|(_, cached)| cached != register)

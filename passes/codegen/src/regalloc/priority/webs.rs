@@ -49,7 +49,12 @@ const NO_WEB: u32 = u32::MAX;
 const SAME_REGISTER: f32 = 5e-8;
 
 impl Webs {
-    pub fn new(function: &Function, frequencies: &Frequencies, backend: &dyn Backend) -> Self {
+    /// `None` if too many values are live in too many blocks.
+    pub fn new(
+        function: &Function,
+        frequencies: &Frequencies,
+        backend: &dyn Backend,
+    ) -> Option<Self> {
         let count: usize = function
             .blocks
             .values()
@@ -63,10 +68,10 @@ impl Webs {
             claims: Vec::new(),
             position_bound: 2 * count as u32,
         };
-        webs.find_ranges(function, frequencies);
+        webs.find_ranges(function, frequencies)?;
         let links = webs.weigh(function, frequencies, backend);
         webs.join(links);
-        webs
+        Some(webs)
     }
 
     pub fn index_of(&self, register: Register) -> usize {
@@ -90,8 +95,8 @@ impl Webs {
     }
 
     /// Goes backwards, so the last range of a register is the one in hand.
-    fn find_ranges(&mut self, function: &Function, frequencies: &Frequencies) {
-        let live = live_out(function, &frequencies.flow);
+    fn find_ranges(&mut self, function: &Function, frequencies: &Frequencies) -> Option<()> {
+        let live = live_out(function, &frequencies.flow)?;
         let mut end = self.position_bound;
         for (block, data) in function.blocks.iter().rev() {
             let start = end - 2 * data.instructions.len() as u32;
@@ -130,6 +135,7 @@ impl Webs {
                 .for_each(|&parameter| self.web(parameter).write(start, start, start + 1));
         }
         self.all.iter_mut().for_each(|web| web.ranges.reverse());
+        Some(())
     }
 
     fn weigh(

@@ -1,0 +1,240 @@
+//! The `switch` pass: chooses how a `switch` finds its case. Dense cases get a jump table, many cases
+//! with one target get a test of a bit, and the rest get a binary search.
+//!
+//! A table stays a `switch`, behind a test of its range and with no default. Without this pass,
+//! `select` tries the cases one after another.
+//!
+//! ```text
+//!   case 'a': case 'e': case 'i': f();      =>     if (c - 'a' <= 8u && 0x111 >> c - 'a' & 1) f();
+//! ```
+
+use callpipe_core::{About, Context, FunctionPass, Registration, Result, register};
+use callpipe_ir::{
+    Block, Builder, Case, Edge, Exit, Function, Header, Module, Op, Terminator, Value,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A table may have this many entries for each case.
+const ENTRIES_PER_CASE: i128 = 10;
+
+struct Switch;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+struct Options {
+    /// The fewest cases that get a jump table.
+    table: usize,
+    /// The fewest cases with one target that get a test of a bit.
+    bit_test: usize,
+    /// The fewest cases that get a binary search. Fewer are tried one after another.
+    search: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            table: 5,
+            bit_test: 4,
+            search: 4,
+        }
+    }
+}
+
+register!(Registration::function_pass::<Switch>());
+
+impl FunctionPass for Switch {
+    const ABOUT: About = About::new(
+        "switch",
+        "Makes each `switch` a jump table, a test of a bit or a binary search",
+    );
+    type On = Module;
+    type Options = Options;
+
+    fn run(function: &mut Function, _: &Header, options: &Options, _: &Context) -> Result<()> {
+        let is_open = |function: &Function, block| {
+            matches!(function.terminator(block).exit, Exit::Switch(_))
+                && !function.is_jump_table(block)
+        };
+        if function
+            .blocks()
+            .iter()
+            .any(|&block| is_open(function, block))
+        {
+            let mut order = Vec::new();
+            for block in function.blocks().to_vec() {
+                order.push(block);
+                if is_open(function, block) {
+                    lower(function, block, options, &mut order);
+                }
+            }
+            function.set_blocks(order);
+            function.remove_unreachable_blocks();
+        }
+        Ok(())
+    }
+}
+
+struct Search<'a> {
+    builder: Builder<'a>,
+    options: &'a Options,
+    value: Value,
+    /// The first is the default.
+    edges: &'a [Edge],
+    order: &'a mut Vec<Block>,
+}
+
+/// Replaces the terminator of `block`. New blocks go on `order`.
+fn lower(function: &mut Function, block: Block, options: &Options, order: &mut Vec<Block>) {
+    let Terminator {
+        exit: Exit::Switch(mut cases),
+        operand: Some(value),
+        edges,
+        ..
+    } = function.terminator(block).clone()
+    else {
+        return;
+    };
+    // `simplify-cfg` may have sent several edges to one place.
+    let mut firsts = rustc_hash::FxHashMap::from_iter([((edges[0].block, &edges[0].args), 0)]);
+    for case in &mut cases {
+        case.edge = *firsts
+            .entry((edges[case.edge].block, &edges[case.edge].args))
+            .or_insert(case.edge);
+    }
+    cases.retain(|case| case.edge != 0);
+    cases.dedup_by(|next, case| {
+        let continues = next.edge == case.edge && next.low - 1 == case.high;
+        case.high = if continues { next.high } else { case.high };
+        continues
+    });
+    Search {
+        builder: function.at_end(block),
+        options,
+        value,
+        edges: &edges,
+        order,
+    }
+    .dispatch(&cases);
+}
+
+impl Search<'_> {
+    fn dispatch(&mut self, cases: &[Case]) {
+        let (Some(first), Some(last)) = (cases.first(), cases.last()) else {
+            return self
+                .builder
+                .terminate(Terminator::jump(self.edges[0].clone()));
+        };
+        let (count, span) = (
+            cases.len(),
+            i128::from(last.high) - i128::from(first.low) + 1,
+        );
+        let fits_a_word = span < self.builder.pointer_type().bits().into();
+        if count >= self.options.bit_test
+            && fits_a_word
+            && cases.iter().all(|case| case.edge == first.edge)
+        {
+            self.bit_test(cases);
+        } else if count >= self.options.table && span <= count as i128 * ENTRIES_PER_CASE {
+            self.table(cases);
+        } else if count >= self.options.search.max(2) {
+            self.halve(cases);
+        } else {
+            for case in cases {
+                let matches = self.builder.is_in_range(self.value, case.low, case.high).0;
+                self.leave_if(matches, self.edges[case.edge].clone());
+            }
+            self.dispatch(&[]);
+        }
+    }
+
+    fn halve(&mut self, cases: &[Case]) {
+        let (low, high) = cases.split_at(cases.len() / 2);
+        let is_high = self.builder.binary_with(Op::SGe, self.value, high[0].low);
+        let high_block = self.builder.reserve_block();
+        self.leave_if(is_high, high_block.into());
+        self.dispatch(low);
+        self.go_on_in(high_block);
+        self.dispatch(high);
+    }
+
+    /// Goes to the default unless the value is in a range, and returns its place there as a word.
+    fn index_within(&mut self, low: i64, high: i64) -> Value {
+        let (is_inside, distance) = self.builder.is_in_range(self.value, low, high);
+        if !self.builder.is_dead_end(self.edges[0].block) {
+            let inside = self.builder.reserve_block();
+            self.builder
+                .terminate(Terminator::branch(is_inside, inside, self.edges[0].clone()));
+            self.go_on_in(inside);
+        }
+        let word = self.builder.pointer_type();
+        if low == high {
+            self.builder.number(word, 0)
+        } else {
+            self.builder.resize(distance, word, true)
+        }
+    }
+
+    fn bit_test(&mut self, cases: &[Case]) {
+        let first = cases[0].low;
+        let index = self.index_within(first, cases[cases.len() - 1].high);
+        let members = cases.iter().flat_map(|case| case.low..=case.high);
+        let word = self.builder.pointer_type();
+        let mask = self.builder.number(
+            word,
+            members.map(|member| 1 << (member - first)).sum::<i128>(),
+        );
+        let shifted = self.builder.binary(Op::LShr, mask, index);
+        let bit = self.builder.binary_with(Op::And, shifted, 1);
+        self.builder.terminate(Terminator::branch(
+            bit,
+            self.edges[cases[0].edge].clone(),
+            self.edges[0].clone(),
+        ));
+    }
+
+    fn table(&mut self, cases: &[Case]) {
+        // A few wasted entries cost less than subtracting the first case each time.
+        let first = if (0..4).contains(&cases[0].low) {
+            0
+        } else {
+            cases[0].low
+        };
+        let index = self.index_within(first, cases[cases.len() - 1].high);
+        let never = self.builder.reserve_block();
+        let mut table = Terminator::jump(never);
+        let (mut entries, mut positions) = (Vec::<Case>::new(), rustc_hash::FxHashMap::default());
+        let mut add = |entries: &mut Vec<Case>, low, high, edge: usize| {
+            let edge = *positions.entry(edge).or_insert_with(|| {
+                table.edges.push(self.edges[edge].clone());
+                table.edges.len() - 1
+            });
+            entries.push(Case { low, high, edge });
+        };
+        for case in cases {
+            let (gap, low) = (
+                entries.last().map_or(0, |last| last.high + 1),
+                case.low - first,
+            );
+            if gap < low {
+                add(&mut entries, gap, low - 1, 0);
+            }
+            add(&mut entries, low, case.high - first, case.edge);
+        }
+        (table.exit, table.operand) = (Exit::Switch(entries), Some(index));
+        self.builder.terminate(table);
+        self.order.push(never);
+    }
+
+    fn leave_if(&mut self, condition: Value, edge: Edge) {
+        let next = self.builder.reserve_block();
+        self.builder
+            .terminate(Terminator::branch(condition, edge, next));
+        self.go_on_in(next);
+    }
+
+    fn go_on_in(&mut self, block: Block) {
+        self.order.push(block);
+        self.builder.switch_to(block);
+    }
+}
