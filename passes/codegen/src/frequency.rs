@@ -31,7 +31,8 @@ impl Frequencies {
     pub fn new(function: &Function) -> Self {
         let flow = ControlFlow::new(function);
         let dominators = Dominators::new(&flow);
-        let loops = Loops::with_side_entries(&flow);
+        let loops =
+            Loops::with_side_entries(&flow).unwrap_or_else(|| Loops::new(&flow, &dominators));
         let probabilities = probabilities(function, &flow, &loops);
         let mut counts = SecondaryMap::with_capacity(function.blocks.len());
         let mut rounds = SecondaryMap::<Block, f32>::with_default(1.0);

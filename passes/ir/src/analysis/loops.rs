@@ -30,16 +30,27 @@ pub struct Loops {
 impl Loops {
     /// Finds the loops.
     pub fn new(flow: &ControlFlow, dominators: &Dominators) -> Self {
-        Self::find(flow, |header, block| dominators.dominates(header, block))
+        Self::find(flow, usize::MAX, |header, block| {
+            dominators.dominates(header, block)
+        })
+        .expect("no nest is that deep")
     }
 
     /// Finds the cycles with several ways in too (Havlak, 1997). The header is the way that a
     /// depth-first search takes first. That serves estimates, but not moving code.
-    pub fn with_side_entries(flow: &ControlFlow) -> Self {
-        Self::find(flow, |header, block| flow.is_ancestor(header, block))
+    /// In a tangle of `goto`s such loops nest very deeply and say nothing, so then it gives `None`.
+    pub fn with_side_entries(flow: &ControlFlow) -> Option<Self> {
+        const DEEPEST: usize = 16;
+        Self::find(flow, DEEPEST, |header, block| {
+            flow.is_ancestor(header, block)
+        })
     }
 
-    fn find(flow: &ControlFlow, encloses: impl Fn(Block, Block) -> bool) -> Self {
+    fn find(
+        flow: &ControlFlow,
+        deepest: usize,
+        encloses: impl Fn(Block, Block) -> bool,
+    ) -> Option<Self> {
         let mut found = Self {
             loops: PrimaryMap::new(),
             innermost: SecondaryMap::new(),
@@ -64,12 +75,14 @@ impl Loops {
             });
             found.innermost[header] = this.into();
             while let Some(block) = work.pop() {
-                let Some(outermost) = found.around(block).last() else {
+                let Some((depth, outermost)) = found.around(block).enumerate().last() else {
                     found.innermost[block] = this.into();
                     work.extend(predecessors(block));
                     continue;
                 };
-                if outermost != this {
+                if depth >= deepest {
+                    return None;
+                } else if outermost != this {
                     found.loops[outermost].parent = Some(this);
                     work.extend(predecessors(found.header(outermost)));
                 }
@@ -87,7 +100,7 @@ impl Loops {
                 around = found.parent(each);
             }
         }
-        found
+        Some(found)
     }
 
     /// The blocks of `each` and of the loops inside it, in reverse postorder.
