@@ -260,8 +260,12 @@ impl<'a> Inliner<'a> {
                 }
             }
         }
+        (!chosen.is_empty()).then(|| self.splice(caller, &chosen, cx))
+    }
+
+    fn splice(&self, caller: &Function, calls: &[(Inst, &Function)], cx: &Context) -> Function {
         let origins = (self.header.debug.is_some()).then(|| cx.sources().expansion_writer());
-        (!chosen.is_empty()).then(|| splice::inline_all(caller.clone(), &chosen, origins))
+        splice::inline_all(caller.clone(), calls, origins)
     }
 
     /// Inlines a small function into itself, so that one call does the work of several levels.
@@ -295,7 +299,7 @@ impl<'a> Inliner<'a> {
             cx.remark(function.origin, || {
                 format!("inlined `{}` into itself", function.name)
             });
-            *function = splice::inline_all(function.clone(), &calls);
+            *function = self.splice(function, &calls, cx);
         }
     }
 

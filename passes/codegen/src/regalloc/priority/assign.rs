@@ -30,6 +30,8 @@ struct Assigner<'a> {
     done: Assignment,
     /// The registers that some web would like at each position.
     wanted: Occupancy,
+    /// The register that each web would like most.
+    wishes: Vec<Option<Register>>,
     /// All that may be chosen, best first.
     order: Vec<Register>,
     callee_saved: RegisterSet,
@@ -49,6 +51,7 @@ pub fn assign(function: &Function, webs: &Webs, registers: &RegisterFile) -> Opt
             occupied: nothing.clone(),
         },
         wanted: nothing,
+        wishes: webs.all.iter().map(strongest_wish).collect(),
         order: registers
             .caller_saved
             .iter()
@@ -80,7 +83,7 @@ pub fn assign(function: &Function, webs: &Webs, registers: &RegisterFile) -> Opt
             index,
         ));
         if let Some(wish) =
-            strongest_wish(web).filter(|_| assigner.calls_crossed(web).next().is_none())
+            assigner.wishes[index].filter(|_| assigner.calls_crossed(web).next().is_none())
         {
             assigner
                 .wanted
@@ -145,7 +148,7 @@ impl<'a> Assigner<'a> {
                 Some(other) if self.done.registers[other].is_some() => {
                     (self.done.registers[other], 1.0)
                 }
-                Some(other) => (strongest_wish(&self.webs.all[other]), 0.5),
+                Some(other) => (self.wishes[other], 0.5),
             };
             register
                 .into_iter()
