@@ -103,9 +103,14 @@ impl Symbols {
 
     #[inline(always)]
     fn look_up(&self, key: Key, spelling: &[u8]) -> Option<Symbol> {
-        let found = self.table.find(key.hash(spelling), |&(known, symbol)| {
-            known == key && (spelling.len() <= HEAD || self.bytes(symbol) == spelling)
-        });
+        let hash = key.hash(spelling);
+        let found = if spelling.len() <= HEAD {
+            self.table.find(hash, |&(known, _)| known == key)
+        } else {
+            self.table.find(hash, |&(known, symbol)| {
+                known == key && self.bytes(symbol) == spelling
+            })
+        };
         found.map(|&(_, symbol)| symbol)
     }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use callpipe_core::{Context, Diagnostic, Origin, SourceFile};
 use rustc_hash::FxHashMap;
 
-use super::scanner::{Scanner, replace_trigraphs};
+use super::scanner::{Scanner, replace_lone_returns, replace_trigraphs};
 use super::{PreprocessOptions, Preprocessor};
 use crate::headers;
 use crate::report::{Fallible, fail};
@@ -178,7 +178,7 @@ impl Preprocessor<'_> {
         } else {
             self.cx.read_file(&key.0)
         } {
-            Ok(file) => Some(self.without_trigraphs(file)?),
+            Ok(file) => Some(self.normalised(file)?),
             Err(error)
                 if matches!(
                     error.kind(),
@@ -199,11 +199,14 @@ impl Preprocessor<'_> {
         Ok(found)
     }
 
-    pub(super) fn without_trigraphs(&mut self, file: Arc<SourceFile>) -> Fallible<Arc<SourceFile>> {
+    /// The file after phase 1 of C17 5.1.1.2, which leaves nearly every file as it is.
+    pub(super) fn normalised(&mut self, file: Arc<SourceFile>) -> Fallible<Arc<SourceFile>> {
         let has_trigraphs = !self.options.std.is_gnu() && !self.options.std.is_c23();
+        let lines = replace_lone_returns(file.bytes());
         match has_trigraphs
-            .then(|| replace_trigraphs(file.bytes()))
+            .then(|| replace_trigraphs(lines.as_deref().unwrap_or(file.bytes())))
             .flatten()
+            .or(lines)
         {
             Some(text) => self.add_source(file.name(), text, file.is_system()),
             None => Ok(file),

@@ -54,10 +54,7 @@ impl Preprocessor<'_> {
     /// Stacks the predefined macros and the user's on top of the main file.
     pub(super) fn start(&mut self, platform: &Platform) -> Fallible<()> {
         self.define_dynamic_macros();
-        self.scanner = Scanner::new(
-            self.without_trigraphs(self.main_file.clone())?,
-            self.lexicon,
-        );
+        self.scanner = Scanner::new(self.normalised(self.main_file.clone())?, self.lexicon);
         // A `.i` file has been through here already, and its `unix` is not a macro.
         if self.main_file.name().ends_with(".i") {
             return Ok(());

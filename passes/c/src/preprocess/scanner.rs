@@ -298,6 +298,15 @@ fn comment_end(bytes: &[u8], start: usize, lexicon: Lexicon) -> Comment {
     }
 }
 
+/// Makes a line end of each carriage return that is not part of one, as gcc does, if there is any.
+pub(super) fn replace_lone_returns(bytes: &[u8]) -> Option<Vec<u8>> {
+    let mut replaced = None;
+    for at in memchr::memchr_iter(b'\r', bytes).filter(|&at| byte_at(bytes, at + 1) != b'\n') {
+        replaced.get_or_insert_with(|| bytes.to_vec())[at] = b'\n';
+    }
+    replaced
+}
+
 /// Replaces the trigraphs of strict ISO C before C23 (C17 5.2.1.1), if `bytes` has any.
 pub(super) fn replace_trigraphs(bytes: &[u8]) -> Option<Vec<u8>> {
     let (mut replaced, mut copied) = (Vec::new(), 0);

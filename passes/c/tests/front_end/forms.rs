@@ -75,6 +75,7 @@ fn saved_files_give_the_same_code_however_they_were_saved() {
     let gbk = [&b"/* \xd6\xd0\xce\xc4 */"[..], clean.as_bytes()].concat();
     for variant in [
         clean.replace('\n', "\r\n").into_bytes(),
+        clean.replace('\n', "\r").into_bytes(),
         format!("\u{FEFF}{clean}").into_bytes(),
         clean.trim_end().into(),
         gbk,
