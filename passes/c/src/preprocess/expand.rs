@@ -28,9 +28,9 @@ const MAX_SPELLING_BYTES: usize = 1 << 29;
 /// The counts of tokens that those limits apply to.
 #[derive(Default)]
 pub(super) struct Effort {
-    pub moved: usize,
+    moved: usize,
     /// How many had been moved when the outermost macro in progress was met.
-    pub moved_before_use: usize,
+    moved_before_use: usize,
     pub produced: usize,
 }
 
@@ -94,6 +94,10 @@ impl Preprocessor<'_> {
     /// Pushes back the replacement for `name`. Returns false if the name stands for itself.
     #[inline(never)]
     fn expand(&mut self, id: MacroId, name: Token) -> Fallible<bool> {
+        // Inside a replacement or an argument, at least the mark of its end is pending.
+        if self.pending.is_empty() {
+            self.effort.moved_before_use = self.effort.moved;
+        }
         let definition = &self.macros.definitions[id];
         let (form, body, is_literal) = (
             definition.form,

@@ -221,7 +221,6 @@ impl Preprocessor<'_> {
         loop {
             if self.pending.is_empty() {
                 self.copy_plain_tokens();
-                self.effort.moved_before_use = self.effort.moved;
             }
             let outcome = match self.next_expanded() {
                 Ok(token) => match token.kind {
