@@ -30,7 +30,7 @@ pub struct BuildOptions {
     /// Search DIR for libraries
     #[arg(short = 'L', value_name = "DIR", help_heading = "Building")]
     library_folders: Vec<String>,
-    /// Link libNAME.a
+    /// Link libNAME.so or libNAME.a
     #[arg(short = 'l', value_name = "NAME", help_heading = "Building")]
     libraries: Vec<String>,
     /// Build for riscv64 or riscv32 [default: the pipeline's]
@@ -98,7 +98,7 @@ pub struct GuestOptions {
 pub struct JobOptions {
     /// A pipeline file, or a built-in name such as `full` or `fast`
     pub pipeline: PathBuf,
-    /// Source, IR, assembly, objects, archives or executables [default: the pipeline's inputs]
+    /// Source, IR, assembly, objects, libraries or executables [default: the pipeline's inputs]
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
     #[command(flatten)]
@@ -181,6 +181,11 @@ impl BuildOptions {
             ("link", "libraries", &self.libraries),
         ];
         for (pass, key, items) in lists {
+            let pass = if pass == "link" && pipeline.uses("link-shared") {
+                "link-shared"
+            } else {
+                pass
+            };
             for item in items {
                 pipeline.set(
                     &Selector::parse(pass)?,
@@ -240,7 +245,10 @@ impl BuildOptions {
         stop: &Stop,
         sources: &Arc<Sources>,
     ) -> Result<Job, Failure> {
-        let session = Session::new(sources.clone(), self.prepare(pipeline)?);
+        let mut session = Session::new(sources.clone(), self.prepare(pipeline)?);
+        if let Some(root) = &self.sysroot {
+            session.guest.sysroot = Some(Sysroot::find(root, session.target())?.guest_root);
+        }
         let files = if files.is_empty() {
             &pipeline.inputs
         } else {

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use callpipe_core::pipeline::{Selector, Setting};
-use callpipe_core::{Diagnostic, Error, Origin, Pipeline, Result, Target};
+use callpipe_core::{Diagnostic, Origin, Pipeline, Result, Target};
+use callpipe_link::Output;
 
 /// Options, each with the name of its pass.
 type Settings = Vec<(&'static str, Setting)>;
@@ -12,9 +13,19 @@ type Settings = Vec<(&'static str, Setting)>;
 /// The folders of a system with glibc.
 pub struct Sysroot {
     root: PathBuf,
+    /// The folder that a running program sees as `/`.
+    pub guest_root: PathBuf,
     headers: Vec<PathBuf>,
     /// gcc's own folder, which holds libgcc, and then the C library's.
     libraries: Vec<PathBuf>,
+}
+
+/// What a link takes from the system.
+pub struct Linking {
+    pub output: Output,
+    pub has_start_files: bool,
+    pub has_libraries: bool,
+    pub has_static_libgcc: bool,
 }
 
 /// The name that Debian and gcc give to the target's folders.
@@ -51,14 +62,36 @@ impl Sysroot {
             .find_map(|folder| newest_gcc(&prefix.join(folder).join(&triple)));
         Ok(Self {
             root: root.into(),
+            // A cross toolchain's folder is all that the host has of the other system.
+            guest_root: if prefix == &prefixes[0] {
+                prefix.clone()
+            } else {
+                root.into()
+            },
             headers: with_multiarch("include").collect(),
             libraries: gcc.into_iter().chain(with_multiarch("lib")).collect(),
         })
     }
 
-    /// Makes the passes that `pipeline` has use this system.
+    /// Makes the passes that `pipeline` has use this system. An executable is linked statically.
     pub fn apply(&self, pipeline: &mut Pipeline) -> Result<()> {
-        for (pass, setting) in [self.header_settings(), self.link_settings(true, true)?].concat() {
+        let is_shared = pipeline.uses("link-shared");
+        let link_settings = self.link_settings(Linking {
+            output: if is_shared {
+                Output::Shared
+            } else {
+                Output::Static
+            },
+            has_start_files: true,
+            has_libraries: true,
+            has_static_libgcc: false,
+        });
+        for (pass, setting) in [self.header_settings(), link_settings].concat() {
+            let pass = if is_shared && pass == "link" {
+                "link-shared"
+            } else {
+                pass
+            };
             if pipeline.uses(pass) {
                 pipeline.set(&Selector::parse(pass)?, &setting)?;
             }
@@ -80,45 +113,49 @@ impl Sysroot {
         settings.map(|setting| ("preprocess", setting)).collect()
     }
 
-    /// What `gcc -static` adds to a link. These must come after the user's own libraries.
-    pub fn link_settings(&self, has_start_files: bool, has_libraries: bool) -> Result<Settings> {
-        let mut settings = vec![Setting::new("embedded-library", false)];
+    /// What gcc adds to a link. These must come after the user's own libraries.
+    pub fn link_settings(&self, linking: Linking) -> Settings {
+        let mut settings = vec![
+            Setting::new("embedded-library", false),
+            Setting::new("sysroot", self.root.to_string_lossy()),
+        ];
+        settings.extend((linking.output == Output::Static).then(|| Setting::new("static", true)));
         settings.extend(
             self.libraries
                 .iter()
                 .map(|folder| Setting::append("search", folder.to_string_lossy())),
         );
-        if has_start_files {
-            for (key, names) in [
-                ("start-files", &["crt1.o", "crti.o", "crtbeginT.o"][..]),
-                ("end-files", &["crtend.o", "crtn.o"]),
-            ] {
+        if linking.has_start_files {
+            let (first, last) = match linking.output {
+                Output::Static => (&["crt1.o", "crti.o", "crtbeginT.o"][..], "crtend.o"),
+                Output::Dynamic => (&["crt1.o", "crti.o", "crtbegin.o"][..], "crtend.o"),
+                Output::Movable => (&["Scrt1.o", "crti.o", "crtbeginS.o"][..], "crtendS.o"),
+                Output::Shared => (&["crti.o", "crtbeginS.o"][..], "crtendS.o"),
+            };
+            for (key, names) in [("start-files", first), ("end-files", &[last, "crtn.o"])] {
                 for name in names {
-                    settings.push(Setting::append(key, self.file(name)?.to_string_lossy()));
+                    settings.push(Setting::append(key, self.file(name).to_string_lossy()));
                 }
             }
         }
-        if has_libraries {
-            settings.extend(["gcc", "gcc_eh", "c"].map(|name| Setting::append("libraries", name)));
+        if linking.has_libraries {
+            let is_static = linking.output == Output::Static || linking.has_static_libgcc;
+            let unwinder = if is_static { "gcc_eh" } else { "gcc_s" };
+            settings.extend(["gcc", unwinder, "c"].map(|name| Setting::append("libraries", name)));
+            settings.extend((!is_static).then(|| Setting::append("as-needed", unwinder)));
         }
-        Ok(settings
+        settings
             .into_iter()
             .map(|setting| ("link", setting))
-            .collect())
+            .collect()
     }
 
-    fn file(&self, name: &str) -> Result<PathBuf> {
-        let found = self
-            .libraries
-            .iter()
-            .map(|folder| folder.join(name))
-            .find(|path| path.is_file());
-        found.ok_or_else(|| {
-            Error::new(format!(
-                "the sysroot `{}` has no `{name}`",
-                self.root.display()
-            ))
-        })
+    /// A missing file is left for the link to report, since just running a program needs none.
+    fn file(&self, name: &str) -> PathBuf {
+        let mut paths = self.libraries.iter().map(|folder| folder.join(name));
+        paths
+            .find(|path| path.is_file())
+            .unwrap_or_else(|| self.root.join("lib").join(name))
     }
 }
 

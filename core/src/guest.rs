@@ -17,6 +17,8 @@ pub struct Guest {
     pub working_directory: Option<PathBuf>,
     /// Further host folders that the program may read and write.
     pub directories: Vec<PathBuf>,
+    /// The host folder that the program sees, read-only, as `/`.
+    pub sysroot: Option<PathBuf>,
     /// The standard input, if not callpipe's own.
     pub input: Option<Vec<u8>>,
     /// Whether standard output and error go into the outcome, not to callpipe's own.

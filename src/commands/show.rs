@@ -11,7 +11,7 @@ use crate::console::{self, Failure, Status};
 
 #[derive(Args)]
 pub struct Options {
-    /// An object, archive or executable
+    /// An object, archive, shared object or executable
     file: PathBuf,
     /// The target that the file was made for, if the file does not say
     #[arg(long)]

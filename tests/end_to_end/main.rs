@@ -6,6 +6,7 @@ mod cases;
 mod commands;
 mod csmith;
 mod debugging;
+mod dynamic;
 mod external;
 mod manual;
 mod optimisations;

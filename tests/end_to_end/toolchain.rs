@@ -232,14 +232,10 @@ fn warnings_can_be_chosen_hidden_and_made_errors() {
 fn what_cannot_be_done_is_refused_by_name() {
     let folder = Folder::with(&[("a.c", HELLO), ("b.c", "")]);
     for (arguments, phrase) in [
-        ("-shared", "`-shared`"),
-        ("-fPIC", "`-fPIC`"),
-        ("-pie", "`-pie`"),
-        ("-Wl,-soname,libx.so", "`-soname`"),
-        ("-Wl,-rpath -Wl,/lib", "`-rpath`"),
-        ("libx.so", "`libx.so`"),
+        ("-static-pie", "`-static-pie`"),
+        ("-Wl,-z,execstack", "`-z execstack`"),
         ("-fshort-enums", "`-fshort-enums`"),
-        ("-Wl,--wrap=malloc", "`--wrap=malloc`"),
+        ("-Wl,-r", "`-r`"),
         ("main.cpp", "C++"),
         ("-x c++", "C++"),
         ("-std=c42", "c42"),
@@ -291,7 +287,7 @@ fn a_sysroot_gives_glibc() {
     let folder = Folder::with(&[("a.c", source)]);
     let expected = "2 2.000 4096\n";
     folder
-        .callpipe("cc -O2 --sysroot=/usr/riscv64-linux-gnu a.c -lm")
+        .callpipe("cc -O2 -static --sysroot=/usr/riscv64-linux-gnu a.c -lm")
         .success();
     assert_eq!(
         run(Command::new(qemu).arg(folder.path("a.out"))).success(),

@@ -2,7 +2,7 @@
 
 use callpipe_asm::{Binding, Chunk, SectionName, Value};
 use callpipe_core::Name;
-use callpipe_ir::{Contents, Data, Item, Linkage, Symbol, SymbolKind, Visibility};
+use callpipe_ir::{Contents, Data, Item, Linkage, Position, Symbol, SymbolKind, Visibility};
 
 /// The priority of a constructor that the source gives none.
 const DEFAULT_PRIORITY: u16 = u16::MAX;
@@ -12,6 +12,7 @@ pub struct DataWriter {
     pub pointer_bytes: u8,
     /// Objects up to this size go into `.sdata` and `.sbss`.
     pub small_data: u64,
+    pub position: Position,
 }
 
 impl DataWriter {
@@ -21,6 +22,12 @@ impl DataWriter {
         match &symbol.contents {
             _ if symbol.linkage == Linkage::InlineOnly => {}
             Contents::Code => self.start_and_exit_calls(name, symbol, out),
+            // Code reaches it by its distance, so the linker must not let the loader replace it.
+            Contents::Declared
+                if self.position != Position::Absolute && symbol.binds_locally(self.position) =>
+            {
+                declare(name, symbol, out)
+            }
             // Naming an ordinary symbol that is never used could still pull in a library member.
             Contents::Declared if symbol.linkage != Linkage::Weak => {}
             Contents::Declared => declare(name, symbol, out),
@@ -51,14 +58,21 @@ impl DataWriter {
     fn object(&self, name: Name, symbol: &Symbol, data: &Data, out: &mut Chunk) {
         let size = data.size(self.pointer_bytes.into());
         if let (Linkage::Common, Ok(size)) = (symbol.linkage, size.try_into()) {
+            state_visibility(name, symbol, out);
             return out.common(name, size, symbol.align.into());
         }
         let (is_zero, is_small) = (
             data.is_zero(),
             size <= self.small_data && self.small_data > 0,
         );
+        // Even a constant is written once, by the loader, if it holds an address that can move.
+        let is_relocated = self.position != Position::Absolute
+            && data.0.iter().any(|item| matches!(item, Item::Address(..)));
         out.section(match (&symbol.section, symbol.kind) {
-            (Some(section), kind) => SectionName::for_data(section, kind != SymbolKind::Constant),
+            (Some(section), kind) => {
+                SectionName::for_data(section, kind != SymbolKind::Constant || is_relocated)
+            }
+            (None, SymbolKind::Constant) if is_relocated => SectionName::standard(".data.rel.ro"),
             (None, SymbolKind::Constant) => SectionName::standard(".rodata"),
             (None, SymbolKind::ThreadLocal) => {
                 SectionName::standard(if is_zero { ".tbss" } else { ".tdata" })
@@ -112,6 +126,10 @@ pub fn declare(name: Name, symbol: &Symbol, out: &mut Chunk) {
             out.binding(name, Binding::Global)
         }
     }
+    state_visibility(name, symbol, out);
+}
+
+fn state_visibility(name: Name, symbol: &Symbol, out: &mut Chunk) {
     match symbol.visibility {
         Visibility::Default => {}
         Visibility::Hidden => out.visibility(name, callpipe_asm::Visibility::Hidden),

@@ -9,6 +9,7 @@ use callpipe_asm::{Assembly, Chunk, Label, SectionName, SymbolKind, Unwind, Valu
 use callpipe_core::{
     About, Context, Error, FunctionTranslation, Name, Registration, Result, register,
 };
+use callpipe_ir::Position;
 use cranelift_entity::EntityRef;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,8 @@ use crate::{
     Instruction, Kind, Module, Replacement,
 };
 
-/// A jump table holds absolute addresses, and static code lies in the low 2 GiB.
+/// A jump table holds addresses, which lie in the low 2 GiB, or if the code is position-independent
+/// their distances from the table.
 const TABLE_ENTRY_BYTES: u8 = 4;
 
 struct Codegen;
@@ -63,10 +65,11 @@ impl Options {
         self.unwind_table.or(implied)
     }
 
-    fn data_writer(&self, cx: &Context) -> DataWriter {
+    fn data_writer(&self, header: &Header, cx: &Context) -> DataWriter {
         DataWriter {
             pointer_bytes: (cx.target().pointer_bits / 8) as u8,
             small_data: self.small_data,
+            position: header.position,
         }
     }
 }
@@ -96,7 +99,7 @@ impl FunctionTranslation for Codegen {
             chunk.origin = *origin;
             parse_inline(text.as_bytes(), &mut chunk, cx)?;
         }
-        let writer = options.data_writer(cx);
+        let writer = options.data_writer(header, cx);
         header
             .symbols
             .iter()
@@ -145,8 +148,8 @@ impl FunctionTranslation for Codegen {
             emitter.chunk.unwind(Unwind::End);
         }
         emitter.chunk.end_of(function.name);
-        emitter.tables_and_constants();
-        let writer = options.data_writer(cx);
+        emitter.tables_and_constants(header.position);
+        let writer = options.data_writer(header, cx);
         function
             .new_symbols
             .iter()
@@ -329,7 +332,7 @@ impl<'a> Emitter<'a> {
         named
     }
 
-    fn tables_and_constants(&mut self) {
+    fn tables_and_constants(&mut self, position: Position) {
         let function = self.function;
         if function.constants.is_empty() && function.tables.is_empty() {
             return;
@@ -348,10 +351,11 @@ impl<'a> Emitter<'a> {
             if let table @ Immediate::Table(index) = block.terminator().immediate {
                 self.define(table);
                 for &entry in &function.tables[index as usize] {
-                    self.chunk.data(
-                        TABLE_ENTRY_BYTES,
-                        label(block.successors[entry as usize].block),
-                    );
+                    let mut target: Value = label(block.successors[entry as usize].block).into();
+                    if position != Position::Absolute {
+                        target = self.chunk.difference(target, self.value(table));
+                    }
+                    self.chunk.data(TABLE_ENTRY_BYTES, target);
                 }
             }
         }

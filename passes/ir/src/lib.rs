@@ -50,8 +50,8 @@ pub use evaluate::evaluate;
 pub use function::{Block, Constant, Definition, Function, Inst, Slot, StackSlot, Value};
 pub use instruction::{Access, AliasClass, AsmOperand, Detail, InlineAsm, Instruction, Ordering};
 pub use module::{
-    Attribute, Attributes, Contents, Data, Header, Item, Linkage, Module, Symbol, SymbolKind,
-    Visibility,
+    Attribute, Attributes, Contents, Data, Header, Item, Linkage, Module, Position, Symbol,
+    SymbolKind, Visibility,
 };
 pub use op::{Effect, Op, Shape};
 pub use platform::{Platform, VaList};

@@ -5,6 +5,7 @@ use std::fmt;
 use callpipe_core::{Artifact, Json, Name, Origin, Printer, Result, Session};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::types::keywords;
@@ -24,6 +25,8 @@ pub struct Module {
 pub struct Header {
     /// The name of the source file.
     pub source: String,
+    /// Where in memory the code may end up.
+    pub position: Position,
     /// What is known of each symbol, in the order of output.
     pub symbols: IndexMap<Name, Symbol, FxBuildHasher>,
     /// The `asm` declarations outside functions.
@@ -33,6 +36,26 @@ pub struct Header {
     /// Counts the edits that no function's own counter shows. A module pass that changes a symbol
     /// adds one, so that a repeated group goes round again.
     pub revision: u64,
+}
+
+keywords! {
+    /// What code may assume about where it is loaded. Each assumes less than the one before.
+    #[derive(Default, PartialOrd, Ord, JsonSchema)]
+    Position {
+        /// At the address that the linker chooses.
+        #[default]
+        Absolute = "absolute",
+        /// At any address, as a part of the executable.
+        Executable = "executable",
+        /// At any address, perhaps in a shared library.
+        Library = "library",
+    }
+}
+
+impl Position {
+    pub(crate) fn is_absolute(&self) -> bool {
+        *self == Position::Absolute
+    }
 }
 
 keywords! {
@@ -67,7 +90,7 @@ keywords! {
 
 keywords! {
     /// Whether other shared objects can see a symbol.
-    #[derive(Default)]
+    #[derive(Default, JsonSchema)]
     Visibility {
         /// They can, and can replace it.
         #[default]
@@ -104,6 +127,8 @@ keywords! {
         Cold = "cold",
         /// Its data is a string that may share storage with others.
         Mergeable = "mergeable",
+        /// The loader may bind its name to another shared object's definition.
+        Interposable = "interposable",
     }
 }
 
@@ -221,6 +246,23 @@ impl Symbol {
     pub fn is_definitive(&self) -> bool {
         !matches!(self.linkage, Linkage::Weak | Linkage::Common)
             && !matches!(self.contents, Contents::Declared)
+            && !self.is(Attribute::Interposable)
+    }
+
+    /// Whether it is sure to be in the same executable or shared object as this module's code.
+    pub fn binds_locally(&self, position: Position) -> bool {
+        let is_defined = !matches!(self.contents, Contents::Declared)
+            && !matches!(self.linkage, Linkage::InlineOnly | Linkage::Common);
+        match self.linkage {
+            Linkage::Internal => true,
+            // It may be nowhere at all.
+            Linkage::Weak if !is_defined => false,
+            // The loader looks in the executable first, so nothing replaces a definition there.
+            _ => {
+                self.visibility != Visibility::Default
+                    || is_defined && position != Position::Library
+            }
+        }
     }
 }
 

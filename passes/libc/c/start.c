@@ -21,20 +21,14 @@ extern char **environ __attribute__((alias("__environ")));
 
 unsigned long *__auxiliary_vector;
 
-/* ELF's program header. The flags change places between the two classes. */
-struct segment {
-    unsigned type;
-#if IS_64_BIT
-    unsigned flags;
+#ifdef __PIC__
+/* What the loader passes to a dynamic program: the libraries' functions, in the order in which to
+   call them. Each list ends with a null pointer. */
+static struct library_calls {
+    Constructor **constructors;
+    Function **destructors;
+} library_calls;
 #endif
-    unsigned long offset, address, physical_address, file_size, memory_size;
-#if !IS_64_BIT
-    unsigned flags;
-#endif
-    unsigned long alignment;
-};
-
-enum { AT_PHDR = 3, AT_PHNUM = 5, PT_TLS = 7 };
 
 void _Exit(int status) {
     for (;;)
@@ -50,13 +44,33 @@ void exit(int status) {
     static long finished;
     while (finished < __fini_array_end - __fini_array_start)
         __fini_array_end[-++finished]();
+#ifdef __PIC__
+    while (library_calls.destructors && *library_calls.destructors)
+        (*library_calls.destructors++)();
+#endif
     if (__close_streams)
         __close_streams();
     _Exit(status);
 }
 
+#ifndef __PIC__
+/* ELF's program header. The flags change places between the two classes. */
+struct segment {
+    unsigned type;
+#if IS_64_BIT
+    unsigned flags;
+#endif
+    unsigned long offset, address, physical_address, file_size, memory_size;
+#if !IS_64_BIT
+    unsigned flags;
+#endif
+    unsigned long alignment;
+};
+
+enum { AT_PHDR = 3, AT_PHNUM = 5, PT_TLS = 7 };
+
 /* Gives the only thread its copy of the thread-local variables. */
-static void set_up_thread(const struct segment *image) {
+static void copy_thread_image(const struct segment *image) {
     char *block = __map_pages(image->memory_size + image->alignment);
     if (!block)
         _Exit(127);
@@ -66,14 +80,8 @@ static void set_up_thread(const struct segment *image) {
     __set_thread_pointer(block);
 }
 
-void __start_program(long *stack) {
-    int argc = stack[0];
-    char **argv = (char **)stack + 1;
-    char **end = __environ = argv + argc + 1;
-    while (*end)
-        end++;
-    __auxiliary_vector = (unsigned long *)end + 1;
-
+/* A dynamic program's loader has done this already. */
+static void set_up_thread(void) {
     const struct segment *segments = 0;
     unsigned long count = 0;
     for (unsigned long *entry = __auxiliary_vector; entry[0]; entry += 2) {
@@ -84,10 +92,29 @@ void __start_program(long *stack) {
     }
     for (; segments && count > 0; segments++, count--)
         if (segments->type == PT_TLS)
-            set_up_thread(segments);
+            copy_thread_image(segments);
+}
+#endif
+
+void __start_program(long *stack, const void *from_loader) {
+    int argc = stack[0];
+    char **argv = (char **)stack + 1;
+    char **end = __environ = argv + argc + 1;
+    while (*end)
+        end++;
+    __auxiliary_vector = (unsigned long *)end + 1;
+#ifndef __PIC__
+    (void)from_loader;
+    set_up_thread();
+#endif
 
     for (long index = 0; index < __preinit_array_end - __preinit_array_start; index++)
         __preinit_array_start[index](argc, argv, __environ);
+#ifdef __PIC__
+    library_calls = *(const struct library_calls *)from_loader;
+    while (*library_calls.constructors)
+        (*library_calls.constructors++)(argc, argv, __environ);
+#endif
     for (long index = 0; index < __init_array_end - __init_array_start; index++)
         __init_array_start[index](argc, argv, __environ);
     exit(main(argc, argv, __environ));

@@ -1,4 +1,4 @@
-/* Loading code at run time, which always fails: programs are linked statically. */
+/* Loading code at run time, which always fails: libraries are bound before a program starts. */
 #ifndef _DLFCN_H_
 #define _DLFCN_H_
 

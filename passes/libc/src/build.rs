@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use callpipe_asm::Object;
-use callpipe_core::pipeline::Selector;
+use callpipe_core::pipeline::{Selector, Setting};
 use callpipe_core::plan::{Input, Stop};
 use callpipe_core::{
     Cache, CacheKey, Diagnostic, Name, Origin, Pipeline, Plan, Result, Session, Severity,
@@ -34,14 +34,27 @@ contract = false
 
 /// Compiles the member with that path in the index, for the session's target.
 pub fn compile_member(path: &str, session: &Session) -> Result<Object> {
+    compile(path, false, session)
+}
+
+fn compile(path: &str, is_position_independent: bool, session: &Session) -> Result<Object> {
     let session = session.nested();
     let sources = session.sources();
-    let pipeline = Pipeline::parse(
+    let mut pipeline = Pipeline::parse(
         &*sources
             .add("<libc>/pipeline.toml", PIPELINE.as_bytes(), true)
             .map_err(|why| callpipe_core::Error::new(why.to_string()))?,
         sources,
     )?;
+    if is_position_independent {
+        for (pass, setting) in [
+            ("preprocess", Setting::append("define", "__PIC__=2")),
+            ("lower", Setting::new("position", "library")),
+            ("lower", Setting::new("interposition", false)),
+        ] {
+            pipeline.set(&Selector::parse(pass)?, &setting)?;
+        }
+    }
     let input = Input::open(&Path::new(FOLDER).join(path), sources)?;
     let plan = Plan::new(
         &pipeline,
@@ -68,14 +81,23 @@ pub fn compile_member(path: &str, session: &Session) -> Result<Object> {
 
 /// The same, through the disk cache. Even a new member is read back from its ELF file, so that a
 /// program is the same whether or not the cache was warm.
-pub(crate) fn cached_member(path: &str, session: &Session) -> Result<Object> {
+pub(crate) fn cached_member(
+    path: &str,
+    is_position_independent: bool,
+    session: &Session,
+) -> Result<Object> {
     let target = session.target();
-    let key = CacheKey::new([FOLDER, target.name, &target.march, &target.abi, path]);
+    let form = if is_position_independent {
+        "shared"
+    } else {
+        "static"
+    };
+    let key = CacheKey::new([FOLDER, target.name, &target.march, &target.abi, form, path]);
     let cache = Cache::of_user();
     let elf = match cache.as_ref().and_then(|cache| cache.get(key)) {
         Some(elf) => elf,
         None => {
-            let elf = compile_member(path, session)?.to_elf()?;
+            let elf = compile(path, is_position_independent, session)?.to_elf()?;
             cache.inspect(|cache| cache.put(key, &elf));
             elf
         }

@@ -57,7 +57,23 @@ impl LibraryProvider for Library {
         matches!(name, "c" | "m" | "gcc" | "atomic" | "dl" | "pthread" | "rt")
     }
 
-    fn members_defining(&self, symbols: &[Name], cx: &Context) -> Result<Vec<Object>> {
+    fn defines(&self, symbol: Name) -> bool {
+        index::member_defining(symbol.as_str()).is_some()
+    }
+
+    fn is_start_up(&self, symbol: Name) -> bool {
+        matches!(
+            index::member_defining(symbol.as_str()),
+            Some("c/start.c" | "c/riscv/start.S")
+        )
+    }
+
+    fn members_defining(
+        &self,
+        symbols: &[Name],
+        is_position_independent: bool,
+        cx: &Context,
+    ) -> Result<Vec<Object>> {
         let mut paths: Vec<_> = symbols
             .iter()
             .filter_map(|symbol| index::member_defining(symbol.as_str()))
@@ -66,7 +82,7 @@ impl LibraryProvider for Library {
         paths.dedup();
         let members: Vec<_> = paths
             .into_par_iter()
-            .map(|path| build::cached_member(path, cx.session()))
+            .map(|path| build::cached_member(path, is_position_independent, cx.session()))
             .collect();
         members.into_iter().collect()
     }

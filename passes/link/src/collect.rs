@@ -1,16 +1,18 @@
 //! Garbage collection of sections: keeps those that the program can reach.
 //!
-//! The search starts at the entry point and at the sections that work by merely being there, such
-//! as the list of constructors, and follows relocations. Undefined symbols are reported on the way,
-//! so one that only unreachable code uses is no error.
+//! The search starts at the entry point, at the exported symbols and at the sections that work by
+//! merely being there, such as the list of constructors, and follows relocations. Undefined symbols
+//! are reported on the way, so one that only unreachable code uses is no error.
 
-use callpipe_asm::object::{Relocation, Section, Symbol, SymbolName};
+use std::fmt::Display;
+
+use callpipe_asm::object::{Section, Symbol, SymbolName};
 use callpipe_asm::{Binding, SymbolKind};
 use callpipe_core::{Context, Diagnostic, Error, Name, Origin, Result};
 use object::elf;
 use rustc_hash::FxHashSet;
 
-use crate::resolve::{Author, Fate, File, MAX_ERRORS, Program};
+use crate::program::{Author, Fate, File, Global, MAX_ERRORS, Program, Referent};
 use crate::synthesize::Boundary;
 
 fn is_root(section: &Section, bounded: &FxHashSet<Name>) -> bool {
@@ -39,9 +41,16 @@ fn unusable(
             .iter()
             .any(|table| user.name.name.as_str().starts_with(table))
     };
-    match (reference.kind, definition.kind) {
-        (_, SymbolKind::IndirectFunction) => Some("and indirect functions are not supported"),
+    match definition.kind {
+        SymbolKind::IndirectFunction => Some("and indirect functions are not supported"),
         _ if is_discarded && !describes_code() => Some("whose section is not part of the program"),
+        kind => mismatch(reference.kind, kind),
+    }
+}
+
+#[inline]
+fn mismatch(reference: SymbolKind, definition: SymbolKind) -> Option<&'static str> {
+    match (reference, definition) {
         (SymbolKind::ThreadLocal, SymbolKind::ThreadLocal) => None,
         (SymbolKind::ThreadLocal, _) => Some("which is not thread-local, as if it were"),
         (_, SymbolKind::ThreadLocal) => Some("which is thread-local, as if it were not"),
@@ -55,24 +64,27 @@ pub(crate) fn collect(
     drops_unreached: bool,
     cx: &Context,
 ) -> Result<()> {
-    let unwind_tables = Name::new(".eh_frame");
+    let unwind_tables = Name::new(crate::unwind::RECORDS);
     let mut kept_by_name: FxHashSet<_> = boundaries
         .iter()
         .filter_map(Boundary::section_name)
         .collect();
     kept_by_name.extend([unwind_tables, Name::new(".init"), Name::new(".fini")]);
 
-    let entry = program.definition_of(program.entry).ok_or_else(|| {
-        Error::new(format!(
-            "the entry point `{}` is not defined",
-            program.entry
-        ))
-    })?;
-    let mut pending: Vec<_> = program
-        .symbol(entry)
-        .section()
-        .map(|section| (entry.file as usize, section))
-        .into_iter()
+    if let Some(entry) = program
+        .entry
+        .filter(|&entry| program.definition_of(entry).is_none())
+    {
+        return Err(Error::new(format!(
+            "the entry point `{entry}` is not defined"
+        )));
+    }
+    let named = program.entry.iter().chain(&program.roots);
+    let exported = program.globals.iter().filter(|global| global.is_exported);
+    let mut pending: Vec<_> = named
+        .filter_map(|&name| program.definition_of(name))
+        .chain(exported.filter_map(|global| global.definition))
+        .filter_map(|id| Some((id.file as usize, program.symbol(id).section()?)))
         .collect();
     for (index, file) in program.files.iter().enumerate().rev() {
         let roots = file
@@ -93,30 +105,46 @@ pub(crate) fn collect(
         let object = &program.files[file].object;
         let section = &object.sections[index];
         for (position, relocation) in section.relocations.iter().enumerate() {
-            let Some(target) = program.definition(file, relocation.symbol) else {
-                if object.symbols[relocation.symbol as usize].binding != Binding::Weak {
-                    undefined.push((file, index, position));
-                }
-                continue;
+            let reference = &object.symbols[relocation.symbol as usize];
+            let refuse = |problem, origin, file: &dyn Display| {
+                let message = format!("`{}` uses `{}`, {problem}", object.name, reference.name);
+                let error = Diagnostic::error(section.origin_at(relocation.offset), message);
+                Err(error
+                    .note(origin, format!("it is defined in `{file}`"))
+                    .into())
+            };
+            let target = match program.referent(file, relocation.symbol) {
+                Referent::Local(target) => target,
+                Referent::Global(global) => match &program.globals[global as usize] {
+                    &Global {
+                        definition: Some(target),
+                        ..
+                    } => target,
+                    &Global {
+                        import: Some(import),
+                        ..
+                    } => match mismatch(reference.kind, program.imported(import).kind) {
+                        Some(problem) => {
+                            return refuse(
+                                problem,
+                                Origin::NONE,
+                                &program.libraries[import.library as usize].path.display(),
+                            );
+                        }
+                        None => continue,
+                    },
+                    global => {
+                        if reference.binding != Binding::Weak && !global.is_preemptible {
+                            undefined.push((file, index, position));
+                        }
+                        continue;
+                    }
+                },
             };
             let symbol = program.symbol(target);
             let target_file = &program.files[target.file as usize];
-            if let Some(problem) = unusable(
-                &object.symbols[relocation.symbol as usize],
-                symbol,
-                target_file,
-                section,
-            ) {
-                let error = Diagnostic::error(
-                    section.origin_at(relocation.offset),
-                    format!("`{}` uses `{}`, {problem}", object.name, symbol.name),
-                );
-                return Err(error
-                    .note(
-                        symbol.origin,
-                        format!("it is defined in `{}`", target_file.object.name),
-                    )
-                    .into());
+            if let Some(problem) = unusable(reference, symbol, target_file, section) {
+                return refuse(problem, symbol.origin, &target_file.object.name);
             }
             // An unwind table describes functions, and is no reason to keep them.
             if let Some(reached) = symbol
@@ -134,28 +162,7 @@ pub(crate) fn collect(
         report_undefined(program, undefined, cx);
         return Err(Error::reported());
     }
-    forget_dropped_functions(program, unwind_tables);
     Ok(())
-}
-
-/// Leaves the address zero in the unwind records of functions that are gone. Unwinders skip those.
-fn forget_dropped_functions(program: &mut Program, unwind_tables: Name) {
-    for file in &mut program.files {
-        let symbols = &file.object.symbols;
-        let is_kept = |relocation: &Relocation| {
-            symbols[relocation.symbol as usize]
-                .section()
-                .is_none_or(|section| file.fates[section] == Fate::Kept)
-        };
-        for section in file
-            .object
-            .sections
-            .iter_mut()
-            .filter(|section| section.name.name == unwind_tables)
-        {
-            section.relocations.retain(is_kept);
-        }
-    }
 }
 
 /// Reports the first use of each undefined symbol. A use is a file, a section and a relocation.

@@ -1,14 +1,15 @@
 //! What a link starts from: the artifacts of the pipeline, and the libraries that options name.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use callpipe_asm::Object;
 use callpipe_asm::object::elf_file_type;
-use callpipe_core::{
-    AnyArtifact, Artifact, Context, Diagnostic, Error, Joined, Name, Origin, Result,
-};
+use callpipe_core::{AnyArtifact, Artifact, Context, Error, Joined, Name, Result, SourceFile};
+use rustc_hash::FxHashSet;
 
-use crate::{Archive, LibraryProvider, LinkOptions};
+use crate::shared::is_shared_object;
+use crate::{Archive, LibraryProvider, LinkOptions, Search, SharedObject};
 
 /// One input of `link`.
 pub enum LinkInput {
@@ -16,17 +17,28 @@ pub enum LinkInput {
     Object(Object),
     /// An archive, whose members are linked only if they are needed.
     Archive(Archive),
+    /// A shared object, which the output will ask the loader for.
+    Shared(Box<SharedObject>),
 }
 
 impl Joined for LinkInput {
-    const KINDS: &'static [&'static str] = &[Object::KIND, Archive::KIND];
+    const KINDS: &'static [&'static str] = &[Object::KIND, Archive::KIND, SharedObject::KIND];
 
     fn from_artifact(artifact: AnyArtifact) -> LinkInput {
-        artifact.downcast().map_or_else(
-            |other| LinkInput::Archive(other.expect()),
-            LinkInput::Object,
-        )
+        match artifact.kind() {
+            Object::KIND => LinkInput::Object(artifact.expect()),
+            Archive::KIND => LinkInput::Archive(artifact.expect()),
+            _ => LinkInput::Shared(Box::new(artifact.expect())),
+        }
     }
+}
+
+/// All that is to be linked.
+pub(crate) struct Inputs {
+    pub files: Vec<LinkInput>,
+    pub end_files: Vec<Object>,
+    /// The names of the shared objects that count only if they are used.
+    pub as_needed: FxHashSet<String>,
 }
 
 /// A file's name without its folder and its ending.
@@ -41,7 +53,7 @@ pub(crate) fn program_name(inputs: &[LinkInput]) -> String {
     match inputs.first() {
         Some(LinkInput::Object(object)) => stem(object.name),
         Some(LinkInput::Archive(archive)) => stem(archive.name),
-        None => "a".into(),
+        Some(LinkInput::Shared(_)) | None => "a".into(),
     }
 }
 
@@ -51,9 +63,9 @@ pub(crate) fn complete(
     options: &LinkOptions,
     embedded: Option<&dyn LibraryProvider>,
     cx: &Context,
-) -> Result<Vec<LinkInput>> {
+) -> Result<Inputs> {
     let start_files = read_objects(&options.start_files, cx)?;
-    let mut inputs: Vec<_> = start_files.into_iter().map(LinkInput::Object).collect();
+    let mut files: Vec<_> = start_files.into_iter().map(LinkInput::Object).collect();
     let mut whole: Vec<_> = options
         .whole_archives
         .iter()
@@ -64,55 +76,56 @@ pub(crate) fn complete(
             // An archive that is given again has nothing more to add.
             LinkInput::Archive(archive) if whole.contains(&archive.name) => {
                 whole.retain(|&name| name != archive.name);
-                inputs.extend(archive.objects()?.into_iter().map(LinkInput::Object));
+                files.extend(archive.objects()?.into_iter().map(LinkInput::Object));
             }
-            input => inputs.push(input),
+            input => files.push(input),
         }
     }
+    let search = Search {
+        folders: &options.search,
+        sysroot: options.sysroot.as_deref(),
+        is_static: options.is_static,
+        sources: cx.sources(),
+    };
+    let mut as_needed: FxHashSet<_> = options.as_needed.iter().cloned().collect();
     for library in &options.libraries {
-        match find_library(library, &options.search) {
-            Some(path) => inputs.push(read(&path, cx)?),
-            None if embedded.is_some_and(|embedded| embedded.stands_for(library)) => {}
-            None => {
-                let message = format!("cannot find `{}` for `-l{library}`", file_name(library));
-                return Err(Diagnostic::error(Origin::NONE, message)
-                    .help("name its folder with `-L`; shared libraries are not supported")
-                    .into());
+        let path = match search.library(library) {
+            Some(path) => path,
+            None if embedded.is_some_and(|embedded| embedded.stands_for(library)) => continue,
+            None => return Err(search.missing(library)),
+        };
+        for found in search.open(&path)? {
+            if found.is_as_needed || as_needed.contains(library) {
+                as_needed.insert(found.file.name().into());
             }
+            files.push(read(found.file)?);
         }
     }
-    Ok(inputs)
+    Ok(Inputs {
+        files,
+        end_files: read_objects(&options.end_files, cx)?,
+        as_needed,
+    })
 }
 
-/// The file that `-lNAME` means, in the first of `folders` that has it.
-pub fn find_library(name: &str, folders: &[PathBuf]) -> Option<PathBuf> {
-    let file_name = file_name(name);
-    folders
-        .iter()
-        .map(|folder| folder.join(&file_name))
-        .find(|path| path.is_file())
+pub(crate) fn read_file(path: &Path, cx: &Context) -> Result<Arc<SourceFile>> {
+    let file = cx.read_file(path);
+    file.map_err(|why| Error::new(format!("cannot read `{}`: {why}", path.display())))
 }
 
-fn file_name(library: &str) -> String {
-    library
-        .strip_prefix(':')
-        .map_or_else(|| format!("lib{library}.a"), String::from)
-}
-
-pub(crate) fn read_objects(paths: &[PathBuf], cx: &Context) -> Result<Vec<Object>> {
-    let read_object = |path: &PathBuf| match read(path, cx)? {
-        LinkInput::Object(object) => Ok(object),
-        LinkInput::Archive(_) => Err(Error::new(format!("`{}` is not an object", path.display()))),
+fn read_objects(paths: &[PathBuf], cx: &Context) -> Result<Vec<Object>> {
+    let read_object = |path: &PathBuf| {
+        let file = read_file(path, cx)?;
+        Object::from_elf(Name::new(file.name()), file.bytes())
     };
     paths.iter().map(read_object).collect()
 }
 
 /// The contents decide, because some of glibc's `.a` files are objects.
-fn read(path: &Path, cx: &Context) -> Result<LinkInput> {
-    let file = cx.read_file(path);
-    let file =
-        file.map_err(|why| Error::new(format!("cannot read `{}`: {why}", path.display())))?;
-    if elf_file_type(file.bytes()).is_some() {
+fn read(file: Arc<SourceFile>) -> Result<LinkInput> {
+    if is_shared_object(file.bytes()) {
+        Ok(LinkInput::Shared(Box::new(SharedObject::read(&file)?)))
+    } else if elf_file_type(file.bytes()).is_some() {
         Object::from_elf(Name::new(file.name()), file.bytes()).map(LinkInput::Object)
     } else {
         Archive::read(file).map(LinkInput::Archive)

@@ -1,12 +1,17 @@
-//! The linker of callpipe: `link` makes a static executable of objects and archives.
+//! The linker of callpipe: `link` makes an executable, and `link-shared` a shared object.
 //!
 //! Each phase reads what the earlier ones made:
 //!
 //! | Module | Question |
 //! |---|---|
-//! | `resolve` | Which files are needed, and which definition does each name mean? |
+//! | `inputs`, `search` | Which files do the options name? |
+//! | `resolve` | Which of them are needed, and which definition does each name mean? |
+//! | `synthesize` | What must the linker define: common symbols, and those such as `_end`? |
+//! | `exports` | Which symbols does the loader get to see, and which may it replace? |
 //! | `collect` | Which sections can the program reach? |
-//! | `synthesize` | What must the linker add: common symbols, the GOT, symbols such as `_end`? |
+//! | `unwind` | Which unwinding records still describe something? |
+//! | `indirect` | Which references go through the GOT, the PLT or a copy? |
+//! | `dynamic` | What does the loader need to be told? |
 //! | `place` | At which address does each section go? |
 //! | `relax` | Now that distances are known, which instructions can be shorter? |
 //! | `write` | What are the bytes, once every relocation is applied? |
@@ -16,71 +21,43 @@
 
 mod archive;
 mod collect;
+mod dynamic;
+pub mod embedded;
 mod executable;
+mod exports;
+mod indirect;
 mod inputs;
+mod options;
 mod place;
+mod program;
 mod relax;
 mod resolve;
+mod script;
+mod search;
+mod segments;
 mod services;
+mod shared;
 mod synthesize;
+mod unwind;
+mod version_script;
 mod write;
 
-use std::path::PathBuf;
-
-use callpipe_core::{About, Context, Name, Pass, Registration, Result, register};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use callpipe_core::{About, Context, Pass, Registration, Result, register};
 
 pub use archive::{Archive, ArchivePass};
 pub use executable::Executable;
-pub use inputs::{LinkInput, find_library};
+pub use inputs::LinkInput;
+pub use options::{LinkOptions, Strip, Symbolic};
+pub use program::Output;
+pub use search::{Found, Search};
 pub use services::{
-    Addresses, Conventions, GotEntry, LibraryProvider, LibraryService, LinkerService, Region,
-    RelocationError, Relocator,
+    Addresses, Conventions, GotEntry, LibraryProvider, LibraryService, LinkerService, Plt,
+    Reference, Region, RelocationError, Relocator, SlotKind,
 };
+pub use shared::{DynamicSymbol, Interface, SharedObject, Slot};
 
 /// The pass `link`.
 pub struct Link;
-
-/// The options of [`Link`].
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct LinkOptions {
-    /// Folders to search for libraries, as `-L` gives.
-    pub search: Vec<PathBuf>,
-    /// Libraries to link, as `-l` gives: `z` means `libz.a`, and `:name` means that very file.
-    pub libraries: Vec<String>,
-    /// The archives among the inputs of which every member is linked, as `--whole-archive` gives.
-    pub whole_archives: Vec<String>,
-    /// Objects to place before all others, such as `crt1.o`.
-    pub start_files: Vec<PathBuf>,
-    /// Objects to place after all others, the members of libraries included, such as `crtend.o`.
-    pub end_files: Vec<PathBuf>,
-    /// Takes the start-up code, and whatever else is still undefined, from the embedded C library.
-    pub embedded_library: bool,
-    /// The symbol at which the program starts.
-    pub entry: String,
-    /// Shortens calls and accesses to data that turn out to be near.
-    pub relax: bool,
-    /// Leaves out the sections that the program cannot reach.
-    pub gc_sections: bool,
-}
-
-impl Default for LinkOptions {
-    fn default() -> Self {
-        LinkOptions {
-            search: Vec::new(),
-            libraries: Vec::new(),
-            whole_archives: Vec::new(),
-            start_files: Vec::new(),
-            end_files: Vec::new(),
-            embedded_library: true,
-            entry: "_start".into(),
-            relax: true,
-            gc_sections: true,
-        }
-    }
-}
 
 register!(Registration::pass::<Link>());
 
@@ -94,34 +71,88 @@ impl Pass for Link {
     type Options = LinkOptions;
 
     fn run(inputs: Vec<LinkInput>, options: &LinkOptions, cx: &Context) -> Result<Executable> {
-        let relocator = &*cx.target().service::<LinkerService>()?.0;
-        let library = cx
-            .target()
-            .optional_service::<LibraryService>()
-            .filter(|_| options.embedded_library)
-            .map(|service| &*service.0);
-        let name = inputs::program_name(&inputs);
-        let inputs = inputs::complete(inputs, options, library, cx)?;
-        let end_files = inputs::read_objects(&options.end_files, cx)?;
-
-        let mut program = resolve::resolve(
-            inputs,
-            end_files,
-            Name::new(&options.entry),
-            relocator,
-            library,
-            cx,
-        )?;
-        let boundaries = synthesize::add_symbols(&mut program, relocator.conventions())?;
-        collect::collect(&mut program, &boundaries, options.gc_sections, cx)?;
-        let got = synthesize::add_got(&mut program, relocator);
-        let mut image = place::Image::arrange(&program, relocator.conventions(), boundaries, got);
-        image.assign_addresses(&mut program)?;
-        let bytes_saved = relax::relax(&mut program, &image, relocator, options.relax)?;
-        if bytes_saved > 0 {
-            image.assign_addresses(&mut program)?;
-        }
-        let bytes = write::write(&program, &image, relocator)?;
-        Ok(Executable::linked(name, bytes, program, image, bytes_saved))
+        link(inputs, false, options, cx)
     }
+}
+
+/// The pass `link-shared`.
+pub struct LinkShared;
+
+register!(Registration::pass::<LinkShared>());
+
+impl Pass for LinkShared {
+    const ABOUT: About = About::new(
+        "link-shared",
+        "Joins position-independent objects into a shared library, which the loader binds to a program.",
+    );
+    type In = Vec<LinkInput>;
+    type Out = SharedObject;
+    type Options = LinkOptions;
+
+    fn run(inputs: Vec<LinkInput>, options: &LinkOptions, cx: &Context) -> Result<SharedObject> {
+        SharedObject::new(link(inputs, true, options, cx)?)
+    }
+}
+
+fn link(
+    given: Vec<LinkInput>,
+    is_shared: bool,
+    options: &LinkOptions,
+    cx: &Context,
+) -> Result<Executable> {
+    let relocator = &*cx.target().service::<LinkerService>()?.0;
+    let library = cx
+        .target()
+        .optional_service::<LibraryService>()
+        .filter(|_| options.embedded_library)
+        .map(|service| &*service.0);
+    let name = inputs::program_name(&given);
+    let inputs = inputs::complete(given, options, library, cx)?;
+    let output = Output::choose(is_shared, &inputs.files, options)?;
+
+    let mut program = resolve::resolve(inputs, output, options, relocator, library, cx)?;
+    let boundaries = synthesize::add_symbols(&mut program, relocator.conventions())?;
+    let versions = exports::decide(&mut program, options, library, cx)?;
+    collect::collect(&mut program, &boundaries, options.gc_sections, cx)?;
+    let unwind_index = unwind::prune(&mut program)?;
+    let indirections = indirect::add(&mut program, relocator)?;
+    let tables = output
+        .is_dynamic()
+        .then(|| dynamic::Tables::add(&mut program, &indirections, versions, options, relocator));
+    let build_id = options
+        .build_id
+        .then(|| synthesize::add_build_id(&mut program));
+
+    let mut image =
+        place::Image::arrange(&program, relocator.conventions(), boundaries, options, cx);
+    // The loader's tables have the same size wherever things are, so a rough layout tells it.
+    if let Some(tables) = &tables {
+        image.assign_addresses(&mut program)?;
+        tables.fill(&mut program, &image, &indirections, relocator)?;
+    }
+    image.assign_addresses(&mut program)?;
+    let bytes_saved = relax::relax(&mut program, &image, relocator, options.relax)?;
+    if bytes_saved > 0 {
+        image.assign_addresses(&mut program)?;
+    }
+
+    indirections.fill(&mut program, &image, relocator);
+    if let Some(tables) = &tables {
+        tables.fill(&mut program, &image, &indirections, relocator)?;
+    }
+    if let Some(index) = &unwind_index {
+        index.fill(&mut program, &image)?;
+    }
+    let mut bytes = write::write(
+        &program,
+        &image,
+        &indirections,
+        tables.as_ref(),
+        options.strip,
+        relocator,
+    )?;
+    if let Some(note) = build_id {
+        synthesize::fill_build_id(&mut bytes, note, &image);
+    }
+    Ok(Executable::linked(name, bytes, program, image, bytes_saved))
 }

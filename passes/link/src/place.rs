@@ -3,21 +3,22 @@
 //! There are two segments. The first is the file's headers, the code and the constants; the second,
 //! which starts on a new page, is the variables, ending with those that start as zeros and take no
 //! room in the file. A byte's offset in the file is always its address minus the base address.
+//! Debugging sections are never loaded, so each counts its addresses from zero.
 
 use std::ops::Range;
 
-use callpipe_asm::SectionName;
-use callpipe_asm::object::{Definition, ElfWriter};
-use callpipe_core::{Error, Name, Result};
+use callpipe_asm::object::{Definition, ElfWriter, Symbol};
+use callpipe_asm::{SectionName, SymbolKind};
+use callpipe_core::{Context, Diagnostic, Error, Name, Origin, Result};
 use object::elf;
 use rustc_hash::FxHashMap;
 
-use crate::resolve::{Fate, Program, SymbolId};
-use crate::synthesize::{Boundary, Got, Landmark};
-use crate::{Addresses, Conventions, GotEntry, Region};
-
-/// Two loadable segments, the thread-local image and the permissions of the stack.
-pub(crate) const MAX_SEGMENTS: usize = 4;
+use crate::dynamic::DYNAMIC;
+use crate::indirect::PLT_SLOTS;
+use crate::program::{Program, SectionId, SymbolId};
+use crate::segments::most_segments;
+use crate::synthesize::{Boundary, Landmark};
+use crate::{Addresses, Conventions, GotEntry, LinkOptions, Region, Strip};
 
 const MAX_FILE_SIZE: u64 = 1 << 30;
 
@@ -47,6 +48,7 @@ pub(crate) enum Rank {
     Constants,
     ThreadData,
     ThreadZeros,
+    /// What only the loader writes.
     Tables,
     Data,
     SmallData,
@@ -55,7 +57,7 @@ pub(crate) enum Rank {
 }
 
 impl Rank {
-    fn of(section: &SectionName) -> Rank {
+    fn of(section: &SectionName, bind_now: bool) -> Rank {
         let name = section.name.as_str();
         match section {
             _ if section.is_thread_local() && section.is_zero_filled() => Rank::ThreadZeros,
@@ -65,9 +67,10 @@ impl Rank {
             _ if name == ".sdata" => Rank::SmallData,
             _ if !section.is_writable() && section.is_code() => Rank::Code,
             _ if !section.is_writable() => Rank::Constants,
-            _ if name.ends_with("_array") || name == ".data.rel.ro" || name == ".got" => {
+            _ if name.ends_with("_array") || matches!(name, ".data.rel.ro" | ".got" | DYNAMIC) => {
                 Rank::Tables
             }
+            _ if name == PLT_SLOTS && bind_now => Rank::Tables,
             _ => Rank::Data,
         }
     }
@@ -79,7 +82,7 @@ pub(crate) struct OutputSection {
     pub alignment: u64,
     pub addresses: Range<u64>,
     /// The file and the section of each input, in order.
-    pub inputs: Vec<(usize, usize)>,
+    pub inputs: Vec<SectionId>,
 }
 
 /// Where an input section is.
@@ -94,9 +97,12 @@ pub(crate) struct Placement {
 pub(crate) struct Image {
     pub conventions: Conventions,
     pub outputs: Vec<OutputSection>,
+    /// The debugging sections, which are numbered after `outputs`.
+    pub unloaded: Vec<OutputSection>,
     /// For each file and section, if it is kept.
     pub placements: Vec<Vec<Option<Placement>>>,
-    pub got: Got,
+    /// The end of the pages that the loader makes read-only once it has written them, if any.
+    pub relro_end: Option<u64>,
     pub read_only_end: u64,
     pub data: Range<u64>,
     /// The end of what the file holds.
@@ -105,6 +111,7 @@ pub(crate) struct Image {
     global_pointer: Option<u64>,
     thread_local_start: u64,
     code_alignment: u64,
+    has_relro: bool,
 }
 
 fn output_name(input: &str) -> &str {
@@ -128,63 +135,87 @@ fn priority(name: Name) -> u32 {
         .unwrap_or(u32::MAX)
 }
 
+/// Gathers input sections into output sections, by their names.
+fn merge(program: &Program, inputs: impl Iterator<Item = SectionId>) -> Vec<OutputSection> {
+    let kept_flags = (elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_EXECINSTR | elf::SHF_TLS).0 as u32;
+    let mut outputs: Vec<OutputSection> = Vec::new();
+    let mut by_name = FxHashMap::default();
+    for id in inputs {
+        let section = program.section(id);
+        let name = output_name(section.name.name.as_str());
+        let output = *by_name
+            .entry((name, section.name.is_thread_local()))
+            .or_insert_with(|| {
+                let name = SectionName {
+                    name: Name::new(name),
+                    flags: 0,
+                    entry_size: 0,
+                    unique: 0,
+                    group: None,
+                    ..section.name
+                };
+                outputs.push(OutputSection {
+                    name,
+                    rank: Rank::Data,
+                    alignment: 1,
+                    addresses: 0..0,
+                    inputs: Vec::new(),
+                });
+                outputs.len() - 1
+            });
+        let output = &mut outputs[output];
+        output.name.flags |= section.name.flags & kept_flags;
+        if output.name.is_zero_filled() {
+            output.name.kind = section.name.kind;
+        }
+        output.alignment = output.alignment.max(section.alignment.into());
+        output.inputs.push(id);
+    }
+    outputs
+}
+
+fn debugging_sections(program: &Program, cx: &Context) -> Vec<SectionId> {
+    let mut found = Vec::new();
+    for (file, contents) in program.files.iter().enumerate() {
+        let object = &contents.object;
+        let sections = object.sections.iter().enumerate().filter(|(_, section)| {
+            !section.name.is_allocated()
+                && !section.name.is_zero_filled()
+                && section.name.name.as_str().starts_with(".debug_")
+        });
+        if sections
+            .clone()
+            .any(|(_, section)| u64::from(section.name.flags) & elf::SHF_COMPRESSED.0 != 0)
+        {
+            let message = format!(
+                "the debugging information of `{}` is compressed, and so is left out",
+                object.name
+            );
+            cx.report(Diagnostic::warning(Origin::NONE, message));
+        } else {
+            found.extend(sections.map(|(index, _)| (file, index)));
+        }
+    }
+    found
+}
+
 impl Image {
     pub fn arrange(
         program: &Program,
-        conventions: Conventions,
+        mut conventions: Conventions,
         boundaries: Vec<Boundary>,
-        got: Got,
+        options: &LinkOptions,
+        cx: &Context,
     ) -> Image {
-        let kept_flags =
-            (elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_EXECINSTR | elf::SHF_TLS).0 as u32;
-        let mut outputs: Vec<OutputSection> = Vec::new();
-        let mut by_name = FxHashMap::default();
-        for (file_index, file) in program.files.iter().enumerate() {
-            for (index, section) in file
-                .object
-                .sections
-                .iter()
-                .enumerate()
-                .filter(|&(index, _)| file.fates[index] == Fate::Kept)
-            {
-                let name = output_name(section.name.name.as_str());
-                let output = *by_name
-                    .entry((name, section.name.is_thread_local()))
-                    .or_insert_with(|| {
-                        let name = SectionName {
-                            name: Name::new(name),
-                            flags: 0,
-                            entry_size: 0,
-                            unique: 0,
-                            group: None,
-                            ..section.name
-                        };
-                        outputs.push(OutputSection {
-                            name,
-                            rank: Rank::Data,
-                            alignment: 1,
-                            addresses: 0..0,
-                            inputs: Vec::new(),
-                        });
-                        outputs.len() - 1
-                    });
-                let output = &mut outputs[output];
-                output.name.flags |= section.name.flags & kept_flags;
-                if output.name.is_zero_filled() {
-                    output.name.kind = section.name.kind;
-                }
-                output.alignment = output.alignment.max(section.alignment.into());
-                output.inputs.push((file_index, index));
-            }
+        if program.output.is_position_independent() {
+            conventions.base_address = 0;
         }
+        let mut outputs = merge(program, program.kept_sections().map(|(id, _)| id));
         for output in &mut outputs {
-            output.rank = Rank::of(&output.name);
+            output.rank = Rank::of(&output.name, options.bind_now);
             // glibc's start files do not align their own entries.
             if output.rank == Rank::Tables {
-                output.alignment =
-                    output
-                        .alignment
-                        .max(if program.machine.is_64_bit { 8 } else { 4 });
+                output.alignment = output.alignment.max(program.word().into());
             }
             if matches!(output.name.name.as_str(), ".init_array" | ".fini_array") {
                 output.inputs.sort_by_cached_key(|&(file, index)| {
@@ -201,8 +232,9 @@ impl Image {
         let mut image = Image {
             conventions,
             outputs,
+            unloaded: Vec::new(),
             placements,
-            got,
+            relro_end: None,
             read_only_end: 0,
             data: 0..0,
             file_end: 0,
@@ -210,9 +242,37 @@ impl Image {
             global_pointer: None,
             thread_local_start: 0,
             code_alignment: 0,
+            has_relro: options.relro && program.output.is_dynamic(),
         };
         image.code_alignment = image.alignment_of(Rank::Code..=Rank::Code);
+        if options.strip == Strip::None {
+            image.unloaded = merge(program, debugging_sections(program, cx).into_iter());
+        }
+        for (index, output) in (image.outputs.len()..).zip(&mut image.unloaded) {
+            for &(file, input) in &output.inputs {
+                let address = output.addresses.end;
+                image.placements[file][input] = Some(Placement {
+                    output: index,
+                    address,
+                    region: Region::Other,
+                });
+                output.addresses.end += program.section((file, input)).bytes.len() as u64;
+            }
+        }
         image
+    }
+
+    pub fn output(&self, name: &str) -> Option<&OutputSection> {
+        self.outputs
+            .iter()
+            .find(|output| output.name.name.as_str() == name)
+    }
+
+    /// The address of a section that is in the program.
+    pub fn address_of(&self, (file, index): SectionId) -> u64 {
+        self.placements[file][index]
+            .expect("every input has been placed")
+            .address
     }
 
     pub fn ranked(
@@ -277,7 +337,7 @@ impl Image {
         } = self.conventions;
         let code_end = self.place(
             Rank::Code..=Rank::Code,
-            base_address + ElfWriter::headers_size(program.machine, MAX_SEGMENTS),
+            base_address + ElfWriter::headers_size(program.machine, most_segments(self, program)),
             program,
         );
         self.read_only_end = self.place(Rank::Constants..=Rank::Constants, code_end, program);
@@ -294,7 +354,15 @@ impl Image {
             thread_data_end,
             program,
         );
-        let small_start = self.place(Rank::Tables..=Rank::Data, thread_data_end, program);
+        let tables_end = self.place(Rank::Tables..=Rank::Tables, thread_data_end, program);
+        self.relro_end = self
+            .has_relro
+            .then(|| tables_end.next_multiple_of(page_size));
+        let small_start = self.place(
+            Rank::Data..=Rank::Data,
+            self.relro_end.unwrap_or(tables_end),
+            program,
+        );
         self.file_end = self.place(Rank::SmallData..=Rank::SmallData, small_start, program);
         self.data = data_start..self.place(Rank::SmallZeros..=Rank::Zeros, self.file_end, program);
         if self.file_end - base_address > MAX_FILE_SIZE {
@@ -328,10 +396,12 @@ impl Image {
                             .conventions
                             .global_pointer
                             .map_or(0, |(_, reach)| reach);
-                        *self.global_pointer.insert(
-                            (small_start + reach)
-                                .min((data_start + reach).max(self.data.end - reach)),
-                        )
+                        let value = (small_start + reach)
+                            .min((data_start + reach).max(self.data.end - reach));
+                        // The register is the executable's, and as in GNU ld only a fixed one uses it.
+                        self.global_pointer =
+                            (!program.output.is_position_independent()).then_some(value);
+                        value
                     }
                 };
         }
@@ -356,6 +426,22 @@ impl Image {
         located.unwrap_or((0, Region::Other))
     }
 
+    /// A symbol as the output's tables have it, unless its section has been left out.
+    pub fn final_symbol(&self, program: &Program, id: SymbolId) -> Option<Symbol> {
+        let mut symbol = *program.symbol(id);
+        if let Some(section) = symbol.section() {
+            symbol.definition =
+                Definition::Section(self.placements[id.file as usize][section]?.output as u32);
+            let start = if symbol.kind == SymbolKind::ThreadLocal {
+                self.thread_local_start
+            } else {
+                0
+            };
+            symbol.value = self.locate(program, Some(id)).0.wrapping_sub(start);
+        }
+        Some(symbol)
+    }
+
     /// The address of each symbol of a file.
     pub fn locate_symbols(&self, program: &Program, file: usize) -> Vec<(u64, Region)> {
         let count = program.files[file].object.symbols.len() as u32;
@@ -374,7 +460,7 @@ impl Image {
         placement: Placement,
         machine: callpipe_asm::object::Machine,
         symbols: &'a [(u64, Region)],
-        got_slot: &'a (dyn Fn(u32, GotEntry) -> u64 + Sync),
+        got_slot: &'a (dyn Fn(u32, GotEntry) -> Option<u64> + Sync),
     ) -> Addresses<'a> {
         Addresses {
             section: placement.address,

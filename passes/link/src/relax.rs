@@ -13,12 +13,12 @@ use rayon::prelude::*;
 
 use crate::Relocator;
 use crate::place::Image;
-use crate::resolve::Program;
+use crate::program::Program;
 use crate::write::relocation_error;
 
 /// Maps the offsets of a section before its deletions to those after.
 #[derive(Default)]
-struct Gaps {
+pub(crate) struct Gaps {
     /// Each deleted range, with the number of bytes deleted before it.
     gaps: Vec<(Range<u32>, u32)>,
     /// How many gaps start before the offset last asked for. Most questions come in order.
@@ -26,7 +26,7 @@ struct Gaps {
 }
 
 impl Gaps {
-    fn new(deletions: Vec<Range<u32>>) -> Gaps {
+    pub fn new(deletions: Vec<Range<u32>>) -> Gaps {
         let mut total = 0;
         let with_total = |range: Range<u32>| {
             let before = total;
@@ -40,7 +40,7 @@ impl Gaps {
     }
 
     #[inline]
-    fn moved(&mut self, offset: u64) -> u64 {
+    pub fn moved(&mut self, offset: u64) -> u64 {
         let starts_before = |index: usize| {
             self.gaps
                 .get(index)
@@ -63,7 +63,7 @@ impl Gaps {
     }
 
     /// Deletes the bytes, and gives their number.
-    fn close(&mut self, section: &mut Section) -> u64 {
+    pub fn close(&mut self, section: &mut Section) -> u64 {
         let ends = self
             .gaps
             .iter()
@@ -91,7 +91,7 @@ impl Gaps {
 }
 
 /// Moves the symbols of an object, and the references that count from the start of a section.
-fn move_symbols(object: &mut Object, gaps: &mut [Gaps]) {
+pub(crate) fn move_symbols(object: &mut Object, gaps: &mut [Gaps]) {
     let mut has_section_symbols = false;
     for symbol in &mut object.symbols {
         if let Some(section) = symbol.section() {
@@ -136,7 +136,7 @@ pub(crate) fn relax(
             }
         })
         .collect();
-    let no_got = |_, _| unreachable!("relaxation does not look at the global offset table");
+    let no_got = |_, _| None;
     let files = program
         .files
         .par_iter_mut()
@@ -149,7 +149,9 @@ pub(crate) fn relax(
             let mut saved = 0;
             for (index, placement) in placements.iter().enumerate() {
                 let section = &mut object.sections[index];
-                let Some(placement) = placement.filter(|_| section.name.is_code()) else {
+                let Some(placement) =
+                    placement.filter(|_| section.name.is_code() && section.name.is_allocated())
+                else {
                     continue;
                 };
                 let addresses = image.addresses(placement, object.machine, &symbols, &no_got);

@@ -1,334 +1,317 @@
-//! Symbol resolution: gives each global name one definition, and finds the files to link.
+//! Symbol resolution: finds the files to link, and so a definition for each global name.
 //!
-//! Objects are always linked. A member of a library is linked if it defines a name that is used and
-//! still undefined, and may in turn need more. Every library is open throughout, so their order
-//! matters only if two define the same name: the first wins, and the embedded library comes last.
+//! Objects are always linked. A member of an archive is linked if it defines a name that is used and
+//! still undefined, and may in turn need more. A shared object only promises that the loader will
+//! find the name. Every library is open throughout, so their order matters only if two define the
+//! same name: the first wins, and the embedded library comes last.
 
-use callpipe_asm::object::{Definition, Machine, Symbol};
-use callpipe_asm::{AssemblerService, Binding, Object};
+use std::path::Path;
+
+use callpipe_asm::object::Machine;
+use callpipe_asm::{AssemblerService, Binding, Object, Visibility};
 use callpipe_core::{Context, Diagnostic, Error, Name, Origin, Result};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{LibraryProvider, LinkInput, Relocator};
+use crate::inputs::Inputs;
+use crate::program::{Author, Import, Library, MAX_ERRORS, Output, Program};
+use crate::{Archive, LibraryProvider, LinkInput, LinkOptions, Relocator, SharedObject, embedded};
 
-pub(crate) const MAX_ERRORS: usize = 20;
+/// An archive's index, and that of a member in it.
+type Member = (usize, usize);
 
-/// Stands in [`File::globals`] for a local symbol.
-const LOCAL: u32 = u32::MAX;
-
-/// Who contributed a file.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Author {
-    User,
-    EmbeddedLibrary,
-    Linker,
-}
-
-/// What becomes of a section.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Fate {
-    /// It is left out, unless something turns out to need it.
-    Unreached,
-    /// It is in the program.
-    Kept,
-    /// Another file has a copy of it, or it is never loaded.
-    Discarded,
-}
-
-/// An object that is part of the link.
-pub(crate) struct File {
-    pub object: Object,
-    pub author: Author,
-    /// For each symbol, its index in [`Program::globals`].
-    globals: Vec<u32>,
-    /// For each section.
-    pub fates: Vec<Fate>,
-}
-
-/// A symbol of one file.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct SymbolId {
-    pub file: u32,
-    pub index: u32,
-}
-
-pub(crate) struct Global {
-    pub name: Name,
-    pub definition: Option<SymbolId>,
-    /// Whether some file cannot do without it. A weak reference does not make a library's member
-    /// part of the link.
-    is_needed: bool,
-}
-
-/// The files of a link, and its global symbols.
-pub(crate) struct Program {
-    pub files: Vec<File>,
-    pub globals: Vec<Global>,
-    pub machine: Machine,
-    pub entry: Name,
-    by_name: FxHashMap<Name, u32>,
-    /// The needed names that no library has been asked for yet.
-    wanted: Vec<u32>,
-    groups: FxHashSet<Name>,
-}
-
-/// Of two definitions the one with the greater precedence wins. The program's own come before the
-/// embedded library's, so that it can have a `getline` of its own, or replace `malloc`.
-fn precedence(symbol: &Symbol, author: Author) -> (bool, u8) {
-    let strength = match (symbol.binding, symbol.definition) {
-        (Binding::Weak, _) => 0,
-        (_, Definition::Common) => 1,
-        _ => 2,
-    };
-    (author != Author::EmbeddedLibrary, strength)
-}
-
-impl Program {
-    #[inline]
-    pub fn symbol(&self, id: SymbolId) -> &Symbol {
-        &self.files[id.file as usize].object.symbols[id.index as usize]
-    }
-
-    /// The symbol that a symbol of a file stands for: itself, or the winner among those of its
-    /// name. `None` if no file defines that name.
-    #[inline]
-    pub fn definition(&self, file: usize, index: u32) -> Option<SymbolId> {
-        match self.files[file].globals[index as usize] {
-            LOCAL => Some(SymbolId {
-                file: file as u32,
-                index,
-            }),
-            global => self.globals[global as usize].definition,
-        }
-    }
-
-    pub fn definition_of(&self, name: Name) -> Option<SymbolId> {
-        self.globals[*self.by_name.get(&name)? as usize].definition
-    }
-
-    fn global(&mut self, name: Name) -> u32 {
-        *self.by_name.entry(name).or_insert_with(|| {
-            self.globals.push(Global {
-                name,
-                definition: None,
-                is_needed: false,
-            });
-            self.globals.len() as u32 - 1
-        })
-    }
-
-    fn need(&mut self, global: u32) {
-        if !std::mem::replace(&mut self.globals[global as usize].is_needed, true) {
-            self.wanted.push(global);
-        }
-    }
-
-    /// Adds a file and its symbols. Gives an error for each name that now has two definitions.
-    pub fn add(&mut self, object: Object, author: Author) -> Vec<Diagnostic> {
-        let is_copy = |group: Name| self.groups.contains(&group);
-        let is_discarded = object
-            .sections
-            .iter()
-            .map(|section| !section.name.is_allocated() || section.name.group.is_some_and(is_copy));
-        let fates = is_discarded
-            .map(|is_discarded| {
-                if is_discarded {
-                    Fate::Discarded
-                } else {
-                    Fate::Unreached
-                }
-            })
-            .collect();
-        self.groups.extend(
-            object
-                .sections
-                .iter()
-                .filter_map(|section| section.name.group),
-        );
-        let globals = object
-            .symbols
-            .iter()
-            .map(|symbol| symbol.global_name().map_or(LOCAL, |name| self.global(name)))
-            .collect();
-        let file = self.files.len();
-        self.files.push(File {
-            object,
-            author,
-            globals,
-            fates,
-        });
-
-        let mut errors = Vec::new();
-        for index in 0..self.files[file].globals.len() {
-            let global = self.files[file].globals[index];
-            if global == LOCAL {
-                continue;
-            }
-            let id = SymbolId {
-                file: file as u32,
-                index: index as u32,
-            };
-            let symbol = *self.symbol(id);
-            let is_discarded = symbol
-                .section()
-                .is_some_and(|section| self.files[file].fates[section] == Fate::Discarded);
-            if symbol.definition != Definition::Undefined && !is_discarded {
-                errors.extend(self.define(global, id));
-            } else if symbol.binding != Binding::Weak {
-                self.need(global);
-            }
-        }
-        errors
-    }
-
-    fn define(&mut self, global: u32, new: SymbolId) -> Option<Diagnostic> {
-        let old = *self.globals[global as usize].definition.get_or_insert(new);
-        let [old_precedence, new_precedence] =
-            [old, new].map(|id| precedence(self.symbol(id), self.files[id.file as usize].author));
-        let symbol = *self.symbol(new);
-        if new_precedence > old_precedence {
-            self.globals[global as usize].definition = Some(new);
-        } else if old != new && new_precedence == old_precedence && symbol.binding != Binding::Weak
-        {
-            if symbol.definition != Definition::Common {
-                return Some(self.duplicate(old, new));
-            }
-            // Common symbols merge into one that is large and aligned enough for all.
-            let merged = &mut self.files[old.file as usize].object.symbols[old.index as usize];
-            (merged.size, merged.value) =
-                (merged.size.max(symbol.size), merged.value.max(symbol.value));
-        }
-        None
-    }
-
-    fn duplicate(&self, first: SymbolId, second: SymbolId) -> Diagnostic {
-        let file_name = |id: SymbolId| self.files[id.file as usize].object.name;
-        let (name, origin) = (self.symbol(second).name, self.symbol(second).origin);
-        Diagnostic::error(
-            origin,
-            format!(
-                "`{name}` is defined twice, the second time in `{}`",
-                file_name(second)
-            ),
-        )
-        .note(
-            self.symbol(first).origin,
-            format!("it is first defined in `{}`", file_name(first)),
-        )
-    }
+struct Resolver<'a> {
+    program: Program,
+    archives: Vec<Archive>,
+    /// The names whose first offer comes from an archive.
+    members: FxHashMap<Name, Member>,
+    /// The first shared object to offer each name.
+    imports: FxHashMap<Name, Import>,
+    extracted: FxHashSet<Member>,
+    relocator: &'a dyn Relocator,
+    cx: &'a Context<'a>,
 }
 
 pub(crate) fn resolve(
-    inputs: Vec<LinkInput>,
-    mut end_files: Vec<Object>,
-    entry: Name,
+    mut inputs: Inputs,
+    output: Output,
+    options: &LinkOptions,
     relocator: &dyn Relocator,
-    library: Option<&dyn LibraryProvider>,
+    embedded: Option<&dyn LibraryProvider>,
     cx: &Context,
 ) -> Result<Program> {
     let instruction_set = AssemblerService::of(cx.target())?;
     let mut machine = instruction_set.machine(instruction_set.default_mode().features);
     // With no library to compile for the target's ABI, the objects need only agree with each other.
-    if let (None, Some(LinkInput::Object(first))) = (library, inputs.first()) {
+    if let (None, Some(LinkInput::Object(first))) = (embedded, inputs.files.first()) {
         machine.flags = first.machine.flags;
     }
-    let (files, globals, by_name, wanted, groups) = Default::default();
-    let mut program = Program {
-        files,
-        globals,
-        machine,
-        entry,
-        by_name,
-        wanted,
-        groups,
+    let mut resolver = Resolver {
+        program: Program::new(output, machine, options),
+        archives: Vec::new(),
+        members: FxHashMap::default(),
+        imports: FxHashMap::default(),
+        extracted: FxHashSet::default(),
+        relocator,
+        cx,
     };
-    let entry = program.global(entry);
-    program.need(entry);
-    let add = |program: &mut Program, object: Object, author| {
-        let merged = relocator.merge_machines(program.machine, object.machine);
-        program.machine = merged.map_err(|why| {
-            Error::at(
-                Origin::NONE,
-                format!("cannot link `{}`: {why}", object.name),
-            )
-        })?;
-        program
-            .add(object, author)
-            .into_iter()
+    let mut early_archives = 0;
+    for input in inputs.files {
+        match input {
+            LinkInput::Object(object) => resolver.add(object, Author::User)?,
+            LinkInput::Archive(archive) => {
+                let is_early =
+                    early_archives == resolver.archives.len() && !resolver.has_use_for(&archive);
+                early_archives += usize::from(is_early);
+                resolver.add_archive(archive);
+            }
+            LinkInput::Shared(library) => {
+                let is_needed = !inputs.as_needed.contains(&library.file.name);
+                resolver.add_library(*library, is_needed, options)?;
+            }
+        }
+    }
+    resolver.warn_of_early_archives(early_archives);
+
+    let mut missing = Vec::new();
+    while !resolver.program.wanted.is_empty() || !inputs.end_files.is_empty() {
+        missing.extend(resolver.search_libraries()?);
+        if !inputs.end_files.is_empty() {
+            for object in std::mem::take(&mut inputs.end_files) {
+                resolver.add(object, Author::User)?;
+            }
+        } else if let Some(embedded) = embedded {
+            // A dynamic executable holds only the start-up code, and a shared object nothing.
+            let is_copied = |name: &mut Name| {
+                !output.is_dynamic() || output != Output::Shared && embedded.is_start_up(*name)
+            };
+            missing.retain(|&name| resolver.is_undefined(name));
+            let names: Vec<_> = missing.extract_if(.., is_copied).collect();
+            for object in embedded.members_defining(&names, output.is_dynamic(), cx)? {
+                resolver.add(object, Author::EmbeddedLibrary)?;
+            }
+        }
+    }
+    if cx.error_count() > 0 {
+        return Err(Error::reported());
+    }
+    if output.is_dynamic() {
+        if embedded.is_some() {
+            missing.retain(|&name| resolver.is_undefined(name));
+            let library =
+                embedded::shared_object(missing, &|name| !resolver.is_undefined(name), cx)?;
+            resolver.add_library(library, false, options)?;
+            // What it uses in turn is the loader's business.
+            let added = resolver.program.libraries.len() - 1;
+            resolver.program.libraries[added].is_needed = true;
+        }
+        resolver.import_the_rest();
+    }
+    Ok(resolver.program)
+}
+
+impl Resolver<'_> {
+    fn is_undefined(&self, name: Name) -> bool {
+        self.program.definition_of(name).is_none()
+    }
+
+    fn merged_machine(&self, file: &str, machine: Machine) -> Result<Machine> {
+        let merged = self.relocator.merge_machines(self.program.machine, machine);
+        merged.map_err(|why| Error::new(format!("cannot link `{file}`: {why}")))
+    }
+
+    fn add(&mut self, object: Object, author: Author) -> Result<()> {
+        self.program.machine = self.merged_machine(object.name.as_str(), object.machine)?;
+        let errors = self.program.add(object, author).into_iter();
+        errors
             .take(MAX_ERRORS)
-            .for_each(|error| cx.report(error));
-        if cx.error_count() < MAX_ERRORS {
+            .for_each(|error| self.cx.report(error));
+        if self.cx.error_count() < MAX_ERRORS {
             Ok(())
         } else {
             Err(Error::reported())
         }
-    };
+    }
 
-    let mut archives = Vec::new();
-    let mut offered = FxHashMap::default();
-    for input in inputs {
-        match input {
-            LinkInput::Object(object) => add(&mut program, object, Author::User)?,
-            LinkInput::Archive(archive) => {
-                for &(name, member) in &archive.index {
-                    offered.entry(name).or_insert((archives.len(), member));
+    fn add_archive(&mut self, archive: Archive) {
+        for &(name, member) in archive
+            .index
+            .iter()
+            .filter(|(name, _)| !self.imports.contains_key(name))
+        {
+            self.members
+                .entry(name)
+                .or_insert((self.archives.len(), member));
+        }
+        self.archives.push(archive);
+    }
+
+    fn add_library(
+        &mut self,
+        SharedObject { file, interface }: SharedObject,
+        is_needed: bool,
+        options: &LinkOptions,
+    ) -> Result<()> {
+        self.merged_machine(&file.name, interface.machine)?;
+        let path = Path::new(&file.name);
+        let is_searched = options
+            .search
+            .iter()
+            .any(|folder| Some(&**folder) == path.parent());
+        let file_name = path
+            .file_name()
+            .filter(|_| is_searched)
+            .unwrap_or(path.as_os_str());
+        let name = interface
+            .soname
+            .unwrap_or_else(|| Name::new(&file_name.to_string_lossy()));
+        let libraries = &mut self.program.libraries;
+        let library = libraries
+            .iter()
+            .position(|known| known.name == name)
+            .unwrap_or(libraries.len());
+        if library == libraries.len() {
+            for (symbol, export) in (0..)
+                .zip(&interface.symbols)
+                .filter(|(_, symbol)| symbol.is_exported)
+            {
+                let plain = (!export.is_superseded).then_some(export.name);
+                let versioned = export
+                    .version
+                    .map(|version| Name::new(&format!("{}@{version}", export.name)));
+                for name in plain.into_iter().chain(versioned) {
+                    self.imports.entry(name).or_insert(Import {
+                        library: library as u32,
+                        symbol,
+                    });
                 }
-                archives.push(archive);
+            }
+            libraries.push(Library {
+                path: path.into(),
+                name,
+                interface,
+                is_needed: false,
+            });
+        }
+        if is_needed {
+            self.need_library(library);
+        }
+        Ok(())
+    }
+
+    /// What a library uses is looked for as well, though only the loader can insist on it.
+    fn need_library(&mut self, index: usize) {
+        let library = &mut self.program.libraries[index];
+        if !std::mem::replace(&mut library.is_needed, true) {
+            let uses = library.interface.imports().filter(|symbol| !symbol.is_weak);
+            for name in uses.map(|symbol| symbol.name).collect::<Vec<_>>() {
+                let global = self.program.global(name);
+                self.program.wanted.push(global);
             }
         }
     }
 
-    let mut extracted = FxHashSet::default();
-    let mut left_for_library = Vec::new();
-    let is_undefined = |program: &Program, name: Name| program.definition_of(name).is_none();
-    loop {
-        let wanted = std::mem::take(&mut program.wanted)
-            .into_iter()
-            .map(|global| program.globals[global as usize].name);
-        let (in_archives, elsewhere): (Vec<_>, Vec<_>) = wanted
-            .filter(|&name| is_undefined(&program, name))
-            .partition(|name| offered.contains_key(name));
-        left_for_library.extend(elsewhere);
-        if !in_archives.is_empty() {
-            // Members are parsed in parallel and added in order. One may define what a later one
-            // was wanted for, and the later one is then left out, as if they came one by one.
-            let mut candidates = FxHashSet::default();
-            let members: Vec<_> = in_archives
-                .iter()
-                .map(|name| offered[name])
-                .filter(|&member| candidates.insert(member))
-                .collect();
-            let mut parsed: FxHashMap<_, _> = members
-                .into_par_iter()
-                .map(|(archive, member)| ((archive, member), archives[archive].extract(member)))
-                .collect();
-            for name in in_archives {
-                if is_undefined(&program, name)
-                    && extracted.insert(offered[&name])
-                    && let Some(object) = parsed.remove(&offered[&name])
+    /// Whether a linker that reads each file once, in order, would take anything from the archive.
+    fn has_use_for(&self, archive: &Archive) -> bool {
+        archive
+            .index
+            .iter()
+            .any(|&(name, _)| self.program.find(name).is_some() && self.is_undefined(name))
+    }
+
+    /// Such a linker would have passed over the first `count` archives, and then failed.
+    fn warn_of_early_archives(&self, count: usize) {
+        if count == 0 {
+            return;
+        }
+        let later = self.archives[count..]
+            .iter()
+            .flat_map(|archive| &archive.index);
+        let later: FxHashSet<_> = later
+            .map(|(name, _)| name)
+            .chain(self.imports.keys())
+            .collect();
+        let mut warned = FxHashSet::default();
+        for file in &self.program.files {
+            for symbol in &file.object.symbols {
+                if let Some(name) = symbol
+                    .global_name()
+                    .filter(|name| self.is_undefined(*name) && !later.contains(name))
+                    && symbol.binding != Binding::Weak
+                    && let Some(&(archive, _)) = self.members.get(&name)
+                    && warned.insert(archive)
                 {
-                    add(&mut program, object?, Author::User)?;
+                    let (archive, user) = (self.archives[archive].name, file.object.name);
+                    let message = format!(
+                        "`{archive}` is given too early: `{user}` comes later, and needs its `{name}`"
+                    );
+                    let help =
+                        "give each archive after the files that use it; GNU ld would not link this";
+                    self.cx
+                        .report(Diagnostic::warning(Origin::NONE, message).help(help));
                 }
             }
-            continue;
         }
-        if !end_files.is_empty() {
-            for object in std::mem::take(&mut end_files) {
-                add(&mut program, object, Author::User)?;
+    }
+
+    /// Gets all that is wanted from the archives and shared objects, and gives the names that they lack.
+    fn search_libraries(&mut self) -> Result<Vec<Name>> {
+        let mut missing = Vec::new();
+        while !self.program.wanted.is_empty() {
+            let mut in_archives = Vec::new();
+            for index in std::mem::take(&mut self.program.wanted) {
+                let global = &self.program.globals[index as usize];
+                if global.definition.is_some() {
+                    continue;
+                } else if let Some(&member) = self.members.get(&global.name) {
+                    in_archives.push((global.name, member));
+                } else if let Some(import) = self.imports.get(&global.name) {
+                    let (library, libraries) = (import.library as usize, &self.program.libraries);
+                    let brings_it = |other: &Library| {
+                        other.is_needed && other.interface.needed.contains(&libraries[library].name)
+                    };
+                    if global.is_needed || !libraries.iter().any(brings_it) {
+                        self.need_library(library);
+                    }
+                } else if global.is_needed {
+                    missing.push(global.name);
+                }
             }
-            continue;
+            self.extract(in_archives)?;
         }
-        left_for_library.retain(|&name| is_undefined(&program, name));
-        let Some(library) = library.filter(|_| !left_for_library.is_empty()) else {
-            return if cx.error_count() == 0 {
-                Ok(program)
-            } else {
-                Err(Error::reported())
-            };
-        };
-        for object in library.members_defining(&std::mem::take(&mut left_for_library), cx)? {
-            add(&mut program, object, Author::EmbeddedLibrary)?;
+        Ok(missing)
+    }
+
+    /// Members are parsed in parallel and added in order. One may define what a later one was
+    /// wanted for, and the later one is then left out, as if they came one by one.
+    fn extract(&mut self, wanted: Vec<(Name, Member)>) -> Result<()> {
+        let members: FxHashSet<_> = wanted.iter().map(|&(_, member)| member).collect();
+        let archives = &self.archives;
+        let mut parsed: FxHashMap<_, _> = Vec::from_iter(members)
+            .into_par_iter()
+            .map(|(archive, member)| ((archive, member), archives[archive].extract(member)))
+            .collect();
+        for (name, member) in wanted {
+            if self.is_undefined(name)
+                && self.extracted.insert(member)
+                && let Some(object) = parsed.remove(&member)
+            {
+                self.add(object?, Author::User)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Binds each name that no object defines to the shared object that offers it.
+    fn import_the_rest(&mut self) {
+        let Program {
+            globals, libraries, ..
+        } = &mut self.program;
+        for global in globals.iter_mut().filter(|global| {
+            global.definition.is_none() && global.visibility == Visibility::Default
+        }) {
+            let offer = self.imports.get(&global.name).copied();
+            global.import = offer.filter(|import| libraries[import.library as usize].is_needed);
         }
     }
 }

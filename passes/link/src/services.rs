@@ -18,6 +18,58 @@ pub struct Conventions {
     pub global_pointer: Option<(&'static str, u64)>,
     /// What the psABI subtracts from the offset that is passed to `__tls_get_addr`.
     pub tls_offset_bias: u64,
+    /// The sizes of the header of the procedure linkage table, and of each stub.
+    pub plt_sizes: (u32, u32),
+}
+
+/// What a type of relocation needs to know about its symbol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reference {
+    /// A place to jump to, for which a stub will do.
+    Call,
+    /// Where its slot in the global offset table is.
+    Slot(GotEntry),
+    /// Its address, as a whole word that a loader could write.
+    Pointer,
+    /// Its address, in any other form.
+    Address,
+    /// Its distance from the place.
+    Distance,
+    /// Its distance from the thread pointer.
+    ThreadOffset,
+    /// Nothing that loading could change.
+    Other,
+}
+
+/// What the loader is asked to put in a place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SlotKind {
+    /// A symbol's address.
+    Address,
+    /// An address in the same file.
+    Relative,
+    /// A function's address, for its stub.
+    Call,
+    /// The contents of a library's variable.
+    Copy,
+    /// A thread-local variable's distance from the thread pointer.
+    ThreadOffset,
+    /// The number of the file that has a thread-local variable.
+    Module,
+    /// The variable's offset among those of that file.
+    ModuleOffset,
+}
+
+/// Where the parts of a procedure linkage table are.
+pub struct Plt {
+    /// The target that it is for.
+    pub machine: Machine,
+    /// The address of the header, which the stubs follow.
+    pub code: u64,
+    /// The address of the slots that the loader keeps for itself.
+    pub reserved: u64,
+    /// The address of each stub's slot.
+    pub slots: Vec<u64>,
 }
 
 /// What a slot of the global offset table holds.
@@ -66,7 +118,7 @@ pub struct Addresses<'a> {
     /// How much a distance within [`Region::Code`] can grow, through alignment, as code shrinks.
     pub slack: u64,
     pub(crate) symbols: &'a [(u64, Region)],
-    pub(crate) got_slot: &'a (dyn Fn(u32, GotEntry) -> u64 + Sync),
+    pub(crate) got_slot: &'a (dyn Fn(u32, GotEntry) -> Option<u64> + Sync),
 }
 
 impl Addresses<'_> {
@@ -82,8 +134,8 @@ impl Addresses<'_> {
         self.symbols[symbol as usize].1
     }
 
-    /// The address of the symbol's slot in the global offset table.
-    pub fn got_slot(&self, symbol: u32, entry: GotEntry) -> u64 {
+    /// The address of the symbol's slot in the global offset table. Only loaded sections get slots.
+    pub fn got_slot(&self, symbol: u32, entry: GotEntry) -> Option<u64> {
         (self.got_slot)(symbol, entry)
     }
 }
@@ -99,8 +151,17 @@ pub trait Relocator: Send + Sync {
     /// The attributes of a program, given the sections of its objects that are not loaded.
     fn merge_attributes(&self, sections: &mut dyn Iterator<Item = &Section>) -> Option<Section>;
 
-    /// The slot that a type of relocation needs.
-    fn got_entry(&self, kind: u32) -> Option<GotEntry>;
+    /// What a type of relocation needs.
+    fn reference(&self, kind: u32, machine: Machine) -> Reference;
+
+    /// The type of relocation that asks the loader for something.
+    fn slot_type(&self, kind: SlotKind, machine: Machine) -> u32;
+
+    /// The code of a procedure linkage table.
+    fn plt(&self, plt: &Plt) -> Vec<u8>;
+
+    /// The path of the loader on a Linux system with glibc.
+    fn system_loader(&self, machine: Machine) -> String;
 
     /// Rewrites instructions and relocations of a section of code, and gives the bytes that are no
     /// longer needed, in order. Padding for alignment is trimmed even if `may_shorten` is false.
@@ -129,8 +190,19 @@ pub trait LibraryProvider: Send + Sync {
     /// Whether it is what `-lNAME` asks for.
     fn stands_for(&self, name: &str) -> bool;
 
+    /// Whether any member defines the symbol.
+    fn defines(&self, symbol: Name) -> bool;
+
+    /// Whether the symbol belongs to the start-up code, which even a dynamic executable holds itself.
+    fn is_start_up(&self, symbol: Name) -> bool;
+
     /// The members that define any of the symbols, each once and in an order that does not vary.
-    fn members_defining(&self, symbols: &[Name], cx: &Context) -> Result<Vec<Object>>;
+    fn members_defining(
+        &self,
+        symbols: &[Name],
+        is_position_independent: bool,
+        cx: &Context,
+    ) -> Result<Vec<Object>>;
 }
 
 /// The service by which a crate provides the embedded C library.

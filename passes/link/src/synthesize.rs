@@ -1,12 +1,20 @@
 //! What the linker itself adds to a program. Each addition is an object like any other.
 
 use callpipe_asm::object::{Definition, Section, Symbol, SymbolName};
-use callpipe_asm::{Binding, Object, SectionName};
+use callpipe_asm::{Binding, SectionName, Visibility};
 use callpipe_core::{Error, Name, Result};
-use rustc_hash::{FxHashMap, FxHashSet};
+use object::elf;
+use rustc_hash::FxHashSet;
 
-use crate::resolve::{Author, Fate, Program, SymbolId};
-use crate::{Conventions, GotEntry, Relocator};
+use crate::Conventions;
+use crate::dynamic::DYNAMIC;
+use crate::place::Image;
+use crate::program::{Program, SectionId, SymbolId};
+
+pub(crate) const BUILD_ID: &str = ".note.gnu.build-id";
+
+/// As long as the SHA-1 hash that GNU ld uses.
+const BUILD_ID_BYTES: usize = 20;
 
 /// A place in the executable that a symbol can name.
 #[derive(Clone, Copy)]
@@ -55,6 +63,7 @@ fn landmark(name: &str, conventions: Conventions, sections: &FxHashSet<Name>) ->
         "__DATA_BEGIN__" => Some(Landmark::StartOfData),
         "edata" | "_edata" | "__bss_start" => Some(Landmark::EndOfFileData),
         "end" | "_end" | "__BSS_END__" => Some(Landmark::End),
+        "_DYNAMIC" => existing(DYNAMIC).map(Landmark::StartOf),
         "_GLOBAL_OFFSET_TABLE_" => Some(Landmark::StartOf(Name::new(".got"))),
         _ if conventions
             .global_pointer
@@ -72,27 +81,26 @@ fn landmark(name: &str, conventions: Conventions, sections: &FxHashSet<Name>) ->
     }
 }
 
-fn empty_object(program: &Program) -> Object {
-    Object {
-        name: Name::new("(linker)"),
-        machine: program.machine,
-        sections: Vec::new(),
-        symbols: vec![Symbol::new(SymbolName::None)],
-    }
-}
-
 /// Gives room to common symbols, and defines the landmarks that the program uses.
 pub(crate) fn add_symbols(
     program: &mut Program,
     conventions: Conventions,
 ) -> Result<Vec<Boundary>> {
+    let dynamic = program.output.is_dynamic().then(|| Name::new(DYNAMIC));
     let sections = program
         .files
         .iter()
         .flat_map(|file| &file.object.sections)
         .map(|section| section.name.name)
+        .chain(dynamic)
         .collect();
-    let mut object = empty_object(program);
+    let (mut new_sections, mut symbols) = (Vec::new(), Vec::new());
+    // Each executable and shared object has landmarks of its own.
+    let visibility = if program.output.is_dynamic() {
+        Visibility::Hidden
+    } else {
+        Visibility::Default
+    };
     let mut boundaries = Vec::new();
     for global in &program.globals {
         match global.definition.map(|id| *program.symbol(id)) {
@@ -108,13 +116,13 @@ pub(crate) fn add_symbols(
                         format!("`{}` is larger than 4 GiB", global.name),
                     )
                 })?;
-                let definition = Definition::Section(object.sections.len() as u32);
-                object.sections.push(Section::zeroed(
+                let definition = Definition::Section(new_sections.len() as u32);
+                new_sections.push(Section::zeroed(
                     SectionName::standard(".bss"),
                     size,
                     common.value as u32,
                 ));
-                object.symbols.push(Symbol {
+                symbols.push(Symbol {
                     definition,
                     value: 0,
                     binding: Binding::Global,
@@ -128,68 +136,35 @@ pub(crate) fn add_symbols(
                 };
                 let symbol = SymbolId {
                     file: program.files.len() as u32,
-                    index: object.symbols.len() as u32,
+                    index: symbols.len() as u32 + 1,
                 };
                 boundaries.push(Boundary { symbol, landmark });
-                object.symbols.push(Symbol {
+                symbols.push(Symbol {
                     definition: Definition::Absolute,
+                    visibility,
                     binding: Binding::Global,
                     ..Symbol::new(SymbolName::Named(global.name))
                 });
             }
         }
     }
-    // These take the place of common or missing definitions, so none is a duplicate.
-    program.add(object, Author::Linker);
+    program.add_own(new_sections, symbols);
     Ok(boundaries)
 }
 
-/// The global offset table: addresses that position-independent code loads rather than computes.
-/// In a static executable the linker fills in all of them.
-pub(crate) struct Got {
-    /// The file whose only section is the table.
-    pub file: usize,
-    /// The offset of each slot. An undefined weak symbol has no definition.
-    pub slots: FxHashMap<(Option<SymbolId>, GotEntry), u32>,
+/// Adds a note that will identify the file. The sizes of its two parts and its type come first.
+pub(crate) fn add_build_id(program: &mut Program) -> SectionId {
+    let header = [4, BUILD_ID_BYTES as u32, elf::NT_GNU_BUILD_ID.0].map(u32::to_le_bytes);
+    let bytes = [header.as_flattened(), b"GNU\0", &[0; BUILD_ID_BYTES]].concat();
+    program.add_section(
+        Section::with_bytes(SectionName::for_data(BUILD_ID, false), bytes, 4),
+        Vec::new(),
+    )
 }
 
-pub(crate) fn add_got(program: &mut Program, relocator: &dyn Relocator) -> Got {
-    let word = if program.machine.is_64_bit { 8 } else { 4 };
-    // Looked up once for each type, not once for each relocation.
-    let entries: Vec<_> = (0..256).map(|kind| relocator.got_entry(kind)).collect();
-    let mut slots = FxHashMap::default();
-    let mut size = 0;
-    for (index, file) in program.files.iter().enumerate() {
-        let kept = file
-            .object
-            .sections
-            .iter()
-            .zip(&file.fates)
-            .filter(|&(_, &fate)| fate == Fate::Kept);
-        for relocation in kept.flat_map(|(section, _)| &section.relocations) {
-            if let Some(&Some(entry)) = entries.get(relocation.kind as usize) {
-                slots
-                    .entry((program.definition(index, relocation.symbol), entry))
-                    .or_insert_with(|| {
-                        let length = if entry == GotEntry::ModuleAndOffset {
-                            2 * word
-                        } else {
-                            word
-                        };
-                        size += length;
-                        size - length
-                    });
-            }
-        }
-    }
-    let mut object = empty_object(program);
-    object.sections.push(Section::zeroed(
-        SectionName::for_data(".got", true),
-        size,
-        word,
-    ));
-    let file = program.files.len();
-    program.add(object, Author::Linker);
-    program.files[file].fates[0] = Fate::Kept;
-    Got { file, slots }
+/// Ends the note with a hash of the finished file.
+pub(crate) fn fill_build_id(file: &mut [u8], note: SectionId, image: &Image) {
+    let hash = blake3::hash(file);
+    let start = (image.address_of(note) - image.conventions.base_address) as usize + 16;
+    file[start..][..BUILD_ID_BYTES].copy_from_slice(&hash.as_bytes()[..BUILD_ID_BYTES]);
 }

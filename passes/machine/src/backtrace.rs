@@ -55,31 +55,42 @@ impl fmt::Display for Frame {
     }
 }
 
-/// The functions of a process's executable, in order.
+/// The functions of a process's executable and libraries, in order.
 #[derive(Debug, Default)]
 pub struct Symbols<'a>(Vec<(Range<u64>, &'a str)>);
 
 impl<'a> Symbols<'a> {
-    /// Reads the symbol table. A stripped or damaged one gives no names.
+    /// Reads the symbol tables. A stripped file has only its exported names, and a damaged one none.
     pub fn of(process: &'a Process) -> Symbols<'a> {
-        let Ok(file) = object::File::parse(&process.executable.bytes[..]) else {
+        let each = process
+            .files()
+            .flat_map(|(file, bias)| Symbols::of_file(&file.bytes, bias).0);
+        let mut all: Vec<_> = each.collect();
+        all.sort_by_key(|(range, _)| range.start);
+        Symbols(all)
+    }
+
+    fn of_file(bytes: &'a [u8], bias: u64) -> Symbols<'a> {
+        let Ok(file) = object::File::parse(bytes) else {
             return Symbols::default();
         };
-        let in_code = file.symbols().filter_map(|symbol| {
-            let section = file.section_by_index(symbol.section_index()?).ok()?;
-            let name = symbol
-                .name()
-                .ok()
-                .filter(|name| !name.is_empty() && !name.starts_with(['$', '.']))?;
-            // A label of hand-written code has no size, and reaches to the next one.
-            let end = match symbol.size() {
-                0 => section.address().checked_add(section.size())?,
-                size => symbol.address().checked_add(size)?,
-            };
-            let range =
-                symbol.address().checked_add(process.bias)?..end.checked_add(process.bias)?;
-            (section.kind() == SectionKind::Text).then_some((range, name, symbol.size() == 0))
-        });
+        let in_code = file
+            .symbols()
+            .chain(file.dynamic_symbols())
+            .filter_map(|symbol| {
+                let section = file.section_by_index(symbol.section_index()?).ok()?;
+                let name = symbol
+                    .name()
+                    .ok()
+                    .filter(|name| !name.is_empty() && !name.starts_with(['$', '.']))?;
+                // A label of hand-written code has no size, and reaches to the next one.
+                let end = match symbol.size() {
+                    0 => section.address().checked_add(section.size())?,
+                    size => symbol.address().checked_add(size)?,
+                };
+                let range = symbol.address().checked_add(bias)?..end.checked_add(bias)?;
+                (section.kind() == SectionKind::Text).then_some((range, name, symbol.size() == 0))
+            });
         let mut found: Vec<_> = in_code.collect();
         // Of several names for a function, the shortest is usually the public one.
         found.sort_by_key(|(range, name, is_label)| (range.start, *is_label, name.len()));

@@ -19,7 +19,7 @@ use crate::machine::{Ending, Engine, Limit, Machine};
 use crate::memory::{Access, MapError, Memory, MemoryFault, PAGE_SIZE};
 use crate::outcome::Outcome;
 use crate::personality::Linux;
-use crate::process::Process;
+use crate::process::{Library, Process};
 use crate::profile::{Counts, Profile};
 use crate::source_map::SourceMap;
 use crate::trace::Trace;
@@ -60,7 +60,7 @@ impl Pass for Execute {
     type Out = Outcome;
     type Options = ExecuteOptions;
 
-    fn run(process: Process, options: &ExecuteOptions, cx: &Context) -> Result<Outcome> {
+    fn run(mut process: Process, options: &ExecuteOptions, cx: &Context) -> Result<Outcome> {
         let cannot_run = |why: &dyn std::fmt::Display| {
             Error::new(format!("cannot run `{}`: {why}", process.executable.name))
         };
@@ -82,14 +82,11 @@ impl Pass for Execute {
         };
         let mut linux =
             Linux::new(Kernel::new(cx.guest(), bits, heap).map_err(|error| cannot_run(&error))?);
+        linux.kernel.show_program(&process.path, &process.own_files);
         let filled = process.fill(&mut memory);
 
         let mut machine = Machine::new(process.hart.clone(), memory);
-        let library = process.executable.library.iter().flatten();
-        machine.library = LibraryCode::new(
-            library.map(|code| code.start + process.bias..code.end + process.bias),
-        );
-        let lines = SourceMap::new(&process, cx.sources());
+        machine.library = LibraryCode::new(process.library_code());
         let mut counts = options.profile.then(Counts::default);
         let ending = match filled {
             Ok(()) => run_to_end(&process, &mut machine, &mut linux, &mut counts, options, cx)
@@ -103,6 +100,11 @@ impl Pass for Execute {
             cx.report(Diagnostic::warning(Origin::NONE, message));
         }
         let problem = describe(ending, &process, &machine, options);
+        if problem.is_some() || options.profile {
+            let mapped = linux.kernel.mapped_code().filter_map(Library::mapped);
+            process.libraries.extend(mapped);
+        }
+        let lines = SourceMap::new(&process, cx.sources());
         let mut frames = Vec::new();
         if let Some((what, detail)) = &problem {
             // These come of a system call, and the program counter has moved past it.

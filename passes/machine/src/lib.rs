@@ -43,6 +43,6 @@ pub use load::{Layout, Load};
 pub use machine::{Ending, Engine, Limit, Machine, Personality};
 pub use outcome::Outcome;
 pub use personality::Linux;
-pub use process::{Process, Segment};
+pub use process::{Binding, Library, Process, Segment};
 pub use profile::{Counts, Profile};
 pub use source_map::{SourceLine, SourceMap};

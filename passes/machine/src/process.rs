@@ -2,16 +2,19 @@
 
 use std::fmt::{self, Write};
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
-use callpipe_core::{Artifact, Json, Printer, Session};
-use callpipe_link::Executable;
+use callpipe_asm::object::listing::print_table;
+use callpipe_core::{Artifact, Json, Name, Printer, Session};
+use callpipe_link::{Executable, embedded};
 use callpipe_riscv::isa::{REGISTER_NAMES, reg};
 use serde_json::json;
 
 use crate::backtrace::Symbols;
 use crate::first_stack::FirstStack;
 use crate::hart::Hart;
-use crate::linux::Heap;
+use crate::linux::{Heap, MappedCode};
+use crate::load::Image;
 use crate::memory::{MapError, Memory, PAGE_SIZE, Permissions};
 
 /// A part of the memory map.
@@ -23,11 +26,27 @@ pub struct Segment {
     pub addresses: Range<u64>,
     /// What the program may do with it.
     pub permissions: Permissions,
-    /// The bytes of the executable that it starts with. The rest is zero.
+    /// The file that it comes from, as [`Process::files`] numbers them.
+    pub file: Option<usize>,
+    /// The bytes of that file that it starts with. The rest is zero.
     pub file_bytes: Range<usize>,
 }
 
 impl Segment {
+    pub(crate) fn zeroed(
+        name: &'static str,
+        addresses: Range<u64>,
+        permissions: Permissions,
+    ) -> Segment {
+        Segment {
+            name,
+            addresses,
+            permissions,
+            file: None,
+            file_bytes: 0..0,
+        }
+    }
+
     /// The pages that hold it.
     pub fn pages(&self) -> Range<u64> {
         let Range { start, end } = self.addresses;
@@ -47,14 +66,100 @@ impl Segment {
     }
 }
 
+/// A shared object in memory.
+pub struct Library {
+    /// The ELF file.
+    pub file: Executable,
+    /// What was added to each of its addresses.
+    pub bias: u64,
+}
+
+impl Library {
+    /// The library that a guest's own loader has mapped some code of.
+    pub(crate) fn mapped(code: MappedCode) -> Option<Library> {
+        let mut segments = Image::read(&code.file).ok()?.segments.into_iter();
+        let segment = segments.find(|segment| {
+            segment.file_bytes.start as u64 / PAGE_SIZE == code.offset / PAGE_SIZE
+        })?;
+        let bias = code
+            .address
+            .checked_sub(segment.addresses.start / PAGE_SIZE * PAGE_SIZE)?;
+        Some(Library {
+            file: Executable::foreign("", code.file),
+            bias,
+        })
+    }
+}
+
+/// Something that the loader has written into memory: most often, a slot that it has bound.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Binding {
+    /// Where.
+    pub address: u64,
+    /// What.
+    pub bytes: Vec<u8>,
+    /// What that is, such as `address`, `call` or `copy`.
+    pub meaning: &'static str,
+    /// The file whose slot it is; `None` in the loader's own segments.
+    pub file: Option<usize>,
+    /// The symbol that the slot asked for.
+    pub symbol: Option<Name>,
+    /// The file that had the answer.
+    pub definer: Option<usize>,
+}
+
+impl Binding {
+    pub(crate) fn of_loader(
+        address: u64,
+        bytes: Vec<u8>,
+        meaning: &'static str,
+        definer: Option<usize>,
+    ) -> Binding {
+        Binding {
+            address,
+            bytes,
+            meaning,
+            file: None,
+            symbol: None,
+            definer,
+        }
+    }
+
+    fn value(&self, word: usize) -> String {
+        match self.bytes.len() {
+            0 => "zeros".into(),
+            length if length == word && self.meaning != "copy" => {
+                format!(
+                    "{:#x}",
+                    self.bytes
+                        .iter()
+                        .rev()
+                        .fold(0, |value, &byte| value << 8 | u64::from(byte))
+                )
+            }
+            length => format!("{length} bytes"),
+        }
+    }
+}
+
 /// The description of a process. It is plain data; [`Process::fill`] makes the memory from it.
 pub struct Process {
     /// The program.
     pub executable: Executable,
+    /// Its path, as `/proc/self/exe` gives it.
+    pub path: PathBuf,
     /// What was added to each address of the executable; 0 unless it is position-independent.
     pub bias: u64,
-    /// The executable's segments in order, and then the stack.
+    /// The shared objects, in the order in which symbols are looked for.
+    pub libraries: Vec<Library>,
+    /// The host files that it may read wherever they are: the program, and what `ld.so` will load.
+    pub own_files: Vec<PathBuf>,
+    /// The segments, in order.
     pub segments: Vec<Segment>,
+    /// What the loader has written over their first contents, in order.
+    pub bindings: Vec<Binding>,
+    /// The pages that the loader has then made read-only.
+    pub read_only: Vec<Range<u64>>,
     /// What is on the stack.
     pub stack: FirstStack,
     /// Where further memory will come from.
@@ -64,6 +169,92 @@ pub struct Process {
 }
 
 impl Process {
+    /// The executable and then each library, with what was added to its addresses.
+    pub fn files(&self) -> impl Iterator<Item = (&Executable, u64)> {
+        let libraries = self
+            .libraries
+            .iter()
+            .map(|library| (&library.file, library.bias));
+        [(&self.executable, self.bias)].into_iter().chain(libraries)
+    }
+
+    fn file(&self, number: usize) -> &Executable {
+        number
+            .checked_sub(1)
+            .map_or(&self.executable, |library| &self.libraries[library].file)
+    }
+
+    /// A file's name without its folder.
+    fn file_name(&self, number: Option<usize>) -> String {
+        let name = number.and_then(|number| Path::new(&self.file(number).name).file_name());
+        name.unwrap_or_default().to_string_lossy().into()
+    }
+
+    fn is_c_library(&self, file: Option<usize>) -> bool {
+        file.is_some_and(|number| number > 0 && self.file(number).name == embedded::SONAME)
+    }
+
+    /// The addresses of the embedded C library's code.
+    pub fn library_code(&self) -> impl Iterator<Item = Range<u64>> {
+        let linked = self.executable.library.iter().flatten();
+        let shared = self
+            .segments
+            .iter()
+            .filter(|segment| self.is_c_library(segment.file));
+        linked
+            .map(|code| code.start + self.bias..code.end + self.bias)
+            .chain(shared.map(|segment| segment.addresses.clone()))
+    }
+
+    fn print_libraries(&self, out: &mut Printer) -> fmt::Result {
+        if !self.libraries.is_empty() {
+            let rows = self
+                .files()
+                .map(|(file, bias)| [format!("{bias:#x}"), file.name.clone()]);
+            writeln!(out, "\nfiles, in the order in which symbols are looked for")?;
+            print_table(["moved by", "file"], &rows.collect::<Vec<_>>(), out)?;
+        }
+        if self.bindings.is_empty() {
+            return Ok(());
+        }
+        let (folded, shown): (Vec<_>, Vec<_>) = self
+            .bindings
+            .iter()
+            .partition(|binding| out.folds() && self.is_c_library(binding.file));
+        let row = |binding: &Binding| {
+            let is_missing = binding.symbol.is_some() && binding.definer.is_none();
+            [
+                format!("{:#x}", binding.address),
+                binding
+                    .file
+                    .map_or("(loader)".into(), |file| self.file_name(Some(file))),
+                binding.meaning.into(),
+                binding
+                    .symbol
+                    .map_or_else(String::new, |name| name.to_string()),
+                binding.value(self.hart.xlen.bits() as usize / 8),
+                if is_missing {
+                    "nowhere: it is optional".into()
+                } else {
+                    self.file_name(binding.definer)
+                },
+            ]
+        };
+        writeln!(out, "\nslots bound")?;
+        print_table(
+            ["address", "in", "for", "symbol", "value", "found in"],
+            &shown.into_iter().map(row).collect::<Vec<_>>(),
+            out,
+        )?;
+        if !folded.is_empty() {
+            writeln!(out, "  and {} in the C library", folded.len())?;
+        }
+        for Range { start, end } in &self.read_only {
+            writeln!(out, "  then {start:#x}-{end:#x} is made read-only")?;
+        }
+        Ok(())
+    }
+
     /// Maps the segments into an empty memory and writes their contents.
     pub fn fill(&self, memory: &mut Memory) -> Result<(), MapError> {
         for segment in &self.segments {
@@ -72,15 +263,19 @@ impl Process {
         let from_file = self.segments.iter().map(|s| {
             (
                 s.addresses.start,
-                &self.executable.bytes[s.file_bytes.clone()],
+                &self.file(s.file.unwrap_or(0)).bytes[s.file_bytes.clone()],
             )
         });
+        let bound = self
+            .bindings
+            .iter()
+            .map(|binding| (binding.address, &binding.bytes[..]));
         let on_stack = self
             .stack
             .items
             .iter()
             .map(|item| (item.address, &item.bytes[..]));
-        for (address, bytes) in from_file.chain(on_stack) {
+        for (address, bytes) in from_file.chain(bound).chain(on_stack) {
             memory
                 .write_fresh(address, bytes)
                 .map_err(|_| MapError::BadRange)?;
@@ -98,7 +293,9 @@ impl Process {
             }
             last_page = (pages.end - PAGE_SIZE..pages.end, permissions);
         }
-        Ok(())
+        self.read_only.iter().try_for_each(|pages| {
+            memory.protect(pages.clone(), Permissions::new(true, false, false))
+        })
     }
 }
 
@@ -117,10 +314,12 @@ impl Artifact for Process {
 
         let segments = self.segments.iter().map(|segment| {
             let (Range { start, end }, permissions) = (segment.pages(), segment.permissions);
+            let file = segment.file.filter(|_| !self.libraries.is_empty());
+            let owner = file.map_or_else(String::new, |_| format!(" of {}", self.file_name(file)));
             (
                 start,
                 format!(
-                    "-{end:0digits$x}  {permissions}  {}: {}",
+                    "-{end:0digits$x}  {permissions}  {}{owner}: {}",
                     segment.name,
                     segment.describe()
                 ),
@@ -139,6 +338,8 @@ impl Artifact for Process {
             writeln!(out, "  {address:0digits$x}{rest}")?;
         }
 
+        self.print_libraries(out)?;
+
         writeln!(out, "\nfirst stack")?;
         self.stack.print(out, digits)?;
 
@@ -149,6 +350,10 @@ impl Artifact for Process {
         for number in (1..32).filter(|&number| hart.register(number) != 0) {
             let meaning = if number == reg::SP {
                 "  points at argc"
+            } else if number == reg::TP {
+                "  points at the thread-local variables"
+            } else if number == reg::A0 {
+                "  points at the lists of constructors and destructors"
             } else {
                 ""
             };
@@ -169,6 +374,7 @@ impl Artifact for Process {
                 "start": segment.addresses.start,
                 "end": segment.addresses.end,
                 "permissions": segment.permissions.to_string(),
+                "file": segment.file,
                 "file_offset": segment.file_bytes.start,
                 "file_size": segment.file_bytes.len(),
             })
@@ -179,10 +385,25 @@ impl Artifact for Process {
         let registers = (0..)
             .zip(REGISTER_NAMES)
             .map(|(number, name)| (name, self.hart.register(number)));
+        let files = self
+            .files()
+            .map(|(file, bias)| json!({ "name": file.name, "bias": bias }));
+        let bindings = self.bindings.iter().map(|binding| {
+            json!({
+                "address": binding.address,
+                "file": binding.file,
+                "meaning": binding.meaning,
+                "symbol": binding.symbol,
+                "bytes": binding.bytes,
+                "definer": binding.definer,
+            })
+        });
         json!({
             "name": self.executable.name,
             "xlen": self.hart.xlen.bits(),
             "segments": Json::from_iter(segments),
+            "files": Json::from_iter(files),
+            "bindings": Json::from_iter(bindings),
             "heap_start": self.heap.start,
             "mappings_top": self.heap.mappings_top,
             "stack": Json::from_iter(stack),

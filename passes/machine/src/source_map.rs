@@ -32,7 +32,7 @@ impl fmt::Display for SourceLine {
 /// The addresses at which the line changes, in order. `None` ends a stretch of code.
 type Rows = Vec<(u64, Option<SourceLine>)>;
 
-/// The source lines of a process's executable.
+/// The source lines of a process's executable and libraries.
 pub struct SourceMap<'a> {
     process: &'a Process,
     sources: &'a Sources,
@@ -53,18 +53,24 @@ impl<'a> SourceMap<'a> {
         (self.process.executable).origin_at(address.wrapping_sub(self.process.bias))
     }
 
+    /// Damaged tables give no lines, as missing ones do.
+    fn read_all_rows(&self) -> Rows {
+        let mut all = Rows::new();
+        for (file, bias) in self.process.files() {
+            let rows = read_rows(&file.bytes).unwrap_or_default().into_iter();
+            all.extend(rows.map(|(address, line)| (address.wrapping_add(bias), line)));
+        }
+        all.sort_by_key(|row| row.0);
+        all
+    }
+
     /// The line of the instruction at `address`, if it is known.
     pub fn line_at(&self, address: u64) -> Option<SourceLine> {
         if let Some(place) = self.sources.place(self.origin_at(address)) {
             let (file, line) = (place.file, place.line);
             return Some(SourceLine { file, line });
         }
-        // Damaged tables give no lines, as missing ones do.
-        let read = || read_rows(&self.process.executable.bytes).unwrap_or_default();
-        let (rows, address) = (
-            self.rows.get_or_init(read),
-            address.wrapping_sub(self.process.bias),
-        );
+        let rows = self.rows.get_or_init(|| self.read_all_rows());
         rows[..rows.partition_point(|row| row.0 <= address)]
             .last()?
             .1

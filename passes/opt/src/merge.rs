@@ -39,6 +39,7 @@ impl Pass for Merge {
         let mut modules = modules.into_iter();
         let mut merged = modules.next().expect("a join has an input");
         for mut module in modules {
+            merged.header.position = merged.header.position.max(module.header.position);
             let mut losers = FxHashSet::default();
             let mut replaced = FxHashSet::default();
             for (name, symbol) in module.header.symbols {

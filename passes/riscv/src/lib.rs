@@ -3,7 +3,7 @@
 pub mod abi;
 mod backend;
 pub mod isa;
-mod link;
+pub mod link;
 mod select;
 pub mod syntax;
 pub mod target;

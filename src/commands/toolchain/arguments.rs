@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use callpipe_core::{Diagnostic, Error, Origin, Result, Sources};
+use callpipe_core::{Error, Result, Sources};
 use clap::Args;
 
 /// Response files may name others, and so one another.
@@ -103,13 +103,6 @@ pub fn is_option(word: &str) -> bool {
 
 pub fn unsupported(option: &str) -> Error {
     Error::new(format!("the option `{option}` is not supported"))
-}
-
-/// Refuses an option or a file that belongs to dynamic linking.
-pub fn only_static(word: &str) -> Error {
-    Diagnostic::error(Origin::NONE, format!("`{word}` is not supported"))
-        .help("callpipe links statically: it has no shared libraries or position-independent code")
-        .into()
 }
 
 #[cfg(test)]

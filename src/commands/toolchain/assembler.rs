@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use callpipe_core::{Error, FileFormat, Result, Sources};
 
-use super::arguments::{Arguments, Words, is_among, is_option, only_static, unsupported};
+use super::arguments::{Arguments, Words, is_among, is_option, unsupported};
 use super::recipe::{File, Recipe};
 use super::{VERSION, answer};
 use crate::console::{Failure, Status};
@@ -20,7 +20,7 @@ const HELP: &str = "Usage: callpipe as [OPTION...] [FILE]
   -W, --fatal-warnings     Hide warnings, or make errors of them";
 
 /// These ask for what happens anyway.
-const ALWAYS_SO: &str = "-fno-pic --noexecstack --traditional-format -mlittle-endian -misa-spec=*";
+const ALWAYS_SO: &str = "--noexecstack --traditional-format -mlittle-endian -misa-spec=*";
 
 pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
     let mut arguments = Arguments::new(&words.words, sources).map_err(Failure::usage)?;
@@ -50,7 +50,7 @@ pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
 pub(super) fn take(word: &str, rest: &mut Arguments, recipe: &mut Recipe) -> Result<()> {
     match word {
         "-W" | "--no-warn" => recipe.warnings.are_hidden = true,
-        "-fpic" | "-fPIC" => return Err(only_static(word)),
+        "-fpic" | "-fPIC" | "-fno-pic" => recipe.set("asm-pass1", "pic", word != "-fno-pic"),
         _ if is_among(word, "-g --gen-debug --gdwarf* -gdwarf*") => {
             recipe.has_debug_information = true
         }

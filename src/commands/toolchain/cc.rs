@@ -6,15 +6,16 @@ use std::sync::Arc;
 use callpipe_core::plan::{Observation, Stage};
 use callpipe_core::{Error, Observer, Result, Sources};
 
-use super::arguments::Words;
+use super::arguments::{Words, unsupported};
 use super::cc_options::{Goal, Options};
 use super::recipe::{self, File, renamed};
 use super::{VERSION, answer};
 use crate::console::{self, Failure, Status};
+use crate::sysroot::Sysroot;
 
 const HELP: &str = "Usage: callpipe cc [OPTION...] FILE...
 
-The options are gcc's. Linking is static.
+The options are gcc's.
 
   -E, -S, -c, -fsyntax-only     Stop after preprocessing, compiling, assembling or checking
   -o FILE, -save-temps          Name the output; keep the .i, .s and .o files
@@ -25,6 +26,8 @@ The options are gcc's. Linking is static.
   -Wall, -Werror, -w            Give more warnings, make errors of them, or hide them
   -march=, -mabi=               Choose the processor and the calling convention
   -L, -l, -Wl, -nostdlib        Control the link
+  -fPIC, -shared                Make position-independent code; make a shared library
+  -fPIE, -pie, -static          The same for an executable; use no shared libraries
   --sysroot DIR                 Use that system's C library instead of the embedded one
   -v                            Show the pipeline and the options that these amount to
   @FILE                         Read more options from FILE";
@@ -37,7 +40,8 @@ pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
         Some("-dumpmachine") => {
             return answer(&crate::sysroot::triple(&options.recipe.target(sources)?));
         }
-        Some(_) => return answer(VERSION),
+        Some("--version") => return answer(VERSION),
+        Some(question) => return answer(&locate(question, &options, sources)?),
         None => {}
     }
     if options.recipe.is_verbose {
@@ -87,6 +91,46 @@ pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
     options
         .link
         .run(&mut options.recipe, sysroot.as_ref(), &[&temps], sources)
+}
+
+/// Answers the `-print-` options, by which libtool finds the linker and the system's libraries.
+fn locate(question: &str, options: &Options, sources: &Sources) -> Result<String, Failure> {
+    let sysroot = options.link.find_sysroot(&options.recipe, sources)?;
+    let folders = sysroot.as_ref().map_or(&[][..], Sysroot::library_folders);
+    let first_file = |paths: Vec<PathBuf>, name: &str| {
+        let found = paths.into_iter().find(|path| path.is_file());
+        found.map_or(name.into(), |path| path.display().to_string())
+    };
+    Ok(match question.split_once('=').unwrap_or((question, "")) {
+        ("-print-file-name", name) => first_file(
+            folders.iter().map(|folder| folder.join(name)).collect(),
+            name,
+        ),
+        // The link `callpipe-cc` may have a `callpipe-ld` beside it.
+        ("-print-prog-name", name) => {
+            let own = std::env::args().next().unwrap_or_default();
+            let sibling = own
+                .strip_suffix("-cc")
+                .map(|prefix| PathBuf::from(format!("{prefix}-{name}")));
+            first_file(Vec::from_iter(sibling), name)
+        }
+        ("-print-search-dirs", _) => {
+            let folders: Vec<_> = folders
+                .iter()
+                .map(|folder| folder.to_string_lossy())
+                .collect();
+            format!("libraries: ={}", folders.join(":"))
+        }
+        ("-print-sysroot", _) => options
+            .link
+            .sysroot
+            .as_deref()
+            .unwrap_or(Path::new(""))
+            .display()
+            .to_string(),
+        ("-print-multi-directory" | "-print-multi-os-directory", _) => ".".into(),
+        _ => return Err(Failure::usage(unsupported(question))),
+    })
 }
 
 /// Takes each file to the goal by itself. One that fails does not stop the others.

@@ -4,27 +4,27 @@ use std::path::Path;
 
 use callpipe_core::{Error, FileFormat, Result, Sources};
 
-use super::arguments::{Arguments, is_among, is_option, only_static, unsupported};
+use super::arguments::{Arguments, is_among, is_option, unsupported};
 use super::assembler;
 use super::dependencies::Dependencies;
 use super::ld::Link;
 use super::recipe::{File, Recipe};
 
 /// These ask for what happens anyway.
-const ALWAYS_SO: &str = "-pipe -static -static-libgcc -no-pie -fno-pic -fno-PIC -fno-pie -fno-PIE -rdynamic
-    -funsigned-char -fno-signed-char -fsigned-bitfields -fno-short-enums -fhosted -fbuiltin -fno-exceptions
+const ALWAYS_SO: &str = "-pipe -shared-libgcc -fplt -funsigned-char -fno-signed-char -fsigned-bitfields -fno-short-enums -fhosted -fbuiltin -fno-exceptions
     -fno-stack-protector -fno-stack-clash-protection -fcf-protection=none -fno-lto -fno-fast-math -fmath-errno
     -fno-unwind-tables -fno-asynchronous-unwind-tables -fexcess-precision=* -mlittle-endian -mno-save-restore
-    -mcmodel=medlow -misa-spec=* -fvisibility=* -fno-plt -fno-semantic-interposition -fno-ident";
+    -mcmodel=medlow -misa-spec=* -fno-ident";
 /// These permit or tune an optimisation or a message, which no correct program can tell.
 const ADVICE: &str = "-ffast-math -fno-math-errno -fno-trapping-math -ffinite-math-only -fomit-frame-pointer
     -ffunction-sections -fdata-sections -flto* -ffat-lto-objects -fno-fat-lto-objects -funroll-* -fno-unroll-*
     -finline* -falign-* -ftree-* -fno-tree-* -fmerge-* -fno-gcse -fno-crossjumping -fno-strength-reduce
-    -mtune=* -msmall-data-limit=* -pedantic -fdiagnostics-* -fno-diagnostics-* -fmessage-length=* -fmax-errors=*";
+    -fno-plt -ftls-model=* -mtune=* -msmall-data-limit=* -pedantic -fdiagnostics-* -fno-diagnostics-* -fmessage-length=* -fmax-errors=*";
 /// A program does the same without these, so they get a warning instead of an error.
-const UNHEEDED: &str = "-s -pedantic-errors -fno-omit-frame-pointer -funwind-tables -fasynchronous-unwind-tables -fverbose-asm
+const UNHEEDED: &str = "-pedantic-errors -fno-omit-frame-pointer -funwind-tables -fasynchronous-unwind-tables -fverbose-asm
     -mcmodel=medany";
-const DYNAMIC: &str = "-shared -fpic -fPIC -fpie -fPIE -pie -static-pie -soname* -rpath*";
+/// These are passed on to the linker as they are.
+const FOR_LINKER: &str = "-shared -pie -no-pie -s";
 const CPP_ENDINGS: &str = "cc cp cxx cpp CPP c++ C ii hh hpp hxx";
 
 /// The options that add their value to a list of `preprocess`.
@@ -58,6 +58,8 @@ pub struct Options {
     pub last_header_folders: Vec<String>,
     /// The last `-D` or `-U` of each macro, as an option of `preprocess` and its item.
     macros: Vec<(&'static str, String)>,
+    /// The last of `-fPIC` and its kin, unless a `-fno-` form has followed it.
+    position_option: Option<String>,
     language: Option<&'static FileFormat>,
     /// The words of `-Wl,` and `-Xlinker` since the last file. An option's value may come in the
     /// next such word, so they are read together.
@@ -77,6 +79,7 @@ impl Options {
             has_standard_headers: true,
             last_header_folders: Vec::new(),
             macros: Vec::new(),
+            position_option: None,
             language: None,
             linker_words: Vec::new(),
         };
@@ -89,6 +92,7 @@ impl Options {
         options.take_all(Arguments::new(words, sources)?, sources)?;
         options.flush_linker_words(sources)?;
 
+        options.add_implied_macros();
         let recipe = &mut options.recipe;
         for (key, item) in options.macros.drain(..) {
             recipe.append("preprocess", key, item);
@@ -99,6 +103,42 @@ impl Options {
             options.goal = Goal::Preprocessed;
         }
         Ok(options)
+    }
+
+    /// Tells the source how it is being compiled. The user's own `-D` and `-U` have the last word.
+    fn add_implied_macros(&mut self) {
+        let given = std::mem::take(&mut self.macros);
+        let mut implied = match self.recipe.pipeline {
+            "fast" => Vec::new(),
+            "small" => vec!["__OPTIMIZE__".into(), "__OPTIMIZE_SIZE__".into()],
+            _ => vec!["__OPTIMIZE__".to_owned()],
+        };
+        if let Some(option) = self.position_option.take() {
+            let is_executable = option.eq_ignore_ascii_case("-fpie");
+            self.recipe.set(
+                "lower",
+                "position",
+                if is_executable {
+                    "executable"
+                } else {
+                    "library"
+                },
+            );
+            self.recipe.set("asm-pass1", "pic", true);
+            let level = if option.starts_with("-fP") { 2 } else { 1 };
+            let names =
+                &["__pic__", "__PIC__", "__pie__", "__PIE__"][..if is_executable { 4 } else { 2 }];
+            implied.extend(names.iter().map(|name| format!("{name}={level}")));
+            implied.extend(["__riscv_cmodel_medany".into(), "__riscv_cmodel_pic".into()]);
+            self.set_macro("undefine", "__riscv_cmodel_medlow".into());
+        }
+        for (key, item) in implied
+            .into_iter()
+            .map(|item| ("define", item))
+            .chain(given)
+        {
+            self.set_macro(key, item);
+        }
     }
 
     fn take_all(&mut self, mut arguments: Arguments, sources: &Sources) -> Result<()> {
@@ -146,11 +186,24 @@ impl Options {
             "-fno-inline" => recipe.skipped.push("inline"),
             "-fno-optimize-sibling-calls" => recipe.skipped.push("tail-call"),
             "-ffreestanding" => {
-                recipe.skipped.push("library-calls");
+                assume_no_library(recipe);
                 self.set_macro("define", "__STDC_HOSTED__=0".into());
             }
             // The C library has the functions of threads.
             "-pthread" => self.set_macro("define", "_REENTRANT".into()),
+            "-fpic" | "-fPIC" | "-fpie" | "-fPIE" => self.position_option = Some(word.into()),
+            "-fno-pic" | "-fno-PIC" | "-fno-pie" | "-fno-PIE" => self.position_option = None,
+            "-fsemantic-interposition" | "-fno-semantic-interposition" => {
+                recipe.set("lower", "interposition", is_on)
+            }
+            "-static" => self.link.is_static = true,
+            "-static-libgcc" => self.link.has_static_libgcc = true,
+            "-rdynamic" => recipe.set("link", "export-dynamic", true),
+            "-dM" => recipe.set("preprocess", "list-macros", true),
+            _ if is_among(word, FOR_LINKER) => self.linker_words.push(word.into()),
+            _ if word.starts_with("-print-") || word.starts_with("--print-") => {
+                self.question = Some(word.replacen("--", "-", 1))
+            }
             "-nostdinc" => self.has_standard_headers = false,
             "-nostartfiles" => self.link.has_start_files = false,
             "-nodefaultlibs" => self.link.has_default_libraries = false,
@@ -166,9 +219,7 @@ impl Options {
                 let notice = format!("`{word}` is taken as `-g`: callpipe writes only DWARF 5");
                 recipe.warnings.notices.push(notice)
             }
-            _ if is_among(word, "-fno-builtin -fno-builtin-*") => {
-                recipe.skipped.push("library-calls")
-            }
+            _ if is_among(word, "-fno-builtin -fno-builtin-*") => assume_no_library(recipe),
             _ if is_among(word, UNHEEDED) => recipe
                 .warnings
                 .notices
@@ -200,6 +251,18 @@ impl Options {
             _ if let Some(symbol) = rest.value(word, "-e=")? => {
                 self.linker_words.extend(["-e".into(), symbol])
             }
+            "-undef" => return Err(unsupported(word)),
+            _ if let Some(symbol) = rest.value(word, "-u")? => {
+                self.linker_words.extend(["-u".into(), symbol])
+            }
+            _ if let Some(keyword) = rest.value(word, "-z")? => {
+                self.linker_words.extend(["-z".into(), keyword])
+            }
+            _ if is_among(word, "-soname -rpath")
+                && let Some(value) = rest.value(word, word)? =>
+            {
+                self.linker_words.extend([word.into(), value])
+            }
             _ if let Some(list) = word.strip_prefix("-Wa,") => {
                 let mut arguments = Arguments::new(&split(list), sources)?;
                 while let Some(word) = arguments.next() {
@@ -230,7 +293,11 @@ impl Options {
             }
         }
         match word {
-            _ if is_among(word, DYNAMIC) => return Err(only_static(word)),
+            _ if let Some(visibility) = word.strip_prefix("-fvisibility=") => self.recipe.set(
+                "lower",
+                "visibility",
+                visibility.replace("internal", "hidden"),
+            ),
             _ if is_among(word, "-std=c++* -std=gnu++*") => return Err(not_cpp(word)),
             _ if let Some(name) = word.strip_prefix("-std=") => {
                 self.recipe.set("preprocess", "std", name)
@@ -277,8 +344,15 @@ impl Options {
         self.link.add_file(File {
             path: path.into(),
             format,
-        })
+        });
+        Ok(())
     }
+}
+
+/// Keeps the optimiser from taking a function for the C library's because of its name.
+fn assume_no_library(recipe: &mut Recipe) {
+    recipe.skipped.extend(["library-calls", "loop-idioms"]);
+    recipe.set("infer-purity", "library", false);
 }
 
 /// The format that `-x` names.

@@ -3,52 +3,108 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use callpipe_core::plan::Input;
 use callpipe_core::{Error, FileFormat, Observer, Result, Sources};
-use callpipe_link::find_library;
+use callpipe_link::{Found, Output, Search};
 
-use super::arguments::{Arguments, Words, is_among, is_option, only_static, unsupported};
+use super::arguments::{Arguments, Words, is_among, is_option, unsupported};
 use super::recipe::{self, File, Recipe};
 use super::{VERSION, answer};
 use crate::console::{Failure, Status};
-use crate::sysroot::Sysroot;
+use crate::sysroot::{Linking, Sysroot};
 
 const HELP: &str = "Usage: callpipe ld [OPTION...] FILE...
 
-  -o FILE                     Write the executable there, instead of to a.out
-  -L DIR, -l NAME             Link libNAME.a; -lc is the embedded library unless a folder has one
+  -o FILE                     Write the output there, instead of to a.out
+  -L DIR, -l NAME             Link libNAME.so or .a; -lc is the embedded library unless a folder has one
   --sysroot DIR               Search that system's folders too
   -e SYMBOL                   Start there, instead of at _start
   -m elf32lriscv              Link 32-bit objects
   -Map FILE                   Write the link map
+  -shared, -pie, -static      Make a shared library, or a movable or a static executable
+  -soname NAME, -rpath DIR    Name the library; say where the loader is to look for others
+  --version-script FILE       Choose the symbols to export
+  --as-needed                 Leave out the shared libraries that nothing uses
+  -u SYMBOL, --wrap SYMBOL    Keep a symbol; send its uses to __wrap_SYMBOL
+  -s, -S                      Leave out the symbols, or just the debugging information
   --whole-archive             Link every member of the archives up to --no-whole-archive
   --no-gc-sections            Keep what the program cannot reach
-  --no-relax                  Do not shorten calls and accesses to data";
+  --no-relax                  Do not shorten calls and accesses to data
 
-/// These ask for what happens anyway, or concern only the shared libraries that a static program
-/// lacks. Groups are among them because every archive is searched until the link ends.
-const ALWAYS_SO: &str = "-static -Bstatic -Bdynamic -dn -no-pie -nostdlib -start-group -end-group -( -) -as-needed
-    -no-as-needed -no-undefined -E -export-dynamic -no-export-dynamic -hash-style=* -S -strip-debug -EL -O*
-    -build-id=none -sort-common -no-dynamic-linker";
-const KEYWORDS_ALWAYS_SO: &str = "noexecstack now lazy defs text norelro";
-const DYNAMIC: &str =
-    "-shared -Bshareable -pie -pic-executable -soname* -h -rpath* -R -dynamic-linker*";
+callpipe ld: supported targets: elf64-littleriscv elf32-littleriscv";
+
+/// These ask for what happens anyway. Groups are among them because every archive is searched until
+/// the link ends, and `-hash-style` because both tables are always written.
+const ALWAYS_SO: &str =
+    "-nostdlib -start-group -end-group -( -) -hash-style=* -EL -O* -X -sort-common -eh-frame-hdr
+    -no-copy-dt-needed-entries -undefined-version -no-warn-rwx-segments";
+const KEYWORDS_ALWAYS_SO: &str = "noexecstack text origin combreloc noseparate-code";
 /// A program does the same without these, so they get a warning instead of an error.
-const UNHEEDED: &str = "-s -strip-all -x -X -build-id* -eh-frame-hdr -warn-common";
+const UNHEEDED: &str = "-x -warn-common -no-eh-frame-hdr -no-undefined-version";
+
+/// The options that turn one of `link` on, and those that turn it off.
+const SWITCHES: [(&str, &str, &str); 10] = [
+    ("gc-sections", "-gc-sections", "-no-gc-sections"),
+    ("relax", "-relax", "-no-relax"),
+    ("export-dynamic", "-E -export-dynamic", "-no-export-dynamic"),
+    ("inherit-rpath", "-disable-new-dtags", "-enable-new-dtags"),
+    ("build-id", "-build-id -build-id=sha1", "-build-id=none"),
+    ("allow-undefined", "-zundefs", "-no-undefined -zdefs"),
+    (
+        "allow-undefined-in-libraries",
+        "-allow-shlib-undefined",
+        "-no-allow-shlib-undefined",
+    ),
+    ("bind-now", "-znow", "-zlazy"),
+    ("relro", "-zrelro", "-znorelro"),
+    ("no-delete", "-znodelete", ""),
+];
+
+/// The options whose value is that of one of `link`, and those that add theirs to a list.
+const VALUES: [(&str, &str); 5] = [
+    ("-entry=", "entry"),
+    ("-e=", "entry"),
+    ("-soname=", "soname"),
+    ("-h=", "soname"),
+    ("-dynamic-linker=", "dynamic-linker"),
+];
+const LISTS: [(&str, &str); 6] = [
+    ("-rpath=", "rpath"),
+    ("-R", "rpath"),
+    ("-undefined=", "undefined"),
+    ("-u=", "undefined"),
+    ("-wrap=", "wrap"),
+    ("-version-script=", "version-scripts"),
+];
+
+/// libtool builds shared libraries only with a linker that mentions GNU.
+const COMPATIBILITY: &str = "(takes the options of GNU ld)";
 
 enum Item {
     File(File),
     Library(String),
 }
 
+/// The options that hold for the files that follow them.
+#[derive(Clone, Copy, Default)]
+struct State {
+    is_whole: bool,
+    is_as_needed: bool,
+    is_static: bool,
+}
+
 /// The files and libraries of a link, in the order of the command line.
 #[derive(Default)]
 pub(super) struct Link {
-    /// Each with whether `--whole-archive` covers it.
-    items: Vec<(Item, bool)>,
-    takes_whole_archives: bool,
+    items: Vec<(Item, State)>,
+    state: State,
+    pushed_states: Vec<State>,
     search: Vec<PathBuf>,
     map: Option<PathBuf>,
+    is_pie: bool,
     pub sysroot: Option<PathBuf>,
+    pub is_static: bool,
+    pub has_static_libgcc: bool,
     pub has_start_files: bool,
     pub has_default_libraries: bool,
 }
@@ -58,8 +114,9 @@ pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
     let (mut recipe, mut link) = (Recipe::new("full"), Link::default());
     while let Some(word) = arguments.next() {
         match word.as_str() {
-            "--version" => return answer(VERSION),
-            "-v" | "-V" if words.words.len() == 1 => return answer(VERSION),
+            "--version" | "-v" | "-V" if word == "--version" || words.words.len() == 1 => {
+                return answer(&format!("{VERSION} {COMPATIBILITY}"));
+            }
             "--help" => return answer(HELP),
             _ => link
                 .take(&word, &mut arguments, &mut recipe)
@@ -75,46 +132,60 @@ impl Link {
     pub fn take(&mut self, word: &str, rest: &mut Arguments, recipe: &mut Recipe) -> Result<()> {
         if !is_option(word) {
             let format = FileFormat::of_path(Path::new(word));
-            return self.add_file(File {
+            self.add_file(File {
                 path: word.into(),
                 format,
             });
+            return Ok(());
         }
         // A long option may have one dash or two.
         let option = word
             .strip_prefix('-')
             .filter(|rest| rest.starts_with('-'))
             .unwrap_or(word);
-        let mut unheeded = |option: &str| {
-            recipe
-                .warnings
-                .notices
-                .push(format!("the linker option `{option}` has no effect"))
-        };
+        let keyword = rest.value(word, "-z")?;
+        let option = &keyword
+            .as_ref()
+            .map_or(option.into(), |keyword| format!("-z{keyword}"))[..];
+        if take_setting(option, rest, recipe)? {
+            return Ok(());
+        }
         match option {
-            "-gc-sections" | "-no-gc-sections" => {
-                recipe.set("link", "gc-sections", option == "-gc-sections")
-            }
-            "-relax" | "-no-relax" => recipe.set("link", "relax", option == "-relax"),
+            "-shared" | "-Bshareable" => recipe.is_shared = true,
+            "-pie" | "-pic-executable" | "-no-pie" => self.is_pie = option != "-no-pie",
             "-whole-archive" | "-no-whole-archive" => {
-                self.takes_whole_archives = option == "-whole-archive"
+                self.state.is_whole = option == "-whole-archive"
+            }
+            "-as-needed" | "-no-as-needed" => self.state.is_as_needed = option == "-as-needed",
+            "-static" | "-Bstatic" | "-dn" | "-non_shared" => self.state.is_static = true,
+            "-Bdynamic" | "-dy" | "-call_shared" => self.state.is_static = false,
+            "-push-state" => self.pushed_states.push(self.state),
+            "-pop-state" => {
+                self.state = self
+                    .pushed_states
+                    .pop()
+                    .ok_or_else(|| Error::new("`--pop-state` has no `--push-state`"))?
+            }
+            "-Bsymbolic" => recipe.set("link", "symbolic", "all"),
+            "-Bsymbolic-functions" => recipe.set("link", "symbolic", "functions"),
+            "-s" | "-strip-all" => recipe.set("link", "strip", "all"),
+            "-S" | "-strip-debug" => recipe.set("link", "strip", "debug"),
+            _ if let Some(keyword) = keyword => {
+                if !is_among(&keyword, KEYWORDS_ALWAYS_SO) {
+                    return Err(unsupported(&format!("-z {keyword}")));
+                }
             }
             _ if is_among(option, ALWAYS_SO) => {}
-            _ if is_among(option, DYNAMIC) => return Err(only_static(word)),
-            _ if is_among(option, UNHEEDED) => unheeded(word),
-            _ if let Some(keyword) = rest.value(word, "-z")? => match keyword.as_str() {
-                "relro" => unheeded("-z relro"),
-                _ if is_among(&keyword, KEYWORDS_ALWAYS_SO) => {}
-                _ => return Err(unsupported(&format!("-z {keyword}"))),
-            },
+            _ if is_among(option, UNHEEDED) => recipe
+                .warnings
+                .notices
+                .push(format!("the linker option `{word}` has no effect")),
+            // The link never opens the libraries' own libraries, so it need not find them.
+            _ if rest.value(option, "-rpath-link=")?.is_some() => {}
             _ if let Some(path) = rest.value(option, "-Map=")? => self.map = Some(path.into()),
             _ if let Some(path) = rest.value(option, "-sysroot=")? => {
                 self.sysroot = Some(path.into())
             }
-            _ if let Some(symbol) = rest.value(option, "-entry=")? => {
-                recipe.set("link", "entry", symbol)
-            }
-            _ if let Some(symbol) = rest.value(word, "-e=")? => recipe.set("link", "entry", symbol),
             _ if let Some(folder) = rest.value(word, "-L")? => self.search.push(folder.into()),
             _ if let Some(name) = rest.value(word, "-l")? => self.add_library(&name),
             _ if recipe.take(word, rest)? => {}
@@ -130,18 +201,12 @@ impl Link {
         Ok(())
     }
 
-    pub fn add_file(&mut self, file: File) -> Result<()> {
-        if file.format.is_none() && file.path.extension().is_some_and(|ending| ending == "so") {
-            return Err(only_static(&file.path.to_string_lossy()));
-        }
-        self.items
-            .push((Item::File(file), self.takes_whole_archives));
-        Ok(())
+    pub fn add_file(&mut self, file: File) {
+        self.items.push((Item::File(file), self.state));
     }
 
-    pub fn add_library(&mut self, name: &str) {
-        self.items
-            .push((Item::Library(name.into()), self.takes_whole_archives));
+    fn add_library(&mut self, name: &str) {
+        self.items.push((Item::Library(name.into()), self.state));
     }
 
     pub fn files(&self) -> impl Iterator<Item = &File> {
@@ -173,43 +238,41 @@ impl Link {
     ) -> Status {
         recipe.warnings.show_notices(sources);
         let system_folders = sysroot.iter().flat_map(|sysroot| sysroot.library_folders());
-        let search: Vec<_> = self.search.iter().chain(system_folders).cloned().collect();
+        let folders: Vec<_> = self.search.iter().chain(system_folders).cloned().collect();
+        recipe.set("link", "embedded-library", self.has_default_libraries);
         let mut inputs = Vec::new();
-        let mut uses_embedded_library = self.has_default_libraries;
-        // A library becomes a file here, so that it keeps its place among the other archives.
-        for (item, is_whole) in &self.items {
-            let input = match item {
-                Item::File(file) => file.open(sources)?,
-                Item::Library(name) if let Some(path) = find_library(name, &search) => {
-                    File { path, format: None }.open(sources)?
-                }
-                // `link` knows which names stand for the embedded library, and refuses the others.
-                Item::Library(name) => {
-                    recipe.append("link", "libraries", name.as_str());
-                    uses_embedded_library = true;
-                    continue;
-                }
+        for (item, state) in &self.items {
+            let search = Search {
+                folders: &folders,
+                sysroot: self.sysroot.as_deref(),
+                is_static: self.is_static || state.is_static,
+                sources,
             };
-            if input.format.kind == "executable" {
-                let name = input.file.name();
-                return Err(Error::new(format!(
-                    "cannot link `{name}`: it is an executable or a shared library"
-                ))
-                .into());
-            }
-            if *is_whole {
-                recipe.append("link", "whole-archives", input.file.name());
-            }
-            inputs.push(input);
+            inputs.extend(open(item, *state, &search, recipe)?);
         }
         if inputs.is_empty() {
             return Err(Failure::usage(Error::new("there are no input files")));
         }
-        recipe.set("link", "embedded-library", uses_embedded_library);
+        for folder in &self.search {
+            recipe.append("link", "search", folder.to_string_lossy());
+        }
+        recipe.set("link", "static", self.is_static);
+        recipe.set("link", "pie", self.is_pie);
         if let Some(sysroot) = sysroot {
-            recipe
-                .settings
-                .extend(sysroot.link_settings(self.has_start_files, self.has_default_libraries)?);
+            let output = match self {
+                _ if recipe.is_shared => Output::Shared,
+                Link {
+                    is_static: true, ..
+                } => Output::Static,
+                Link { is_pie: true, .. } => Output::Movable,
+                _ => Output::Dynamic,
+            };
+            recipe.settings.extend(sysroot.link_settings(Linking {
+                output,
+                has_start_files: self.has_start_files,
+                has_libraries: self.has_default_libraries,
+                has_static_libgcc: self.has_static_libgcc,
+            }));
         }
         let made = recipe.run(inputs, "link", observers, sources)?;
         if let Some(path) = &self.map {
@@ -225,4 +288,80 @@ impl Link {
         std::mem::forget(made);
         Ok(0)
     }
+}
+
+/// Takes `option` if all that it does is set one of `link`.
+fn take_setting(option: &str, rest: &mut Arguments, recipe: &mut Recipe) -> Result<bool> {
+    if let Some((key, on, _)) = SWITCHES
+        .into_iter()
+        .find(|(_, on, off)| is_among(option, on) || is_among(option, off))
+    {
+        recipe.set("link", key, is_among(option, on));
+        return Ok(true);
+    }
+    for (names, set) in [
+        (&VALUES[..], Recipe::set as fn(&mut _, _, _, String)),
+        (&LISTS, Recipe::append),
+    ] {
+        for &(name, key) in names {
+            if let Some(value) = rest.value(option, name)? {
+                set(recipe, "link", key, value);
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
+/// The files that an item stands for. A library becomes files here, so that it keeps its place
+/// among the others.
+fn open(item: &Item, state: State, search: &Search, recipe: &mut Recipe) -> Result<Vec<Input>> {
+    let found = match item {
+        Item::File(file) if file.is_source() => return Ok(vec![file.open(search.sources)?]),
+        Item::File(file) => search.open(&file.path)?,
+        Item::Library(name) if let Some(path) = search.library(name) => search.open(&path)?,
+        Item::Library(name)
+            if search.is_static
+                && Search {
+                    is_static: false,
+                    ..*search
+                }
+                .library(name)
+                .is_some() =>
+        {
+            return Err(search.missing(name));
+        }
+        // `link` knows which names stand for the embedded library, and refuses the others.
+        Item::Library(name) => {
+            recipe.append("link", "libraries", name.as_str());
+            recipe.set("link", "embedded-library", true);
+            return Ok(Vec::new());
+        }
+    };
+    let mut inputs = Vec::new();
+    for Found { file, is_as_needed } in found {
+        // The contents decide, because some of glibc's `.a` files are objects.
+        let format = FileFormat::all()
+            .into_iter()
+            .find(|format| format.magic.is_some_and(|is| is(file.bytes())));
+        let input = match format {
+            Some(format) => Input { file, format },
+            None => Input::new(file)?,
+        };
+        let name = input.file.name();
+        match input.format.kind {
+            "executable" => {
+                return Err(Error::new(format!(
+                    "cannot link `{name}`: it is an executable"
+                )));
+            }
+            "archive" if state.is_whole => recipe.append("link", "whole-archives", name),
+            "shared-object" if is_as_needed || state.is_as_needed => {
+                recipe.append("link", "as-needed", name)
+            }
+            _ => {}
+        }
+        inputs.push(input);
+    }
+    Ok(inputs)
 }

@@ -74,6 +74,8 @@ pub struct Recipe {
     pub target: Option<String>,
     march: Option<String>,
     abi: Option<String>,
+    /// Whether `link-shared` takes the place of `link`.
+    pub is_shared: bool,
     pub skipped: Vec<&'static str>,
     pub settings: Vec<(&'static str, Setting)>,
     pub output: Option<PathBuf>,
@@ -111,6 +113,7 @@ impl Recipe {
             target: None,
             march: None,
             abi: None,
+            is_shared: false,
             skipped: Vec::new(),
             settings: Vec::new(),
             output: None,
@@ -170,6 +173,14 @@ impl Recipe {
         )
     }
 
+    fn actual<'a>(&self, pass: &'a str) -> &'a str {
+        if self.is_shared && pass == "link" {
+            "link-shared"
+        } else {
+            pass
+        }
+    }
+
     fn plan(&self, inputs: Vec<Input>, last: &str, sources: &Sources) -> Result<(Plan, Target)> {
         let mut pipeline = Pipeline::load(Path::new(self.pipeline), sources)?;
         for pass in &self.skipped {
@@ -180,15 +191,23 @@ impl Recipe {
         if self.has_debug_information {
             crate::job::add_debug_information(&mut pipeline)?;
         }
+        if self.is_shared {
+            pipeline.edit(&Edit::replace(Selector::parse("link")?, &["link-shared"]))?;
+            for pass in ["load", "execute"] {
+                pipeline.edit(&Edit::remove(Selector::parse(pass)?))?;
+            }
+        }
         for (pass, setting) in &self.settings {
-            pipeline.set(&Selector::parse(pass)?, setting)?;
+            if pipeline.uses(self.actual(pass)) {
+                pipeline.set(&Selector::parse(self.actual(pass))?, setting)?;
+            }
         }
         let target = self.target_of(&pipeline)?;
         let plan = Plan::new(
             &pipeline,
             inputs,
             &target,
-            &Stop::After(Selector::parse(last)?),
+            &Stop::After(Selector::parse(self.actual(last))?),
         )?;
         Ok((plan, target))
     }
@@ -221,8 +240,9 @@ impl Recipe {
     /// What `-v` shows.
     fn describe(&self, inputs: &[Input], last: &str) -> String {
         let mut lines = vec![format!(
-            "the pipeline `{}`, as far as `{last}`",
-            self.pipeline
+            "the pipeline `{}`, as far as `{}`",
+            self.pipeline,
+            self.actual(last)
         )];
         lines.extend(
             inputs
@@ -232,7 +252,12 @@ impl Recipe {
         lines.extend(self.skipped.iter().map(|pass| format!("skip {pass}")));
         lines.extend(self.settings.iter().map(|(pass, setting)| {
             let sign = if setting.appends { "+=" } else { "=" };
-            format!("{pass}.{} {sign} {}", setting.key, setting.value)
+            format!(
+                "{}.{} {sign} {}",
+                self.actual(pass),
+                setting.key,
+                setting.value
+            )
         }));
         lines.join("\n  ")
     }

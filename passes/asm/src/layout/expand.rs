@@ -194,6 +194,7 @@ impl Expansion<'_> {
     fn set_mode(&mut self, mode: Mode) {
         self.mode = Mode {
             relax: mode.relax && self.options.relax,
+            position_independent: mode.position_independent || self.options.pic,
             ..mode
         };
         self.draft.features |= mode.features;

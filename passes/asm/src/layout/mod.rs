@@ -122,6 +122,8 @@ pub struct Pass1Options {
     pub relax: bool,
     /// Uses the short encodings of instructions, where the processor has them.
     pub compress: bool,
+    /// Assembles all the code as `.option pic` does, so that `la` uses the global offset table.
+    pub pic: bool,
 }
 
 impl Default for Pass1Options {
@@ -129,6 +131,7 @@ impl Default for Pass1Options {
         Pass1Options {
             relax: true,
             compress: true,
+            pic: false,
         }
     }
 }

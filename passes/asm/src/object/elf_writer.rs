@@ -92,6 +92,28 @@ impl ElfWriter {
             .resize(self.bytes.len().next_multiple_of(alignment as usize), 0);
     }
 
+    /// The entry of a symbol whose name is at `st_name` among the strings.
+    pub fn symbol(symbol: &Symbol, st_name: u32, first_section: u32) -> Sym {
+        Sym {
+            section: symbol
+                .section()
+                .map(|section| first_section + section as u32),
+            st_name,
+            st_info: elf::SymbolInfo::new(
+                elf::SymbolBind(symbol.binding as u8),
+                elf::SymbolType(symbol.kind as u8),
+            ),
+            st_other: elf::SymbolOther(symbol.visibility as u8),
+            st_shndx: match symbol.definition {
+                Definition::Absolute => elf::SHN_ABS,
+                Definition::Common => elf::SHN_COMMON,
+                _ => elf::SHN_UNDEF,
+            },
+            st_value: symbol.value,
+            st_size: symbol.size,
+        }
+    }
+
     /// Adds the symbol table, as the next section, and its strings. The local symbols must come
     /// first, and the null symbol is left out. Section `n` of a symbol is ELF's `first_section + n`.
     pub fn append_symbols(&mut self, symbols: impl Iterator<Item = Symbol>, first_section: u32) {
@@ -114,24 +136,7 @@ impl ElfWriter {
                         write!(strings, "{}\0", symbol.name)
                             .expect("writing to a vector cannot fail");
                     }
-                    let entry = Sym {
-                        section: symbol
-                            .section()
-                            .map(|section| first_section + section as u32),
-                        st_name,
-                        st_info: elf::SymbolInfo::new(
-                            elf::SymbolBind(symbol.binding as u8),
-                            elf::SymbolType(symbol.kind as u8),
-                        ),
-                        st_other: elf::SymbolOther(symbol.visibility as u8),
-                        st_shndx: match symbol.definition {
-                            Definition::Absolute => elf::SHN_ABS,
-                            Definition::Common => elf::SHN_COMMON,
-                            _ => elf::SHN_UNDEF,
-                        },
-                        st_value: symbol.value,
-                        st_size: symbol.size,
-                    };
+                    let entry = Self::symbol(&symbol, st_name, first_section);
                     large_indices.push(encoder.symbol(out, &entry).unwrap_or(0));
                 }
             },

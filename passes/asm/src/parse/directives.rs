@@ -52,6 +52,22 @@ impl Operands<'_> {
         })
     }
 
+    /// `.symver name, public@VERSION` gives a definition a second name, which the linker takes apart.
+    fn symbol_version(&mut self) -> Parsed<()> {
+        let name = self.name_and_comma()?;
+        self.peek();
+        let rest = self.rest().trim_ascii_end();
+        let signs = rest.iter().filter(|&&byte| byte == b'@').count();
+        if !(1..=2).contains(&signs) || rest.iter().any(|byte| b", \t".contains(byte)) {
+            return Err(self.error("expected `name@VERSION` or `name@@VERSION`, and nothing more"));
+        }
+        let versioned = self.intern(rest)?;
+        self.advance(rest.len());
+        self.chunk().binding(versioned, Binding::Global);
+        self.chunk().alias(versioned, name);
+        Ok(())
+    }
+
     fn subsection(&mut self) -> Parsed<()> {
         let start = self.position();
         if self.peek().is_some() && self.constant()? != 0 {
@@ -140,6 +156,7 @@ impl Operands<'_> {
                 self.chunk().size(name, size);
                 Ok(())
             }),
+            b".symver" => self.symbol_version(),
             b".globl" | b".global" => self.declare(Attribute::Binding(Binding::Global)),
             b".weak" => self.declare(Attribute::Binding(Binding::Weak)),
             b".local" => self.declare(Attribute::Binding(Binding::Local)),

@@ -162,6 +162,7 @@ impl Pass for Lex {
             mut tokens,
             symbols,
             standard,
+            ..
         }: PpTokens,
         _: &NoOptions,
         cx: &Context,

@@ -1,16 +1,20 @@
 //! The module's symbols, and the bytes of its static objects.
 
 use callpipe_core::{Diagnostic, Name, Result};
-use callpipe_ir::{Attribute, Contents, Data, Header, Item, Linkage, Symbol, SymbolKind};
+use callpipe_ir::{
+    Attribute, Contents, Data, Header, Item, Linkage, Position, Symbol, SymbolKind, Visibility,
+};
 
+use super::LowerOptions;
 use crate::lex::StringId;
 use crate::qualifiers::Qualifiers;
 use crate::typed::{Base, Definition, Global, GlobalScope, Piece, Static, Unit};
 use crate::types::{Class, Type, TypeKind};
 
-pub(super) fn header(unit: &Unit) -> Result<Header> {
+pub(super) fn header(unit: &Unit, options: &LowerOptions) -> Result<Header> {
     let mut header = Header {
         source: unit.source.clone(),
+        position: options.position,
         assembly: unit.assembly.clone(),
         ..Header::default()
     };
@@ -36,13 +40,13 @@ pub(super) fn header(unit: &Unit) -> Result<Header> {
                 .note(other.origin, "the first definition")
                 .into());
             }
-            _ => _ = header.symbols.insert(name, symbol(unit, global)),
+            _ => _ = header.symbols.insert(name, symbol(unit, global, options)),
         }
     }
     Ok(header)
 }
 
-fn symbol(unit: &Unit, global: &Global) -> Symbol {
+fn symbol(unit: &Unit, global: &Global, options: &LowerOptions) -> Symbol {
     let (types, properties) = (&unit.types, global.properties);
     let is_string = matches!(global.definition, Definition::String(_));
     let kind = match types.class(global.ty) {
@@ -99,8 +103,26 @@ fn symbol(unit: &Unit, global: &Global) -> Symbol {
     if global.is_inline {
         attributes.insert(Attribute::InlineHint);
     }
+    let is_exported = contents != Contents::Declared
+        && !matches!(linkage, Linkage::Internal | Linkage::InlineOnly);
+    let usual_visibility = if is_exported {
+        options.visibility
+    } else {
+        Visibility::Default
+    };
+    let visibility = properties.visibility.unwrap_or(usual_visibility);
+    // As in gcc, all definitions of an inline function are taken to do the same.
+    if is_exported
+        && options.position == Position::Library
+        && options.interposition
+        && visibility == Visibility::Default
+        && !global.is_inline
+        && !attributes.contains(Attribute::AlwaysInline)
+    {
+        attributes.insert(Attribute::Interposable);
+    }
     Symbol {
-        visibility: properties.visibility.unwrap_or_default(),
+        visibility,
         attributes,
         align: properties.align.unwrap_or(1).max(types.align(global.ty)),
         section: properties.section.map(|section| unit.text(section)),

@@ -40,6 +40,13 @@ pub struct LowerOptions {
     /// Compute `a * b + c` within one expression with a single rounding, where the target has the
     /// instruction. Turning it off is `-ffp-contract=off`.
     pub contract: bool,
+    /// Where the code may be loaded: `executable` is `-fPIE`, and `library` is `-fPIC`.
+    pub position: ir::Position,
+    /// The visibility of definitions that state none, as with `-fvisibility=`.
+    pub visibility: ir::Visibility,
+    /// Let the loader replace a library's functions even where the library itself calls them.
+    /// Turning it off is `-fno-semantic-interposition`.
+    pub interposition: bool,
     /// How much to tell debuggers. `-g` chooses `lines` if the pipeline has `ssa`, else `locals`.
     pub debug: DebugLevel,
     /// The folder in which a debugger looks for files with relative names.
@@ -64,6 +71,9 @@ impl Default for LowerOptions {
             wrapv: false,
             strict_aliasing: true,
             contract: true,
+            position: ir::Position::Absolute,
+            visibility: ir::Visibility::Default,
+            interposition: true,
             debug: DebugLevel::None,
             debug_directory: String::new(),
         }
@@ -80,7 +90,7 @@ impl FunctionTranslation for Lower {
     type Options = LowerOptions;
 
     fn header(unit: &Arc<Unit>, options: &LowerOptions, cx: &Context) -> Result<ir::Header> {
-        let mut header = data::header(unit)?;
+        let mut header = data::header(unit, options)?;
         if options.debug != DebugLevel::None {
             let described = debug::describe(unit, &options.debug_directory, cx.sources());
             header.debug = Some(described.into());

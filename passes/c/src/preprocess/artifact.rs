@@ -56,6 +56,8 @@ pub struct PpTokens {
     pub(crate) tokens: Vec<Token>,
     pub(crate) symbols: Symbols,
     pub(crate) standard: Standard,
+    /// What to print instead of the tokens, if the macros have been asked for.
+    pub(crate) macros: Option<Vec<u8>>,
 }
 
 impl PpTokens {
@@ -146,7 +148,11 @@ impl Artifact for PpTokens {
     const EXTENSION: &'static str = "i";
 
     fn print(&self, out: &mut Printer) -> fmt::Result {
-        self.write(out, false)
+        let Some(macros) = &self.macros else {
+            return self.write(out, false);
+        };
+        out.write_bytes(macros);
+        Ok(())
     }
 
     fn to_json(&self, session: &Session) -> Json {

@@ -9,6 +9,7 @@ mod directive;
 mod dynamic;
 mod expand;
 mod include;
+mod listing;
 mod macros;
 mod predefined;
 pub(crate) mod scanner;
@@ -63,6 +64,8 @@ pub struct PreprocessOptions {
     pub standard_includes: bool,
     /// The language standard, as with `-std`. It holds for the later passes too.
     pub std: Standard,
+    /// Whether the text form is the macros that are defined at the end, as with `-dM`.
+    pub list_macros: bool,
 }
 
 impl Default for PreprocessOptions {
@@ -77,6 +80,7 @@ impl Default for PreprocessOptions {
             compiler_includes: true,
             standard_includes: true,
             std: Standard::default(),
+            list_macros: false,
         }
     }
 }
@@ -162,8 +166,10 @@ fn preprocess(
     let outcome = preprocessor
         .start(platform)
         .and_then(|()| preprocessor.run());
+    let macros = options.list_macros.then(|| preprocessor.list_macros());
     preprocessor.reporter.finish(outcome)?;
     Ok(PpTokens {
+        macros,
         tokens: preprocessor.output,
         symbols: preprocessor.symbols,
         standard: options.std,

@@ -19,6 +19,7 @@ pub fn module(module: &Module, target: &Target) -> syntax::Module {
         version: VERSION,
         target: target.name.into(),
         source: header.source.clone(),
+        position: header.position,
         assembly: header
             .assembly
             .iter()

@@ -10,8 +10,8 @@ use super::syntax::{self, Typed};
 use crate::debug::{Home, Unit};
 use crate::{
     Access, Aggregate, AliasClass, AsmOperand, Attribute, Case, Contents, Data, Detail, Exit,
-    InlineAsm, Item, Linkage, MemoryType, Op, Ordering, Parameter, Shape, Signature, Symbol,
-    SymbolKind, Type, Visibility,
+    InlineAsm, Item, Linkage, MemoryType, Op, Ordering, Parameter, Position, Shape, Signature,
+    Symbol, SymbolKind, Type, Visibility,
 };
 
 /// `ir VERSION TARGET "source"? (asm "text" | debug | symbol)*`
@@ -30,10 +30,16 @@ pub fn module(file: &SourceFile) -> Result<syntax::Module> {
     } else {
         file.name().into()
     };
+    let position = if input.eat("position") {
+        input.require("`absolute`, `executable` or `library`", Position::from_name)?
+    } else {
+        Position::Absolute
+    };
     let mut tree = syntax::Module {
         version,
         target,
         source,
+        position,
         assembly: Vec::new(),
         symbols: Vec::new(),
         functions: Vec::new(),

@@ -43,6 +43,9 @@ pub fn module(tree: &syntax::Module, out: &mut impl Output) -> fmt::Result {
         tree.target,
         Quoted(tree.source.as_bytes())
     )?;
+    if !tree.position.is_absolute() {
+        writeln!(out, "position {}", tree.position)?;
+    }
     let mut coded = FxHashMap::default();
     let mut separator = "\n";
     for text in &tree.assembly {

@@ -36,6 +36,7 @@ pub fn module(tree: syntax::Module, target: &Target) -> Result<Module> {
         .collect();
     let mut header = Header {
         source: tree.source,
+        position: tree.position,
         assembly,
         debug: tree.debug,
         ..Header::default()

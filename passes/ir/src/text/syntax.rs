@@ -4,7 +4,7 @@ use callpipe_core::{Name, Origin};
 use serde::{Deserialize, Serialize};
 
 use crate::debug::{Home, Unit};
-use crate::{Detail, Exit, Op, Signature, Symbol, Type};
+use crate::{Detail, Exit, Op, Position, Signature, Symbol, Type};
 
 #[derive(Serialize, Deserialize)]
 pub struct Module {
@@ -12,6 +12,8 @@ pub struct Module {
     pub target: String,
     #[serde(default)]
     pub source: String,
+    #[serde(default, skip_serializing_if = "Position::is_absolute")]
+    pub position: Position,
     #[serde(default)]
     pub assembly: Vec<String>,
     pub symbols: Vec<NamedSymbol>,

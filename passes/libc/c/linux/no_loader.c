@@ -1,11 +1,11 @@
-/* A static program cannot load code, and says so to one that asks. */
+/* No loader stays with a running program, so it cannot load code, and is told so if it asks. */
 #include <dlfcn.h>
 #include <stddef.h>
 
 static char *pending_error;
 
 static void *refuse(void) {
-    pending_error = "the embedded C library cannot load shared objects";
+    pending_error = "the embedded C library cannot load shared objects while a program runs";
     return NULL;
 }
 

@@ -4,6 +4,7 @@ mod print;
 
 use std::fmt;
 use std::ops::Range;
+use std::path::Path;
 
 use callpipe_asm::AssemblerService;
 use callpipe_asm::object::{elf_file_type, read_elf};
@@ -14,7 +15,8 @@ use callpipe_core::{
 use object::elf;
 
 use crate::place::Image;
-use crate::resolve::{Author, Program};
+use crate::program::{Author, Program};
+use crate::shared::is_shared_object;
 
 /// An ELF executable, with what the linker knew about where its code came from.
 pub struct Executable {
@@ -40,7 +42,10 @@ struct LinkMap {
 register!(FileFormat {
     kind: Executable::KIND,
     extensions: &[],
-    magic: Some(|bytes| matches!(elf_file_type(bytes), Some(elf::ET_EXEC | elf::ET_DYN))),
+    magic: Some(
+        |bytes| matches!(elf_file_type(bytes), Some(elf::ET_EXEC | elf::ET_DYN))
+            && !is_shared_object(bytes)
+    ),
     read: |file, cx| {
         AssemblerService::of(cx.target())?;
         Ok(AnyArtifact::new(Executable::foreign(
@@ -115,6 +120,22 @@ impl Executable {
         }
     }
 
+    /// Whether it was read from a file, which its name is then the path of.
+    pub fn is_foreign(&self) -> bool {
+        self.map.is_none()
+    }
+
+    /// Where the linker found the shared object that the program knows by `name`.
+    pub fn library_path(&self, name: Name) -> Option<&Path> {
+        let libraries = &self.map.as_ref()?.program.libraries;
+        Some(&libraries.iter().find(|library| library.name == name)?.path)
+    }
+
+    /// Writes the text form, as an artifact of that kind.
+    pub(crate) fn print_as(&self, kind: &str, out: &mut Printer) -> fmt::Result {
+        print::print(self, kind, out)
+    }
+
     /// The source of the instruction at `address`.
     pub fn origin_at(&self, address: u64) -> Origin {
         let after = self.origins.partition_point(|&(start, _)| start <= address);
@@ -153,7 +174,7 @@ impl Artifact for Executable {
     const IS_EXECUTABLE: bool = true;
 
     fn print(&self, out: &mut Printer) -> fmt::Result {
-        print::print(self, out)
+        self.print_as(Self::KIND, out)
     }
 
     fn to_json(&self, _: &Session) -> Json {

@@ -12,7 +12,8 @@ use rustc_hash::FxHashMap;
 use serde_json::json;
 
 use super::{Executable, LinkMap};
-use crate::resolve::Author;
+use crate::Interface;
+use crate::program::Author;
 
 /// An input section at its place in the executable.
 struct Piece<'a> {
@@ -177,7 +178,16 @@ impl LinkMap {
         out: &mut Printer,
     ) -> fmt::Result {
         let mut labels = FxHashMap::default();
-        for piece in self.shown_pieces(out.folds()) {
+        // The loader's tables have been shown in a better form than bytes.
+        let is_table = |piece: &Piece| {
+            self.program.output.is_dynamic()
+                && piece.author == Author::Linker
+                && !piece.section.name.is_code()
+        };
+        for piece in self
+            .shown_pieces(out.folds())
+            .filter(|piece| !is_table(piece))
+        {
             let labels = labels.entry(piece.file).or_insert_with(|| {
                 let at_address = |symbol: &Symbol| {
                     let start = self.image.placements[piece.file][symbol.section()?]?.address;
@@ -224,8 +234,8 @@ fn entry_point(file: &Object, bytes: &[u8]) -> u64 {
         .fold(0, |entry, &byte| entry << 8 | u64::from(byte))
 }
 
-pub(super) fn print(executable: &Executable, out: &mut Printer) -> fmt::Result {
-    writeln!(out, "executable {}", executable.name)?;
+pub(super) fn print(executable: &Executable, kind: &str, out: &mut Printer) -> fmt::Result {
+    writeln!(out, "{kind} {}", executable.name)?;
     let Ok((file, addresses)) = read_elf(Name::new(&executable.name), &executable.bytes) else {
         return writeln!(out, "  its table of sections is damaged");
     };
@@ -244,13 +254,13 @@ pub(super) fn print(executable: &Executable, out: &mut Printer) -> fmt::Result {
         .collect();
     let name_of = |address| names.get(&address).copied();
     let entry = entry_point(&file, &executable.bytes);
-    writeln!(
-        out,
-        "entry point {entry:#x}{}",
-        name_of(entry)
-            .map(|name| format!(" <{name}>"))
-            .unwrap_or_default()
-    )?;
+    if entry != 0 {
+        let name = name_of(entry).map(|name| format!(" <{name}>"));
+        writeln!(out, "entry point {entry:#x}{}", name.unwrap_or_default())?;
+    }
+    if let Ok(interface) = Interface::read(&executable.name, &executable.bytes) {
+        interface.print(out)?;
+    }
     if let Some(map) = &executable.map {
         map.print_map(out)?;
         map.print_relocations(&executable.bytes, out)?;
@@ -292,11 +302,15 @@ pub(super) fn to_json(executable: &Executable) -> Json {
     let inputs = executable.map.iter().flat_map(|map| map.shown_pieces(false)).map(|piece| {
         json!({ "file": piece.object.name, "section": piece.section.name.name, "address": piece.address, "size": piece.section.size })
     });
-    json!({
+    let mut json = json!({
         "name": executable.name,
         "entry": entry_point(&file, &executable.bytes),
         "sections": sections.collect::<Json>(),
         "inputs": inputs.collect::<Json>(),
         "symbols": symbols_to_json(&file.symbols),
-    })
+    });
+    if let Ok(interface) = Interface::read(&executable.name, &executable.bytes) {
+        json["dynamic"] = interface.to_json();
+    }
+    json
 }

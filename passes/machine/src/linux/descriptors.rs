@@ -50,6 +50,8 @@ pub(super) enum Stream {
         path: PathBuf,
         listing: RefCell<Listing>,
     },
+    /// One end of a pipe that the guest has made.
+    Pipe(OwnedFd),
     Device(Device),
     GivenInput(RefCell<Cursor<Vec<u8>>>),
     CapturedOutput,
@@ -62,12 +64,18 @@ pub(super) struct OpenFile {
     pub stream: Stream,
     /// What `F_GETFL` reports.
     pub flags: Cell<u64>,
+    /// Whether even its mode and times must stay as they are.
+    pub is_read_only: Cell<bool>,
 }
 
 impl OpenFile {
     pub fn new(stream: Stream, flags: u64) -> Rc<OpenFile> {
         let flags = Cell::new(flags);
-        Rc::new(OpenFile { stream, flags })
+        Rc::new(OpenFile {
+            stream,
+            flags,
+            is_read_only: Cell::new(false),
+        })
     }
 
     pub fn access_mode(&self) -> u64 {
@@ -77,6 +85,7 @@ impl OpenFile {
     pub fn host(&self) -> Option<BorrowedFd<'_>> {
         match &self.stream {
             Stream::File(host)
+            | Stream::Pipe(host)
             | Stream::Folder {
                 host: Some(host), ..
             } => Some(host.as_fd()),
@@ -89,6 +98,7 @@ impl OpenFile {
     /// The standard streams lie outside the sandbox, so they do not allow that.
     pub fn host_in_sandbox(&self) -> Result<BorrowedFd<'_>> {
         match self.host() {
+            _ if self.is_read_only.get() => fail(Errno::ROFS),
             Some(host) if !matches!(self.stream, Stream::Inherited(_)) => Ok(host),
             _ => fail(Errno::PERM),
         }

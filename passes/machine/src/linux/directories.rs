@@ -12,7 +12,7 @@ use super::Kernel;
 use super::descriptors::Stream;
 use super::errno::{Errno, Result, fail};
 use super::files::host_mode;
-use super::sandbox::{Entry, Node};
+use super::sandbox::{Entry, Node, OWN_PATH};
 use crate::memory::Memory;
 
 /// `AT_FDCWD`, as the low half of an argument.
@@ -120,6 +120,13 @@ impl Kernel {
         let Node::Entry(entry) = self.sandbox.node(&path)? else {
             return fail(Errno::EXIST);
         };
+        if entry.is_read_only {
+            return fail(if entry.folder.exists(&entry.name) {
+                Errno::EXIST
+            } else {
+                Errno::ROFS
+            });
+        }
         fs::mkdirat(
             &entry.folder,
             &entry.name,
@@ -201,10 +208,15 @@ impl Kernel {
         size: u64,
     ) -> Result {
         let path = self.path_at(memory, at, name, NO_FOLLOW)?;
-        let Node::Entry(entry) = self.sandbox.node(&path)? else {
-            return fail(Errno::INVAL);
+        let mut target = match self.sandbox.program.clone().filter(|_| path == *OWN_PATH) {
+            Some(program) => program.into_os_string().into_vec(),
+            None => match self.sandbox.node(&path)? {
+                Node::Entry(entry) => {
+                    fs::readlinkat(&entry.folder, &entry.name, Vec::new())?.into_bytes()
+                }
+                _ => return fail(Errno::INVAL),
+            },
         };
-        let mut target = fs::readlinkat(&entry.folder, &entry.name, Vec::new())?.into_bytes();
         target.truncate(size as usize);
         memory.write(buffer, &target)?;
         Ok(target.len() as u64)

@@ -1,6 +1,7 @@
 //! Opening files, and the calls on open ones.
 
 use std::io::{Read, SeekFrom};
+use std::os::fd::OwnedFd;
 
 use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::io::retry_on_intr;
@@ -63,7 +64,10 @@ impl Kernel {
             path,
             listing: Default::default(),
         };
+        let is_read_only = matches!(&node, Node::Entry(entry) if entry.is_read_only);
+        let changes = open::ACCESS_MODE | open::CREATE | open::TRUNCATE;
         let stream = match node {
+            _ if is_read_only && flags & changes != 0 => return fail(Errno::ROFS),
             Node::Entry(entry) => {
                 let flags = host_flags(flags) | OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NOCTTY;
                 let mode = host_mode(mode & !u64::from(self.umask));
@@ -83,6 +87,7 @@ impl Kernel {
         let only_for_opening =
             open::CREATE | open::EXCLUSIVE | open::TRUNCATE | open::CLOSE_ON_EXEC;
         let file = OpenFile::new(stream, flags & !only_for_opening);
+        file.is_read_only.set(is_read_only);
         self.descriptors.set(number, file, close_on_exec)
     }
 
@@ -180,6 +185,29 @@ impl Kernel {
         Ok(total)
     }
 
+    /// With no other process, a pipe serves only to let a signal handler wake the program.
+    pub(super) fn pipe2(&mut self, memory: &mut Memory, numbers: u64, flags: u64) -> Result {
+        if flags & !(open::NONBLOCK | open::CLOSE_ON_EXEC) != 0 {
+            return fail(Errno::INVAL);
+        }
+        memory.bytes_mut(numbers, 8)?;
+        let (reader, writer) = std::io::pipe()?;
+        let ends: [(OwnedFd, _); 2] = [
+            (reader.into(), open::READ_ONLY),
+            (writer.into(), open::WRITE_ONLY),
+        ];
+        for (address, (host, mode)) in [numbers, numbers + 4].into_iter().zip(ends) {
+            // A wait could never end, so the host is never asked to wait.
+            fs::fcntl_setfl(&host, OFlags::NONBLOCK)?;
+            let file = OpenFile::new(Stream::Pipe(host), mode | flags & open::NONBLOCK);
+            let number = self.descriptors.first_free(0)?;
+            self.descriptors
+                .set(number, file, flags & open::CLOSE_ON_EXEC != 0)?;
+            write_fields(memory, address, 4, &[number])?;
+        }
+        Ok(0)
+    }
+
     pub(super) fn lseek(&mut self, descriptor: u64, offset: u64, whence: u64) -> Result {
         let file = self.descriptors.get(descriptor)?;
         let target = match whence {
@@ -269,7 +297,8 @@ impl Kernel {
             4 => {
                 let changed = (file.flags.get() ^ argument) & (open::APPEND | open::NONBLOCK);
                 let flags = file.flags.get() ^ changed;
-                if changed != 0 && file.host().is_some() {
+                if changed != 0 && file.host().is_some() && !matches!(file.stream, Stream::Pipe(_))
+                {
                     fs::fcntl_setfl(file.host_in_sandbox()?, host_flags(flags))?;
                 }
                 file.flags.set(flags);

@@ -1,6 +1,8 @@
 //! The calls that change the memory map.
 
+use std::fs::File;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 
 use super::descriptors::{Device, Stream, open};
 use super::errno::{Errno, Failure, Result, fail};
@@ -21,6 +23,25 @@ pub struct Heap {
     pub stack_size: u64,
     /// Whether reaching the memory's limit stops the guest, instead of failing the call.
     pub limit_stops: bool,
+}
+
+/// How many mappings of code are remembered, and the largest file that is read to name their functions.
+const MAX_CODE_MAPPINGS: usize = 256;
+const MAX_CODE_FILE: u64 = 1 << 28;
+
+/// Code that the guest has mapped from a file, as `ld.so` does with each library.
+#[derive(Debug)]
+pub(super) struct CodeMapping {
+    pages: Range<u64>,
+    offset: u64,
+    file: File,
+}
+
+/// Such a mapping, with all that its file holds.
+pub(crate) struct MappedCode {
+    pub address: u64,
+    pub offset: u64,
+    pub file: Vec<u8>,
 }
 
 fn whole_pages(size: u64) -> Result {
@@ -69,6 +90,34 @@ impl Kernel {
                 size,
             )
         })
+    }
+
+    pub(crate) fn mapped_code(&self) -> impl Iterator<Item = MappedCode> {
+        self.code_mappings.iter().filter_map(|mapping| {
+            let size = mapping.file.metadata().ok()?.len();
+            let mut file = vec![0; size.min(MAX_CODE_FILE) as usize];
+            mapping.file.read_exact_at(&mut file, 0).ok()?;
+            Some(MappedCode {
+                address: mapping.pages.start,
+                offset: mapping.offset,
+                file,
+            })
+        })
+    }
+
+    fn remember_code(&mut self, pages: Range<u64>, descriptor: u64, offset: u64) -> Option<()> {
+        let file = self
+            .descriptors
+            .get(descriptor)
+            .ok()
+            .filter(|_| self.code_mappings.len() < MAX_CODE_MAPPINGS)?;
+        let file = file.host()?.try_clone_to_owned().ok()?.into();
+        self.code_mappings.push(CodeMapping {
+            pages,
+            offset,
+            file,
+        });
+        Some(())
     }
 
     /// Returns the new break, which on failure is the old one.
@@ -154,17 +203,21 @@ impl Kernel {
                     Err(_) => return self.checked(memory.unmap(range)).and(fail(Errno::NODEV)),
                 }
             }
-            self.checked(memory.protect(range, permissions(protection)))?;
+            self.checked(memory.protect(range.clone(), permissions(protection)))?;
+            if permissions(protection).contains(Permissions::EXECUTE) {
+                self.remember_code(range, descriptor, offset);
+            }
         } else {
             self.checked(memory.map(range, permissions(protection)))?;
         }
         Ok(start)
     }
 
-    pub(super) fn munmap(&self, memory: &mut Memory, address: u64, size: u64) -> Result {
-        memory
-            .unmap(pages(address, size)?)
-            .map_err(|_| Errno::INVAL)?;
+    pub(super) fn munmap(&mut self, memory: &mut Memory, address: u64, size: u64) -> Result {
+        let pages = pages(address, size)?;
+        memory.unmap(pages.clone()).map_err(|_| Errno::INVAL)?;
+        self.code_mappings
+            .retain(|mapping| !pages.contains(&mapping.pages.start));
         Ok(0)
     }
 

@@ -19,6 +19,7 @@ mod status;
 mod system;
 
 use std::io;
+use std::path::{Path, PathBuf};
 
 use callpipe_core::Guest;
 
@@ -26,7 +27,9 @@ use crate::memory::Memory;
 use clock::Clock;
 use descriptors::Descriptors;
 use errno::{Errno, Failure, Result, fail, linux_number};
+use mappings::CodeMapping;
 pub use mappings::Heap;
+pub(crate) use mappings::MappedCode;
 use sandbox::Sandbox;
 use signals::Signals;
 pub use signals::{Delivery, Handler, Signal};
@@ -75,6 +78,7 @@ pub struct Kernel {
     entropy_drawn: u64,
     heap: Heap,
     program_break: u64,
+    code_mappings: Vec<CodeMapping>,
     sandbox: Sandbox,
     descriptors: Descriptors,
     umask: u32,
@@ -93,6 +97,7 @@ impl Kernel {
             entropy_drawn: 0,
             program_break: heap.start,
             heap,
+            code_mappings: Vec::new(),
             sandbox: Sandbox::new(guest)?,
             descriptors: Descriptors::standard(guest),
             umask: 0o022,
@@ -101,6 +106,11 @@ impl Kernel {
             captured: Captured::default(),
             refusals: Vec::new(),
         })
+    }
+
+    /// Lets the guest learn the path of its program, and read `files` at their host paths.
+    pub fn show_program(&mut self, path: &Path, files: &[PathBuf]) {
+        self.sandbox.show_program(path, files);
     }
 
     /// Tells a repeatable clock how many instructions have run; each takes a nanosecond.
@@ -140,6 +150,7 @@ impl Kernel {
         match (number, wide) {
             (17, _) => self.getcwd(memory, a, b),
             (23, _) => self.descriptors.duplicate(a, 0, false),
+            (59, _) => self.pipe2(memory, a, b),
             (24, _) => self.descriptors.dup3(a, b, c),
             (25, _) => self.fcntl(memory, a, b, c),
             (29, _) => self.ioctl(memory, a, b, c),
@@ -244,7 +255,6 @@ impl Kernel {
 fn describe_unsupported(number: u64, first_argument: u64) -> String {
     const CLONE_THREAD: u64 = 0x1_0000;
     let what = match number {
-        59 => "a pipe",
         72 | 73 | 413 | 414 => "`select` or `poll`",
         102 | 103 | 107..=111 => "a timer",
         198..=212 | 242 => "a socket",

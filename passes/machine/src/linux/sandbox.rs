@@ -1,7 +1,9 @@
 //! The file system that a guest sees.
 //!
 //! It holds the working directory and each granted folder at their host paths, a private `/tmp`
-//! and a few devices. The folders that lead down to those exist but hold nothing else.
+//! and a few devices. The program and its libraries are there too, read-only. The folders that lead
+//! down to those exist but hold nothing else, unless there is a sysroot: that lies, read-only,
+//! behind all the rest.
 //!
 //! A path is resolved here a name at a time, symbolic links included, in the guest's own name
 //! space. That gives `..` and absolute links their usual meaning, but safety does not rest on it:
@@ -26,6 +28,9 @@ const MAX_LINKS: usize = 40;
 
 const TEMPORARY: &str = "/tmp";
 
+/// The link through which a program, and `ld.so` for `$ORIGIN`, learns its own path.
+pub(super) const OWN_PATH: &str = "/proc/self/exe";
+
 const DEVICES: [(&str, Device); 4] = [
     ("/dev/null", Device::Null),
     ("/dev/zero", Device::Zero),
@@ -42,6 +47,7 @@ pub(super) struct Entry {
     pub folder: Dir,
     /// One component: never `..`, and `.` for the granted folder itself.
     pub name: OsString,
+    pub is_read_only: bool,
 }
 
 /// What a resolved path stands for.
@@ -63,7 +69,12 @@ struct Grant {
 #[derive(Debug)]
 pub(super) struct Sandbox {
     pub current: PathBuf,
+    /// What [`OWN_PATH`] leads to.
+    pub program: Option<PathBuf>,
     grants: Vec<Grant>,
+    /// The single files that the guest may read, each with its host path free of links.
+    files: Vec<(PathBuf, PathBuf)>,
+    sysroot: Option<Dir>,
     /// The host folder behind `/tmp`, made when it is first needed.
     temporary: Option<TempDir>,
 }
@@ -88,9 +99,34 @@ impl Sandbox {
         }
         Ok(Sandbox {
             current: grants[0].path.clone(),
+            program: None,
             grants,
+            files: Vec::new(),
+            sysroot: guest
+                .sysroot
+                .as_ref()
+                .map(|root| Dir::open_ambient_dir(root, ambient_authority()))
+                .transpose()?,
             temporary: None,
         })
+    }
+
+    pub fn show_program(&mut self, path: &Path, files: &[PathBuf]) {
+        self.program = Some(path.into());
+        self.files = files
+            .iter()
+            .filter_map(|file| Some((file.clone(), file.canonicalize().ok()?)))
+            .collect();
+    }
+
+    /// What the symbolic link at a resolved path holds, if there is one.
+    fn link_at(&mut self, path: &Path) -> Result<Option<PathBuf>> {
+        if path == OWN_PATH {
+            return Ok(self.program.clone());
+        }
+        Ok(self
+            .folder_of(path)?
+            .and_then(|(folder, within, _)| folder.read_link_contents(within).ok()))
     }
 
     /// The absolute path, free of `.`, `..` and links, that `path` means in the folder `start`.
@@ -111,8 +147,7 @@ impl Sandbox {
             }
             resolved.push(name);
             if (follow_last || !names.is_empty())
-                && let Some((folder, within)) = self.grant_of(&resolved)?
-                && let Ok(target) = folder.read_link_contents(within)
+                && let Some(target) = self.link_at(&resolved)?
             {
                 links += 1;
                 if links > MAX_LINKS {
@@ -137,7 +172,17 @@ impl Sandbox {
         if let Some(descriptor) = STREAMS.iter().position(|name| path == *name) {
             return Ok(Node::Descriptor(descriptor as u64));
         }
-        let Some((granted, within)) = self.grant_of(path)? else {
+        let Some((granted, within, is_read_only)) = self.folder_of(path)? else {
+            if let Some((_, host)) = self.files.iter().find(|(file, _)| file == path)
+                && let (Some(folder), Some(name)) = (host.parent(), host.file_name())
+            {
+                let folder = Dir::open_ambient_dir(folder, ambient_authority())?;
+                return Ok(Node::Entry(Entry {
+                    folder,
+                    name: name.into(),
+                    is_read_only: true,
+                }));
+            }
             let is_passage = !self.passage_names(path).is_empty();
             return if is_passage {
                 Ok(Node::Passage)
@@ -150,12 +195,17 @@ impl Sandbox {
             None => granted.try_clone()?,
         };
         let name = within.file_name().unwrap_or(OsStr::new(".")).to_owned();
-        Ok(Node::Entry(Entry { folder, name }))
+        Ok(Node::Entry(Entry {
+            folder,
+            name,
+            is_read_only,
+        }))
     }
 
     /// The entry at a resolved path, for a call that changes it.
     pub fn entry(&mut self, path: &Path) -> Result<Entry> {
         match self.node(path)? {
+            Node::Entry(entry) if entry.is_read_only => fail(Errno::ROFS),
             Node::Entry(entry) => Ok(entry),
             _ => fail(Errno::ACCESS),
         }
@@ -178,7 +228,8 @@ impl Sandbox {
             .chain([TEMPORARY]);
         let ends = fixed
             .map(Path::new)
-            .chain(self.grants.iter().map(|grant| &*grant.path));
+            .chain(self.grants.iter().map(|grant| &*grant.path))
+            .chain(self.files.iter().map(|(file, _)| &**file));
         let mut names: Vec<OsString> = ends
             .filter_map(|end| Some(end.strip_prefix(path).ok()?.iter().next()?.to_owned()))
             .collect();
@@ -187,23 +238,41 @@ impl Sandbox {
         names
     }
 
-    /// The granted folder that holds `path`, and the path within it.
-    fn grant_of<'a>(&mut self, path: &'a Path) -> Result<Option<(&Dir, &'a Path)>> {
+    /// The host folder that holds `path`, the path within it, and whether it is read-only.
+    fn folder_of<'a>(&mut self, path: &'a Path) -> Result<Option<(&Dir, &'a Path, bool)>> {
+        if let Some(index) = self.grant_of(path)? {
+            let grant = &self.grants[index];
+            let within = path.strip_prefix(&grant.path).map_err(|_| Errno::NOENT)?;
+            return Ok(Some((&grant.folder, within, false)));
+        }
+        let (Some(sysroot), Ok(within)) = (&self.sysroot, path.strip_prefix("/")) else {
+            return Ok(None);
+        };
+        let is_hidden = self.files.iter().any(|(file, _)| file == path)
+            || !self.passage_names(path).is_empty() && within != "" && !sysroot.is_dir(within);
+        Ok((!is_hidden).then_some((sysroot, within, true)))
+    }
+
+    /// The index of the granted folder that holds `path`.
+    fn grant_of(&mut self, path: &Path) -> Result<Option<usize>> {
         // The user's folders come first in the list, so they win over the private `/tmp`.
         let find = |grants: &[Grant]| grants.iter().position(|g| path.starts_with(&g.path));
-        let leads_to_grant = |grant: &Grant| grant.path.starts_with(path) && path != TEMPORARY;
+        let mut ends = self
+            .grants
+            .iter()
+            .map(|grant| &grant.path)
+            .chain(self.files.iter().map(|(file, _)| file));
+        let leads_on = path != TEMPORARY && ends.any(|end| end.starts_with(path));
         let index = match find(&self.grants) {
             Some(index) if self.grants[index].path != Path::new(TEMPORARY) => index,
             Some(index) if self.temporary.is_none() => index,
-            _ if !path.starts_with(TEMPORARY) || self.grants.iter().any(leads_to_grant) => {
+            _ if !path.starts_with(TEMPORARY) || leads_on => {
                 return Ok(None);
             }
             Some(index) => index,
             None => self.make_temporary()?,
         };
-        let grant = &self.grants[index];
-        let within = path.strip_prefix(&grant.path).map_err(|_| Errno::NOENT)?;
-        Ok(Some((&grant.folder, within)))
+        Ok(Some(index))
     }
 
     fn make_temporary(&mut self) -> io::Result<usize> {

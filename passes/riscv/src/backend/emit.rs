@@ -59,10 +59,33 @@ pub fn instruction(instruction: &Instruction, processor: Processor, out: &mut Em
             } else {
                 SCRATCH.number()
             };
+            let last = syntax::instruction(op, &[to, base], address);
+            if instruction.variant == Modifier::Whole as u8 {
+                // The assembler puts an `auipc` first.
+                return out.chunk.instruction(last.modified(Modifier::Whole));
+            }
             out.chunk
                 .instruction(syntax::instruction(Op::Lui, &[base], address).modified(Modifier::Hi));
-            out.chunk
-                .instruction(syntax::instruction(op, &[to, base], address).modified(Modifier::Lo));
+            out.chunk.instruction(last.modified(Modifier::Lo));
+        }
+        // Only recent versions of GNU as know `lga`, so it is written out.
+        (_, Op::Lga) => {
+            let (slot, to, start) = (
+                out.value(instruction.immediate),
+                registers[0],
+                out.chunk.here(),
+            );
+            let load = if processor.word_bytes() == 8 {
+                Op::Ld
+            } else {
+                Op::Lw
+            };
+            out.chunk.instruction(
+                syntax::instruction(Op::Auipc, &[to], slot).modified(Modifier::GotPcrelHi),
+            );
+            out.chunk.instruction(
+                syntax::instruction(load, &[to, to], start).modified(Modifier::PcrelLo),
+            );
         }
         (_, Op::LrW | Op::LrD) => compare_swap(op, &registers, out),
         (_, Op::Addi) if instruction.immediate == Immediate::Number(0) => {

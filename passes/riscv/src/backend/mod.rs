@@ -148,6 +148,7 @@ impl Backend for RiscV {
             (Op::Li, Immediate::Number(number)) => {
                 constant_sequence(number, self.processor.isa.xlen).len() as u32
             }
+            (Op::Lla | Op::Lga | Op::LaTlsIe | Op::LaTlsGd, _) => 2,
             _ => 1 + u32::from(emit::is_absolute(instruction)),
         }
     }

@@ -1,5 +1,6 @@
 //! What the linker needs to know about RISC-V: its relocations and its relaxations.
 
+mod plt;
 mod relax;
 mod relocate;
 
@@ -7,12 +8,15 @@ use std::ops::Range;
 
 use callpipe_asm::object::{Machine, Section};
 use callpipe_core::{Service, Target, register};
-use callpipe_link::{Addresses, Conventions, GotEntry, LinkerService, RelocationError, Relocator};
+use callpipe_link::{
+    Addresses, Conventions, LinkerService, Plt, Reference, RelocationError, Relocator, SlotKind,
+};
 use object::elf;
 
 use crate::isa::Isa;
 use crate::syntax::{attributes_section, read_attributes};
-pub(crate) use relocate::{TLS_OFFSET_BIAS, relocation_size};
+pub use relocate::TLS_OFFSET_BIAS;
+pub(crate) use relocate::relocation_size;
 
 struct Linker;
 
@@ -25,7 +29,8 @@ register!(Service::new(Some("riscv"), &service));
 /// The bits of `e_flags` that must agree: the floating-point convention and RV32E's.
 const ABI_FLAGS: u32 = 0xe;
 
-fn abi_name(machine: Machine) -> String {
+/// The name that `-mabi` has for the calling convention of a file.
+pub fn abi_name(machine: Machine) -> String {
     let suffix =
         ["", "f", "d", "q", "e", "fe", "de", "qe"][(machine.flags & ABI_FLAGS) as usize >> 1];
     format!(
@@ -41,6 +46,7 @@ impl Relocator for Linker {
             page_size: 0x1000,
             global_pointer: Some(("__global_pointer$", 0x800)),
             tls_offset_bias: TLS_OFFSET_BIAS,
+            plt_sizes: (plt::HEADER_BYTES, plt::STUB_BYTES),
         }
     }
 
@@ -75,8 +81,30 @@ impl Relocator for Linker {
         union.map(attributes_section)
     }
 
-    fn got_entry(&self, kind: u32) -> Option<GotEntry> {
-        relocate::got_entry(elf::RelocationType(kind))
+    fn reference(&self, kind: u32, machine: Machine) -> Reference {
+        relocate::reference(elf::RelocationType(kind), machine.is_64_bit)
+    }
+
+    fn slot_type(&self, kind: SlotKind, machine: Machine) -> u32 {
+        let [narrow, wide] = match kind {
+            SlotKind::Address => [elf::R_RISCV_32, elf::R_RISCV_64],
+            SlotKind::Relative => [elf::R_RISCV_RELATIVE; 2],
+            SlotKind::Call => [elf::R_RISCV_JUMP_SLOT; 2],
+            SlotKind::Copy => [elf::R_RISCV_COPY; 2],
+            SlotKind::ThreadOffset => [elf::R_RISCV_TLS_TPREL32, elf::R_RISCV_TLS_TPREL64],
+            SlotKind::Module => [elf::R_RISCV_TLS_DTPMOD32, elf::R_RISCV_TLS_DTPMOD64],
+            SlotKind::ModuleOffset => [elf::R_RISCV_TLS_DTPREL32, elf::R_RISCV_TLS_DTPREL64],
+        };
+        if machine.is_64_bit { wide.0 } else { narrow.0 }
+    }
+
+    fn plt(&self, plt: &Plt) -> Vec<u8> {
+        plt::write(plt)
+    }
+
+    fn system_loader(&self, machine: Machine) -> String {
+        let bits = if machine.is_64_bit { 64 } else { 32 };
+        format!("/lib/ld-linux-riscv{bits}-{}.so.1", abi_name(machine))
     }
 
     fn relax(

@@ -4,26 +4,42 @@
 //! at the place.
 
 use callpipe_asm::object::Relocation;
-use callpipe_link::{Addresses, GotEntry};
+use callpipe_link::{Addresses, GotEntry, Reference};
 use object::elf::*;
 
 use crate::isa::ImmediateLayout as Layout;
 use crate::syntax::split_constant;
 
 /// The psABI's `TLS_DTV_OFFSET`.
-pub(crate) const TLS_OFFSET_BIAS: u64 = 0x800;
+pub const TLS_OFFSET_BIAS: u64 = 0x800;
 
 #[inline]
 pub(super) fn kind_of(relocation: &Relocation) -> RelocationType {
     RelocationType(relocation.kind)
 }
 
-pub(super) fn got_entry(kind: RelocationType) -> Option<GotEntry> {
+fn got_entry(kind: RelocationType) -> Option<GotEntry> {
     match kind {
         R_RISCV_GOT_HI20 | R_RISCV_GOT32_PCREL => Some(GotEntry::Address),
         R_RISCV_TLS_GOT_HI20 => Some(GotEntry::ThreadOffset),
         R_RISCV_TLS_GD_HI20 => Some(GotEntry::ModuleAndOffset),
         _ => None,
+    }
+}
+
+pub(super) fn reference(kind: RelocationType, is_64_bit: bool) -> Reference {
+    match kind {
+        _ if let Some(entry) = got_entry(kind) => Reference::Slot(entry),
+        R_RISCV_CALL | R_RISCV_CALL_PLT | R_RISCV_PLT32 | R_RISCV_JAL | R_RISCV_BRANCH
+        | R_RISCV_RVC_JUMP | R_RISCV_RVC_BRANCH => Reference::Call,
+        R_RISCV_64 if is_64_bit => Reference::Pointer,
+        R_RISCV_32 if !is_64_bit => Reference::Pointer,
+        R_RISCV_32 | R_RISCV_64 | R_RISCV_HI20 | R_RISCV_LO12_I | R_RISCV_LO12_S => {
+            Reference::Address
+        }
+        R_RISCV_PCREL_HI20 | R_RISCV_32_PCREL => Reference::Distance,
+        R_RISCV_TPREL_HI20 | R_RISCV_TPREL_LO12_I | R_RISCV_TPREL_LO12_S => Reference::ThreadOffset,
+        _ => Reference::Other,
     }
 }
 
@@ -67,7 +83,7 @@ pub(super) fn find_upper_part(
 #[inline]
 fn distance(relocation: &Relocation, addresses: &Addresses) -> i64 {
     let target = match got_entry(kind_of(relocation)) {
-        Some(entry) => addresses.got_slot(relocation.symbol, entry),
+        Some(entry) => addresses.got_slot(relocation.symbol, entry).unwrap_or(0),
         None => addresses.of(relocation.symbol),
     };
     (target.wrapping_sub(addresses.section + u64::from(relocation.offset)) as i64)

@@ -84,13 +84,19 @@ impl Selector<'_> {
 
     /// Calls a function of the C library whose arguments are words and whose result is not needed.
     pub(super) fn call_library(&mut self, name: &str, args: &[Register]) {
-        let mut call = direct_call(Name::new(name));
-        let places = (reg::A0..).map(|number| Place::Register(Register::real(Class::Int, number)));
-        self.put_in_place(&args.iter().copied().zip(places).collect(), &mut call);
+        let call = self.library_call(name, args);
         self.push_call(call);
     }
 
-    fn push_call(&mut self, call: Instruction) {
+    /// The instruction for such a call, with its arguments in place.
+    pub(super) fn library_call(&mut self, name: &str, args: &[Register]) -> Instruction {
+        let mut call = direct_call(Name::new(name));
+        let places = (reg::A0..).map(|number| Place::Register(Register::real(Class::Int, number)));
+        self.put_in_place(&args.iter().copied().zip(places).collect(), &mut call);
+        call
+    }
+
+    pub(super) fn push_call(&mut self, call: Instruction) {
         self.push(call);
         self.values.forget_constants();
     }

@@ -104,14 +104,17 @@ impl Selector<'_> {
         });
         self.out.tables.push(entries);
         let table = Immediate::Table(self.out.tables.len() as u32 - 1);
-        let (start, index) = (self.full_address(table), self.register(index));
+        let (start, index) = (self.own_address(table), self.register(index));
         let entry = if self.has(Extension::Zba) {
             self.op(Op::Sh2add, &[index, start])
         } else {
             let offset = self.op_with(Op::Slli, index, 2);
             self.op(Op::Add, &[offset, start])
         };
-        let target = self.load(ir::Type::I32, Address::new(entry, 0));
-        reading(Kind::Indirect, Op::Jr, &target).with(table)
+        let mut target = self.load(ir::Type::I32, Address::new(entry, 0))[0];
+        if self.is_position_independent() {
+            target = self.op(Op::Add, &[target, start]);
+        }
+        reading(Kind::Indirect, Op::Jr, &[target]).with(table)
     }
 }

@@ -7,7 +7,7 @@ use callpipe_ir::{self as ir, Constant, MemoryType, Op as Ir, Value};
 
 use super::values::is_near;
 use super::{Parts, Selector};
-use crate::backend::{FP, SP, TP, ZERO, fits_immediate};
+use crate::backend::{FP, SP, ZERO, fits_immediate};
 use crate::isa::Op;
 use crate::syntax::Modifier;
 use crate::target::STACK_ALIGN;
@@ -71,11 +71,10 @@ impl Selector<'_> {
             {
                 return Address::new(SP, Immediate::Slot(self.slot(slot), offset));
             }
-            (Some(Constant::Symbol(name, offset)), _) if room == 0 && is_near(offset) => {
-                return Address::new(
-                    self.upper(Immediate::Symbol(name, offset)),
-                    Immediate::Symbol(name, offset),
-                );
+            (Some(Constant::Symbol(name, offset)), _) if room == 0 => {
+                if let Some(address) = self.symbol_access(name, offset) {
+                    return address;
+                }
             }
             (_, Some((Ir::Add, &[base, offset]))) => {
                 if let Some(offset) = self
@@ -337,28 +336,5 @@ impl Selector<'_> {
         } else {
             start
         }
-    }
-
-    /// The local-exec model: in a static program, each variable is a fixed distance from `tp`.
-    fn thread_address(&mut self, symbol: Value) -> Register {
-        let Some(Constant::Symbol(name, offset)) = self.ir.as_constant(symbol) else {
-            unreachable!("the verifier has seen the operand")
-        };
-        let symbol = Immediate::Symbol(name, offset);
-        let upper = self.compute(Kind::Pure, Op::Lui, &[], symbol, Modifier::TprelHi as u8);
-        let near = self.compute(
-            Kind::Pure,
-            Op::Add,
-            &[upper, TP],
-            symbol,
-            Modifier::TprelAdd as u8,
-        );
-        self.compute(
-            Kind::Pure,
-            Op::Addi,
-            &[near],
-            symbol,
-            Modifier::TprelLo as u8,
-        )
     }
 }

@@ -22,6 +22,7 @@ mod entry;
 mod float;
 mod integer;
 mod memory;
+mod symbols;
 mod unsigned_loads;
 mod values;
 mod variadic;

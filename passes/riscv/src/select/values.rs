@@ -294,7 +294,18 @@ impl<'a> Selector<'a> {
             constants.len() as u32 - 1
         });
         // What it reads never changes, so it counts as pure.
-        self.op_with(load, ZERO, Immediate::Constant(index))
+        let modifier = if self.is_position_independent() {
+            Modifier::Whole
+        } else {
+            Modifier::None
+        };
+        self.compute(
+            Kind::Pure,
+            load,
+            &[ZERO],
+            Immediate::Constant(index),
+            modifier as u8,
+        )
     }
 
     /// A register with the `%hi` of an address.
@@ -313,18 +324,6 @@ impl<'a> Selector<'a> {
         }
         self.values.uppers.push((address, register));
         register
-    }
-
-    pub(super) fn full_address(&mut self, address: Immediate) -> Register {
-        self.op_with(Op::Addi, ZERO, address)
-    }
-
-    fn symbol_address(&mut self, name: callpipe_core::Name, offset: i64) -> Register {
-        if is_near(offset) {
-            return self.full_address(Immediate::Symbol(name, offset));
-        }
-        let base = self.full_address(Immediate::Symbol(name, 0));
-        self.add_number(base, offset)
     }
 
     pub(super) fn add_number(&mut self, base: Register, number: i64) -> Register {

@@ -71,7 +71,7 @@ fn errors_name_their_place() {
         (".zero 1 << 40", "1:1", "larger than"),
         ("a: .space 9 - (b - a)\nb:", "1:4", "depends on itself"),
         ("j far\n.zero 1 << 20\nfar:", "1:1", "bytes away"),
-        (".symver a, b", "1:1", "not supported"),
+        (".altmacro", "1:1", "not supported"),
         ("# 40 \"a.s\"\nnop x", "40:5", "end of the statement"),
     ];
     for (text, place, message) in cases {

@@ -1,0 +1,131 @@
+//! The options of `link` and `link-shared`.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The options of [`Link`](crate::Link) and [`LinkShared`](crate::LinkShared).
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct LinkOptions {
+    /// Folders to search for libraries, as `-L` gives.
+    pub search: Vec<PathBuf>,
+    /// Libraries to link, as `-l` gives: `z` means `libz.so` or `libz.a`, and `:name` that very file.
+    pub libraries: Vec<String>,
+    /// The archives among the inputs of which every member is linked, as `--whole-archive` gives.
+    pub whole_archives: Vec<String>,
+    /// The shared objects and `libraries` that are left out unless they are used, as `--as-needed` gives.
+    pub as_needed: Vec<String>,
+    /// Objects to place before all others, such as `crt1.o`.
+    pub start_files: Vec<PathBuf>,
+    /// Objects to place after all others, the members of libraries included, such as `crtend.o`.
+    pub end_files: Vec<PathBuf>,
+    /// Takes the start-up code, and whatever else is still undefined, from the embedded C library.
+    pub embedded_library: bool,
+    /// The root of the system that the program is for. Paths in linker scripts start there.
+    pub sysroot: Option<PathBuf>,
+    /// The symbol at which the program starts.
+    pub entry: String,
+    /// Symbols to link and keep even if nothing uses them, as `-u` gives.
+    pub undefined: Vec<String>,
+    /// Symbols whose uses go to `__wrap_NAME`, which reaches the original as `__real_NAME`.
+    pub wrap: Vec<String>,
+    /// Shortens calls and accesses to data that turn out to be near.
+    pub relax: bool,
+    /// Leaves out the sections that the program cannot reach.
+    pub gc_sections: bool,
+    /// What to leave out that the program does not need to run.
+    pub strip: Strip,
+    /// Adds a note with a hash of the file.
+    pub build_id: bool,
+    /// Uses no shared objects.
+    #[serde(rename = "static")]
+    pub is_static: bool,
+    /// Makes an executable that can be loaded at any address.
+    pub pie: bool,
+    /// The program that loads a dynamic executable. Unset, it is the sysroot's, or else `load`.
+    pub dynamic_linker: Option<String>,
+    /// The name by which programs that are linked with this shared object will ask for it.
+    pub soname: Option<String>,
+    /// Folders in which the loader looks for libraries. `$ORIGIN` is the folder of the output.
+    pub rpath: Vec<String>,
+    /// Lets `rpath` serve the libraries' own libraries too, as `--disable-new-dtags` does.
+    pub inherit_rpath: bool,
+    /// Lets shared objects see all of an executable's symbols, not just those that they mention.
+    pub export_dynamic: bool,
+    /// Files that say which symbols to export, and under which versions.
+    pub version_scripts: Vec<PathBuf>,
+    /// Which of a shared object's own definitions the loader may not replace.
+    pub symbolic: Symbolic,
+    /// Lets a shared object use symbols that nothing in the link defines.
+    pub allow_undefined: bool,
+    /// Lets the libraries of an executable use symbols that nothing in the link defines.
+    pub allow_undefined_in_libraries: bool,
+    /// Has the loader bind every function at the start, instead of at its first call.
+    pub bind_now: bool,
+    /// Has the loader make read-only what only it needs to write.
+    pub relro: bool,
+    /// Keeps a shared object in memory after `dlclose`.
+    pub no_delete: bool,
+}
+
+/// What a link leaves out.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Strip {
+    /// Nothing.
+    None,
+    /// Debugging information.
+    Debug,
+    /// That and the symbol table.
+    All,
+}
+
+/// Which references of a shared object go straight to its own definitions.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Symbolic {
+    /// None, unless their visibility says so.
+    None,
+    /// Those to functions, as with `-Bsymbolic-functions`.
+    Functions,
+    /// All, as with `-Bsymbolic`.
+    All,
+}
+
+impl Default for LinkOptions {
+    fn default() -> Self {
+        LinkOptions {
+            search: Vec::new(),
+            libraries: Vec::new(),
+            whole_archives: Vec::new(),
+            as_needed: Vec::new(),
+            start_files: Vec::new(),
+            end_files: Vec::new(),
+            embedded_library: true,
+            sysroot: None,
+            entry: "_start".into(),
+            undefined: Vec::new(),
+            wrap: Vec::new(),
+            relax: true,
+            gc_sections: true,
+            strip: Strip::None,
+            build_id: false,
+            is_static: false,
+            pie: false,
+            dynamic_linker: None,
+            soname: None,
+            rpath: Vec::new(),
+            inherit_rpath: false,
+            export_dynamic: false,
+            version_scripts: Vec::new(),
+            symbolic: Symbolic::None,
+            allow_undefined: true,
+            allow_undefined_in_libraries: false,
+            bind_now: false,
+            relro: true,
+            no_delete: false,
+        }
+    }
+}
