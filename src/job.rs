@@ -125,6 +125,13 @@ pub fn add_debug_information(pipeline: &mut Pipeline) -> Result<()> {
     } else {
         "locals"
     };
+    if level == "locals" && pipeline.uses("link") {
+        // A debugger may ask for a variable that the program never uses.
+        pipeline.set(
+            &Selector::parse("link")?,
+            &Setting::new("gc-sections", false),
+        )?;
+    }
     for (pass, debug) in [("lower", Json::from(level)), ("parse-asm", true.into())] {
         if pipeline.uses(pass) {
             let pass = Selector::parse(pass)?;

@@ -1,5 +1,6 @@
 //! `callpipe run`
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -124,7 +125,8 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
             ..
         }) = output.artifact.downcast_ref()
         {
-            eprint!("{profile}");
+            // If nobody reads standard error, there is nowhere to say so either.
+            _ = std::io::stderr().write_all(profile.to_string().as_bytes());
         }
     }
     if let Some(path) = &options.stats {

@@ -215,6 +215,20 @@ impl Function {
         }
     }
 
+    /// Makes an edit that neither moves nor drops a store, and so leaves the homes true.
+    pub fn keeping_homes(&mut self, edit: impl FnOnce(&mut Function)) {
+        let before = self.revision();
+        edit(self);
+        let after = self.revision();
+        if let Some(bindings) = self
+            .bindings
+            .as_mut()
+            .filter(|bindings| bindings.revision == before)
+        {
+            bindings.revision = after;
+        }
+    }
+
     /// The scope of the code with this origin.
     pub fn scope_of(&self, origin: Origin) -> u32 {
         let scope = |bindings: &Bindings| bindings.scopes.get(&origin).copied();

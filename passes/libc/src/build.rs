@@ -11,6 +11,7 @@ use callpipe_core::plan::{Input, Stop};
 use callpipe_core::{
     Cache, CacheKey, Diagnostic, Name, Origin, Pipeline, Plan, Result, Session, Severity,
 };
+use callpipe_link::MemberForm;
 
 use crate::FOLDER;
 
@@ -34,10 +35,10 @@ contract = false
 
 /// Compiles the member with that path in the index, for the session's target.
 pub fn compile_member(path: &str, session: &Session) -> Result<Object> {
-    compile(path, false, session)
+    compile(path, MemberForm::default(), session)
 }
 
-fn compile(path: &str, is_position_independent: bool, session: &Session) -> Result<Object> {
+fn compile(path: &str, form: MemberForm, session: &Session) -> Result<Object> {
     let session = session.nested();
     let sources = session.sources();
     let mut pipeline = Pipeline::parse(
@@ -46,7 +47,11 @@ fn compile(path: &str, is_position_independent: bool, session: &Session) -> Resu
             .map_err(|why| callpipe_core::Error::new(why.to_string()))?,
         sources,
     )?;
-    if is_position_independent {
+    if form.is_for_debugging {
+        let setting = Setting::new("unwind-table", "debug-frame");
+        pipeline.set(&Selector::parse("codegen")?, &setting)?;
+    }
+    if form.is_position_independent {
         for (pass, setting) in [
             ("preprocess", Setting::append("define", "__PIC__=2")),
             ("lower", Setting::new("position", "library")),
@@ -81,23 +86,22 @@ fn compile(path: &str, is_position_independent: bool, session: &Session) -> Resu
 
 /// The same, through the disk cache. Even a new member is read back from its ELF file, so that a
 /// program is the same whether or not the cache was warm.
-pub(crate) fn cached_member(
-    path: &str,
-    is_position_independent: bool,
-    session: &Session,
-) -> Result<Object> {
+pub(crate) fn cached_member(path: &str, form: MemberForm, session: &Session) -> Result<Object> {
     let target = session.target();
-    let form = if is_position_independent {
-        "shared"
-    } else {
-        "static"
-    };
-    let key = CacheKey::new([FOLDER, target.name, &target.march, &target.abi, form, path]);
+    let variant = format!("{form:?}");
+    let key = CacheKey::new([
+        FOLDER,
+        target.name,
+        &target.march,
+        &target.abi,
+        &variant,
+        path,
+    ]);
     let cache = Cache::of_user();
     let elf = match cache.as_ref().and_then(|cache| cache.get(key)) {
         Some(elf) => elf,
         None => {
-            let elf = compile(path, is_position_independent, session)?.to_elf()?;
+            let elf = compile(path, form, session)?.to_elf()?;
             cache.inspect(|cache| cache.put(key, &elf));
             elf
         }

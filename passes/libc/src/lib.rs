@@ -16,7 +16,7 @@ use std::borrow::Cow;
 
 use callpipe_asm::Object;
 use callpipe_core::{Context, Mount, Name, Result, Service, Target, register};
-use callpipe_link::{LibraryProvider, LibraryService};
+use callpipe_link::{LibraryProvider, LibraryService, MemberForm};
 use rayon::prelude::*;
 
 pub use build::compile_member;
@@ -71,7 +71,7 @@ impl LibraryProvider for Library {
     fn members_defining(
         &self,
         symbols: &[Name],
-        is_position_independent: bool,
+        form: MemberForm,
         cx: &Context,
     ) -> Result<Vec<Object>> {
         let mut paths: Vec<_> = symbols
@@ -82,7 +82,7 @@ impl LibraryProvider for Library {
         paths.dedup();
         let members: Vec<_> = paths
             .into_par_iter()
-            .map(|path| build::cached_member(path, is_position_independent, cx.session()))
+            .map(|path| build::cached_member(path, form, cx.session()))
             .collect();
         members.into_iter().collect()
     }

@@ -27,8 +27,12 @@ pub fn shared_object(
     let library = &cx.target().service::<LibraryService>()?.0;
     let (mut members, mut seen, mut defined) =
         (Vec::new(), FxHashSet::default(), FxHashSet::default());
+    let form = crate::MemberForm {
+        is_position_independent: true,
+        ..Default::default()
+    };
     while !wanted.is_empty() {
-        for member in library.members_defining(&std::mem::take(&mut wanted), true, cx)? {
+        for member in library.members_defining(&std::mem::take(&mut wanted), form, cx)? {
             if !seen.insert(member.name) {
                 continue;
             }

@@ -51,8 +51,8 @@ pub use options::{LinkOptions, Strip, Symbolic};
 pub use program::Output;
 pub use search::{Found, Search};
 pub use services::{
-    Addresses, Conventions, GotEntry, LibraryProvider, LibraryService, LinkerService, Plt,
-    Reference, Region, RelocationError, Relocator, SlotKind,
+    Addresses, Conventions, GotEntry, LibraryProvider, LibraryService, LinkerService, MemberForm,
+    Plt, Reference, Region, RelocationError, Relocator, SlotKind,
 };
 pub use shared::{DynamicSymbol, Interface, SharedObject, Slot};
 

@@ -87,7 +87,15 @@ pub(crate) fn resolve(
             };
             missing.retain(|&name| resolver.is_undefined(name));
             let names: Vec<_> = missing.extract_if(.., is_copied).collect();
-            for object in embedded.members_defining(&names, output.is_dynamic(), cx)? {
+            let own = (resolver.program.files.iter())
+                .filter(|file| file.author != Author::EmbeddedLibrary);
+            let mut sections = own.flat_map(|file| &file.object.sections);
+            let form = crate::MemberForm {
+                is_position_independent: output.is_dynamic(),
+                is_for_debugging: sections
+                    .any(|section| section.name.name.as_str() == ".debug_info"),
+            };
+            for object in embedded.members_defining(&names, form, cx)? {
                 resolver.add(object, Author::EmbeddedLibrary)?;
             }
         }

@@ -185,6 +185,15 @@ pub trait Relocator: Send + Sync {
 /// The service by which a target provides its [`Relocator`].
 pub struct LinkerService(pub Box<dyn Relocator>);
 
+/// How the members of a [`LibraryProvider`] are to be compiled.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct MemberForm {
+    /// Whether they may be loaded at any address.
+    pub is_position_independent: bool,
+    /// Whether they tell a debugger how to unwind their frames, to reach those of the program.
+    pub is_for_debugging: bool,
+}
+
 /// A library whose members are made when they are needed.
 pub trait LibraryProvider: Send + Sync {
     /// Whether it is what `-lNAME` asks for.
@@ -200,7 +209,7 @@ pub trait LibraryProvider: Send + Sync {
     fn members_defining(
         &self,
         symbols: &[Name],
-        is_position_independent: bool,
+        form: MemberForm,
         cx: &Context,
     ) -> Result<Vec<Object>>;
 }

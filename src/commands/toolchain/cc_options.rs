@@ -13,7 +13,7 @@ use super::recipe::{File, Recipe};
 /// These ask for what happens anyway.
 const ALWAYS_SO: &str = "-pipe -shared-libgcc -fplt -funsigned-char -fno-signed-char -fsigned-bitfields -fno-short-enums -fhosted -fbuiltin -fno-exceptions
     -fno-stack-protector -fno-stack-clash-protection -fcf-protection=none -fno-lto -fno-fast-math -fmath-errno
-    -fno-unwind-tables -fno-asynchronous-unwind-tables -fexcess-precision=* -mlittle-endian -mno-save-restore
+    -fexcess-precision=* -mlittle-endian -mno-save-restore
     -mcmodel=medlow -misa-spec=* -fno-ident";
 /// These permit or tune an optimisation or a message, which no correct program can tell.
 const ADVICE: &str = "-ffast-math -fno-math-errno -fno-trapping-math -ffinite-math-only -fomit-frame-pointer
@@ -21,7 +21,7 @@ const ADVICE: &str = "-ffast-math -fno-math-errno -fno-trapping-math -ffinite-ma
     -finline* -falign-* -ftree-* -fno-tree-* -fmerge-* -fno-gcse -fno-crossjumping -fno-strength-reduce
     -fno-plt -ftls-model=* -mtune=* -msmall-data-limit=* -pedantic -fdiagnostics-* -fno-diagnostics-* -fmessage-length=* -fmax-errors=*";
 /// A program does the same without these, so they get a warning instead of an error.
-const UNHEEDED: &str = "-pedantic-errors -fno-omit-frame-pointer -funwind-tables -fasynchronous-unwind-tables -fverbose-asm
+const UNHEEDED: &str = "-pedantic-errors -fno-omit-frame-pointer -fverbose-asm
     -mcmodel=medany";
 /// These are passed on to the linker as they are.
 const FOR_LINKER: &str = "-shared -pie -no-pie -s";
@@ -210,6 +210,12 @@ impl Options {
             "-nostdlib" => {
                 (self.link.has_start_files, self.link.has_default_libraries) = (false, false)
             }
+            "-funwind-tables" | "-fasynchronous-unwind-tables" => {
+                recipe.set("codegen", "unwind-table", "eh-frame")
+            }
+            "-fno-unwind-tables" | "-fno-asynchronous-unwind-tables" => recipe
+                .settings
+                .retain(|(_, setting)| setting.key != "unwind-table"),
             "-g0" => recipe.has_debug_information = false,
             _ if is_among(word, "-g -g1 -g2 -g3 -ggdb* -gdwarf -gdwarf-5") => {
                 recipe.has_debug_information = true

@@ -155,7 +155,7 @@ fn an_optimised_crash_has_its_inlined_frames_and_no_stale_values() {
 fn stepping_watchpoints_calls_and_changes() {
     let source = "int total;
         static int twice(int n) {
-            return 2 * n;
+            switch (n) { case 4: return 1; case 5: return 0; case 6: case 7: case 9: return n; } return 2 * n;
         }
         int main(void) {
             int step = 3;

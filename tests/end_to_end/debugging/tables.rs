@@ -45,6 +45,7 @@ _start: .cfi_startproc
 handler: .cfi_startproc simple
         .cfi_signal_frame
         .cfi_return_column t0
+        nop
         .cfi_def_cfa sp, 0
         ret
         .cfi_endproc
@@ -66,7 +67,7 @@ fn meaning(folder: &Folder, object: &str, link_options: &str) -> Option<(Vec<u8>
         .lines()
         .filter(|row| row.starts_with("0x"))
         .map(String::from);
-    // Entries are known by their addresses, and rows that change nothing do not count.
+    // Entries are known by the addresses of their code, not by their own.
     let frames = tool("readelf --debug-dump=frames-interp linked")?;
     let frames = frames.lines().filter(|row| !row.contains(" CIE"));
     let frames = frames.map(|row| row.split("pc=").last().unwrap().to_owned());
@@ -122,7 +123,7 @@ fn the_assembly_of_gcc_means_what_it_does_to_gnu_as() {
 fn checkers_find_nothing_wrong_and_optimised_code_is_unchanged() {
     for source in [VARIABLES, INLINED, "int main(void) {}"] {
         let folder = Folder::with(&[("a.c", source)]);
-        for options in ["-O0", "-O2 -march=rv32gc", "-Os", "-O2"] {
+        for options in ["-O0", "-O2 -march=rv32gc", "-Os -funwind-tables", "-O2"] {
             folder.callpipe(&format!("cc -g {options} a.c")).success();
             if let Some(ran) = folder.peer("llvm-dwarfdump-19 --verify a.out") {
                 let said = ran.success();

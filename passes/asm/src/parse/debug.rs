@@ -64,8 +64,9 @@ impl Operands<'_> {
             ..Location::default()
         };
         if self.peek().is_some_and(|first| first.is_ascii_digit()) {
-            location.column = self.unsigned()?;
+            self.scope.column = self.unsigned()?;
         }
+        location.column = self.scope.column;
         // A view counts the earlier rows with the same address.
         let statements = self.scope.chunk.statements.iter().rev();
         let latest = statements

@@ -44,6 +44,8 @@ pub(super) struct Scope {
     pub expression_start: usize,
     /// The view of the last `.loc`.
     pub view: i64,
+    /// Its column, which the next keeps unless it has its own.
+    pub column: u32,
     variables: FxHashMap<Name, Variable>,
     numeric_labels: FxHashMap<u64, NumericLabel>,
     positions: FxHashMap<Symbol, Position>,
@@ -68,6 +70,7 @@ impl Scope {
             weak_references: Vec::new(),
             expression_start: 0,
             view: 0,
+            column: 0,
             variables: FxHashMap::default(),
             numeric_labels: FxHashMap::default(),
             positions: FxHashMap::default(),

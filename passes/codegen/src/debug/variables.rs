@@ -7,7 +7,7 @@
 use callpipe_asm::{Chunk, Operation, SectionName, Symbol};
 use callpipe_core::Name;
 use callpipe_ir::debug::{Layer, Size, Storage, Subprogram, Variable};
-use callpipe_ir::{Contents, Linkage, SymbolKind};
+use callpipe_ir::{Contents, Linkage, Position, SymbolKind};
 use gimli::constants::*;
 use rustc_hash::FxHashMap;
 
@@ -88,9 +88,14 @@ impl Dwarf<'_> {
         };
         let kind = storage.relocation;
         let pointer = DwOp(DW_OP_breg0.0 + self.backend.dwarf_register(storage.pointer) as u8);
+        // Only the loader knows where a library's are, and a debugger has to ask it.
+        let from_offset = match self.header.position {
+            Position::Library => Expression::default().then(DW_OP_form_tls_address),
+            _ => (Expression::default().then_with(pointer, storage.bias)).then(DW_OP_plus),
+        };
         Field::Program(vec![
             ending_in(constant, Operation::Relocated { kind, value }),
-            (Expression::default().then_with(pointer, storage.bias)).then(DW_OP_plus),
+            from_offset,
         ])
     }
 

@@ -4,7 +4,6 @@ use std::io::{Read, SeekFrom};
 use std::os::fd::OwnedFd;
 
 use rustix::fs::{self, FileType, Mode, OFlags};
-use rustix::io::retry_on_intr;
 
 use super::descriptors::{Device, OpenFile, Stream, open};
 use super::directories::NO_FOLLOW;
@@ -106,10 +105,8 @@ impl Kernel {
         let buffer = memory.bytes_mut(buffer, size)?;
         let count = match (&file.stream, file.host(), position) {
             (Stream::Folder { .. }, ..) => return fail(Errno::ISDIR),
-            (_, Some(host), None) => retry_on_intr(|| rustix::io::read(host, &mut *buffer))?,
-            (_, Some(host), Some(at)) => {
-                retry_on_intr(|| rustix::io::pread(host, &mut *buffer, at))?
-            }
+            (_, Some(host), None) => rustix::io::read(host, buffer)?,
+            (_, Some(host), Some(at)) => rustix::io::pread(host, buffer, at)?,
             (Stream::GivenInput(input), _, None) => input.borrow_mut().read(buffer)?,
             (Stream::Device(Device::Null), ..) => 0,
             (Stream::Device(Device::Zero), ..) => {
@@ -136,10 +133,10 @@ impl Kernel {
         }
         let bytes = memory.bytes(buffer, size)?;
         if let Some(host) = file.host() {
-            let written = retry_on_intr(|| match position {
+            let written = match position {
                 None => rustix::io::write(host, bytes),
                 Some(position) => rustix::io::pwrite(host, bytes, position),
-            });
+            };
             if written == Err(Errno::PIPE) {
                 self.signals.raise(Signal::PIPE);
             }
