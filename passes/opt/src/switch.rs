@@ -61,15 +61,18 @@ impl FunctionPass for Switch {
             .iter()
             .any(|&block| is_open(function, block))
         {
-            let mut order = Vec::new();
-            for block in function.blocks().to_vec() {
-                order.push(block);
-                if is_open(function, block) {
-                    lower(function, block, options, &mut order);
+            // Unoptimised pipelines have this pass too, and their variables must stay visible.
+            function.keeping_homes(|function| {
+                let mut order = Vec::new();
+                for block in function.blocks().to_vec() {
+                    order.push(block);
+                    if is_open(function, block) {
+                        lower(function, block, options, &mut order);
+                    }
                 }
-            }
-            function.set_blocks(order);
-            function.remove_unreachable_blocks();
+                function.set_blocks(order);
+                function.remove_unreachable_blocks();
+            });
         }
         Ok(())
     }
