@@ -189,7 +189,10 @@ fn a_backtrace_passes_through_the_c_library() {
             qsort(numbers, 2, sizeof(int), order);
         }";
     if let Some((printed, status)) = debug(source, "fast a.c", "continue; backtrace; kill") {
-        assert_has(&printed, &["SIGABRT", ") at a.c:3", "in main () at a.c:6"]);
+        assert_has(
+            &printed,
+            &["SIGABRT", ") at a.c:3", "in main () at a.c:6", ") killed]"],
+        );
         assert_eq!(status, 134);
     }
 }

@@ -118,7 +118,12 @@ impl<'a, W: Watcher> Debuggee<'a, W> {
 
     /// Obeys GDB until the program ends; or until GDB detaches, which gives `None`.
     pub fn serve(mut self, connection: TcpStream) -> io::Result<Option<Ending>> {
+        let mut last_words = connection.try_clone()?;
         let reason = GdbStub::new(connection).run_blocking::<EventLoop<'a, W>>(&mut self);
+        if matches!(reason, Ok(DisconnectReason::Kill)) {
+            // GDB waits for this reply, which `gdbstub` gives only in its extended mode.
+            _ = io::Write::write_all(&mut last_words, b"$OK#9a");
+        }
         let killed = Ending::Fault(Fault::Killed);
         match reason {
             _ if self.ending.is_some() => Ok(self.ending),
