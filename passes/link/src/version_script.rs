@@ -38,6 +38,13 @@ impl VersionScript {
     /// Adds what a file says.
     pub fn read(&mut self, file: &SourceFile) -> Result<()> {
         let mut words = Words::of(file, b"{};:")?;
+        // An empty file would export everything, which is the opposite of what scripts are for.
+        if words.is_empty() {
+            return Err(Error::new(format!(
+                "the version script `{}` is empty",
+                file.name()
+            )));
+        }
         while !words.is_empty() {
             if words.eat("{") {
                 self.read_symbols(None, &mut words)?;
