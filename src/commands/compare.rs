@@ -7,6 +7,7 @@ use callpipe_workbench::comparison::{Comparison, ablations};
 use callpipe_workbench::{Row, Shard, Trial};
 use clap::Args;
 
+use super::tune::Measure;
 use crate::console::{self, Failure, Status};
 use crate::trials::{self, TrialOptions};
 
@@ -27,6 +28,9 @@ pub struct Options {
     /// Measure nothing, and report on these results of --json
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["pipelines", "suite", "ablate", "shard", "BuildOptions", "max_instructions", "max_memory"])]
     merge: Vec<PathBuf>,
+    /// List the means in this order, the best first
+    #[arg(long, value_enum, value_name = "MEASURE")]
+    rank: Option<Measure>,
     /// Write the rows as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -41,7 +45,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, sources: &Sources) -> Status {
-    let comparison = if options.merge.is_empty() {
+    let mut comparison = if options.merge.is_empty() {
         measure(options, sources)?
     } else {
         let parts: Result<Vec<_>> = options
@@ -51,6 +55,9 @@ pub fn run(options: &Options, sources: &Sources) -> Status {
             .collect();
         Comparison::merge(parts?.concat())?
     };
+    if let Some(measure) = options.rank {
+        comparison.rank_by(measure.goal_and_unit().0)?;
+    }
     console::print(comparison.to_text())?;
     let reports = [Comparison::to_json, Comparison::to_csv, Comparison::to_html];
     for (path, report) in [&options.json, &options.csv, &options.html]

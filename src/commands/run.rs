@@ -121,12 +121,15 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     for output in &finished.outputs {
         write_output(options, output, finished.outputs.len() > 1, &session)?;
         if let Some(Outcome {
-            profile: Some(profile),
-            ..
+            profile, timing, ..
         }) = output.artifact.downcast_ref()
         {
+            let reports = profile
+                .iter()
+                .map(ToString::to_string)
+                .chain(timing.iter().map(ToString::to_string));
             // If nobody reads standard error, there is nowhere to say so either.
-            _ = std::io::stderr().write_all(profile.to_string().as_bytes());
+            _ = std::io::stderr().write_all(String::from_iter(reports).as_bytes());
         }
     }
     if let Some(path) = &options.stats {

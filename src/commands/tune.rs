@@ -45,11 +45,23 @@ pub struct Options {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Measure {
+pub enum Measure {
     /// All instructions that run
     Instructions,
     /// All bytes of code
     Size,
+    /// All cycles, under `execute.timing`
+    Cycles,
+}
+
+impl Measure {
+    pub fn goal_and_unit(self) -> (Goal, &'static str) {
+        match self {
+            Self::Instructions => (Goal::Instructions, "instructions"),
+            Self::Size => (Goal::Size, "bytes of code"),
+            Self::Cycles => (Goal::Cycles, "cycles"),
+        }
+    }
 }
 
 pub fn run(options: &Options, sources: &Sources) -> Status {
@@ -64,10 +76,7 @@ pub fn run(options: &Options, sources: &Sources) -> Status {
         .collect::<Result<Vec<_>, _>>()?;
     let suite = trials::suite(options.suite.as_deref(), sources)?.measurable()?;
     trials::check_output(&options.output, &suite, sources)?;
-    let (goal, unit) = match options.goal {
-        Measure::Instructions => (Goal::Instructions, "instructions"),
-        Measure::Size => (Goal::Size, "bytes of code"),
-    };
+    let (goal, unit) = options.goal.goal_and_unit();
     let batch = options.trials.batch();
     let tuned = Search::new(&original, &suite, goal, options.trials.limits(), &batch).and_then(
         |mut search| {

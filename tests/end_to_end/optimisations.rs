@@ -24,7 +24,10 @@ fn optional_passes(kind: &str) -> Vec<&'static str> {
         .filter(built_in)
         .map(|pass| pass.about.name);
     names
-        .filter(|name| listed.contains(&format!("\"{name}\"")))
+        .filter(|name| {
+            listed.contains(&format!("\"{name}\""))
+                || program(&format!("optimisations/{name}.c")).exists()
+        })
         .collect()
 }
 

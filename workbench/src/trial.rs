@@ -120,11 +120,21 @@ pub struct Row {
     pub library_text_bytes: Option<u64>,
     /// The processor time from source to objects.
     pub compile_seconds: Option<f64>,
+    /// The cycles that all instructions took, under a timing model.
+    pub cycles: Option<u64>,
     /// What went wrong: a line, and then any details.
     pub problem: Option<String>,
     /// The shard that measured it, if the work was split.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
+}
+
+impl Row {
+    /// The error for wanting cycles of a row that has none.
+    pub(crate) fn untimed() -> Error {
+        let error = Diagnostic::error(Origin::NONE, "the pipeline counts no cycles");
+        error.help("add `--set execute.timing=five-stage`").into()
+    }
 }
 
 /// A program to put through a pipeline.
@@ -307,6 +317,7 @@ fn score(row: Row, finished: &Finished, compile_seconds: f64) -> Row {
         correct: true,
         instructions: count("instructions"),
         library_instructions: count("library_instructions"),
+        cycles: count("cycles"),
         text_bytes: count("text_bytes"),
         library_text_bytes: count("library_text_bytes"),
         compile_seconds: Some(compile_seconds),

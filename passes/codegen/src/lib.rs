@@ -30,6 +30,7 @@ mod module;
 mod regalloc;
 mod register;
 mod returns;
+mod schedule;
 mod shrink_wrap;
 mod tail_call;
 

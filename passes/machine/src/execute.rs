@@ -22,6 +22,7 @@ use crate::personality::Linux;
 use crate::process::{Library, Process};
 use crate::profile::{Counts, Profile};
 use crate::source_map::SourceMap;
+use crate::timing::{FiveStage, Model, Processor};
 use crate::trace::Trace;
 
 /// Without `max-memory`, allocations beyond this fail, as they would on a small computer.
@@ -47,6 +48,26 @@ pub struct ExecuteOptions {
     /// Counts the instructions of each function and source line.
     #[serde(default)]
     pub profile: bool,
+    /// Counts cycles on a model of a processor, which the options that follow describe.
+    pub timing: Option<Model>,
+    /// The processor that `timing` models.
+    #[serde(flatten)]
+    pub processor: Processor,
+}
+
+impl ExecuteOptions {
+    /// The watcher that `timing` asks for.
+    pub fn timer(&self) -> Result<Option<FiveStage>> {
+        match self.timing {
+            Some(Model::FiveStage) => FiveStage::new(&self.processor)
+                .map(Some)
+                .map_err(Error::new),
+            None if self.processor == Processor::default() => Ok(None),
+            None => Err(Error::new(
+                "options describe a processor, but `execute.timing` is not set",
+            )),
+        }
+    }
 }
 
 /// Runs a process.
@@ -87,10 +108,17 @@ impl Pass for Execute {
 
         let mut machine = Machine::new(process.hart.clone(), memory);
         machine.library = LibraryCode::new(process.library_code());
-        let mut counts = options.profile.then(Counts::default);
+        let (mut counts, mut timer) = (options.profile.then(Counts::default), options.timer()?);
         let ending = match filled {
-            Ok(()) => run_to_end(&process, &mut machine, &mut linux, &mut counts, options, cx)
-                .map_err(|error| cannot_run(&error))?,
+            Ok(()) => run_to_end(
+                &process,
+                &mut machine,
+                &mut linux,
+                (&mut counts, &mut timer),
+                options,
+                cx,
+            )
+            .map_err(|error| cannot_run(&error))?,
             Err(MapError::OverLimit) => Ending::Limit(Limit::Memory),
             Err(_) => return Err(cannot_run(&"the host has too little memory")),
         };
@@ -135,6 +163,7 @@ impl Pass for Execute {
             problem: problem.map(|(what, detail)| format!("{what}: {detail}")),
             backtrace: frames,
             profile: counts.map(|counts| Profile::new(&counts, &Symbols::of(&process), &lines)),
+            timing: timer.map(|timer| timer.report()),
             output: captured.output,
             error_output: captured.error,
             instructions: machine.hart.instructions,
@@ -152,15 +181,15 @@ fn run_to_end(
     process: &Process,
     machine: &mut Machine,
     linux: &mut Linux,
-    counts: &mut Option<Counts>,
+    mut counters: (&mut Option<Counts>, &mut Option<FiveStage>),
     options: &ExecuteOptions,
     cx: &Context,
 ) -> io::Result<Ending> {
     let (limit, guest) = (options.max_instructions, cx.guest());
     let mut trace =
         (options.trace).then(|| Trace::new(BufWriter::new(io::stderr()), process, cx.sources()));
-    let is_watched = trace.is_some() || counts.is_some();
-    let mut watchers = (&mut trace, counts);
+    let is_watched = trace.is_some() || counters.0.is_some() || counters.1.is_some();
+    let mut watchers = (&mut trace, &mut counters);
     if let Some(port) = guest.debugger_port {
         let connection = gdb::accept(port).map_err(|why| {
             io::Error::other(format!("cannot wait for GDB on port {port}: {why}"))

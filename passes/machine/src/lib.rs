@@ -8,6 +8,7 @@
 //! | [`hart`] | The processor, and what each instruction does | yes |
 //! | `interpreter`, `translator` | The two ways of running many instructions quickly | yes |
 //! | [`stepping`] | Showing each instruction to a watcher: the trace, the profile, GDB | yes |
+//! | [`timing`] | A watcher that counts cycles | yes |
 //!
 //! A [`Machine`] ties an engine to a processor and its memory, and hands each `ecall` and fault to
 //! a [`Personality`]. [`Linux`] is the one that `execute` uses.
@@ -31,6 +32,7 @@ mod process;
 mod profile;
 mod source_map;
 pub mod stepping;
+pub mod timing;
 mod trace;
 #[cfg(translator)]
 mod translator;

@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::backtrace::Frame;
 use crate::machine::Ending;
 use crate::profile::Profile;
+use crate::timing;
 
 /// The end of a run.
 #[derive(Clone, Debug)]
@@ -30,6 +31,8 @@ pub struct Outcome {
     pub library_instructions: Option<u64>,
     /// Where they were spent, if `execute.profile` asked.
     pub profile: Option<Profile>,
+    /// The cycles that they took, if `execute.timing` asked.
+    pub timing: Option<timing::Report>,
 }
 
 impl Artifact for Outcome {
@@ -74,7 +77,10 @@ impl Artifact for Outcome {
                 )
             }
             _ => writeln!(out),
-        }
+        }?;
+        self.timing
+            .iter()
+            .try_for_each(|timing| write!(out, "{timing}"))
     }
 
     fn to_json(&self, _: &Session) -> Json {
@@ -117,6 +123,10 @@ impl Artifact for Outcome {
             "library_instructions".into(),
             self.library_instructions.into(),
         );
+        if let Some(timing) = &self.timing {
+            into.insert("cycles".into(), timing.cycles.into());
+            into.insert("timing".into(), timing.to_json());
+        }
         if let Some(profile) = &self.profile {
             into.insert("profile".into(), profile.to_json());
         }

@@ -5,6 +5,7 @@
 
 mod counters;
 mod dce;
+mod divide_by_constants;
 mod dse;
 mod duplicate;
 mod facts;

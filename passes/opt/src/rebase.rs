@@ -1,6 +1,7 @@
 //! The `rebase` pass: makes addresses start from a register that is there anyway.
 //!
 //! - Accesses at offsets too far for an instruction share one base near them.
+//! - Accesses to several parts of one global share its address.
 //! - After a loop has stepped a pointer, accesses start from its new value. Then the old one is
 //!   dead, and both can live in one register.
 //!
@@ -9,11 +10,11 @@
 //!   q = p + 4; load (p + 8)               =>     q = p + 4; load (q + 4)
 //! ```
 //!
-//! `fold` would undo both, so this comes last.
+//! `fold` would undo these, so this comes last.
 
-use callpipe_ir::{Block, Definition, Exit, Function, Header, Inst, Op, Value};
+use callpipe_ir::{Block, Constant, Definition, Exit, Function, Header, Inst, Op, Value};
 use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::counters::Counter;
 use crate::preheaders::{add_preheaders, is_invariant, preheader};
@@ -30,6 +31,7 @@ const PAGE: i64 = 4096;
 fn run(function: &mut Function, _: &Header) {
     add_preheaders(function);
     share_far_bases(function);
+    share_symbols(function);
     let loops = function.loops();
     let counters = loops.all().flat_map(|each| Counter::all_of(function, each));
     let steps: FxHashMap<_, _> = counters.map(|counter| (counter.value, counter)).collect();
@@ -122,6 +124,41 @@ fn share_far_bases(function: &mut Function) {
             });
             let address = builder.binary_with(Op::Add, start, offset);
             function.instruction_mut(access).args[0] = address;
+        }
+    }
+}
+
+/// A symbol's address takes two instructions, and each access without it takes one more.
+fn share_symbols(function: &mut Function) {
+    let loops = function.loops();
+    let mut groups = IndexMap::<_, Vec<_>>::new();
+    for access in function
+        .all_insts()
+        .filter(|&inst| is_access(function, inst))
+    {
+        if let Some(Constant::Symbol(name, offset @ 0..)) =
+            function.as_constant(function[access].args[0])
+        {
+            // In a loop, the address can be made before it.
+            let block = function.block_of(access);
+            let region = loops.innermost(block).ok_or(block);
+            groups
+                .entry((name, offset / (PAGE / 2), region))
+                .or_default()
+                .push((access, offset));
+        }
+    }
+    for ((name, half_page, region), members) in groups {
+        let offsets: FxHashSet<_> = members.iter().map(|&(_, offset)| offset).collect();
+        if offsets.len() + usize::from(region.is_ok()) > 2 {
+            let start = half_page * (PAGE / 2);
+            let base = function.constant(function.pointer_type(), Constant::Symbol(name, start));
+            for (access, offset) in members {
+                let address = function
+                    .before(access)
+                    .binary_with(Op::Add, base, offset - start);
+                function.instruction_mut(access).args[0] = address;
+            }
         }
     }
 }

@@ -6,7 +6,7 @@ use html_escape::encode_text;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::{Comparison, MEASURES, Measure, Table, percent_change};
+use super::{Comparison, Measure, Table, percent_change};
 
 const HEAD: &str = r#"<!doctype html>
 <html lang="en">
@@ -49,7 +49,7 @@ impl Comparison {
             let [program, pipeline, problem] = texts.map(encode_text);
             page += &format!("<p>Wrong: {program} under {pipeline}</p>\n<pre>{problem}</pre>\n");
         }
-        for measure in MEASURES {
+        for measure in self.measures() {
             page += &format!(
                 "<h2>{}</h2>\n{}{}",
                 measure.title,

@@ -11,6 +11,7 @@ use callpipe_core::pipeline::{Edit, Selector};
 use callpipe_core::{Error, Result};
 use rustc_hash::FxHashMap;
 
+use crate::tune::Goal;
 use crate::{Row, Shard, Subject};
 
 /// Something that reports show for each row.
@@ -21,7 +22,7 @@ struct Measure {
     show: fn(f64) -> String,
 }
 
-const MEASURES: [Measure; 4] = [
+const MEASURES: [Measure; 5] = [
     Measure {
         title: "own instructions",
         of: |row| own(row.instructions, row.library_instructions),
@@ -30,6 +31,11 @@ const MEASURES: [Measure; 4] = [
     Measure {
         title: "all instructions",
         of: |row| own(row.instructions, None),
+        show: with_commas,
+    },
+    Measure {
+        title: "cycles",
+        of: |row| own(row.cycles, None),
         show: with_commas,
     },
     Measure {
@@ -75,6 +81,8 @@ pub fn percent_change(baseline: f64, value: f64) -> String {
 pub struct Comparison {
     /// For each pipeline, its rows in the order of the programs' names.
     grid: Vec<Vec<Row>>,
+    /// The positions in `grid`, in the order in which the means are listed.
+    ranking: Vec<usize>,
 }
 
 /// Text in rows and columns, the first row being the heading.
@@ -114,7 +122,8 @@ impl Comparison {
                 baseline[0].pipeline, other[0].pipeline
             )));
         }
-        Ok(Self { grid })
+        let ranking = (0..grid.len()).collect();
+        Ok(Self { grid, ranking })
     }
 
     /// Joins the rows of several commands. If they are shards, all must be there.
@@ -130,6 +139,27 @@ impl Comparison {
             }
         }
         Self::new(rows)
+    }
+
+    /// Lists the means by `goal`, the least first. The baseline stays the same.
+    pub fn rank_by(&mut self, goal: Goal) -> Result<()> {
+        if matches!(goal, Goal::Cycles)
+            && self.rows().any(|row| row.correct && row.cycles.is_none())
+        {
+            return Err(Row::untimed());
+        }
+        let score = |&position: &usize| goal.score(&self.grid[position]).unwrap_or(f64::INFINITY);
+        self.ranking.sort_by(|a, b| score(a).total_cmp(&score(b)));
+        Ok(())
+    }
+
+    /// Those that some row has; the first even if every row is wrong.
+    fn measures(&self) -> impl Iterator<Item = Measure> {
+        let is_known = |measure: &Measure| self.rows().any(|row| (measure.of)(row).is_some());
+        MEASURES[..1]
+            .iter()
+            .copied()
+            .chain(MEASURES[1..].iter().copied().filter(is_known))
     }
 
     /// Every row, a pipeline at a time.
@@ -149,18 +179,19 @@ impl Comparison {
 
     /// A row for each pipeline, with its means.
     fn summary(&self) -> Table {
-        let titles = MEASURES.iter().flat_map(|measure| [measure.title, ""]);
+        let titles = self.measures().flat_map(|measure| [measure.title, ""]);
         let heading = ["geometric mean", "correct"]
             .into_iter()
             .chain(titles)
             .map(String::from);
-        let lines = self.grid.iter().enumerate().map(|(position, rows)| {
+        let lines = self.ranking.iter().map(|&position| {
+            let rows = &self.grid[position];
             let correct = rows.iter().filter(|row| row.correct).count();
             let mut line = vec![
                 rows[0].pipeline.clone(),
                 format!("{correct}/{}", rows.len()),
             ];
-            for measure in MEASURES {
+            for measure in self.measures() {
                 let baseline = Self::mean(&self.grid[0], measure).filter(|_| position > 0);
                 line.extend(cells(measure, Self::mean(rows, measure), baseline));
             }

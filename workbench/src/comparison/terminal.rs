@@ -1,6 +1,6 @@
 //! The report for a terminal.
 
-use super::{Comparison, MEASURES, Table};
+use super::{Comparison, Table};
 
 /// With more pipelines than this, a column for each would not fit, and only the means are shown.
 const MAX_COLUMNS: usize = 4;
@@ -8,9 +8,9 @@ const MAX_COLUMNS: usize = 4;
 impl Comparison {
     /// A table for each measure, and then the means.
     pub fn to_text(&self) -> String {
-        let measures = MEASURES.iter().filter(|_| self.grid.len() <= MAX_COLUMNS);
+        let measures = self.measures().filter(|_| self.grid.len() <= MAX_COLUMNS);
         let tables = measures
-            .map(|&measure| self.details(measure))
+            .map(|measure| self.details(measure))
             .chain([self.summary()]);
         tables
             .map(|table| align(&table))

@@ -28,21 +28,24 @@ const MAX_DRAWS: usize = 1000;
 /// A candidate that takes this many times the instructions of the longest program has hung.
 const HANG_FACTOR: u64 = 20;
 
-/// What to make small. Both count the C library too, so that moving work into it gains nothing.
+/// What to make small. Each counts the C library too, so that moving work into it gains nothing.
 #[derive(Clone, Copy, Debug)]
 pub enum Goal {
     /// The instructions that ran.
     Instructions,
     /// The bytes of code.
     Size,
+    /// The cycles of a timing model.
+    Cycles,
 }
 
 impl Goal {
-    fn score(self, rows: &[Row]) -> Option<f64> {
+    pub(crate) fn score(self, rows: &[Row]) -> Option<f64> {
         geometric_mean(rows.iter().map(|row| {
             let count = match self {
                 Self::Instructions => row.instructions,
                 Self::Size => row.text_bytes,
+                Self::Cycles => row.cycles,
             };
             count.map(|count| count as f64)
         }))
@@ -287,6 +290,9 @@ fn measure_all(
         .map(|program| Trial { subject, program })
         .collect();
     let rows = batch.run(&trials);
+    if matches!(goal, Goal::Cycles) && rows.iter().any(|row| row.correct && row.cycles.is_none()) {
+        return Err(Row::untimed());
+    }
     if let Some(row) = rows.iter().find(|row| !row.correct) {
         let message = format!(
             "`{}` is wrong under the pipeline `{}`",
