@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use callpipe_core::pipeline::{Edit, Selector, Setting};
+use callpipe_core::pipeline::{BuiltinPipeline, Edit, Selector, Setting};
 use callpipe_core::plan::{Input, Stop};
 use callpipe_core::{
     Error, Guest, Json, Pipeline, Plan, Result, Session, Sources, Target, set_thread_count,
@@ -261,11 +261,12 @@ impl BuildOptions {
         } else {
             files
         };
-        let inputs = files
+        let inputs: Vec<_> = files
             .iter()
             .map(|path| Input::open(path, sources))
             .collect::<Result<_>>()?;
-        let plan = Plan::new(pipeline, inputs, session.target(), stop).map_err(Failure::usage)?;
+        let plan = Plan::new(pipeline, inputs.clone(), session.target(), stop)
+            .map_err(|error| Failure::usage(suggest_other_machines(error, &inputs, &session)))?;
         Ok(Job { session, plan })
     }
 }
@@ -309,5 +310,27 @@ impl GuestOptions {
             repeatable: self.repeatable,
             ..Guest::default()
         })
+    }
+}
+
+/// Adds to an error in planning the built-in pipelines of other machines that would take `inputs`.
+fn suggest_other_machines(error: Error, inputs: &[Input], session: &Session) -> Error {
+    let suits = |name: &&str| {
+        let pipeline = Pipeline::load(Path::new(name), session.sources()).ok()?;
+        let target = pipeline
+            .target(None, None, None)
+            .ok()
+            .filter(|target| target.family != session.target().family)?;
+        Plan::new(&pipeline, inputs.to_vec(), &target, &Stop::AtEnd).ok()
+    };
+    let names = BuiltinPipeline::all()
+        .into_iter()
+        .map(|builtin| builtin.name);
+    let names = Vec::from_iter(names.filter(|name| !inputs.is_empty() && suits(name).is_some()));
+    match error.into_diagnostic() {
+        Some(error) if !names.is_empty() => error
+            .help(format!("try the pipeline `{}`", names.join("`, `")))
+            .into(),
+        error => error.map_or_else(Error::reported, Error::from),
     }
 }

@@ -26,6 +26,7 @@ pub use callpipe_opt as opt;
 pub use callpipe_riscv as riscv;
 pub use callpipe_verify as verify;
 pub use callpipe_workbench as workbench;
+pub use callpipe_y86 as y86;
 pub use commands::main;
 
 /// Compiling is mostly allocating, and the system's allocator makes it markedly slower.

@@ -21,6 +21,7 @@ mod tutorial;
 mod user_snapshots;
 mod verify;
 mod workloads;
+mod y86;
 
 use std::process::Command;
 

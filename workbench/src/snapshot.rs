@@ -163,7 +163,7 @@ impl Observer for Recorder {
     }
 
     fn observe(&self, seen: &Observation) -> Result<()> {
-        let behaviour = Behaviour::of(seen.artifact);
+        let behaviour = Behaviour::of(seen.artifact, seen.session);
         let info = Info {
             program: self.program.clone(),
             stage: seen.stage.label.clone(),
@@ -194,8 +194,8 @@ impl Observer for Recorder {
 fn describe(behaviour: Behaviour) -> String {
     let mut text = String::new();
     for (name, bytes) in [
-        ("output", behaviour.output),
-        ("error", behaviour.error_output),
+        ("output", &behaviour.output),
+        ("error", &behaviour.error_output),
     ] {
         text += &format!("standard {name}\n");
         for line in bytes.split_inclusive(|&byte| byte == b'\n') {

@@ -1,5 +1,6 @@
 //! One program through one pipeline: built, run repeatably in a folder of its own, and judged.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io};
@@ -147,41 +148,41 @@ pub struct Trial<'a> {
 }
 
 /// What anyone can see of a run, whichever machine made it.
-#[derive(Clone, Copy)]
 pub(crate) struct Behaviour<'a> {
     pub exit_code: u8,
-    pub output: &'a [u8],
-    pub error_output: &'a [u8],
+    pub output: Cow<'a, [u8]>,
+    pub error_output: Cow<'a, [u8]>,
     pub was_stopped: bool,
 }
 
 impl<'a> Behaviour<'a> {
-    pub fn of(artifact: &'a AnyArtifact) -> Option<Self> {
-        if let Some(Outcome {
-            exit_code,
-            output,
-            error_output,
-            ending,
-            ..
-        }) = artifact.downcast_ref()
-        {
-            let was_stopped = matches!(ending, Ending::Limit(_));
-            return Some(Self {
-                exit_code: *exit_code,
-                output,
-                error_output,
+    pub fn of(artifact: &'a AnyArtifact, session: &Session) -> Option<Self> {
+        let borrowed = |exit_code, output: &'a [u8], error_output: &'a [u8], was_stopped| {
+            Some(Self {
+                exit_code,
+                output: output.into(),
+                error_output: error_output.into(),
                 was_stopped,
-            });
+            })
+        };
+        if let Some(ran) = artifact.downcast_ref::<Outcome>() {
+            return borrowed(
+                ran.exit_code,
+                &ran.output,
+                &ran.error_output,
+                matches!(ran.ending, Ending::Limit(_)),
+            );
+        } else if let Some(ran) = artifact.downcast_ref::<CommandOutcome>() {
+            return borrowed(ran.exit_code, &ran.output, &ran.error_output, false);
         }
-        let CommandOutcome {
-            exit_code,
-            output,
-            error_output,
-        } = artifact.downcast_ref()?;
+        // The outcome of a plug-in's machine is known only by its JSON.
+        let ran = (artifact.kind() == Outcome::KIND).then(|| artifact.to_json(session))?;
+        let text = |key: &str| Vec::from(ran[key].as_str().unwrap_or_default()).into();
+        let exit_code = ran["exit_code"].as_u64().unwrap_or(0) as u8;
         Some(Self {
-            exit_code: *exit_code,
-            output,
-            error_output,
+            exit_code,
+            output: text("output"),
+            error_output: text("error_output"),
             was_stopped: false,
         })
     }
@@ -210,7 +211,8 @@ impl Trial<'_> {
             let timer = CompileTimer::start(self.subject);
             let observers = [observers, &[&timer]].concat();
             let finished = plan.resume(checkpoints, &session, &observers, &mut report);
-            Some((finished.ok()?, timer.seconds()))
+            let (finished, seconds) = (finished.ok()?, timer.seconds());
+            Some((self.judge(&finished, &session), finished, seconds))
         });
         let problem = match finished {
             Err(error) => {
@@ -229,10 +231,8 @@ impl Trial<'_> {
             }
             Ok(None) => "failed in a pass".into(),
             Ok(Some(_)) if self.program.rejected => "builds, but should be rejected".into(),
-            Ok(Some((finished, seconds))) => match self.judge(&finished) {
-                Some(problem) => problem,
-                None => return score(row, &finished, seconds),
-            },
+            Ok(Some((Some(problem), ..))) => problem,
+            Ok(Some((None, finished, seconds))) => return score(row, &finished, seconds),
         };
         let details = said.first().map(|first| first.render(sources, false));
         Row {
@@ -283,19 +283,20 @@ impl Trial<'_> {
     }
 
     /// What is wrong with the program's behaviour.
-    fn judge(&self, finished: &Finished) -> Option<String> {
+    fn judge(&self, finished: &Finished, session: &Session) -> Option<String> {
         let [output] = &finished.outputs[..] else {
             return Some(format!(
                 "ends in {} outcomes, not one",
                 finished.outputs.len()
             ));
         };
-        let behaviour = Behaviour::of(&output.artifact).expect("a subject runs the program");
+        let behaviour =
+            Behaviour::of(&output.artifact, session).expect("a subject runs the program");
         let expected = self.program.exit_code;
         if behaviour.was_stopped {
             Some("reached a limit".into())
         } else if behaviour.exit_code != expected {
-            let said = String::from_utf8_lossy(behaviour.error_output);
+            let said = String::from_utf8_lossy(&behaviour.error_output);
             let last = said
                 .lines()
                 .last()
@@ -306,7 +307,7 @@ impl Trial<'_> {
                 last.unwrap_or_default()
             ))
         } else {
-            first_difference(self.program.expected_output.as_ref()?, behaviour.output)
+            first_difference(self.program.expected_output.as_ref()?, &behaviour.output)
         }
     }
 }

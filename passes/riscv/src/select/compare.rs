@@ -4,7 +4,7 @@
 
 use callpipe_codegen::Register;
 use callpipe_core::Result;
-use callpipe_ir::{Op as Ir, Value};
+use callpipe_ir::{Op as Ir, Shape, Value};
 
 use super::{Parts, Selector};
 use crate::backend::{ZERO, fits_immediate};
@@ -104,8 +104,40 @@ impl Selector<'_> {
             .fold(ZERO, |so_far, part| self.op_or_zero(Op::Or, so_far, part))
     }
 
+    /// Zbb's instruction for a choice between the two values that the condition compares.
+    fn minimum_or_maximum(
+        &mut self,
+        condition: Value,
+        if_true: Value,
+        if_false: Value,
+    ) -> Option<Register> {
+        let (op, &[left, right]) = self.look_through(condition)? else {
+            return None;
+        };
+        let is_order = op.shape() == Shape::IntCompare && !matches!(op, Ir::Eq | Ir::Ne);
+        if !is_order || !self.has(Extension::Zbb) || self.part_count(self.ir.type_of(left)) > 1 {
+            return None;
+        }
+        let less = Less::new(op, left, right);
+        let chosen = if less.is_inverted {
+            [if_false, if_true]
+        } else {
+            [if_true, if_false]
+        };
+        let forms = match chosen {
+            _ if chosen == [less.left, less.right] => [Op::Minu, Op::Min],
+            _ if chosen == [less.right, less.left] => [Op::Maxu, Op::Max],
+            _ => return None,
+        };
+        let from = [self.register(left), self.register(right)];
+        Some(self.op(forms[usize::from(less.is_signed)], &from))
+    }
+
     /// `select`, without a branch.
     pub(super) fn choose(&mut self, condition: Value, if_true: Value, if_false: Value) -> Parts {
+        if let Some(extreme) = self.minimum_or_maximum(condition, if_true, if_false) {
+            return [extreme][..].into();
+        }
         let test = self.any_bits(condition);
         let is_boolean = self
             .ir
