@@ -41,6 +41,11 @@ pub fn exact(old: &str, new: &str, colour: bool) -> String {
 /// The hunks in which two texts differ by more than the numbering of values and blocks.
 pub fn ignoring_numbering(old: &str, new: &str, colour: bool) -> String {
     let (old, new): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
+    hunks(compare_ignoring_numbering(&old, &new), &old, &new, colour)
+}
+
+/// The edits behind [`ignoring_numbering`], for showing in another way.
+pub fn compare_ignoring_numbering(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
     let shapes = |lines: &[&str]| {
         lines
             .iter()
@@ -49,7 +54,7 @@ pub fn ignoring_numbering(old: &str, new: &str, colour: bool) -> String {
     };
     let mut renaming = Renaming::default();
     let mut operations: Vec<DiffOp> = Vec::new();
-    for operation in compare(&shapes(&old), &shapes(&new)) {
+    for operation in compare(&shapes(old), &shapes(new)) {
         let (DiffTag::Equal, olds, news) = operation.as_tag_tuple() else {
             operations.push(operation);
             continue;
@@ -74,7 +79,7 @@ pub fn ignoring_numbering(old: &str, new: &str, colour: bool) -> String {
             }
         }
     }
-    hunks(operations, &old, &new, colour)
+    operations
 }
 
 /// The shorter of [`exact`] and [`ignoring_numbering`]. Where two edges change places, the first

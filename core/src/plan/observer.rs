@@ -1,7 +1,7 @@
 //! Watching artifacts at pass boundaries.
 
 use super::Stage;
-use crate::{AnyArtifact, Origin, Result, Session};
+use crate::{AnyArtifact, Diagnostic, Origin, Result, Session};
 
 /// Looks at intermediate artifacts. Nothing is printed, checked or kept unless an observer asks.
 pub trait Observer: Sync {
@@ -23,6 +23,8 @@ pub struct Observation<'a> {
     pub input: Option<(usize, &'a str)>,
     /// The artifact.
     pub artifact: &'a AnyArtifact,
+    /// The remarks of the stage, and of those that were fused with it.
+    pub remarks: &'a [Diagnostic],
 }
 
 /// Checks the artifact after every pass, and blames the pass for a broken one.

@@ -317,13 +317,19 @@ impl Scheduler<'_> {
     ) -> Result<AnyArtifact> {
         while let Some(&(stage, form)) = chain.first() {
             let fused = self.fusable_prefix(chain);
+            let mut remarks = Vec::new();
+            let noted = &mut |diagnostic: Diagnostic| {
+                remarks
+                    .extend((diagnostic.severity == Severity::Remark).then(|| diagnostic.clone()));
+                report(diagnostic);
+            };
             let artifact = match &form.work {
-                _ if fused > 0 => self.run_fused(&chain[..fused], artifacts.remove(0), report)?,
+                _ if fused > 0 => self.run_fused(&chain[..fused], artifacts.remove(0), noted)?,
                 Work::Repeat { stages, rounds } => {
                     let mut artifact = artifacts.remove(0);
                     for _ in 0..*rounds {
                         let before = artifact.revision();
-                        artifact = self.run_chain(&links(stages), vec![artifact], input, report)?;
+                        artifact = self.run_chain(&links(stages), vec![artifact], input, noted)?;
                         if before.is_some() && before == artifact.revision() {
                             break;
                         }
@@ -334,7 +340,7 @@ impl Scheduler<'_> {
                     let Runner::Whole(run) = &pass.runner else {
                         unreachable!("function passes are fusable")
                     };
-                    self.run_pass(stage, None, report, |cx| run(artifacts, cx))?
+                    self.run_pass(stage, None, noted, |cx| run(artifacts, cx))?
                 }
             };
             let done;
@@ -345,6 +351,7 @@ impl Scheduler<'_> {
                 stage: done[done.len() - 1].0,
                 input,
                 artifact: &artifact,
+                remarks: &remarks,
             };
             for observer in self
                 .observers

@@ -18,6 +18,30 @@ pub struct BranchForm {
     pub forward: i32,
 }
 
+/// Neighbouring bits of an instruction that mean one thing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BitField {
+    /// What the processor's manual calls them.
+    pub name: String,
+    /// How many they are.
+    pub width: u32,
+    /// The operand or operation that they stand for, or nothing.
+    pub meaning: String,
+}
+
+/// A relocation that the linker has applied.
+#[derive(Clone, Copy, Debug)]
+pub struct Patch<'a> {
+    /// Its type.
+    pub kind: u32,
+    /// The address of its place.
+    pub address: u64,
+    /// The address of its symbol, with the addend.
+    pub value: u64,
+    /// The bytes of its place, once patched.
+    pub after: &'a [u8],
+}
+
 /// The ELF relocation types for one size of data.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DataRelocations {
@@ -151,6 +175,17 @@ pub trait InstructionSet: Send + Sync {
 
     /// Reads back the instruction at the start of `bytes`, which are not empty.
     fn disassemble(&self, bytes: &[u8], address: u64, machine: Machine) -> Disassembled;
+
+    /// The fields of the instruction whose [`Disassembled::bits`] these are, from left to right.
+    fn bit_fields(&self, _bits: &str) -> Vec<BitField> {
+        Vec::new()
+    }
+
+    /// The arithmetic behind a patch as named steps, if there is any to show. `all` holds the
+    /// program's patches in the order of their addresses.
+    fn explain_patch(&self, _patch: &Patch, _all: &[Patch]) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
 }
 
 /// The service by which a target provides its [`InstructionSet`].

@@ -22,7 +22,8 @@ pub use assembly::{
 };
 pub use encode::{Pass2, Resolved, Site};
 pub use instruction_set::{
-    AssemblerService, BranchForm, DataRelocations, Disassembled, FrameConventions, InstructionSet,
+    AssemblerService, BitField, BranchForm, DataRelocations, Disassembled, FrameConventions,
+    InstructionSet, Patch,
 };
 pub use layout::{Expansion, Layout, Pass1, Pass1Options};
 pub use object::{Binding, Object, SymbolKind, Visibility};

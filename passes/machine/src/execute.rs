@@ -21,6 +21,7 @@ use crate::outcome::Outcome;
 use crate::personality::Linux;
 use crate::process::{Library, Process};
 use crate::profile::{Counts, Profile};
+use crate::record::Recorder;
 use crate::source_map::SourceMap;
 use crate::timing::{FiveStage, Model, Processor};
 use crate::trace::Trace;
@@ -48,6 +49,8 @@ pub struct ExecuteOptions {
     /// Counts the instructions of each function and source line.
     #[serde(default)]
     pub profile: bool,
+    /// Keeps this many of the first steps, with their effects, in the JSON of the outcome.
+    pub record: Option<u32>,
     /// Counts cycles on a model of a processor, which the options that follow describe.
     pub timing: Option<Model>,
     /// The processor that `timing` models.
@@ -109,12 +112,16 @@ impl Pass for Execute {
         let mut machine = Machine::new(process.hart.clone(), memory);
         machine.library = LibraryCode::new(process.library_code());
         let (mut counts, mut timer) = (options.profile.then(Counts::default), options.timer()?);
+        let recorder =
+            (options.record).map(|steps| Recorder::new(steps, &machine.hart, &options.processor));
+        let mut recorder = recorder.transpose().map_err(Error::new)?;
         let ending = match filled {
             Ok(()) => run_to_end(
                 &process,
                 &mut machine,
                 &mut linux,
                 (&mut counts, &mut timer),
+                &mut recorder,
                 options,
                 cx,
             )
@@ -164,6 +171,9 @@ impl Pass for Execute {
             backtrace: frames,
             profile: counts.map(|counts| Profile::new(&counts, &Symbols::of(&process), &lines)),
             timing: timer.map(|timer| timer.report()),
+            recording: recorder
+                .map(|recorder| recorder.to_json(&Symbols::of(&process), &lines))
+                .unwrap_or_default(),
             output: captured.output,
             error_output: captured.error,
             instructions: machine.hart.instructions,
@@ -182,14 +192,17 @@ fn run_to_end(
     machine: &mut Machine,
     linux: &mut Linux,
     mut counters: (&mut Option<Counts>, &mut Option<FiveStage>),
+    recorder: &mut Option<Recorder>,
     options: &ExecuteOptions,
     cx: &Context,
 ) -> io::Result<Ending> {
     let (limit, guest) = (options.max_instructions, cx.guest());
     let mut trace =
         (options.trace).then(|| Trace::new(BufWriter::new(io::stderr()), process, cx.sources()));
-    let is_watched = trace.is_some() || counters.0.is_some() || counters.1.is_some();
-    let mut watchers = (&mut trace, &mut counters);
+    let is_watched =
+        trace.is_some() || counters.0.is_some() || counters.1.is_some() || recorder.is_some();
+    let mut witnesses = (&mut trace, recorder);
+    let mut watchers = (&mut witnesses, &mut counters);
     if let Some(port) = guest.debugger_port {
         let connection = gdb::accept(port).map_err(|why| {
             io::Error::other(format!("cannot wait for GDB on port {port}: {why}"))

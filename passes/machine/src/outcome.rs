@@ -33,6 +33,8 @@ pub struct Outcome {
     pub profile: Option<Profile>,
     /// The cycles that they took, if `execute.timing` asked.
     pub timing: Option<timing::Report>,
+    /// The first steps as fields of the JSON form, if `execute.record` asked.
+    pub recording: Statistics,
 }
 
 impl Artifact for Outcome {
@@ -113,6 +115,7 @@ impl Artifact for Outcome {
             ("problem".into(), self.problem.clone().into()),
             ("backtrace".into(), backtrace.collect()),
         ]);
+        fields.extend(self.recording.clone());
         fields.into()
     }
 

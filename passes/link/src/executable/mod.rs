@@ -177,8 +177,8 @@ impl Artifact for Executable {
         self.print_as(Self::KIND, out)
     }
 
-    fn to_json(&self, _: &Session) -> Json {
-        print::to_json(self)
+    fn to_json(&self, session: &Session) -> Json {
+        print::to_json(self, session.target())
     }
 
     fn to_file(&self, _: &Session) -> Result<Vec<u8>> {

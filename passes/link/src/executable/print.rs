@@ -6,8 +6,8 @@ use callpipe_asm::object::listing::{
     Labels, Listing, describe_relocation, print_table, symbols_to_json,
 };
 use callpipe_asm::object::{Section, Symbol, SymbolName, read_elf};
-use callpipe_asm::{AssemblerService, Object};
-use callpipe_core::{Json, Name, Printer};
+use callpipe_asm::{AssemblerService, Object, Patch};
+use callpipe_core::{Json, Name, Printer, Target};
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
@@ -23,6 +23,17 @@ struct Piece<'a> {
     object: &'a Object,
     section: &'a Section,
     address: u64,
+}
+
+/// A relocation as people read it.
+struct Applied<'a> {
+    patch: Patch<'a>,
+    kind: String,
+    symbol: String,
+    /// The bits of its place.
+    before: String,
+    after: String,
+    in_library: bool,
 }
 
 impl LinkMap {
@@ -103,10 +114,10 @@ impl LinkMap {
         Ok(())
     }
 
-    fn print_relocations(&self, file: &[u8], out: &mut Printer) -> fmt::Result {
-        let instruction_set = AssemblerService::of_artifact(out.target());
-        let mut rows = Vec::new();
-        for piece in self.shown_pieces(out.folds()) {
+    fn applied<'a>(&self, file: &'a [u8], target: &Target, folds: bool) -> Vec<Applied<'a>> {
+        let instruction_set = AssemblerService::of_artifact(target);
+        let mut all = Vec::new();
+        for piece in self.shown_pieces(folds) {
             let Piece {
                 object, section, ..
             } = piece;
@@ -149,17 +160,56 @@ impl LinkMap {
                         self.program.definition(piece.file, relocation.symbol),
                     )
                     .0;
-                let value = format!("{:#x}", value.wrapping_add_signed(relocation.addend));
-                rows.push([
-                    format!("{address:#x}"),
+                all.push(Applied {
+                    patch: Patch {
+                        kind: relocation.kind,
+                        address,
+                        value: value.wrapping_add_signed(relocation.addend),
+                        after: &after[..length],
+                    },
                     kind,
-                    target,
-                    value,
-                    show(&before[..length]),
-                    show(&after[..length]),
-                ]);
+                    symbol: target,
+                    before: show(&before[..length]),
+                    after: show(&after[..length]),
+                    in_library: piece.author == Author::EmbeddedLibrary,
+                });
             }
         }
+        all
+    }
+
+    fn relocations_to_json(&self, file: &[u8], target: &Target) -> Json {
+        let all = self.applied(file, target, false);
+        let mut patches = Vec::from_iter(all.iter().map(|applied| applied.patch));
+        patches.sort_by_key(|patch| patch.address);
+        let describe = |applied: &Applied| {
+            json!({
+                "address": applied.patch.address,
+                "type": applied.kind,
+                "symbol": applied.symbol,
+                "value": applied.patch.value,
+                "before": applied.before,
+                "after": applied.after,
+                "working": AssemblerService::of_artifact(target).explain_patch(&applied.patch, &patches),
+                "in_library": applied.in_library,
+            })
+        };
+        all.iter().map(describe).collect()
+    }
+
+    fn print_relocations(&self, file: &[u8], out: &mut Printer) -> fmt::Result {
+        let row = |applied: Applied| {
+            [
+                format!("{:#x}", applied.patch.address),
+                applied.kind,
+                applied.symbol,
+                format!("{:#x}", applied.patch.value),
+                applied.before,
+                applied.after,
+            ]
+        };
+        let all = self.applied(file, out.target(), out.folds());
+        let rows = Vec::from_iter(all.into_iter().map(row));
         if rows.is_empty() {
             return Ok(());
         }
@@ -292,7 +342,7 @@ pub(super) fn print(executable: &Executable, kind: &str, out: &mut Printer) -> f
     Ok(())
 }
 
-pub(super) fn to_json(executable: &Executable) -> Json {
+pub(super) fn to_json(executable: &Executable, target: &Target) -> Json {
     let Ok((file, addresses)) = read_elf(Name::new(&executable.name), &executable.bytes) else {
         return json!({ "name": executable.name });
     };
@@ -300,7 +350,7 @@ pub(super) fn to_json(executable: &Executable) -> Json {
         json!({ "name": section.name.name, "flags": section.name.flag_letters(), "address": address, "size": section.size })
     });
     let inputs = executable.map.iter().flat_map(|map| map.shown_pieces(false)).map(|piece| {
-        json!({ "file": piece.object.name, "section": piece.section.name.name, "address": piece.address, "size": piece.section.size })
+        json!({ "file": piece.object.name, "section": piece.section.name.name, "address": piece.address, "size": piece.section.size, "in_library": piece.author == Author::EmbeddedLibrary })
     });
     let mut json = json!({
         "name": executable.name,
@@ -309,6 +359,9 @@ pub(super) fn to_json(executable: &Executable) -> Json {
         "inputs": inputs.collect::<Json>(),
         "symbols": symbols_to_json(&file.symbols),
     });
+    if let Some(map) = &executable.map {
+        json["relocations"] = map.relocations_to_json(&executable.bytes, target);
+    }
     if let Ok(interface) = Interface::read(&executable.name, &executable.bytes) {
         json["dynamic"] = interface.to_json();
     }

@@ -84,6 +84,11 @@ impl Report {
         self.cycles as f64 / self.instructions.max(1) as f64
     }
 
+    /// The cycles lost to each [`Cause`], under its name.
+    pub fn stalls_by_name(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        CAUSES.into_iter().zip(self.stalls)
+    }
+
     fn records(&self) -> impl Iterator<Item = (&'static str, Misses)> {
         let all = [
             ("predictor", Some(self.branches)),
@@ -97,9 +102,8 @@ impl Report {
     /// What `--stats` has under `timing`.
     pub fn to_json(&self) -> Json {
         let key = |name: &str| name.replace('-', "_");
-        let stalls = CAUSES
-            .iter()
-            .zip(self.stalls)
+        let stalls = self
+            .stalls_by_name()
             .map(|(name, cycles)| (key(name), Json::from(cycles)));
         let mut all = json!({ "cpi": self.cpi(), "stalls": Json::from_iter(stalls) });
         for (name, record) in self.records() {
@@ -118,11 +122,7 @@ impl fmt::Display for Report {
             self.instructions,
             self.cpi()
         )?;
-        for (name, cycles) in CAUSES
-            .iter()
-            .zip(self.stalls)
-            .filter(|&(_, cycles)| cycles > 0)
-        {
+        for (name, cycles) in self.stalls_by_name().filter(|&(_, cycles)| cycles > 0) {
             let share = 100.0 * cycles as f64 / self.cycles as f64;
             writeln!(
                 out,

@@ -5,6 +5,7 @@
 //! instruction is a new row and nothing else. A second table describes each 16-bit
 //! [`CompressedForm`] as a restriction of a 32-bit instruction.
 
+mod anatomy;
 mod compressed;
 mod decode;
 mod disassemble;
@@ -13,6 +14,7 @@ mod fields;
 mod names;
 mod table;
 
+pub use anatomy::bit_fields;
 pub use compressed::CompressedForm;
 pub use decode::{Decoded, decode, instruction_length};
 pub use disassemble::{disassemble, disassemble_exactly, write_instruction};

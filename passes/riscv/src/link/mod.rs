@@ -1,5 +1,6 @@
 //! What the linker needs to know about RISC-V: its relocations and its relaxations.
 
+mod explain;
 mod plt;
 mod relax;
 mod relocate;
@@ -15,6 +16,7 @@ use object::elf;
 
 use crate::isa::Isa;
 use crate::syntax::{attributes_section, read_attributes};
+pub(crate) use explain::explain;
 pub use relocate::TLS_OFFSET_BIAS;
 pub(crate) use relocate::relocation_size;
 

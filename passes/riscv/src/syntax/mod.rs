@@ -17,8 +17,8 @@ use std::sync::OnceLock;
 
 use callpipe_asm::object::{Machine, Section};
 use callpipe_asm::{
-    AssemblerService, DataRelocations, Disassembled, Expansion, FrameConventions, Instruction,
-    InstructionSet, Mode, Operands, Site, SyntaxError, Unwind,
+    AssemblerService, BitField, DataRelocations, Disassembled, Expansion, FrameConventions,
+    Instruction, InstructionSet, Mode, Operands, Patch, Site, SyntaxError, Unwind,
 };
 use callpipe_core::{Service, Target, register};
 use object::elf;
@@ -273,5 +273,14 @@ impl InstructionSet for Assembler {
                 .filter(is_jump)
                 .map(|jump| address.wrapping_add_signed(jump.imm.into())),
         }
+    }
+
+    fn bit_fields(&self, bits: &str) -> Vec<BitField> {
+        u32::from_str_radix(bits, 16)
+            .map_or_else(|_| Vec::new(), |word| isa::bit_fields(word, self.isa.xlen))
+    }
+
+    fn explain_patch(&self, patch: &Patch, all: &[Patch]) -> Vec<(&'static str, String)> {
+        crate::link::explain(patch, all).unwrap_or_default()
     }
 }

@@ -1,0 +1,129 @@
+//! Takes an instruction apart into its bit fields, for people.
+//!
+//! The tables say how operands are put into a word, not what each bit is. So the encoder is asked:
+//! the bits that change when an operand does are that operand's, and the rest name the operation.
+
+use callpipe_asm::BitField;
+
+use super::{CompressedForm, Decoded, FLOAT_REGISTER_NAMES, Field, REGISTER_NAMES, Xlen, decode};
+
+/// What one bit of an instruction holds.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// Part of this field of the base formats, with a value that the operation fixes.
+    Fixed(&'static str),
+    /// Part of one of [`OPERANDS`].
+    Operand(usize),
+    /// This bit of the immediate.
+    Immediate(u32),
+}
+
+type Operand = (&'static str, fn(&mut Decoded) -> &mut u8, &'static [Field]);
+
+/// Each operand but the immediate, with the fields that make it a floating-point register.
+const OPERANDS: [Operand; 5] = [
+    ("rd", |it| &mut it.rd, &[Field::Fd]),
+    ("rs1", |it| &mut it.rs1, &[Field::Fs1]),
+    ("rs2", |it| &mut it.rs2, &[Field::Fs2]),
+    ("rs3", |it| &mut it.rs3, &[Field::Fs3]),
+    ("rm", |it| &mut it.rm, &[]),
+];
+
+fn fixed_name(bit: u32, is_compressed: bool) -> &'static str {
+    match (is_compressed, bit) {
+        (true, 0..2) | (false, 0..7) => "opcode",
+        (true, 13..) | (false, 12..15) => "funct3",
+        (false, 25..) => "funct7",
+        _ => "funct",
+    }
+}
+
+/// The role of each bit, from the lowest.
+fn roles(decoded: &Decoded, encode: impl Fn(&Decoded) -> u32) -> Vec<Role> {
+    let blank = Decoded::new(decoded.op);
+    let bits = 0..8 * u32::from(decoded.length);
+    let mut roles =
+        Vec::from_iter(bits.map(|bit| Role::Fixed(fixed_name(bit, decoded.length == 2))));
+    let mut claim = |probe: Decoded, role| {
+        let changed = encode(&probe) ^ encode(&blank);
+        for (bit, known) in roles.iter_mut().enumerate() {
+            if changed >> bit & 1 == 1 && matches!(known, Role::Fixed(_)) {
+                *known = role;
+            }
+        }
+    };
+    for (index, (_, place, _)) in OPERANDS.iter().enumerate() {
+        let mut probe = blank;
+        *place(&mut probe) = 31;
+        claim(probe, Role::Operand(index));
+    }
+    for bit in 0..32 {
+        let imm = 1 << bit;
+        claim(Decoded { imm, ..blank }, Role::Immediate(bit));
+    }
+    roles
+}
+
+fn describe_operand(index: usize, mut decoded: Decoded) -> (String, String) {
+    let (name, place, float_fields) = OPERANDS[index];
+    let number = usize::from(*place(&mut decoded));
+    let has = |field| decoded.op.row().fields.contains(field);
+    let (name, meaning) = match name {
+        "rm" if has(&Field::Ordering) => ("aq, rl", number.to_string()),
+        "rm" => (name, number.to_string()),
+        "rs1" if has(&Field::CsrImm) => ("uimm", number.to_string()),
+        _ if float_fields.iter().any(has) => (name, FLOAT_REGISTER_NAMES[number].into()),
+        _ => (name, REGISTER_NAMES[number].into()),
+    };
+    (name.into(), meaning)
+}
+
+/// The fields of the instruction in the low bits of `word`, the highest first; none if it is illegal.
+///
+/// ```
+/// use callpipe_riscv::isa::{Xlen, bit_fields};
+/// let names = |word| Vec::from_iter(bit_fields(word, Xlen::Rv64).into_iter().map(|it| it.name));
+/// // sd a0, 8(sp)
+/// assert_eq!(names(0x00a13423), ["imm[11:5]", "rs2", "rs1", "funct3", "imm[4:0]", "opcode"]);
+/// // c.lw a5, 0(a5)
+/// assert_eq!(names(0x439c), ["funct3", "imm[5:3]", "rs1", "imm[2]", "imm[6]", "rd", "opcode"]);
+/// ```
+pub fn bit_fields(word: u32, xlen: Xlen) -> Vec<BitField> {
+    let Some(decoded) = decode(word, xlen) else {
+        return Vec::new();
+    };
+    let form = CompressedForm::all().find(|form| {
+        (decoded.length, form.op()) == (2, decoded.op)
+            && form.exists_on(xlen)
+            && form.accepts(&decoded, xlen)
+            && form.encode(&decoded) == word as u16
+    });
+    let roles = roles(&decoded, |probe| {
+        form.map_or_else(|| probe.encode(xlen), |form| form.encode(probe).into())
+    });
+    let mnemonic = form.map_or(decoded.op.mnemonic(), CompressedForm::mnemonic);
+    let runs = roles.chunk_by(|lower, higher| match (*lower, *higher) {
+        (Role::Immediate(lower), Role::Immediate(higher)) => lower + 1 == higher,
+        (lower, higher) => lower == higher,
+    });
+    let fields = runs.rev().map(|run| {
+        let width = run.len() as u32;
+        let (name, meaning) = match run[0] {
+            Role::Fixed("opcode") => ("opcode".into(), mnemonic.into()),
+            Role::Fixed("funct7") if width < 7 => ("funct".into(), String::new()),
+            Role::Fixed(name) => (name.into(), String::new()),
+            Role::Operand(index) => describe_operand(index, decoded),
+            Role::Immediate(low) if width == 1 => (format!("imm[{low}]"), decoded.imm.to_string()),
+            Role::Immediate(low) => (
+                format!("imm[{}:{low}]", low + width - 1),
+                decoded.imm.to_string(),
+            ),
+        };
+        BitField {
+            name,
+            width,
+            meaning,
+        }
+    });
+    fields.collect()
+}
