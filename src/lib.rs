@@ -17,6 +17,7 @@ pub use callpipe_c as c;
 pub use callpipe_codegen as codegen;
 pub use callpipe_core as engine;
 pub use callpipe_experimental as experimental;
+pub use callpipe_explorer as explorer;
 pub use callpipe_interpret as interpret;
 pub use callpipe_ir as ir;
 pub use callpipe_libc as libc;

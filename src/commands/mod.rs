@@ -1,6 +1,7 @@
 //! The command line. Each command is one file, and none holds compiler logic.
 
 mod compare;
+mod explore;
 mod init;
 mod licenses;
 mod passes;
@@ -33,6 +34,8 @@ enum Command {
     Plan(plan::Options),
     /// Print the text form of an object, archive or executable
     Show(show::Options),
+    /// Write one HTML page with every stage of a run, linked
+    Explore(explore::Options),
     /// Name the first pass and function that change what a program does
     Verify(verify::Options),
     /// Run each program of a folder against its expected output
@@ -68,6 +71,7 @@ pub fn main() -> ExitCode {
         Command::Passes(options) => passes::run(&options),
         Command::Plan(options) => plan::run(&options, &sources),
         Command::Show(options) => show::run(&options, &sources),
+        Command::Explore(options) => explore::run(&options, &sources),
         Command::Verify(options) => verify::run(&options, &sources),
         Command::Test(options) => test::run(&options, &sources),
         Command::Compare(options) => compare::run(&options, &sources),

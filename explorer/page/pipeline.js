@@ -1,0 +1,97 @@
+// The pane that draws instructions passing through the five stages of the processor, cycle by cycle.
+
+import { index } from "#data";
+import { counted, div, fill, grouped, hex, onListKeys, span, styled } from "#dom";
+import { coloured } from "#lines";
+import { controls, moveTo, onMove, open, position, steps } from "#recording";
+
+const STAGES = /** @type {const} */ ([
+  ["fetch", "F"], ["decode", "D"], ["execute", "X"], ["memory", "M"], ["write_back", "W"],
+]);
+
+/** How many instructions are drawn, and how many of those are before the present one at first. */
+const [WINDOW, LEAD] = [26, 2];
+
+/** The most cycles that the ruler numbers; a miss in a cache can take thousands. */
+const MOST_TICKS = 1000;
+
+/** @type {(cause: string) => string} */
+const spelled = (cause) => cause.replaceAll("_", "-");
+
+/**
+ * @param {string} title
+ * @param {number} instructions
+ * @param {number} cycles
+ * @param {Record<string, number>} stalls
+ */
+function drawTotals(title, instructions, cycles, stalls) {
+  const causes = Object.entries(stalls).filter(([, lost]) => lost > 0).sort((first, second) => second[1] - first[1]);
+  return div(
+    "totals",
+    span("lead", `${title}: CPI ${(cycles / instructions).toFixed(2)}`),
+    span("faint", `${counted(cycles, "cycle")} for ${counted(instructions, "instruction")}`),
+    causes.map(([cause, lost]) => span("badge", `${spelled(cause)} ${grouped(lost)}`)),
+  );
+}
+
+function totals() {
+  /** @type {Record<string, number>} */
+  const stalls = {};
+  for (const step of steps) {
+    for (const [cause, lost] of Object.entries(step.stalls ?? {})) stalls[cause] = (stalls[cause] ?? 0) + lost;
+  }
+  const recorded = Number(steps.at(-1)?.stages?.write_back) + 1 - Number(steps[0].stages?.fetch);
+  const { instructions, cycles, timing } = index.outcome;
+  const isTimed = cycles && instructions && instructions > steps.length;
+  return [
+    drawTotals("Recorded steps", steps.length, recorded, stalls),
+    isTimed ? drawTotals("Whole run", instructions, cycles, timing?.stalls ?? {}) : null,
+  ];
+}
+
+/**
+ * @param {number} number
+ * @param {number} firstCycle
+ */
+function drawPassage(number, firstCycle) {
+  const { address, text, stages, stalls = {} } = steps[number];
+  const cells = !stages ? [] : STAGES.flatMap(([name, letter], order) => {
+    const cycles = order + 1 < STAGES.length ? stages[STAGES[order + 1][0]] - stages[name] : 1;
+    return [span(`cell ${name}`, letter), cycles > 1 && styled(span(`cell held ${name}`), { "--cycles": cycles - 1 })];
+  });
+  const lost = Object.entries(stalls).map(([cause, cycles]) => `${spelled(cause)} +${cycles}`).join(", ");
+  const row = div(
+    number === position ? "passage current" : "passage",
+    span("instruction", span("faint", hex(address)), coloured(text, "assembly")),
+    styled(span("cell"), { "--cycles": (stages?.fetch ?? firstCycle) - firstCycle }),
+    cells,
+    span("lost", lost),
+  );
+  row.onclick = () => moveTo(number);
+  return row;
+}
+
+/** @returns {Promise<Pane>} */
+export async function pipelinePane() {
+  await open();
+  const chart = div("chart code");
+  let first = -Infinity;
+  function update() {
+    if (position < first || position >= first + WINDOW - LEAD) {
+      first = Math.max(0, Math.min(position, steps.length - 1) - LEAD);
+    }
+    const shown = [...steps.slice(first, first + WINDOW).keys()].map((offset) => first + offset);
+    const [start, end] = [steps[first].stages?.fetch ?? 0, steps[shown[shown.length - 1]].stages?.write_back ?? 0];
+    const ticks = Array.from({ length: Math.min(end + 1 - start, MOST_TICKS) }, (_, offset) =>
+      span("cell", (start + offset) % 5 === 0 && String(start + offset)));
+    const ruler = div("passage ruler", span("instruction", "cycle"), ticks);
+    fill(chart, div("", ruler, shown.map((number) => drawPassage(number, start))));
+    chart.querySelector(".current .write_back")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
+  onMove(update);
+  onListKeys(chart, (distance) => moveTo(position + distance));
+  chart.ariaLabel = "Pipeline diagram";
+  const keys = STAGES.map(([name, letter]) => span("", span(`cell ${name}`, letter), spelled(name)));
+  const legend = div("legend", keys, span("", span("cell held decode"), "held in the stage"));
+  return { title: span("", "pipeline"), controls: controls(), body: div("pipeline", totals(), chart, legend), follow: update };
+}

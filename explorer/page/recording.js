@@ -1,0 +1,109 @@
+// The recorded start of the run, and the position in it.
+//
+// The state at any position is found by playing the steps from the first. That takes milliseconds,
+// and makes going backwards no different from going forwards.
+
+import { index, load } from "#data";
+import { button, clamp, element, grouped, span } from "#dom";
+import { select } from "#selection";
+
+/** @typedef {{ name: string, top: number, since: number, call: Step | null }} Frame `top` is the stack pointer before the call */
+/** @typedef {{ size: number, value: string, step: number }} Slot what a step stored */
+
+/** @type {Step[]} */
+export let steps = [];
+
+/** How many steps have run. */
+export let position = 0;
+
+/** @type {(() => void)[]} */
+const listeners = [];
+
+/** @param {() => void} listener */
+export const onMove = (listener) => listeners.push(listener);
+
+/** Loads the steps, and starts at the first that is the program's own. */
+export async function open() {
+  if (steps.length || index.steps === null) return;
+  steps = await load(index.steps);
+  moveTo(Math.max(0, steps.findIndex((step) => step.place)));
+}
+
+/** The registers, stores and calls after the steps that have run. */
+export function state() {
+  const zeroed = Object.keys(steps[0].registers).map((name) => [name, "0x0"]);
+  /** @type {Record<string, string>} */
+  const registers = { ...(index.outcome.first_registers ?? Object.fromEntries(zeroed)) };
+  const pointerName = Object.keys(registers).find((name) => /^%?[er]?sp$/.test(name)) ?? "";
+  const pointer = () => Number(registers[pointerName] ?? 0);
+  /** @type {Map<number, Slot>} */
+  const slots = new Map();
+  /** @type {Frame[]} */
+  const frames = [{ name: steps[0].function ?? "start", top: pointer(), since: 0, call: null }];
+  /** @type {string[]} */
+  let changed = [];
+  steps.slice(0, position).forEach((step, number) => {
+    const before = pointer();
+    changed = Object.keys(step.registers).filter((name) => registers[name] !== step.registers[name]);
+    Object.assign(registers, step.registers);
+    for (const { address, size = 8, new: value } of step.memory) {
+      for (let other = address - 7; other < address + size; other++) {
+        if (other + (slots.get(other)?.size ?? 0) > address) slots.delete(other);
+      }
+      slots.set(address, { size, value, step: number });
+    }
+    const next = steps[number + 1];
+    if (step.flow === "call") frames.push({ name: "?", top: before, since: number, call: step });
+    if (step.flow === "return" && frames.length > 1) frames.pop();
+    // `longjmp` leaves several calls at once, and a program may start with no stack.
+    while (step.flow === "return" && frames.length > 1 && frames[frames.length - 1].top < pointer()) frames.pop();
+    frames[0].top = Math.max(frames[0].top, pointer());
+    // A tail call gives the frame to another function.
+    if (next?.function) frames[frames.length - 1].name = next.function;
+  });
+  return { registers, changed, slots, frames, pointer: pointer() };
+}
+
+/** @param {number} next */
+export function moveTo(next) {
+  position = clamp(next, 0, steps.length);
+  const { address, text, bits, place: own } = steps[Math.min(position, steps.length - 1)];
+  // Within the C library, the call that led there stays lit.
+  const place = own ?? state().frames.findLast((frame) => frame.call?.place)?.call?.place;
+  select({ places: place ? [place] : [], address: address - index.bias, line: { text, bits } }, null);
+  for (const listener of listeners) listener();
+}
+
+/**
+ * Moves to the first step of the next source line, or of the last one.
+ * @param {1 | -1} direction
+ */
+export function moveByLine(direction) {
+  /** @type {(number: number) => string | undefined} */
+  const lineOf = (number) => steps[number]?.place?.slice(0, 2).join();
+  let next = position + direction;
+  while (steps[next] && (!lineOf(next) || lineOf(next) === lineOf(position))) next += direction;
+  while (direction < 0 && next > 0 && lineOf(next - 1) === lineOf(next)) next -= 1;
+  moveTo(next);
+}
+
+/** The buttons and slider that move through the recording. */
+export function controls() {
+  const [slider, label] = [element("input", ""), span("faint position")];
+  Object.assign(slider, { type: "range", max: steps.length, ariaLabel: "Step" });
+  slider.oninput = () => moveTo(slider.valueAsNumber);
+  const update = () => {
+    slider.valueAsNumber = position;
+    label.textContent = `${grouped(position)} of ${grouped(steps.length)}`;
+  };
+  onMove(update);
+  update();
+  return [
+    button("«", "Back one line (<)", () => moveByLine(-1)),
+    button("‹", "Back one instruction (,)", () => moveTo(position - 1)),
+    button("›", "Forward one instruction (.)", () => moveTo(position + 1)),
+    button("»", "Forward one line (>)", () => moveByLine(1)),
+    slider,
+    label,
+  ];
+}

@@ -1,0 +1,68 @@
+// A list of any length, of which only the rows in sight are elements.
+
+import { div, fill, styled } from "#dom";
+
+/** As `--row` in the styles. */
+const ROW_PIXELS = 20;
+
+/** Rows beyond each edge, so that slow scrolling shows no gap. */
+const SPARE_ROWS = 10;
+
+export class Rows {
+  #window = div("window");
+  #sheet = div("sheet", this.#window);
+  element = div("rows code", this.#sheet);
+  #render;
+  #count = 0;
+  #drawings = 0;
+  /** The number of the first row that is drawn. */
+  #first = 0;
+
+  /** @param {(row: number) => HTMLElement | Promise<HTMLElement>} render */
+  constructor(render) {
+    this.#render = render;
+    this.element.onscroll = () => this.draw();
+    new ResizeObserver(() => this.draw()).observe(this.element);
+  }
+
+  /** @param {number} count */
+  reset(count) {
+    this.#count = count;
+    styled(this.#sheet, { height: count * ROW_PIXELS });
+    this.element.scrollTo(0, 0);
+    this.draw();
+  }
+
+  /** The first row that is wholly in sight, and the one after the last. */
+  get inSight() {
+    const { scrollTop, clientHeight } = this.element;
+    return [Math.ceil(scrollTop / ROW_PIXELS), Math.floor((scrollTop + clientHeight) / ROW_PIXELS)];
+  }
+
+  /** @param {number} row */
+  drawn(row) {
+    return this.#window.children[row - this.#first];
+  }
+
+  async draw() {
+    const drawing = ++this.#drawings;
+    const [top, bottom] = this.inSight;
+    const [first, end] = [Math.max(0, top - SPARE_ROWS), Math.min(this.#count, bottom + SPARE_ROWS)];
+    const rows = await Promise.all(Array.from({ length: end - first }, (_, offset) => this.#render(first + offset)));
+    if (drawing !== this.#drawings) return;
+    this.#first = first;
+    styled(fill(this.#window, rows), { top: first * ROW_PIXELS });
+  }
+
+  /**
+   * Scrolls, if need be: just enough for a row that is next to those in sight, and further for others.
+   * @param {number} row
+   */
+  reveal(row) {
+    const [top, bottom] = this.inSight;
+    if (row === top - 1) this.element.scrollTop = row * ROW_PIXELS;
+    else if (row === bottom) this.element.scrollTop = (row + 1) * ROW_PIXELS - this.element.clientHeight;
+    else if (row < top || row > bottom) this.element.scrollTop = (row - (bottom - top) / 4) * ROW_PIXELS;
+    return this.draw();
+  }
+}

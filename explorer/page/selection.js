@@ -1,0 +1,125 @@
+// What is selected, and what lights up because of it.
+//
+// Everything that a stage makes knows its place in the source. Two things are counterparts if they
+// have the same place, and neighbours if they are only on the same line.
+
+import { load } from "#data";
+
+export const [UNRELATED, NEIGHBOUR, COUNTERPART] = [0, 1, 2];
+
+/** @type {Link | null} */
+export let selected = null;
+
+/** @type {WeakMap<Element, Link>} */
+const links = new WeakMap();
+
+/** @type {((source: Element | null) => void)[]} */
+const listeners = [];
+
+/** @param {(source: Element | null) => void} listener */
+export const onSelect = (listener) => listeners.push(listener);
+
+/**
+ * @param {Link | null} link
+ * @param {Element | null} source where the user did it; that pane does not scroll
+ */
+export function select(link, source) {
+  selected = link;
+  document.querySelectorAll(".link").forEach(paint);
+  for (const listener of listeners) listener(source);
+}
+
+/** @param {Link} link */
+export function relation(link) {
+  if (!selected) return UNRELATED;
+  const areInstructions = link.address !== undefined && selected.address !== undefined;
+  if (areInstructions && link.address === selected.address) return COUNTERPART;
+  let best = UNRELATED;
+  // A token's place in a macro's definition lights up that definition, but not the macro's other uses.
+  for (const [file, row, column] of link.isSource ? selected.places : selected.places.slice(0, 1)) {
+    for (const own of link.places) {
+      if (own[0] !== file || own[1] !== row) continue;
+      const overlaps = own[2] < column + (selected.width ?? 1) && column < own[2] + (link.width ?? 1);
+      best = Math.max(best, overlaps && !areInstructions ? COUNTERPART : NEIGHBOUR);
+    }
+  }
+  return best;
+}
+
+/** @param {Element} target */
+function paint(target) {
+  let strength = relation(/** @type {Link} */ (links.get(target)));
+  // A selected line is lit as a whole, and a selected token within its line.
+  const isWhole = selected?.width === Infinity;
+  if (target.classList.contains("part") && (isWhole || strength === NEIGHBOUR)) strength = UNRELATED;
+  if (target.classList.contains("parted") && !isWhole) strength = Math.min(strength, NEIGHBOUR);
+  target.classList.toggle("neighbour", strength === NEIGHBOUR);
+  target.classList.toggle("counterpart", strength === COUNTERPART);
+}
+
+/** @type {(target: Element, source?: Element) => void} */
+export const selectElement = (target, source = target) => select(links.get(target) ?? null, source);
+
+/**
+ * Makes `target` selectable, and lights it up.
+ * @param {HTMLElement} target
+ * @param {Link} link
+ */
+export function linked(target, link) {
+  links.set(target, link);
+  target.classList.add("link");
+  target.onclick = (event) => {
+    if (event.target instanceof Element && event.target.closest(".link") === target) selectElement(target);
+  };
+  paint(target);
+  return target;
+}
+
+/** @type {(line: Line) => Link} */
+export const linkOf = (line) => ({ places: line.spans?.flatMap((span) => span[1]) ?? [], address: line.address, line });
+
+/**
+ * Whether a chunk may hold something related to the selection. It need not be loaded to tell.
+ * @param {Chunk} chunk
+ */
+function mayRelate({ reach, addresses }) {
+  const [address, place] = [selected?.address, selected?.places[0]];
+  if (address !== undefined && addresses && addresses[0] <= address && address <= addresses[1]) return true;
+  return !!place && reach.some(([file, first, last]) => file === place[0] && first <= place[1] && place[1] <= last);
+}
+
+/**
+ * The first row of a form that is closest to the selection, among those that `isWanted`.
+ * @param {Sheet} sheet
+ * @param {(row: number) => boolean} isWanted
+ */
+export async function search(sheet, isWanted = () => true) {
+  const { chunks } = sheet.listing;
+  const isNamed = (/** @type {number} */ number) => Number(chunks[number].function === (selected?.function ?? ""));
+  const candidates = [...chunks.keys()].filter((number) => mayRelate(chunks[number]));
+  let best = { sheet, chunk: -1, row: -1, strength: UNRELATED };
+  for (const chunk of candidates.sort((first, second) => isNamed(second) - isNamed(first))) {
+    /** @type {Line[]} */
+    const lines = await load(chunks[chunk].blob);
+    for (const [offset, line] of lines.entries()) {
+      const [row, strength] = [sheet.starts[chunk] + offset, relation(linkOf(line))];
+      if (strength > best.strength && isWanted(row)) best = { sheet, chunk, row, strength };
+      if (best.strength === COUNTERPART) return best;
+    }
+  }
+  return best.strength === UNRELATED ? null : best;
+}
+
+/**
+ * As `search`, but goes on to the like forms of the other input files.
+ * @param {Sheet} sheet
+ * @param {Sheet[]} family
+ */
+export async function searchFiles(sheet, family) {
+  const isAlike = (/** @type {Sheet} */ other) => other.kind === sheet.kind && other.isLast === sheet.isLast;
+  for (const candidate of [sheet, ...family.filter((other) => other.branch !== sheet.branch && isAlike(other))]) {
+    const found = await search(candidate);
+    if (found) return found;
+  }
+  return null;
+}

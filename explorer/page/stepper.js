@@ -1,0 +1,94 @@
+// The pane that steps through the start of the run, with its registers and stack frames.
+
+import { describePlace, index } from "#data";
+import { counted, div, element, fill, hex, onListKeys, span } from "#dom";
+import { coloured } from "#lines";
+import { controls, moveTo, onMove, open, position, state, steps } from "#recording";
+import { Rows } from "#rows";
+
+const [MOST_FRAMES, MOST_SLOTS] = [40, 24];
+
+/** Larger values are mostly addresses, whose decimal form helps nobody. */
+const SMALL = 1n << 16n;
+
+/** @param {string} digits */
+function readable(digits) {
+  const signed = BigInt.asIntN(index.target.endsWith("32") ? 32 : 64, BigInt(digits));
+  return -SMALL < signed && signed < SMALL ? String(signed) : `0x${BigInt(digits).toString(16)}`;
+}
+
+/** @type {(name: string, digits: string) => string} */
+const registerValue = (name, digits) => (/^%?([er]?sp|pc)$/.test(name) ? hex(Number(digits)) : readable(digits));
+
+/** @param {number} number */
+function effects(number) {
+  const [{ registers, memory }, before] = [steps[number], steps[number - 1]?.registers ?? {}];
+  // A machine may list every register at every step, not only those that change.
+  const isComplete = Object.keys(registers).length > 8;
+  const isNew = (/** @type {string} */ name) => !isComplete || registers[name] !== (before[name] ?? "0x0");
+  const names = Object.keys(registers).filter((name) => name !== "pc" && isNew(name));
+  const stores = memory.map((store) => `[${hex(store.address)}] = ${readable(store.new)}`);
+  return [...names.map((name) => `${name} = ${registerValue(name, registers[name])}`), ...stores].join(", ");
+}
+
+/** @param {number} number */
+function drawStep(number) {
+  const step = steps[number];
+  const className = `row step ${number === position ? "current" : number > position ? "ahead" : ""}`;
+  const isWholeRun = steps.length >= (index.outcome.instructions ?? 0);
+  const ending = index.outcome.problem ?? `the program ends with status ${index.outcome.exit_code}`;
+  const row = step
+    ? div(className, span("name", step.function ?? ""), span("faint", hex(step.address)), coloured(step.text, "assembly"),
+      span("faint", number < position && effects(number)))
+    : div(className, span("faint ending", isWholeRun ? ending : "the recording ends here; --steps keeps more"));
+  row.onclick = () => moveTo(number);
+  return row;
+}
+
+/** @param {ReturnType<typeof state>} state */
+function drawFrames({ frames, slots, pointer }) {
+  const addresses = [...slots.keys()].sort((first, second) => first - second);
+  const drawn = frames.slice(-MOST_FRAMES).map(({ name, top, since }, number, shown) => {
+    const inner = shown[number + 1];
+    const bottom = Math.min(top, inner?.top ?? pointer);
+    // What an earlier call left there means nothing to this one.
+    const own = addresses.filter((address) => bottom <= address && address < top)
+      .flatMap((address) => ({ address, .../** @type {import("#recording").Slot} */ (slots.get(address)) }))
+      .filter((slot) => slot.step >= since);
+    const rows = own.slice(0, MOST_SLOTS).map(({ address, value, step }) => {
+      const source = steps[step].flow === "call" ? "return" : (steps[step].text.split(/[\s,]+/)[1] ?? "");
+      const cells = [span("faint", hex(address)), span("register", source), span("", readable(value))];
+      return div(step === position - 1 ? "slot changed" : "slot", cells);
+    });
+    const where = (inner ? inner.call : steps[position])?.place;
+    const facts = [where && describePlace(where), counted(top - bottom, "byte")].filter(Boolean).join(" · ");
+    const more = own.length > MOST_SLOTS && div("note", `and ${own.length - MOST_SLOTS} more`);
+    return div("frame", div("frame-name", span("name", name), span("faint", facts)), rows, more);
+  });
+  return [...drawn.reverse(), frames.length > MOST_FRAMES && div("note", `and ${frames.length - MOST_FRAMES} more`)];
+}
+
+/** @returns {Promise<Pane>} */
+export async function stepperPane() {
+  await open();
+  const [rows, registerList, frameList] = [new Rows(drawStep), div("registers code"), div("frames code")];
+  function update() {
+    const now = state();
+    fill(registerList, Object.entries(now.registers).map(([name, digits]) => {
+      const style = now.changed.includes(name) && name !== "pc" ? "changed" : BigInt(digits) ? "" : "zero";
+      const drawn = div(style, span("register", name), span("", registerValue(name, digits)));
+      drawn.title = digits;
+      return drawn;
+    }));
+    fill(frameList, drawFrames(now));
+    rows.reveal(position);
+  }
+  onMove(update);
+  onListKeys(rows.element, (distance) => moveTo(position + distance));
+  rows.element.ariaLabel = "Steps";
+  rows.reset(steps.length + 1);
+  /** @type {(name: string, content: HTMLElement) => HTMLElement} */
+  const part = (name, content) => element("section", "", element("h4", "", name), content);
+  const body = div("stepper", rows.element, part("registers", registerList), part("stack frames", frameList));
+  return { title: span("", "run"), controls: controls(), body, follow: update };
+}

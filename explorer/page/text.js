@@ -1,0 +1,102 @@
+// The pane that shows a source file, or the text form of any artifact.
+
+import { commentStates, languageOf } from "#colour";
+import { files, forms, load } from "#data";
+import { clamp, menu, offer, onListKeys, span, styled } from "#dom";
+import { heat, madeLine, sourceLine } from "#lines";
+import { Rows } from "#rows";
+import { search, searchFiles, selected, selectElement } from "#selection";
+
+/** @type {WeakMap<Line[], boolean[]>} */
+const comments = new WeakMap();
+
+/**
+ * @param {Sheet} sheet
+ * @param {number} row
+ */
+async function drawRow({ listing, starts, kind, file }, row) {
+  const chunk = starts.findLastIndex((start) => start <= row);
+  /** @type {Line[]} */
+  const lines = await load(listing.chunks[chunk].blob);
+  const [offset, language] = [row - starts[chunk], languageOf(kind)];
+  const count = listing.hottest !== null && heat(lines[offset], listing.hottest);
+  const gutter = span("gutter", span("number-of-line", String(row + 1)), count);
+  if (file === null) return madeLine(lines[offset], { language, gutter, owner: listing.chunks[chunk].function });
+  if (language === "c" && !comments.has(lines)) comments.set(lines, commentStates(lines.map((line) => line.text)));
+  return sourceLine(lines[offset], { language, gutter, file, row, isInComment: comments.get(lines)?.[offset] });
+}
+
+/**
+ * @param {Sheet} sheet
+ * @returns {Pane}
+ */
+export function textPane(sheet) {
+  const family = sheet.file === null ? forms.filter((form) => form.kind === sheet.kind) : files;
+  const title = span("");
+  const chooser = menu("File and form", (position) => {
+    show(family[position]);
+    if (sheet.file === null) follow();
+  });
+  /** The row from which the keys move. */
+  let cursor = -1;
+  const rows = new Rows(async (row) => {
+    const drawn = await drawRow(sheet, row);
+    drawn.classList.toggle("cursor", row === cursor);
+    drawn.addEventListener("click", () => {
+      rows.drawn(cursor)?.classList.remove("cursor");
+      drawn.classList.add("cursor");
+      cursor = row;
+    });
+    return drawn;
+  });
+  const rowCount = () => sheet.starts[sheet.starts.length - 1];
+
+  /** @param {Sheet} next */
+  function show(next) {
+    [sheet, cursor] = [next, -1];
+    title.textContent = rows.element.ariaLabel = sheet.kind;
+    chooser.selectedIndex = family.indexOf(sheet);
+    styled(rows.element, { "--digits": String(rowCount()).length });
+    rows.reset(rowCount());
+  }
+
+  /** @param {boolean} isNext */
+  async function find(isNext) {
+    const place = selected?.places[0];
+    if (sheet.file !== null) return place && { sheet: files[place[0]], row: place[1] };
+    const [top, bottom] = rows.inSight;
+    if (isNext) return (await search(sheet, (row) => row >= bottom)) ?? search(sheet);
+    const best = await searchFiles(sheet, family);
+    const near = best?.sheet === sheet && !selected?.function && (await search(sheet, (row) => row >= top));
+    return near && near.row < bottom && near.strength === best.strength ? near : best;
+  }
+
+  async function follow(isNext = false) {
+    const [link, found] = [selected, await find(isNext)];
+    if (!found || link !== selected) return;
+    if (found.sheet !== sheet) show(found.sheet);
+    cursor = found.row;
+    await rows.reveal(cursor);
+  }
+
+  onListKeys(rows.element, async (distance) => {
+    const row = (cursor = clamp(cursor + distance, 0, rowCount() - 1));
+    await rows.reveal(row);
+    const drawn = row >= 0 && (await drawRow(sheet, row));
+    if (drawn && row === cursor) selectElement(drawn, rows.element);
+  });
+  rows.element.addEventListener("keydown", (event) => {
+    const distance = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    const parts = [...(rows.drawn(cursor)?.querySelectorAll(".part") ?? [])];
+    if (!distance || !parts.length) return;
+    event.preventDefault();
+    const isLit = (/** @type {Element} */ part) => part.classList.contains("counterpart");
+    const from = distance < 0 ? parts.findIndex(isLit) : parts.findLastIndex(isLit);
+    selectElement(parts[clamp(from + distance, 0, parts.length - 1)]);
+  });
+
+  offer(chooser, family.map((member) => member.label), 0);
+  chooser.disabled = family.length < 2;
+  show(sheet);
+  return { title, controls: [chooser], body: rows.element, follow, copy: () => textPane(sheet) };
+}

@@ -1,0 +1,243 @@
+//! The observer, which keeps what the page will show of each stage.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use callpipe_core::plan::{Finished, Observation, Stage};
+use callpipe_core::{
+    AnyArtifact, Artifact, Context, Json, Observer, Origin, Plan, Result, Session,
+};
+use callpipe_link::Executable;
+use callpipe_machine::{Outcome, Process};
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::changes::{self, Diff};
+use crate::places::{Place, Places};
+use crate::text::Text;
+use crate::{index, page};
+
+/// A text above this size, shared among the input files, is kept only as it first and last was.
+/// The forms in between are still seen in the diffs.
+const MOST_BYTES_FOR_EVERY_FORM: usize = 96 << 10;
+
+/// One run of a pass on one branch.
+#[derive(Serialize)]
+pub(crate) struct Run {
+    pub pass: String,
+    #[serde(skip)]
+    pub stage: usize,
+    pub takes: &'static str,
+    pub makes: &'static str,
+    /// For each function that changed: its position in [`Branch::functions`], and the lines added
+    /// and removed.
+    pub changes: Vec<[usize; 3]>,
+    pub remarks: Vec<(String, Option<Place>)>,
+}
+
+/// An artifact as it was after some pass.
+pub(crate) struct Form {
+    pub kind: &'static str,
+    /// The position of that pass in [`Branch::runs`]; `None` for an input.
+    pub after: Option<usize>,
+    pub text: Text,
+    /// Whether it stays when a later pass changes it.
+    is_lasting: bool,
+}
+
+/// A function, or everything else in its file.
+#[derive(Default)]
+pub(crate) struct Function {
+    pub place: Option<Place>,
+    /// By the position in [`Branch::runs`].
+    pub diffs: BTreeMap<usize, Diff>,
+}
+
+/// What happened to one input file, or to all of them once they had joined.
+#[derive(Default)]
+pub(crate) struct Branch {
+    pub input: Option<String>,
+    /// If the input is shown as a source file: its number there.
+    pub source: Option<u32>,
+    pub forms: Vec<Form>,
+    pub runs: Vec<Run>,
+    pub functions: IndexMap<Option<String>, Function>,
+    revision: Option<u64>,
+}
+
+/// What is known of the linked program and its run.
+#[derive(Default)]
+pub(crate) struct Program {
+    pub executable: Json,
+    pub process: Json,
+    pub outcome: Json,
+    /// See [`Executable::origins`].
+    pub origins: Vec<(u64, Origin)>,
+    /// See [`Process::bias`].
+    pub bias: u64,
+    /// How often the instruction at each address ran, if the machine is ours.
+    pub counts: Option<Vec<(u64, u64)>>,
+}
+
+impl Program {
+    /// The origin of the instruction at this address of the executable.
+    pub fn origin_at(&self, address: u64) -> Origin {
+        let before = &self.origins[..self.origins.partition_point(|it| it.0 <= address)];
+        before.last().map_or(Origin::NONE, |it| it.1)
+    }
+}
+
+/// An observer that makes a page of all that it sees.
+pub struct Explorer<'a> {
+    plan: &'a Plan,
+    session: &'a Session,
+    places: Places<'a>,
+    /// By the position of the input file; the joined branch comes last.
+    branches: Mutex<BTreeMap<usize, Branch>>,
+    program: Mutex<Program>,
+}
+
+impl Branch {
+    fn add_form(&mut self, kind: &'static str, text: Text, is_lasting: bool, places: &Places) {
+        for piece in text
+            .pieces()
+            .into_iter()
+            .filter(|piece| piece.function.is_some())
+        {
+            let header = text.lines(piece.bytes).next().unwrap_or_default();
+            self.functions
+                .entry(piece.function)
+                .or_insert_with(|| Function {
+                    place: places.of(text.origin_of(header)),
+                    ..Function::default()
+                });
+        }
+        self.forms
+            .pop_if(|last| last.kind == kind && !last.is_lasting);
+        self.forms.push(Form {
+            kind,
+            after: self.runs.len().checked_sub(1),
+            text,
+            is_lasting,
+        });
+    }
+}
+
+impl<'a> Explorer<'a> {
+    /// Prepares to watch `plan`. The session should want remarks and capture the guest's output.
+    pub fn new(plan: &'a Plan, session: &'a Session) -> Self {
+        let explorer = Self {
+            plan,
+            session,
+            places: Places::new(session.sources()),
+            branches: Mutex::default(),
+            program: Mutex::default(),
+        };
+        // No pass makes an input, so each is read here too. The run reports those that are broken.
+        for (position, input) in plan.inputs().enumerate() {
+            let Ok(artifact) = (input.format.read)(input.file.clone(), &Context::new(session))
+            else {
+                continue;
+            };
+            let text = Text::of(&artifact, session);
+            let source = (text.bytes == input.file.bytes()).then(|| input.file.origin(0));
+            let mut branch = Branch {
+                input: Some(input.file.name().into()),
+                source: source.and_then(|start| Some(explorer.places.of(start)?[0])),
+                ..Branch::default()
+            };
+            branch.add_form(artifact.kind(), text, true, &explorer.places);
+            explorer.note_program(&artifact);
+            explorer.branches.lock().unwrap().insert(position, branch);
+        }
+        explorer
+    }
+
+    /// The page, once the plan has run.
+    pub fn into_page(self, title: &str, finished: &Finished) -> String {
+        let branches = Vec::from_iter(self.branches.into_inner().unwrap().into_values());
+        let seen = index::Seen {
+            plan: self.plan,
+            target: self.session.target(),
+            times: &finished.times,
+            places: &self.places,
+            branches: &branches,
+        };
+        page::assemble(title, &seen.pack(self.program.into_inner().unwrap()))
+    }
+
+    fn note_program(&self, artifact: &AnyArtifact) {
+        let program = || self.program.lock().unwrap();
+        if let Some(executable) = artifact.downcast_ref::<Executable>() {
+            program().origins = executable.origins.clone();
+            program().executable = artifact.to_json(self.session);
+        } else if let Some(process) = artifact.downcast_ref::<Process>() {
+            program().bias = process.bias;
+            program().process = artifact.to_json(self.session);
+        } else if artifact.kind() == Outcome::KIND {
+            let profile = artifact
+                .downcast_ref::<Outcome>()
+                .and_then(|it| it.profile.as_ref());
+            program().counts = profile.map(|profile| profile.addresses.clone());
+            program().outcome = artifact.to_json(self.session);
+        }
+    }
+
+    /// Adds the artifact that the branch's latest run has made.
+    fn follow(&self, branch: &mut Branch, artifact: &AnyArtifact) {
+        let (kind, run) = (artifact.kind(), branch.runs.len() - 1);
+        let revision = std::mem::replace(&mut branch.revision, artifact.revision());
+        let Some(old) = branch.forms.last().filter(|last| last.kind == kind) else {
+            return branch.add_form(kind, Text::of(artifact, self.session), true, &self.places);
+        };
+        if revision.is_some() && revision == branch.revision {
+            return;
+        }
+        let new = Text::of(artifact, self.session);
+        if new.bytes == old.text.bytes {
+            return;
+        }
+        let diffs = changes::between(&old.text, &new, &self.places);
+        let is_small = new.bytes.len() * self.plan.inputs().count() <= MOST_BYTES_FOR_EVERY_FORM;
+        branch.add_form(kind, new, is_small, &self.places);
+        for (name, diff) in diffs {
+            let entry = branch.functions.entry(name);
+            branch.runs[run]
+                .changes
+                .push([entry.index(), diff.count('+'), diff.count('-')]);
+            entry.or_default().diffs.insert(run, diff);
+        }
+    }
+}
+
+impl Observer for Explorer<'_> {
+    fn wants(&self, stage: &Stage) -> bool {
+        !stage.is_group()
+    }
+
+    fn observe(&self, seen: &Observation) -> Result<()> {
+        let position = seen.input.map_or(usize::MAX, |(position, _)| position);
+        // The branch is taken out, so that others need not wait while it is printed.
+        let mut branch = self
+            .branches
+            .lock()
+            .unwrap()
+            .remove(&position)
+            .unwrap_or_default();
+        let remarks = seen.remarks.iter();
+        branch.runs.push(Run {
+            pass: seen.stage.label.clone(),
+            stage: seen.stage.index,
+            takes: branch.forms.last().map_or("", |form| form.kind),
+            makes: seen.artifact.kind(),
+            changes: Vec::new(),
+            remarks: remarks
+                .map(|it| (it.message.clone(), self.places.of(it.origin)))
+                .collect(),
+        });
+        self.follow(&mut branch, seen.artifact);
+        self.note_program(seen.artifact);
+        self.branches.lock().unwrap().insert(position, branch);
+        Ok(())
+    }
+}

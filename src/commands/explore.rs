@@ -1,0 +1,66 @@
+//! `callpipe explore`
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use callpipe_core::{Error, Guest, Severity, Sources};
+use callpipe_explorer::Explorer;
+use clap::Args;
+
+use crate::console::{self, Failure, Status};
+use crate::job::{GuestOptions, Job, JobOptions};
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    job: JobOptions,
+    #[command(flatten)]
+    guest: GuestOptions,
+    /// The page to write
+    #[arg(short = 'o', value_name = "FILE", help_heading = "Exploring")]
+    output: PathBuf,
+    /// Stop after this pass, or at the last artifact of this kind
+    #[arg(long, value_name = "PASS", help_heading = "Exploring")]
+    until: Option<String>,
+    /// Keep the first N steps of the run
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 10_000,
+        help_heading = "Exploring"
+    )]
+    steps: u32,
+}
+
+pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
+    let (mut job, stop) = (options.job.clone(), options.until.as_deref());
+    // Only a plan can say which pass will run the program. The user's own settings come after ours.
+    let Job { session, plan } = job.job(stop, sources)?;
+    let settings = callpipe_explorer::settings(&plan, session.target(), options.steps);
+    job.build.set.splice(..0, settings);
+    let Job { mut session, plan } = job.job(stop, sources)?;
+    if plan.output_count() == 0 {
+        let message = "there are no input files, and the pipeline has no `inputs`";
+        return Err(Failure::usage(Error::new(message)));
+    }
+    console::check_not_an_input(&options.output, sources).map_err(Failure::usage)?;
+    session.wants_remarks = true;
+    session.guest = Guest {
+        sysroot: session.guest.sysroot.take(),
+        capture_output: true,
+        receives_interrupts: true,
+        ..options.guest.guest()?
+    };
+
+    let explorer = Explorer::new(&plan, &session);
+    let finished = plan.run(&session, &[&explorer], &mut |diagnostic| {
+        if diagnostic.severity != Severity::Remark {
+            console::report(&diagnostic, sources);
+        }
+    })?;
+    let first = plan.inputs().next().map_or("", |input| input.file.name());
+    let title = format!("{first} · {}", job.pipeline.display());
+    let page = explorer.into_page(&title, &finished);
+    console::write_file(&options.output, page.as_bytes(), false, sources)?;
+    Ok(0)
+}
