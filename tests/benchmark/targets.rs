@@ -54,18 +54,45 @@ pub fn compile() {
         );
         let work = format!("{work}, glibc's headers");
         compare((&work, with_sysroot), clang, WallSpeedUp, Goal::None);
+        if workload.library.len() > 1 {
+            let [ours, clang] = side_by_side(
+                [CC, &format!("{CLANG} --target=riscv64-linux-gnu")].map(|compiler| {
+                    let mut compile = command(&format!("{compiler} -O0 -w -c"), &workload.library);
+                    compile.args(&workload.flags);
+                    Job::from(compile)
+                }),
+            );
+            let work = format!("`cc -O0 -c`, {name}, one command");
+            compare(
+                (&work, ours),
+                ("clang -O0", clang),
+                WallSpeedUp,
+                AtLeast(12.0),
+            );
+        }
     }
 }
 
 pub fn optimise() {
-    for name in ["sqlite", "lua"] {
+    for name in ["sqlite", "lua", "zlib", "bzip2"] {
         let workload = Workload::named(name);
         let [ours, clang] = side_by_side([
             compile_each(&workload, CC, "-O2"),
             with_clang(&workload, "-O2"),
         ]);
         let work = format!("`cc -O2 -c`, {name}");
-        compare((&work, ours), ("clang -O2", clang), WallSpeedUp, Goal::None);
+        compare(
+            (&work, ours),
+            ("clang -O2", clang),
+            WallSpeedUp,
+            AtLeast(8.0),
+        );
+        compare(
+            (&work, ours),
+            ("clang -O2", clang),
+            MemoryShare,
+            AtMost(1.0),
+        );
     }
 }
 

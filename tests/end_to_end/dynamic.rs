@@ -288,12 +288,7 @@ fn macros_tell_how_a_file_is_compiled() {
     );
     assert_has(
         &macros("-Os -fpie"),
-        &[
-            "__PIC__ 1",
-            "__PIE__ 1",
-            "__OPTIMIZE__ 1",
-            "__OPTIMIZE_SIZE__ 1",
-        ],
+        &["__PIC__ 1", "__PIE__ 1", "__OPTIMIZE_SIZE__ 1"],
     );
     let library = macros("-O2 -fPIC");
     assert!(library.contains("__PIC__ 2") && !library.contains("__PIE__"));

@@ -77,7 +77,8 @@ fn possible_ones(function: &Function) -> impl Fn(&Function, Value) -> u128 + use
     };
     let mut known = vec![0; function.value_bound()];
     for round in 0.. {
-        let mut has_grown = false;
+        // The first round sees nothing yet of what the back edges bring.
+        let mut has_grown = round == 0;
         for &block in flow.reverse_postorder() {
             let parameters = function.parameters(block).iter().enumerate();
             for (position, &parameter) in parameters.filter(|_| block != function.entry()) {

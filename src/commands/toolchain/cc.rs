@@ -4,14 +4,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use callpipe_core::plan::{Observation, Stage};
-use callpipe_core::{Error, Observer, Result, Sources};
+use callpipe_core::{Diagnostic, Error, Observer, Result, Sources, with_threads};
+use rayon::prelude::*;
 
 use super::arguments::{Words, unsupported};
 use super::cc_options::{Goal, Options};
-use super::recipe::{self, File, renamed};
+use super::recipe::{self, File, Made, renamed};
 use super::{VERSION, answer};
 use crate::console::{self, Failure, Status};
 use crate::sysroot::Sysroot;
+
+/// How many files are compiled before their outputs are written.
+const FILES_AT_ONCE: usize = 32;
 
 const HELP: &str = "Usage: callpipe cc [OPTION...] FILE...
 
@@ -74,7 +78,8 @@ pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
             .files()
             .filter(|file| file.is_preprocessed_first() && file.path.is_file())
         {
-            alone(|sources| {
+            let sources = &Arc::default();
+            let write_rule = || {
                 options
                     .recipe
                     .run(vec![file.open(sources)?], "preprocess", &[], sources)?;
@@ -83,7 +88,8 @@ pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
                     options.recipe.output.as_deref(),
                     sources,
                 )?)
-            })?;
+            };
+            explained(write_rule(), sources)?;
         }
         options.recipe.warnings.are_hidden = are_hidden;
     }
@@ -165,21 +171,37 @@ fn compile_each(options: &mut Options, sources: &Sources) -> Status {
         console::check_not_an_input(output, sources)?;
     }
     options.recipe.warnings.show_notices(sources);
-    let statuses = used.iter().map(
-        |file| match alone(|sources| compile(file, options, sources)) {
-            Ok(()) => 0,
-            Err(failure) => failure.status,
-        },
-    );
-    Ok(statuses.max().unwrap_or(0))
+    let (options, mut worst) = (&*options, 0);
+    for batch in used.chunks(FILES_AT_ONCE) {
+        let compile = |file: &&File| {
+            let (sources, mut said) = (Arc::default(), Vec::new());
+            let made = compile(file, options, &sources, &mut |diagnostic| {
+                said.push(diagnostic)
+            });
+            (sources, said, made)
+        };
+        let compiled: Vec<_> =
+            with_threads(|| batch.par_iter().with_max_len(1).map(compile).collect());
+        // Messages and outputs follow the command line, whichever file was done first.
+        for (file, (sources, said, made)) in batch.iter().zip(compiled) {
+            said.iter()
+                .for_each(|diagnostic| console::report(diagnostic, &sources));
+            let written = made.and_then(|made| write_outputs(file, made, options, &sources));
+            worst = worst.max(
+                explained(written, &sources)
+                    .err()
+                    .map_or(0, |failure| failure.status),
+            );
+        }
+    }
+    Ok(worst)
 }
 
-/// Gives `work` a set of sources of its own, which is then the list of what it depends on.
-fn alone(work: impl FnOnce(&Arc<Sources>) -> Result<(), Failure>) -> Result<(), Failure> {
-    let sources = Arc::default();
-    work(&sources).map_err(|Failure { error, status }| {
+/// Shows the error of a file that has sources of its own, which are then the list of what it depends on.
+fn explained(result: Result<(), Failure>, sources: &Sources) -> Result<(), Failure> {
+    result.map_err(|Failure { error, status }| {
         if let Some(diagnostic) = error.into_diagnostic() {
-            console::report(&diagnostic, &sources);
+            console::report(&diagnostic, sources);
         }
         Failure {
             error: Error::reported(),
@@ -188,13 +210,12 @@ fn alone(work: impl FnOnce(&Arc<Sources>) -> Result<(), Failure>) -> Result<(), 
     })
 }
 
-fn compile(file: &File, options: &Options, sources: &Arc<Sources>) -> Result<(), Failure> {
-    let (last, default_output) = match options.goal {
-        Goal::Preprocessed => ("preprocess", "-".into()),
-        Goal::Checked => ("check", PathBuf::new()),
-        Goal::Assembly => ("codegen", renamed(&file.path, "s")),
-        Goal::Object | Goal::Executable => ("asm-pass2", renamed(&file.path, "o")),
-    };
+fn compile(
+    file: &File,
+    options: &Options,
+    sources: &Arc<Sources>,
+    report: &mut (dyn FnMut(Diagnostic) + Send),
+) -> Result<Made, Failure> {
     if options.goal >= Goal::Assembly && file.path.extension().is_some_and(|ending| ending == "h") {
         let name = file.path.display();
         return Err(Error::new(format!(
@@ -202,17 +223,34 @@ fn compile(file: &File, options: &Options, sources: &Arc<Sources>) -> Result<(),
         ))
         .into());
     }
+    let last = match options.goal {
+        Goal::Preprocessed => "preprocess",
+        Goal::Checked => "check",
+        Goal::Assembly => "codegen",
+        Goal::Object | Goal::Executable => "asm-pass2",
+    };
+    let (inputs, temps) = (vec![file.open(sources)?], SaveTemps::new(options));
+    options
+        .recipe
+        .run_reporting(inputs, last, &[&temps], sources, report)
+}
+
+fn write_outputs(
+    file: &File,
+    made: Made,
+    options: &Options,
+    sources: &Sources,
+) -> Result<(), Failure> {
     let Options {
         recipe,
         dependencies,
         ..
     } = options;
-    let made = recipe.run(
-        vec![file.open(sources)?],
-        last,
-        &[&SaveTemps::new(options)],
-        sources,
-    )?;
+    let default_output = match options.goal {
+        Goal::Preprocessed | Goal::Checked => "-".into(),
+        Goal::Assembly => renamed(&file.path, "s"),
+        Goal::Object | Goal::Executable => renamed(&file.path, "o"),
+    };
     if dependencies.are_wanted {
         dependencies.write(&file.path, recipe.output.as_deref(), sources)?;
     }

@@ -108,11 +108,10 @@ impl Options {
     /// Tells the source how it is being compiled. The user's own `-D` and `-U` have the last word.
     fn add_implied_macros(&mut self) {
         let given = std::mem::take(&mut self.macros);
-        let mut implied = match self.recipe.pipeline {
-            "fast" => Vec::new(),
-            "small" => vec!["__OPTIMIZE__".into(), "__OPTIMIZE_SIZE__".into()],
-            _ => vec!["__OPTIMIZE__".to_owned()],
-        };
+        // Not `__OPTIMIZE__`: code that tests it counts on particular foldings of gcc's.
+        let mut implied = Vec::from_iter(
+            (self.recipe.pipeline == "small").then(|| "__OPTIMIZE_SIZE__".to_owned()),
+        );
         if let Some(option) = self.position_option.take() {
             let is_executable = option.eq_ignore_ascii_case("-fpie");
             self.recipe.set(

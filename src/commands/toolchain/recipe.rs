@@ -7,8 +7,8 @@ use std::sync::Arc;
 use callpipe_core::pipeline::{Edit, Selector, Setting};
 use callpipe_core::plan::{Input, Stop};
 use callpipe_core::{
-    AnyArtifact, Cache, Error, FileFormat, Json, Observer, Pipeline, Plan, Result, Session,
-    Sources, Target,
+    AnyArtifact, Cache, Diagnostic, Error, FileFormat, Json, Observer, Pipeline, Plan, Result,
+    Session, Severity, Sources, Target,
 };
 
 use super::arguments::Arguments;
@@ -220,6 +220,20 @@ impl Recipe {
         observers: &[&dyn Observer],
         sources: &Arc<Sources>,
     ) -> Result<Made, Failure> {
+        self.run_reporting(inputs, last, observers, sources, &mut |diagnostic| {
+            console::report(&diagnostic, sources)
+        })
+    }
+
+    /// As [`Recipe::run`], handing the diagnostics to `report`.
+    pub fn run_reporting(
+        &self,
+        inputs: Vec<Input>,
+        last: &str,
+        observers: &[&dyn Observer],
+        sources: &Arc<Sources>,
+        report: &mut (dyn FnMut(Diagnostic) + Send),
+    ) -> Result<Made, Failure> {
         if self.is_verbose {
             eprintln!("{}", self.describe(&inputs, last));
         }
@@ -228,7 +242,10 @@ impl Recipe {
         session.cache = self.cache.clone();
         let mut has_failed = false;
         let mut finished = plan.run(&session, observers, &mut |diagnostic| {
-            has_failed |= self.warnings.report(diagnostic, sources);
+            if let Some(diagnostic) = self.warnings.apply(diagnostic) {
+                has_failed |= diagnostic.severity == Severity::Error;
+                report(diagnostic);
+            }
         })?;
         if has_failed {
             return Err(Error::reported().into());

@@ -81,18 +81,17 @@ impl Warnings {
         }
     }
 
-    /// Shows a diagnostic, and says whether it must stop the build.
-    pub fn report(&self, mut diagnostic: Diagnostic, sources: &Sources) -> bool {
+    /// What is to be shown for a diagnostic, if anything.
+    pub fn apply(&self, mut diagnostic: Diagnostic) -> Option<Diagnostic> {
         if diagnostic.severity == Severity::Warning {
             if self.are_hidden {
-                return false;
+                return None;
             }
             if self.are_errors {
                 diagnostic.severity = Severity::Error;
                 diagnostic = diagnostic.note(Origin::NONE, "warnings are being treated as errors");
             }
         }
-        console::report(&diagnostic, sources);
-        diagnostic.severity == Severity::Error
+        Some(diagnostic)
     }
 }
