@@ -7,8 +7,10 @@ use std::sync::Arc;
 use callpipe_core::pipeline::{BuiltinPipeline, Edit, Selector, Setting};
 use callpipe_core::plan::{Input, Stop};
 use callpipe_core::{
-    Error, Guest, Json, Pipeline, Plan, Result, Session, Sources, Target, set_thread_count,
+    Error, Guest, Joined, Json, Pipeline, Plan, Result, Session, SourceFile, Sources, Target,
+    set_thread_count,
 };
+use callpipe_teaching::{Source, check_gnu_calls};
 use callpipe_workbench::Subject;
 use clap::Args;
 
@@ -267,8 +269,19 @@ impl BuildOptions {
             .collect::<Result<_>>()?;
         let plan = Plan::new(pipeline, inputs.clone(), session.target(), stop)
             .map_err(|error| Failure::usage(suggest_other_machines(error, &inputs, &session)))?;
+        if plan.stages().iter().any(|stage| stage.name == "load") {
+            gnu_assembly(&plan).try_for_each(check_gnu_calls)?;
+        }
         Ok(Job { session, plan })
     }
+}
+
+/// The input files that the plan reads in the syntax of GNU as.
+pub fn gnu_assembly(plan: &Plan) -> impl Iterator<Item = &SourceFile> {
+    let is_gnu = plan.stages().iter().any(|stage| stage.name == "parse-asm");
+    let inputs = plan.inputs();
+    let assembly = inputs.filter(move |input| is_gnu && Source::KINDS.contains(&input.format.kind));
+    assembly.map(|input| &*input.file)
 }
 
 impl JobOptions {

@@ -25,6 +25,7 @@ pub use callpipe_link as link;
 pub use callpipe_machine as machine;
 pub use callpipe_opt as opt;
 pub use callpipe_riscv as riscv;
+pub use callpipe_teaching as teaching;
 pub use callpipe_verify as verify;
 pub use callpipe_workbench as workbench;
 pub use callpipe_y86 as y86;

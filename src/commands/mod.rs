@@ -12,6 +12,7 @@ mod snapshot;
 mod test;
 mod toolchain;
 mod tune;
+mod venus;
 mod verify;
 
 use std::process::ExitCode;
@@ -59,6 +60,8 @@ enum Command {
     Ar(toolchain::Words),
     /// Write the index of an archive
     Ranlib(toolchain::Words),
+    /// Run a program as the Venus simulator does, with its options
+    Venus(toolchain::Words),
     /// Print the licences of callpipe and of all that is built into it
     Licenses,
 }
@@ -82,6 +85,7 @@ pub fn main() -> ExitCode {
         Command::Ld(words) => toolchain::ld::run(&words, &sources),
         Command::Ar(words) => toolchain::ar::run(&words, &sources),
         Command::Ranlib(words) => toolchain::ar::ranlib(&words, &sources),
+        Command::Venus(words) => venus::run(&words, &sources),
         Command::Licenses => licenses::run(),
         Command::Init(options) => init::run(&options, &sources),
     };

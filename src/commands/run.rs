@@ -7,12 +7,13 @@ use std::sync::Arc;
 use callpipe_core::plan::{Finished, Observation, Output, Stage, Verifier};
 use callpipe_core::{Cache, Error, Guest, Json, Observer, Plan, Result, Session, Sources};
 use callpipe_machine::Outcome;
+use callpipe_teaching::{Dialect, suggest_dialect};
 use callpipe_workbench::changes::Changes;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use crate::console::{self, Failure, Status};
-use crate::job::{GuestOptions, Job, JobOptions};
+use crate::job::{GuestOptions, Job, JobOptions, gnu_assembly};
 
 #[derive(Args)]
 pub struct Options {
@@ -61,6 +62,9 @@ pub struct Options {
     /// List the executed instructions by function and by source line
     #[arg(long, help_heading = "Debugging")]
     profile: bool,
+    /// Report where hand-written code breaks the calling convention
+    #[arg(long, help_heading = "Debugging")]
+    check_convention: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -116,6 +120,11 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     if let Some(changes) = changes {
         console::print(changes.into_text())?;
     }
+    if finished.is_err()
+        && let Some(advice) = gnu_assembly(&plan).find_map(|it| suggest_dialect(it, Dialect::Gnu))
+    {
+        console::report(&advice, sources);
+    }
     let finished = finished?;
 
     for output in &finished.outputs {
@@ -154,7 +163,11 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
 fn job_options(options: &Options) -> JobOptions {
     let mut job = options.job.clone();
     job.build.debug |= options.gdb.is_some();
-    for (is_wanted, option) in [(options.trace, "trace"), (options.profile, "profile")] {
+    for (is_wanted, option) in [
+        (options.trace, "trace"),
+        (options.profile, "profile"),
+        (options.check_convention, "check-convention"),
+    ] {
         job.build
             .set
             .extend(is_wanted.then(|| format!("execute.{option}=true")));
@@ -163,10 +176,11 @@ fn job_options(options: &Options) -> JobOptions {
 }
 
 fn check_executes(options: &Options, plan: &Plan) -> Result<()> {
-    let needs_it = options.gdb.is_some() || options.trace || options.profile;
+    let needs_it =
+        options.gdb.is_some() || options.trace || options.profile || options.check_convention;
     if needs_it && !plan.stages().iter().any(|stage| stage.name == "execute") {
         return Err(Error::new(
-            "`--gdb`, `--trace` and `--profile` need the run to reach the pass `execute`",
+            "`--gdb`, `--trace`, `--profile` and `--check-convention` need the run to reach the pass `execute`",
         ));
     }
     Ok(())

@@ -15,6 +15,7 @@ mod snapshots;
 mod suites;
 #[path = "../support/mod.rs"]
 mod support;
+mod teaching;
 mod timing;
 mod toolchain;
 mod tutorial;

@@ -25,8 +25,12 @@ pub struct LinkOptions {
     pub embedded_library: bool,
     /// The root of the system that the program is for. Paths in linker scripts start there.
     pub sysroot: Option<PathBuf>,
-    /// The symbol at which the program starts.
+    /// The symbol at which the program starts. If it is empty, it starts at its first instruction.
     pub entry: String,
+    /// The address of a static program's first instruction, as `-Ttext` gives.
+    pub text_address: Option<u64>,
+    /// The address of its first variable, as `-Tdata` gives.
+    pub data_address: Option<u64>,
     /// Symbols to link and keep even if nothing uses them, as `-u` gives.
     pub undefined: Vec<String>,
     /// Symbols whose uses go to `__wrap_NAME`, which reaches the original as `__real_NAME`.
@@ -106,6 +110,8 @@ impl Default for LinkOptions {
             embedded_library: true,
             sysroot: None,
             entry: "_start".into(),
+            text_address: None,
+            data_address: None,
             undefined: Vec::new(),
             wrap: Vec::new(),
             relax: true,

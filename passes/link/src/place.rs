@@ -2,7 +2,8 @@
 //!
 //! There are two segments. The first is the file's headers, the code and the constants; the second,
 //! which starts on a new page, is the variables, ending with those that start as zeros and take no
-//! room in the file. A byte's offset in the file is always its address minus the base address.
+//! room in the file. A byte's offset in the file is its address minus the base address,
+//! unless options fix the address of a segment; that one then starts at the file's next free page.
 //! Debugging sections are never loaded, so each counts its addresses from zero.
 
 use std::ops::Range;
@@ -104,6 +105,8 @@ pub(crate) struct Image {
     /// The end of the pages that the loader makes read-only once it has written them, if any.
     pub relro_end: Option<u64>,
     pub read_only_end: u64,
+    /// The first segment starts here: at the file's headers, unless the code has a fixed address.
+    pub read_only_start: u64,
     pub data: Range<u64>,
     /// The end of what the file holds.
     pub file_end: u64,
@@ -112,6 +115,8 @@ pub(crate) struct Image {
     thread_local_start: u64,
     code_alignment: u64,
     has_relro: bool,
+    text_address: Option<u64>,
+    data_address: Option<u64>,
 }
 
 fn output_name(input: &str) -> &str {
@@ -236,6 +241,7 @@ impl Image {
             placements,
             relro_end: None,
             read_only_end: 0,
+            read_only_start: options.text_address.unwrap_or(conventions.base_address),
             data: 0..0,
             file_end: 0,
             boundaries,
@@ -243,6 +249,8 @@ impl Image {
             thread_local_start: 0,
             code_alignment: 0,
             has_relro: options.relro && program.output.is_dynamic(),
+            text_address: options.text_address,
+            data_address: options.data_address,
         };
         image.code_alignment = image.alignment_of(Rank::Code..=Rank::Code);
         if options.strip == Strip::None {
@@ -273,6 +281,37 @@ impl Image {
         self.placements[file][index]
             .expect("every input has been placed")
             .address
+    }
+
+    /// Where the byte at an address is in the file.
+    pub fn file_offset(&self, address: u64) -> u64 {
+        let page_size = self.conventions.page_size;
+        match self.data_address {
+            Some(data) if address > self.read_only_end && address >= data => {
+                let start = self.file_offset(self.read_only_end);
+                start.next_multiple_of(page_size) + (address - data)
+            }
+            _ => address - self.read_only_start + self.text_address.map_or(0, |_| page_size),
+        }
+    }
+
+    /// Checks the addresses that options have fixed.
+    fn check_fixed_addresses(&self, program: &Program) -> Result<()> {
+        let page_size = self.conventions.page_size;
+        for address in self.text_address.into_iter().chain(self.data_address) {
+            let why = if program.output.is_dynamic() || program.output.is_position_independent() {
+                "the program is not static".into()
+            } else if !address.is_multiple_of(page_size) {
+                format!("that is no multiple of the page size, {page_size}")
+            } else if address > u32::MAX.into() {
+                "a fixed address has at most 32 bits".into()
+            } else {
+                continue;
+            };
+            let message = format!("cannot place a segment at {address:#x}: {why}");
+            return Err(Error::new(message));
+        }
+        Ok(())
     }
 
     pub fn ranked(
@@ -335,17 +374,24 @@ impl Image {
             page_size,
             ..
         } = self.conventions;
-        let code_end = self.place(
-            Rank::Code..=Rank::Code,
-            base_address + ElfWriter::headers_size(program.machine, most_segments(self, program)),
-            program,
-        );
+        self.check_fixed_addresses(program)?;
+        let headers = ElfWriter::headers_size(program.machine, most_segments(self, program));
+        let code_start = self.text_address.unwrap_or(base_address + headers);
+        let code_end = self.place(Rank::Code..=Rank::Code, code_start, program);
         self.read_only_end = self.place(Rank::Constants..=Rank::Constants, code_end, program);
         // With the segment as aligned as anything in it, no distance within it depends on the code.
         let data_start = self.read_only_end.next_multiple_of(
             self.alignment_of(Rank::ThreadData..=Rank::Zeros)
                 .max(page_size),
         );
+        let data_start = match self.data_address {
+            Some(fixed) if fixed < self.read_only_end => {
+                let end = self.read_only_end;
+                let message = format!("the code reaches {end:#x}, past the data at {fixed:#x}");
+                return Err(Error::new(message));
+            }
+            fixed => fixed.unwrap_or(data_start),
+        };
         self.thread_local_start = data_start;
         let thread_data_end = self.place(Rank::ThreadData..=Rank::ThreadData, data_start, program);
         // Only the threads' copies of these zeros exist, so what follows may overlap them.
@@ -365,7 +411,7 @@ impl Image {
         );
         self.file_end = self.place(Rank::SmallData..=Rank::SmallData, small_start, program);
         self.data = data_start..self.place(Rank::SmallZeros..=Rank::Zeros, self.file_end, program);
-        if self.file_end - base_address > MAX_FILE_SIZE {
+        if self.file_offset(self.file_end) > MAX_FILE_SIZE {
             return Err(Error::new(
                 "the code and data of a program are limited to 1 GiB",
             ));
@@ -397,7 +443,7 @@ impl Image {
                             .global_pointer
                             .map_or(0, |(_, reach)| reach);
                         let value = (small_start + reach)
-                            .min((data_start + reach).max(self.data.end - reach));
+                            .min((data_start + reach).max(self.data.end.saturating_sub(reach)));
                         // The register is the executable's, and as in GNU ld only a fixed one uses it.
                         self.global_pointer =
                             (!program.output.is_position_independent()).then_some(value);

@@ -184,7 +184,8 @@ impl Program {
             libraries: Vec::new(),
             globals: Vec::new(),
             machine,
-            entry: (output != Output::Shared).then(|| Name::new(&options.entry)),
+            entry: (output != Output::Shared && !options.entry.is_empty())
+                .then(|| Name::new(&options.entry)),
             roots: options
                 .undefined
                 .iter()

@@ -39,12 +39,12 @@ pub(crate) fn most_segments(image: &Image, program: &Program) -> usize {
 }
 
 pub(crate) fn segments(image: &Image, program: &Program) -> Vec<ProgramHeader> {
-    let (base, page_size) = (image.conventions.base_address, image.conventions.page_size);
+    let (base, page_size) = (image.read_only_start, image.conventions.page_size);
     let segment = |p_type, p_flags: ProgramFlags, addresses: Range<u64>, file_end: u64, p_align| {
         ProgramHeader {
             p_type,
             p_flags,
-            p_offset: addresses.start - base,
+            p_offset: image.file_offset(addresses.start),
             p_vaddr: addresses.start,
             p_paddr: addresses.start,
             p_filesz: file_end - addresses.start,
@@ -116,6 +116,7 @@ pub(crate) fn segments(image: &Image, program: &Program) -> Vec<ProgramHeader> {
         }
     }
     segments.push(ProgramHeader {
+        p_offset: 0,
         p_vaddr: 0,
         p_paddr: 0,
         ..segment(elf::PT_GNU_STACK, read_write, base..base, base, 16)

@@ -165,6 +165,6 @@ pub(crate) fn add_build_id(program: &mut Program) -> SectionId {
 /// Ends the note with a hash of the finished file.
 pub(crate) fn fill_build_id(file: &mut [u8], note: SectionId, image: &Image) {
     let hash = blake3::hash(file);
-    let start = (image.address_of(note) - image.conventions.base_address) as usize + 16;
+    let start = image.file_offset(image.address_of(note)) as usize + 16;
     file[start..][..BUILD_ID_BYTES].copy_from_slice(&hash.as_bytes()[..BUILD_ID_BYTES]);
 }

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 
 use crate::dynamic::Tables;
 use crate::indirect::Indirections;
-use crate::place::{Image, OutputSection};
-use crate::program::{Global, Program, SymbolId};
+use crate::place::{Image, OutputSection, Rank};
+use crate::program::{Global, Output, Program, SymbolId};
 use crate::segments::segments;
 use crate::{Region, RelocationError, Relocator, Strip};
 
@@ -48,15 +48,15 @@ struct SectionWriter<'a> {
 }
 
 impl SectionWriter<'_> {
-    /// Copies and relocates sections into `bytes`, which start at `address`.
+    /// Copies and relocates sections into `bytes`, in which `offset_of` finds an address.
     fn write(
         &self,
         outputs: &[OutputSection],
         mut bytes: &mut [u8],
-        mut address: u64,
+        offset_of: impl Fn(u64) -> u64,
     ) -> Result<()> {
         let Self { program, image, .. } = *self;
-        let mut pieces = Vec::new();
+        let (mut pieces, mut offset) = (Vec::new(), 0);
         let with_contents = outputs
             .iter()
             .filter(|output| !output.name.is_zero_filled());
@@ -64,8 +64,9 @@ impl SectionWriter<'_> {
             let length = program.section((file, index)).bytes.len();
             let placement = image.placements[file][index].expect("every input has been placed");
             let piece;
-            (piece, bytes) = bytes[(placement.address - address) as usize..].split_at_mut(length);
-            address = placement.address + length as u64;
+            let start = offset_of(placement.address) as usize;
+            (piece, bytes) = bytes[start - offset..].split_at_mut(length);
+            offset = start + length;
             pieces.push((file, index, placement, piece));
         }
         let errors = pieces.into_par_iter().with_min_len(16).filter_map(
@@ -147,17 +148,18 @@ pub(crate) fn write(
         relocator,
         symbols,
     };
-    let base = image.conventions.base_address;
-    let size = (image.file_end - base) as usize;
+    let size = image.file_offset(image.file_end) as usize;
     let mut bytes = Vec::with_capacity(size + size / 4 + 4096);
     bytes.resize(size, 0);
-    sections.write(&image.outputs, &mut bytes, base)?;
+    sections.write(&image.outputs, &mut bytes, |address| {
+        image.file_offset(address)
+    })?;
 
     let mut writer = ElfWriter::new(program.machine, bytes);
     for output in &image.outputs {
         let mut header = SectionHeader {
             sh_addr: output.addresses.start,
-            sh_offset: output.addresses.start.min(image.file_end) - base,
+            sh_offset: image.file_offset(output.addresses.start.min(image.file_end)),
             ..ElfWriter::header(
                 &output.name,
                 output.addresses.end - output.addresses.start,
@@ -176,7 +178,7 @@ pub(crate) fn write(
         );
         // Zero marks code that is gone, except in the lists of DWARF 4 that two zeros would end.
         sections.set_missing(matches!(name, ".debug_ranges" | ".debug_loc").into());
-        sections.write(std::slice::from_ref(output), &mut bytes, 0)?;
+        sections.write(std::slice::from_ref(output), &mut bytes, |address| address)?;
         writer.append(name, ElfWriter::header(&output.name, 0, 1), |out| {
             out.append(&mut bytes)
         });
@@ -196,12 +198,12 @@ pub(crate) fn write(
     if strip != Strip::All {
         writer.append_symbols(final_symbols(program, image), 1);
     }
-    let entry = image
-        .locate(
-            program,
-            program.entry.and_then(|entry| program.definition_of(entry)),
-        )
-        .0;
+    let first_code = image.ranked(Rank::Code..=Rank::Code).next();
+    let entry = match (program.entry, first_code) {
+        (Some(entry), _) => image.locate(program, program.definition_of(entry)).0,
+        (None, Some(code)) if program.output != Output::Shared => code.addresses.start,
+        (None, _) => 0,
+    };
     let file_type = if program.output.is_position_independent() {
         elf::ET_DYN
     } else {

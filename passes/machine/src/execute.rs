@@ -1,4 +1,4 @@
-//! The pass `execute`: runs a process under Linux's system calls, and explains how it ended.
+//! The pass `execute`: runs a process under Linux or a simulator's environment, and explains how it ended.
 
 use std::io::{self, BufWriter};
 
@@ -10,12 +10,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::backtrace::{self, Frame, Symbols};
+use crate::convention::StrictCheck;
+use crate::environment::Verdict;
 use crate::gdb::{self, Debuggee};
 use crate::hart::Fault;
 use crate::interrupt::Interrupts;
 use crate::library::LibraryCode;
 use crate::linux::{Heap, Kernel, MAX_CAPTURED, Signal};
-use crate::machine::{Ending, Engine, Limit, Machine};
+use crate::machine::{Ending, Engine, Limit, Machine, Personality};
 use crate::memory::{Access, MapError, Memory, MemoryFault, PAGE_SIZE};
 use crate::outcome::Outcome;
 use crate::personality::Linux;
@@ -51,6 +53,9 @@ pub struct ExecuteOptions {
     pub profile: bool,
     /// Keeps this many of the first steps, with their effects, in the JSON of the outcome.
     pub record: Option<u32>,
+    /// Reports where hand-written code breaks the calling convention, and then never exits 0.
+    #[serde(default)]
+    pub check_convention: bool,
     /// Counts cycles on a model of a processor, which the options that follow describe.
     pub timing: Option<Model>,
     /// The processor that `timing` models.
@@ -115,26 +120,32 @@ impl Pass for Execute {
         let recorder =
             (options.record).map(|steps| Recorder::new(steps, &machine.hart, &options.processor));
         let mut recorder = recorder.transpose().map_err(Error::new)?;
-        let ending = match filled {
-            Ok(()) => run_to_end(
-                &process,
-                &mut machine,
-                &mut linux,
-                (&mut counts, &mut timer),
-                &mut recorder,
-                options,
-                cx,
-            )
-            .map_err(|error| cannot_run(&error))?,
-            Err(MapError::OverLimit) => Ending::Limit(Limit::Memory),
-            Err(_) => return Err(cannot_run(&"the host has too little memory")),
+        let lines = SourceMap::new(&process, cx.sources());
+        let mut check = (options.check_convention).then(|| StrictCheck::new(&process, &lines));
+        let mut run = |machine: &mut Machine, personality: &mut dyn Personality| {
+            let watchers = (&mut counts, &mut timer, &mut check, &mut recorder);
+            run_to_end(&process, machine, personality, watchers, options, cx)
+                .map_err(|error| cannot_run(&error))
         };
+        let verdict: Verdict = match (filled, &process.environment) {
+            (Ok(()), None) => run(&mut machine, &mut linux)?.into(),
+            (Ok(()), Some(environment)) => {
+                let mut simulator = environment.start(&process, &lines, &mut linux.kernel);
+                let ending = run(&mut machine, &mut *simulator)?;
+                simulator.finish(ending, &mut machine)
+            }
+            (Err(MapError::OverLimit), _) => Ending::Limit(Limit::Memory).into(),
+            (Err(_), _) => return Err(cannot_run(&"the host has too little memory")),
+        };
+        let (violations, diagnostics) = check.map(StrictCheck::finish).unwrap_or_default();
+        diagnostics.into_iter().for_each(|found| cx.report(found));
+        let (ending, findings) = (verdict.ending, verdict.findings + violations);
 
         for what in linux.kernel.refusals() {
             let message = format!("the program asked for {what}, which callpipe does not provide");
             cx.report(Diagnostic::warning(Origin::NONE, message));
         }
-        let problem = describe(ending, &process, &machine, options);
+        let problem = (verdict.problem).or_else(|| describe(ending, &process, &machine, options));
         if problem.is_some() || options.profile {
             let mapped = linux.kernel.mapped_code().filter_map(Library::mapped);
             process.libraries.extend(mapped);
@@ -165,10 +176,11 @@ impl Pass for Execute {
         }
         let captured = linux.kernel.finish();
         Ok(Outcome {
-            exit_code: ending.exit_code(),
+            exit_code: ending.exit_code().max((findings > 0).into()),
             ending,
             problem: problem.map(|(what, detail)| format!("{what}: {detail}")),
             backtrace: frames,
+            findings,
             profile: counts.map(|counts| Profile::new(&counts, &Symbols::of(&process), &lines)),
             timing: timer.map(|timer| timer.report()),
             recording: recorder
@@ -190,34 +202,45 @@ impl Pass for Execute {
 fn run_to_end(
     process: &Process,
     machine: &mut Machine,
-    linux: &mut Linux,
-    mut counters: (&mut Option<Counts>, &mut Option<FiveStage>),
-    recorder: &mut Option<Recorder>,
+    personality: &mut dyn Personality,
+    (counts, timer, check, recorder): (
+        &mut Option<Counts>,
+        &mut Option<FiveStage>,
+        &mut Option<StrictCheck>,
+        &mut Option<Recorder>,
+    ),
     options: &ExecuteOptions,
     cx: &Context,
 ) -> io::Result<Ending> {
     let (limit, guest) = (options.max_instructions, cx.guest());
     let mut trace =
         (options.trace).then(|| Trace::new(BufWriter::new(io::stderr()), process, cx.sources()));
-    let is_watched =
-        trace.is_some() || counters.0.is_some() || counters.1.is_some() || recorder.is_some();
+    let is_watched = trace.is_some()
+        || counts.is_some()
+        || timer.is_some()
+        || check.is_some()
+        || recorder.is_some();
     let mut witnesses = (&mut trace, recorder);
-    let mut watchers = (&mut witnesses, &mut counters);
+    let mut watchers = (&mut (&mut witnesses, check), &mut (counts, timer));
     if let Some(port) = guest.debugger_port {
         let connection = gdb::accept(port).map_err(|why| {
             io::Error::other(format!("cannot wait for GDB on port {port}: {why}"))
         })?;
-        let debuggee = Debuggee::new(process, machine, linux, limit, &mut watchers);
+        let debuggee = Debuggee::new(process, machine, personality, limit, &mut watchers);
         if let Some(ending) = debuggee.serve(connection)? {
             return Ok(ending);
         }
     }
     machine.interrupts = guest.receives_interrupts.then(Interrupts::catch).flatten();
     if !is_watched {
-        return machine.run(options.engine.unwrap_or_else(Engine::fastest), linux, limit);
+        return machine.run(
+            options.engine.unwrap_or_else(Engine::fastest),
+            personality,
+            limit,
+        );
     }
     // Only a trace that nobody reads any more pauses the program.
-    let ending = machine.watch(linux, limit, &mut watchers);
+    let ending = machine.watch(personality, limit, &mut watchers);
     Ok(ending.unwrap_or(Ending::Fault(Fault::Signal(Signal::PIPE))))
 }
 
@@ -292,8 +315,8 @@ fn describe_access(
         Access::Execute => ("jump to", "executable"),
     };
     let stack_end = process
-        .stack
-        .pointer()
+        .hart
+        .register(reg::SP)
         .next_multiple_of(PAGE_SIZE)
         .saturating_sub(process.heap.stack_size);
     let stack_pointer = machine.hart.register(reg::SP);

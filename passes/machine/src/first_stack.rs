@@ -19,7 +19,7 @@ pub struct StackItem {
 }
 
 /// The contents of the stack at the first instruction.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FirstStack {
     /// The items, from the stack pointer upwards.
     pub items: Vec<StackItem>,
@@ -82,12 +82,7 @@ impl FirstStack {
                     format!("{:#x}", data.next),
                     &[data.next],
                 );
-                let shown = format!("{:?}", String::from_utf8_lossy(text));
-                data.bytes(
-                    format!("*{list}[{index}]"),
-                    shown,
-                    [text, &b"\0"[..]].concat(),
-                );
+                data.string(format!("*{list}[{index}]"), text);
             }
             table.words(format!("{list}[{}]", strings.len()), "null".into(), &[0]);
         }
@@ -106,6 +101,38 @@ impl FirstStack {
         }
         table.items.append(&mut data.items);
         Some(FirstStack { items: table.items })
+    }
+
+    /// A simulator's stack: the strings from `top` downwards, and `argv`, which ends in a null.
+    /// `table` chooses its address, given that of the lowest string.
+    pub fn of_arguments(
+        arguments: &[&[u8]],
+        top: u64,
+        word: u64,
+        table: impl FnOnce(u64) -> u64,
+    ) -> FirstStack {
+        let size: u64 = arguments.iter().map(|text| text.len() as u64 + 1).sum();
+        let writer = |next| Writer {
+            next,
+            word,
+            items: Vec::new(),
+        };
+        let (mut data, mut table) = (writer(top - size), writer(table(top - size)));
+        let mut pointers = vec![0; arguments.len()];
+        for (index, text) in arguments.iter().enumerate().rev() {
+            pointers[index] = data.next;
+            data.string(format!("*argv[{index}]"), text);
+        }
+        for (index, &pointer) in pointers.iter().enumerate() {
+            table.words(
+                format!("argv[{index}]"),
+                format!("{pointer:#x}"),
+                &[pointer],
+            );
+        }
+        table.words(format!("argv[{}]", pointers.len()), "null".into(), &[0]);
+        table.items.append(&mut data.items);
+        FirstStack { items: table.items }
     }
 
     /// The first stack pointer.
@@ -144,6 +171,11 @@ impl Writer {
             value,
             bytes,
         });
+    }
+
+    fn string(&mut self, name: String, text: &[u8]) {
+        let shown = format!("{:?}", String::from_utf8_lossy(text));
+        self.bytes(name, shown, [text, b"\0"].concat());
     }
 
     fn words(&mut self, name: String, value: String, words: &[u64]) {

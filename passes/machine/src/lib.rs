@@ -11,9 +11,11 @@
 //! | [`timing`] | A watcher that counts cycles | yes |
 //!
 //! A [`Machine`] ties an engine to a processor and its memory, and hands each `ecall` and fault to
-//! a [`Personality`]. [`Linux`] is the one that `execute` uses.
+//! a [`Personality`]. `execute` uses [`Linux`], unless the process has an [`Environment`].
 
 mod backtrace;
+pub mod convention;
+mod environment;
 mod execute;
 mod first_stack;
 pub mod float;
@@ -39,6 +41,7 @@ mod trace;
 mod translator;
 
 pub use backtrace::{Frame, Symbols};
+pub use environment::{Environment, Simulator, Verdict};
 pub use execute::{Execute, ExecuteOptions};
 pub use first_stack::{FirstStack, StackItem};
 pub use library::LibraryCode;

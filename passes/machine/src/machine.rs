@@ -9,8 +9,9 @@ use crate::hart::{Fault, Hart, Trap};
 use crate::interpreter::Interpreter;
 use crate::interrupt::Interrupts;
 use crate::library::LibraryCode;
+use crate::linux::Signal;
 use crate::memory::Memory;
-use crate::stepping::Kept;
+use crate::stepping::{Kept, Step};
 #[cfg(translator)]
 use crate::translator::{self, Translator};
 
@@ -85,6 +86,22 @@ pub trait Personality {
     /// Deals with Ctrl-C, which has come before the instruction at `hart.pc`.
     fn interrupt(&mut self, _hart: &mut Hart, _memory: &mut Memory) -> Option<Ending> {
         Some(Ending::Fault(Fault::Interrupt))
+    }
+
+    /// Deals with a signal that a debugger sends.
+    fn receive(&mut self, signal: Signal, _: &mut Hart, _: &mut Memory) -> Option<Ending> {
+        Some(Ending::Fault(Fault::Signal(signal)))
+    }
+
+    /// How many of the program's first instructions to show to [`Personality::inspect`]. Those run
+    /// one at a time, whatever the engine.
+    fn inspected_instructions(&self) -> u64 {
+        0
+    }
+
+    /// Applies rules that pages cannot express. A fault takes the place of the instruction.
+    fn inspect(&mut self, _step: &Step, _hart: &Hart) -> Result<(), Fault> {
+        Ok(())
     }
 }
 
@@ -165,6 +182,14 @@ impl Machine {
         personality: &mut dyn Personality,
         limit: Option<u64>,
     ) -> io::Result<Ending> {
+        let inspected = personality.inspected_instructions();
+        if self.hart.instructions < inspected {
+            let pause = limit.map_or(inspected, |limit| limit.min(inspected));
+            match self.watch(personality, Some(pause), &mut ()) {
+                Some(Ending::Limit(Limit::Instructions)) | None => {}
+                Some(ending) => return Ok(ending),
+            }
+        }
         let is_interruptible = self.interrupts.is_some();
         let mut engines = Engines::new(self, engine, limit.is_some() || is_interruptible)?;
         let limit = limit.unwrap_or(u64::MAX).max(self.hart.instructions);

@@ -21,6 +21,8 @@ pub struct Outcome {
     pub problem: Option<String>,
     /// After a fault or limit, the calls that were under way, the innermost first.
     pub backtrace: Vec<Frame>,
+    /// How many mistakes the checkers reported. With any, `exit_code` is not 0.
+    pub findings: u64,
     /// Standard output, if it was captured.
     pub output: Vec<u8>,
     /// Standard error, if it was captured.
@@ -68,6 +70,9 @@ impl Artifact for Outcome {
             )?;
         }
         out.mark(callpipe_core::Origin::NONE);
+        if self.findings > 0 {
+            writeln!(out, "findings      {}", self.findings)?;
+        }
         writeln!(out, "exit status   {}", self.exit_code)?;
         write!(out, "instructions  {}", self.instructions)?;
         match self.library_instructions {
@@ -113,6 +118,7 @@ impl Artifact for Outcome {
             ),
             ("signal".into(), signal.into()),
             ("problem".into(), self.problem.clone().into()),
+            ("findings".into(), self.findings.into()),
             ("backtrace".into(), backtrace.collect()),
         ]);
         fields.extend(self.recording.clone());

@@ -7,8 +7,6 @@ use crate::linux::{Delivery, Handler, Kernel, Reply, Signal, Stop};
 use crate::machine::{Ending, Limit, Personality};
 use crate::memory::{Memory, MemoryFault, PAGE_SIZE, Permissions};
 
-const A7: u8 = 17;
-
 /// The result of a system call that Ctrl-C has cut short: `-EINTR`.
 const INTERRUPTED: i64 = -4;
 
@@ -112,18 +110,6 @@ impl Linux {
         }
     }
 
-    /// Sends the program a signal from outside. It ends the program, enters its handler, or waits.
-    pub fn receive(
-        &mut self,
-        signal: Signal,
-        hart: &mut Hart,
-        memory: &mut Memory,
-    ) -> Option<Ending> {
-        self.kernel.raise(signal);
-        let delivery = self.kernel.next_signal()?;
-        self.deliver(delivery, None, hart, memory)
-    }
-
     fn deliver(
         &mut self,
         delivery: Delivery,
@@ -208,7 +194,7 @@ impl Personality for Linux {
             .for_each(|(number, argument)| *argument = hart.register(number));
         hart.reservation = NO_RESERVATION;
         self.kernel.set_progress(hart.instructions);
-        match self.kernel.call(memory, hart.register(A7), arguments) {
+        match self.kernel.call(memory, hart.register(reg::A7), arguments) {
             // The call is made again, if the program survives the signal.
             Reply::Value(INTERRUPTED) => hart.pc -= 4,
             Reply::Value(value) => hart.set_register(reg::A0, value as u64),
@@ -222,6 +208,12 @@ impl Personality for Linux {
             Reply::Stop(Stop::MemoryLimit) => return Some(Ending::Limit(Limit::Memory)),
             Reply::Stop(Stop::OutputLimit) => return Some(Ending::Limit(Limit::Output)),
         }
+        let delivery = self.kernel.next_signal()?;
+        self.deliver(delivery, None, hart, memory)
+    }
+
+    fn receive(&mut self, signal: Signal, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
+        self.kernel.raise(signal);
         let delivery = self.kernel.next_signal()?;
         self.deliver(delivery, None, hart, memory)
     }

@@ -11,6 +11,7 @@ use callpipe_riscv::isa::{REGISTER_NAMES, reg};
 use serde_json::json;
 
 use crate::backtrace::Symbols;
+use crate::environment::Environment;
 use crate::first_stack::FirstStack;
 use crate::hart::Hart;
 use crate::linux::{Heap, MappedCode};
@@ -33,11 +34,8 @@ pub struct Segment {
 }
 
 impl Segment {
-    pub(crate) fn zeroed(
-        name: &'static str,
-        addresses: Range<u64>,
-        permissions: Permissions,
-    ) -> Segment {
+    /// A segment that no file fills.
+    pub fn zeroed(name: &'static str, addresses: Range<u64>, permissions: Permissions) -> Segment {
         Segment {
             name,
             addresses,
@@ -166,6 +164,8 @@ pub struct Process {
     pub heap: Heap,
     /// The registers.
     pub hart: Hart,
+    /// What serves its calls, if Linux does not.
+    pub environment: Option<Box<dyn Environment>>,
 }
 
 impl Process {
@@ -310,7 +310,12 @@ impl Artifact for Process {
             ..
         } = self;
         let digits = (Memory::size_for(hart.xlen.bits()) - 1).ilog(16) as usize + 1;
-        writeln!(out, "process {} (RV{})", executable.name, hart.xlen.bits())?;
+        write!(out, "process {} (RV{})", executable.name, hart.xlen.bits())?;
+        match &self.environment {
+            Some(environment) => writeln!(out, " for {}", environment.name())?,
+            None => writeln!(out)?,
+        }
+        let is_linux = self.environment.is_none();
 
         let segments = self.segments.iter().map(|segment| {
             let (Range { start, end }, permissions) = (segment.pages(), segment.permissions);
@@ -331,6 +336,7 @@ impl Artifact for Process {
         ];
         let growing =
             growing.map(|(address, what)| (address, format!(" {:digits$}       {what}", "")));
+        let growing = growing.into_iter().take(if is_linux { 2 } else { 1 });
         let mut rows: Vec<_> = segments.chain(growing).collect();
         rows.sort_by_key(|row| row.0);
         writeln!(out, "\nmemory map")?;
@@ -340,15 +346,19 @@ impl Artifact for Process {
 
         self.print_libraries(out)?;
 
-        writeln!(out, "\nfirst stack")?;
-        self.stack.print(out, digits)?;
+        if !self.stack.items.is_empty() {
+            writeln!(out, "\nfirst stack")?;
+            self.stack.print(out, digits)?;
+        }
 
         writeln!(out, "\nregisters")?;
         let symbols = Symbols::of(self);
         let entry = symbols.name_at(hart.pc).unwrap_or("the entry point");
         writeln!(out, "  pc  {:0digits$x}  {entry}", hart.pc)?;
         for number in (1..32).filter(|&number| hart.register(number) != 0) {
-            let meaning = if number == reg::SP {
+            let meaning = if !is_linux {
+                ""
+            } else if number == reg::SP {
                 "  points at argc"
             } else if number == reg::TP {
                 "  points at the thread-local variables"

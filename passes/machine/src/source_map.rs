@@ -49,7 +49,8 @@ impl<'a> SourceMap<'a> {
         }
     }
 
-    fn origin_at(&self, address: u64) -> Origin {
+    /// The source of the instruction at `address`, if it was built in this run.
+    pub fn origin_at(&self, address: u64) -> Origin {
         (self.process.executable).origin_at(address.wrapping_sub(self.process.bias))
     }
 

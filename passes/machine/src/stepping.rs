@@ -10,7 +10,7 @@ use std::ops::ControlFlow;
 use callpipe_riscv::isa::{Decoded, Field, Xlen, decode, reg};
 
 use crate::hart::{
-    Action, Atomic, FloatOperation, Hart, Instruction, Integer, fetch_bits, unsigned,
+    Action, Atomic, FloatOperation, Hart, Instruction, Integer, Trap, fetch_bits, unsigned,
 };
 use crate::machine::{Ending, Limit, Machine, Personality};
 use crate::memory::Memory;
@@ -119,6 +119,14 @@ pub trait Watcher {
 
     /// The step has run and been counted; `hart.pc` is where the program goes on.
     fn retired(&mut self, step: &Step, hart: &Hart, memory: &Memory) -> ControlFlow<()>;
+}
+
+/// The watcher that sees nothing.
+impl Watcher for () {
+    #[inline]
+    fn retired(&mut self, _: &Step, _: &Hart, _: &Memory) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
 }
 
 impl<W: Watcher> Watcher for Option<W> {
@@ -273,6 +281,7 @@ impl Machine {
     ) -> Option<Ending> {
         // A handler that faults at once is entered again and again, and completes no instruction.
         let mut faults_in_a_row = 0;
+        let inspected = personality.inspected_instructions();
         loop {
             if let Some(ending) = self.take_interrupt(personality) {
                 return Some(ending);
@@ -306,7 +315,12 @@ impl Machine {
                     watcher
                         .before(step, &self.hart, &self.memory)
                         .continue_value()?;
-                    let result = self.hart.perform(instruction, &mut self.memory);
+                    let mut result = Ok(());
+                    if count < inspected {
+                        result = personality.inspect(step, &self.hart).map_err(Trap::Fault);
+                    }
+                    let result =
+                        result.and_then(|()| self.hart.perform(instruction, &mut self.memory));
                     let ending = self.conclude(result, *in_library, personality);
                     if self.hart.instructions != count {
                         flow = watcher.retired(step, &self.hart, &self.memory);

@@ -13,7 +13,7 @@ const MAX_RESPONSE_FILES: usize = 2000;
 #[command(disable_help_flag = true)]
 pub struct Words {
     #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
-    pub(super) words: Vec<String>,
+    pub words: Vec<String>,
 }
 
 /// The words that are still to be read, the next one last.

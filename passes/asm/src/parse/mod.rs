@@ -22,11 +22,12 @@ use callpipe_core::{About, Context, Name, Pass, Registration, Result, register};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AsmSource, Assembly, Chunk};
+use crate::{AsmSource, Assembly, Chunk, Instruction, InstructionSet};
 pub(crate) use expression::decimal;
 pub(crate) use operands::is_name_byte;
 pub use operands::{Operands, SyntaxError};
 use reader::{Reader, Text};
+use scope::Scope;
 
 /// The pass `parse-asm`.
 pub struct ParseAsm;
@@ -81,4 +82,17 @@ pub fn parse_inline(text: &[u8], chunk: &mut Chunk, cx: &Context) -> Result<()> 
     reader.read(Text::generated(text, origin))?;
     *chunk = reader.finish()?;
     Ok(())
+}
+
+/// Parses one instruction, for a reader of another syntax that has respelled its operands. Those
+/// may hold numbers and names, but no expression that would need a chunk. `None` means that there
+/// is no such mnemonic.
+pub fn parse_instruction(
+    mnemonic: &[u8],
+    operands: &[u8],
+    instruction_set: &dyn InstructionSet,
+) -> Option<Result<Instruction, SyntaxError>> {
+    let mode = instruction_set.default_mode();
+    let mut scope = Scope::new(Chunk::new(Name::new("")), mode);
+    instruction_set.parse(mnemonic, &mut Operands::new(operands, 0, &mut scope), mode)
 }

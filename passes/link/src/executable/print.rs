@@ -67,7 +67,7 @@ impl LinkMap {
 
     /// The bytes of a piece after relocation.
     fn final_bytes<'a>(&self, piece: &Piece, file: &'a [u8]) -> &'a [u8] {
-        let start = (piece.address - self.image.conventions.base_address) as usize;
+        let start = self.image.file_offset(piece.address) as usize;
         file.get(start..start + piece.section.bytes.len())
             .unwrap_or_default()
     }

@@ -28,9 +28,8 @@ use crate::hart::{Fault, Hart};
 use crate::linux::Signal;
 use crate::machine::{Ending, Machine, Personality};
 use crate::memory::Memory;
-use crate::personality::Linux;
 use crate::process::Process;
-use crate::stepping::Watcher;
+use crate::stepping::{Step, Watcher};
 
 /// How many instructions run between two looks at the connection, for Ctrl-C.
 const SLICE: u64 = 1 << 18;
@@ -49,7 +48,7 @@ type StopReason = SingleThreadStopReason<u64>;
 pub(crate) struct Debuggee<'a, W> {
     process: &'a Process,
     machine: &'a mut Machine,
-    linux: &'a mut Linux,
+    personality: &'a mut dyn Personality,
     limit: Option<u64>,
     watcher: &'a mut W,
     stops: Stops,
@@ -60,19 +59,27 @@ pub(crate) struct Debuggee<'a, W> {
     ending: Option<Ending>,
 }
 
-/// Linux, but for its faults, which stop the program instead.
+/// The personality, but for its faults, which stop the program instead.
 struct Intercepted<'a> {
-    linux: &'a mut Linux,
+    personality: &'a mut dyn Personality,
     fault: &'a mut Option<Fault>,
 }
 
 impl Personality for Intercepted<'_> {
     fn call(&mut self, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
-        self.linux.call(hart, memory)
+        self.personality.call(hart, memory)
     }
 
     fn fault(&mut self, fault: Fault, _: &mut Hart, _: &mut Memory) -> Option<Ending> {
         Some(Ending::Fault(*self.fault.insert(fault)))
+    }
+
+    fn inspected_instructions(&self) -> u64 {
+        self.personality.inspected_instructions()
+    }
+
+    fn inspect(&mut self, step: &Step, hart: &Hart) -> Result<(), Fault> {
+        self.personality.inspect(step, hart)
     }
 }
 
@@ -99,14 +106,14 @@ impl<'a, W: Watcher> Debuggee<'a, W> {
     pub fn new(
         process: &'a Process,
         machine: &'a mut Machine,
-        linux: &'a mut Linux,
+        personality: &'a mut dyn Personality,
         limit: Option<u64>,
         watcher: &'a mut W,
     ) -> Self {
         Debuggee {
             process,
             machine,
-            linux,
+            personality,
             limit,
             watcher,
             stops: Stops::default(),
@@ -145,12 +152,12 @@ impl<'a, W: Watcher> Debuggee<'a, W> {
             return;
         };
         self.ending = match fault.filter(|&fault| signal_of(Ending::Fault(fault)) == signal) {
-            Some(fault) => self.linux.fault(fault, hart, memory),
+            Some(fault) => self.personality.fault(fault, hart, memory),
             None => (1..)
                 .zip(SIGNALS)
                 .find(|&(_, known)| known == signal)
                 .and_then(|(number, _)| Signal::new(number))
-                .and_then(|signal| self.linux.receive(signal, hart, memory)),
+                .and_then(|signal| self.personality.receive(signal, hart, memory)),
         };
     }
 
@@ -161,7 +168,7 @@ impl<'a, W: Watcher> Debuggee<'a, W> {
         }
         self.stops.allow(if self.is_stepping { 1 } else { SLICE });
         let mut personality = Intercepted {
-            linux: self.linux,
+            personality: self.personality,
             fault: &mut self.fault,
         };
         let mut watchers = (&mut self.stops, &mut *self.watcher);

@@ -136,6 +136,15 @@ impl Kernel {
             now
         };
         let duration = Duration::new(seconds, nanoseconds as u32).saturating_sub(since);
+        self.pass_time(duration)
+    }
+
+    /// The time since 1970.
+    pub fn now(&self) -> Duration {
+        self.clock.read(REALTIME).unwrap_or_default()
+    }
+
+    pub(super) fn pass_time(&mut self, duration: Duration) -> Result {
         match &mut self.clock.source {
             Source::Host { .. } => sleep(duration)?,
             Source::Repeatable { slept } => *slept = slept.saturating_add(duration),

@@ -2,6 +2,7 @@
 
 use std::io::{Read, SeekFrom};
 use std::os::fd::OwnedFd;
+use std::rc::Rc;
 
 use rustix::fs::{self, FileType, Mode, OFlags};
 
@@ -98,11 +99,26 @@ impl Kernel {
         size: u64,
         position: Option<u64>,
     ) -> Result {
+        self.open_for(descriptor, open::WRITE_ONLY)?;
+        self.read_into(descriptor, memory.bytes_mut(buffer, size)?, position)
+    }
+
+    /// The file of a descriptor, unless it was opened with the access mode `wrong`.
+    fn open_for(&mut self, descriptor: u64, wrong: u64) -> Result<Rc<OpenFile>> {
         let file = self.descriptors.get(descriptor)?;
-        if file.access_mode() == open::WRITE_ONLY {
+        if file.access_mode() == wrong {
             return fail(Errno::BADF);
         }
-        let buffer = memory.bytes_mut(buffer, size)?;
+        Ok(file)
+    }
+
+    pub(super) fn read_into(
+        &mut self,
+        descriptor: u64,
+        buffer: &mut [u8],
+        position: Option<u64>,
+    ) -> Result {
+        let file = self.open_for(descriptor, open::WRITE_ONLY)?;
         let count = match (&file.stream, file.host(), position) {
             (Stream::Folder { .. }, ..) => return fail(Errno::ISDIR),
             (_, Some(host), None) => rustix::io::read(host, buffer)?,
@@ -127,11 +143,17 @@ impl Kernel {
         size: u64,
         position: Option<u64>,
     ) -> Result {
-        let file = self.descriptors.get(descriptor)?;
-        if file.access_mode() == open::READ_ONLY {
-            return fail(Errno::BADF);
-        }
-        let bytes = memory.bytes(buffer, size)?;
+        self.open_for(descriptor, open::READ_ONLY)?;
+        self.write_from(descriptor, memory.bytes(buffer, size)?, position)
+    }
+
+    pub(super) fn write_from(
+        &mut self,
+        descriptor: u64,
+        bytes: &[u8],
+        position: Option<u64>,
+    ) -> Result {
+        let file = self.open_for(descriptor, open::READ_ONLY)?;
         if let Some(host) = file.host() {
             let written = match position {
                 None => rustix::io::write(host, bytes),
@@ -150,7 +172,7 @@ impl Kernel {
             (Stream::CapturedOutput, _) => self.captured.output.extend_from_slice(bytes),
             _ => self.captured.error.extend_from_slice(bytes),
         }
-        Ok(size)
+        Ok(bytes.len() as u64)
     }
 
     /// `readv` and its kin: one transfer for each buffer, until one falls short.

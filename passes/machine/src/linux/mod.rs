@@ -20,6 +20,7 @@ mod system;
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use callpipe_core::Guest;
 
@@ -135,11 +136,27 @@ impl Kernel {
             return Reply::SignalReturn;
         }
         let mask = u64::MAX >> (64 - 8 * self.word);
-        match self.dispatch(memory, number, arguments.map(|argument| argument & mask)) {
-            Ok(value) => Reply::Value(value as i64),
-            Err(Failure::Error(errno)) => Reply::Value(-linux_number(errno)),
-            Err(Failure::Stop(stop)) => Reply::Stop(stop),
-        }
+        reply(self.dispatch(memory, number, arguments.map(|argument| argument & mask)))
+    }
+
+    /// `read`, or with a position `pread`, into a buffer that is not the guest's.
+    pub fn read_bytes(&mut self, descriptor: u64, into: &mut [u8], position: Option<u64>) -> Reply {
+        reply(self.read_into(descriptor, into, position))
+    }
+
+    /// `write`, of bytes that are not the guest's.
+    pub fn write_bytes(&mut self, descriptor: u64, bytes: &[u8]) -> Reply {
+        reply(self.write_from(descriptor, bytes, None))
+    }
+
+    /// `lseek`, whatever the width of the guest.
+    pub fn seek(&mut self, descriptor: u64, offset: i64, whence: u64) -> Reply {
+        reply(self.lseek(descriptor, offset as u64, whence))
+    }
+
+    /// `nanosleep`.
+    pub fn sleep(&mut self, duration: Duration) -> Reply {
+        reply(self.pass_time(duration))
     }
 
     fn dispatch(&mut self, memory: &mut Memory, number: u64, arguments: [u64; 6]) -> Result {
@@ -249,6 +266,14 @@ impl Kernel {
             self.refusals.push(what.to_owned());
         }
         fail(errno)
+    }
+}
+
+fn reply(result: Result) -> Reply {
+    match result {
+        Ok(value) => Reply::Value(value as i64),
+        Err(Failure::Error(errno)) => Reply::Value(-linux_number(errno)),
+        Err(Failure::Stop(stop)) => Reply::Stop(stop),
     }
 }
 

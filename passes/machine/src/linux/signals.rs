@@ -31,6 +31,8 @@ impl Signal {
     pub const SEGMENTATION: Signal = Signal(11);
     /// `SIGPIPE`.
     pub const PIPE: Signal = Signal(13);
+    /// `SIGSYS`.
+    pub const BAD_CALL: Signal = Signal(31);
 
     /// The number.
     pub fn number(self) -> u8 {

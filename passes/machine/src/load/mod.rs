@@ -194,6 +194,7 @@ fn load(
         stack,
         heap,
         hart,
+        environment: None,
     })
 }
 

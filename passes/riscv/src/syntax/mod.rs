@@ -25,7 +25,8 @@ use object::elf;
 
 use crate::isa::{self, Decoded, Extension, Isa, Op, Xlen, reg};
 pub(crate) use attributes::{attributes_section, read_attributes};
-pub(crate) use encode::{fill_with_nops, split_constant};
+pub(crate) use encode::fill_with_nops;
+pub use encode::split_constant;
 pub use expand::constant_sequence;
 pub use instruction::{Build, Modifier, instruction};
 
