@@ -13,7 +13,7 @@ use callpipe_core::{
     Severity, Sources,
 };
 use callpipe_link::Executable;
-use callpipe_machine::{Ending, Outcome};
+use callpipe_machine::{Ending, Limit, Outcome};
 use callpipe_teaching::Image;
 use clap::{CommandFactory, Parser};
 use serde_json::json;
@@ -273,6 +273,12 @@ fn simulate(options: &Options, sources: &Arc<Sources>) -> Result<u8> {
         ..Guest::default()
     };
     let outcome = run(&session, Stop::AtEnd, |it| it != Severity::Warning)?.expect::<Outcome>();
+    if outcome.ending == Ending::Limit(Limit::Instructions) {
+        let steps = options.maxsteps;
+        eprintln!(
+            "Ran for more than the max allowed steps ({steps})! `--maxsteps -1` lifts the limit."
+        );
+    }
     let Ending::Exit(status) = outcome.ending else {
         return Ok(FAILURE);
     };

@@ -3,6 +3,7 @@
 //! Files are opened by the machine's kernel, so the program stays in the same sandbox as any other.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use callpipe_machine::hart::{Fault, Hart};
 use callpipe_machine::linux::{Kernel, Reply, Signal, Stop};
@@ -146,6 +147,12 @@ impl<'a> Host<'a> {
     /// Writes to standard error. If that is closed, there is nowhere to say so.
     pub fn complain(&mut self, text: &str) {
         _ = self.write(2, text.as_bytes());
+    }
+
+    /// The time since 1970.
+    pub fn now(&mut self, hart: &Hart) -> Duration {
+        self.kernel.set_progress(hart.instructions);
+        self.kernel.now()
     }
 
     /// Opens the file whose name is at an address.

@@ -16,6 +16,9 @@ use crate::venus;
 /// Larger files are not written by hand.
 const MAX_BYTES: usize = 1 << 20;
 
+/// The one common call of RARS and Linux that takes a small number in `a0`, and `a1` too.
+const WRITE: i64 = 64;
+
 /// The words that only one dialect has.
 const MARKS: [(Dialect, &str); 3] = [
     (Dialect::Venus, ".import .asciiz seq sne sge sle"),
@@ -84,12 +87,12 @@ impl Calls {
     fn of<'a>(lines: impl IntoIterator<Item = &'a Line>) -> Calls {
         let register = |token: &Token| parse_register(token.text.as_bytes());
         let mut calls = Calls::default();
-        // The constants in `a0` and `a7`, since the last label or call.
-        let (mut a0, mut a7) = (None, None);
+        // The constants in `a0` and `a7`, and whether `a1` is set, since the last label or call.
+        let (mut a0, mut a7, mut has_a1) = (None, None, false);
         for line in lines {
             let (labels, statement) = split_labels(line);
             if !labels.is_empty() {
-                (a0, a7) = (None, None);
+                (a0, a7, has_a1) = (None, None, false);
             }
             calls.is_for_gnu |= labels.iter().any(|[label, _]| label.is("_start"));
             calls.mentions_a7 |= line.iter().any(|token| register(token) == Some(reg::A7));
@@ -98,7 +101,12 @@ impl Calls {
             };
             let constant = match (&*first.text.to_ascii_lowercase(), operands) {
                 ("ecall", _) => {
-                    calls.count(a0.take(), a7.take(), first.origin);
+                    calls.count(
+                        a0.take(),
+                        a7.take(),
+                        std::mem::take(&mut has_a1),
+                        first.origin,
+                    );
                     continue;
                 }
                 ("li", [_, number]) => integer(&number.text, Dialect::Gnu),
@@ -110,16 +118,18 @@ impl Calls {
             match operands.first().and_then(register) {
                 Some(reg::A0) => a0 = constant,
                 Some(reg::A7) => a7 = constant,
-                _ => {}
+                Some(register) => has_a1 |= register == reg::A0 + 1,
+                None => {}
             }
         }
         calls
     }
 
-    fn count(&mut self, a0: Option<i64>, a7: Option<i64>, origin: Origin) {
+    fn count(&mut self, a0: Option<i64>, a7: Option<i64>, has_a1: bool, origin: Origin) {
         match (a0, a7) {
-            // Some programs set both, to exit under either simulator.
-            (Some(10), Some(10 | 93)) => {}
+            // These prove nothing: a program for Venus may use `a7` as any other register.
+            (Some(10), Some(_)) => {}
+            (Some(first), Some(number)) if has_a1 && venus::is_call(first) && number != WRITE => {}
             (_, Some(number)) => {
                 self.in_a7.push(origin);
                 if matches!(number, 1..=12 | 1024) {

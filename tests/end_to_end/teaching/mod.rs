@@ -79,6 +79,8 @@ fn a_program_in_the_wrong_dialect_is_told_the_right_one() {
         }
     }
     run_program("run full", "main: addi t0 t0 1").fails(1, &["pipeline `venus`"]);
+    let scratch = "li a7 4; mv a1 a7; li a0 1; ecall; li a7 1; li a0 10; ecall";
+    assert_eq!(run_program("run venus", scratch).success(), "4");
     // A slip in a program whose calls are right is only a slip.
     let slip = run_program("run venus", ".global main; main: li a0 10; ecall");
     slip.fails(1, &["write `.globl`"]);
@@ -143,5 +145,27 @@ fn random_lines_never_crash_the_readers() {
             "{program}{}",
             ran.errors
         );
+    }
+}
+
+#[test]
+fn the_linker_places_segments_where_it_is_told() {
+    let program = ".globl _start; .data; n: .word 5; .text; _start: la t0, n; srli a0, t0, 24; \
+                   lw t0, (t0); add a0, a0, t0; la t0, _start; srli t0, t0, 16; add a0, a0, t0; \
+                   li a7, 93; ecall";
+    let folder = Folder::with(&[("main.s", &lines(program))]);
+    let run = |text: &str, options: &str| {
+        folder.callpipe(&format!(
+            "run fast main.s --set link.embedded-library=false --set link.text-address={text} \
+             --set link.data-address=0x20000000 {options}"
+        ))
+    };
+    assert_eq!(run("0x30000", "").status, 0x20 + 5 + 3);
+    run("0x30004", "").fails(1, &["no multiple of the page size"]);
+    run("0x20000000", "").fails(1, &["past the data"]);
+    if let Some(qemu) = callpipe::engine::testing::peer("qemu-riscv64") {
+        run("0x30000", "--until link -o main").success();
+        let ran = crate::run(std::process::Command::new(qemu).arg(folder.path("main")));
+        assert_eq!(ran.status, 0x20 + 5 + 3);
     }
 }

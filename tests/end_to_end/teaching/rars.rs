@@ -49,6 +49,10 @@ fn each_use_of_a_macro_has_its_own_labels() {
                    li COUNTER, %times; again: la a0, text; call_(4); addi COUNTER, COUNTER, -1; \
                    bnez COUNTER, again; .end_macro; say(\"a\", 2); say \"b\" 3; b end; say(\"c\", 1); end:";
     assert_eq!(shown(program), "aabbb");
+    assert_eq!(
+        shown(".macro show; show(34); .end_macro; show"),
+        "0x00000000 "
+    );
     run_program("run rars", ".macro m; m; .end_macro; m").fails(1, &["main.s:1:8", "use itself"]);
     run_program("run rars", ".macro m(%r); li %r, 1; .end_macro; m(q)")
         .fails(1, &["main.s:4", "`q`"]);
@@ -166,4 +170,19 @@ fn the_settings_of_rars_have_options() {
         run_with("--target riscv64", wide, "").0.success(),
         "0x12345678 -1 "
     );
+}
+
+#[test]
+fn the_clock_counts_milliseconds() {
+    let program = "csrr s0, time; call_(30); mv s1, a0; li a0, 250; call_(32); rdtime a0; \
+                   sub a0, a0, s0; show; call_(30); sub a0, a0, s1; show";
+    assert_eq!(
+        run_with("--repeatable", program, "").0.success(),
+        "250 250 "
+    );
+}
+
+#[test]
+fn values_without_a_directive_are_words() {
+    assert_eq!(shown(".data; n: 0x1234; .text; lw a0, n; show"), "4660 ");
 }

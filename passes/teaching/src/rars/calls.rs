@@ -95,8 +95,7 @@ impl Run<'_> {
             10 => Err(Halt::End(Ending::Exit(0))),
             93 => Err(Halt::End(Ending::Exit(first as u8))),
             30 => {
-                self.host.kernel.set_progress(hart.instructions);
-                let time = self.host.kernel.now().as_millis() as u64;
+                let time = self.host.now(hart).as_millis() as u64;
                 hart.set_register(A0, time as i32 as u64);
                 hart.set_register(A1, time >> 32);
                 Ok(())
@@ -215,8 +214,8 @@ impl Run<'_> {
                 .retain(|id, _| id.unsigned_abs() < 1 << 10);
         }
         let stream = self.services.streams.entry(id).or_insert_with(|| {
-            self.host.kernel.set_progress(hart.instructions);
-            let mut mixer = Random::new(self.host.kernel.now().as_nanos() as u64);
+            // Streams that start close in time should not start alike.
+            let mut mixer = Random::new(self.host.now(hart).as_nanos() as u64);
             Random::new(mixer.bits(48).reverse_bits() >> 16)
         });
         match number {

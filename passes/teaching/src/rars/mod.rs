@@ -188,6 +188,9 @@ impl Personality for Run<'_> {
                 return None;
             }
             Fault::IllegalInstruction(bits) if self.traps.emulate(bits, hart) => return None,
+            Fault::IllegalInstruction(bits) if traps::read_clock(bits, hart, &mut self.host) => {
+                return None;
+            }
             Fault::IllegalInstruction(_) => (Cause::IllegalInstruction, 0),
             Fault::MisalignedAtomic(at) if self.is_storing => (Cause::MisalignedStore, at),
             Fault::MisalignedAtomic(at) => (Cause::MisalignedLoad, at),
@@ -224,6 +227,7 @@ impl Personality for Run<'_> {
             return Ok(());
         };
         self.is_storing = data.writes;
+        // To RARS, every access is as strict as an atomic one.
         Err(Fault::MisalignedAtomic(data.address))
     }
 }

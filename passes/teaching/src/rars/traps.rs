@@ -1,14 +1,17 @@
-//! Trap handlers in user mode, as in the withdrawn "N" extension that RARS has.
+//! RARS's own control registers: its clock, and those for trap handlers in user mode, which come
+//! from the withdrawn "N" extension.
 //!
 //! The processor knows neither these control registers nor `uret`. It faults on them as illegal
 //! instructions, and they are carried out here.
 
 use std::ops::Range;
 
+use callpipe_asm::Instruction;
 use callpipe_machine::hart::Hart;
 use callpipe_riscv::isa::{Op, decode};
+use callpipe_riscv::syntax::{Build, instruction};
 
-use crate::host;
+use crate::host::{self, Host};
 
 pub(crate) const URET: u32 = 0x0020_0073;
 
@@ -37,6 +40,33 @@ const WAS_ENABLED: u64 = 0x10;
 /// The number of one of the control registers for traps.
 pub(crate) fn register_number(name: &str) -> Option<u16> {
     REGISTERS.iter().find(|it| it.0 == name).map(|it| it.1)
+}
+
+/// RARS's `time` counts milliseconds, and the processor's does not. So the program reads this
+/// register and the next, for the upper half, from the range that is free for custom use.
+const CLOCK: u32 = 0xcc0;
+
+/// The instruction, or if it reads `time` or `timeh`, one that reads [`CLOCK`].
+pub(crate) fn redirect_clock(written: Instruction) -> Instruction {
+    let is_read = matches!(written.op(), Op::Csrr | Op::Csrrs) && written.registers[1] == 0;
+    let csr = written.value.as_constant().filter(|_| is_read);
+    let half = match (written.op(), csr) {
+        (Op::Rdtime, _) | (_, Some(0xc01)) => 0,
+        (Op::Rdtimeh, _) | (_, Some(0xc81)) => 1,
+        _ => return written,
+    };
+    instruction(Op::Csrr, &written.registers[..1], i64::from(CLOCK + half))
+}
+
+/// Carries out an instruction, if it is one that [`redirect_clock`] has made.
+pub(super) fn read_clock(bits: u32, hart: &mut Hart, host: &mut Host) -> bool {
+    let read = decode(bits, hart.xlen).filter(|it| it.op == Op::Csrrs && it.rs1 == 0);
+    let (Some(read), Some(half @ 0..2)) = (read, (bits >> 20).checked_sub(CLOCK)) else {
+        return false;
+    };
+    hart.set_register(read.rd, (host.now(hart).as_millis() >> (32 * half)) as u64);
+    host::skip(hart);
+    true
 }
 
 /// The values of `ucause`.

@@ -50,8 +50,8 @@ pub(super) struct Translator<'a> {
     /// In RARS a data label moves on with any padding after it, so it waits for the next data.
     waiting: Vec<Token>,
     aligns_data: bool,
-    /// In RARS a list may go on in later lines.
-    list: Option<List>,
+    /// In RARS, values without a directive go on with the latest list, or else are words.
+    list: List,
 }
 
 pub(super) fn translate(
@@ -74,7 +74,7 @@ pub(super) fn translate(
         item: None,
         waiting: Vec::new(),
         aligns_data: true,
-        list: None,
+        list: List::Integers(4),
     };
     for (index, unit) in units.iter().enumerate() {
         translator.symbols.unit = index;
@@ -123,13 +123,14 @@ impl Translator<'_> {
             }
             return Ok(());
         } else if may_continue {
-            return match self.list {
-                Some(list) if !self.is_mnemonic(first) => self.data(list, statement),
-                _ => Err(
-                    Diagnostic::error(first.origin, "expected data, since this is `.data`")
-                        .help("put `.text` before the instructions")
-                        .into(),
-                ),
+            return match self.is_mnemonic(first) {
+                false => self.data(self.list, statement),
+                true => Err(Diagnostic::error(
+                    first.origin,
+                    "expected data, since this is `.data`",
+                )
+                .help("put `.text` before the instructions")
+                .into()),
             };
         } else if has_data_label {
             self.warn(first, "this goes into `.text`, but its label is in `.data`");
@@ -145,7 +146,7 @@ impl Translator<'_> {
 
     /// Chooses where labels go.
     fn switch_to(&mut self, segment: Segment) {
-        (self.segment, self.list, self.aligns_data) = (segment, None, true);
+        (self.segment, self.aligns_data) = (segment, true);
     }
 
     /// Chooses where the next statement goes.
@@ -202,7 +203,7 @@ impl Translator<'_> {
             Rars => (rars::TEXT, rars::DATA),
             _ => (venus::TEXT, venus::DATA),
         };
-        self.list = match (&*name, self.dialect) {
+        let list = match (&*name, self.dialect) {
             (".byte", _) => Some(List::Integers(1)),
             (".half", _) => Some(List::Integers(2)),
             (".word", _) => Some(List::Integers(4)),
@@ -215,14 +216,15 @@ impl Translator<'_> {
             (".ascii", Rars) => Some(List::Strings { terminator: "" }),
             _ => None,
         };
-        let is_data = self.list.is_some() || name == ".space";
+        let is_data = list.is_some() || name == ".space";
         if is_data && self.dialect == Rars && self.segment == Segment::Text {
             return Err(
                 Diagnostic::error(directive.origin, "RARS allows no data in `.text`")
                     .help("put `.data` before this")
                     .into(),
             );
-        } else if let Some(list) = self.list {
+        } else if let Some(list) = list {
+            self.list = list;
             return self.data(list, operands);
         }
         match (&*name, operands, self.dialect) {

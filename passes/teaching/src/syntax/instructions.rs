@@ -207,6 +207,7 @@ impl Translator<'_> {
             }
             (Op::Mv, _, Rars) => instruction(Op::Add, &[rd, reg::ZERO, rs1], 0),
             (Op::Call, _, Rars) => instruction(Op::CallLinking, &[reg::RA], parsed.value),
+            (.., Rars) => traps::redirect_clock(parsed),
             _ => parsed,
         };
         self.chunk.instruction(last);

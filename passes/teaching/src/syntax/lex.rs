@@ -39,11 +39,13 @@ impl Token {
 /// Each line of a file, with the origin of its start.
 pub(crate) fn lines(file: &SourceFile) -> impl Iterator<Item = (&[u8], Origin)> {
     let mut next = 0;
-    file.bytes().split(|&byte| byte == b'\n').map(move |line| {
-        let origin = file.origin(next);
-        next += line.len() + 1;
-        (line, origin)
-    })
+    file.bytes()
+        .split(|byte| b"\r\n".contains(byte))
+        .map(move |line| {
+            let origin = file.origin(next);
+            next += line.len() + 1;
+            (line, origin)
+        })
 }
 
 /// The tokens of a line, and the position of its comment or else its end.

@@ -1,7 +1,7 @@
 //! RARS's substitutions: `.eqv`, `.include` and `.macro`.
 //!
 //! `.eqv` and `.include` act as the text is read, and so also within the definition of a macro.
-//! Each argument of a macro is one token, and macros with different numbers of them may share a name.
+//! Each argument of a macro is one token. A use means the latest macro with that name and as many.
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -174,7 +174,7 @@ impl Reader<'_> {
     fn macro_of<'t>(&self, statement: &'t [Token]) -> Option<(Rc<Macro>, &'t [Token])> {
         let (name, arguments) = statement.split_first()?;
         let (mut named, arguments) = (self.macros.get(&name.text)?.iter(), unwrapped(arguments));
-        let found = named.find(|it| it.parameters.len() == arguments.len())?;
+        let found = named.rfind(|it| it.parameters.len() == arguments.len())?;
         Some((found.clone(), arguments))
     }
 
