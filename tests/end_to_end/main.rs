@@ -5,6 +5,7 @@ mod calling_convention;
 mod cases;
 mod commands;
 mod csmith;
+mod damaged_pipelines;
 mod debugging;
 mod dynamic;
 mod external;
