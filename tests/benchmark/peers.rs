@@ -20,12 +20,13 @@ use support::{GCC, Workload};
 /// A name, the peers that it needs, and what prints it.
 type Section = (&'static str, &'static [&'static str], fn());
 
-const TARGETS: [Section; 8] = [
+const TARGETS: [Section; 9] = [
     ("compile", &[GCC, CLANG, "tcc"], targets::compile),
     ("optimise", &[GCC, CLANG], targets::optimise),
     ("assemble", &[GCC, "llvm-mc-19"], targets::assemble),
     ("link", &[GCC, "mold"], targets::link),
     ("execute", &[GCC, QEMU, "gcc"], targets::execute),
+    ("timing", &[GCC], targets::timing),
     ("hello", &[GCC, QEMU, "tcc"], targets::hello),
     ("rebuild", &[], targets::rebuild),
     ("engine", &[], targets::engine),

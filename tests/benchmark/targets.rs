@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Stdio;
 use std::time::SystemTime;
 
 use crate::inputs::{
@@ -155,6 +156,28 @@ pub fn execute() {
         );
         compare((&execute, translator), native, WallShare, Goal::None);
         compare((&interpret, interpreter), native, WallShare, against_native);
+    }
+}
+
+pub fn timing() {
+    let guest = built_by(GCC, "lua");
+    let model = "--set execute.timing=five-stage --set execute.predictor=two-bit";
+    let caches = " --set execute.instruction-cache={} --set execute.data-cache={}";
+    for (work, caches) in [
+        ("Count Lua's cycles", ""),
+        ("The same, with both caches", caches),
+    ] {
+        let mut run = command(&format!("callpipe run full {model}{caches}"), [&guest]);
+        run.stderr(Stdio::null());
+        let [ours] = side_by_side([with_statistics(run, &["1"])]);
+        let millions = statistics()["instructions"].as_f64().unwrap() / 1e6;
+        alone(
+            work,
+            ours,
+            "million instructions a second",
+            millions / ours.wall,
+            AtLeast(50.0),
+        );
     }
 }
 

@@ -215,13 +215,10 @@ fn run_to_end(
     let (limit, guest) = (options.max_instructions, cx.guest());
     let mut trace =
         (options.trace).then(|| Trace::new(BufWriter::new(io::stderr()), process, cx.sources()));
-    let is_watched = trace.is_some()
-        || counts.is_some()
-        || timer.is_some()
-        || check.is_some()
-        || recorder.is_some();
+    let has_witnesses =
+        trace.is_some() || counts.is_some() || check.is_some() || recorder.is_some();
     let mut witnesses = (&mut trace, recorder);
-    let mut watchers = (&mut (&mut witnesses, check), &mut (counts, timer));
+    let mut watchers = (&mut (&mut witnesses, check), &mut (counts, &mut *timer));
     if let Some(port) = guest.debugger_port {
         let connection = gdb::accept(port).map_err(|why| {
             io::Error::other(format!("cannot wait for GDB on port {port}: {why}"))
@@ -232,15 +229,19 @@ fn run_to_end(
         }
     }
     machine.interrupts = guest.receives_interrupts.then(Interrupts::catch).flatten();
-    if !is_watched {
+    let ending = if has_witnesses {
+        machine.watch(personality, limit, &mut watchers)
+    } else if let Some(timer) = timer {
+        // Timing alone has a loop of its own, since it is used on long runs.
+        machine.watch(personality, limit, timer)
+    } else {
         return machine.run(
             options.engine.unwrap_or_else(Engine::fastest),
             personality,
             limit,
         );
-    }
+    };
     // Only a trace that nobody reads any more pauses the program.
-    let ending = machine.watch(personality, limit, &mut watchers);
     Ok(ending.unwrap_or(Ending::Fault(Fault::Signal(Signal::PIPE))))
 }
 

@@ -12,6 +12,7 @@ use callpipe_riscv::isa::{Decoded, Field, Xlen, decode, reg};
 use crate::hart::{
     Action, Atomic, FloatOperation, Hart, Instruction, Integer, Trap, fetch_bits, unsigned,
 };
+use crate::interpreter::{Performer, performer};
 use crate::machine::{Ending, Limit, Machine, Personality};
 use crate::memory::Memory;
 
@@ -28,6 +29,14 @@ pub enum Register {
 }
 
 impl Register {
+    /// A number below 64: the integer registers come first, so 0 can stand for none.
+    pub fn index(self) -> u8 {
+        match self {
+            Register::Integer(number) => number,
+            Register::Float(number) => 32 + number,
+        }
+    }
+
     /// Its bits.
     pub fn value(self, hart: &Hart) -> u64 {
         match self {
@@ -94,6 +103,8 @@ pub struct Step {
     pub writes: Option<Register>,
     /// The memory that it touches.
     pub access: Option<DataAccess>,
+    /// `reads` and then `writes` for indexing a table: see [`Register::index`].
+    pub(crate) indices: [u8; 4],
 }
 
 /// Something that follows a program instruction by instruction. `Break` pauses the program.
@@ -180,13 +191,16 @@ impl Step {
                 _ => {}
             }
         }
+        let writes = writes.or(integer(reg::A0).filter(|_| instruction.action == Action::Call));
         Step {
+            indices: [reads[0], reads[1], reads[2], writes]
+                .map(|register| register.map_or(0, Register::index)),
             address: instruction.pc,
             word,
             decoded,
             class: class_of(instruction.action),
             reads,
-            writes: writes.or(integer(reg::A0).filter(|_| instruction.action == Action::Call)),
+            writes,
             access: access_of(instruction.action),
         }
     }
@@ -239,6 +253,7 @@ fn access_of(action: Action) -> Option<DataAccess> {
 pub(crate) struct Kept {
     step: Step,
     instruction: Instruction,
+    perform: Performer,
     code_version: u64,
     in_library: bool,
 }
@@ -252,6 +267,7 @@ impl Machine {
         Some(Kept {
             step: Step::new(&instruction, word, decode(word, xlen)?),
             instruction,
+            perform: performer(instruction.action),
             code_version: self.memory.code_version(),
             in_library: self.library.contains(pc),
         })
@@ -305,6 +321,7 @@ impl Machine {
                     let Kept {
                         step,
                         instruction,
+                        perform,
                         in_library,
                         ..
                     } = kept;
@@ -319,8 +336,8 @@ impl Machine {
                     if count < inspected {
                         result = personality.inspect(step, &self.hart).map_err(Trap::Fault);
                     }
-                    let result =
-                        result.and_then(|()| self.hart.perform(instruction, &mut self.memory));
+                    let result = result
+                        .and_then(|()| perform(&mut self.hart, instruction, &mut self.memory));
                     let ending = self.conclude(result, *in_library, personality);
                     if self.hart.instructions != count {
                         flow = watcher.retired(step, &self.hart, &self.memory);

@@ -115,16 +115,26 @@ impl Hart {
     }
 
     /// [`Hart::step`], given the instruction at `pc`.
-    #[inline]
     pub(crate) fn perform(
         &mut self,
+        instruction: &Instruction,
+        memory: &mut Memory,
+    ) -> Result<(), Trap> {
+        self.perform_as(instruction.action, instruction, memory)
+    }
+
+    /// [`Hart::perform`] with the instruction's action apart, so that it can be a constant.
+    #[inline(always)]
+    pub(crate) fn perform_as(
+        &mut self,
+        action: Action,
         instruction: &Instruction,
         memory: &mut Memory,
     ) -> Result<(), Trap> {
         let operands = instruction.operands();
         let (a, b) = (*self.x_mut(operands.rs1), *self.x_mut(operands.rs2));
         let mut next = instruction.next();
-        match instruction.action {
+        match action {
             Action::Branch(condition) if condition.holds(a, b) => next = operands.immediate,
             Action::Branch(_) => {}
             Action::Jump | Action::JumpRegister => {
@@ -136,7 +146,7 @@ impl Hart {
             Action::Call => return Err(Trap::Call),
             Action::Breakpoint => return Err(Trap::Fault(Fault::Breakpoint)),
             _ => self
-                .execute_precisely(instruction.action, operands, self.pc, memory)
+                .execute_precisely(action, operands, self.pc, memory)
                 .map_err(Trap::Fault)?,
         }
         self.pc = next;
@@ -145,6 +155,7 @@ impl Hart {
     }
 
     /// [`Hart::execute`] for any action that it takes, with every access that is legal.
+    #[inline(always)]
     pub(crate) fn execute_precisely(
         &mut self,
         action: Action,

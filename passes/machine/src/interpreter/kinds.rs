@@ -13,7 +13,8 @@ use rustc_hash::FxHashMap;
 use super::handlers::{
     self, Handler, float_pair, float_single, float_triple, pair, quadruple, single, triple,
 };
-use crate::hart::{Action, action};
+use crate::hart::{Action, Hart, Instruction, Trap, action};
+use crate::memory::Memory;
 
 /// The kinds, as RV64 operations, the most frequent first. An RV32 operation has the action of its
 /// word form, and a constant is an `addi` to `x0`.
@@ -99,6 +100,28 @@ macro_rules! table {
 macro_rules! flattened {
     ($table:tt $last:tt) => { $table.as_slice() };
     ($table:tt $first:tt $($lists:tt)+) => { flattened!($table $($lists)+).as_flattened() };
+}
+
+/// A function that does what [`Hart::perform`] does, for some instructions.
+pub(crate) type Performer = fn(&mut Hart, &Instruction, &mut Memory) -> Result<(), Trap>;
+
+/// The function for stepping through `action`. That of a frequent kind has nothing left to decide.
+pub(crate) fn performer(action: Action) -> Performer {
+    fn perform<const KIND: usize>(
+        hart: &mut Hart,
+        instruction: &Instruction,
+        memory: &mut Memory,
+    ) -> Result<(), Trap> {
+        hart.perform_as(const { ACTIONS[KIND] }, instruction, memory)
+    }
+    macro_rules! performers {
+        ($($kind:literal)*) => { [$(perform::<$kind> as Performer),*] };
+    }
+    let frequent = performers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33);
+    frequent
+        .get(Kind::of(action).index())
+        .copied()
+        .unwrap_or(Hart::perform)
 }
 
 static SINGLES: Family<1> = family!(single [

@@ -23,6 +23,7 @@ use crate::library::LibraryCode;
 use crate::memory::Memory;
 use handlers::{Exit, JumpCache, Slot};
 use kinds::{Kind, MAX_GROUP};
+pub(crate) use kinds::{Performer, performer};
 
 /// The most instructions in a trace. Traces overlap, so this also bounds what is decoded twice.
 const MAX_TRACE: u8 = 64;

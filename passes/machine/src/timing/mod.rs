@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::hart::Hart;
 use crate::memory::Memory;
-use crate::stepping::{Class, Register, Step, Watcher};
+use crate::stepping::{Class, Step, Watcher};
 use cache::Cache;
 pub use cache::CacheShape;
 use predictor::Predictor;
@@ -89,9 +89,6 @@ pub struct Passage {
     pub write_back: u64,
 }
 
-/// When a register's value can enter the execute stage, and what waiting for it counts as.
-type Readiness = (u64, Cause);
-
 /// A [`Watcher`] that times each instruction.
 pub struct FiveStage {
     processor: Processor,
@@ -101,16 +98,9 @@ pub struct FiveStage {
     latest: Passage,
     /// The first cycle in which the address of the next instruction is known.
     redirect: u64,
-    /// For the integer registers, and then the floating-point ones.
-    ready: [Readiness; 64],
+    /// When the value of each register can enter the execute stage, by [`Register::index`](crate::stepping::Register::index).
+    ready: [u64; 64],
     report: Report,
-}
-
-fn index_of(register: Register) -> usize {
-    match register {
-        Register::Integer(number) => usize::from(number % 32),
-        Register::Float(number) => usize::from(number % 32) + 32,
-    }
 }
 
 impl FiveStage {
@@ -144,7 +134,7 @@ impl FiveStage {
                 write_back: 3,
             },
             redirect: 0,
-            ready: [(0, Cause::Operand); 64],
+            ready: [0; 64],
             report: Report::default(),
         })
     }
@@ -176,7 +166,7 @@ impl FiveStage {
 }
 
 impl Watcher for FiveStage {
-    #[inline]
+    #[inline(always)]
     fn retired(&mut self, step: &Step, hart: &Hart, _: &Memory) -> ControlFlow<()> {
         let ahead = self.latest;
         let fetch_miss = self
@@ -188,20 +178,15 @@ impl Watcher for FiveStage {
             _ => 0,
         };
         let (work, work_cause) = self.execute_cycles(step.class);
-        let mut operands = (0, Cause::Operand);
-        for register in step.reads.into_iter().flatten() {
-            let ready = self.ready[index_of(register)];
-            operands = if ready.0 > operands.0 {
-                ready
-            } else {
-                operands
-            };
-        }
+        let [first, second, third, written] = step.indices.map(|index| usize::from(index % 64));
+        let operands = self.ready[first]
+            .max(self.ready[second])
+            .max(self.ready[third]);
 
         let fetch = ahead.decode.max(self.redirect);
         let decode = ahead.execute.max(fetch + 1 + fetch_miss);
         let could_execute = ahead.memory.max(decode + 1);
-        let execute = could_execute.max(operands.0);
+        let execute = could_execute.max(operands);
         let memory = ahead.write_back.max(execute + work);
         let write_back = memory + 1 + data_miss;
         self.latest = Passage {
@@ -212,14 +197,14 @@ impl Watcher for FiveStage {
             write_back,
         };
 
-        if let Some(register) = step.writes {
-            self.ready[index_of(register)] = match step.access {
-                // The register file is written in the first half of a cycle, and read in the second.
-                _ if !self.processor.forwarding => (write_back + 1, Cause::Operand),
-                Some(_) => (write_back, Cause::LoadUse),
-                None => (execute + work, Cause::Operand),
-            };
-        }
+        let (ready, wait_cause) = match (self.processor.forwarding, step.class) {
+            // The register file is written in the first half of a cycle, and read in the second.
+            (false, _) => (write_back + 1, Cause::Operand),
+            (true, Class::Memory) => (write_back, Cause::LoadUse),
+            (true, _) => (execute + work, Cause::LoadUse),
+        };
+        self.ready[written] = ready;
+        self.ready[0] = 0;
         if matches!(
             step.class,
             Class::Branch | Class::Jump | Class::IndirectJump
@@ -236,7 +221,7 @@ impl Watcher for FiveStage {
             for (cycles, cause) in [
                 (data_miss, Cause::DataCache),
                 (work - 1, work_cause),
-                (execute - could_execute, operands.1),
+                (execute - could_execute, wait_cause),
                 (fetch_miss, Cause::InstructionCache),
                 (u64::MAX, Cause::Branch),
             ] {
