@@ -8,7 +8,6 @@ export default [
     rules: {
       eqeqeq: ["error", "smart"],
       "prefer-const": "error",
-      "max-len": ["error", { code: 120 }],
       // The page shows what users wrote, so it never turns a string into markup.
       "no-restricted-properties": [
         "error",

@@ -13,7 +13,12 @@ const C_TYPE = anyOf("char double float int long short signed unsigned void bool
 const REGISTER = anyOf("zero ra sp gp tp fp pc f?[ast]\\d+ [xf]\\d+ vf?\\d+");
 
 /** @type {[string, RegExp][]} */
-const C_WORDS = [["string", STRING], ["type", C_TYPE], ["keyword", C_KEYWORD], ["number", NUMBER]];
+const C_WORDS = [
+  ["string", STRING],
+  ["type", C_TYPE],
+  ["keyword", C_KEYWORD],
+  ["number", NUMBER],
+];
 
 /** @type {[string, RegExp][]} */
 const OPERANDS = [
@@ -38,12 +43,12 @@ const LANGUAGES = {
   tree: [["directive", /(?<=^ {0,130})[a-z][\w-]*/], ["type", /(?<= ): [^"]*$/], ...C_WORDS],
   ir: [
     ["string", STRING],
-    ["register", /%[\w.]+/],
+    ["register", /[%$][\w.]+/],
     ["name", /@[\w.$]+(?<!@f?[ast]\d+)|(?<=^function |call )[\w.$]+(?= [{[])/],
     ["label", /b\d+\b/],
     ["register", REGISTER],
-    ["type", /[if](?:8|16|32|64|128)\b/],
-    ["keyword", /(?<=^ {2}| = )[a-z][\w.]*|function\b|data\b/],
+    ["type", /[ifsu](?:8|16|32|64|128)\b/],
+    ["keyword", /(?<=^|^ {2}| = )[a-z][\w.]*|function\b|data\b/],
     ["number", /-?\d[\w.]*/],
   ],
   assembly: [
@@ -66,10 +71,15 @@ const LANGUAGES = {
 };
 
 /** Each language as one pattern, with a group for each of its own and then one for any other token. */
-const SCANNERS = Object.fromEntries(Object.entries(LANGUAGES).map(([name, patterns]) => {
-  const groups = patterns.map(([, pattern]) => `(${pattern.source})`);
-  return [name, new RegExp(`${groups.join("|")}|([\\p{L}\\w$]+|\\s+|[-+*/%&|^<>=!]+?(?=/[/*]|[^-+&|<>=]|$)|.)`, "gsu")];
-}));
+const SCANNERS = Object.fromEntries(
+  Object.entries(LANGUAGES).map(([name, patterns]) => {
+    const groups = patterns.map(([, pattern]) => `(${pattern.source})`);
+    return [
+      name,
+      new RegExp(`${groups.join("|")}|([\\p{L}\\w$]+|\\s+|[-+*/%&|^<>=!]+?(?=/[/*]|[^-+&|<>=]|$)|.)`, "gsu"),
+    ];
+  }),
+);
 
 /** @param {string} kind */
 export function languageOf(kind) {

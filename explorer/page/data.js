@@ -35,7 +35,15 @@ const hasManyInputs = index.branches.filter((branch) => branch.input !== null).l
 /** @type {Sheet[]} */
 export const files = index.files.map(({ name, listing }, file) => {
   const branch = index.branches.find((branch) => branch.source === file) ?? null;
-  return { kind: branch?.kind ?? headerKind, label: name, listing, starts: starts(listing), file, branch, isLast: true };
+  return {
+    kind: branch?.kind ?? headerKind,
+    label: name,
+    listing,
+    starts: starts(listing),
+    file,
+    branch,
+    isLast: true,
+  };
 });
 
 /** @type {Sheet[]} */

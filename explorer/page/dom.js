@@ -88,7 +88,10 @@ export function menu(description, action) {
  * @param {number} chosen
  */
 export function offer(select, choices, chosen) {
-  fill(select, choices.map((choice) => new Option(choice))).selectedIndex = chosen;
+  fill(
+    select,
+    choices.map((choice) => new Option(choice)),
+  ).selectedIndex = chosen;
 }
 
 /**

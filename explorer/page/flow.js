@@ -27,7 +27,7 @@ function blocksOf(lines, kind) {
     const terminator = block.slice(block.findLastIndex((line) => !line.text.startsWith("    ")));
     const text = terminator.map((line) => line.text).join(" ");
     const targets = kind === "machine-ir" ? (text.split(" -> ")[1] ?? "") : text;
-    const names = new Set(targets.match(/(?<![\w%@.])b\d+\b/g));
+    const names = new Set(targets.match(/(?<![\w%@$.])b\d+\b/g));
     return [...names].flatMap((name) => numbers.get(name) ?? []);
   });
   return { blocks, successors };
@@ -51,10 +51,14 @@ export function flowPane(sheet) {
   const functionsOf = (/** @type {Sheet} */ form) => form.listing.chunks.filter((it) => it.function !== null);
   const formMenu = menu("File and form", (position) => {
     const [form, name] = [flowForms[position], sheet.listing.chunks[chunk].function];
-    show(form, form.listing.chunks.findIndex((it) => it.function === name));
+    show(
+      form,
+      form.listing.chunks.findIndex((it) => it.function === name),
+    );
   });
   const functionMenu = menu("Function", (position) =>
-    show(sheet, sheet.listing.chunks.indexOf(functionsOf(sheet)[position])));
+    show(sheet, sheet.listing.chunks.indexOf(functionsOf(sheet)[position])),
+  );
   const setZoom = (/** @type {number} */ next) => styled(canvas, { zoom: String((zoom = clamp(next, 0.1, 2))) });
 
   /**
@@ -65,7 +69,11 @@ export function flowPane(sheet) {
     const shown = form.listing.chunks[number]?.function ? form.listing.chunks[number] : functionsOf(form)[0];
     [sheet, chunk, cursor] = [form, form.listing.chunks.indexOf(shown), -1];
     formMenu.selectedIndex = flowForms.indexOf(form);
-    offer(functionMenu, functionsOf(form).map((it) => String(it.function)), functionsOf(form).indexOf(shown));
+    offer(
+      functionMenu,
+      functionsOf(form).map((it) => String(it.function)),
+      functionsOf(form).indexOf(shown),
+    );
     const { blocks, successors } = blocksOf(await load(shown.blob), form.kind);
     if (shown !== sheet.listing.chunks[chunk]) return;
 
@@ -109,8 +117,15 @@ export function flowPane(sheet) {
     selectElement(rows[cursor]);
     rows[cursor].scrollIntoView({ block: "nearest", inline: "nearest" });
   });
-  offer(formMenu, flowForms.map((form) => `${form.kind}: ${form.label}`), 0);
-  const zooms = [button("−", "Zoom out", () => setZoom(zoom / 1.25)), button("+", "Zoom in", () => setZoom(zoom * 1.25))];
+  offer(
+    formMenu,
+    flowForms.map((form) => `${form.kind}: ${form.label}`),
+    0,
+  );
+  const zooms = [
+    button("−", "Zoom out", () => setZoom(zoom / 1.25)),
+    button("+", "Zoom in", () => setZoom(zoom * 1.25)),
+  ];
   const controls = [functionMenu, formMenu, ...zooms];
   return { title: span("", "control flow"), controls, body, follow, copy: () => flowPane(sheet) };
 }

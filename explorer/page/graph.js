@@ -35,20 +35,28 @@ function caption(kind) {
  */
 export function drawGraph(toggle) {
   const graph = byId("graph");
-  const nodes = new Map(kinds.map((kind) => {
-    const node = button([span("kind", kind), span("maker", caption(kind))], `Show or hide ${kind}`, () => toggle(kind));
-    const lane = kinds.filter((other) => columnOf.get(other) === columnOf.get(kind)).indexOf(kind);
-    return [kind, styled(node, { "grid-area": `${lane + 1} / ${Number(columnOf.get(kind)) + 1}` })];
-  }));
+  const nodes = new Map(
+    kinds.map((kind) => {
+      const node = button([span("kind", kind), span("maker", caption(kind))], `Show or hide ${kind}`, () =>
+        toggle(kind),
+      );
+      const lane = kinds.filter((other) => columnOf.get(other) === columnOf.get(kind)).indexOf(kind);
+      return [kind, styled(node, { "grid-area": `${lane + 1} / ${Number(columnOf.get(kind)) + 1}` })];
+    }),
+  );
   const arrows = shape("svg", {});
   fill(graph, arrows, [...nodes.values()]);
-  const drawArrows = () => fill(arrows, index.edges.map((edge) => {
-    const [from, to] = [nodes.get(edge.from), nodes.get(edge.to)];
-    if (!from || !to) return null;
-    const [x, y] = [from.offsetLeft + from.offsetWidth, from.offsetTop + from.offsetHeight / 2];
-    const [toX, toY] = [to.offsetLeft - 1, to.offsetTop + to.offsetHeight / 2];
-    return shape("path", { d: `M${x},${y} C${toX - 4},${y} ${x},${toY} ${toX - 4},${toY} h4 m-4,-4 l4,4 l-4,4` });
-  }));
+  const drawArrows = () =>
+    fill(
+      arrows,
+      index.edges.map((edge) => {
+        const [from, to] = [nodes.get(edge.from), nodes.get(edge.to)];
+        if (!from || !to) return null;
+        const [x, y] = [from.offsetLeft + from.offsetWidth, from.offsetTop + from.offsetHeight / 2];
+        const [toX, toY] = [to.offsetLeft - 1, to.offsetTop + to.offsetHeight / 2];
+        return shape("path", { d: `M${x},${y} C${toX - 4},${y} ${x},${toY} ${toX - 4},${toY} h4 m-4,-4 l4,4 l-4,4` });
+      }),
+    );
   new ResizeObserver(drawArrows).observe(graph);
   return (/** @type {string[]} */ open) => nodes.forEach((node, kind) => (node.ariaPressed = `${open.includes(kind)}`));
 }

@@ -22,15 +22,21 @@ function summary() {
 function facts({ places: [place, spelling], line, address, width, isSource }) {
   const column = place && width !== Infinity ? `:${place[2] + 1}` : "";
   const isInstruction = !isSource && line && (line.bits || line.count !== undefined);
-  const ran = line?.count !== undefined && (isSource
-    ? `${counted(line.count, "instruction")} ran on this line`
-    : `ran ${line.estimate ? "about " : ""}${counted(line.count, "time")}`);
+  const ran =
+    line?.count !== undefined &&
+    (isSource
+      ? `${counted(line.count, "instruction")} ran on this line`
+      : `ran ${line.estimate ? "about " : ""}${counted(line.count, "time")}`);
   const details = [address !== undefined && `at ${hex(address)}`, line?.bits && `encoded as ${line.bits}`, ran];
   return div(
     "facts",
-    div("lead", place ? describePlace(place) + column : "No source line",
-      spelling && spelling[1] !== place[1] && span("faint", ` from the macro at ${describePlace(spelling)}`)),
-    isInstruction && div("code", coloured(line.text.replace(/^ {4}[\da-f]{4,} +([\da-f]{4,} )?/, "").trim(), "assembly")),
+    div(
+      "lead",
+      place ? describePlace(place) + column : "No source line",
+      spelling && spelling[1] !== place[1] && span("faint", ` from the macro at ${describePlace(spelling)}`),
+    ),
+    isInstruction &&
+      div("code", coloured(line.text.replace(/^ {4}[\da-f]{4,} +([\da-f]{4,} )?/, "").trim(), "assembly")),
     div("faint", details.filter(Boolean).join(" · ")),
   );
 }

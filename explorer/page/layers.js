@@ -87,10 +87,12 @@ function port(box, side, other) {
 export function layOut(sizes, successors) {
   const rank = ranks(successors);
   const boxes = sizes.map(({ width, height }) => newBox(width, height, 0));
-  const edges = successors.flatMap((targets, from) => targets.map((to, choice) => {
-    const isBack = rank[to] <= rank[from];
-    return { from, choice, isBack, top: isBack ? to : from, bottom: isBack ? from : to };
-  }));
+  const edges = successors.flatMap((targets, from) =>
+    targets.map((to, choice) => {
+      const isBack = rank[to] <= rank[from];
+      return { from, choice, isBack, top: isBack ? to : from, bottom: isBack ? from : to };
+    }),
+  );
   for (const { top, bottom } of edges.toSorted((first, second) => rank[first.top] - rank[second.top])) {
     if (top !== bottom) boxes[bottom].layer = Math.max(boxes[bottom].layer, boxes[top].layer + 1);
   }
@@ -141,7 +143,8 @@ export function layOut(sizes, successors) {
     const links = chain.slice(1).map((lower, link) => [chain[link], lower]);
     if (!edge.isBack) {
       const steps = links.map(([upper, lower]) =>
-        curve(port(upper, "below", lower), floors[upper.layer], port(lower, "above", upper), lower.y));
+        curve(port(upper, "below", lower), floors[upper.layer], port(lower, "above", upper), lower.y),
+      );
       return { ...edge, path: `M${port(top, "below", chain[1])},${top.y + top.height} ${steps.join(" ")}` };
     }
     /** @type {(box: Box, lane: Box) => number} */

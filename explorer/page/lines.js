@@ -23,7 +23,11 @@ function pieces(text, language, isInComment) {
 }
 
 /** @type {(text: string, language: string) => HTMLElement} */
-export const coloured = (text, language) => span("text", pieces(text, language).map(({ node }) => node));
+export const coloured = (text, language) =>
+  span(
+    "text",
+    pieces(text, language).map(({ node }) => node),
+  );
 
 /**
  * @param {HTMLElement} row
@@ -57,7 +61,14 @@ export function sourceLine(line, { language, gutter, file, row, isInComment }) {
     node.classList.add("part");
     linked(node, { places: [[file, row, start]], width: text.length, isSource: true, line });
   }
-  const drawn = div("row parted", gutter, span("text", tokens.map(({ node }) => node)));
+  const drawn = div(
+    "row parted",
+    gutter,
+    span(
+      "text",
+      tokens.map(({ node }) => node),
+    ),
+  );
   tinted(drawn, line.count === undefined ? undefined : [file, row, 0]);
   return linked(drawn, { places: [[file, row, 0]], width: Infinity, isSource: true, line });
 }
@@ -70,7 +81,17 @@ export function sourceLine(line, { language, gutter, file, row, isInComment }) {
 export function madeLine(line, { language, gutter, owner }) {
   const [spans, link] = [line.spans ?? [], { ...linkOf(line), function: owner }];
   const tokens = pieces(line.text, language);
-  const drawn = tinted(div("row", gutter, span("text", tokens.map(({ node }) => node))), link.places[0]);
+  const drawn = tinted(
+    div(
+      "row",
+      gutter,
+      span(
+        "text",
+        tokens.map(({ node }) => node),
+      ),
+    ),
+    link.places[0],
+  );
   if (spans.length < 2) return linked(drawn, link);
   let current = -1;
   for (const { start, text, node } of tokens) {

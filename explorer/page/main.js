@@ -4,7 +4,7 @@ import { index } from "#data";
 import { byId, offer } from "#dom";
 import { inspect } from "#inspector";
 import { followAll, showView, views } from "#navigation";
-import { moveByLine, moveTo, position, steps } from "#recording";
+import { moveByLine, moveTo, moveToSelection, position, steps } from "#recording";
 import { onSelect, select } from "#selection";
 
 function toggleTheme() {
@@ -37,6 +37,7 @@ const keys = {
   escape: () => (byId("keys").matches(":popover-open") ? byId("keys").hidePopover() : select(null, null)),
   f: () => functionMenu.focus(),
   n: () => followAll(null, true),
+  r: moveToSelection,
   t: toggleTheme,
 };
 document.onkeydown = (event) => {

@@ -9,7 +9,11 @@ const PAGE = 4096;
 
 /** @type {(className: string, name: string, ...facts: (string | false)[]) => HTMLElement} */
 const box = (className, name, ...facts) =>
-  div(`box ${className}`, span("box-name", name), facts.map((fact) => fact && span("faint", fact)));
+  div(
+    `box ${className}`,
+    span("box-name", name),
+    facts.map((fact) => fact && span("faint", fact)),
+  );
 
 /** @type {(parts: HTMLElement[], whole: HTMLElement) => HTMLElement} */
 const merge = (parts, whole) => div("merge", div("parts", parts), div(parts.length ? "funnel" : "gap"), whole);
@@ -33,7 +37,8 @@ function drawSection({ name, address, size }, { inputs = [] }) {
     else groups.push({ name: input.section, from, size: input.size, count: 1 });
   }
   const parts = groups.map(({ name, from, size, count }) =>
-    box(from === "the C library" ? "folded" : "", from, count > 1 ? counted(count, "section") : name, bytes(size)));
+    box(from === "the C library" ? "folded" : "", from, count > 1 ? counted(count, "section") : name, bytes(size)),
+  );
   return merge(parts, box("", name, hex(address), bytes(size)));
 }
 
@@ -48,10 +53,12 @@ function drawSegment({ name, start, end, permissions, file, file_offset, file_si
   const mapped = box("mapped", `${name}  ${permissions}`, range, counted(pages[1] - pages[0], "page"));
   const zeros = end - start - file_size;
   const facts = [`${bytes(file_size)} from offset ${hex(file_offset)}`, zeros > 0 && `then ${counted(zeros, "zero")}`];
-  const parts = file === null ? [] : [merge(sections, box("segment", file ? process.files[file].name : name, ...facts))];
+  const parts =
+    file === null ? [] : [merge(sections, box("segment", file ? process.files[file].name : name, ...facts))];
   if (name === "stack") {
     const items = process.stack.map(({ address, name, value }) =>
-      div("", span("faint", hex(address)), span("label", name), span("", value)));
+      div("", span("faint", hex(address)), span("label", name), span("", value)),
+    );
     parts.push(div("box first-stack", span("box-name", "the first stack, from the stack pointer up"), div("", items)));
   }
   const drawn = merge(parts, mapped);
@@ -83,7 +90,14 @@ export async function memoryPane(blob) {
     headings.push("segments of the file", "memory map");
   }
   regions.sort((first, second) => first[0] - second[0]);
-  const map = div("map", div("headings", headings.map((text) => span("", text))), regions.map((region) => region[1]));
+  const map = div(
+    "map",
+    div(
+      "headings",
+      headings.map((text) => span("", text)),
+    ),
+    regions.map((region) => region[1]),
+  );
   const body = div("address-space code", map);
   body.tabIndex = 0;
   return { title: span("", "memory"), controls: [span("faint", "low addresses first")], body };

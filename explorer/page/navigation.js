@@ -45,8 +45,12 @@ function recipes() {
 const panes = new Map();
 
 /** @type {View[]} */
-export const views = recipes().map(({ name, recipes }, number) =>
-  ({ name, recipes, row: div("view"), tab: button(name, `${name} (${number + 1})`, () => showView(views[number])) }));
+export const views = recipes().map(({ name, recipes }, number) => ({
+  name,
+  recipes,
+  row: div("view"),
+  tab: button(name, `${name} (${number + 1})`, () => showView(views[number])),
+}));
 
 let view = views[0];
 
@@ -63,7 +67,11 @@ const kindOf = (/** @type {Pane} */ pane) => pane.title.textContent ?? "";
  * @param {boolean} [isNext]
  */
 export async function followAll(source, isNext) {
-  await Promise.all(inSight().filter((pane) => !pane.body.contains(source)).map((pane) => pane.follow?.(isNext)));
+  await Promise.all(
+    inSight()
+      .filter((pane) => !pane.body.contains(source))
+      .map((pane) => pane.follow?.(isNext)),
+  );
   markOpen(inSight().map(kindOf));
 }
 
@@ -102,11 +110,17 @@ function close(frame) {
 function framed(pane, width) {
   const frame = styled(element("section", "pane"), { "flex-grow": String(width) });
   const { copy } = pane;
-  const second = copy && button("◫", "Open a second pane like this", () => {
-    frame.after(framed(copy(), width));
-    followAll(null);
-  });
-  const buttons = div("buttons", second, button("×", "Close this pane", () => close(frame)));
+  const second =
+    copy &&
+    button("◫", "Open a second pane like this", () => {
+      frame.after(framed(copy(), width));
+      followAll(null);
+    });
+  const buttons = div(
+    "buttons",
+    second,
+    button("×", "Close this pane", () => close(frame)),
+  );
   panes.set(frame, pane);
   return fill(frame, splitter(frame), div("bar", element("h2", "", pane.title), pane.controls, buttons), pane.body);
 }
@@ -131,6 +145,12 @@ export async function showView(next) {
   await followAll(null);
 }
 
-fill(byId("views"), views.map(({ tab }) => tab));
-fill(byId("panes"), views.map(({ row }) => row));
+fill(
+  byId("views"),
+  views.map(({ tab }) => tab),
+);
+fill(
+  byId("panes"),
+  views.map(({ row }) => row),
+);
 onSelect(followAll);

@@ -43,12 +43,19 @@ async function drawDiff({ branch, position, makes }, change) {
   const drawLine = (/** @type {DiffLine} */ [sign, text, place]) => {
     const where = { language: languageOf(makes), gutter: span("sign", sign), owner: name };
     const row = madeLine({ text, spans: place ? [[0, [place]]] : [] }, where);
-    row.classList.replace("tinted", "untinted");
+    row.classList.remove("tinted");
     row.classList.add({ "+": "plus", "-": "minus", " ": "same" }[sign]);
     return row;
   };
   const heading = element("h4", "", name ?? "outside functions", tally([change]));
-  return div("diff", heading, div("hunks code", hunks.map((hunk) => div("hunk", hunk.map(drawLine)))));
+  return div(
+    "diff",
+    heading,
+    div(
+      "hunks code",
+      hunks.map((hunk) => div("hunk", hunk.map(drawLine))),
+    ),
+  );
 }
 
 /** @param {Entry} entry */
@@ -56,7 +63,9 @@ async function drawDetail(entry) {
   const { pass, takes, makes, changes, remarks, seconds } = entry;
   const effect = takes === makes ? `changed ${counted(changes.length, "function")}` : `made ${makes}`;
   const remark = (/** @type {PassRun["remarks"][0]} */ [message, place]) =>
-    linked(div("remark", place && span("faint", `${describePlace(place)} `), message), { places: place ? [place] : [] });
+    linked(div("remark", place && span("faint", `${describePlace(place)} `), message), {
+      places: place ? [place] : [],
+    });
   const more = (/** @type {number} */ count, /** @type {string} */ noun) =>
     count > 0 && div("note", `and ${counted(count, `more ${noun}`)}; choose a function above to see its own`);
   return [
@@ -118,19 +127,21 @@ export function passesPane() {
     [branch, chosen] = [input, number];
     fileMenu.selectedIndex = inputs.indexOf(branch);
     offer(functionMenu, ["all functions", ...branch.functions.map((it) => it.name ?? "outside functions")], chosen + 1);
-    const all = [branch, ...joined].flatMap((branch) => branch.runs.map((run, position) => ({
-      ...run,
-      branch,
-      position,
-      changes: run.changes.filter((change) => chosen === ALL || change[0] === chosen),
-      remarks: run.remarks.filter(([, place]) => chosen === ALL || (place && functionAt(branch, place) === chosen)),
-    })));
+    const all = [branch, ...joined].flatMap((branch) =>
+      branch.runs.map((run, position) => ({
+        ...run,
+        branch,
+        position,
+        changes: run.changes.filter((change) => chosen === ALL || change[0] === chosen),
+        remarks: run.remarks.filter(([, place]) => chosen === ALL || (place && functionAt(branch, place) === chosen)),
+      })),
+    );
     // Running the program would dwarf every other bar.
     const slowest = Math.max(...all.filter((entry) => entry.makes !== "outcome").map((entry) => entry.seconds));
     entries.clear();
     fill(list);
     for (let first = 0, end; first < all.length; first = end) {
-      for (end = first; end < all.length && !isEventful(all[end]); ) end += 1;
+      for (end = first; end < all.length && !isEventful(all[end]);) end += 1;
       const idle = all.slice(first, end).map((entry) => drawEntry(entry, slowest));
       const summary = element("summary", "", `${counted(idle.length, "pass", "passes")} changed nothing`);
       list.append(idle.length ? element("details", "", summary, idle) : drawEntry(all[end++], slowest));
@@ -155,7 +166,11 @@ export function passesPane() {
     choose(rows[clamp(rows.findIndex((row) => row === current) + distance, 0, rows.length - 1)]);
   });
   list.ariaLabel = "Passes";
-  offer(fileMenu, inputs.map((input) => String(input.input)), 0);
+  offer(
+    fileMenu,
+    inputs.map((input) => String(input.input)),
+    0,
+  );
   fileMenu.disabled = inputs.length < 2;
   show(branch, ALL);
   return { title: span("", "passes"), controls: [fileMenu, functionMenu], body: div("passes", list, detail), follow };

@@ -6,7 +6,11 @@ import { coloured } from "#lines";
 import { controls, moveTo, onMove, open, position, steps } from "#recording";
 
 const STAGES = /** @type {const} */ ([
-  ["fetch", "F"], ["decode", "D"], ["execute", "X"], ["memory", "M"], ["write_back", "W"],
+  ["fetch", "F"],
+  ["decode", "D"],
+  ["execute", "X"],
+  ["memory", "M"],
+  ["write_back", "W"],
 ]);
 
 /** How many instructions are drawn, and how many of those are before the present one at first. */
@@ -25,7 +29,9 @@ const spelled = (cause) => cause.replaceAll("_", "-");
  * @param {Record<string, number>} stalls
  */
 function drawTotals(title, instructions, cycles, stalls) {
-  const causes = Object.entries(stalls).filter(([, lost]) => lost > 0).sort((first, second) => second[1] - first[1]);
+  const causes = Object.entries(stalls)
+    .filter(([, lost]) => lost > 0)
+    .sort((first, second) => second[1] - first[1]);
   return div(
     "totals",
     span("lead", `${title}: CPI ${(cycles / instructions).toFixed(2)}`),
@@ -55,11 +61,18 @@ function totals() {
  */
 function drawPassage(number, firstCycle) {
   const { address, text, stages, stalls = {} } = steps[number];
-  const cells = !stages ? [] : STAGES.flatMap(([name, letter], order) => {
-    const cycles = order + 1 < STAGES.length ? stages[STAGES[order + 1][0]] - stages[name] : 1;
-    return [span(`cell ${name}`, letter), cycles > 1 && styled(span(`cell held ${name}`), { "--cycles": cycles - 1 })];
-  });
-  const lost = Object.entries(stalls).map(([cause, cycles]) => `${spelled(cause)} +${cycles}`).join(", ");
+  const cells = !stages
+    ? []
+    : STAGES.flatMap(([name, letter], order) => {
+        const cycles = order + 1 < STAGES.length ? stages[STAGES[order + 1][0]] - stages[name] : 1;
+        return [
+          span(`cell ${name}`, letter),
+          cycles > 1 && styled(span(`cell held ${name}`), { "--cycles": cycles - 1 }),
+        ];
+      });
+  const lost = Object.entries(stalls)
+    .map(([cause, cycles]) => `${spelled(cause)} +${cycles}`)
+    .join(", ");
   const row = div(
     number === position ? "passage current" : "passage",
     span("instruction", span("faint", hex(address)), coloured(text, "assembly")),
@@ -83,9 +96,17 @@ export async function pipelinePane() {
     const shown = [...steps.slice(first, first + WINDOW).keys()].map((offset) => first + offset);
     const [start, end] = [steps[first].stages?.fetch ?? 0, steps[shown[shown.length - 1]].stages?.write_back ?? 0];
     const ticks = Array.from({ length: Math.min(end + 1 - start, MOST_TICKS) }, (_, offset) =>
-      span("cell", (start + offset) % 5 === 0 && String(start + offset)));
+      span("cell", (start + offset) % 5 === 0 && String(start + offset)),
+    );
     const ruler = div("passage ruler", span("instruction", "cycle"), ticks);
-    fill(chart, div("", ruler, shown.map((number) => drawPassage(number, start))));
+    fill(
+      chart,
+      div(
+        "",
+        ruler,
+        shown.map((number) => drawPassage(number, start)),
+      ),
+    );
     chart.querySelector(".current .write_back")?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
   onMove(update);
@@ -93,5 +114,10 @@ export async function pipelinePane() {
   chart.ariaLabel = "Pipeline diagram";
   const keys = STAGES.map(([name, letter]) => span("", span(`cell ${name}`, letter), spelled(name)));
   const legend = div("legend", keys, span("", span("cell held decode"), "held in the stage"));
-  return { title: span("", "pipeline"), controls: controls(), body: div("pipeline", totals(), chart, legend), follow: update };
+  return {
+    title: span("", "pipeline"),
+    controls: controls(),
+    body: div("pipeline", totals(), chart, legend),
+    follow: update,
+  };
 }

@@ -5,9 +5,16 @@
 
 import { index, load } from "#data";
 import { button, clamp, element, grouped, span } from "#dom";
-import { select } from "#selection";
+import { select, selected } from "#selection";
 
-/** @typedef {{ name: string, top: number, since: number, call: Step | null }} Frame `top` is the stack pointer before the call */
+/**
+ * @typedef {object} Frame
+ * @property {string} name
+ * @property {number} top the stack pointer before the call
+ * @property {number} since the number of the step that made it
+ * @property {Step | null} call
+ */
+
 /** @typedef {{ size: number, value: string, step: number }} Slot what a step stored */
 
 /** @type {Step[]} */
@@ -26,7 +33,12 @@ export const onMove = (listener) => listeners.push(listener);
 export async function open() {
   if (steps.length || index.steps === null) return;
   steps = await load(index.steps);
-  moveTo(Math.max(0, steps.findIndex((step) => step.place)));
+  moveTo(
+    Math.max(
+      0,
+      steps.findIndex((step) => step.place),
+    ),
+  );
 }
 
 /** The registers, stores and calls after the steps that have run. */
@@ -53,7 +65,8 @@ export function state() {
       slots.set(address, { size, value, step: number });
     }
     const next = steps[number + 1];
-    if (step.flow === "call") frames.push({ name: "?", top: before, since: number, call: step });
+    if (step.flow === "call")
+      frames.push({ name: step.text.split(/\s+/).at(-1) ?? "", top: before, since: number, call: step });
     if (step.flow === "return" && frames.length > 1) frames.pop();
     // `longjmp` leaves several calls at once, and a program may start with no stack.
     while (step.flow === "return" && frames.length > 1 && frames[frames.length - 1].top < pointer()) frames.pop();
@@ -70,21 +83,31 @@ export function moveTo(next) {
   const { address, text, bits, place: own } = steps[Math.min(position, steps.length - 1)];
   // Within the C library, the call that led there stays lit.
   const place = own ?? state().frames.findLast((frame) => frame.call?.place)?.call?.place;
-  select({ places: place ? [place] : [], address: address - index.bias, line: { text, bits } }, null);
+  // A machine that gives no bits gives no column either.
+  const width = bits ? 1 : Infinity;
+  select({ places: place ? [place] : [], width, address: address - index.bias, line: { text, bits } }, null);
   for (const listener of listeners) listener();
 }
+
+/** @param {number} number */
+const lineOf = (number) => steps[number]?.place?.slice(0, 2).join();
 
 /**
  * Moves to the first step of the next source line, or of the last one.
  * @param {1 | -1} direction
  */
 export function moveByLine(direction) {
-  /** @type {(number: number) => string | undefined} */
-  const lineOf = (number) => steps[number]?.place?.slice(0, 2).join();
   let next = position + direction;
   while (steps[next] && (!lineOf(next) || lineOf(next) === lineOf(position))) next += direction;
   while (direction < 0 && next > 0 && lineOf(next - 1) === lineOf(next)) next -= 1;
   moveTo(next);
+}
+
+/** Moves to the next time that the run comes to the selected line, or else to the first. */
+export function moveToSelection() {
+  const line = selected?.places[0]?.slice(0, 2).join();
+  const arrivals = [...steps.keys()].filter((number) => lineOf(number) === line && lineOf(number - 1) !== line);
+  if (line && arrivals.length) moveTo(arrivals.find((number) => number > position) ?? arrivals[0]);
 }
 
 /** The buttons and slider that move through the recording. */
@@ -103,6 +126,7 @@ export function controls() {
     button("‹", "Back one instruction (,)", () => moveTo(position - 1)),
     button("›", "Forward one instruction (.)", () => moveTo(position + 1)),
     button("»", "Forward one line (>)", () => moveByLine(1)),
+    button("⇥", "Run to the selected line (R)", moveToSelection),
     slider,
     label,
   ];

@@ -16,11 +16,14 @@ const stage = (name, ...children) => [element("dt", "", name), element("dd", "",
 async function drawDetail({ address, type, symbol, value, before, after, working }) {
   const placeholders = before.split(" ");
   /** @param {string} words */
-  const drawWords = (words) => Promise.all(words.split(" ").map(async (word, number) => {
-    // Only code has origins or arithmetic; a pointer in data may look like an instruction by chance.
-    const fields = !/_(32|64|ADD\d|SUB\d|SET\d)/.test(type) && (await drawBits(word, placeholders[number]));
-    return div("word", span("bits", word), fields);
-  }));
+  const drawWords = (words) =>
+    Promise.all(
+      words.split(" ").map(async (word, number) => {
+        // Only code has origins or arithmetic; a pointer in data may look like an instruction by chance.
+        const fields = !/_(32|64|ADD\d|SUB\d|SET\d)/.test(type) && (await drawBits(word, placeholders[number]));
+        return div("word", span("bits", word), fields);
+      }),
+    );
   return [
     element("h3", "", type, span("faint", ` at ${hex(address)}`)),
     element(
@@ -46,7 +49,11 @@ export async function relocationsPane(blob) {
   const rows = new Rows((number) => {
     const { address, type, symbol, before, after } = all[number];
     const cells = [span("faint", hex(address)), span("directive", type), span("label", symbol)];
-    const row = div(`row relocation ${number === current ? "current" : ""}`, cells, span("bits", `${before} → ${after}`));
+    const row = div(
+      `row relocation ${number === current ? "current" : ""}`,
+      cells,
+      span("bits", `${before} → ${after}`),
+    );
     row.addEventListener("click", () => choose(number));
     return linked(row, linkOf(all[number]));
   });

@@ -20,12 +20,13 @@ function readable(digits) {
 /** @type {(name: string, digits: string) => string} */
 const registerValue = (name, digits) => (/^%?([er]?sp|pc)$/.test(name) ? hex(Number(digits)) : readable(digits));
 
+/** A machine may list every register at every step, not only those that the step writes. */
+const listsAll = () => !index.outcome.first_registers;
+
 /** @param {number} number */
 function effects(number) {
   const [{ registers, memory }, before] = [steps[number], steps[number - 1]?.registers ?? {}];
-  // A machine may list every register at every step, not only those that change.
-  const isComplete = Object.keys(registers).length > 8;
-  const isNew = (/** @type {string} */ name) => !isComplete || registers[name] !== (before[name] ?? "0x0");
+  const isNew = (/** @type {string} */ name) => !listsAll() || registers[name] !== (before[name] ?? "0x0");
   const names = Object.keys(registers).filter((name) => name !== "pc" && isNew(name));
   const stores = memory.map((store) => `[${hex(store.address)}] = ${readable(store.new)}`);
   return [...names.map((name) => `${name} = ${registerValue(name, registers[name])}`), ...stores].join(", ");
@@ -38,8 +39,13 @@ function drawStep(number) {
   const isWholeRun = steps.length >= (index.outcome.instructions ?? 0);
   const ending = index.outcome.problem ?? `the program ends with status ${index.outcome.exit_code}`;
   const row = step
-    ? div(className, span("name", step.function ?? ""), span("faint", hex(step.address)), coloured(step.text, "assembly"),
-      span("faint", number < position && effects(number)))
+    ? div(
+        className,
+        span("name", step.function ?? ""),
+        span("faint", hex(step.address)),
+        coloured(step.text, "assembly"),
+        span("faint", number < position && effects(number)),
+      )
     : div(className, span("faint ending", isWholeRun ? ending : "the recording ends here; --steps keeps more"));
   row.onclick = () => moveTo(number);
   return row;
@@ -52,7 +58,8 @@ function drawFrames({ frames, slots, pointer }) {
     const inner = shown[number + 1];
     const bottom = Math.min(top, inner?.top ?? pointer);
     // What an earlier call left there means nothing to this one.
-    const own = addresses.filter((address) => bottom <= address && address < top)
+    const own = addresses
+      .filter((address) => bottom <= address && address < top)
       .flatMap((address) => ({ address, .../** @type {import("#recording").Slot} */ (slots.get(address)) }))
       .filter((slot) => slot.step >= since);
     const rows = own.slice(0, MOST_SLOTS).map(({ address, value, step }) => {
@@ -74,12 +81,15 @@ export async function stepperPane() {
   const [rows, registerList, frameList] = [new Rows(drawStep), div("registers code"), div("frames code")];
   function update() {
     const now = state();
-    fill(registerList, Object.entries(now.registers).map(([name, digits]) => {
-      const style = now.changed.includes(name) && name !== "pc" ? "changed" : BigInt(digits) ? "" : "zero";
-      const drawn = div(style, span("register", name), span("", registerValue(name, digits)));
-      drawn.title = digits;
-      return drawn;
-    }));
+    fill(
+      registerList,
+      Object.entries(now.registers).map(([name, digits]) => {
+        const style = now.changed.includes(name) && name !== "pc" ? "changed" : BigInt(digits) ? "" : "zero";
+        const drawn = div(style, span("register", name), span("", registerValue(name, digits)));
+        drawn.title = digits;
+        return drawn;
+      }),
+    );
     fill(frameList, drawFrames(now));
     rows.reveal(position);
   }

@@ -2,7 +2,7 @@
 
 import { commentStates, languageOf } from "#colour";
 import { files, forms, load } from "#data";
-import { clamp, menu, offer, onListKeys, span, styled } from "#dom";
+import { clamp, grouped, menu, offer, onListKeys, span, styled } from "#dom";
 import { heat, madeLine, sourceLine } from "#lines";
 import { Rows } from "#rows";
 import { search, searchFiles, selected, selectElement } from "#selection";
@@ -56,7 +56,10 @@ export function textPane(sheet) {
     [sheet, cursor] = [next, -1];
     title.textContent = rows.element.ariaLabel = sheet.kind;
     chooser.selectedIndex = family.indexOf(sheet);
-    styled(rows.element, { "--digits": String(rowCount()).length });
+    styled(rows.element, {
+      "--digits": String(rowCount()).length,
+      "--count-digits": clamp(grouped(sheet.listing.hottest ?? 0).length, 3, 6),
+    });
     rows.reset(rowCount());
   }
 
@@ -95,7 +98,11 @@ export function textPane(sheet) {
     selectElement(parts[clamp(from + distance, 0, parts.length - 1)]);
   });
 
-  offer(chooser, family.map((member) => member.label), 0);
+  offer(
+    chooser,
+    family.map((member) => member.label),
+    0,
+  );
   chooser.disabled = family.length < 2;
   show(sheet);
   return { title, controls: [chooser], body: rows.element, follow, copy: () => textPane(sheet) };

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 
-/// Higher levels take twice as long, and save a few percent.
+/// A quick level: a large program has over a hundred megabytes to compress.
 const COMPRESSION_LEVEL: u8 = 3;
 
 /// The number of a value in the payload.

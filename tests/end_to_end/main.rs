@@ -8,6 +8,7 @@ mod csmith;
 mod damaged_pipelines;
 mod debugging;
 mod dynamic;
+mod explorer;
 mod external;
 mod manual;
 mod optimisations;

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::instruction::{Instruction, REGISTERS};
+use crate::instruction::{Code, Instruction, REGISTERS};
 use crate::outcome::{Outcome, describe};
 use crate::pipe::{Passage, Pipe};
 use crate::process::Process;
@@ -216,11 +216,17 @@ impl Run<'_> {
         let hex = |number: u64| format!("{number:#x}");
         let stored = effects.stored.map(|stored| json!({ "address": stored.address, "old": hex(stored.old), "new": hex(stored.new) }));
         let (file, line) = self.place(address).unzip();
+        let flow = match instruction.map(|instruction| instruction.code) {
+            Some(Code::Call) => Some("call"),
+            Some(Code::Return) => Some("return"),
+            _ => None,
+        };
         self.recorded.push(json!({
             "address": address,
             "text": text_of(instruction),
             "file": file,
             "line": line,
+            "flow": flow,
             "registers": Json::from_iter(registers.map(|(name, value)| (name, hex(value)))),
             "memory": Json::from_iter(stored),
             "stages": passage,

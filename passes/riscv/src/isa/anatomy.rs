@@ -106,6 +106,14 @@ pub fn bit_fields(word: u32, xlen: Xlen) -> Vec<BitField> {
         (Role::Immediate(lower), Role::Immediate(higher)) => lower + 1 == higher,
         (lower, higher) => lower == higher,
     });
+    let pieces = runs
+        .clone()
+        .filter(|run| matches!(run[0], Role::Immediate(_)));
+    let widest = pieces.map(<[Role]>::len).max().unwrap_or(0);
+    let mut immediate = Some(match decoded.op.row().fields.contains(&Field::Upper) {
+        true => format!("imm = {:#x}", decoded.imm),
+        false => format!("imm = {}", decoded.imm),
+    });
     let fields = runs.rev().map(|run| {
         let width = run.len() as u32;
         let (name, meaning) = match run[0] {
@@ -113,11 +121,19 @@ pub fn bit_fields(word: u32, xlen: Xlen) -> Vec<BitField> {
             Role::Fixed("funct7") if width < 7 => ("funct".into(), String::new()),
             Role::Fixed(name) => (name.into(), String::new()),
             Role::Operand(index) => describe_operand(index, decoded),
-            Role::Immediate(low) if width == 1 => (format!("imm[{low}]"), decoded.imm.to_string()),
-            Role::Immediate(low) => (
-                format!("imm[{}:{low}]", low + width - 1),
-                decoded.imm.to_string(),
-            ),
+            Role::Immediate(low) => {
+                let name = match width {
+                    1 => format!("imm[{low}]"),
+                    _ => format!("imm[{}:{low}]", low + width - 1),
+                };
+                // The value is that of all the pieces together, so it is given once.
+                (
+                    name,
+                    immediate
+                        .take_if(|_| run.len() == widest)
+                        .unwrap_or_default(),
+                )
+            }
         };
         BitField {
             name,
@@ -126,4 +142,39 @@ pub fn bit_fields(word: u32, xlen: Xlen) -> Vec<BitField> {
         }
     });
     fields.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Reads the immediate back from the fields by their names alone, as a student would.
+    #[test]
+    fn fields_cover_each_instruction_and_spell_its_immediate() {
+        let scattered = (0..1u32 << 16).map(|number| number.wrapping_mul(0x9e37_79b9) | 3);
+        let mut checked = 0;
+        for word in (0..1 << 16).filter(|half| half & 3 != 3).chain(scattered) {
+            let Some(decoded) = decode(word, Xlen::Rv64) else {
+                continue;
+            };
+            let (mut position, mut value, mut mask) = (8 * u32::from(decoded.length), 0, 0);
+            for BitField { name, width, .. } in bit_fields(word, Xlen::Rv64) {
+                position -= width;
+                if let Some(range) = name.strip_prefix("imm[") {
+                    let low = range.trim_end_matches(']').rsplit(':').next().unwrap();
+                    let (low, ones) = (low.parse::<u32>().unwrap(), (1 << width) - 1);
+                    value |= (word >> position & ones) << low;
+                    mask |= ones << low;
+                }
+            }
+            assert_eq!(
+                (position, value),
+                (0, decoded.imm as u32 & mask),
+                "{word:#x}"
+            );
+            assert!(decoded.imm == 0 || value != 0, "{word:#x}");
+            checked += 1;
+        }
+        assert!(checked > 50_000);
+    }
 }

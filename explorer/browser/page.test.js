@@ -1,0 +1,193 @@
+// Uses pages in headless Chromium, as a student would. `cargo build` must have run.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { after, test } from "node:test";
+import { pathToFileURL } from "node:url";
+
+import { chromium } from "playwright-core";
+
+const root = path.resolve(import.meta.dirname, "../..");
+const callpipe = process.env.CALLPIPE ?? path.join(root, "target/debug/callpipe");
+const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
+const browser = await chromium.launch({ executablePath });
+const folder = fs.mkdtempSync(path.join(os.tmpdir(), "explorer-"));
+const SUM = { "sum.c": fs.readFileSync(path.join(import.meta.dirname, "sum.c")) };
+
+after(async () => {
+  await browser.close();
+  fs.rmSync(folder, { recursive: true });
+});
+
+/** Opens the page of these files. The test fails if a script does, or if the page asks for anything. */
+async function explore(context, pipeline, files, ...options) {
+  for (const [name, contents] of Object.entries(files)) {
+    fs.mkdirSync(path.dirname(path.join(folder, name)), { recursive: true });
+    fs.writeFileSync(path.join(folder, name), contents);
+  }
+  const words = ["explore", pipeline, ...Object.keys(files), "-o", "page.html", ...options];
+  execFileSync(callpipe, words, { cwd: folder, stdio: "pipe" });
+  const address = pathToFileURL(path.join(folder, "page.html")).href;
+  const page = await browser.newPage({ viewport: { width: 1600, height: 1000 } });
+  const problems = [];
+  page.on("pageerror", (error) => problems.push(error.message));
+  page.on("console", (message) => problems.push(message.text()));
+  page.on("request", (request) => request.url() === address || problems.push(request.url()));
+  context.after(async () => {
+    await page.close();
+    assert.deepEqual(problems, []);
+  });
+  await page.goto(address);
+  await page.locator(".row").first().waitFor();
+  return page;
+}
+
+const pane = (page, title) => page.locator(".pane:visible", { has: page.locator(`h2 :text-is("${title}")`) });
+const line = (page, title, text) => pane(page, title).locator(".row", { hasText: text });
+const view = (page, name) => page.locator("#views button", { hasText: name }).click();
+const toggle = (page, kind) => page.getByLabel(`Show or hide ${kind}`, { exact: true }).click();
+
+/** Waits until the texts of what `locator` finds, joined by bars, match. */
+async function shows(locator, pattern) {
+  let text;
+  for (const deadline = Date.now() + 20_000; Date.now() < deadline; await locator.page().waitForTimeout(20)) {
+    text = (await locator.allTextContents()).join("|").replace(/\s+/g, " ");
+    if (pattern.test(text)) return;
+  }
+  assert.match(text, pattern);
+}
+
+const lit = (page, title) => pane(page, title).locator(".row.counterpart .text, .part.counterpart");
+
+test("a line, a token and an instruction light up their counterparts", async (context) => {
+  const page = await explore(context, "fast", SUM);
+  await line(page, "c-source", "a[i] & 1").locator(".gutter").click();
+  await shows(lit(page, "ir"), /load i32.*= and .*branch [^|]*$/);
+  await shows(lit(page, "assembly"), /lw .*andi .*beqz [^|]*$/);
+  await shows(pane(page, "assembly").locator(".counterpart .count"), /^(8\|)+8$/);
+
+  for (const kind of ["ir", "tokens", "ast", "executable"]) await toggle(page, kind);
+  await line(page, "c-source", "a[i] & 1").getByText("&").click();
+  await shows(lit(page, "tokens"), /^sum.c:15:18 punctuator &$/);
+  await shows(lit(page, "ast"), /^ binary &$/);
+  await shows(lit(page, "executable"), /andi a5, a5, 1/);
+
+  // The product comes of a macro, so it lights up both the use and the definition.
+  await line(page, "assembly", "mulw").locator(".gutter").click();
+  await shows(lit(page, "c-source"), /^\*\|SQUARE$/);
+  await shows(page.locator("#inspector .field .name"), /^funct7\|rs2\|rs1\|funct3\|rd\|opcode$/);
+  await shows(page.locator("#inspector"), /ran 5 times.*0000001.*0111011/);
+});
+
+test("the keyboard selects lines and tokens", async (context) => {
+  const page = await explore(context, "fast", SUM);
+  await pane(page, "c-source").locator(".rows").focus();
+  for (let row = 0; row < 8; row++) await page.keyboard.press("ArrowDown");
+  await shows(lit(page, "c-source"), /^ return n < 2/);
+  for (let token = 0; token < 3; token++) await page.keyboard.press("ArrowRight");
+  await shows(lit(page, "ir"), /slt %n, 2/);
+  await page.keyboard.press("Escape");
+  await shows(lit(page, "ir"), /^$/);
+});
+
+test("the run steps forwards and backwards", async (context) => {
+  const page = await explore(context, "fast", SUM);
+  await view(page, "Run");
+  const [frames, registers] = [page.locator(".frame-name .name"), page.locator(".registers div")];
+  await shows(frames, /^main\|/);
+  const atMain = await registers.allTextContents();
+  await page.keyboard.press(".");
+  await shows(page.locator(".registers .changed .register"), /^sp$/);
+  await page.keyboard.press(".");
+  await shows(page.locator(".slot.changed .register"), /^ra$/);
+  await page.keyboard.press(",");
+  await page.keyboard.press(",");
+  assert.deepEqual(await registers.allTextContents(), atMain);
+
+  await line(page, "c-source", "return total").locator(".gutter").click();
+  await page.keyboard.press("r");
+  await shows(frames, /^sum_odd\|main\|/);
+  // 9 + 1 + 1 + 25 + 81
+  await shows(registers, /\|s\d117\|/);
+  for (let count = 0; count < 6; count++) await page.keyboard.press(">");
+  await shows(frames, /^fib\|fib\|.*main\|/);
+
+  await view(page, "Pipeline");
+  await line(page, "c-source", "a[i] & 1").locator(".gutter").click();
+  await page.keyboard.press("r");
+  await shows(page.locator(".passage", { hasText: "andi" }).first(), /FDXMWload-use \+1$/);
+});
+
+test("passes, control flow, relocations and memory are drawn", async (context) => {
+  const page = await explore(context, "full", SUM);
+  await view(page, "Passes");
+  await page.locator(".pass", { has: page.getByText("inline", { exact: true }) }).click();
+  await shows(page.locator(".remark"), /sum.c:22 [^|]*sum_odd/);
+  await shows(page.locator(".minus .text"), /call @sum_odd/);
+  assert.ok(await page.locator(".pass.idle:not(:visible)").count());
+
+  await view(page, "Control flow");
+  await page.getByLabel("Function", { exact: true }).last().selectOption("sum_odd");
+  await pane(page, "control flow").getByLabel("File and form").selectOption("ir: after lower");
+  await shows(page.locator(".block .row:first-child"), /sum_odd.*\|b1:\|b2:\|b3:\|b4:\|b5:$/);
+  assert.equal(await page.locator(".edge").count(), 7);
+
+  await view(page, "Relocations");
+  await page.getByLabel("Relocations", { exact: true }).press("End");
+  await page.locator(".relocation", { hasText: /HI20\.L\.str/ }).click();
+  await shows(page.locator(".working dt"), /^placeholder\|symbol\|%lo\|%hi\|sum\|patched$/);
+  const address = /is at (0x\w+)/.exec(await page.locator(".working").innerText())[1];
+  const upper = ((Number(address) + 0x800) & ~0xfff).toString(16);
+  await shows(page.locator(".working dd"), new RegExp(`0x${upper} [-+] 0x\\w+ = ${address}\\|.*imm = 0x${upper}`));
+
+  await view(page, "Memory");
+  await shows(page.locator(".runs .box-name"), /^sum.c\|the C library\|.text\|.*\|text r-x$/);
+  await shows(page.locator(".first-stack"), /argc1.*argv\[0\]/);
+});
+
+test("what a user wrote stays text", async (context) => {
+  const markup = `</script></title><img src=x onerror="console.log(1)">&amp;@@payload@@<!--`;
+  const source = `\ufeff/* ${markup} */\r\nint puts(const char *);\r\nint main(void) { /* é😀 */ puts(${JSON.stringify(markup)}); }`;
+  const gbk = Buffer.from([0x2f, 0x2f, 0xd6, 0xd0]);
+  const name = `${markup}.c`;
+  const page = await explore(context, "fast", { [name]: Buffer.concat([Buffer.from(source), gbk]) }, "--", markup);
+  assert.equal(await page.title(), `${name} · fast`);
+  assert.equal(await pane(page, "c-source").locator(".text").first().textContent(), `/* ${markup} */`);
+  await line(page, "ir", "call @puts").locator(".gutter").click();
+  await shows(lit(page, "c-source"), /^(puts|\()$/);
+  for (const kind of ["pp-tokens", "tokens", "typed-ast", "executable", "process", "outcome"]) await toggle(page, kind);
+  await shows(pane(page, "outcome"), /\| <\/script><\/title><img/);
+  for (const tab of await page.locator("#views button").all()) await tab.click();
+  await page.locator(".passage").first().waitFor();
+  assert.equal(await page.locator("img").count(), 0);
+});
+
+test("panes follow the selection into another file, and a crash gives a page", async (context) => {
+  const page = await explore(context, "fast", {
+    "main.c": "int peek(int *);\nint main(void) { return peek(0); }\n",
+    "peek.s": "\t.globl peek\npeek:\n\tlw a0, 0(a0)\n\tret\n",
+  });
+  await shows(page.locator(".problem"), /segmentation fault/);
+  await toggle(page, "outcome");
+  await line(page, "outcome", "`peek`").click();
+  await shows(pane(page, "asm-source").locator(".neighbour .text"), /^ lw a0, 0\(a0\)$/);
+  await shows(lit(page, "assembly"), /^ lw a0, 0\(a0\)$/);
+});
+
+test("a machine from another crate gets panes, counts and steps", async (context) => {
+  const program = "irmovq $256, %rsp\ncall seven\nhalt\nseven:\nirmovq $7, %rax\nret\n";
+  const page = await explore(context, "y86", { "seven.ys": program });
+  await shows(pane(page, "y86-source").locator(".count"), /^1\|1\|1\|\|1\|1$/);
+  await line(page, "y86-source", "$7").locator(".gutter").click();
+  await shows(lit(page, "y86-listing"), /30f00700000000000000/);
+  await view(page, "Run");
+  await shows(page.locator(".position:visible"), /^0 of 5$/);
+  for (let count = 0; count < 3; count++) await page.keyboard.press(".");
+  await shows(page.locator(".registers .changed"), /rax7$/);
+  await shows(page.locator(".slot"), /^0xf8return19$/);
+  await view(page, "Pipeline");
+  await shows(page.locator(".passage.current"), /ret ?FDXMW/);
+});
