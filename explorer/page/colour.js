@@ -63,6 +63,8 @@ const LANGUAGES = {
     ["heading", /^[a-z][a-z ]*?(?= [.\w/-]*[.(]| 0x|$)/],
     ["faint", /(?<=^ {4})[\da-f]{4,}(?= )/],
     ["bits", /(?<=^ {4}[\da-f]{4,16} {3})(?:[\da-f]{4,}(?= )|(?:[\da-f]{2} )+)/],
+    ["bits", /(?<=^0x\w{1,16}: )[\da-f]+/],
+    ["keyword", /(?<=^0x\w{1,16} {2}|[|:]\s{2,16})[a-z]\w*(?![\w:])/],
     ["directive", /(?:\^ )?R_[A-Z\d_]+|(?<= )\.[a-z][\w.]*/],
     ["keyword", /(?<=^ {4}[\da-f]{4,16} {3}(?:[\da-f]{4,20} {1,8})?)[a-z][\w.]*/],
     ["label", /(?<=^ {2})[\w.$]+:$/],
@@ -86,7 +88,7 @@ export function languageOf(kind) {
   if (kind === "c-source" || kind === "pp-tokens") return "c";
   if (kind === "tokens") return "tokens";
   if (kind.endsWith("ast")) return "tree";
-  if (/\bir$/.test(kind)) return "ir";
+  if (/\bir$/.test(kind) || kind === "source") return "ir";
   return kind === "assembly" || kind.endsWith("source") ? "assembly" : "listing";
 }
 

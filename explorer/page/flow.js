@@ -4,7 +4,10 @@ import { forms, load } from "#data";
 import { button, clamp, div, fill, menu, offer, onListKeys, shape, span, styled } from "#dom";
 import { layOut } from "#layers";
 import { madeLine } from "#lines";
+import { ROW_PIXELS } from "#rows";
 import { searchFiles, selected, selectElement } from "#selection";
+
+const [MOST_COLUMNS, PADDING, BORDERS] = [80, 26, 2];
 
 /** The forms that have functions made of blocks. */
 export const flowForms = forms.filter((form) => form.listing.chunks.some((chunk) => chunk.function !== null));
@@ -31,6 +34,24 @@ function blocksOf(lines, kind) {
     return [...names].flatMap((name) => numbers.get(name) ?? []);
   });
   return { blocks, successors };
+}
+
+/** @param {Line} line */
+const trimmed = (line) => line.text.replace(/^ {2}| \{$/, "");
+
+/**
+ * The size of each block in pixels. It is worked out, so that the browser need lay out only the blocks in sight.
+ * @param {Line[][]} blocks
+ * @param {HTMLElement} parent
+ */
+function sizesOf(blocks, parent) {
+  const sample = parent.appendChild(span("", "0".repeat(MOST_COLUMNS)));
+  const letter = sample.offsetWidth / MOST_COLUMNS;
+  sample.remove();
+  return blocks.map((block) => {
+    const columns = block.reduce((most, line) => Math.max(most, trimmed(line).length), 0);
+    return { width: Math.min(columns, MOST_COLUMNS) * letter + PADDING, height: block.length * ROW_PIXELS + BORDERS };
+  });
 }
 
 /** @param {string} style */
@@ -78,19 +99,17 @@ export function flowPane(sheet) {
     if (shown !== sheet.listing.chunks[chunk]) return;
 
     const drawLine = (/** @type {Line} */ line) =>
-      madeLine({ ...line, text: line.text.replace(/^ {2}| \{$/, "") }, { language: "ir", owner: shown.function });
+      madeLine({ ...line, text: trimmed(line) }, { language: "ir", owner: shown.function });
     const drawn = blocks.map((block) => div("block", block.map(drawLine)));
-    setZoom(1);
-    fill(canvas, drawn);
-    const sizes = drawn.map((block) => ({ width: block.offsetWidth, height: block.offsetHeight }));
+    const sizes = sizesOf(blocks, body);
     const { boxes, paths, width, height } = layOut(sizes, successors);
-    boxes.forEach((box, block) => styled(drawn[block], { left: box.x - box.width / 2, top: box.y }));
+    boxes.forEach((box, block) => styled(drawn[block], { left: box.x - box.width / 2, top: box.y, ...sizes[block] }));
     const edges = paths.map(({ path, from, choice }) => {
       const isBranch = successors[from].length === 2 && !blocks[from].at(-1)?.text.startsWith("    ");
       const style = isBranch ? ["taken", "not-taken"][choice] : "plain";
       return shape("path", { d: path, class: `edge ${style}`, "marker-end": `url(#head-${style})` });
     });
-    canvas.prepend(fill(shape("svg", { width, height }), ["taken", "not-taken", "plain"].map(arrowHead), edges));
+    fill(canvas, fill(shape("svg", { width, height }), ["taken", "not-taken", "plain"].map(arrowHead), edges), drawn);
     styled(canvas, { width, height });
     // Smaller text than this cannot be read, so a larger graph scrolls.
     setZoom(clamp(Math.min(body.clientWidth / width, body.clientHeight / height), 0.75, 1));

@@ -21,6 +21,19 @@ function columns() {
 
 export const columnOf = columns();
 
+/** The lane of each kind. The longest chain goes along the top, and each other runs below until it joins. */
+function lanes() {
+  /** @type {Map<string, number>} */
+  const all = new Map();
+  for (const start of kinds.toSorted((first, second) => Number(columnOf.get(first)) - Number(columnOf.get(second)))) {
+    const lane = start === "source" || all.size === Number(all.has("source")) ? 0 : Math.max(...all.values()) + 1;
+    for (let kind = start; kind && !all.has(kind); kind = index.edges.find((edge) => edge.from === kind)?.to ?? "") {
+      all.set(kind, lane);
+    }
+  }
+  return all;
+}
+
 /** @param {string} kind */
 function caption(kind) {
   const maker = index.edges.find((edge) => edge.to === kind)?.pass ?? "input";
@@ -34,14 +47,16 @@ function caption(kind) {
  * @param {(kind: string) => void} toggle
  */
 export function drawGraph(toggle) {
-  const graph = byId("graph");
+  const [graph, laneOf] = [byId("graph"), lanes()];
   const nodes = new Map(
     kinds.map((kind) => {
       const node = button([span("kind", kind), span("maker", caption(kind))], `Show or hide ${kind}`, () =>
         toggle(kind),
       );
-      const lane = kinds.filter((other) => columnOf.get(other) === columnOf.get(kind)).indexOf(kind);
-      return [kind, styled(node, { "grid-area": `${lane + 1} / ${Number(columnOf.get(kind)) + 1}` })];
+      return [
+        kind,
+        styled(node, { "grid-area": `${Number(laneOf.get(kind)) + 1} / ${Number(columnOf.get(kind)) + 1}` }),
+      ];
     }),
   );
   const arrows = shape("svg", {});

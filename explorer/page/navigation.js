@@ -8,7 +8,7 @@ import { memoryPane } from "#memory";
 import { passesPane } from "#passes";
 import { pipelinePane } from "#pipeline";
 import { relocationsPane } from "#relocations";
-import { onSelect } from "#selection";
+import { onSelect, repaint } from "#selection";
 import { stepperPane } from "#stepper";
 import { textPane } from "#text";
 
@@ -140,6 +140,7 @@ function toggle(kind) {
 export async function showView(next) {
   view = next;
   for (const { row, tab } of views) [row.hidden, tab.ariaPressed] = [row !== next.row, String(tab === next.tab)];
+  repaint();
   // A view's panes are made when it is first shown, and then stay as the user leaves them.
   for (const [width, make] of next.recipes.splice(0)) next.row.append(framed(await make(), width));
   await followAll(null);

@@ -3,7 +3,7 @@
 import { index } from "#data";
 import { counted, div, fill, grouped, hex, onListKeys, span, styled } from "#dom";
 import { coloured } from "#lines";
-import { controls, moveTo, onMove, open, position, steps } from "#recording";
+import { controls, moveTo, open, position, steps } from "#recording";
 
 const STAGES = /** @type {const} */ ([
   ["fetch", "F"],
@@ -48,9 +48,10 @@ function totals() {
   }
   const recorded = Number(steps.at(-1)?.stages?.write_back) + 1 - Number(steps[0].stages?.fetch);
   const { instructions, cycles, timing } = index.outcome;
-  const isTimed = cycles && instructions && instructions > steps.length;
+  const isTimed = cycles && instructions;
+  const isAllRecorded = instructions === steps.length;
   return [
-    drawTotals("Recorded steps", steps.length, recorded, stalls),
+    isTimed && isAllRecorded ? null : drawTotals("Recorded steps", steps.length, recorded, stalls),
     isTimed ? drawTotals("Whole run", instructions, cycles, timing?.stalls ?? {}) : null,
   ];
 }
@@ -109,7 +110,6 @@ export async function pipelinePane() {
     );
     chart.querySelector(".current .write_back")?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
-  onMove(update);
   onListKeys(chart, (distance) => moveTo(position + distance));
   chart.ariaLabel = "Pipeline diagram";
   const keys = STAGES.map(([name, letter]) => span("", span(`cell ${name}`, letter), spelled(name)));

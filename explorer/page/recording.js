@@ -5,7 +5,7 @@
 
 import { index, load } from "#data";
 import { button, clamp, element, grouped, span } from "#dom";
-import { select, selected } from "#selection";
+import { onSelect, select, selected } from "#selection";
 
 /**
  * @typedef {object} Frame
@@ -22,12 +22,6 @@ export let steps = [];
 
 /** How many steps have run. */
 export let position = 0;
-
-/** @type {(() => void)[]} */
-const listeners = [];
-
-/** @param {() => void} listener */
-export const onMove = (listener) => listeners.push(listener);
 
 /** Loads the steps, and starts at the first that is the program's own. */
 export async function open() {
@@ -77,7 +71,10 @@ export function state() {
   return { registers, changed, slots, frames, pointer: pointer() };
 }
 
-/** @param {number} next */
+/**
+ * Selects the step that runs next. Panes learn of the move as they do of any selection.
+ * @param {number} next
+ */
 export function moveTo(next) {
   position = clamp(next, 0, steps.length);
   const { address, text, bits, place: own } = steps[Math.min(position, steps.length - 1)];
@@ -86,7 +83,6 @@ export function moveTo(next) {
   // A machine that gives no bits gives no column either.
   const width = bits ? 1 : Infinity;
   select({ places: place ? [place] : [], width, address: address - index.bias, line: { text, bits } }, null);
-  for (const listener of listeners) listener();
 }
 
 /** @param {number} number */
@@ -119,7 +115,7 @@ export function controls() {
     slider.valueAsNumber = position;
     label.textContent = `${grouped(position)} of ${grouped(steps.length)}`;
   };
-  onMove(update);
+  onSelect(update);
   update();
   return [
     button("«", "Back one line (<)", () => moveByLine(-1)),

@@ -64,6 +64,7 @@ export async function relocationsPane(blob) {
     const drawn = await drawDetail(all[number]);
     if (number !== current) return;
     fill(detail, drawn);
+    rows.forget();
     rows.reveal(number);
   }
 

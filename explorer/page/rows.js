@@ -1,9 +1,10 @@
 // A list of any length, of which only the rows in sight are elements.
 
 import { div, fill, styled } from "#dom";
+import { repaint } from "#selection";
 
 /** As `--row` in the styles. */
-const ROW_PIXELS = 20;
+export const ROW_PIXELS = 20;
 
 /** Rows beyond each edge, so that slow scrolling shows no gap. */
 const SPARE_ROWS = 10;
@@ -15,8 +16,8 @@ export class Rows {
   #render;
   #count = 0;
   #drawings = 0;
-  /** The number of the first row that is drawn. */
-  #first = 0;
+  /** @type {Map<number, HTMLElement>} */
+  #drawn = new Map();
 
   /** @param {(row: number) => HTMLElement | Promise<HTMLElement>} render */
   constructor(render) {
@@ -28,6 +29,7 @@ export class Rows {
   /** @param {number} count */
   reset(count) {
     this.#count = count;
+    this.forget();
     styled(this.#sheet, { height: count * ROW_PIXELS });
     this.element.scrollTo(0, 0);
     this.draw();
@@ -41,17 +43,26 @@ export class Rows {
 
   /** @param {number} row */
   drawn(row) {
-    return this.#window.children[row - this.#first];
+    return this.#drawn.get(row);
+  }
+
+  /** Makes the next drawing render every row anew. */
+  forget() {
+    this.#drawn = new Map();
   }
 
   async draw() {
     const drawing = ++this.#drawings;
     const [top, bottom] = this.inSight;
     const [first, end] = [Math.max(0, top - SPARE_ROWS), Math.min(this.#count, bottom + SPARE_ROWS)];
-    const rows = await Promise.all(Array.from({ length: end - first }, (_, offset) => this.#render(first + offset)));
+    const numbers = Array.from({ length: end - first }, (_, offset) => first + offset);
+    if (numbers.length && numbers.every((row) => this.#drawn.has(row))) return;
+    const rows = await Promise.all(numbers.map((row) => this.#drawn.get(row) ?? this.#render(row)));
     if (drawing !== this.#drawings) return;
-    this.#first = first;
+    this.#drawn = new Map(rows.map((drawn, offset) => [first + offset, drawn]));
     styled(fill(this.#window, rows), { top: first * ROW_PIXELS });
+    // The selection may have changed while they were loaded.
+    repaint(this.#window);
   }
 
   /**

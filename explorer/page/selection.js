@@ -7,6 +7,9 @@ import { load } from "#data";
 
 export const [UNRELATED, NEIGHBOUR, COUNTERPART] = [0, 1, 2];
 
+/** How far `searchBelow` looks. */
+const NEAR_ROWS = 8;
+
 /** @type {Link | null} */
 export let selected = null;
 
@@ -25,7 +28,7 @@ export const onSelect = (listener) => listeners.push(listener);
  */
 export function select(link, source) {
   selected = link;
-  document.querySelectorAll(".link").forEach(paint);
+  repaint();
   for (const listener of listeners) listener(source);
 }
 
@@ -44,6 +47,11 @@ export function relation(link) {
     }
   }
   return best;
+}
+
+/** Lights up what is related to the selection, by default in the view that is shown. */
+export function repaint(parent = document.querySelector(".view:not([hidden])")) {
+  parent?.querySelectorAll(".link").forEach(paint);
 }
 
 /** @param {Element} target */
@@ -108,6 +116,24 @@ export async function search(sheet, isWanted = () => true) {
     }
   }
   return best.strength === UNRELATED ? null : best;
+}
+
+/**
+ * The first row of a form that comes from one of the lines just after the selected one. The line that opens a
+ * function may have no code of its own.
+ * @param {Sheet} sheet
+ */
+export async function searchBelow(sheet) {
+  const [file, row] = selected?.places[0] ?? [-1, 0];
+  /** @type {(ownFile: number, first: number, last?: number) => boolean} */
+  const isBelow = (ownFile, first, last = first) => ownFile === file && last > row && first <= row + NEAR_ROWS;
+  for (const [chunk, { reach, blob }] of sheet.listing.chunks.entries()) {
+    /** @type {Line[]} */
+    const lines = reach.some((stretch) => isBelow(...stretch)) ? await load(blob) : [];
+    const offset = lines.findIndex((line) => linkOf(line).places.some((place) => isBelow(place[0], place[1])));
+    if (offset >= 0) return { sheet, row: sheet.starts[chunk] + offset };
+  }
+  return null;
 }
 
 /**

@@ -3,7 +3,7 @@
 import { describePlace, index } from "#data";
 import { counted, div, element, fill, hex, onListKeys, span } from "#dom";
 import { coloured } from "#lines";
-import { controls, moveTo, onMove, open, position, state, steps } from "#recording";
+import { controls, moveTo, open, position, state, steps } from "#recording";
 import { Rows } from "#rows";
 
 const [MOST_FRAMES, MOST_SLOTS] = [40, 24];
@@ -91,9 +91,9 @@ export async function stepperPane() {
       }),
     );
     fill(frameList, drawFrames(now));
+    rows.forget();
     rows.reveal(position);
   }
-  onMove(update);
   onListKeys(rows.element, (distance) => moveTo(position + distance));
   rows.element.ariaLabel = "Steps";
   rows.reset(steps.length + 1);

@@ -5,7 +5,7 @@ import { files, forms, load } from "#data";
 import { clamp, grouped, menu, offer, onListKeys, span, styled } from "#dom";
 import { heat, madeLine, sourceLine } from "#lines";
 import { Rows } from "#rows";
-import { search, searchFiles, selected, selectElement } from "#selection";
+import { search, searchBelow, searchFiles, selected, selectElement } from "#selection";
 
 /** @type {WeakMap<Line[], boolean[]>} */
 const comments = new WeakMap();
@@ -42,14 +42,18 @@ export function textPane(sheet) {
   const rows = new Rows(async (row) => {
     const drawn = await drawRow(sheet, row);
     drawn.classList.toggle("cursor", row === cursor);
-    drawn.addEventListener("click", () => {
-      rows.drawn(cursor)?.classList.remove("cursor");
-      drawn.classList.add("cursor");
-      cursor = row;
-    });
+    drawn.addEventListener("click", () => moveCursor(row));
     return drawn;
   });
   const rowCount = () => sheet.starts[sheet.starts.length - 1];
+
+  /** @param {number} row */
+  function moveCursor(row) {
+    rows.drawn(cursor)?.classList.remove("cursor");
+    rows.drawn(row)?.classList.add("cursor");
+    cursor = row;
+    return rows.reveal(row);
+  }
 
   /** @param {Sheet} next */
   function show(next) {
@@ -70,6 +74,7 @@ export function textPane(sheet) {
     const [top, bottom] = rows.inSight;
     if (isNext) return (await search(sheet, (row) => row >= bottom)) ?? search(sheet);
     const best = await searchFiles(sheet, family);
+    if (!best && selected?.function && selected.width === Infinity) return searchBelow(sheet);
     const near = best?.sheet === sheet && !selected?.function && (await search(sheet, (row) => row >= top));
     return near && near.row < bottom && near.strength === best.strength ? near : best;
   }
@@ -78,14 +83,13 @@ export function textPane(sheet) {
     const [link, found] = [selected, await find(isNext)];
     if (!found || link !== selected) return;
     if (found.sheet !== sheet) show(found.sheet);
-    cursor = found.row;
-    await rows.reveal(cursor);
+    await moveCursor(found.row);
   }
 
   onListKeys(rows.element, async (distance) => {
-    const row = (cursor = clamp(cursor + distance, 0, rowCount() - 1));
-    await rows.reveal(row);
-    const drawn = row >= 0 && (await drawRow(sheet, row));
+    const row = clamp(cursor + distance, 0, rowCount() - 1);
+    await moveCursor(row);
+    const drawn = row < rowCount() && (await drawRow(sheet, row));
     if (drawn && row === cursor) selectElement(drawn, rows.element);
   });
   rows.element.addEventListener("keydown", (event) => {

@@ -140,7 +140,11 @@ impl<'a> Explorer<'a> {
                 continue;
             };
             let text = Text::of(&artifact, session);
-            let source = (text.bytes == input.file.bytes()).then(|| input.file.origin(0));
+            // What passes go on to change needs a pane of its own, even if it prints as it was saved.
+            let is_changed = |stage: &Stage| stage.keeps_kind() && stage.takes(artifact.kind());
+            let is_source =
+                text.bytes == input.file.bytes() && !plan.stages().iter().any(is_changed);
+            let source = is_source.then(|| input.file.origin(0));
             let mut branch = Branch {
                 input: Some(input.file.name().into()),
                 source: source.and_then(|start| Some(explorer.places.of(start)?[0])),
