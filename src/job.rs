@@ -113,6 +113,16 @@ pub struct Job {
     pub plan: Plan,
 }
 
+/// Refuses a plan that has nothing to work on.
+pub fn check_has_inputs(plan: &Plan) -> Result<()> {
+    match plan.output_count() {
+        0 => Err(Error::new(
+            "there are no input files, and the pipeline has no `inputs`",
+        )),
+        _ => Ok(()),
+    }
+}
+
 fn split_assignment<'a>(text: &'a str, option: &str, form: &str) -> Result<(&'a str, &'a str)> {
     text.split_once('=')
         .ok_or_else(|| Error::new(format!("`{option} {text}` must have the form {form}")))

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use callpipe_core::{Error, Guest, Severity, Sources};
+use callpipe_core::{Guest, Severity, Sources};
 use callpipe_explorer::Explorer;
 use clap::Args;
 
 use crate::console::{self, Failure, Status};
-use crate::job::{GuestOptions, Job, JobOptions};
+use crate::job::{GuestOptions, Job, JobOptions, check_has_inputs};
 
 #[derive(Args)]
 pub struct Options {
@@ -39,10 +39,7 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     let settings = callpipe_explorer::settings(&plan, session.target(), options.steps);
     job.build.set.splice(..0, settings);
     let Job { mut session, plan } = job.job(stop, sources)?;
-    if plan.output_count() == 0 {
-        let message = "there are no input files, and the pipeline has no `inputs`";
-        return Err(Failure::usage(Error::new(message)));
-    }
+    check_has_inputs(&plan).map_err(Failure::usage)?;
     console::check_not_an_input(&options.output, sources).map_err(Failure::usage)?;
     session.wants_remarks = true;
     session.guest = Guest {

@@ -13,7 +13,7 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use crate::console::{self, Failure, Status};
-use crate::job::{GuestOptions, Job, JobOptions, gnu_assembly};
+use crate::job::{GuestOptions, Job, JobOptions, check_has_inputs, gnu_assembly};
 
 #[derive(Args)]
 pub struct Options {
@@ -94,6 +94,7 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     session.guest.debugger_port = options.gdb;
     session.wants_remarks = options.remarks;
     session.cache = Cache::of_user().filter(|_| !options.job.build.no_cache);
+    check_has_inputs(&plan).map_err(Failure::usage)?;
     check_outputs(options, plan.output_count(), sources).map_err(Failure::usage)?;
     check_executes(options, &plan).map_err(Failure::usage)?;
 
@@ -187,11 +188,6 @@ fn check_executes(options: &Options, plan: &Plan) -> Result<()> {
 }
 
 fn check_outputs(options: &Options, count: usize, sources: &Sources) -> Result<()> {
-    if count == 0 {
-        return Err(Error::new(
-            "there are no input files, and the pipeline has no `inputs`",
-        ));
-    }
     if count > 1 && options.output.is_some() {
         return Err(Error::new(format!(
             "`-o` names one file, but the run ends in {count} artifacts"
