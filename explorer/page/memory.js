@@ -86,7 +86,7 @@ export async function memoryPane(blob) {
     });
     const { heap_start: heap, mappings_top: top } = process;
     regions.push([heap, merge([], box("mapped growing", "heap", `grows up from ${hex(heap)}`))]);
-    regions.push([top - 1, merge([], box("mapped growing", "mappings", `grow down from ${hex(top)}`))]);
+    if (top > heap) regions.push([top - 1, merge([], box("mapped growing", "mappings", `grow down from ${hex(top)}`))]);
     headings.push("segments of the file", "memory map");
   }
   regions.sort((first, second) => first[0] - second[0]);

@@ -9,7 +9,8 @@ import { onSelect, select, selected } from "#selection";
 
 /**
  * @typedef {object} Frame
- * @property {string} name
+ * @property {string} name what was called
+ * @property {string | null} [symbol] where it is now: after a tail call or a label, that differs
  * @property {number} top the stack pointer before the call
  * @property {number} since the number of the step that made it
  * @property {Step | null} call
@@ -60,13 +61,17 @@ export function state() {
     }
     const next = steps[number + 1];
     if (step.flow === "call")
-      frames.push({ name: step.text.split(/\s+/).at(-1) ?? "", top: before, since: number, call: step });
+      frames.push({
+        name: next?.function ?? step.text.split(/\s+/).at(-1) ?? "",
+        top: before,
+        since: number,
+        call: step,
+      });
     if (step.flow === "return" && frames.length > 1) frames.pop();
     // `longjmp` leaves several calls at once, and a program may start with no stack.
     while (step.flow === "return" && frames.length > 1 && frames[frames.length - 1].top < pointer()) frames.pop();
     frames[0].top = Math.max(frames[0].top, pointer());
-    // A tail call gives the frame to another function.
-    if (next?.function) frames[frames.length - 1].name = next.function;
+    if (next) frames[frames.length - 1].symbol = next.function;
   });
   return { registers, changed, slots, frames, pointer: pointer() };
 }

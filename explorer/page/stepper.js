@@ -54,7 +54,7 @@ function drawStep(number) {
 /** @param {ReturnType<typeof state>} state */
 function drawFrames({ frames, slots, pointer }) {
   const addresses = [...slots.keys()].sort((first, second) => first - second);
-  const drawn = frames.slice(-MOST_FRAMES).map(({ name, top, since }, number, shown) => {
+  const drawn = frames.slice(-MOST_FRAMES).map(({ name, symbol, top, since }, number, shown) => {
     const inner = shown[number + 1];
     const bottom = Math.min(top, inner?.top ?? pointer);
     // What an earlier call left there means nothing to this one.
@@ -70,7 +70,12 @@ function drawFrames({ frames, slots, pointer }) {
     const where = (inner ? inner.call : steps[position])?.place;
     const facts = [where && describePlace(where), counted(top - bottom, "byte")].filter(Boolean).join(" · ");
     const more = own.length > MOST_SLOTS && div("note", `and ${own.length - MOST_SLOTS} more`);
-    return div("frame", div("frame-name", span("name", name), span("faint", facts)), rows, more);
+    return div(
+      "frame",
+      div("frame-name", span("name", symbol && symbol !== name ? `${name} → ${symbol}` : name), span("faint", facts)),
+      rows,
+      more,
+    );
   });
   return [...drawn.reverse(), frames.length > MOST_FRAMES && div("note", `and ${frames.length - MOST_FRAMES} more`)];
 }
