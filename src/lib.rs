@@ -14,6 +14,7 @@ mod trials;
 
 pub use callpipe_asm as asm;
 pub use callpipe_c as c;
+pub use callpipe_checked as checked;
 pub use callpipe_codegen as codegen;
 pub use callpipe_core as engine;
 pub use callpipe_experimental as experimental;

@@ -89,6 +89,17 @@ fn on_rv32() {
 }
 
 #[test]
+fn as_the_lecture_shows_it() {
+    check_all("cases", &["c"], "cs61c");
+}
+
+#[test]
+fn with_memory_checks() {
+    check_all("cases", &["c"], "checked");
+    check_all("cases", &["c"], "checked --target riscv32");
+}
+
+#[test]
 fn in_the_interpreter() {
     check_all(
         "cases",

@@ -3,6 +3,7 @@
 mod cache;
 mod calling_convention;
 mod cases;
+mod checked;
 mod commands;
 mod csmith;
 mod damaged_pipelines;
@@ -10,6 +11,7 @@ mod debugging;
 mod dynamic;
 mod explorer;
 mod external;
+mod guides;
 mod manual;
 mod optimisations;
 mod random_loops;

@@ -1,4 +1,5 @@
 /* What happens before `main`, and after it. */
+#include "checked/checks.h"
 #include "linux/system_call.h"
 
 typedef void Function(void);
@@ -97,6 +98,9 @@ static void set_up_thread(void) {
 #endif
 
 void __start_program(long *stack, const void *from_loader) {
+#ifdef __CHECKED__
+    __check_start();
+#endif
     int argc = stack[0];
     char **argv = (char **)stack + 1;
     char **end = __environ = argv + argc + 1;

@@ -72,7 +72,8 @@ int getchar(void);
 int ungetc(int, FILE *);
 char *fgets(char *__restrict, int, FILE *__restrict);
 size_t fread(void *__restrict, size_t, size_t, FILE *__restrict);
-#if __ISO_C_VISIBLE < 2011
+/* C11 dropped it, but courses still use it to show an overflow. */
+#if __ISO_C_VISIBLE < 2011 || defined __WANT_GETS
 char *gets(char *);
 #endif
 

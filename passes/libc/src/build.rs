@@ -33,6 +33,29 @@ include = [
 contract = false
 "#;
 
+/// What a checked member goes without. The first two would turn a checked call into unchecked
+/// code, and the others would hide a function from a report's call stack.
+const NOT_WHEN_CHECKED: [&str; 4] = ["library-calls", "loop-idioms", "tail-call", "shrink-wrap"];
+
+/// The members that get no checks added: they make their own, or are never given a pointer.
+const NOT_INSTRUMENTED: [&str; 4] = [
+    "c/checked/",
+    "c/string/memory.c",
+    "c/runtime/",
+    "softfloat/",
+];
+
+/// The changes to the pipeline for a member of a program with memory checks.
+fn edits_for_checks(path: &str) -> String {
+    let removals = NOT_WHEN_CHECKED.map(|pass| format!("[[edit]]\nremove = '{pass}'\n"));
+    let mut edits = removals.concat();
+    if !NOT_INSTRUMENTED.iter().any(|start| path.starts_with(start)) {
+        edits +=
+            "[[edit]]\nafter = 'lower'\ninsert = [{ pass = 'instrument', trust-own = true }]\n";
+    }
+    edits
+}
+
 /// Compiles the member with that path in the index, for the session's target.
 pub fn compile_member(path: &str, session: &Session) -> Result<Object> {
     compile(path, MemberForm::default(), session)
@@ -41,15 +64,33 @@ pub fn compile_member(path: &str, session: &Session) -> Result<Object> {
 fn compile(path: &str, form: MemberForm, session: &Session) -> Result<Object> {
     let session = session.nested();
     let sources = session.sources();
+    let (path, edits) = match (form.is_checked, path) {
+        (false, _) => (path, String::new()),
+        (true, "c/stdlib/malloc.c") => ("c/checked/heap.c", edits_for_checks("c/checked/")),
+        (true, _) => (path, edits_for_checks(path)),
+    };
     let mut pipeline = Pipeline::parse(
         &*sources
-            .add("<libc>/pipeline.toml", PIPELINE.as_bytes(), true)
+            .add(
+                "<libc>/pipeline.toml",
+                (PIPELINE.to_owned() + &edits).into_bytes(),
+                true,
+            )
             .map_err(|why| callpipe_core::Error::new(why.to_string()))?,
         sources,
     )?;
     if form.is_for_debugging {
         let setting = Setting::new("unwind-table", "debug-frame");
         pipeline.set(&Selector::parse("codegen")?, &setting)?;
+    }
+    if form.is_checked {
+        let preprocess = Selector::parse("preprocess")?;
+        pipeline.set(&preprocess, &Setting::append("define", "__CHECKED__"))?;
+        // This keeps picolibc from reading whole words past the end of a string.
+        if path.starts_with("picolibc/libc/string/") {
+            let bytewise = Setting::append("define", "__PREFER_SIZE_OVER_SPEED");
+            pipeline.set(&preprocess, &bytewise)?;
+        }
     }
     if form.is_position_independent {
         for (pass, setting) in [

@@ -20,6 +20,9 @@ use crate::{Archive, LibraryProvider, LinkInput, LinkOptions, Relocator, SharedO
 /// An archive's index, and that of a member in it.
 type Member = (usize, usize);
 
+/// Every object that has been through the pass `instrument` uses this symbol.
+const SIGN_OF_CHECKS: &str = "__check_declare";
+
 struct Resolver<'a> {
     program: Program,
     archives: Vec<Archive>,
@@ -94,11 +97,15 @@ pub(crate) fn resolve(
                 is_position_independent: output.is_dynamic(),
                 is_for_debugging: sections
                     .any(|section| section.name.name.as_str() == ".debug_info"),
+                is_checked: resolver.is_checked(),
             };
             for object in embedded.members_defining(&names, form, cx)? {
                 resolver.add(object, Author::EmbeddedLibrary)?;
             }
         }
+    }
+    if resolver.is_checked() {
+        resolver.report_unchecked(embedded.is_some() && !output.is_dynamic())?;
     }
     if cx.error_count() > 0 {
         return Err(Error::reported());
@@ -121,6 +128,30 @@ pub(crate) fn resolve(
 impl Resolver<'_> {
     fn is_undefined(&self, name: Name) -> bool {
         self.program.definition_of(name).is_none()
+    }
+
+    fn is_checked(&self) -> bool {
+        self.program.find(Name::new(SIGN_OF_CHECKS)).is_some()
+    }
+
+    /// Says which parts of a program with memory checks go without.
+    fn report_unchecked(&self, holds_library: bool) -> Result<()> {
+        if !holds_library {
+            return Err(Error::new(
+                "memory checks need a static link with the embedded C library",
+            ));
+        }
+        let sign = Some(Name::new(SIGN_OF_CHECKS));
+        for file in (self.program.files.iter()).filter(|file| file.author == Author::User) {
+            let Object { name, symbols, .. } = &file.object;
+            if !symbols.iter().any(|symbol| symbol.global_name() == sign) {
+                let message = format!("what `{name}` reads and writes is not checked");
+                let help = "memory checks are added when C is compiled; give the `.c` file if there is one";
+                self.cx
+                    .report(Diagnostic::warning(Origin::NONE, message).help(help));
+            }
+        }
+        Ok(())
     }
 
     fn merged_machine(&self, file: &str, machine: Machine) -> Result<Machine> {

@@ -192,6 +192,8 @@ pub struct MemberForm {
     pub is_position_independent: bool,
     /// Whether they tell a debugger how to unwind their frames, to reach those of the program.
     pub is_for_debugging: bool,
+    /// Whether they check their use of memory, as the pass `instrument` has made the program do.
+    pub is_checked: bool,
 }
 
 /// A library whose members are made when they are needed.

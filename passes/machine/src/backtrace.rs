@@ -13,9 +13,10 @@ use std::ops::Range;
 use callpipe_core::Origin;
 use callpipe_riscv::isa::{Xlen, reg};
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
+use rustc_hash::FxHashMap;
 
-use crate::hart::{Action, DISCARD, Instruction, Integer};
-use crate::machine::Machine;
+use crate::hart::{Action, DISCARD, Hart, Instruction, Integer};
+use crate::library::LibraryCode;
 use crate::memory::Memory;
 use crate::process::Process;
 use crate::source_map::{SourceLine, SourceMap};
@@ -113,6 +114,11 @@ impl<'a> Symbols<'a> {
         self.0[..after]
             .last()
             .filter(|(range, _)| range.contains(&address))
+    }
+
+    /// Whether there is a function of that name.
+    pub fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|&(_, known)| known == name)
     }
 
     /// The name of the function that holds `address`.
@@ -289,6 +295,7 @@ fn call_before(address: u64, memory: &Memory, xlen: Xlen) -> Option<Instruction>
     })
 }
 
+/// The position in the caller, but with the return address as its `pc`.
 fn caller(position: Position, state: &State, memory: &Memory, xlen: Xlen) -> Option<Position> {
     let first_sp = match [reg::SP, reg::FP].map(|number| state.registers[usize::from(number)]) {
         [Value::Stack(offset), _] => position.sp.wrapping_sub(offset),
@@ -310,69 +317,108 @@ fn caller(position: Position, state: &State, memory: &Memory, xlen: Xlen) -> Opt
             .filter(|_| is_unchanged)
             .or_else(from_stack)
     });
-    let call = call_before(ra?, memory, xlen).filter(|_| first_sp >= position.sp)?;
-    Some(Position {
-        pc: call.pc,
+    (first_sp >= position.sp).then_some(Position {
+        pc: ra?,
         sp: first_sp,
         tracked: [None, fp],
     })
 }
 
-/// The calls under way, the innermost first. A run of equal frames is cut to two.
-pub(crate) fn unwind(process: &Process, machine: &Machine, lines: &SourceMap) -> Vec<Frame> {
-    let Machine {
-        hart,
-        memory,
-        library,
-        ..
-    } = machine;
-    let symbols = Symbols::of(process);
-    let mut analysed = BTreeMap::new();
-    let mut addresses = Vec::new();
-    let tracked = TRACKED.map(|number| Some(hart.register(number)));
-    let mut next = Some(Position {
-        pc: hart.pc,
-        sp: hart.register(reg::SP),
-        tracked,
-    });
-    for _ in 0..MAX_FRAMES {
-        let Some(position) = next else { break };
-        if !addresses.ends_with(&[position.pc; 2]) {
-            addresses.push(position.pc);
+/// Finds the calls under way in a process. It remembers what it learns of the code, so that a
+/// further backtrace through the same calls takes a few loads for each.
+pub struct Unwinder<'a> {
+    process: &'a Process,
+    symbols: Symbols<'a>,
+    library: LibraryCode,
+    /// The analysis of each function, by its start.
+    functions: FxHashMap<u64, BTreeMap<u64, State>>,
+    /// The state at each instruction that a backtrace has passed.
+    states: FxHashMap<u64, Option<Box<State>>>,
+    /// The call before each return address.
+    calls: FxHashMap<u64, Option<u64>>,
+}
+
+impl<'a> Unwinder<'a> {
+    /// An unwinder that knows nothing yet.
+    pub fn new(process: &'a Process) -> Self {
+        Unwinder {
+            process,
+            symbols: Symbols::of(process),
+            library: LibraryCode::new(process.library_code()),
+            functions: FxHashMap::default(),
+            states: FxHashMap::default(),
+            calls: FxHashMap::default(),
         }
-        next = match symbols.function_at(position.pc) {
-            Some((range, _)) if range.end - range.start <= MAX_FUNCTION => {
-                let states = analysed
-                    .entry(range.start)
-                    .or_insert_with(|| analyse(range, memory, hart.xlen));
-                states
-                    .get(&position.pc)
-                    .and_then(|state| caller(position, state, memory, hart.xlen))
-            }
-            // A call through a bad pointer has done nothing but set `ra`.
-            None if memory.code(position.pc, 2).is_err() => {
-                caller(position, &State::at_entry(), memory, hart.xlen)
-            }
-            _ => None,
-        };
     }
-    const MAX_REPORTED: usize = 256;
-    let frames = addresses.into_iter().take(MAX_REPORTED).map(|address| {
+
+    fn outer(&mut self, position: Position, memory: &Memory, xlen: Xlen) -> Option<Position> {
+        let pc = position.pc;
+        let state = self.states.entry(pc).or_insert_with(|| {
+            let state = match self.symbols.function_at(pc) {
+                Some((range, _)) if range.end - range.start <= MAX_FUNCTION => {
+                    let function = self.functions.entry(range.start);
+                    let states = function.or_insert_with(|| analyse(range, memory, xlen));
+                    states.get(&pc).cloned()
+                }
+                // A call through a bad pointer has done nothing but set `ra`.
+                None if memory.code(pc, 2).is_err() => Some(State::at_entry()),
+                _ => None,
+            };
+            state.map(Box::new)
+        });
+        let outer = caller(position, state.as_ref()?, memory, xlen)?;
+        let find_call = || Some(call_before(outer.pc, memory, xlen)?.pc);
+        let pc = (*self.calls.entry(outer.pc).or_insert_with(find_call))?;
+        Some(Position { pc, ..outer })
+    }
+
+    /// The address of the instruction that is running and then of each call, as far as is asked.
+    pub fn addresses(&mut self, hart: &Hart, memory: &Memory) -> impl Iterator<Item = u64> {
+        let innermost = Position {
+            pc: hart.pc,
+            sp: hart.register(reg::SP),
+            tracked: TRACKED.map(|number| Some(hart.register(number))),
+        };
+        let (mut last, xlen) = (None, hart.xlen);
+        let positions = std::iter::from_fn(move || {
+            last = Some(match last {
+                Some(inner) => self.outer(inner, memory, xlen)?,
+                None => innermost,
+            });
+            last
+        });
+        positions.map(|position| position.pc).take(MAX_FRAMES)
+    }
+
+    /// The calls under way, the innermost first. A run of equal frames is cut to two.
+    pub fn backtrace(&mut self, hart: &Hart, memory: &Memory, lines: &SourceMap) -> Vec<Frame> {
+        const MAX_REPORTED: usize = 256;
+        let mut addresses = Vec::new();
+        for address in self.addresses(hart, memory) {
+            if addresses.len() == MAX_REPORTED {
+                break;
+            } else if !addresses.ends_with(&[address; 2]) {
+                addresses.push(address);
+            }
+        }
+        let frame = |address| self.frame(address, memory, lines);
+        addresses.into_iter().map(frame).collect()
+    }
+
+    /// What is known of the instruction at `address`.
+    pub fn frame(&self, address: u64, memory: &Memory, lines: &SourceMap) -> Frame {
         let is_code = memory.code(address, 2).is_ok();
         let origin = if is_code {
-            process
-                .executable
-                .origin_at(address.wrapping_sub(process.bias))
+            (self.process.executable).origin_at(address.wrapping_sub(self.process.bias))
         } else {
             Origin::NONE
         };
         Frame {
             address,
-            function: symbols.name_at(address).map(Into::into),
+            function: self.symbols.name_at(address).map(Into::into),
             origin,
             line: lines.line_at(address).filter(|_| is_code),
-            in_library: library.contains(address),
+            in_library: self.library.contains(address),
         }
-    });
-    frames.collect()
+    }
 }

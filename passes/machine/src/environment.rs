@@ -3,8 +3,11 @@
 //! A loader puts an [`Environment`] in the process, and `execute` starts it. So every option of
 //! `execute` serves such a program too, and its files and streams are still the sandbox's.
 
-use crate::linux::Kernel;
+use callpipe_core::Diagnostic;
+
+use crate::backtrace::Frame;
 use crate::machine::{Ending, Machine, Personality};
+use crate::personality::Linux;
 use crate::process::Process;
 use crate::source_map::SourceMap;
 
@@ -13,12 +16,12 @@ pub trait Environment: Send + Sync {
     /// The simulator's name.
     fn name(&self) -> &'static str;
 
-    /// Prepares for a run. `kernel` has the streams, the files and the clock.
+    /// Prepares for a run. `linux` has the streams, the files and the clock.
     fn start<'a>(
         &'a self,
         process: &'a Process,
         lines: &'a SourceMap<'a>,
-        kernel: &'a mut Kernel,
+        linux: &'a mut Linux,
     ) -> Box<dyn Simulator + 'a>;
 }
 
@@ -37,6 +40,10 @@ pub struct Verdict {
     pub problem: Option<(&'static str, String)>,
     /// How many mistakes were reported without stopping the program.
     pub findings: u64,
+    /// What else to tell the user.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The calls under way, if one of `diagnostics` is already the report of `problem`.
+    pub backtrace: Option<Vec<Frame>>,
 }
 
 impl From<Ending> for Verdict {
@@ -45,6 +52,8 @@ impl From<Ending> for Verdict {
             ending,
             problem: None,
             findings: 0,
+            diagnostics: Vec::new(),
+            backtrace: None,
         }
     }
 }

@@ -9,7 +9,7 @@ use callpipe_riscv::isa::reg;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::backtrace::{self, Frame, Symbols};
+use crate::backtrace::{Frame, Symbols, Unwinder};
 use crate::convention::StrictCheck;
 use crate::environment::Verdict;
 use crate::gdb::{self, Debuggee};
@@ -130,7 +130,7 @@ impl Pass for Execute {
         let verdict: Verdict = match (filled, &process.environment) {
             (Ok(()), None) => run(&mut machine, &mut linux)?.into(),
             (Ok(()), Some(environment)) => {
-                let mut simulator = environment.start(&process, &lines, &mut linux.kernel);
+                let mut simulator = environment.start(&process, &lines, &mut linux);
                 let ending = run(&mut machine, &mut *simulator)?;
                 simulator.finish(ending, &mut machine)
             }
@@ -138,7 +138,9 @@ impl Pass for Execute {
             (Err(_), _) => return Err(cannot_run(&"the host has too little memory")),
         };
         let (violations, diagnostics) = check.map(StrictCheck::finish).unwrap_or_default();
-        diagnostics.into_iter().for_each(|found| cx.report(found));
+        for found in diagnostics.into_iter().chain(verdict.diagnostics) {
+            cx.report(found);
+        }
         let (ending, findings) = (verdict.ending, verdict.findings + violations);
 
         for what in linux.kernel.refusals() {
@@ -152,7 +154,9 @@ impl Pass for Execute {
         }
         let lines = SourceMap::new(&process, cx.sources());
         let mut frames = Vec::new();
-        if let Some((what, detail)) = &problem {
+        if let Some(reported) = verdict.backtrace {
+            frames = reported;
+        } else if let Some((what, detail)) = &problem {
             // These come of a system call, and the program counter has moved past it.
             let after_call = matches!(
                 ending,
@@ -162,7 +166,7 @@ impl Pass for Execute {
                 machine.hart.pc = machine.hart.pc.wrapping_sub(4);
             }
             frames = if filled.is_ok() {
-                backtrace::unwind(&process, &machine, &lines)
+                Unwinder::new(&process).backtrace(&machine.hart, &machine.memory, &lines)
             } else {
                 Vec::new()
             };
@@ -171,7 +175,7 @@ impl Pass for Execute {
                 ending,
                 Ending::Fault(Fault::Signal(Signal::PIPE) | Fault::Killed)
             ) {
-                cx.report(report(what, detail, &frames));
+                cx.report(crash_report(what, detail, &frames));
             }
         }
         let captured = linux.kernel.finish();
@@ -337,7 +341,7 @@ fn describe_access(
 }
 
 /// Points at the innermost line that is the user's, and names the calls around it.
-fn report(what: &str, detail: &str, frames: &[Frame]) -> Diagnostic {
+pub fn crash_report(what: &str, detail: &str, frames: &[Frame]) -> Diagnostic {
     let own = frames
         .iter()
         .position(|frame| !frame.in_library)

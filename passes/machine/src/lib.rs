@@ -40,9 +40,9 @@ mod trace;
 #[cfg(translator)]
 mod translator;
 
-pub use backtrace::{Frame, Symbols};
+pub use backtrace::{Frame, Symbols, Unwinder};
 pub use environment::{Environment, Simulator, Verdict};
-pub use execute::{Execute, ExecuteOptions};
+pub use execute::{Execute, ExecuteOptions, crash_report};
 pub use first_stack::{FirstStack, StackItem};
 pub use library::LibraryCode;
 pub use load::{Layout, Load};

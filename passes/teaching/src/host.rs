@@ -208,9 +208,9 @@ impl<'a> Host<'a> {
             hart.pc = jump.map_or(hart.pc, |(address, _)| address);
         }
         Verdict {
-            ending,
             problem: self.problem.take(),
             findings: self.findings,
+            ..ending.into()
         }
     }
 }

@@ -12,7 +12,13 @@ typedef unsigned __attribute__((may_alias)) HalfWord;
 
 #define WORD sizeof(Word)
 #define AT(pointer, offset) (*(Word *)((char *)(pointer) + (offset)))
+
+#ifdef __CHECKED__
+/* The memory checker allows no such read, so every search stays with its loop over single bytes. */
+#define IS_ALIGNED(pointer) 0
+#else
 #define IS_ALIGNED(pointer) (((unsigned long)(pointer) & (WORD - 1)) == 0)
+#endif
 
 /* A word with the byte in every position. */
 #define REPEATED(byte) (~0UL / 255 * (unsigned char)(byte))

@@ -14,12 +14,11 @@ use std::ops::Range;
 use callpipe_core::{About, Context, Diagnostic, Pass, Registration, Result, register};
 use callpipe_link::Executable;
 use callpipe_machine::hart::{Fault, Hart};
-use callpipe_machine::linux::Kernel;
 use callpipe_machine::memory::{Access, Memory, MemoryFault, Permissions};
 use callpipe_machine::stepping::Step;
 use callpipe_machine::{
-    Ending, Environment, FirstStack, Limit, Machine, Personality, Process, Segment, Simulator,
-    SourceMap, StackItem, Verdict,
+    Ending, Environment, FirstStack, Limit, Linux, Machine, Personality, Process, Segment,
+    Simulator, SourceMap, StackItem, Verdict,
 };
 use callpipe_riscv::isa::reg;
 use schemars::JsonSchema;
@@ -153,11 +152,11 @@ impl Environment for Rars {
         &'a self,
         process: &'a Process,
         lines: &'a SourceMap<'a>,
-        kernel: &'a mut Kernel,
+        linux: &'a mut Linux,
     ) -> Box<dyn Simulator + 'a> {
         Box::new(Run {
             rars: self,
-            host: Host::new(kernel, lines, self.text.addresses.clone()),
+            host: Host::new(&mut linux.kernel, lines, self.text.addresses.clone()),
             services: Services::new(process.heap.start),
             traps: Traps::default(),
             is_storing: false,

@@ -15,9 +15,8 @@ use std::ops::Range;
 use callpipe_core::{About, Context, Pass, Registration, Result, register};
 use callpipe_link::Executable;
 use callpipe_machine::hart::Hart;
-use callpipe_machine::linux::Kernel;
 use callpipe_machine::memory::{PAGE_SIZE, Permissions};
-use callpipe_machine::{Environment, FirstStack, Process, Segment, Simulator, SourceMap};
+use callpipe_machine::{Environment, FirstStack, Linux, Process, Segment, Simulator, SourceMap};
 use callpipe_riscv::isa::reg;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -95,9 +94,9 @@ impl Environment for Venus {
         &'a self,
         process: &'a Process,
         lines: &'a SourceMap<'a>,
-        kernel: &'a mut Kernel,
+        linux: &'a mut Linux,
     ) -> Box<dyn Simulator + 'a> {
-        Box::new(simulator::Run::new(self, process, lines, kernel))
+        Box::new(simulator::Run::new(self, process, lines, &mut linux.kernel))
     }
 }
 

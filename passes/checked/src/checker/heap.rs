@@ -1,0 +1,250 @@
+//! The checked heap. Each block lies in a *cell*, with marked bytes on both sides.
+//!
+//! A freed block stays marked, in *quarantine*, until so much more has been freed that a stale
+//! pointer to it is unlikely to be left. Only then is its cell used again.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use callpipe_machine::linux::{Kernel, Reply};
+use callpipe_machine::memory::{Memory, PAGE_SIZE, Permissions};
+use callpipe_machine::{Ending, Limit, Linux};
+use rustc_hash::FxHashMap;
+
+use super::stacks::StackId;
+use crate::shadow::{self, Mark, UNSET};
+
+const ALIGNMENT: u64 = 16;
+
+/// Small cells are cut from mappings of this size.
+const ARENA: u64 = 1 << 20;
+
+/// A larger cell is a mapping of its own, whose shadow stays untouched but for the edges.
+const LARGEST_SMALL: u64 = ARENA / 4;
+
+/// The first blocks get a wide gap, so that in a small program even a far overflow lands in one.
+const FIRST_BLOCKS: u64 = 1024;
+const WIDE_GAP: u64 = 4096;
+const NARROW_GAP: u64 = 32;
+
+const QUARANTINE: u64 = 16 << 20;
+
+/// The way to more memory.
+pub struct Pages<'a> {
+    kernel: &'a mut Kernel,
+    memory: &'a mut Memory,
+}
+
+impl<'a> Pages<'a> {
+    pub fn new(linux: &'a mut Linux, memory: &'a mut Memory) -> Self {
+        let kernel = &mut linux.kernel;
+        Pages { kernel, memory }
+    }
+
+    /// Maps as the program itself would, and so within its limits.
+    fn map(&mut self, size: u64) -> Result<Option<u64>, Ending> {
+        const MMAP: u64 = 222;
+        const READ_WRITE: u64 = 3;
+        const PRIVATE_ANONYMOUS: u64 = 0x22;
+        let arguments = [0, size, READ_WRITE, PRIVATE_ANONYMOUS, u64::MAX, 0];
+        match self.kernel.call(self.memory, MMAP, arguments) {
+            Reply::Value(start) => Ok(u64::try_from(start).ok()),
+            _ => Err(Ending::Limit(Limit::Memory)),
+        }
+    }
+}
+
+/// What `malloc` has given out.
+#[derive(Clone)]
+pub struct Block {
+    pub size: u64,
+    pub made: StackId,
+    pub freed: Option<StackId>,
+    cell: Range<u64>,
+}
+
+impl Block {
+    fn cell_size(&self) -> u64 {
+        self.cell.end - self.cell.start
+    }
+
+    /// The memory that it holds while in quarantine. A large block holds only addresses.
+    fn weight(&self) -> u64 {
+        self.cell_size().min(LARGEST_SMALL)
+    }
+}
+
+#[derive(Default)]
+pub struct Heap {
+    /// The living blocks and those in quarantine, by their starts.
+    blocks: FxHashMap<u64, Block>,
+    quarantine: VecDeque<u64>,
+    quarantined_bytes: u64,
+    /// The starts of free cells, by size.
+    free_cells: FxHashMap<u64, Vec<u64>>,
+    arenas: Vec<u64>,
+    /// What is left of the last arena.
+    unused: Range<u64>,
+    blocks_made: u64,
+}
+
+/// Four sizes for each power of two, so that cells of few sizes serve all requests.
+fn cell_size_for(bytes: u64) -> u64 {
+    bytes.next_multiple_of(ALIGNMENT.max(1 << bytes.ilog2() >> 2))
+}
+
+impl Heap {
+    /// Every block with its start, in no order.
+    pub fn blocks(&self) -> impl Iterator<Item = (u64, &Block)> {
+        self.blocks.iter().map(|(&start, block)| (start, block))
+    }
+
+    /// All the memory that the heap has mapped.
+    pub fn mappings(&self) -> impl Iterator<Item = Range<u64>> {
+        let large = self
+            .blocks
+            .values()
+            .filter(|block| block.cell_size() > LARGEST_SMALL);
+        let arenas = self.arenas.iter().map(|&start| start..start + ARENA);
+        arenas.chain(large.map(|block| block.cell.clone()))
+    }
+
+    /// The size of the living block that starts there.
+    pub fn size_of(&self, start: u64) -> Option<u64> {
+        let block = self.blocks.get(&start)?;
+        block.freed.is_none().then_some(block.size)
+    }
+
+    /// A new block, or `None` if there is no memory for it.
+    pub fn allocate(
+        &mut self,
+        size: u64,
+        alignment: u64,
+        is_zeroed: bool,
+        made: StackId,
+        pages: &mut Pages,
+    ) -> Result<Option<u64>, Ending> {
+        let alignment = alignment.max(ALIGNMENT);
+        if size.saturating_add(alignment) >= shadow::mirror_bit(pages.memory.size()) - ARENA {
+            return Ok(None);
+        }
+        self.blocks_made += 1;
+        let gap = match self.blocks_made {
+            ..=FIRST_BLOCKS => WIDE_GAP,
+            _ => (size / 8).clamp(NARROW_GAP, WIDE_GAP),
+        };
+        let needed = gap + (alignment - ALIGNMENT) + size + gap;
+        let mut cell = self.find_cell(needed, pages)?;
+        if cell.is_none() {
+            self.shorten_quarantine(0, pages.memory);
+            cell = self.find_cell(needed, pages)?;
+        }
+        let (Some(cell), memory) = (cell, &mut *pages.memory) else {
+            return Ok(None);
+        };
+        let start = (cell.start + gap / ALIGNMENT * ALIGNMENT).next_multiple_of(alignment);
+        shadow::set(memory, cell.start..start, Some(Mark::Gap));
+        shadow::set(memory, start + size..cell.end, Some(Mark::Gap));
+        if needed <= LARGEST_SMALL {
+            shadow::set(memory, start..start + size, None);
+            if let Ok(bytes) = memory.bytes_mut(start, size) {
+                bytes.fill(if is_zeroed { 0 } else { UNSET });
+            }
+        }
+        self.blocks.insert(
+            start,
+            Block {
+                size,
+                made,
+                freed: None,
+                cell,
+            },
+        );
+        Ok(Some(start))
+    }
+
+    fn find_cell(&mut self, needed: u64, pages: &mut Pages) -> Result<Option<Range<u64>>, Ending> {
+        if needed > LARGEST_SMALL {
+            let size = needed.next_multiple_of(PAGE_SIZE);
+            return Ok(pages.map(size)?.map(|start| start..start + size));
+        }
+        let size = cell_size_for(needed);
+        if let Some(start) = self.free_cells.get_mut(&size).and_then(Vec::pop) {
+            return Ok(Some(start..start + size));
+        }
+        if self.unused.end - self.unused.start < size {
+            let Some(start) = pages.map(ARENA)? else {
+                return Ok(None);
+            };
+            self.arenas.push(start);
+            self.unused = start..start + ARENA;
+            shadow::set(pages.memory, self.unused.clone(), Some(Mark::Gap));
+        }
+        self.unused.start += size;
+        Ok(Some(self.unused.start - size..self.unused.start))
+    }
+
+    /// Always moves the block, so that a pointer that still points to the old one is caught.
+    pub fn reallocate(
+        &mut self,
+        old: u64,
+        size: u64,
+        stack: StackId,
+        pages: &mut Pages,
+    ) -> Result<Option<u64>, Ending> {
+        let Some(new) = self.allocate(size, ALIGNMENT, false, stack, pages)? else {
+            return Ok(None);
+        };
+        let (kept, memory) = (self.blocks[&old].size.min(size), &mut *pages.memory);
+        let mut buffer = [0; PAGE_SIZE as usize];
+        for done in (0..kept).step_by(buffer.len()) {
+            let part = &mut buffer[..(kept - done).min(PAGE_SIZE) as usize];
+            let bytes = memory.bytes(old + done, part.len() as u64);
+            let read = bytes.map(|bytes| part.copy_from_slice(bytes));
+            // Only the program's own `mprotect` can make this fail.
+            (read.and_then(|()| memory.write(new + done, part)))
+                .map_err(|fault| Ending::Fault(callpipe_machine::hart::Fault::Memory(fault)))?;
+        }
+        self.free(old, stack, memory);
+        Ok(Some(new))
+    }
+
+    /// Frees the living block that starts there.
+    pub fn free(&mut self, start: u64, freed: StackId, memory: &mut Memory) {
+        let block = self
+            .blocks
+            .get_mut(&start)
+            .expect("the caller has found the block");
+        block.freed = Some(freed);
+        // Pages that allow nothing take no memory, and any use of them faults.
+        if block.cell_size() <= LARGEST_SMALL
+            || memory.map(block.cell.clone(), Permissions::NONE).is_err()
+        {
+            shadow::set(memory, start..start + block.size, Some(Mark::Freed));
+        }
+        self.quarantined_bytes += block.weight();
+        self.quarantine.push_back(start);
+        self.shorten_quarantine(QUARANTINE, memory);
+    }
+
+    fn shorten_quarantine(&mut self, most: u64, memory: &mut Memory) {
+        while self.quarantined_bytes > most
+            && let Some(block) =
+                (self.quarantine.pop_front()).and_then(|start| self.blocks.remove(&start))
+        {
+            self.quarantined_bytes -= block.weight();
+            if block.cell_size() <= LARGEST_SMALL {
+                let cells = self.free_cells.entry(block.cell_size()).or_default();
+                cells.push(block.cell.start);
+            } else {
+                let (shadow, size) = (
+                    block.cell.start ^ shadow::mirror_bit(memory.size()),
+                    block.cell_size(),
+                );
+                // Addresses whose marks cannot be cleared must not be used again.
+                _ = (memory.map(shadow..shadow + size, Permissions::READ_WRITE))
+                    .and_then(|()| memory.unmap(block.cell));
+            }
+        }
+    }
+}

@@ -1,0 +1,378 @@
+//! The `supervise` pass, and the checker that it puts between a program and Linux.
+//!
+//! The checker serves the calls of `c/checked/checks.h`, looks at the buffers that system calls
+//! are given, and passes all else on. It runs only when asked, never between instructions.
+
+mod heap;
+mod leaks;
+mod objects;
+mod report;
+mod stacks;
+
+use std::ops::Range;
+
+use callpipe_core::{
+    About, Context, Diagnostic, NoOptions, Origin, Pass, Registration, Result, register,
+};
+use callpipe_machine::hart::{Fault, Hart};
+use callpipe_machine::linux::Signal;
+use callpipe_machine::memory::{Access, Memory, MemoryFault, Permissions};
+use callpipe_machine::{
+    Ending, Environment, Frame, Limit, Linux, Machine, Personality, Process, Simulator, SourceMap,
+    Symbols, Verdict,
+};
+use callpipe_riscv::isa::reg;
+
+use crate::shadow::{self, Mark};
+use heap::{Heap, Pages};
+use objects::{SecondStack, Variable};
+use report::{Finding, Touch};
+use stacks::Stacks;
+
+const START: u64 = 0x7c00;
+const DECLARE: u64 = START + 1;
+const FAILED: u64 = START + 2;
+const EXHAUSTED: u64 = START + 3;
+const ALLOCATE: u64 = START + 4;
+const REALLOCATE: u64 = START + 5;
+const FREE: u64 = START + 6;
+const SIZE: u64 = START + 7;
+
+/// The `supervise` pass.
+pub struct Supervise;
+
+register!(Registration::pass::<Supervise>());
+
+impl Pass for Supervise {
+    const ABOUT: About = About::new(
+        "supervise",
+        "Attaches the checker that an instrumented program reports to",
+    )
+    .only_for("riscv");
+    type In = Process;
+    type Out = Process;
+    type Options = NoOptions;
+
+    fn run(mut process: Process, _: &NoOptions, cx: &Context) -> Result<Process> {
+        // A stripped file may have checks all the same, so the checker is attached in any case.
+        if !Symbols::of(&process).has("__check_start") {
+            let name = &process.executable.name;
+            let message = format!("`{name}` has no sign of memory checks, and may run unchecked");
+            let help =
+                "memory checks are added when C is compiled; give the `.c` files if there are any";
+            cx.report(Diagnostic::warning(Origin::NONE, message).help(help));
+        }
+        process.environment = Some(Box::new(Supervise));
+        Ok(process)
+    }
+}
+
+impl Environment for Supervise {
+    fn name(&self) -> &'static str {
+        "the memory checker"
+    }
+
+    fn start<'a>(
+        &'a self,
+        process: &'a Process,
+        lines: &'a SourceMap<'a>,
+        linux: &'a mut Linux,
+    ) -> Box<dyn Simulator + 'a> {
+        Box::new(Checker {
+            process,
+            linux,
+            stacks: Stacks::new(process, lines),
+            heap: Heap::default(),
+            declared: Vec::new(),
+            second_stack: None,
+            last_words: 0,
+            stopped: None,
+        })
+    }
+}
+
+struct Checker<'a> {
+    process: &'a Process,
+    linux: &'a mut Linux,
+    stacks: Stacks<'a>,
+    heap: Heap,
+    /// The global variables, and at the very end perhaps a local one that an index has left.
+    declared: Vec<Variable>,
+    /// It is there once the program has shown that it has checks.
+    second_stack: Option<SecondStack>,
+    /// The function that empties the program's output buffers, and exits.
+    last_words: u64,
+    stopped: Option<Stopped>,
+}
+
+/// The program as it was at its mistake.
+struct Stopped {
+    finding: Finding,
+    ending: Ending,
+    frames: Vec<Frame>,
+    hart: Hart,
+}
+
+/// Why a call does not return.
+enum Stop {
+    Found(Box<Finding>),
+    Ended(Ending),
+}
+
+impl From<Finding> for Stop {
+    fn from(finding: Finding) -> Stop {
+        Stop::Found(finding.into())
+    }
+}
+
+impl From<Ending> for Stop {
+    fn from(ending: Ending) -> Stop {
+        Stop::Ended(ending)
+    }
+}
+
+/// Maps the shadow, which does not count against the program's limit.
+fn map_shadow(memory: &mut Memory) -> Result<(), Ending> {
+    let region = shadow::region(memory);
+    memory.set_limit(memory.limit().saturating_add(region.end - region.start));
+    let is_mapped =
+        memory.is_free(region.clone()) && memory.map(region, Permissions::READ_WRITE).is_ok();
+    is_mapped.then_some(()).ok_or(Ending::Limit(Limit::Memory))
+}
+
+impl Checker<'_> {
+    fn serve(&mut self, number: u64, hart: &Hart, memory: &mut Memory) -> Result<u64, Stop> {
+        let [a, b, c, d, e] = arguments(hart);
+        match number {
+            START => {
+                map_shadow(memory)?;
+                let addresses = b..b.saturating_add(c);
+                self.second_stack = Some(SecondStack {
+                    addresses,
+                    newest: a,
+                });
+                self.last_words = d;
+                Ok(0)
+            }
+            DECLARE => {
+                let end = a.saturating_add(b);
+                shadow::set(memory, end..end.saturating_add(d), Some(Mark::Gap));
+                if c != 0 {
+                    self.declared.push(Variable {
+                        start: a,
+                        size: b,
+                        description: c,
+                        declared_before: e,
+                    });
+                }
+                Ok(0)
+            }
+            FAILED => {
+                let touch = Touch {
+                    start: a,
+                    size: b,
+                    is_write: c != 0,
+                };
+                Err(self
+                    .explain_touch(touch, Some(d).filter(|&start| start != 0), memory)
+                    .into())
+            }
+            EXHAUSTED => Err(report::too_large_for_stack(a, objects::text_at(b, memory)).into()),
+            ALLOCATE => {
+                let made = self.stacks.record(hart, memory);
+                let pages = &mut Pages::new(self.linux, memory);
+                Ok(self.heap.allocate(a, b, c != 0, made, pages)?.unwrap_or(0))
+            }
+            REALLOCATE | FREE if self.heap.size_of(a).is_none() => {
+                Err(self.explain_free(a, memory).into())
+            }
+            REALLOCATE => {
+                let stack = self.stacks.record(hart, memory);
+                let pages = &mut Pages::new(self.linux, memory);
+                Ok(self.heap.reallocate(a, b, stack, pages)?.unwrap_or(0))
+            }
+            FREE => {
+                let freed = self.stacks.record(hart, memory);
+                self.heap.free(a, freed, memory);
+                Ok(0)
+            }
+            _ => Ok(self.heap.size_of(a).unwrap_or(0)),
+        }
+    }
+
+    /// Makes a system call, and checks what it reads and writes.
+    fn call_linux(
+        &mut self,
+        number: u64,
+        hart: &mut Hart,
+        memory: &mut Memory,
+    ) -> Result<(), Stop> {
+        const EFAULT: u64 = 14;
+        let arguments = arguments(hart);
+        let check = |touch: Touch| {
+            shadow::first_forbidden(memory, touch.start, touch.size)
+                .map(|first| (first - touch.start, self.explain_touch(touch, None, memory)))
+        };
+        let buffer = |at: usize, is_write| Touch {
+            start: arguments[at],
+            size: arguments[at + 1],
+            is_write,
+        };
+        let path = |at: usize| {
+            let text = memory.c_string(arguments[at], 1 << 16).ok()?;
+            check(Touch {
+                start: arguments[at],
+                size: text.len() as u64 + 1,
+                is_write: false,
+            })
+        };
+        let (input, output) = match number {
+            // write and pwrite64.
+            64 | 68 => (check(buffer(1, false)), None),
+            // read and pread64; getcwd and getrandom; readlinkat.
+            63 | 67 => (None, check(buffer(1, true))),
+            17 | 278 => (None, check(buffer(0, true))),
+            78 => (path(1), check(buffer(2, true))),
+            // chdir; mkdirat, unlinkat, faccessat, openat and statx; renameat2.
+            49 => (path(0), None),
+            34 | 35 | 48 | 56 | 291 => (path(1), None),
+            276 => (path(1).or_else(|| path(3)), None),
+            _ => (None, None),
+        };
+        if let Some((_, finding)) = input {
+            return Err(finding.into());
+        }
+        if let Some(ending) = self.linux.call(hart, memory) {
+            return Err(ending.into());
+        }
+        // A buffer that is smaller than the call was told is overrun only if enough arrives.
+        let result = hart.register(reg::A0);
+        let error = result.wrapping_neg() & (u64::MAX >> (64 - hart.xlen.bits()));
+        match output {
+            Some((room, finding)) if error == EFAULT || error >= 4096 && result > room => {
+                Err(finding.into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Notes the first mistake, and lets the program send out what it has printed.
+    fn stop(
+        &mut self,
+        finding: Finding,
+        ending: Ending,
+        hart: &mut Hart,
+        memory: &Memory,
+    ) -> Option<Ending> {
+        /// The last words run at the far end of the stack, which seldom holds a frame.
+        const ROOM: u64 = 16 << 10;
+        if self.stopped.is_some() {
+            return Some(self.end(ending, hart));
+        }
+        let frames = self.stacks.backtrace(hart, memory);
+        self.stopped = Some(Stopped {
+            finding,
+            ending,
+            frames,
+            hart: hart.clone(),
+        });
+        hart.pc = self.last_words;
+        hart.set_register(reg::SP, self.stack().start + ROOM);
+        None
+    }
+
+    /// However the last words end, a debugger and the outcome see the program at its mistake.
+    fn end(&self, ending: Ending, hart: &mut Hart) -> Ending {
+        let Some(stopped) = &self.stopped else {
+            return ending;
+        };
+        hart.pc = stopped.hart.pc;
+        (1..32).for_each(|number| hart.set_register(number, stopped.hart.register(number)));
+        stopped.ending
+    }
+
+    /// The addresses of the ordinary stack.
+    fn stack(&self) -> Range<u64> {
+        let first_pointer = self.process.hart.register(reg::SP);
+        let mut segments = self.process.segments.iter().map(|segment| segment.pages());
+        segments
+            .find(|pages| pages.contains(&first_pointer))
+            .unwrap_or(0..0)
+    }
+}
+
+fn arguments(hart: &Hart) -> [u64; 5] {
+    std::array::from_fn(|index| hart.register(reg::A0 + index as u8))
+}
+
+impl Personality for Checker<'_> {
+    fn call(&mut self, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
+        let done = match (hart.register(reg::A7), &self.second_stack) {
+            (number @ START, None) | (number @ DECLARE..=SIZE, Some(_)) => self
+                .serve(number, hart, memory)
+                .map(|result| hart.set_register(reg::A0, result)),
+            (number, Some(_)) => self.call_linux(number, hart, memory),
+            (_, None) => return self.linux.call(hart, memory),
+        };
+        match done.err()? {
+            Stop::Ended(ending) => Some(self.end(ending, hart)),
+            Stop::Found(finding) => {
+                // Back to the `ecall`. The program's own handler for the signal gets no say.
+                hart.pc -= 4;
+                self.stop(
+                    *finding,
+                    Ending::Fault(Fault::Signal(Signal::ABORT)),
+                    hart,
+                    memory,
+                )
+            }
+        }
+    }
+
+    fn fault(&mut self, fault: Fault, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
+        let ending = self.linux.fault(fault, hart, memory)?;
+        match fault {
+            Fault::Memory(MemoryFault { address, access })
+                if access != Access::Execute && self.second_stack.is_some() =>
+            {
+                let finding = self.explain_fault(address, access == Access::Write, hart, memory);
+                self.stop(finding, ending, hart, memory)
+            }
+            _ => Some(self.end(ending, hart)),
+        }
+    }
+
+    fn interrupt(&mut self, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
+        self.linux.interrupt(hart, memory)
+    }
+
+    fn receive(&mut self, signal: Signal, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
+        self.linux.receive(signal, hart, memory)
+    }
+}
+
+impl Simulator for Checker<'_> {
+    fn finish(&mut self, ending: Ending, machine: &mut Machine) -> Verdict {
+        match (self.stopped.take(), ending) {
+            (
+                Some(Stopped {
+                    finding,
+                    ending,
+                    frames,
+                    ..
+                }),
+                _,
+            ) => Verdict {
+                diagnostics: vec![finding.diagnostic(&frames)],
+                problem: Some((finding.what, finding.detail)),
+                backtrace: Some(frames),
+                ..ending.into()
+            },
+            (None, Ending::Exit(_)) => Verdict {
+                diagnostics: self.report_leaks(&machine.hart, &machine.memory),
+                ..ending.into()
+            },
+            (None, _) => ending.into(),
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Call stacks: the one at which a program stops, and a short one for each `malloc` and `free`.
+
+use callpipe_core::Note;
+use callpipe_machine::hart::Hart;
+use callpipe_machine::memory::Memory;
+use callpipe_machine::{Frame, LibraryCode, Process, SourceMap, Unwinder};
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
+/// How many of the program's own calls are recorded.
+const DEPTH: usize = 4;
+
+/// Stands for a recorded stack. Most programs allocate in few places, so each is kept once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct StackId(u32);
+
+#[derive(Default, PartialEq, Eq, Hash)]
+struct Recorded {
+    /// An address in the library function that the program called.
+    callee: u64,
+    /// The program's calls, the innermost first, and then zeros.
+    calls: [u64; DEPTH],
+}
+
+pub struct Stacks<'a> {
+    unwinder: Unwinder<'a>,
+    lines: &'a SourceMap<'a>,
+    library: LibraryCode,
+    recorded: IndexSet<Recorded, FxBuildHasher>,
+}
+
+impl<'a> Stacks<'a> {
+    pub fn new(process: &'a Process, lines: &'a SourceMap<'a>) -> Self {
+        Stacks {
+            unwinder: Unwinder::new(process),
+            lines,
+            library: LibraryCode::new(process.library_code()),
+            recorded: IndexSet::default(),
+        }
+    }
+
+    /// Notes the calls that are under way.
+    pub fn record(&mut self, hart: &Hart, memory: &Memory) -> StackId {
+        const MAX_WALKED: usize = 16;
+        let (mut stack, mut depth) = (Recorded::default(), 0);
+        // These are `__system_call` and `malloc` or its like, even if a file does not say so.
+        const IN_LIBRARY: usize = 2;
+        for (index, address) in (0..MAX_WALKED).zip(self.unwinder.addresses(hart, memory)) {
+            if index >= IN_LIBRARY && !self.library.contains(address) {
+                stack.calls[depth] = address;
+                depth += 1;
+            } else if depth == 0 {
+                stack.callee = address;
+            }
+            if depth == DEPTH {
+                break;
+            }
+        }
+        StackId(self.recorded.insert_full(stack).0 as u32)
+    }
+
+    pub fn frame(&self, address: u64, memory: &Memory) -> Frame {
+        self.unwinder.frame(address, memory, self.lines)
+    }
+
+    /// Says that something happened at a recorded stack. There is always a first note.
+    pub fn notes(&self, id: StackId, happened: &str, memory: &Memory) -> Vec<Note> {
+        let Recorded { callee, calls } = &self.recorded[id.0 as usize];
+        let mut calls = calls.to_vec();
+        calls.dedup();
+        let mut frames =
+            (calls.into_iter().filter(|&call| call != 0)).map(|call| self.frame(call, memory));
+        let (callee, first) = (self.frame(*callee, memory), frames.next());
+        let mut notes = vec![match first {
+            Some(caller) => Note {
+                origin: caller.origin,
+                message: format!("{happened} by {callee}, in {caller}"),
+            },
+            None => Note {
+                origin: callee.origin,
+                message: format!("{happened} by {callee}"),
+            },
+        }];
+        notes.extend(frames.map(|frame| Note {
+            origin: frame.origin,
+            message: format!("which was called from {frame}"),
+        }));
+        notes
+    }
+
+    /// The calls under way, without those that only lead to the checker.
+    pub fn backtrace(&mut self, hart: &Hart, memory: &Memory) -> Vec<Frame> {
+        let mut frames = self.unwinder.backtrace(hart, memory, self.lines);
+        frames.retain(|frame| {
+            let name = frame.function.as_deref().unwrap_or_default();
+            !name.starts_with("__check_") && name != "__system_call"
+        });
+        frames
+    }
+}

@@ -1,0 +1,158 @@
+/* The functions that the pass `instrument` calls. What happens at every call of a function is done
+   here, at the speed of translated code; the rest is passed on to the checker.
+
+   Local variables that pointers can reach live on a second stack, which grows upwards. Apart from
+   the living variables, all of it is marked, or else allows no access yet. */
+#include "checks.h"
+
+#include "../string/words.h"
+
+#include <sys/mman.h>
+
+/* The words before each variable. The checker reads them too. */
+struct local {
+    struct local *previous;
+    size_t size;
+    const char *description;
+    void *pushed_from;
+    /* The bytes that this and all older variables would take on the ordinary stack. */
+    size_t total;
+};
+
+enum {
+    ORDINARY_STACK = 8 << 20,
+    SECOND_STACK = 192 << 20,
+    /* The first part is used only once, and with wide gaps. So in a small program no new variable
+       takes the place of one that a stale pointer still points to. */
+    FRESH = 4 << 20,
+    WIDE_GAP = 4096,
+    NARROW_GAP = 64,
+    MARKED_AHEAD = 64 << 10,
+};
+
+struct local *__check_newest;
+
+/* From the bottom up: where the fresh part goes on, how far a variable may reach without further
+   thought, and how far the marks have been made. */
+static char *bottom, *fresh, *trodden_end, *marked_end;
+
+#define VARIABLE_OF(local) ((char *)((local) + 1))
+#define LOCAL_OF(variable) ((struct local *)(variable) - 1)
+
+/* Each variable is aligned and has a gap after it, so its shadow is written in whole words. */
+static inline Word *fill_words(const char *start, size_t size, Word pattern) {
+    Word *next = (Word *)SHADOW(start), *end = next + size / WORD;
+    for (; end - next >= 4; next += 4)
+        next[0] = next[1] = next[2] = next[3] = pattern;
+    while (next != end)
+        *next++ = pattern;
+    return next;
+}
+
+static inline void set_marks(const char *start, size_t size, Word marks) {
+    /* The low bytes of the last word still belong to the variable. */
+    Word beyond = ~0UL << size % WORD * 8;
+    *fill_words(start, size, marks) = (marks & ~beyond) | (REPEATED(GAP) & beyond);
+}
+
+extern void __close_streams(void) __attribute__((weak));
+
+/* The checker sends the program here once it has found a mistake, so that what was printed before
+   is not lost in a buffer. */
+static void last_words(void) {
+    if (__close_streams)
+        __close_streams();
+    RAW_CALL(SYS_exit_group, 0);
+}
+
+void __check_start(void) {
+    static const char message[] = "this program has memory checks: run it with `callpipe run checked`\n";
+    long start = RAW_CALL(SYS_mmap, 0, SECOND_STACK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (RAW_CALL(CHECK_START, &__check_newest, start, SECOND_STACK, last_words) != 0) {
+        RAW_CALL(SYS_write, 2, message, sizeof message - 1);
+        RAW_CALL(SYS_exit_group, 126);
+    }
+    bottom = fresh = marked_end = (char *)start;
+}
+
+void __check_declare(void *start, size_t size, const char *description, size_t gap) {
+    RAW_CALL(CHECK_DECLARE, start, size, description, gap, __builtin_return_address(0));
+}
+
+/* `variable` is where the access should have stayed, if the code names one. */
+void __check_failed(const void *start, size_t size, long is_write, void *variable) {
+    RAW_CALL(CHECK_FAILED, start, size, is_write, variable);
+}
+
+void __check_range(const void *start, size_t size, long is_write) {
+    const unsigned char *next = SHADOW(start);
+    size_t left = size;
+    while (left >= 4 * WORD && !(AT(next, 0) | AT(next, WORD) | AT(next, 2 * WORD) | AT(next, 3 * WORD)))
+        next += 4 * WORD, left -= 4 * WORD;
+    while (left >= WORD && !AT(next, 0))
+        next += WORD, left -= WORD;
+    while (left > 0 && !*next)
+        next++, left--;
+    if (left > 0)
+        __check_failed(start, size, is_write, NULL);
+}
+
+static inline char *place_after(char *top, size_t gap, size_t alignment) {
+    unsigned long mask = (alignment - 1) | 15;
+    return (char *)(((unsigned long)top + gap + mask) & ~mask);
+}
+
+/* Places a variable in the fresh part, or where the stack has never been. */
+static __attribute__((noinline)) char *break_ground(char *top, size_t size, size_t alignment) {
+    int is_fresh = top < bottom + FRESH;
+    char *variable = place_after(top, is_fresh ? WIDE_GAP : NARROW_GAP, alignment), *end = variable + size;
+    if (end + 2 * MARKED_AHEAD > bottom + SECOND_STACK)
+        return NULL;
+    while (marked_end < end + MARKED_AHEAD) {
+        if (RAW_CALL(SYS_mprotect, marked_end, MARKED_AHEAD, PROT_READ | PROT_WRITE) != 0)
+            return NULL;
+        fill_words(marked_end, MARKED_AHEAD, REPEATED(GAP));
+        marked_end += MARKED_AHEAD;
+    }
+    if (is_fresh)
+        fresh = end < bottom + FRESH ? end : bottom + FRESH;
+    if (fresh == bottom + FRESH)
+        trodden_end = marked_end - MARKED_AHEAD;
+    return variable;
+}
+
+void *__check_push(size_t size, size_t alignment, const char *description) {
+    struct local *previous = __check_newest;
+    size_t total = previous ? previous->total : 0;
+    char *top = previous ? VARIABLE_OF(previous) + previous->size : NULL;
+    top = top < fresh ? fresh : top;
+    char *variable = place_after(top, NARROW_GAP, alignment);
+    if (size > ORDINARY_STACK - total || (variable + size > trodden_end && !(variable = break_ground(top, size, alignment))))
+        RAW_CALL(CHECK_EXHAUSTED, size, description);
+
+    /* One by one: the header lies in the gap, where `memcpy` would refuse to write. */
+    struct local *local = LOCAL_OF(variable);
+    local->previous = previous;
+    local->size = size;
+    local->description = description;
+    local->pushed_from = __builtin_return_address(0);
+    local->total = total + size;
+    __check_newest = local;
+    set_marks(variable, size, 0);
+    return variable;
+}
+
+void __check_release(struct local *kept, long mark) {
+    struct local *local = __check_newest;
+    Word marks = REPEATED(mark);
+    for (; (unsigned long)local > (unsigned long)kept; local = local->previous)
+        set_marks(VARIABLE_OF(local), local->size, marks);
+    __check_newest = local;
+}
+
+void __check_expire(char *variable) { set_marks(variable, LOCAL_OF(variable)->size, REPEATED(OUT_OF_SCOPE)); }
+
+void __check_revive(char *variable) {
+    if (*SHADOW(variable))
+        set_marks(variable, LOCAL_OF(variable)->size, 0);
+}
