@@ -298,3 +298,14 @@ fn a_sysroot_gives_glibc() {
         expected
     );
 }
+
+#[test]
+fn code_is_writable_and_data_runs_only_on_request() {
+    let source = "unsigned code[] = {0x00700513 /* li a0, 7 */, 0x00008067 /* ret */};
+        int main(void) { *(volatile char *)main = 0; __asm__(\"fence.i\"); return ((int (*)(void))code)(); }";
+    let folder = Folder::with(&[("a.c", source)]);
+    for (options, status) in [("", 139), ("-Wl,-N", 7)] {
+        folder.callpipe(&format!("cc a.c {options}")).success();
+        assert_eq!(folder.callpipe("run fast a.out").status, status);
+    }
+}

@@ -31,6 +31,8 @@ pub struct LinkOptions {
     pub text_address: Option<u64>,
     /// The address of its first variable, as `-Tdata` gives.
     pub data_address: Option<u64>,
+    /// Lets the program write its code and run its data, as `-N` does.
+    pub unprotected: bool,
     /// Symbols to link and keep even if nothing uses them, as `-u` gives.
     pub undefined: Vec<String>,
     /// Symbols whose uses go to `__wrap_NAME`, which reaches the original as `__real_NAME`.
@@ -111,6 +113,7 @@ impl Default for LinkOptions {
             sysroot: None,
             entry: "_start".into(),
             text_address: None,
+            unprotected: false,
             data_address: None,
             undefined: Vec::new(),
             wrap: Vec::new(),

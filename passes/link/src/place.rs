@@ -110,6 +110,8 @@ pub(crate) struct Image {
     pub data: Range<u64>,
     /// The end of what the file holds.
     pub file_end: u64,
+    /// Whether every segment can be read, written and run.
+    pub is_unprotected: bool,
     boundaries: Vec<Boundary>,
     global_pointer: Option<u64>,
     thread_local_start: u64,
@@ -249,6 +251,7 @@ impl Image {
             thread_local_start: 0,
             code_alignment: 0,
             has_relro: options.relro && program.output.is_dynamic(),
+            is_unprotected: options.unprotected,
             text_address: options.text_address,
             data_address: options.data_address,
         };

@@ -60,9 +60,15 @@ pub(crate) fn segments(image: &Image, program: &Program) -> Vec<ProgramHeader> {
         page_size
     };
     let read_only_end = image.read_only_end;
+    let code_flags = elf::PF_X
+        | if image.is_unprotected {
+            read_write
+        } else {
+            elf::PF_R
+        };
     let mut segments = vec![segment(
         elf::PT_LOAD,
-        elf::PF_R | elf::PF_X,
+        code_flags,
         base..read_only_end,
         read_only_end,
         alignment,
@@ -71,7 +77,7 @@ pub(crate) fn segments(image: &Image, program: &Program) -> Vec<ProgramHeader> {
         let has_code = image
             .ranked(Rank::Tables..=Rank::Zeros)
             .any(|output| output.name.is_code());
-        let flags = if has_code {
+        let flags = if has_code || image.is_unprotected {
             read_write | elf::PF_X
         } else {
             read_write

@@ -182,6 +182,7 @@ impl Options {
             }
             "-ffp-contract=on" | "-ffp-contract=fast" => recipe.set("lower", "contract", true),
             "-ffp-contract=off" => recipe.set("lower", "contract", false),
+            "-fno-jump-tables" => recipe.set("switch", "table", u32::MAX),
             "-fno-inline" => recipe.skipped.push("inline"),
             "-fno-optimize-sibling-calls" => recipe.skipped.push("tail-call"),
             "-ffreestanding" => {

@@ -43,7 +43,8 @@ const KEYWORDS_ALWAYS_SO: &str = "noexecstack text origin combreloc noseparate-c
 const UNHEEDED: &str = "-x -warn-common -no-eh-frame-hdr -no-undefined-version";
 
 /// The options that turn one of `link` on, and those that turn it off.
-const SWITCHES: [(&str, &str, &str); 10] = [
+const SWITCHES: [(&str, &str, &str); 11] = [
+    ("unprotected", "-N -omagic", "-no-omagic"),
     ("gc-sections", "-gc-sections", "-no-gc-sections"),
     ("relax", "-relax", "-no-relax"),
     ("export-dynamic", "-E -export-dynamic", "-no-export-dynamic"),
