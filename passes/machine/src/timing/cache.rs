@@ -43,6 +43,7 @@ impl Default for CacheShape {
 
 pub struct Cache {
     shape: CacheShape,
+    line_bits: u32,
     set_mask: u64,
     /// The line numbers in each set, the most recently used first.
     lines: Vec<u64>,
@@ -72,6 +73,7 @@ impl Cache {
         let lines = vec![EMPTY; (sets * ways) as usize];
         Ok(Self {
             shape,
+            line_bits: line.ilog2(),
             set_mask: sets - 1,
             lines,
             misses: Misses::default(),
@@ -79,22 +81,38 @@ impl Cache {
     }
 
     /// The cycles that an access waits. One that spans lines is an access to each.
-    #[inline]
+    #[inline(always)]
     pub fn access(&mut self, address: u64, bytes: u8) -> u64 {
-        let line_of = |address: u64| address >> self.shape.line.trailing_zeros();
-        let lines = line_of(address)..line_of(address + u64::from(bytes) - 1) + 1;
-        lines.map(|line| self.touch(line)).sum()
+        let [first, last] =
+            [address, address + u64::from(bytes) - 1].map(|address| address >> self.line_bits);
+        // Most accesses find their line the most recent of its set, and then nothing changes.
+        if first == last && self.lines[self.set_of(first)] == first {
+            self.misses.count(true);
+            return 0;
+        }
+        self.touch_all(first, last)
     }
 
-    #[inline]
+    #[inline(never)]
+    fn touch_all(&mut self, first: u64, last: u64) -> u64 {
+        (first..last + 1).map(|line| self.touch(line)).sum()
+    }
+
+    /// Where the set of `line` starts.
+    #[inline(always)]
+    fn set_of(&self, line: u64) -> usize {
+        ((line & self.set_mask) * self.shape.ways) as usize
+    }
+
     fn touch(&mut self, line: u64) -> u64 {
-        let ways = self.shape.ways as usize;
-        let set = &mut self.lines[(line & self.set_mask) as usize * ways..][..ways];
-        let way = set.iter().position(|&held| held == line);
-        if way != Some(0) {
-            set.copy_within(..way.unwrap_or(ways - 1), 1);
-            set[0] = line;
-        }
+        let (start, ways) = (self.set_of(line), self.shape.ways as usize);
+        let set = &mut self.lines[start..][..ways];
+        // Each line moves back one place, as far as where this one was.
+        let mut moving = line;
+        let way = set.iter_mut().position(|held| {
+            moving = std::mem::replace(held, moving);
+            moving == line
+        });
         self.misses.count(way.is_some());
         way.map_or(self.shape.miss_cycles.into(), |_| 0)
     }
