@@ -43,6 +43,13 @@ pub struct Options {
 
 pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     let Job { mut session, plan } = options.job.job(Some("executable"), sources)?;
+    // Instrumented code fails without `supervise`, and `verify` runs programs by itself.
+    if plan.stages().iter().any(|stage| stage.name == "instrument") {
+        return Err(Failure::usage(Error::new(
+            "`verify` cannot run the memory checks that `instrument` adds; \
+             leave them out with `--skip instrument`",
+        )));
+    }
     session.guest = options.guest.guest()?;
     if let Some(path) = &options.stdin {
         let unreadable = |why| Error::new(format!("cannot read `{}`: {why}", path.display()));

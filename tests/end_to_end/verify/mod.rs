@@ -160,6 +160,17 @@ fn what_cannot_be_verified_is_refused() {
 }
 
 #[test]
+fn memory_checks_are_refused_rather_than_blamed() {
+    let verify = |options: &[&str]| {
+        let mut command = callpipe();
+        command.args(["verify", "checked"]).args(options);
+        run(command.arg(program("workloads/hello.c")))
+    };
+    verify(&[]).fails(2, &["`--skip instrument`"]);
+    verify(&["--skip", "instrument"]).fails(0, &["no fault found"]);
+}
+
+#[test]
 fn the_program_gets_its_arguments_and_input() {
     let source = "#include <stdio.h>\nint main(int argc, char **argv) { return getchar() + argc; }";
     let folder = Folder::with(&[("a.c", source), ("in.txt", "A")]);
