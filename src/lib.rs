@@ -29,6 +29,7 @@ pub use callpipe_riscv as riscv;
 pub use callpipe_teaching as teaching;
 pub use callpipe_verify as verify;
 pub use callpipe_workbench as workbench;
+pub use callpipe_x86 as x86;
 pub use callpipe_y86 as y86;
 pub use commands::main;
 
