@@ -1,6 +1,6 @@
 //! C's arithmetic types, and their sizes on the target.
 
-use callpipe_ir::Platform;
+use callpipe_ir::{Flattening, Platform};
 
 use crate::float::Format;
 
@@ -98,6 +98,8 @@ pub(crate) struct DataModel {
     pub long_double: Format,
     pub wchar: Basic,
     pub has_int128: bool,
+    pub array_align: u32,
+    pub flattening: Flattening,
 }
 
 impl DataModel {
@@ -109,6 +111,8 @@ impl DataModel {
             long_double: Format::of(platform.long_double),
             wchar: Int,
             has_int128: platform.has_int128,
+            array_align: platform.array_align,
+            flattening: platform.flattening,
         }
     }
 

@@ -3,7 +3,7 @@
 
 use std::cmp::Ordering;
 
-use rustc_apfloat::ieee::{Double, Quad, Single};
+use rustc_apfloat::ieee::{Double, Quad, Single, X87DoubleExtended};
 use rustc_apfloat::{Float as _, FloatConvert, Round};
 
 use crate::operator::BinaryOp;
@@ -12,6 +12,8 @@ use crate::operator::BinaryOp;
 pub(crate) enum Format {
     Single,
     Double,
+    /// The x87's 80 bits, padded to 16 bytes.
+    Extended,
     Quad,
 }
 
@@ -27,6 +29,10 @@ macro_rules! with_format {
                 type $float = Double;
                 $body
             }
+            Format::Extended => {
+                type $float = X87DoubleExtended;
+                $body
+            }
             Format::Quad => {
                 type $float = Quad;
                 $body
@@ -40,6 +46,7 @@ impl Format {
         match ty {
             callpipe_ir::Type::F32 => Self::Single,
             callpipe_ir::Type::F64 => Self::Double,
+            callpipe_ir::Type::F80 => Self::Extended,
             _ => Self::Quad,
         }
     }
@@ -48,16 +55,13 @@ impl Format {
         match self {
             Self::Single => callpipe_ir::Type::F32,
             Self::Double => callpipe_ir::Type::F64,
+            Self::Extended => callpipe_ir::Type::F80,
             Self::Quad => callpipe_ir::Type::F128,
         }
     }
 
     pub fn size(self) -> u32 {
-        match self {
-            Self::Single => 4,
-            Self::Double => 8,
-            Self::Quad => 16,
-        }
+        self.ir_type().bytes()
     }
 
     /// The number of bits in the significand, with the leading one.

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use rustc_apfloat::ieee::{Double, Quad, Single};
+use rustc_apfloat::ieee::{Double, Quad, Single, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert, Status};
 
 use crate::{Op, Shape, Type};
@@ -13,6 +13,7 @@ macro_rules! in_format {
         match $ty {
             Type::F32 => $function::<Single>($($arg),*),
             Type::F64 => $function::<Double>($($arg),*),
+            Type::F80 => $function::<X87DoubleExtended>($($arg),*),
             _ => $function::<Quad>($($arg),*),
         }
     };
@@ -28,6 +29,7 @@ macro_rules! in_format {
 ///
 /// assert_eq!(evaluate(Op::UDiv, Type::I32, Type::I32, &[-2, 2]), Some(0x7fff_ffff));
 /// assert_eq!(evaluate(Op::SDiv, Type::I32, Type::I32, &[1, 0]), None);
+/// assert_eq!(evaluate(Op::SToF, Type::I32, Type::F80, &[3]), Some(0x4000_c000_0000_0000_0000));
 /// ```
 // Inlined, so that the interpreter can specialise it for an operation and type.
 #[inline(always)]
@@ -93,7 +95,8 @@ fn integer(op: Op, ty: Type, a: i128, b: i128) -> Option<i128> {
     })
 }
 
-/// Arithmetic gives one NaN whatever its operands' payloads, as RISC-V does.
+/// Arithmetic gives one NaN whatever its operands' payloads, as RISC-V does. Other processors
+/// choose another sign or payload.
 fn canonical_bits<F: Float>(value: F) -> i128 {
     (if value.is_nan() { F::NAN } else { value }).to_bits() as i128
 }
@@ -151,12 +154,16 @@ fn to_integer<F: Float>(is_signed: bool, from: Type, to: Type, bits: i128) -> Op
 
 fn to_float<F>(from: Type, to: Type, bits: i128) -> i128
 where
-    F: FloatConvert<Single> + FloatConvert<Double> + FloatConvert<Quad>,
+    F: FloatConvert<Single>
+        + FloatConvert<Double>
+        + FloatConvert<X87DoubleExtended>
+        + FloatConvert<Quad>,
 {
     let value = F::from_bits(from.unsigned(bits));
     match to {
         Type::F32 => canonical_bits::<Single>(value.convert(&mut false).value),
         Type::F64 => canonical_bits::<Double>(value.convert(&mut false).value),
+        Type::F80 => canonical_bits::<X87DoubleExtended>(value.convert(&mut false).value),
         _ => canonical_bits::<Quad>(value.convert(&mut false).value),
     }
 }

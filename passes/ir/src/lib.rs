@@ -54,7 +54,7 @@ pub use module::{
     SymbolKind, Visibility,
 };
 pub use op::{Effect, Op, Shape};
-pub use platform::{Platform, VaList};
+pub use platform::{Flattening, Platform, VaList};
 pub use signature::{Aggregate, Parameter, Signature};
 pub use substitution::Substitution;
 pub use terminator::{Case, Edge, Exit, Terminator};

@@ -14,13 +14,15 @@ pub struct Aggregate {
     pub size: u64,
     /// The alignment in bytes.
     pub align: u32,
-    /// Each scalar in it with its offset, in order, with nested structs and arrays flattened.
-    /// A bit-field is the smallest integer that holds its width, at the offset of its first byte;
-    /// one of no width is left out. Empty past [`Aggregate::MAX_FLATTENED`] bytes.
+    /// Each scalar in it with its offset, with nested structs, unions and arrays flattened as the
+    /// target's [`Flattening`](crate::Flattening) says. Those of a union overlap. Empty past
+    /// [`Aggregate::MAX_FLATTENED`] bytes.
     pub fields: Vec<(u32, MemoryType)>,
-    /// Whether the fields may not go into registers one by one: the aggregate is or holds a
-    /// union, a vector or a flexible array.
+    /// Whether the fields may not choose its registers, whatever they are.
     pub is_opaque: bool,
+    /// Whether it is a complex number, and not a struct that is laid out like one.
+    #[serde(default)]
+    pub is_complex: bool,
 }
 
 impl Aggregate {

@@ -53,6 +53,8 @@ keywords! {
         F32 = "f32",
         /// IEEE binary64.
         F64 = "f64",
+        /// The x87's extended format. No integer is as wide, so it has no `bitcast`.
+        F80 = "f80",
         /// IEEE binary128.
         F128 = "f128",
     }
@@ -75,19 +77,20 @@ impl Type {
         match self {
             Type::I32 | Type::F32 => 32,
             Type::I64 | Type::F64 => 64,
+            Type::F80 => 80,
             Type::I128 | Type::F128 => 128,
         }
     }
 
-    /// The width in bytes.
+    /// The room that a value takes in memory, which is also its alignment. An `f80` is padded to 16.
     #[inline]
     pub fn bytes(self) -> u32 {
-        self.bits() / 8
+        self.bits().next_power_of_two() / 8
     }
 
     /// Whether it is a floating-point type.
     pub fn is_float(self) -> bool {
-        matches!(self, Type::F32 | Type::F64 | Type::F128)
+        matches!(self, Type::F32 | Type::F64 | Type::F80 | Type::F128)
     }
 
     /// The low bits of `number` that the type holds, sign-extended: the form of every constant.
@@ -125,6 +128,8 @@ keywords! {
         F32 = "f32",
         /// A whole `f64`.
         F64 = "f64",
+        /// The ten bytes of an `f80`, without the padding after them.
+        F80 = "f80",
         /// A whole `f128`.
         F128 = "f128",
     }
@@ -151,17 +156,18 @@ impl MemoryType {
             Self::I128 => Type::I128,
             Self::F32 => Type::F32,
             Self::F64 => Type::F64,
+            Self::F80 => Type::F80,
             Self::F128 => Type::F128,
         }
     }
 
-    /// The width in memory.
+    /// How many bytes a load or store touches.
     #[inline]
     pub fn bytes(self) -> u32 {
         match self {
             Self::S8 | Self::U8 => 1,
             Self::S16 | Self::U16 => 2,
-            _ => self.value_type().bytes(),
+            _ => self.value_type().bits() / 8,
         }
     }
 
@@ -186,6 +192,7 @@ impl From<Type> for MemoryType {
             Type::I128 => Self::I128,
             Type::F32 => Self::F32,
             Type::F64 => Self::F64,
+            Type::F80 => Self::F80,
             Type::F128 => Self::F128,
         }
     }

@@ -116,7 +116,7 @@ impl FunctionPass for LibraryCalls {
                     function.rewrite(call, Op::FAbs, &[function[call].args[1]])
                 }
                 ("sqrt", Type::F64) | ("sqrtf", Type::F32)
-                    if is(&[ty]) && platform.hardware_floats.contains(&ty) =>
+                    if is(&[ty]) && platform.sqrt_types.contains(&ty) =>
                 {
                     square_root(function, call, ty)
                 }

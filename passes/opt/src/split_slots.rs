@@ -155,7 +155,9 @@ fn merge_overlaps(mut fields: Vec<Field>) -> Option<Vec<Field>> {
         let overlaps = next.bytes.start < field.bytes.end;
         if overlaps && next.bytes != field.bytes {
             is_possible &= next.bytes.end <= field.bytes.end && field.ty.bytes() <= 8;
-            field.ty = MemoryType::int(field.ty.bytes(), false);
+            if is_possible {
+                field.ty = MemoryType::int(field.ty.bytes(), false);
+            }
         }
         overlaps
     });

@@ -128,6 +128,7 @@ impl Assigner {
                     align,
                     ref fields,
                     is_opaque,
+                    ..
                 } = **layout;
                 (
                     size,

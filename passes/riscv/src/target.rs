@@ -1,7 +1,7 @@
 //! The targets `riscv64` and `riscv32`: one back end, with the processor and ABI as data.
 
 use callpipe_core::{Error, Result, Service, Target, TargetDefinition, register};
-use callpipe_ir::{Platform, Type, VaList};
+use callpipe_ir::{Flattening, Platform, Type, VaList};
 
 use crate::isa::{Extension, Isa, Xlen};
 
@@ -102,17 +102,21 @@ impl Processor {
 
 fn platform(target: &Target) -> Platform {
     let processor = Processor::new(target);
+    let in_hardware: Vec<_> = [Type::F32, Type::F64]
+        .into_iter()
+        .filter(|&ty| processor.has_float(ty))
+        .collect();
     Platform {
         pointer_type: processor.word_type(),
         char_is_signed: false,
         long_double: Type::F128,
         has_int128: processor.isa.xlen == Xlen::Rv64,
-        hardware_floats: [Type::F32, Type::F64]
-            .into_iter()
-            .filter(|&ty| processor.has_float(ty))
-            .collect(),
+        sqrt_types: in_hardware.clone(),
+        fma_types: in_hardware,
         max_align: STACK_ALIGN,
+        array_align: 1,
         va_list: VaList::Pointer,
+        flattening: Flattening::Scalars,
         macros: macros(processor),
     }
 }

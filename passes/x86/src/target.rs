@@ -1,7 +1,7 @@
 //! The target `x86_64`: the baseline processor with SSE2, and the System V ABI of Linux.
 
 use callpipe_core::{Error, Result, Service, Target, TargetDefinition, register};
-use callpipe_ir::{Platform, Type, VaList};
+use callpipe_ir::{Flattening, Platform, Type, VaList};
 
 /// The family name under which passes and services register.
 pub const FAMILY: &str = "x86";
@@ -32,16 +32,41 @@ fn resolve(march: Option<&str>, abi: Option<&str>) -> Result<(String, String)> {
     }
 }
 
+/// gcc's names for the processor. `__MMX__`, `__SSE__` and `__SSE2__` are left out, because
+/// programs take them to mean that `<emmintrin.h>` and its kin exist.
+const FEATURE_MACROS: [&str; 7] = [
+    "__x86_64__",
+    "__x86_64",
+    "__amd64__",
+    "__amd64",
+    "__SSE_MATH__",
+    "__SSE2_MATH__",
+    "__code_model_small__",
+];
+
+/// gcc's older names for two floating types.
+const TYPE_MACROS: [(&str, &str); 4] = [
+    ("__float80", "long double"),
+    ("__float128", "_Float128"),
+    ("__SIZEOF_FLOAT80__", "16"),
+    ("__SIZEOF_FLOAT128__", "16"),
+];
+
 fn platform(_: &Target) -> Platform {
-    let macros = ["__x86_64__", "__x86_64", "__amd64__", "__amd64"];
+    let macros = (FEATURE_MACROS.map(|name| (name, "1")).into_iter()).chain(TYPE_MACROS);
     Platform {
         pointer_type: Type::I64,
         char_is_signed: true,
-        long_double: Type::F128,
+        long_double: Type::F80,
         has_int128: true,
-        hardware_floats: Vec::new(),
+        sqrt_types: vec![Type::F32, Type::F64, Type::F80],
+        fma_types: Vec::new(),
         max_align: STACK_ALIGN,
-        va_list: VaList::Pointer,
-        macros: macros.map(|name| (name.into(), "1".into())).into(),
+        array_align: 16,
+        va_list: VaList::SystemV,
+        flattening: Flattening::Eightbytes,
+        macros: macros
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect(),
     }
 }

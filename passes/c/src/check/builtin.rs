@@ -166,7 +166,7 @@ impl Checker<'_> {
                 if op != Op::FMulAdd
                     || self
                         .platform
-                        .hardware_floats
+                        .fma_types
                         .contains(&self.unit.types.ir_type(Type::basic(ty))) =>
             {
                 let ty = Type::basic(ty);
@@ -298,67 +298,6 @@ impl Checker<'_> {
                     .into(),
             )
         }
-    }
-
-    /// The address of the `va_list` that `list` names.
-    fn argument_list(&mut self, list: ast::ExprId) -> Fallible<ExprId> {
-        let origin = self.origin;
-        let list = self.expression(list)?;
-        if !self.is_lvalue(list) || self.unit.types.value_type(self.type_of(list)) != self.va_list {
-            return self.fail(format!(
-                "expected a variable of the type `va_list`, not `{}`",
-                self.spell(self.type_of(list))
-            ));
-        }
-        self.origin = origin;
-        Ok(self.address(list))
-    }
-
-    fn start_arguments(
-        &mut self,
-        builtin: Builtin,
-        name: Symbol,
-        written: &[ast::ExprId],
-    ) -> Fallible<ExprId> {
-        let [list] = self.leading(name, written)?;
-        let list = self.argument_list(list)?;
-        if matches!(builtin, Builtin::VaCopy) {
-            let [_, source] = self.leading(name, written)?;
-            let (source, target) = (self.value(source)?, self.pointed_to(list));
-            let source =
-                self.convert_for(Purpose::Argument(2, Some(name)), source, self.va_list)?;
-            let copied = self.store(target, source);
-            return Ok(self.convert(copied, Type::VOID));
-        }
-        if !self
-            .function
-            .as_ref()
-            .is_some_and(|function| function.is_variadic)
-        {
-            return self
-                .fail("`va_start` can only be used in a function whose parameters end in `...`");
-        }
-        Ok(self.operation(Op::VaStart, &[list], Type::VOID))
-    }
-
-    pub(super) fn va_arg(&mut self, list: ast::ExprId, ty: Type) -> Fallible<ExprId> {
-        let (list, ty) = (self.argument_list(list)?, self.unit.types.value_type(ty));
-        if !self.unit.types[ty].is_complete || self.unit.types.class(ty) == Class::Array {
-            return self.fail(format!(
-                "`va_arg` cannot fetch the type `{}`",
-                self.spell(ty)
-            ));
-        }
-        let passed = self.unit.types.promoted_argument(ty);
-        if self.unit.types[passed].size != self.unit.types[ty].size {
-            self.warn(format!(
-                "`{}` is passed through `...` as `{}`, so `va_arg` should ask for that",
-                self.spell(ty),
-                self.spell(passed)
-            ));
-        }
-        let value = self.intrinsic(Intrinsic::VaArg, &[list], passed);
-        Ok(self.convert(value, ty))
     }
 
     fn count_bits(&mut self, count: BitCount, value: ExprId, signed: Type) -> ExprId {

@@ -128,6 +128,7 @@ impl Checker<'_> {
         if let Some(&global) = self.library.get(&name) {
             return global;
         }
+        let va_list = self.va_list_parameter();
         let types = &mut self.unit.types;
         let mut listed = letters
             .trim_end_matches('.')
@@ -138,7 +139,7 @@ impl Checker<'_> {
                 'L' => Type::basic(Basic::LongLong),
                 'D' => Type::basic(Basic::LongDouble),
                 'z' => types.size_type,
-                'a' => self.va_list,
+                'a' => va_list,
                 'x' => Type::basic(float),
                 'c' => types.intern(TypeKind::Complex(float)),
                 'p' => self.void_pointer,

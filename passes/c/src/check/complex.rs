@@ -204,6 +204,7 @@ impl Checker<'_> {
         let mode = match self.unit.types.format(real) {
             Format::Single => 's',
             Format::Double => 'd',
+            Format::Extended => 'x',
             Format::Quad => 't',
         };
         let name = format!("__{}{mode}c3", if op == Multiply { "mul" } else { "div" });

@@ -23,6 +23,7 @@ mod scope;
 mod statement;
 mod tags;
 mod type_names;
+mod variadic;
 mod vector;
 mod warnings;
 
@@ -31,7 +32,7 @@ use std::sync::OnceLock;
 use callpipe_core::{
     About, Context, Diagnostic, Origin, Pass, Registration, Result, Severity, register,
 };
-use callpipe_ir::{Platform, VaList};
+use callpipe_ir::Platform;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
@@ -76,10 +77,15 @@ impl Pass for Check {
     type Out = TypedAst;
     type Options = CheckOptions;
 
-    fn run(Ast { lexemes, tree }: Ast, options: &CheckOptions, cx: &Context) -> Result<TypedAst> {
+    fn run(
+        Ast { mut lexemes, tree }: Ast,
+        options: &CheckOptions,
+        cx: &Context,
+    ) -> Result<TypedAst> {
         let platform = cx.target().service::<Platform>()?;
         let mut types = Types::new(lexemes.model);
         let void_pointer = types.pointer_to(Type::VOID);
+        let va_list = variadic::list_type(platform.va_list, &mut types, &mut lexemes.symbols);
         let mut checker = Checker {
             ast: &tree,
             options,
@@ -87,9 +93,7 @@ impl Pass for Check {
             reporter: Reporter::new(cx),
             scopes: Scopes::new(lexemes.symbols.count()),
             void_pointer,
-            va_list: match platform.va_list {
-                VaList::Pointer => void_pointer,
-            },
+            va_list,
             unit: Unit {
                 names: vec![OnceLock::new(); lexemes.symbols.count()],
                 source: cx

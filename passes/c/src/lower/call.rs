@@ -1,14 +1,13 @@
 //! Calls, described in enough detail for any target to apply its calling convention.
 
-use std::sync::Arc;
-
-use callpipe_ir::{Aggregate, MemoryType, Parameter, Signature, Terminator, Value};
+use callpipe_ir::{Parameter, Signature, Terminator, Value};
 use smallvec::SmallVec;
 
 use super::Lowering;
+use super::aggregate::aggregate;
 use crate::list::List;
 use crate::typed::ExprId;
-use crate::types::{Class, Length, Type, TypeKind, Types};
+use crate::types::{Class, Type, Types};
 
 pub(super) fn signature(
     types: &Types,
@@ -30,58 +29,6 @@ pub(super) fn signature(
             false => Parameter::Scalar(types.ir_type(ty)),
         }));
     signature
-}
-
-pub(super) fn aggregate(types: &Types, ty: Type) -> Arc<Aggregate> {
-    let mut aggregate = Aggregate {
-        size: types[ty].size,
-        align: types.align(types.value_type(ty)),
-        fields: Vec::new(),
-        is_opaque: false,
-    };
-    if aggregate.size <= Aggregate::MAX_FLATTENED {
-        flatten(types, ty, 0, &mut aggregate);
-    }
-    Arc::new(aggregate)
-}
-
-fn flatten(types: &Types, ty: Type, offset: u64, into: &mut Aggregate) {
-    /// Nested unions can have exponentially many scalars, and no convention needs them all.
-    const MAX_FIELDS: usize = 1024;
-    let mut repeat = |element: Type, count: u64| {
-        (0..count)
-            .for_each(|index| flatten(types, element, offset + index * types[element].size, into))
-    };
-    match types[ty].kind {
-        TypeKind::Array(_, Length::Unknown) => into.is_opaque = true,
-        _ if types[ty].size == 0 => {}
-        TypeKind::Array(element, _) => repeat(element, types[ty].size / types[element].size),
-        TypeKind::Vector(lane, count) => {
-            repeat(Type::basic(lane), count.into());
-            into.is_opaque = true;
-        }
-        TypeKind::Complex(part) => repeat(Type::basic(part), 2),
-        TypeKind::Record(tag) => {
-            for field in types.fields_of(tag).map(|id| &types.fields[id]) {
-                into.is_opaque |= field.is_in_union;
-                match field.bits.map(|bits| u32::from(bits.width)) {
-                    _ if into.fields.len() > MAX_FIELDS => return,
-                    Some(0) => {}
-                    Some(width) => {
-                        let ty = MemoryType::int(
-                            width.div_ceil(8).next_power_of_two(),
-                            types[field.ty].is_signed,
-                        );
-                        into.fields.push(((offset + field.offset) as u32, ty));
-                    }
-                    None => flatten(types, field.ty, offset + field.offset, into),
-                }
-            }
-        }
-        _ => into
-            .fields
-            .extend(types.memory_type(ty).map(|ty| (offset as u32, ty))),
-    }
 }
 
 impl Lowering<'_> {

@@ -121,10 +121,16 @@ fn symbol(unit: &Unit, global: &Global, options: &LowerOptions) -> Symbol {
     {
         attributes.insert(Attribute::Interposable);
     }
+    // As in gcc, an alignment that the program asks for replaces the ABI's promise for arrays.
+    let align = match properties.align {
+        Some(requested) => requested,
+        None if is_string || contents == Contents::Declared => 1,
+        None => types.array_align(global.ty),
+    };
     Symbol {
         visibility,
         attributes,
-        align: properties.align.unwrap_or(1).max(types.align(global.ty)),
+        align: align.max(types.align(global.ty)),
         section: properties.section.map(|section| unit.text(section)),
         constructor: properties.constructor,
         destructor: properties.destructor,

@@ -4,7 +4,7 @@ use callpipe_ir::{Access, Detail, Instruction, Op, Terminator, Type as IrType, V
 use smallvec::SmallVec;
 
 use super::Lowering;
-use super::call::aggregate;
+use super::aggregate::aggregate;
 use crate::list::List;
 use crate::operator::BinaryOp;
 use crate::typed::{ExprId, Intrinsic};

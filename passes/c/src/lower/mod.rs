@@ -4,6 +4,7 @@
 //! scalar whose address is never taken is a variable of the IR, and everything else is in memory.
 //! An aggregate's value is represented by an address, which is as aligned as its type.
 
+mod aggregate;
 mod bit_field;
 mod call;
 mod control;
@@ -219,7 +220,7 @@ impl Lowering<'_> {
         } else {
             let slot = self.builder.add_slot(StackSlot {
                 size: self.types[local.ty].size,
-                align: local.align,
+                align: local.align.max(self.types.array_align(local.ty)),
                 name,
                 origin: local.origin,
             });

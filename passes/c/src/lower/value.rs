@@ -219,7 +219,7 @@ impl Lowering<'_> {
             && !self.unit.caution.no_contraction
             && self
                 .platform
-                .hardware_floats
+                .fma_types
                 .contains(&self.types.ir_type(parent.ty));
         is_fused.then_some((first, second))
     }

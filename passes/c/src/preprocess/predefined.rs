@@ -89,7 +89,7 @@ impl Preprocessor<'_> {
         built_in.integers(&self.model);
         built_in.floats(&self.model);
         for (name, ty) in [("__FP_FAST_FMAF", Type::F32), ("__FP_FAST_FMA", Type::F64)] {
-            if platform.hardware_floats.contains(&ty) {
+            if platform.fma_types.contains(&ty) {
                 built_in.define(name, 1);
             }
         }

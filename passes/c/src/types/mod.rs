@@ -453,6 +453,16 @@ impl Types {
         }
     }
 
+    /// The alignment that the ABI promises to a variable because it is a large array, or else 1.
+    #[inline]
+    pub fn array_align(&self, ty: Type) -> u32 {
+        let least = self.model.array_align;
+        match self[ty].class == Class::Array && self[ty].size >= least.into() {
+            true => least,
+            false => 1,
+        }
+    }
+
     pub fn is_bool(&self, ty: Type) -> bool {
         self[ty].basic == Basic::Bool
     }

@@ -72,6 +72,7 @@ fn mode(ty: Type) -> &'static str {
         Type::I128 => "ti",
         Type::F32 => "sf",
         Type::F64 => "df",
+        Type::F80 => "xf",
         Type::F128 => "tf",
     }
 }

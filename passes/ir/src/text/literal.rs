@@ -11,13 +11,13 @@ pub fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | 0x80..)
 }
 
-/// A decimal integer or float. A NaN or an `f128` is written as its bits, so that none is lost.
+/// A decimal integer or float. A NaN, an `f80` or an `f128` is written as its bits, so that none is lost.
 pub fn spell_number(ty: Type, bits: i128) -> String {
     let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits as u64));
     match ty {
         Type::F32 if !single.is_nan() => format!("{single:?}"),
         Type::F64 if !double.is_nan() => format!("{double:?}"),
-        Type::F32 | Type::F64 | Type::F128 => format!("{:#x}", ty.unsigned(bits)),
+        _ if ty.is_float() => format!("{:#x}", ty.unsigned(bits)),
         _ => bits.to_string(),
     }
 }
@@ -27,7 +27,7 @@ pub fn read_number(ty: Type, text: &str) -> Option<i128> {
         (Some(digits), _) => u128::from_str_radix(digits, 16).ok()? as i128,
         (None, Type::F32) => text.parse::<f32>().ok()?.to_bits().into(),
         (None, Type::F64) => text.parse::<f64>().ok()?.to_bits().into(),
-        (None, Type::F128) => return None,
+        (None, Type::F80 | Type::F128) => return None,
         (None, _) => text.parse().ok()?,
     };
     (ty.wrap(bits) == bits || ty.unsigned(bits) as i128 == bits).then_some(bits)

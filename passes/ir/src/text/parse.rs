@@ -216,7 +216,7 @@ fn size_and_align(input: &mut Scanner) -> Result<(u64, u32)> {
     Ok((size, input.number()?))
 }
 
-/// `{ size N align N opaque? (, type at N)* }`
+/// `{ size N align N opaque? complex? (, type at N)* }`
 fn aggregate(input: &mut Scanner) -> Result<Arc<Aggregate>> {
     input.expect("{")?;
     let (size, align) = size_and_align(input)?;
@@ -225,6 +225,7 @@ fn aggregate(input: &mut Scanner) -> Result<Arc<Aggregate>> {
         align,
         fields: Vec::new(),
         is_opaque: input.eat("opaque"),
+        is_complex: input.eat("complex"),
     };
     while input.eat(",") {
         let ty = memory_type(input)?;

@@ -177,10 +177,11 @@ fn aggregate(layout: &Aggregate) -> String {
         .map(|(offset, ty)| format!(", {ty} at {offset}"))
         .collect::<String>();
     format!(
-        "{{size {} align {}{}{fields}}}",
+        "{{size {} align {}{}{}{fields}}}",
         layout.size,
         layout.align,
-        if layout.is_opaque { " opaque" } else { "" }
+        if layout.is_opaque { " opaque" } else { "" },
+        if layout.is_complex { " complex" } else { "" }
     )
 }
 

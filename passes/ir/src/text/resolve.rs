@@ -1,6 +1,7 @@
 //! Builds a module from its syntax tree, looking up every name.
 
 use callpipe_core::{Error, Name, Origin, Result, Target};
+use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
 use super::literal::{Address, read_address, read_number, split_offset};
@@ -8,7 +9,7 @@ use super::{VERSION, syntax};
 use crate::debug::Home;
 use crate::verify::{self, operand_type};
 use crate::{
-    Block, Constant, Edge, Exit, Function, Header, Instruction, Module, Slot, StackSlot,
+    Block, Constant, Edge, Exit, Function, Header, Instruction, Module, Platform, Slot, StackSlot,
     Terminator, Type, Value,
 };
 
@@ -55,7 +56,18 @@ pub fn module(tree: syntax::Module, target: &Target) -> Result<Module> {
         .collect::<Result<_>>()?;
     let module = Module { header, functions };
     verify::module(&module)?;
+    if (target.optional_service::<Platform>()).is_some_and(|it| it.long_double != Type::F80)
+        && let Some(function) = module.functions.iter().find(|it| uses_f80(it))
+    {
+        let message = format!("the target `{}` has no `f80`", target.name);
+        return Err(Error::at(function.origin, message));
+    }
     Ok(module)
+}
+
+fn uses_f80(function: &Function) -> bool {
+    let mut types = (0..function.value_bound()).map(|index| function.type_of(Value::new(index)));
+    function.signature().result == Some(Type::F80) || types.any(|ty| ty == Type::F80)
 }
 
 /// The source variable that a name such as `%total.2` stands for.

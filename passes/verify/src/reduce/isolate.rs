@@ -139,7 +139,7 @@ impl Copier<'_> {
         let ty = self.new.type_of(value);
         let mut builder = self.new.at_end(self.block);
         let value = match ty {
-            Type::F32 | Type::F128 => builder.convert(Op::FConvert, Type::F64, value),
+            Type::F32 | Type::F80 | Type::F128 => builder.convert(Op::FConvert, Type::F64, value),
             Type::I128 => builder.convert(Op::Trunc, Type::I64, value),
             _ => value,
         };
