@@ -49,6 +49,8 @@ pub struct Platform {
     pub array_align: u32,
     /// The layout of `va_list`.
     pub va_list: VaList,
+    /// Whether an argument or result narrower than `int` can be trusted to arrive extended.
+    pub extends_narrow_integers: bool,
     /// How aggregates are described to the calling convention.
     pub flattening: Flattening,
     /// The macros that name the target and its extensions, each with its replacement.

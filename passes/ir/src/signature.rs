@@ -68,7 +68,8 @@ pub struct Signature {
     pub parameters: SmallVec<[Parameter; 4]>,
     /// The type of a scalar result.
     pub result: Option<Type>,
-    /// For a variadic function, how many of `parameters` come before the `...`.
+    /// For a variadic function, how many of `parameters` come before the `...`. A call that may
+    /// reach one, for all that the caller knows, counts them all.
     pub fixed: Option<usize>,
 }
 

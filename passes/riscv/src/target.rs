@@ -116,6 +116,7 @@ fn platform(target: &Target) -> Platform {
         max_align: STACK_ALIGN,
         array_align: 1,
         va_list: VaList::Pointer,
+        extends_narrow_integers: true,
         flattening: Flattening::Scalars,
         macros: macros(processor),
     }

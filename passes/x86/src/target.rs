@@ -64,6 +64,7 @@ fn platform(_: &Target) -> Platform {
         max_align: STACK_ALIGN,
         array_align: 16,
         va_list: VaList::SystemV,
+        extends_narrow_integers: false,
         flattening: Flattening::Eightbytes,
         macros: macros
             .map(|(name, value)| (name.into(), value.into()))

@@ -28,6 +28,10 @@ pub(super) fn aggregate(types: &Types, ty: Type) -> Arc<Aggregate> {
     })
 }
 
+fn is_misaligned(offset: u32, ty: MemoryType) -> bool {
+    !offset.is_multiple_of(ty.bytes().next_power_of_two())
+}
+
 struct Flattener<'a> {
     types: &'a Types,
     by_eightbytes: bool,
@@ -81,7 +85,7 @@ impl<'a> Flattener<'a> {
         }
         // Only the first element can send an array to memory by being misaligned.
         for (offset, ty) in &mut self.fields[after_first..] {
-            if self.by_eightbytes && *offset % ty.bytes() != 0 {
+            if self.by_eightbytes && is_misaligned(*offset, *ty) {
                 *ty = MemoryType::U8;
             }
         }
@@ -97,7 +101,7 @@ impl<'a> Flattener<'a> {
         let mut first = Flattener::new(self.types);
         first.object(element, within);
         for (at, ty) in first.fields {
-            self.is_opaque |= at % ty.bytes() != 0;
+            self.is_opaque |= is_misaligned(at, ty);
             if u64::from(at) < EIGHTBYTE && !ty.value_type().is_float() {
                 self.scalar(MemoryType::U8, offset - within);
             }

@@ -1,12 +1,12 @@
 //! Calls, described in enough detail for any target to apply its calling convention.
 
-use callpipe_ir::{Parameter, Signature, Terminator, Value};
+use callpipe_ir::{Parameter, Signature, Terminator, VaList, Value};
 use smallvec::SmallVec;
 
 use super::Lowering;
 use super::aggregate::aggregate;
 use crate::list::List;
-use crate::typed::ExprId;
+use crate::typed::{Definition, ExprId};
 use crate::types::{Class, Type, Types};
 
 pub(super) fn signature(
@@ -54,9 +54,15 @@ impl Lowering<'_> {
         let declared = types
             .pointee(unit.type_of(callee))
             .and_then(|function| types.signature(function));
-        signature.fixed = declared
-            .filter(|declared| declared.is_variadic)
-            .map(|declared| declared.parameters.len() + destination.iter().len());
+        signature.fixed = match declared {
+            Some(declared) if declared.is_variadic => {
+                Some(declared.parameters.len() + destination.iter().len())
+            }
+            Some(declared) if !declared.has_prototype && self.may_save_registers(callee) => {
+                Some(signature.parameters.len())
+            }
+            _ => None,
+        };
 
         let mut values: SmallVec<[Value; 8]> = destination.into_iter().collect();
         for &argument in arguments {
@@ -69,6 +75,23 @@ impl Lowering<'_> {
             self.terminate(Terminator::unreachable());
             self.reopen();
         }
-        result.or(destination)
+        (result.map(|result| self.received(result, expr.ty))).or(destination)
+    }
+
+    /// Whether a function without a prototype may turn out to be variadic, on a target where such
+    /// a function has to be told which registers to save.
+    fn may_save_registers(&self, callee: ExprId) -> bool {
+        let is_defined =
+            |function| matches!(self.unit.globals[function].definition, Definition::Code(_));
+        self.platform.va_list == VaList::SystemV
+            && !self.unit.direct_callee(callee).is_some_and(is_defined)
+    }
+
+    /// A parameter or result of type `ty`, whose upper bits the other side may have left unset.
+    pub(super) fn received(&mut self, value: Value, ty: Type) -> Value {
+        match self.types.memory_type(ty) {
+            Some(ty) if !self.platform.extends_narrow_integers => self.builder.narrow(value, ty),
+            _ => value,
+        }
     }
 }

@@ -255,7 +255,7 @@ impl Lowering<'_> {
                     self.keep_address(id, value);
                 }
             } else {
-                let place = self.local_place(id);
+                let (place, value) = (self.local_place(id), self.received(value, local.ty));
                 self.store(place, local.ty.unqualified(), value);
             }
         }
