@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::layout::{CHUNKS_PER_TASK, Content, Folding, Item, Part, Run, SymbolTable, Term};
 use crate::object::{Definition, Relocation, Section, SymbolKind};
-use crate::{AssemblerService, InstructionSet, Layout, Object, Value};
+use crate::{AssemblerService, Binding, InstructionSet, Layout, Object, Value};
 
 const MAX_ERRORS: usize = 20;
 
@@ -59,6 +59,18 @@ impl Site<'_> {
         }
     }
 
+    /// The two values that [`Chunk::pair`](crate::Chunk::pair) has joined.
+    #[inline]
+    pub fn halves(&self, value: Value) -> [Value; 2] {
+        value.halves(&self.part.expressions)
+    }
+
+    /// Whether only this file can see a symbol, so that no other can take its place.
+    #[inline]
+    pub fn is_local(&self, symbol: u32) -> bool {
+        self.symbols.entries[symbol as usize].binding == Binding::Local
+    }
+
     /// Whether the linker may delete bytes of this section, and so change distances within it.
     #[inline]
     pub fn may_shrink(&self) -> bool {
@@ -68,8 +80,14 @@ impl Site<'_> {
     /// Leaves a relocation at the instruction. Symbol zero stands for the address zero.
     #[inline]
     pub fn relocate(&mut self, kind: u32, symbol: u32, addend: i64) {
+        self.relocate_field(0, kind, symbol, addend);
+    }
+
+    /// Leaves a relocation that many bytes into the instruction.
+    #[inline]
+    pub fn relocate_field(&mut self, field: u8, kind: u32, symbol: u32, addend: i64) {
         self.relocations.push(Relocation {
-            offset: self.offset,
+            offset: self.offset + u32::from(field),
             kind,
             symbol,
             addend,
@@ -181,6 +199,20 @@ impl Site<'_> {
             (_, Some((add, subtract))) if minus != 0 => {
                 self.relocate(add, plus, addend);
                 self.relocate(subtract, minus, 0);
+            }
+            // A distance from elsewhere in this section is one from here, plus a number.
+            _ if minus != 0 => {
+                let from = self
+                    .symbols
+                    .offset_within(Term::of(minus), self.run.section);
+                let (kind, from) = kinds.relative.zip(from).ok_or(
+                    "the linker can subtract only an address in the section that holds the difference",
+                )?;
+                self.relocate(
+                    kind,
+                    plus,
+                    addend.wrapping_add(i64::from(self.offset) - from),
+                );
             }
             _ => return Err(format!("an address does not fit in {} bits", 8 * size)),
         }
@@ -315,7 +347,9 @@ impl Pass for Pass2 {
                 symbol.kind = SymbolKind::ThreadLocal;
             }
         }
-        sections.extend(instruction_set.attributes(features));
+        let is_new = |new: &Section| sections.iter().all(|own| own.name.name != new.name.name);
+        let attributes = instruction_set.attributes(features).filter(is_new);
+        sections.extend(attributes);
         Ok(Object {
             name,
             machine: instruction_set.machine(features),

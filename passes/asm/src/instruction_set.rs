@@ -1,11 +1,11 @@
 //! What the assembler needs to know about a target.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Write};
 
 use callpipe_core::Target;
 
 use crate::object::{Machine, Section};
-use crate::{Expansion, Instruction, Mode, Operands, Site, SyntaxError, Unwind};
+use crate::{Expansion, Instruction, Mode, Operands, Site, Spelled, SyntaxError, Unwind};
 
 /// One size of a branch, and how far it reaches from the branch's first byte.
 #[derive(Clone, Copy, Debug)]
@@ -64,6 +64,17 @@ pub struct FrameConventions {
     pub at_entry: &'static [Unwind],
 }
 
+/// The small ways in which the assembly languages and the listings of targets differ.
+#[derive(Clone, Copy, Debug)]
+pub struct Habits {
+    /// Whether GNU as starts every branch in its longest form, rather than its shortest.
+    pub starts_long: bool,
+    /// The columns that a listing leaves for [`Disassembled::bits`].
+    pub bits_width: usize,
+    /// Whether the place of a relocation is an instruction, rather than a field within one.
+    pub patches_instructions: bool,
+}
+
 /// One instruction read back from its bytes.
 #[derive(Clone, Debug)]
 pub struct Disassembled {
@@ -83,6 +94,9 @@ pub struct Disassembled {
 pub trait InstructionSet: Send + Sync {
     /// The mode in which every file and every chunk starts.
     fn default_mode(&self) -> Mode;
+
+    /// How its assembly language and its listings differ from others.
+    fn habits(&self) -> Habits;
 
     /// The size of `.word` in bytes.
     fn word_size(&self) -> u8;
@@ -109,12 +123,7 @@ pub trait InstructionSet: Send + Sync {
     ) -> Option<Result<(), SyntaxError>>;
 
     /// Writes an instruction; `value` is the text of its value.
-    fn print(
-        &self,
-        instruction: &Instruction,
-        value: &dyn Display,
-        out: &mut dyn Write,
-    ) -> fmt::Result;
+    fn print(&self, instruction: &Instruction, value: Spelled, out: &mut dyn Write) -> fmt::Result;
 
     /// The directives that change one mode into another.
     fn mode_directives(&self, from: Mode, to: Mode) -> Vec<String>;
@@ -155,8 +164,14 @@ pub trait InstructionSet: Send + Sync {
     /// The psABI's name for a relocation type.
     fn relocation_name(&self, kind: u32) -> Option<&'static str>;
 
-    /// The directive that makes an [`Operation::Relocated`](crate::Operation::Relocated) of this type.
-    fn relocation_directive(&self, kind: u32) -> &'static str;
+    /// The directive that makes an [`Operation::Relocated`](crate::Operation::Relocated) of this
+    /// type, and what follows its value.
+    fn relocation_directive(&self, kind: u32) -> (&'static str, &'static str);
+
+    /// The type of relocation that `@suffix` asks for, after a value in data of that many bytes.
+    fn suffixed_relocation(&self, _suffix: &[u8], _size: u8) -> Option<u32> {
+        None
+    }
 
     /// How many bytes a type of relocation changes, at the least.
     fn relocation_size(&self, kind: u32) -> usize;
@@ -170,7 +185,7 @@ pub trait InstructionSet: Send + Sync {
     /// The ELF header fields for a file that uses these features.
     fn machine(&self, features: u32) -> Machine;
 
-    /// The section that records these features for other tools, if the psABI defines one.
+    /// The section that tells other tools what code with these features needs, if the psABI defines one.
     fn attributes(&self, features: u32) -> Option<Section>;
 
     /// Reads back the instruction at the start of `bytes`, which are not empty.

@@ -18,12 +18,12 @@ mod source;
 
 pub use assembly::{
     Assembly, Attribute, BinaryOperator, Chunk, FILLER_FILE, Instruction, Label, Location, Mode,
-    Operation, SectionName, Span, Statement, Symbol, Unwind, Value,
+    Operation, SectionName, Span, Spelled, Statement, Symbol, Unwind, Value,
 };
 pub use encode::{Pass2, Resolved, Site};
 pub use instruction_set::{
     AssemblerService, BitField, BranchForm, DataRelocations, Disassembled, FrameConventions,
-    InstructionSet, Patch,
+    Habits, InstructionSet, Patch,
 };
 pub use layout::{Expansion, Layout, Pass1, Pass1Options};
 pub use object::{Binding, Object, SymbolKind, Visibility};

@@ -31,6 +31,7 @@ fn unusable(
     definition: &Symbol,
     file: &File,
     user: &Section,
+    calls_resolvers: bool,
 ) -> Option<&'static str> {
     let is_discarded = definition
         .section()
@@ -42,7 +43,9 @@ fn unusable(
             .any(|table| user.name.name.as_str().starts_with(table))
     };
     match definition.kind {
-        SymbolKind::IndirectFunction => Some("and indirect functions are not supported"),
+        SymbolKind::IndirectFunction if !calls_resolvers => {
+            Some("and indirect functions are not supported without glibc")
+        }
         _ if is_discarded && !describes_code() => Some("whose section is not part of the program"),
         kind => mismatch(reference.kind, kind),
     }
@@ -62,6 +65,7 @@ pub(crate) fn collect(
     program: &mut Program,
     boundaries: &[Boundary],
     drops_unreached: bool,
+    calls_resolvers: bool,
     cx: &Context,
 ) -> Result<()> {
     let unwind_tables = Name::new(crate::unwind::RECORDS);
@@ -143,7 +147,9 @@ pub(crate) fn collect(
             };
             let symbol = program.symbol(target);
             let target_file = &program.files[target.file as usize];
-            if let Some(problem) = unusable(reference, symbol, target_file, section) {
+            if let Some(problem) =
+                unusable(reference, symbol, target_file, section, calls_resolvers)
+            {
                 return refuse(problem, symbol.origin, &target_file.object.name);
             }
             // An unwind table describes functions, and is no reason to keep them.

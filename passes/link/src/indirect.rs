@@ -7,13 +7,17 @@
 //! | A pointer in writable data | the symbol itself | patches |
 //! | A function's address, in code that is not position-independent | its stub | gives everyone as the function's address |
 //! | A variable's address, in such code | room in the executable | copies the variable to, and gives everyone |
+//! | Any, to an indirect function of the output's own | its stub | has the function's resolver fill the slot of |
 //!
-//! A static executable has only the first, and the linker fills in its slots.
+//! A static executable has only the first, whose slots the linker fills in, and the last, for which
+//! the C library's start-up code stands in for the loader.
 
-use callpipe_asm::object::{Definition, Section, Symbol, SymbolName};
+use callpipe_asm::object::{Definition, ElfWriter, Machine, Section, Symbol, SymbolName};
 use callpipe_asm::{Binding, SectionName, SymbolKind, Visibility};
 use callpipe_core::{Diagnostic, Error, Name, Origin, Result};
 use indexmap::{IndexMap, IndexSet};
+use object::elf;
+use object::write::elf::Rel;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::place::Image;
@@ -21,10 +25,11 @@ use crate::program::{Import, Output, Program, Referent, SectionId, SymbolId};
 use crate::write::describe_reference;
 use crate::{GotEntry, Plt, Reference, Relocator, SlotKind};
 
+pub(crate) const GOT: &str = ".got";
 pub(crate) const PLT_SLOTS: &str = ".got.plt";
 
-/// The loader keeps its own routine and its name for the file in the first slots of the PLT.
-const RESERVED_SLOTS: u32 = 2;
+/// The requests that a static executable's start-up code finds at `__rela_iplt_start`.
+const OWN_REQUESTS: &str = ".rela_iplt";
 
 /// A place that the loader is to fill in.
 pub(crate) struct Request {
@@ -34,6 +39,28 @@ pub(crate) struct Request {
     pub addend: u64,
 }
 
+impl Request {
+    /// The requests as dynamic relocations. `number_of` finds a global in the table of symbols.
+    pub fn encode(
+        requests: &[Request],
+        number_of: impl Fn(u32) -> u32,
+        machine: Machine,
+        relocator: &dyn Relocator,
+    ) -> Vec<u8> {
+        let (mut bytes, encoder) = (Vec::new(), ElfWriter::encoder(machine));
+        for request in requests {
+            let entry = Rel {
+                r_offset: request.address,
+                r_sym: request.global.map_or(0, &number_of),
+                r_type: elf::RelocationType(relocator.slot_type(request.kind, machine)),
+                r_addend: request.addend as i64,
+            };
+            encoder.relocation(&mut bytes, true, &entry);
+        }
+        bytes
+    }
+}
+
 /// What the linker has added for the references that cannot be direct.
 pub(crate) struct Indirections {
     got: SectionId,
@@ -41,8 +68,9 @@ pub(crate) struct Indirections {
     got_slots: IndexMap<(Referent, GotEntry), u32, FxBuildHasher>,
     /// The stubs and their slots.
     plt: Option<[SectionId; 2]>,
-    /// The global that each stub leads to.
-    stubs: IndexSet<u32, FxBuildHasher>,
+    /// The function that each stub leads to.
+    stubs: IndexSet<Referent, FxBuildHasher>,
+    own_requests: Option<SectionId>,
     copies: Vec<u32>,
     /// What each type of relocation does; looked up once for each type, not for each relocation.
     references: Vec<Reference>,
@@ -52,8 +80,8 @@ pub(crate) struct Indirections {
 #[derive(Default)]
 struct Needs {
     got: IndexSet<(Referent, GotEntry), FxBuildHasher>,
-    stubs: IndexSet<u32, FxBuildHasher>,
-    /// Each call that goes to a stub, as its relocation and the stub's number.
+    stubs: IndexSet<Referent, FxBuildHasher>,
+    /// Each reference that goes to a stub, as its relocation and the stub's number.
     calls: Vec<(SectionId, usize, usize)>,
     /// The imports whose addresses must be known now.
     fixed: IndexSet<u32, FxBuildHasher>,
@@ -66,11 +94,15 @@ fn reference_of(references: &[Reference], kind: u32) -> Reference {
         .unwrap_or(Reference::Other)
 }
 
-pub(crate) fn add(program: &mut Program, relocator: &dyn Relocator) -> Result<Indirections> {
+pub(crate) fn add(
+    program: &mut Program,
+    calls_resolvers: bool,
+    relocator: &dyn Relocator,
+) -> Result<Indirections> {
     let references: Vec<_> = (0..256)
         .map(|kind| relocator.reference(kind, program.machine))
         .collect();
-    let mut needs = scan(program, &references)?;
+    let mut needs = scan(program, &references, calls_resolvers)?;
     let is_function = |&global: &u32| {
         let import = program.globals[global as usize].import;
         import.is_some_and(|import| {
@@ -82,8 +114,27 @@ pub(crate) fn add(program: &mut Program, relocator: &dyn Relocator) -> Result<In
     };
     let (functions, variables): (Vec<_>, Vec<_>) =
         needs.fixed.iter().copied().partition(is_function);
-    needs.stubs.extend(&functions);
+    needs
+        .stubs
+        .extend(functions.iter().copied().map(Referent::Global));
     let plt = (!needs.stubs.is_empty()).then(|| add_plt(program, &needs, &functions, relocator));
+    // A slot for an indirect function holds the address of its stub, which only now has a symbol.
+    for &(section, position, _) in &needs.calls {
+        let relocation = program.section(section).relocations[position];
+        if let Reference::Slot(entry) = reference_of(&references, relocation.kind) {
+            needs
+                .got
+                .insert((program.referent(section.0, relocation.symbol), entry));
+        }
+    }
+    let own_requests = (plt.is_some() && !program.output.is_dynamic()).then(|| {
+        let size = needs.stubs.len() as u64 * ElfWriter::encoder(program.machine).rel_size(true);
+        let name = SectionName::for_data(OWN_REQUESTS, false);
+        program.add_section(
+            Section::zeroed(name, size as u32, program.word()),
+            Vec::new(),
+        )
+    });
     let mut copies = Vec::new();
     for global in variables {
         if program.globals[global as usize].definition.is_none() {
@@ -95,7 +146,7 @@ pub(crate) fn add(program: &mut Program, relocator: &dyn Relocator) -> Result<In
     let (word, mut size) = (program.word(), 0);
     let place = |slot @ (_, entry)| {
         let offset = size;
-        size += if entry == GotEntry::ModuleAndOffset {
+        size += if matches!(entry, GotEntry::ModuleAndOffset | GotEntry::OwnModule) {
             2 * word
         } else {
             word
@@ -104,7 +155,7 @@ pub(crate) fn add(program: &mut Program, relocator: &dyn Relocator) -> Result<In
     };
     let got_slots = needs.got.into_iter().map(place).collect();
     let got = program.add_section(
-        Section::zeroed(SectionName::for_data(".got", true), size, word),
+        Section::zeroed(SectionName::for_data(GOT, true), size, word),
         Vec::new(),
     );
     Ok(Indirections {
@@ -112,29 +163,38 @@ pub(crate) fn add(program: &mut Program, relocator: &dyn Relocator) -> Result<In
         got_slots,
         plt,
         stubs: needs.stubs,
+        own_requests,
         copies,
         references,
     })
 }
 
-fn scan(program: &Program, references: &[Reference]) -> Result<Needs> {
+fn scan(program: &Program, references: &[Reference], calls_resolvers: bool) -> Result<Needs> {
     let (mut needs, output) = (Needs::default(), program.output);
     for (id, section) in program.kept_sections() {
         for (position, relocation) in section.relocations.iter().enumerate() {
             let reference = reference_of(references, relocation.kind);
             let referent = || program.referent(id.0, relocation.symbol);
+            let is_indirect = calls_resolvers && program.is_own_indirect_function(referent());
+            if is_indirect {
+                needs
+                    .calls
+                    .push((id, position, needs.stubs.insert_full(referent()).0));
+            }
             if let Reference::Slot(entry) = reference {
-                needs.got.insert((referent(), entry));
+                needs
+                    .got
+                    .extend((!is_indirect).then(|| (referent(), entry)));
             } else if output.is_dynamic() {
                 let (preemptible, definition) =
                     (program.preemptible(referent()), program.meaning(referent()));
                 let imported =
                     preemptible.filter(|&global| program.globals[global as usize].import.is_some());
                 let is_possible = match (reference, preemptible) {
-                    (Reference::Call, Some(global)) => {
+                    (Reference::Call, Some(_)) => {
                         needs
                             .calls
-                            .push((id, position, needs.stubs.insert_full(global).0));
+                            .push((id, position, needs.stubs.insert_full(referent()).0));
                         true
                     }
                     (Reference::Call | Reference::Slot(_) | Reference::Other, _) => true,
@@ -190,10 +250,14 @@ fn add_plt(
     fixed: &[u32],
     relocator: &dyn Relocator,
 ) -> [SectionId; 2] {
-    let (header, entry) = relocator.conventions().plt_sizes;
+    let conventions = relocator.conventions();
+    let (header, entry) = conventions.plt_sizes;
     let (count, word) = (needs.stubs.len() as u32, program.word());
-    let symbols = (0..).zip(&needs.stubs).map(|(number, &global)| {
-        let name = Name::new(&format!("{}@plt", program.globals[global as usize].name));
+    let symbols = (0..).zip(&needs.stubs).map(|(number, &function)| {
+        let name = Name::new(&match function {
+            Referent::Global(global) => format!("{}@plt", program.globals[global as usize].name),
+            Referent::Local(id) => format!("{}.{number}@plt", program.symbol(id).name),
+        });
         let stub = own_symbol(
             name,
             SymbolKind::Function,
@@ -209,7 +273,7 @@ fn add_plt(
     let code = program.add_section(code, symbols.collect());
     let slots = Section::zeroed(
         SectionName::for_data(PLT_SLOTS, true),
-        (RESERVED_SLOTS + count) * word,
+        (conventions.reserved_slots + count) * word,
         word,
     );
     let slots = program.add_section(slots, Vec::new());
@@ -229,8 +293,13 @@ fn add_plt(
     }
     for index in fixed {
         let global = &mut program.globals[*index as usize];
-        (global.definition, global.is_preemptible) =
-            (needs.stubs.get_index_of(index).map(stub), false);
+        (global.definition, global.is_preemptible) = (
+            needs
+                .stubs
+                .get_index_of(&Referent::Global(*index))
+                .map(stub),
+            false,
+        );
     }
     [code, slots]
 }
@@ -287,6 +356,14 @@ fn add_copy(program: &mut Program, global: u32) -> Result<()> {
     Ok(())
 }
 
+/// The global that a stub's slot is bound to, unless a resolver fills it.
+fn found_by_name(program: &Program, function: Referent) -> Option<u32> {
+    match function {
+        Referent::Global(global) if !program.is_own_indirect_function(function) => Some(global),
+        _ => None,
+    }
+}
+
 impl Indirections {
     pub fn has_plt(&self) -> bool {
         self.plt.is_some()
@@ -304,7 +381,10 @@ impl Indirections {
     ) -> Vec<(u64, Option<SlotKind>, Option<u32>)> {
         let mut words = Vec::new();
         // The loader decides where a library's thread-local variables go. The executable's come first.
-        let in_library = |kind| (program.output == Output::Shared).then_some(kind);
+        let own_module = match program.output {
+            Output::Shared => (0, Some(SlotKind::Module), None),
+            _ => (1, None, None),
+        };
         for &(referent, entry) in self.got_slots.keys() {
             let definition = program.meaning(referent);
             let address = image.locate(program, definition).0;
@@ -315,15 +395,13 @@ impl Indirections {
                     program.moves(definition).then_some(SlotKind::Relative),
                     None,
                 )),
-                (GotEntry::ThreadOffset, None) => {
-                    words.push((offset, in_library(SlotKind::ThreadOffset), None))
-                }
+                (GotEntry::ThreadOffset, None) => words.push(match program.output {
+                    Output::Shared => (offset, Some(SlotKind::ThreadOffset), None),
+                    _ => (address.wrapping_sub(image.thread_pointer()), None, None),
+                }),
+                (GotEntry::OwnModule, _) => words.extend([own_module, (0, None, None)]),
                 (GotEntry::ModuleAndOffset, None) => words.extend([
-                    (
-                        u64::from(program.output != Output::Shared),
-                        in_library(SlotKind::Module),
-                        None,
-                    ),
+                    own_module,
                     (
                         offset.wrapping_sub(image.conventions.tls_offset_bias),
                         None,
@@ -373,7 +451,11 @@ impl Indirections {
         let referents = in_slots.chain(self.pointers(program).map(|(_, _, referent, _)| referent));
         referents
             .filter_map(|referent| program.preemptible(referent))
-            .chain(self.stubs.iter().copied())
+            .chain(
+                self.stubs
+                    .iter()
+                    .filter_map(|&function| found_by_name(program, function)),
+            )
     }
 
     /// All that the loader must fill in before the program starts.
@@ -423,11 +505,21 @@ impl Indirections {
         let Some(plt) = self.locate_plt(program, image) else {
             return Vec::new();
         };
-        let request = |(address, &global)| Request {
-            address,
-            kind: SlotKind::Call,
-            global: Some(global),
-            addend: 0,
+        let request = |(address, &function)| {
+            let global = found_by_name(program, function);
+            let (kind, addend) = match global {
+                Some(_) => (SlotKind::Call, 0),
+                None => (
+                    SlotKind::Resolved,
+                    image.locate(program, program.meaning(function)).0,
+                ),
+            };
+            Request {
+                address,
+                kind,
+                global,
+                addend,
+            }
         };
         plt.slots
             .into_iter()
@@ -440,7 +532,7 @@ impl Indirections {
         let [code, reserved] = self.plt?.map(|section| image.address_of(section));
         let slots = (reserved..)
             .step_by(program.word() as usize)
-            .skip(RESERVED_SLOTS as usize);
+            .skip(image.conventions.reserved_slots as usize);
         Some(Plt {
             machine: program.machine,
             code,
@@ -467,12 +559,21 @@ impl Indirections {
         if let (Some([code, slots]), Some(plt)) = (self.plt, self.locate_plt(program, image)) {
             program.set_contents(code, relocator.plt(&plt));
             // Until a slot is bound, it leads to the start of the PLT, which calls the loader.
-            let words = [
-                vec![0; RESERVED_SLOTS as usize],
-                vec![plt.code; plt.slots.len()],
-            ]
-            .concat();
-            program.set_contents(slots, bytes(words));
+            let conventions = image.conventions;
+            let (header, stub) = conventions.plt_sizes;
+            let unbound = (0..plt.slots.len() as u32).map(|number| {
+                let entry = conventions
+                    .unbound_entry
+                    .map(|entry| header + number * stub + entry);
+                plt.code + u64::from(entry.unwrap_or(0))
+            });
+            let reserved = std::iter::repeat_n(0, conventions.reserved_slots as usize);
+            program.set_contents(slots, bytes(reserved.chain(unbound).collect()));
+        }
+        if let Some(section) = self.own_requests {
+            let requests = self.call_requests(program, image);
+            let bytes = Request::encode(&requests, |_| 0, program.machine, relocator);
+            program.set_contents(section, bytes);
         }
     }
 }

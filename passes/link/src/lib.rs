@@ -8,6 +8,7 @@
 //! | `resolve` | Which of them are needed, and which definition does each name mean? |
 //! | `synthesize` | What must the linker define: common symbols, and those such as `_end`? |
 //! | `exports` | Which symbols does the loader get to see, and which may it replace? |
+//! | `direct` | Which code need not go through a table after all? |
 //! | `collect` | Which sections can the program reach? |
 //! | `unwind` | Which unwinding records still describe something? |
 //! | `indirect` | Which references go through the GOT, the PLT or a copy? |
@@ -21,6 +22,7 @@
 
 mod archive;
 mod collect;
+mod direct;
 mod dynamic;
 pub mod embedded;
 mod executable;
@@ -42,7 +44,7 @@ mod unwind;
 mod version_script;
 mod write;
 
-use callpipe_core::{About, Context, Pass, Registration, Result, register};
+use callpipe_core::{About, Context, Name, Pass, Registration, Result, register};
 
 pub use archive::{Archive, ArchivePass};
 pub use executable::Executable;
@@ -51,8 +53,8 @@ pub use options::{LinkOptions, Strip, Symbolic};
 pub use program::Output;
 pub use search::{Found, Search};
 pub use services::{
-    Addresses, Conventions, GotEntry, LibraryProvider, LibraryService, LinkerService, MemberForm,
-    Plt, Reference, Region, RelocationError, Relocator, SlotKind,
+    Addresses, Conventions, GotEntry, Knowledge, LibraryProvider, LibraryService, LinkerService,
+    MemberForm, Plt, Reference, Region, RelocationError, Relocator, SlotKind,
 };
 pub use shared::{DynamicSymbol, Interface, SharedObject, Slot};
 
@@ -113,9 +115,23 @@ fn link(
     let mut program = resolve::resolve(inputs, output, options, relocator, library, cx)?;
     let boundaries = synthesize::add_symbols(&mut program, relocator.conventions())?;
     let versions = exports::decide(&mut program, options, library, cx)?;
-    collect::collect(&mut program, &boundaries, options.gc_sections, cx)?;
+    if !relocator.conventions().shrinks_code {
+        direct::make_direct(&mut program, relocator, options.relax)?;
+    }
+    // Only glibc's start-up code and loader call the resolvers of indirect functions.
+    let calls_resolvers = match output {
+        Output::Static => program.find(Name::new("__rela_iplt_start")).is_some(),
+        _ => library.is_none(),
+    };
+    collect::collect(
+        &mut program,
+        &boundaries,
+        options.gc_sections,
+        calls_resolvers,
+        cx,
+    )?;
     let unwind_index = unwind::prune(&mut program)?;
-    let indirections = indirect::add(&mut program, relocator)?;
+    let indirections = indirect::add(&mut program, calls_resolvers, relocator)?;
     let tables = output
         .is_dynamic()
         .then(|| dynamic::Tables::add(&mut program, &indirections, versions, options, relocator));

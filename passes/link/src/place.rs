@@ -15,7 +15,7 @@ use object::elf;
 use rustc_hash::FxHashMap;
 
 use crate::dynamic::DYNAMIC;
-use crate::indirect::PLT_SLOTS;
+use crate::indirect::{GOT, PLT_SLOTS};
 use crate::program::{Program, SectionId, SymbolId};
 use crate::segments::most_segments;
 use crate::synthesize::{Boundary, Landmark};
@@ -68,7 +68,7 @@ impl Rank {
             _ if name == ".sdata" => Rank::SmallData,
             _ if !section.is_writable() && section.is_code() => Rank::Code,
             _ if !section.is_writable() => Rank::Constants,
-            _ if name.ends_with("_array") || matches!(name, ".data.rel.ro" | ".got" | DYNAMIC) => {
+            _ if name.ends_with("_array") || matches!(name, ".data.rel.ro" | GOT | DYNAMIC) => {
                 Rank::Tables
             }
             _ if name == PLT_SLOTS && bind_now => Rank::Tables,
@@ -115,6 +115,8 @@ pub(crate) struct Image {
     boundaries: Vec<Boundary>,
     global_pointer: Option<u64>,
     thread_local_start: u64,
+    thread_pointer: u64,
+    got: u64,
     code_alignment: u64,
     has_relro: bool,
     text_address: Option<u64>,
@@ -249,6 +251,8 @@ impl Image {
             boundaries,
             global_pointer: None,
             thread_local_start: 0,
+            thread_pointer: 0,
+            got: 0,
             code_alignment: 0,
             has_relro: options.relro && program.output.is_dynamic(),
             is_unprotected: options.unprotected,
@@ -398,12 +402,21 @@ impl Image {
         self.thread_local_start = data_start;
         let thread_data_end = self.place(Rank::ThreadData..=Rank::ThreadData, data_start, program);
         // Only the threads' copies of these zeros exist, so what follows may overlap them.
-        self.place(
+        let thread_end = self.place(
             Rank::ThreadZeros..=Rank::ThreadZeros,
             thread_data_end,
             program,
         );
+        self.thread_pointer = match self.conventions.thread_pointer_is_at_end {
+            true => {
+                thread_end.next_multiple_of(self.alignment_of(Rank::ThreadData..=Rank::ThreadZeros))
+            }
+            false => data_start,
+        };
         let tables_end = self.place(Rank::Tables..=Rank::Tables, thread_data_end, program);
+        self.got = self
+            .output(GOT)
+            .map_or(data_start, |got| got.addresses.start);
         self.relro_end = self
             .has_relro
             .then(|| tables_end.next_multiple_of(page_size));
@@ -503,6 +516,10 @@ impl Image {
         self.thread_local_start
     }
 
+    pub fn thread_pointer(&self) -> u64 {
+        self.thread_pointer
+    }
+
     /// What the target needs to know to relax or relocate a section.
     pub fn addresses<'a>(
         &self,
@@ -517,6 +534,8 @@ impl Image {
             machine,
             global_pointer: self.global_pointer,
             thread_local_start: self.thread_local_start,
+            thread_pointer: self.thread_pointer,
+            got: self.got,
             slack: self.code_alignment,
             symbols,
             got_slot,

@@ -269,6 +269,13 @@ impl Program {
         }
     }
 
+    /// Whether a referent is an indirect function that the output itself must have resolved.
+    #[inline]
+    pub fn is_own_indirect_function(&self, referent: Referent) -> bool {
+        let is_indirect = |id| self.symbol(id).kind == SymbolKind::IndirectFunction;
+        self.meaning(referent).is_some_and(is_indirect) && self.preemptible(referent).is_none()
+    }
+
     /// Whether a definition's address depends on where the output is loaded.
     pub fn moves(&self, id: Option<SymbolId>) -> bool {
         // The linker's own symbols count as absolute, though they name places.
@@ -341,7 +348,13 @@ impl Program {
     pub fn add(&mut self, mut object: Object, author: Author) -> Vec<Diagnostic> {
         let is_copy = |group: Name| self.groups.contains(&group);
         let fate = |section: &Section| {
-            if !section.name.is_allocated() || section.name.group.is_some_and(is_copy) {
+            // What each object says of the processor's features is not true of the whole.
+            let is_property = section.name.kind == object::elf::SHT_NOTE.0
+                && section.name.name.as_str() == ".note.gnu.property";
+            if !section.name.is_allocated()
+                || is_property
+                || section.name.group.is_some_and(is_copy)
+            {
                 Fate::Discarded
             } else {
                 Fate::Unreached

@@ -125,6 +125,9 @@ pub(crate) fn relax(
     relocator: &dyn Relocator,
     may_shorten: bool,
 ) -> Result<u64> {
+    if !image.conventions.shrinks_code {
+        return Ok(0);
+    }
     // Trimming padding needs no symbol's address.
     let symbols: Vec<_> = (0..program.files.len())
         .into_par_iter()

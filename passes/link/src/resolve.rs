@@ -155,7 +155,15 @@ impl Resolver<'_> {
     }
 
     fn merged_machine(&self, file: &str, machine: Machine) -> Result<Machine> {
-        let merged = self.relocator.merge_machines(self.program.machine, machine);
+        let own = self.program.machine;
+        let merged = match machine.number == own.number {
+            true => self.relocator.merge_machines(own, machine),
+            false => Err(format!(
+                "it is for {}, not for {}",
+                machine.processor(),
+                own.processor()
+            )),
+        };
         merged.map_err(|why| Error::new(format!("cannot link `{file}`: {why}")))
     }
 

@@ -18,8 +18,17 @@ pub struct Conventions {
     pub global_pointer: Option<(&'static str, u64)>,
     /// What the psABI subtracts from the offset that is passed to `__tls_get_addr`.
     pub tls_offset_bias: u64,
+    /// Whether [`Relocator::relax`] can delete anything.
+    pub shrinks_code: bool,
     /// The sizes of the header of the procedure linkage table, and of each stub.
     pub plt_sizes: (u32, u32),
+    /// How many of that table's slots, at their start, are the loader's own.
+    pub reserved_slots: u32,
+    /// Where in its stub a slot leads until it is bound. If this is unset, it leads to the header.
+    pub unbound_entry: Option<u32>,
+    /// Whether an executable's thread-local variables end at the thread pointer, rather than start
+    /// there ("variant II" of Drepper's "ELF Handling For Thread-Local Storage").
+    pub thread_pointer_is_at_end: bool,
 }
 
 /// What a type of relocation needs to know about its symbol.
@@ -50,6 +59,8 @@ pub enum SlotKind {
     Relative,
     /// A function's address, for its stub.
     Call,
+    /// The address that an indirect function's resolver returns.
+    Resolved,
     /// The contents of a library's variable.
     Copy,
     /// A thread-local variable's distance from the thread pointer.
@@ -81,6 +92,8 @@ pub enum GotEntry {
     ThreadOffset,
     /// Two words for `__tls_get_addr`: the module's number and the offset in it.
     ModuleAndOffset,
+    /// The same for the start of this module's variables.
+    OwnModule,
 }
 
 /// Where a symbol lies, which decides how its address can still move during relaxation.
@@ -115,6 +128,10 @@ pub struct Addresses<'a> {
     pub global_pointer: Option<u64>,
     /// The start of the image from which each thread's own variables are copied.
     pub thread_local_start: u64,
+    /// Where the thread pointer would be, if that image were a thread's copy.
+    pub thread_pointer: u64,
+    /// The value of `_GLOBAL_OFFSET_TABLE_`.
+    pub got: u64,
     /// How much a distance within [`Region::Code`] can grow, through alignment, as code shrinks.
     pub slack: u64,
     pub(crate) symbols: &'a [(u64, Region)],
@@ -140,12 +157,22 @@ impl Addresses<'_> {
     }
 }
 
+/// What is known of the references of one section before anything has an address.
+pub struct Knowledge<'a> {
+    /// Whether the output is complete, so that no loader will help it.
+    pub is_static: bool,
+    /// Whether changes that only make the code faster are wanted.
+    pub may_improve: bool,
+    /// Whether a symbol of the section's object is a place in the output, which nothing can replace.
+    pub is_own: &'a dyn Fn(u32) -> bool,
+}
+
 /// The relocations of a target.
 pub trait Relocator: Send + Sync {
     /// The constants of its executables.
     fn conventions(&self) -> Conventions;
 
-    /// The header of a program that has both parts, or why they cannot be mixed.
+    /// The header of a program that has both parts, which are for one processor, or why they cannot be mixed.
     fn merge_machines(&self, program: Machine, object: Machine) -> Result<Machine, String>;
 
     /// The attributes of a program, given the sections of its objects that are not loaded.
@@ -163,15 +190,27 @@ pub trait Relocator: Send + Sync {
     /// The path of the loader on a Linux system with glibc.
     fn system_loader(&self, machine: Machine) -> String;
 
+    /// Rewrites, in the same number of bytes, code that goes through a table or the loader to reach
+    /// what has turned out to be the output's own.
+    fn make_direct(
+        &self,
+        _section: &mut Section,
+        _knowledge: &Knowledge,
+    ) -> Result<(), RelocationError> {
+        Ok(())
+    }
+
     /// Rewrites instructions and relocations of a section of code, and gives the bytes that are no
     /// longer needed, in order. Padding for alignment is trimmed even if `may_shorten` is false.
     /// A relocation whose type is set to zero is dropped.
     fn relax(
         &self,
-        section: &mut Section,
-        addresses: &Addresses,
-        may_shorten: bool,
-    ) -> Result<Vec<Range<u32>>, RelocationError>;
+        _section: &mut Section,
+        _addresses: &Addresses,
+        _may_shorten: bool,
+    ) -> Result<Vec<Range<u32>>, RelocationError> {
+        Ok(Vec::new())
+    }
 
     /// Applies the relocations of a section to `bytes`, a copy of its contents.
     fn relocate(

@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 
 use crate::Conventions;
 use crate::dynamic::DYNAMIC;
+use crate::indirect::GOT;
 use crate::place::Image;
 use crate::program::{Program, SectionId, SymbolId};
 
@@ -64,7 +65,7 @@ fn landmark(name: &str, conventions: Conventions, sections: &FxHashSet<Name>) ->
         "edata" | "_edata" | "__bss_start" => Some(Landmark::EndOfFileData),
         "end" | "_end" | "__BSS_END__" => Some(Landmark::End),
         "_DYNAMIC" => existing(DYNAMIC).map(Landmark::StartOf),
-        "_GLOBAL_OFFSET_TABLE_" => Some(Landmark::StartOf(Name::new(".got"))),
+        "_GLOBAL_OFFSET_TABLE_" => Some(Landmark::StartOf(Name::new(GOT))),
         _ if conventions
             .global_pointer
             .is_some_and(|(symbol, _)| symbol == name) =>

@@ -1,4 +1,5 @@
 //! The x86-64 target of callpipe.
 
+mod link;
 pub mod syntax;
 pub mod target;

@@ -17,6 +17,7 @@ use callpipe_core::{Artifact, Json, Module, Name, Origin, Printer, Session};
 
 use crate::{AssemblerService, Binding, SymbolKind, Visibility};
 pub use debug::{FILLER_FILE, Location, Unwind};
+pub use print::Spelled;
 pub use section::SectionName;
 pub use statement::{Attribute, Instruction, Mode, Operation, Span, Statement};
 pub(crate) use value::Expression;
@@ -95,6 +96,20 @@ impl Chunk {
 
     /// The value of `left operator right`, which the assembler works out once it knows both.
     pub fn combine(&mut self, left: Value, operator: BinaryOperator, right: Value) -> Value {
+        self.expression(left, Some(operator), right)
+    }
+
+    /// Two values as one, for an instruction with both a displacement and an immediate. Few have,
+    /// so this keeps the room for a second value out of every statement.
+    #[inline]
+    pub fn pair(&mut self, first: Value, second: Value) -> Value {
+        match second.as_constant() {
+            Some(0) => first,
+            _ => self.expression(first, None, second),
+        }
+    }
+
+    fn expression(&mut self, left: Value, operator: Option<BinaryOperator>, right: Value) -> Value {
         self.expressions.push(Expression {
             operator,
             left,

@@ -31,13 +31,19 @@ impl Display for Quoted {
 
 /// A value, with what is needed to spell its labels and expressions.
 #[derive(Clone, Copy)]
-pub(crate) struct Spelled<'a> {
+pub struct Spelled<'a> {
+    /// The value.
     pub value: Value,
-    pub chunk: u32,
-    pub expressions: &'a [Expression],
+    pub(crate) chunk: u32,
+    pub(crate) expressions: &'a [Expression],
 }
 
 impl Spelled<'_> {
+    /// The two values that [`Chunk::pair`] has joined.
+    pub fn halves(self) -> [Self; 2] {
+        (self.value.halves(self.expressions)).map(|value| Spelled { value, ..self })
+    }
+
     fn write(&self, f: &mut fmt::Formatter<'_>, is_operand: bool) -> fmt::Result {
         let Value { symbol, addend } = self.value;
         let Some(symbol) = symbol else {
@@ -70,7 +76,7 @@ impl Spelled<'_> {
                     ..*self
                 }
                 .write(f, true)?;
-                write!(f, " {} ", operator.spelling())?;
+                write!(f, " {} ", operator.map_or(",", BinaryOperator::spelling))?;
                 Spelled {
                     value: right,
                     ..*self
@@ -216,7 +222,7 @@ impl<'a> Speller<'a> {
         match *operation {
             Operation::Instruction(ref instruction) => {
                 self.instruction_set
-                    .print(instruction, &spell(instruction.value), out)
+                    .print(instruction, spell(instruction.value), out)
             }
             Operation::Label(symbol) => write!(out, "{}:", spell(Value::address(symbol, 0))),
             Operation::Section(section) => write_section(out, self.section.insert(section)),
@@ -253,12 +259,10 @@ impl<'a> Speller<'a> {
                 is_signed: false,
                 value,
             } => write!(out, ".uleb128 {}", spell(value)),
-            Operation::Relocated { kind, value } => write!(
-                out,
-                "{} {}",
-                self.instruction_set.relocation_directive(kind),
-                spell(value)
-            ),
+            Operation::Relocated { kind, value } => {
+                let (directive, suffix) = self.instruction_set.relocation_directive(kind);
+                write!(out, "{directive} {}{suffix}", spell(value))
+            }
             Operation::Declare(name, attribute) => match attribute {
                 Attribute::Binding(Binding::Global) => write!(out, ".globl  {}", Quoted(name)),
                 Attribute::Binding(binding) => {
@@ -333,7 +337,7 @@ fn end_of(chunk: &Chunk, first: &Operation, second: Option<&Operation>) -> Optio
         left,
         right,
     } = chunk.expressions[index as usize];
-    let is_own_length = operator == BinaryOperator::Subtract
+    let is_own_length = operator == Some(BinaryOperator::Subtract)
         && left == Value::address(end, 0)
         && right == name.into();
     is_own_length.then_some(name)

@@ -12,6 +12,8 @@ pub struct Instruction {
     pub opcode: u16,
     /// The register operands.
     pub registers: [u8; 4],
+    /// The base and the index of a memory operand, where that is an operand of its own.
+    pub address: [u8; 2],
     /// A small operand that is neither a register nor a value, such as a rounding mode.
     pub variant: u8,
     /// Which part of the value is meant, such as `%hi`; zero for all of it.
@@ -20,7 +22,7 @@ pub struct Instruction {
     pub encoding: u8,
     /// Whether the linker may shorten or delete it. Pass 1 decides.
     pub is_relaxable: bool,
-    /// The constant, offset or target.
+    /// The constant, offset or target; or two of them, joined by [`Chunk::pair`](super::Chunk::pair).
     pub value: Value,
 }
 

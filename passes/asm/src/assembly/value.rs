@@ -95,9 +95,23 @@ impl From<Label> for Value {
 /// An operation on two values, at least one of which is not known yet.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Expression {
-    pub operator: BinaryOperator,
+    /// There is none between the two values of one instruction.
+    pub operator: Option<BinaryOperator>,
     pub left: Value,
     pub right: Value,
+}
+
+impl Value {
+    /// The halves of a [pair](super::Chunk::pair). Any other value is the first, beside a zero.
+    #[inline]
+    pub(crate) fn halves(self, expressions: &[Expression]) -> [Value; 2] {
+        if let Some(Symbol::Expression(index)) = self.symbol
+            && let pair @ Expression { operator: None, .. } = expressions[index as usize]
+        {
+            return [pair.left, pair.right];
+        }
+        [self, Value::default()]
+    }
 }
 
 macro_rules! operators {

@@ -85,7 +85,7 @@ impl SymbolTable {
         let left = self.evaluate(expression.left, part, folding)?;
         let right = self.evaluate(expression.right, part, folding)?;
         match (
-            expression.operator,
+            expression.operator.ok_or("expected one value")?,
             left.as_constant().zip(right.as_constant()),
         ) {
             (operator, Some((left, right))) => Ok(Term {

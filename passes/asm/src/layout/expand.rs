@@ -101,6 +101,12 @@ impl Expansion<'_> {
         self.options.compress
     }
 
+    /// The two values that [`Chunk::pair`] has joined.
+    #[inline]
+    pub fn halves(&self, value: Value) -> [Value; 2] {
+        value.halves(&self.draft.part.expressions)
+    }
+
     /// Appends a real instruction of that many bytes.
     #[inline]
     pub fn push(&mut self, instruction: Instruction, size: u8) {

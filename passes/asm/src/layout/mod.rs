@@ -151,7 +151,7 @@ impl Pass for Pass1 {
         let instruction_set = AssemblerService::of(cx.target())?;
         let name = assembly.header.name;
         let text = SectionName::standard(".text");
-        let is_text = assembly.functions.is_empty();
+        let starts_long = assembly.functions.is_empty() && instruction_set.habits().starts_long;
         let mut chunks = assembly.functions;
         chunks.extend(assembly.header.footer.take().map(|footer| *footer));
         chunks.insert(0, assembly.header);
@@ -166,7 +166,7 @@ impl Pass for Pass1 {
             .fold(0, |features, draft| features | draft.features);
         let mut sections = place::number_sections(&mut drafts);
         let mut symbols = SymbolTable::gather(&mut drafts, &sections, cx)?;
-        place::settle(&mut drafts, &mut sections, &mut symbols, is_text)?;
+        place::settle(&mut drafts, &mut sections, &mut symbols, starts_long)?;
         let marks = drafts.iter().enumerate().flat_map(|(part, draft)| {
             draft
                 .marks

@@ -4,8 +4,9 @@
 //! in rounds: place everything, then lengthen what does not reach. A branch never gets shorter
 //! again, so this ends; starting from the shortest, it ends with few long ones.
 //!
-//! GNU as comes from the other side, and shortens long branches. It keeps a few long that are out of
-//! reach only because they are. Assembly text is treated that way too, so that it gives the same bytes.
+//! For some targets GNU as comes from the other side, and shortens long branches. It keeps a few long
+//! that are out of reach only because they are. Their assembly text is treated that way too, so that
+//! it gives the same bytes.
 
 use callpipe_core::{Error, Origin, Result};
 use rayon::prelude::*;
@@ -17,7 +18,7 @@ use super::{
     SymbolTable, Term,
 };
 use crate::object::Definition;
-use crate::{Binding, BranchForm, InstructionSet};
+use crate::{Binding, BranchForm, InstructionSet, SymbolKind};
 
 /// Compilers' output settles in under ten rounds. After this many, every branch takes its longest
 /// form; after twice as many, some padding must depend on its own size.
@@ -168,7 +169,8 @@ impl SymbolTable {
     pub(crate) fn offset_within(&self, term: Term, section: usize) -> Option<i64> {
         let symbol = &self.entries[term.plus as usize];
         let is_here = symbol.definition == Definition::Section(section as u32)
-            && symbol.binding != Binding::Weak;
+            && symbol.binding != Binding::Weak
+            && symbol.kind != SymbolKind::IndirectFunction;
         (is_here && term.minus == 0).then_some((symbol.value as i64).wrapping_add(term.addend))
     }
 }

@@ -32,14 +32,12 @@ impl Layout {
             let written = match item.content {
                 Content::Fill { size: 0, .. } | Content::Nops { size: 0, .. } => return None,
                 Content::Instruction(ref instruction) => {
-                    instruction_set.print(instruction, &spell(instruction.value), &mut text)
+                    instruction_set.print(instruction, spell(instruction.value), &mut text)
                 }
-                Content::Relocated { kind, value } => write!(
-                    text,
-                    "{} {}",
-                    instruction_set.relocation_directive(kind),
-                    spell(value)
-                ),
+                Content::Relocated { kind, value } => {
+                    let (directive, suffix) = instruction_set.relocation_directive(kind);
+                    write!(text, "{directive} {}{suffix}", spell(value))
+                }
                 Content::Bytes(span) => {
                     write_bytes(&mut text, span.of(&part.bytes), "\n           ")
                 }

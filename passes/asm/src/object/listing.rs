@@ -99,16 +99,17 @@ impl Listing<'_> {
                     address,
                     self.machine,
                 );
-
+                let end = offset + instruction.length as u32;
                 let is_placeholder = relocations
                     .first()
-                    .is_some_and(|relocation| relocation.offset == offset);
+                    .is_some_and(|relocation| relocation.offset < end);
                 let text = if is_placeholder {
                     instruction.exact_text
                 } else {
                     instruction.text
                 };
-                write!(out, "{:<9}  {text}", instruction.bits)?;
+                let width = instruction_set.habits().bits_width;
+                write!(out, "{:<width$}  {text}", instruction.bits)?;
                 let name = |target| {
                     labels
                         .name_at(target)

@@ -14,6 +14,7 @@ mod write;
 use std::fmt;
 
 use callpipe_core::{Name, Origin};
+use object::elf;
 use serde::{Deserialize, Serialize};
 
 use crate::SectionName;
@@ -63,6 +64,19 @@ pub struct Machine {
     pub is_64_bit: bool,
     /// `e_flags`, which the psABI defines.
     pub flags: u32,
+}
+
+impl Machine {
+    /// The name of the family of processors, for messages.
+    pub fn processor(self) -> String {
+        match elf::Machine(self.number) {
+            elf::EM_RISCV => "RISC-V".into(),
+            elf::EM_X86_64 => "x86-64".into(),
+            elf::EM_386 => "32-bit x86".into(),
+            elf::EM_AARCH64 => "AArch64".into(),
+            other => format!("the ELF machine {}", other.0),
+        }
+    }
 }
 
 /// Bytes that the linker keeps together.

@@ -22,11 +22,13 @@ impl Operands<'_> {
         instruction_set: &dyn InstructionSet,
     ) -> Option<Parsed<()>> {
         Some(match directive {
-            b".word" => self.integers(instruction_set.word_size()),
-            b".byte" => self.integers(1),
-            b".half" | b".short" | b".hword" | b".2byte" => self.integers(2),
-            b".long" | b".int" | b".4byte" => self.integers(4),
-            b".dword" | b".quad" | b".8byte" => self.integers(8),
+            b".word" => self.integers(instruction_set.word_size(), instruction_set),
+            b".byte" => self.integers(1, instruction_set),
+            b".half" | b".short" | b".hword" | b".value" | b".2byte" => {
+                self.integers(2, instruction_set)
+            }
+            b".long" | b".int" | b".4byte" => self.integers(4, instruction_set),
+            b".dword" | b".quad" | b".8byte" => self.integers(8, instruction_set),
             b".octa" => self.list(Self::octaword),
             b".float" | b".single" => self.list(Self::float::<Single>),
             b".double" => self.list(Self::float::<Double>),
@@ -46,11 +48,15 @@ impl Operands<'_> {
         })
     }
 
-    fn integers(&mut self, size: u8) -> Parsed<()> {
+    fn integers(&mut self, size: u8, instruction_set: &dyn InstructionSet) -> Parsed<()> {
         self.list(|operands| {
-            operands
-                .expression()
-                .map(|value| operands.chunk().data(size, value))
+            let lookup = |suffix: &[u8]| instruction_set.suffixed_relocation(suffix, size);
+            let operation = match operands.suffixed_expression(lookup)? {
+                (value, Some(kind)) => Operation::Relocated { kind, value },
+                (value, None) => Operation::Data { size, value },
+            };
+            operands.chunk().push(operation);
+            Ok(())
         })
     }
 

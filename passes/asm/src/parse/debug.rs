@@ -120,9 +120,12 @@ impl Operands<'_> {
 
     /// Parses the operands of `.cfi_NAME`, if there is such a directive.
     fn unwind(&mut self, name: &[u8], target: &dyn InstructionSet) -> Parsed<Option<Unwind>> {
-        let register = |this: &mut Self| match this.keyword(|word| target.dwarf_register(word)) {
-            Some(number) => Ok(number),
-            None => Ok(this.constant_in(0, u16::MAX.into())? as u16),
+        let register = |this: &mut Self| {
+            this.eat(b'%');
+            match this.keyword(|word| target.dwarf_register(word)) {
+                Some(number) => Ok(number),
+                None => Ok(this.constant_in(0, u16::MAX.into())? as u16),
+            }
         };
         let with_offset = |this: &mut Self, rule: fn(u16, i32) -> Unwind| {
             let number = register(this)?;

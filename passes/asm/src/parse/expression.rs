@@ -50,6 +50,27 @@ impl Operands<'_> {
         self.binary(0, 0)
     }
 
+    /// Takes an expression in which a word that `lookup` knows may follow the symbol, as in
+    /// `count@tpoff+4`.
+    #[inline]
+    pub fn suffixed_expression<T>(
+        &mut self,
+        lookup: impl FnOnce(&[u8]) -> Option<T>,
+    ) -> Parsed<(Value, Option<T>)> {
+        let (mut value, start) = (self.expression()?, self.position());
+        if !self.eat(b'@') {
+            return Ok((value, None));
+        }
+        let Some(meaning) = self.keyword(lookup) else {
+            let suffix = self.peek_word().escape_ascii();
+            return Err(self.error_at(start, format!("`@{suffix}` is not supported here")));
+        };
+        if matches!(self.peek(), Some(b'+' | b'-')) {
+            value = value.offset(self.constant()?);
+        }
+        Ok((value, Some(meaning)))
+    }
+
     /// Takes a decimal number that is the whole expression, as most in instructions are.
     #[inline]
     fn lone_decimal(&mut self) -> Option<i64> {

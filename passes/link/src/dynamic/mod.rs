@@ -17,7 +17,7 @@ use callpipe_asm::SectionName;
 use callpipe_asm::object::{ElfWriter, Section};
 use callpipe_core::{Error, Result};
 use object::elf::{self, DynamicTag, SectionType};
-use object::write::elf::{Rel, SectionHeader};
+use object::write::elf::SectionHeader;
 
 use crate::indirect::{Indirections, PLT_SLOTS, Request};
 use crate::place::Image;
@@ -32,7 +32,9 @@ pub(crate) const INTERPRETER: &str = ".interp";
 pub(crate) const DYNAMIC: &str = ".dynamic";
 
 /// The sections that `.dynamic` points to, with the tags of their addresses and their sizes.
-const LOCATED: [(&str, DynamicTag, Option<DynamicTag>); 13] = [
+const LOCATED: [(&str, DynamicTag, Option<DynamicTag>); 15] = [
+    (".init", elf::DT_INIT, None),
+    (".fini", elf::DT_FINI, None),
     (
         ".preinit_array",
         elf::DT_PREINIT_ARRAY,
@@ -205,19 +207,12 @@ impl Tables {
     ) -> Result<()> {
         let (machine, encoder) = (program.machine, ElfWriter::encoder(program.machine));
         let encode = |requests: &[Request]| {
-            let mut bytes = Vec::new();
-            for request in requests {
-                let entry = Rel {
-                    r_offset: request.address,
-                    r_sym: request
-                        .global
-                        .map_or(0, |global| self.symbols.number_of(global)),
-                    r_type: elf::RelocationType(relocator.slot_type(request.kind, machine)),
-                    r_addend: request.addend as i64,
-                };
-                encoder.relocation(&mut bytes, true, &entry);
-            }
-            bytes
+            Request::encode(
+                requests,
+                |global| self.symbols.number_of(global),
+                machine,
+                relocator,
+            )
         };
         let requests = indirections.requests(program, image);
         program.set_contents(self.requests, encode(&requests));

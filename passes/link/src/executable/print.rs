@@ -121,6 +121,8 @@ impl LinkMap {
             let Piece {
                 object, section, ..
             } = piece;
+            let holds_instructions =
+                section.name.is_code() && instruction_set.habits().patches_instructions;
             let relocations = section.relocations.iter().filter(|relocation| {
                 relocation.kind != 0 && !instruction_set.is_relaxation_marker(relocation.kind)
             });
@@ -138,7 +140,7 @@ impl LinkMap {
                     .min(before.len());
                 let show = |mut bytes: &[u8]| {
                     let mut words = Vec::new();
-                    while section.name.is_code() && !bytes.is_empty() {
+                    while holds_instructions && !bytes.is_empty() {
                         let instruction =
                             instruction_set.disassemble(bytes, address, object.machine);
                         words.push(instruction.bits);

@@ -49,14 +49,15 @@ impl Relocator for Linker {
             global_pointer: Some(("__global_pointer$", 0x800)),
             tls_offset_bias: TLS_OFFSET_BIAS,
             plt_sizes: (plt::HEADER_BYTES, plt::STUB_BYTES),
+            shrinks_code: true,
+            reserved_slots: 2,
+            unbound_entry: None,
+            thread_pointer_is_at_end: false,
         }
     }
 
     fn merge_machines(&self, program: Machine, object: Machine) -> Result<Machine, String> {
-        if object.number != program.number {
-            Err("it is not for RISC-V".into())
-        } else if object.is_64_bit != program.is_64_bit
-            || (object.flags ^ program.flags) & ABI_FLAGS != 0
+        if object.is_64_bit != program.is_64_bit || (object.flags ^ program.flags) & ABI_FLAGS != 0
         {
             Err(format!(
                 "its ABI is `{}`, but the target's is `{}`",
@@ -92,6 +93,7 @@ impl Relocator for Linker {
             SlotKind::Address => [elf::R_RISCV_32, elf::R_RISCV_64],
             SlotKind::Relative => [elf::R_RISCV_RELATIVE; 2],
             SlotKind::Call => [elf::R_RISCV_JUMP_SLOT; 2],
+            SlotKind::Resolved => [elf::R_RISCV_IRELATIVE; 2],
             SlotKind::Copy => [elf::R_RISCV_COPY; 2],
             SlotKind::ThreadOffset => [elf::R_RISCV_TLS_TPREL32, elf::R_RISCV_TLS_TPREL64],
             SlotKind::Module => [elf::R_RISCV_TLS_DTPMOD32, elf::R_RISCV_TLS_DTPMOD64],

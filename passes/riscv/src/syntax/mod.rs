@@ -12,13 +12,13 @@ mod expand;
 mod instruction;
 mod parse;
 
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Write};
 use std::sync::OnceLock;
 
 use callpipe_asm::object::{Machine, Section};
 use callpipe_asm::{
-    AssemblerService, BitField, DataRelocations, Disassembled, Expansion, FrameConventions,
-    Instruction, InstructionSet, Mode, Operands, Patch, Site, SyntaxError, Unwind,
+    AssemblerService, BitField, DataRelocations, Disassembled, Expansion, FrameConventions, Habits,
+    Instruction, InstructionSet, Mode, Operands, Patch, Site, Spelled, SyntaxError, Unwind,
 };
 use callpipe_core::{Service, Target, register};
 use object::elf;
@@ -81,6 +81,14 @@ impl InstructionSet for Assembler {
         }
     }
 
+    fn habits(&self) -> Habits {
+        Habits {
+            starts_long: true,
+            bits_width: 9,
+            patches_instructions: true,
+        }
+    }
+
     fn word_size(&self) -> u8 {
         4
     }
@@ -112,13 +120,8 @@ impl InstructionSet for Assembler {
         directives::parse(name, operands)
     }
 
-    fn print(
-        &self,
-        instruction: &Instruction,
-        value: &dyn Display,
-        out: &mut dyn Write,
-    ) -> fmt::Result {
-        instruction::print(instruction, value, out)
+    fn print(&self, instruction: &Instruction, value: Spelled, out: &mut dyn Write) -> fmt::Result {
+        instruction::print(instruction, &value, out)
     }
 
     fn mode_directives(&self, from: Mode, to: Mode) -> Vec<String> {
@@ -198,11 +201,11 @@ impl InstructionSet for Assembler {
         elf::NAMES_R_RISCV.name(elf::RelocationType(kind))
     }
 
-    fn relocation_directive(&self, kind: u32) -> &'static str {
+    fn relocation_directive(&self, kind: u32) -> (&'static str, &'static str) {
         if kind == elf::R_RISCV_TLS_DTPREL32.0 {
-            ".dtprelword"
+            (".dtprelword", "")
         } else {
-            ".dtpreldword"
+            (".dtpreldword", "")
         }
     }
 

@@ -20,6 +20,29 @@ pub enum Modifier {
     GotTpoff,
     /// `@tlsgd`: the two slots that `__tls_get_addr` takes.
     TlsGd,
+    /// `@tlsld`: the two for the start of this file's thread-local variables.
+    TlsLd,
+    /// `@dtpoff`: its distance from that start.
+    Dtpoff,
+}
+
+impl Modifier {
+    /// Each in order, with its spelling.
+    pub(super) const ALL: [(Modifier, &str); 8] = [
+        (Modifier::None, ""),
+        (Modifier::Plt, "@PLT"),
+        (Modifier::GotPcrel, "@GOTPCREL"),
+        (Modifier::Tpoff, "@tpoff"),
+        (Modifier::GotTpoff, "@gottpoff"),
+        (Modifier::TlsGd, "@tlsgd"),
+        (Modifier::TlsLd, "@tlsld"),
+        (Modifier::Dtpoff, "@dtpoff"),
+    ];
+
+    /// How it is written, with its `@`.
+    pub fn suffix(self) -> &'static str {
+        Modifier::ALL[self as usize].1
+    }
 }
 
 /// `segment:displacement(base,index,scale)`. A register that is absent is [`Register::None`].
@@ -62,6 +85,30 @@ pub enum Prefix {
     Lock,
     /// `rep`.
     Rep,
+    /// `repne`.
+    Repne,
+    /// `notrack`.
+    NoTrack,
+    /// `data16`, which pads the call of `__tls_get_addr`.
+    Data16,
+    /// `rex64`, which does so too.
+    Rex64,
+    /// `cs`, which pads a `nop`.
+    Cs,
+}
+
+impl Prefix {
+    /// Each in order, with its spellings and its byte.
+    pub(super) const ALL: [(Prefix, &[&str], u8); 8] = [
+        (Prefix::None, &[""], 0),
+        (Prefix::Lock, &["lock"], 0xf0),
+        (Prefix::Rep, &["rep", "repe", "repz"], 0xf3),
+        (Prefix::Repne, &["repne", "repnz", "bnd"], 0xf2),
+        (Prefix::NoTrack, &["notrack"], 0x3e),
+        (Prefix::Data16, &["data16"], 0x66),
+        (Prefix::Rex64, &["rex64"], 0x48),
+        (Prefix::Cs, &["cs"], 0x2e),
+    ];
 }
 
 /// An instruction with its operands spelled out.
