@@ -88,7 +88,7 @@ fn is_offered(code: Code) -> bool {
     // These have encodings that iced decodes, but that no assembler makes.
     let is_unofficial = info.is_reserved_nop()
         || info.decoder_option() != 0
-        || matches!(code.mnemonic(), Sal | Fstpnce)
+        || matches!(code.mnemonic(), Sal | Fstpnce | Getsecq)
         || (info.address_size() == 32 && matches!(code.mnemonic(), Loop | Loope | Loopne));
     is_plain
         && info.is_instruction()

@@ -115,7 +115,7 @@ pub fn of_register(register: Register) -> String {
     use Register::*;
     let ranges = [AL..=XMM15, YMM0..=YMM15, ST0..=MM7];
     match ranges.iter().any(|range| range.contains(&register)) {
-        true => GasFormatter::new().format_register(register)[1..].into(),
+        true => GasFormatter::new().format_register(register)[1..].replace("(0)", ""),
         false => String::new(),
     }
 }

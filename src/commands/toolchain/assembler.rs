@@ -15,6 +15,7 @@ const HELP: &str = "Usage: callpipe as [OPTION...] [FILE]
   -o FILE                  Write the object there, instead of to a.out
   -g                       Tell debuggers the line of each instruction
   -I DIR                   Search DIR for .include and .incbin
+  --target x86_64, --64    Assemble for x86-64 instead of RISC-V
   -march=ISA, -mabi=ABI    The processor and the calling convention
   -mno-relax               Do not let the linker shorten the code
   -W, --fatal-warnings     Hide warnings, or make errors of them";

@@ -28,6 +28,7 @@ The options are gcc's.
   -D, -U, -std=, -x             Define macros; choose the language
   -M, -MM, -MD, -MMD            Write rules for Make; see also -MF, -MT, -MQ and -MP
   -Wall, -Werror, -w            Give more warnings, make errors of them, or hide them
+  --target x86_64, -m64         Build for x86-64 instead of RISC-V
   -march=, -mabi=               Choose the processor and the calling convention
   -L, -l, -Wl, -nostdlib        Control the link
   -fPIC, -shared                Make position-independent code; make a shared library

@@ -11,18 +11,19 @@ use super::ld::Link;
 use super::recipe::{File, Recipe};
 
 /// These ask for what happens anyway.
-const ALWAYS_SO: &str = "-pipe -shared-libgcc -fplt -funsigned-char -fno-signed-char -fsigned-bitfields -fno-short-enums -fhosted -fbuiltin -fno-exceptions
-    -fno-stack-protector -fno-stack-clash-protection -fcf-protection=none -fno-lto -fno-fast-math -fmath-errno
-    -fexcess-precision=* -mlittle-endian -mno-save-restore
-    -mcmodel=medlow -misa-spec=* -fno-ident";
+const ALWAYS_SO: &str = "-pipe -shared-libgcc -fplt -fsigned-bitfields -fno-short-enums -fhosted -fbuiltin -fno-exceptions
+    -fno-stack-clash-protection -fcf-protection=none -fno-lto -fno-fast-math -fmath-errno
+    -fexcess-precision=* -fno-ident";
+/// So do these, but each on only one kind of processor.
+const SO_ON_RISCV: &str = "-funsigned-char -fno-signed-char -mlittle-endian -mno-save-restore -mcmodel=medlow -misa-spec=*";
+const SO_ON_X86: &str = "-fsigned-char -fno-unsigned-char -mcmodel=small -mmmx -msse -msse2 -mfpmath=sse -mno-avx* -mno-sse3 -mno-ssse3 -mno-sse4*";
 /// These permit or tune an optimisation or a message, which no correct program can tell.
-const ADVICE: &str = "-ffast-math -fno-math-errno -fno-trapping-math -ffinite-math-only -fomit-frame-pointer
+const ADVICE: &str = "-ffast-math -fno-math-errno -fno-trapping-math -ffinite-math-only
     -ffunction-sections -fdata-sections -flto* -ffat-lto-objects -fno-fat-lto-objects -funroll-* -fno-unroll-*
     -finline* -falign-* -ftree-* -fno-tree-* -fmerge-* -fno-gcse -fno-crossjumping -fno-strength-reduce
     -fno-plt -ftls-model=* -mtune=* -msmall-data-limit=* -pedantic -fdiagnostics-* -fno-diagnostics-* -fmessage-length=* -fmax-errors=*";
 /// A program does the same without these, so they get a warning instead of an error.
-const UNHEEDED: &str = "-pedantic-errors -fno-omit-frame-pointer -fverbose-asm
-    -mcmodel=medany";
+const UNHEEDED: &str = "-pedantic-errors -fverbose-asm -mcmodel=medany";
 /// These are passed on to the linker as they are.
 const FOR_LINKER: &str = "-shared -pie -no-pie -s";
 const CPP_ENDINGS: &str = "cc cp cxx cpp CPP c++ C ii hh hpp hxx";
@@ -60,6 +61,8 @@ pub struct Options {
     macros: Vec<(&'static str, String)>,
     /// The last of `-fPIC` and its kin, unless a `-fno-` form has followed it.
     position_option: Option<String>,
+    /// The options that suit only one kind of processor, which a later option may still choose.
+    particular: Vec<String>,
     language: Option<&'static FileFormat>,
     /// The words of `-Wl,` and `-Xlinker` since the last file. An option's value may come in the
     /// next such word, so they are read together.
@@ -80,6 +83,7 @@ impl Options {
             last_header_folders: Vec::new(),
             macros: Vec::new(),
             position_option: None,
+            particular: Vec::new(),
             language: None,
             linker_words: Vec::new(),
         };
@@ -92,6 +96,7 @@ impl Options {
         options.take_all(Arguments::new(words, sources)?, sources)?;
         options.flush_linker_words(sources)?;
 
+        options.suit_target()?;
         options.add_implied_macros();
         let recipe = &mut options.recipe;
         for (key, item) in options.macros.drain(..) {
@@ -103,6 +108,25 @@ impl Options {
             options.goal = Goal::Preprocessed;
         }
         Ok(options)
+    }
+
+    fn suit_target(&mut self) -> Result<()> {
+        let recipe = &mut self.recipe;
+        let (own, processor) = match recipe.is_for_x86() {
+            true => (SO_ON_X86, "x86-64"),
+            false => (SO_ON_RISCV, "RISC-V"),
+        };
+        let protector = recipe.added.contains(&"stack-protector") && !recipe.is_for_x86();
+        let words = self.particular.iter().map(String::as_str);
+        let mut foreign = words.filter(|word| !is_among(word, own));
+        if let Some(word) = foreign.next().or(protector.then_some("-fstack-protector")) {
+            let message = format!("the option `{word}` is not supported for {processor}");
+            return Err(Error::new(message));
+        }
+        if recipe.is_for_x86() && recipe.pipeline == "full" {
+            recipe.pipeline = "x86-64";
+        }
+        Ok(())
     }
 
     /// Tells the source how it is being compiled. The user's own `-D` and `-U` have the last word.
@@ -128,8 +152,10 @@ impl Options {
             let names =
                 &["__pic__", "__PIC__", "__pie__", "__PIE__"][..if is_executable { 4 } else { 2 }];
             implied.extend(names.iter().map(|name| format!("{name}={level}")));
-            implied.extend(["__riscv_cmodel_medany".into(), "__riscv_cmodel_pic".into()]);
-            self.set_macro("undefine", "__riscv_cmodel_medlow".into());
+            if !self.recipe.is_for_x86() {
+                implied.extend(["__riscv_cmodel_medany".into(), "__riscv_cmodel_pic".into()]);
+                self.set_macro("undefine", "__riscv_cmodel_medlow".into());
+            }
         }
         for (key, item) in implied
             .into_iter()
@@ -183,6 +209,19 @@ impl Options {
             "-ffp-contract=on" | "-ffp-contract=fast" => recipe.set("lower", "contract", true),
             "-ffp-contract=off" => recipe.set("lower", "contract", false),
             "-fno-jump-tables" => recipe.set("switch", "table", u32::MAX),
+            "-fomit-frame-pointer" | "-fno-omit-frame-pointer" => {
+                recipe.add_pass("frame-pointer", !is_on)
+            }
+            "-fno-stack-protector"
+            | "-fstack-protector"
+            | "-fstack-protector-strong"
+            | "-fstack-protector-all" => {
+                recipe.add_pass("stack-protector", is_on);
+                recipe.set("stack-protector", "all", word.ends_with("-all"));
+            }
+            _ if is_among(word, SO_ON_RISCV) || is_among(word, SO_ON_X86) => {
+                self.particular.push(word.into())
+            }
             "-fno-inline" => recipe.skipped.push("inline"),
             "-fno-optimize-sibling-calls" => recipe.skipped.push("tail-call"),
             "-ffreestanding" => {

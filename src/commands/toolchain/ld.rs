@@ -8,7 +8,7 @@ use callpipe_core::{Error, FileFormat, Observer, Result, Sources};
 use callpipe_link::{Found, Output, Search};
 
 use super::arguments::{Arguments, Words, is_among, is_option, unsupported};
-use super::recipe::{self, File, Recipe};
+use super::recipe::{self, File, Recipe, X86_64};
 use super::{VERSION, answer};
 use crate::console::{Failure, Status};
 use crate::sysroot::{Linking, Sysroot};
@@ -19,7 +19,7 @@ const HELP: &str = "Usage: callpipe ld [OPTION...] FILE...
   -L DIR, -l NAME             Link libNAME.so or .a; -lc is the embedded library unless a folder has one
   --sysroot DIR               Search that system's folders too
   -e SYMBOL                   Start there, instead of at _start
-  -m elf32lriscv              Link 32-bit objects
+  -m elf32lriscv, elf_x86_64  Link objects for RV32, or for x86-64
   -Map FILE                   Write the link map
   -shared, -pie, -static      Make a shared library, or a movable or a static executable
   -soname NAME, -rpath DIR    Name the library; say where the loader is to look for others
@@ -31,7 +31,7 @@ const HELP: &str = "Usage: callpipe ld [OPTION...] FILE...
   --no-gc-sections            Keep what the program cannot reach
   --no-relax                  Do not shorten calls and accesses to data
 
-callpipe ld: supported targets: elf64-littleriscv elf32-littleriscv";
+callpipe ld: supported targets: elf64-littleriscv elf32-littleriscv elf64-x86-64";
 
 /// These ask for what happens anyway. Groups are among them because every archive is searched until
 /// the link ends, and `-hash-style` because both tables are always written.
@@ -76,6 +76,13 @@ const LISTS: [(&str, &str); 6] = [
     ("-u=", "undefined"),
     ("-wrap=", "wrap"),
     ("-version-script=", "version-scripts"),
+];
+
+/// What `-m` calls each target.
+const EMULATIONS: [(&str, &str); 3] = [
+    ("elf32lriscv*", "riscv32"),
+    ("elf64lriscv*", "riscv64"),
+    ("elf_x86_64", X86_64),
 ];
 
 /// libtool builds shared libraries only with a linker that mentions GNU.
@@ -191,11 +198,9 @@ impl Link {
             _ if let Some(name) = rest.value(word, "-l")? => self.add_library(&name),
             _ if recipe.take(word, rest)? => {}
             _ if let Some(emulation) = rest.value(word, "-m")? => {
-                let bits = ["32", "64"]
-                    .into_iter()
-                    .find(|bits| emulation.starts_with(&format!("elf{bits}lriscv")));
-                let bits = bits.ok_or_else(|| unsupported(&format!("-m {emulation}")))?;
-                recipe.target = Some(format!("riscv{bits}"));
+                let found = EMULATIONS.iter().find(|row| is_among(&emulation, row.0));
+                let (_, target) = found.ok_or_else(|| unsupported(&format!("-m {emulation}")))?;
+                recipe.target = Some((*target).into());
             }
             _ => return Err(unsupported(word)),
         }

@@ -11,9 +11,12 @@ use callpipe_core::{
     Session, Severity, Sources, Target,
 };
 
-use super::arguments::Arguments;
+use super::arguments::{Arguments, is_among};
 use super::warnings::Warnings;
 use crate::console::{self, Failure};
+
+/// The name of the target that is not RISC-V.
+pub const X86_64: &str = "x86_64";
 
 /// A file on the command line, where `-` is standard input.
 #[derive(Clone)]
@@ -77,6 +80,8 @@ pub struct Recipe {
     /// Whether `link-shared` takes the place of `link`.
     pub is_shared: bool,
     pub skipped: Vec<&'static str>,
+    /// The passes that are added after `select`.
+    pub added: Vec<&'static str>,
     pub settings: Vec<(&'static str, Setting)>,
     pub output: Option<PathBuf>,
     pub warnings: Warnings,
@@ -115,6 +120,7 @@ impl Recipe {
             abi: None,
             is_shared: false,
             skipped: Vec::new(),
+            added: Vec::new(),
             settings: Vec::new(),
             output: None,
             warnings: Warnings::default(),
@@ -147,6 +153,7 @@ impl Recipe {
         } else {
             match word {
                 "-mrelax" | "-mno-relax" => self.set("asm-pass1", "relax", word == "-mrelax"),
+                "-m64" | "--64" => self.target = Some(X86_64.into()),
                 "-v" | "--verbose" => self.is_verbose = true,
                 "--fatal-warnings" => self.warnings.are_errors = true,
                 "--no-cache" => self.cache = None,
@@ -156,21 +163,34 @@ impl Recipe {
         Ok(true)
     }
 
-    /// gcc has no option for the target, so there the processor or the ABI tells the width.
+    /// gcc has no option for the target, so there the processor or the ABI tells.
+    fn target_name(&self) -> Option<&str> {
+        self.target
+            .as_deref()
+            .or(match self.march.as_deref().or(self.abi.as_deref()) {
+                Some(name) if is_among(name, "rv32* ilp32*") => Some("riscv32"),
+                Some(name) if is_among(name, "x86-64* sysv") => Some(X86_64),
+                _ => None,
+            })
+    }
+
+    pub fn is_for_x86(&self) -> bool {
+        self.target_name() == Some(X86_64)
+    }
+
+    /// Adds a pass after `select`, or takes that back.
+    pub fn add_pass(&mut self, pass: &'static str, is_wanted: bool) {
+        self.added.retain(|&other| other != pass);
+        self.added.extend(is_wanted.then_some(pass));
+    }
+
     pub fn target(&self, sources: &Sources) -> Result<Target> {
         self.target_of(&Pipeline::load(Path::new(self.pipeline), sources)?)
     }
 
     fn target_of(&self, pipeline: &Pipeline) -> Result<Target> {
         let (march, abi) = (self.march.as_deref(), self.abi.as_deref());
-        let is_narrow = march
-            .or(abi)
-            .is_some_and(|name| name.starts_with("rv32") || name.starts_with("ilp32"));
-        pipeline.target(
-            self.target.as_deref().or(is_narrow.then_some("riscv32")),
-            march,
-            abi,
-        )
+        pipeline.target(self.target_name(), march, abi)
     }
 
     fn actual<'a>(&self, pass: &'a str) -> &'a str {
@@ -183,19 +203,24 @@ impl Recipe {
 
     fn plan(&self, inputs: Vec<Input>, last: &str, sources: &Sources) -> Result<(Plan, Target)> {
         let mut pipeline = Pipeline::load(Path::new(self.pipeline), sources)?;
-        for pass in &self.skipped {
+        // Nothing is run, and how that is done differs between targets.
+        for pass in self
+            .skipped
+            .iter()
+            .chain(&["load", "execute", "execute-native"])
+        {
             if pipeline.uses(pass) {
                 pipeline.edit(&Edit::remove(Selector::parse(pass)?))?;
             }
+        }
+        if !self.added.is_empty() {
+            pipeline.edit(&Edit::insert_after(Selector::parse("select")?, &self.added))?;
         }
         if self.has_debug_information {
             crate::job::add_debug_information(&mut pipeline)?;
         }
         if self.is_shared {
             pipeline.edit(&Edit::replace(Selector::parse("link")?, &["link-shared"]))?;
-            for pass in ["load", "execute"] {
-                pipeline.edit(&Edit::remove(Selector::parse(pass)?))?;
-            }
         }
         for (pass, setting) in &self.settings {
             if pipeline.uses(self.actual(pass)) {
@@ -267,6 +292,7 @@ impl Recipe {
                 .map(|input| format!("input {}", input.file.name())),
         );
         lines.extend(self.skipped.iter().map(|pass| format!("skip {pass}")));
+        lines.extend(self.added.iter().map(|pass| format!("add {pass}")));
         lines.extend(self.settings.iter().map(|(pass, setting)| {
             let sign = if setting.appends { "+=" } else { "=" };
             format!(

@@ -14,6 +14,7 @@ mod evaluate;
 mod expand;
 mod place;
 mod print;
+mod sweep;
 mod symbols;
 mod tables;
 
@@ -151,7 +152,7 @@ impl Pass for Pass1 {
         let instruction_set = AssemblerService::of(cx.target())?;
         let name = assembly.header.name;
         let text = SectionName::standard(".text");
-        let starts_long = assembly.functions.is_empty() && instruction_set.habits().starts_long;
+        let is_text = assembly.functions.is_empty();
         let mut chunks = assembly.functions;
         chunks.extend(assembly.header.footer.take().map(|footer| *footer));
         chunks.insert(0, assembly.header);
@@ -166,6 +167,10 @@ impl Pass for Pass1 {
             .fold(0, |features, draft| features | draft.features);
         let mut sections = place::number_sections(&mut drafts);
         let mut symbols = SymbolTable::gather(&mut drafts, &sections, cx)?;
+        let starts_long = is_text && instruction_set.habits().starts_long;
+        if is_text && !starts_long {
+            place::sweep_until_settled(&mut drafts, &mut sections, &mut symbols)?;
+        }
         place::settle(&mut drafts, &mut sections, &mut symbols, starts_long)?;
         let marks = drafts.iter().enumerate().flat_map(|(part, draft)| {
             draft

@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::expand::{Draft, Fragment, Tail};
+use super::sweep::sweep;
 use super::{
     CHUNKS_PER_TASK, Content, Folding, Item, MAX_FILE_CONTENTS, Part, Run, SectionLayout,
     SymbolTable, Term,
@@ -67,8 +68,18 @@ pub(super) fn number_sections(drafts: &mut [Draft]) -> Vec<SectionLayout> {
 }
 
 impl Fragment {
-    fn tail_offset(&self) -> u32 {
+    pub(super) fn tail_offset(&self) -> u32 {
         self.start + self.fixed_size
+    }
+
+    /// The size of its tail at that offset, if the tail is padding for alignment.
+    #[inline]
+    pub(super) fn padding_at(&self, offset: u32) -> Option<u32> {
+        let Tail::Align { bytes, max_skip } = self.tail else {
+            return None;
+        };
+        let padding = offset.wrapping_neg() & (bytes - 1);
+        Some(if padding <= max_skip { padding } else { 0 })
     }
 
     fn tail_item<'a>(&self, part: &'a Part) -> &'a Item {
@@ -80,6 +91,22 @@ impl Fragment {
             .last()
             .map_or(Origin::NONE, |item| item.origin)
     }
+}
+
+/// Gives the one draft of a text the branches that GNU as would.
+pub(super) fn sweep_until_settled(
+    drafts: &mut [Draft],
+    sections: &mut [SectionLayout],
+    symbols: &mut SymbolTable,
+) -> Result<()> {
+    for _ in 0..PATIENT_ROUNDS {
+        place(drafts, sections, symbols)?;
+        symbols.update_equates(|part| &drafts[part].part, Folding::Everywhere)?;
+        if !sweep(&mut drafts[0], sections.len(), symbols) {
+            break;
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn settle(
@@ -139,9 +166,8 @@ fn place(
             for fragment in &mut draft.fragments[run.fragments.clone()] {
                 fragment.start = section.size;
                 let tail_offset = u64::from(fragment.start) + u64::from(fragment.fixed_size);
-                if let Tail::Align { bytes, max_skip } = fragment.tail {
-                    let padding = (tail_offset as u32).wrapping_neg() & (bytes - 1);
-                    fragment.tail_size = if padding <= max_skip { padding } else { 0 };
+                if let Some(padding) = fragment.padding_at(tail_offset as u32) {
+                    fragment.tail_size = padding;
                 }
                 let end = tail_offset + u64::from(fragment.tail_size);
                 if end >= limit {
@@ -196,6 +222,17 @@ fn padding(
     })
 }
 
+/// The size of the first form that reaches that far and has at least that size, or else of the last.
+#[inline]
+pub(super) fn size_to_reach(forms: &[BranchForm], distance: i64, least: u32) -> u32 {
+    let will_do = |form: &&BranchForm| {
+        u32::from(form.size) >= least
+            && (form.backward.into()..=form.forward.into()).contains(&distance)
+    };
+    let form = forms.iter().find(will_do);
+    form.unwrap_or(&forms[forms.len() - 1]).size.into()
+}
+
 /// The size that a fragment's tail needs in the current layout.
 #[inline]
 fn tail_size(
@@ -239,16 +276,7 @@ fn tail_size(
             } else {
                 0
             };
-            let will_do = |form: &&BranchForm| {
-                u32::from(form.size) >= least
-                    && (form.backward.into()..=form.forward.into()).contains(&distance)
-            };
-            forms
-                .iter()
-                .find(will_do)
-                .unwrap_or(&forms[forms.len() - 1])
-                .size
-                .into()
+            size_to_reach(forms, distance, least)
         }
         Tail::Fill(_) | Tail::Org(_) => {
             let size = padding(fragment, section, part, symbols, Folding::Everywhere)?;

@@ -4,6 +4,8 @@
 //! [`append`], picks the shortest form that its operands fit. Pass 1 works out the length from the
 //! form and the operands, and chooses between short and near jumps. Pass 2 has `iced-x86` encode.
 
+#[cfg(test)]
+mod agreement;
 mod class;
 mod disassemble;
 mod encode;
