@@ -1,7 +1,8 @@
 //! Chooses the encodings that the assembler offers, and measures each by encoding a sample.
 
 use iced_x86::{
-    Code, Encoder, EncodingKind, Instruction, Mnemonic, OpCodeOperandKind as Kind, OpKind, Register,
+    Code, CpuidFeature, Encoder, EncodingKind, Instruction, Mnemonic, OpCodeOperandKind as Kind,
+    OpKind, Register,
 };
 
 use crate::class::*;
@@ -85,16 +86,30 @@ fn is_offered(code: Code) -> bool {
             code.mnemonic(),
             Push | Pop | Pushf | Popf | Call | Jmp | Ret | Enter | Leave
         );
+    // The operands of these have sizes that no suffix describes, and only a kernel needs them.
+    let manages_segments = matches!(
+        code.mnemonic(),
+        Lfs | Lgs | Lss | Lldt | Lmsw | Ltr | Sldt | Smsw | Str | Verr | Verw | Getsecq
+    );
+    // GNU as gives the names of the last three sets to their twins in AVX-512.
+    let is_other_set = code.cpuid_features().iter().any(|feature| {
+        use CpuidFeature::*;
+        matches!(
+            feature,
+            FMA4 | WAITPKG | AVX_VNNI | AVX_IFMA | AVX_NE_CONVERT
+        )
+    });
     // These have encodings that iced decodes, but that no assembler makes.
     let is_unofficial = info.is_reserved_nop()
         || info.decoder_option() != 0
-        || matches!(code.mnemonic(), Sal | Fstpnce | Getsecq)
+        || matches!(code.mnemonic(), Sal | Fstpnce | Ud0)
+        || matches!(code, Code::Bswap_r16 | Code::Movsxd_r16_rm16)
         || (info.address_size() == 32 && matches!(code.mnemonic(), Loop | Loope | Loopne));
     is_plain
         && info.is_instruction()
         && info.mode64()
         && info.op_count() <= 4
-        && !(is_far || moves_16_bits || is_unofficial)
+        && !(is_far || moves_16_bits || manages_segments || is_other_set || is_unofficial)
         && format!("{:?}", code.mnemonic()).len() <= names::LONGEST
 }
 
@@ -159,8 +174,7 @@ fn form_of(code: Code) -> Option<Form> {
     })
 }
 
-/// The forms in the order of their mnemonics, and of one mnemonic in the order that GNU as prefers:
-/// the shortest, then that with the smallest immediate, then that with the lowest opcode.
+/// The forms in the order of their mnemonics, and of one mnemonic the best first.
 pub fn all() -> Vec<Form> {
     let offered = Code::values().filter(|&code| is_offered(code));
     let mut forms = Vec::from_iter(offered.chain([Code::Zero_bytes]).filter_map(form_of));
@@ -170,6 +184,13 @@ pub fn all() -> Vec<Form> {
         ..form.clone()
     }));
     forms.extend(arithmetic);
-    forms.sort_by_key(|form| (form.mnemonic, form.length, form.trailing_bytes));
+    forms.sort_by_key(|form| (form.mnemonic, form.preference()));
     forms
+}
+
+impl Form {
+    /// GNU as prefers the shortest, then that with the smallest immediate, then the lowest opcode.
+    pub fn preference(&self) -> impl Ord + use<> {
+        (self.length, self.trailing_bytes, self.sample.code())
+    }
 }

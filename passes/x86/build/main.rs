@@ -30,6 +30,9 @@ fn write_forms(forms: &[Form], out: &mut String) -> fmt::Result {
             by_name.entry(name).or_default().push(index);
         }
     }
+    for members in by_name.values_mut() {
+        members.sort_by_key(|&index| forms[index].preference());
+    }
     let numbers: BTreeMap<_, _> = by_name.keys().zip(0..).collect();
 
     writeln!(out, "static FORMS: [Form; {}] = [", forms.len())?;

@@ -2,7 +2,7 @@
 
 use iced_x86::{Code, Formatter, GasFormatter, Mnemonic, Register};
 
-use crate::class::{ABSOLUTE, MEMORY, R8, R16, R32, R64};
+use crate::class::{ABSOLUTE, MEMORY, R8, R16, R32, R64, SEGMENT};
 use crate::forms::Form;
 
 /// The bytes that a name has in the table.
@@ -57,6 +57,7 @@ pub fn printed(form: &Form) -> String {
     use Mnemonic::*;
     let name = intel(form);
     let is_bare = matches!(form.mnemonic, Call | Jmp | Ret | Leave | Enter | Bswap)
+        || form.written.iter().any(|&(_, class)| class == SEGMENT)
         || (form.mnemonic == Nop && form.written.is_empty())
         || ["cmov", "set", "loop"]
             .iter()
@@ -82,6 +83,12 @@ pub fn accepted(form: &Form) -> Vec<String> {
         Zero_bytes => return vec![String::new()],
         Mov if has(ABSOLUTE) || form.sample.code() == Code::Mov_r64_imm64 => {
             names.extend(["movabs".into(), printed(form).replace("abs", "")]);
+        }
+        Mov if has(SEGMENT) && has(R32 | R64) => {
+            names = vec![
+                plain.clone(),
+                format!("mov{}", if has(R64) { "q" } else { "l" }),
+            ];
         }
         Movq | Vmovq if has(R64) => names.push(plain.replace('q', "d")),
         Movsx | Movzx => names.push(printed(form)[..5].into()),

@@ -83,7 +83,17 @@ fn target() -> Target {
 
 fn sample_lines() -> Vec<String> {
     let (mut chunk, mut random) = (Chunk::new(Name::new("forms")), Rng::with_seed(1));
-    for form in Mnemonic::values().flat_map(Form::of) {
+    // Where `%rax` or `%ax` means the same as `%eax`, GNU as leaves out what tells them apart.
+    let has_twin = |form: &&Form| {
+        let name = form.name().text().trim_start_matches('v');
+        let twins = "extractps movmskpd movmskps pextrb pextrw pinsrb pinsrw pmovmskb mov";
+        twins.split(' ').any(|twin| twin == name)
+            && form.accepts.iter().any(|it| it & (R16 | R64) != 0)
+    };
+    for form in Mnemonic::values()
+        .flat_map(Form::of)
+        .filter(|form| !has_twin(form))
+    {
         for _ in 0..SAMPLES_OF_A_FORM {
             let operands = form.accepts.iter();
             let operands = Vec::from_iter(operands.map_while(|&it| operand(it, &mut random)));

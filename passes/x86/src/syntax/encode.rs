@@ -47,6 +47,17 @@ fn for_iced(instruction: &Packed, displacement_bytes: Option<u8>) -> iced_x86::I
     built
 }
 
+/// Adds the written prefix. GNU as has the segment first, then the address's size, then the
+/// operand's, and then that one.
+fn order_prefixes(prefix: Prefix, bytes: &mut Vec<u8>) {
+    let is_earlier = |byte: &&u8| (0x64..=0x67).contains(*byte);
+    let end = bytes.iter().take_while(is_earlier).count();
+    bytes[..end].sort_by_key(|&byte| byte == 0x66);
+    if prefix != Prefix::None {
+        bytes.insert(end, Prefix::ALL[prefix as usize].2);
+    }
+}
+
 /// Calls `then` with the encoding, whose displacement and immediates are not filled in.
 #[inline]
 pub(super) fn with_bytes<T>(
@@ -57,11 +68,8 @@ pub(super) fn with_bytes<T>(
     ENCODER.with_borrow_mut(|encoder| {
         let encoded = encoder.encode(&for_iced(instruction, displacement_bytes), 0);
         let mut bytes = encoder.take_buffer();
-        if instruction.prefix() != Prefix::None {
-            // GNU as puts it after those for the segment and for sizes.
-            let is_earlier = |byte: &&u8| (0x64..=0x67).contains(*byte);
-            let position = bytes.iter().take_while(is_earlier).count();
-            bytes.insert(position, Prefix::ALL[instruction.prefix() as usize].2);
+        if instruction.prefix() != Prefix::None || has_narrow_address(instruction) {
+            order_prefixes(instruction.prefix(), &mut bytes);
         }
         let result = match encoded {
             Ok(_) => Ok(then(&bytes)),
@@ -105,8 +113,10 @@ pub(super) fn encode(instruction: &Packed, site: &mut Site) -> Result<(), String
         field(number, trailing - size, size, class).fill(false, site)?;
     }
     let mut start = trailing;
-    for (number, class) in form.accepts[..2].iter().copied().enumerate() {
-        if let size @ 1.. = class::trailing_bytes(class) {
+    for (slot, class) in instruction.slots().zip(form.accepts) {
+        if let Slot::Value(number) = slot
+            && let size @ 1.. = class::trailing_bytes(class)
+        {
             field(number, start, size, class).fill(class & (SHORT | NEAR) != 0, site)?;
             start += size;
         }

@@ -150,7 +150,7 @@ impl Unpack for Packed {
 
     #[inline]
     fn displacement(&self, values: [Value; 2]) -> Option<Value> {
-        // An immediate is always the first operand.
+        // Beside memory, an immediate is always the first operand.
         let value = values[usize::from(self.registers[0] == VALUE)];
         self.registers.contains(&MEMORY).then_some(value)
     }
