@@ -35,10 +35,10 @@ pub struct BuildOptions {
     /// Link libNAME.so or libNAME.a
     #[arg(short = 'l', value_name = "NAME", help_heading = "Building")]
     libraries: Vec<String>,
-    /// Build for riscv64 or riscv32 [default: the pipeline's]
+    /// Build for riscv64, riscv32 or x86_64 [default: the pipeline's]
     #[arg(long, help_heading = "Building")]
     target: Option<String>,
-    /// The processor and its extensions [default: rv64gc or rv32gc]
+    /// The processor and its extensions [default: rv64gc, rv32gc or x86-64]
     #[arg(long, help_heading = "Building")]
     march: Option<String>,
     /// The calling convention [default: the best that the processor has]
@@ -56,7 +56,7 @@ pub struct BuildOptions {
     /// Reuse nothing from earlier runs but the built C library
     #[arg(long, help_heading = "Building")]
     pub no_cache: bool,
-    /// Let the pipeline start the commands of its external passes
+    /// Let external passes start their commands, and a native program run where it cannot be confined
     #[arg(long, help_heading = "Building")]
     pub allow_commands: bool,
 
@@ -162,6 +162,10 @@ impl BuildOptions {
     pub fn pipeline(&self, name: &Path, sources: &Sources) -> Result<Pipeline> {
         let mut pipeline = Pipeline::load(name, sources)?;
         pipeline.allows_commands = self.allow_commands;
+        // A pipeline with no usable target is refused later, once it has been edited.
+        if let Ok(target) = self.target(&pipeline) {
+            pipeline.adapt(&target);
+        }
         let mut edits = Vec::new();
         for text in &self.insert_after {
             let (pass, new) = split_assignment(text, "--insert-after", "PASS=NEW")?;
@@ -265,6 +269,7 @@ impl BuildOptions {
         sources: &Arc<Sources>,
     ) -> Result<Job, Failure> {
         let mut session = Session::new(sources.clone(), self.prepare(pipeline)?);
+        session.guest.may_be_unconfined = self.allow_commands;
         if let Some(root) = &self.sysroot {
             session.guest.sysroot = Some(Sysroot::find(root, session.target())?.guest_root);
         }
@@ -311,8 +316,8 @@ impl JobOptions {
 }
 
 impl GuestOptions {
-    /// A guest that shares callpipe's standard streams.
-    pub fn guest(&self) -> Result<Guest, Failure> {
+    /// Gives `guest` what the options say.
+    pub fn apply(&self, guest: &mut Guest) -> Result<(), Failure> {
         for entry in &self.environment {
             split_assignment(entry, "--env", "KEY=VALUE").map_err(Failure::usage)?;
         }
@@ -326,13 +331,11 @@ impl GuestOptions {
                 wrong.display()
             ))));
         }
-        Ok(Guest {
-            arguments: self.arguments.clone(),
-            environment: self.environment.iter().map(OsString::from).collect(),
-            directories: self.directories.clone(),
-            repeatable: self.repeatable,
-            ..Guest::default()
-        })
+        guest.arguments = self.arguments.clone();
+        guest.environment = self.environment.iter().map(OsString::from).collect();
+        guest.directories = self.directories.clone();
+        guest.repeatable = self.repeatable;
+        Ok(())
     }
 }
 

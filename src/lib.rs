@@ -24,6 +24,7 @@ pub use callpipe_ir as ir;
 pub use callpipe_libc as libc;
 pub use callpipe_link as link;
 pub use callpipe_machine as machine;
+pub use callpipe_native as native;
 pub use callpipe_opt as opt;
 pub use callpipe_riscv as riscv;
 pub use callpipe_teaching as teaching;

@@ -27,6 +27,8 @@ pub struct Guest {
     pub repeatable: bool,
     /// Whether Ctrl-C goes to the program. Otherwise it ends callpipe at once.
     pub receives_interrupts: bool,
+    /// Whether a program that runs on the host may do so where the kernel cannot confine it.
+    pub may_be_unconfined: bool,
     /// The loopback port on which to wait for GDB before the first instruction; 0 for any.
     pub debugger_port: Option<u16>,
 }

@@ -35,6 +35,8 @@ pub struct About {
     pub removes: &'static [&'static str],
     /// Properties that the output inherits although its kind is another.
     pub keeps: &'static [&'static str],
+    /// Consecutive passes whose place this one takes, on the targets that it serves.
+    pub stands_in_for: &'static [&'static str],
 }
 
 impl About {
@@ -49,6 +51,7 @@ impl About {
             provides: &[],
             removes: &[],
             keeps: &[],
+            stands_in_for: &[],
         }
     }
 
@@ -83,6 +86,14 @@ impl About {
     /// Sets [`About::keeps`](field@About::keeps).
     pub const fn keeps(self, keeps: &'static [&'static str]) -> Self {
         Self { keeps, ..self }
+    }
+
+    /// Sets [`About::stands_in_for`](field@About::stands_in_for).
+    pub const fn stands_in_for(self, stands_in_for: &'static [&'static str]) -> Self {
+        Self {
+            stands_in_for,
+            ..self
+        }
     }
 }
 

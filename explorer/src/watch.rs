@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use callpipe_core::plan::{Finished, Observation, Stage};
-use callpipe_core::{
-    AnyArtifact, Artifact, Context, Json, Observer, Origin, Plan, Result, Session,
-};
+use callpipe_core::plan::{Branches, Finished, Observation, Stage};
+use callpipe_core::{AnyArtifact, Artifact, Json, Observer, Origin, Plan, Result, Session};
 use callpipe_link::Executable;
 use callpipe_machine::{Outcome, Process};
 use indexmap::IndexMap;
@@ -80,6 +78,22 @@ pub(crate) struct Program {
 }
 
 impl Program {
+    fn note(&mut self, artifact: &AnyArtifact, session: &Session) {
+        if let Some(executable) = artifact.downcast_ref::<Executable>() {
+            self.origins = executable.origins.clone();
+            self.executable = artifact.to_json(session);
+        } else if let Some(process) = artifact.downcast_ref::<Process>() {
+            self.bias = process.bias;
+            self.process = artifact.to_json(session);
+        } else if artifact.kind() == Outcome::KIND {
+            let profile = artifact
+                .downcast_ref::<Outcome>()
+                .and_then(|it| it.profile.as_ref());
+            self.counts = profile.map(|profile| profile.addresses.clone());
+            self.outcome = artifact.to_json(session);
+        }
+    }
+
     /// The origin of the instruction at this address of the executable.
     pub fn origin_at(&self, address: u64) -> Origin {
         let before = &self.origins[..self.origins.partition_point(|it| it.0 <= address)];
@@ -92,8 +106,7 @@ pub struct Explorer<'a> {
     plan: &'a Plan,
     session: &'a Session,
     places: Places<'a>,
-    /// By the position of the input file; the joined branch comes last.
-    branches: Mutex<BTreeMap<usize, Branch>>,
+    branches: Branches<Branch>,
     program: Mutex<Program>,
 }
 
@@ -126,19 +139,8 @@ impl Branch {
 impl<'a> Explorer<'a> {
     /// Prepares to watch `plan`. The session should want remarks and capture the guest's output.
     pub fn new(plan: &'a Plan, session: &'a Session) -> Self {
-        let explorer = Self {
-            plan,
-            session,
-            places: Places::new(session.sources()),
-            branches: Mutex::default(),
-            program: Mutex::default(),
-        };
-        // No pass makes an input, so each is read here too. The run reports those that are broken.
-        for (position, input) in plan.inputs().enumerate() {
-            let Ok(artifact) = (input.format.read)(input.file.clone(), &Context::new(session))
-            else {
-                continue;
-            };
+        let (places, mut program) = (Places::new(session.sources()), Program::default());
+        let branches = Branches::from_inputs(plan, session, |input, artifact| {
             let text = Text::of(&artifact, session);
             // What passes go on to change needs a pane of its own, even if it prints as it was saved.
             let is_changed = |stage: &Stage| stage.keeps_kind() && stage.takes(artifact.kind());
@@ -147,19 +149,25 @@ impl<'a> Explorer<'a> {
             let source = is_source.then(|| input.file.origin(0));
             let mut branch = Branch {
                 input: Some(input.file.name().into()),
-                source: source.and_then(|start| Some(explorer.places.of(start)?[0])),
+                source: source.and_then(|start| Some(places.of(start)?[0])),
                 ..Branch::default()
             };
-            branch.add_form(artifact.kind(), text, true, &explorer.places);
-            explorer.note_program(&artifact);
-            explorer.branches.lock().unwrap().insert(position, branch);
+            branch.add_form(artifact.kind(), text, true, &places);
+            program.note(&artifact, session);
+            branch
+        });
+        Self {
+            plan,
+            session,
+            places,
+            branches,
+            program: Mutex::new(program),
         }
-        explorer
     }
 
     /// The page, once the plan has run.
     pub fn into_page(self, title: &str, finished: &Finished) -> String {
-        let branches = Vec::from_iter(self.branches.into_inner().unwrap().into_values());
+        let branches = Vec::from_iter(self.branches.into_values());
         let seen = index::Seen {
             plan: self.plan,
             target: self.session.target(),
@@ -168,23 +176,6 @@ impl<'a> Explorer<'a> {
             branches: &branches,
         };
         page::assemble(title, &seen.pack(self.program.into_inner().unwrap()))
-    }
-
-    fn note_program(&self, artifact: &AnyArtifact) {
-        let program = || self.program.lock().unwrap();
-        if let Some(executable) = artifact.downcast_ref::<Executable>() {
-            program().origins = executable.origins.clone();
-            program().executable = artifact.to_json(self.session);
-        } else if let Some(process) = artifact.downcast_ref::<Process>() {
-            program().bias = process.bias;
-            program().process = artifact.to_json(self.session);
-        } else if artifact.kind() == Outcome::KIND {
-            let profile = artifact
-                .downcast_ref::<Outcome>()
-                .and_then(|it| it.profile.as_ref());
-            program().counts = profile.map(|profile| profile.addresses.clone());
-            program().outcome = artifact.to_json(self.session);
-        }
     }
 
     /// Adds the artifact that the branch's latest run has made.
@@ -220,28 +211,24 @@ impl Observer for Explorer<'_> {
     }
 
     fn observe(&self, seen: &Observation) -> Result<()> {
-        let position = seen.input.map_or(usize::MAX, |(position, _)| position);
-        // The branch is taken out, so that others need not wait while it is printed.
-        let mut branch = self
-            .branches
+        self.branches.update(seen, |branch| {
+            let remarks = seen.remarks.iter();
+            branch.runs.push(Run {
+                pass: seen.stage.label.clone(),
+                stage: seen.stage.index,
+                takes: branch.forms.last().map_or("", |form| form.kind),
+                makes: seen.artifact.kind(),
+                changes: Vec::new(),
+                remarks: remarks
+                    .map(|it| (it.message.clone(), self.places.of(it.origin)))
+                    .collect(),
+            });
+            self.follow(branch, seen.artifact);
+        });
+        self.program
             .lock()
             .unwrap()
-            .remove(&position)
-            .unwrap_or_default();
-        let remarks = seen.remarks.iter();
-        branch.runs.push(Run {
-            pass: seen.stage.label.clone(),
-            stage: seen.stage.index,
-            takes: branch.forms.last().map_or("", |form| form.kind),
-            makes: seen.artifact.kind(),
-            changes: Vec::new(),
-            remarks: remarks
-                .map(|it| (it.message.clone(), self.places.of(it.origin)))
-                .collect(),
-        });
-        self.follow(&mut branch, seen.artifact);
-        self.note_program(seen.artifact);
-        self.branches.lock().unwrap().insert(position, branch);
+            .note(seen.artifact, self.session);
         Ok(())
     }
 }

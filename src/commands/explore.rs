@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use callpipe_core::{Guest, Severity, Sources};
+use callpipe_core::{Severity, Sources};
 use callpipe_explorer::Explorer;
 use clap::Args;
 
@@ -42,12 +42,9 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     check_has_inputs(&plan).map_err(Failure::usage)?;
     console::check_not_an_input(&options.output, sources).map_err(Failure::usage)?;
     session.wants_remarks = true;
-    session.guest = Guest {
-        sysroot: session.guest.sysroot.take(),
-        capture_output: true,
-        receives_interrupts: true,
-        ..options.guest.guest()?
-    };
+    options.guest.apply(&mut session.guest)?;
+    session.guest.capture_output = true;
+    session.guest.receives_interrupts = true;
 
     let explorer = Explorer::new(&plan, &session);
     let finished = plan.run(&session, &[&explorer], &mut |diagnostic| {

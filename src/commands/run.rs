@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use callpipe_core::plan::{Finished, Observation, Output, Stage, Verifier};
-use callpipe_core::{Cache, Error, Guest, Json, Observer, Plan, Result, Session, Sources};
+use callpipe_core::{Cache, Error, Json, Observer, Plan, Result, Session, Sources};
 use callpipe_machine::Outcome;
 use callpipe_teaching::{Dialect, suggest_dialect};
 use callpipe_workbench::changes::Changes;
@@ -84,10 +84,7 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
         }
     }
     let Job { mut session, plan } = job;
-    session.guest = Guest {
-        sysroot: session.guest.sysroot.take(),
-        ..options.guest.guest()?
-    };
+    options.guest.apply(&mut session.guest)?;
     // An outcome that is printed or saved holds the program's output.
     session.guest.capture_output = options.emit.is_some() || options.output.is_some();
     session.guest.receives_interrupts = true;

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
-use callpipe_core::{Error, Result, Sources};
+use callpipe_core::{Error, Guest, Result, Sources};
 use callpipe_workbench::snapshot::{Pending, Recorder};
 use clap::{Args, Subcommand};
 
@@ -55,7 +55,8 @@ pub fn run(action: &Action, sources: &Arc<Sources>) -> Status {
 
 fn check(options: &CheckOptions, sources: &Arc<Sources>) -> Status {
     let folder = absolute(&options.folder.snapshots)?;
-    let mut guest = options.guest.guest()?;
+    let mut guest = Guest::default();
+    options.guest.apply(&mut guest)?;
     guest.working_directory = Some(absolute(Path::new("."))?);
     guest.directories = guest
         .directories
@@ -66,7 +67,11 @@ fn check(options: &CheckOptions, sources: &Arc<Sources>) -> Status {
 
     let job = enter_program_folder(&options.job, sources)?;
     let Job { mut session, plan } = job.job(options.until.as_deref(), sources)?;
-    session.guest = guest;
+    session.guest = Guest {
+        sysroot: session.guest.sysroot.take(),
+        may_be_unconfined: session.guest.may_be_unconfined,
+        ..guest
+    };
     let recorder = Recorder::new(&plan);
     plan.run(&session, &[&recorder], &mut |diagnostic| {
         console::report(&diagnostic, sources)

@@ -284,7 +284,7 @@ fn simulate(options: &Options, sources: &Arc<Sources>) -> Result<u8> {
     };
     if options.number_cycles {
         eprint!("{}", String::from_utf8_lossy(&outcome.error_output));
-        console::print(outcome.instructions.to_string())?;
+        console::print(outcome.instructions.unwrap_or_default().to_string())?;
     }
     if let Some(profile) = &outcome.profile {
         let counts: HashMap<_, _> = profile.addresses.iter().copied().collect();

@@ -50,7 +50,7 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
              leave them out with `--skip instrument`",
         )));
     }
-    session.guest = options.guest.guest()?;
+    options.guest.apply(&mut session.guest)?;
     if let Some(path) = &options.stdin {
         let unreadable = |why| Error::new(format!("cannot read `{}`: {why}", path.display()));
         session.guest.input = Some(std::fs::read(path).map_err(unreadable)?);

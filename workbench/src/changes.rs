@@ -1,10 +1,7 @@
 //! Shows what each pass changed, as a diff against the artifact that it was given.
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
-
-use callpipe_core::plan::{Observation, Stage};
-use callpipe_core::{Context, Diagnostic, Observer, Origin, Plan, Result, Session};
+use callpipe_core::plan::{Branches, Observation, Stage};
+use callpipe_core::{Diagnostic, Observer, Origin, Plan, Result, Session};
 
 use crate::diff;
 
@@ -12,8 +9,7 @@ use crate::diff;
 pub struct Changes<'a> {
     pass: Option<&'a str>,
     colour: bool,
-    /// By the position of the input file; joined branches come last.
-    branches: Mutex<BTreeMap<usize, Branch>>,
+    branches: Branches<Branch>,
 }
 
 #[derive(Default)]
@@ -52,29 +48,20 @@ impl<'a> Changes<'a> {
 
     /// Prepares to watch `plan`, for all passes or for one.
     pub fn new(plan: &Plan, session: &Session, pass: Option<&'a str>, colour: bool) -> Self {
-        // No pass makes an input, but one may change it. The run reports those that are broken.
-        let inputs = plan.inputs().enumerate().filter_map(|(position, input)| {
-            let artifact = (input.format.read)(input.file.clone(), &Context::new(session)).ok()?;
-            Some((
-                position,
-                Branch {
-                    latest: artifact.view(session),
-                    ..Branch::default()
-                },
-            ))
+        let branches = Branches::from_inputs(plan, session, |_, artifact| Branch {
+            latest: artifact.view(session),
+            diffs: String::new(),
         });
         Self {
             pass,
             colour,
-            branches: Mutex::new(inputs.collect()),
+            branches,
         }
     }
 
     /// The diffs, a file at a time.
     pub fn into_text(self) -> String {
         self.branches
-            .into_inner()
-            .unwrap()
             .into_values()
             .map(|branch| branch.diffs)
             .collect()
@@ -87,27 +74,22 @@ impl Observer for Changes<'_> {
     }
 
     fn observe(&self, seen: &Observation) -> Result<()> {
-        let position = seen.input.map_or(usize::MAX, |(position, _)| position);
-        let mut branch = self
-            .branches
-            .lock()
-            .unwrap()
-            .remove(&position)
-            .unwrap_or_default();
-        let view = seen.artifact.view(seen.session);
-        if is_shown(seen.stage, self.pass) && view != branch.latest {
-            let hunks = diff::ignoring_numbering(&branch.latest, &view, self.colour);
-            if !hunks.is_empty() {
-                let file = seen
-                    .input
-                    .map(|(_, name)| format!(" on {name}"))
-                    .unwrap_or_default();
-                branch.diffs += &diff::heading(&format!("{}{file}", seen.stage.label), self.colour);
-                branch.diffs += &hunks;
+        self.branches.update(seen, |branch| {
+            let view = seen.artifact.view(seen.session);
+            if is_shown(seen.stage, self.pass) && view != branch.latest {
+                let hunks = diff::ignoring_numbering(&branch.latest, &view, self.colour);
+                if !hunks.is_empty() {
+                    let file = seen
+                        .input
+                        .map(|(_, name)| format!(" on {name}"))
+                        .unwrap_or_default();
+                    branch.diffs +=
+                        &diff::heading(&format!("{}{file}", seen.stage.label), self.colour);
+                    branch.diffs += &hunks;
+                }
             }
-        }
-        branch.latest = view;
-        self.branches.lock().unwrap().insert(position, branch);
+            branch.latest = view;
+        });
         Ok(())
     }
 }

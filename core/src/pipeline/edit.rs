@@ -2,7 +2,7 @@
 
 use super::layers::{MAX_STEPS, too_long};
 use super::{Pipeline, Setting, Step};
-use crate::{Diagnostic, Error, Origin, Result};
+use crate::{Diagnostic, Error, Origin, Registration, Result};
 
 /// Picks uses of a pass or group: `NAME` is all of them, and `NAME#2` the second.
 #[derive(Clone, Debug)]
@@ -51,7 +51,17 @@ impl Selector {
             (0, _) => {
                 let error =
                     Diagnostic::error(*origin, format!("the pipeline does not use `{name}`"));
-                Err(error.suggest(name, names).into())
+                let mut used = names.iter().flat_map(|used| Registration::named(used));
+                Err(
+                    match used.find(|pass| pass.about.stands_in_for.contains(&&**name)) {
+                        Some(pass) => error.help(format!(
+                            "on this target, `{}` takes its place",
+                            pass.about.name
+                        )),
+                        None => error.suggest(name, names),
+                    }
+                    .into(),
+                )
             }
             (uses, Some(number)) if number > uses => Err(Error::at(
                 *origin,

@@ -3,6 +3,7 @@
 //! A [`Pipeline`] is a pipeline file with `extends`, groups and edits worked in. It holds names
 //! only; [`Plan`](crate::Plan) looks them up and checks their order.
 
+mod adapt;
 mod edit;
 mod file;
 mod layers;

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 pub use describe::{lasting_path, pipeline_file};
-pub use observer::{Observation, Observer, Verifier};
+pub use observer::{Branches, Observation, Observer, Verifier};
 pub use reuse::CacheFormat;
 pub(crate) use reuse::SharedInfluences;
 pub use schedule::{Checkpoint, Finished, Output, PassTime};
@@ -94,6 +94,11 @@ impl Plan {
         target: &Target,
         stop: &Stop,
     ) -> Result<Self> {
+        if !pipeline.stand_ins(target).is_empty() {
+            let mut adapted = pipeline.clone();
+            adapted.adapt(target);
+            return Self::new(&adapted, inputs, target, stop);
+        }
         let stages = stage::resolve(pipeline, target)?;
         graph::check_inputs_exist(&stages, target)?;
         let whole = graph::route(stages, inputs.clone(), target)?;

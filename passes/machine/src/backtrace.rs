@@ -11,6 +11,7 @@ use std::fmt;
 use std::ops::Range;
 
 use callpipe_core::Origin;
+use callpipe_link::Executable;
 use callpipe_riscv::isa::{Xlen, reg};
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 use rustc_hash::FxHashMap;
@@ -42,6 +43,22 @@ pub struct Frame {
     pub in_library: bool,
 }
 
+impl Frame {
+    /// The addresses of a backtrace that are worth reporting. A run of equal ones is cut to two.
+    pub fn shorten(addresses: impl IntoIterator<Item = u64>) -> Vec<u64> {
+        const MAX_REPORTED: usize = 256;
+        let mut kept = Vec::new();
+        for address in addresses {
+            if kept.len() == MAX_REPORTED {
+                break;
+            } else if !kept.ends_with(&[address; 2]) {
+                kept.push(address);
+            }
+        }
+        kept
+    }
+}
+
 impl fmt::Display for Frame {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.function {
@@ -63,9 +80,12 @@ pub struct Symbols<'a>(Vec<(Range<u64>, &'a str)>);
 impl<'a> Symbols<'a> {
     /// Reads the symbol tables. A stripped file has only its exported names, and a damaged one none.
     pub fn of(process: &'a Process) -> Symbols<'a> {
-        let each = process
-            .files()
-            .flat_map(|(file, bias)| Symbols::of_file(&file.bytes, bias).0);
+        Symbols::of_files(process.files())
+    }
+
+    /// The same for any files, each with what was added to its addresses.
+    pub fn of_files(files: impl Iterator<Item = (&'a Executable, u64)>) -> Symbols<'a> {
+        let each = files.flat_map(|(file, bias)| Symbols::of_file(&file.bytes, bias).0);
         let mut all: Vec<_> = each.collect();
         all.sort_by_key(|(range, _)| range.start);
         Symbols(all)
@@ -109,7 +129,8 @@ impl<'a> Symbols<'a> {
         )
     }
 
-    fn function_at(&self, address: u64) -> Option<&(Range<u64>, &'a str)> {
+    /// The addresses and the name of the function that holds `address`.
+    pub fn function_at(&self, address: u64) -> Option<&(Range<u64>, &'a str)> {
         let after = self.0.partition_point(|(range, _)| range.start <= address);
         self.0[..after]
             .last()
@@ -390,17 +411,9 @@ impl<'a> Unwinder<'a> {
         positions.map(|position| position.pc).take(MAX_FRAMES)
     }
 
-    /// The calls under way, the innermost first. A run of equal frames is cut to two.
+    /// The calls under way, the innermost first.
     pub fn backtrace(&mut self, hart: &Hart, memory: &Memory, lines: &SourceMap) -> Vec<Frame> {
-        const MAX_REPORTED: usize = 256;
-        let mut addresses = Vec::new();
-        for address in self.addresses(hart, memory) {
-            if addresses.len() == MAX_REPORTED {
-                break;
-            } else if !addresses.ends_with(&[address; 2]) {
-                addresses.push(address);
-            }
-        }
+        let addresses = Frame::shorten(self.addresses(hart, memory));
         let frame = |address| self.frame(address, memory, lines);
         addresses.into_iter().map(frame).collect()
     }

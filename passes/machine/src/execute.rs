@@ -16,7 +16,7 @@ use crate::gdb::{self, Debuggee};
 use crate::hart::Fault;
 use crate::interrupt::Interrupts;
 use crate::library::LibraryCode;
-use crate::linux::{Heap, Kernel, MAX_CAPTURED, Signal};
+use crate::linux::{Heap, Kernel, Signal};
 use crate::machine::{Ending, Engine, Limit, Machine, Personality};
 use crate::memory::{Access, MapError, Memory, MemoryFault, PAGE_SIZE};
 use crate::outcome::Outcome;
@@ -29,7 +29,7 @@ use crate::timing::{FiveStage, Model, Processor};
 use crate::trace::Trace;
 
 /// Without `max-memory`, allocations beyond this fail, as they would on a small computer.
-const DEFAULT_MEMORY: u64 = 4 << 30;
+pub const DEFAULT_MEMORY: u64 = 4 << 30;
 
 /// The most callers that a crash report names.
 const MAX_NOTES: usize = 6;
@@ -192,7 +192,8 @@ impl Pass for Execute {
                 .unwrap_or_default(),
             output: captured.output,
             error_output: captured.error,
-            instructions: machine.hart.instructions,
+            instructions: Some(machine.hart.instructions),
+            run_seconds: None,
             library_instructions: process
                 .executable
                 .library
@@ -259,7 +260,7 @@ fn describe(
     let limit = |detail| ("limit reached", detail);
     Some(match ending {
         Ending::Exit(_) => return None,
-        Ending::Limit(Limit::Instructions) => limit(format!(
+        Ending::Limit(Limit::Instructions | Limit::Time) => limit(format!(
             "{} instructions have run (`execute.max-instructions`)",
             machine.hart.instructions
         )),
@@ -269,9 +270,7 @@ fn describe(
                 "the program needs more than {bytes} bytes (`execute.max-memory`)"
             ))
         }
-        Ending::Limit(Limit::Output) => {
-            limit(format!("the program wrote more than {MAX_CAPTURED} bytes"))
-        }
+        Ending::Limit(Limit::Output) => limit(Limit::too_much_output()),
         Ending::Fault(Fault::Memory(fault)) => (
             "segmentation fault",
             describe_access(fault, process, machine),
@@ -298,14 +297,7 @@ fn describe(
             ),
         ),
         Ending::Fault(Fault::Killed) => ("killed", "the debugger ended the program".into()),
-        Ending::Fault(Fault::Signal(signal)) => (
-            if signal == Signal::ABORT {
-                "aborted"
-            } else {
-                "killed"
-            },
-            format!("the program received {signal}"),
-        ),
+        Ending::Fault(Fault::Signal(signal)) => signal.as_problem(),
     })
 }
 

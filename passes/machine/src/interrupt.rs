@@ -14,7 +14,7 @@ static RECEIVER: AtomicUsize = AtomicUsize::new(0);
 
 /// While this lives, Ctrl-C goes to the thread that made it.
 #[derive(Debug)]
-pub(crate) struct Interrupts {
+pub struct Interrupts {
     previous: libc::sighandler_t,
 }
 

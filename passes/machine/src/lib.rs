@@ -42,10 +42,11 @@ mod translator;
 
 pub use backtrace::{Frame, Symbols, Unwinder};
 pub use environment::{Environment, Simulator, Verdict};
-pub use execute::{Execute, ExecuteOptions, crash_report};
+pub use execute::{DEFAULT_MEMORY, Execute, ExecuteOptions, crash_report};
 pub use first_stack::{FirstStack, StackItem};
+pub use interrupt::Interrupts;
 pub use library::LibraryCode;
-pub use load::{Layout, Load};
+pub use load::{Layout, Load, library_files, program_path};
 pub use machine::{Ending, Engine, Limit, Machine, Personality};
 pub use outcome::Outcome;
 pub use personality::Linux;

@@ -9,7 +9,7 @@ use crate::hart::{Fault, Hart, Trap};
 use crate::interpreter::Interpreter;
 use crate::interrupt::Interrupts;
 use crate::library::LibraryCode;
-use crate::linux::Signal;
+use crate::linux::{MAX_CAPTURED, Signal};
 use crate::memory::Memory;
 use crate::stepping::{Kept, Step};
 #[cfg(translator)]
@@ -48,6 +48,15 @@ pub enum Limit {
     Memory,
     /// The amount of captured output.
     Output,
+    /// The time, for a program that runs on the host.
+    Time,
+}
+
+impl Limit {
+    /// [`Limit::Output`] in words.
+    pub fn too_much_output() -> String {
+        format!("the program wrote more than {MAX_CAPTURED} bytes")
+    }
 }
 
 /// How a run ended.

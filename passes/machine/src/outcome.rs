@@ -27,8 +27,10 @@ pub struct Outcome {
     pub output: Vec<u8>,
     /// Standard error, if it was captured.
     pub error_output: Vec<u8>,
-    /// How many instructions completed.
-    pub instructions: u64,
+    /// How many instructions completed; unknown for a program that ran on the host.
+    pub instructions: Option<u64>,
+    /// The processor time of a program that ran on the host.
+    pub run_seconds: Option<f64>,
     /// How many of those were the embedded C library's; unknown for a foreign executable.
     pub library_instructions: Option<u64>,
     /// Where they were spent, if `execute.profile` asked.
@@ -74,13 +76,17 @@ impl Artifact for Outcome {
             writeln!(out, "findings      {}", self.findings)?;
         }
         writeln!(out, "exit status   {}", self.exit_code)?;
-        write!(out, "instructions  {}", self.instructions)?;
+        // The time is left out, so that the text is the same in every run.
+        let Some(instructions) = self.instructions else {
+            return Ok(());
+        };
+        write!(out, "instructions  {instructions}")?;
         match self.library_instructions {
             Some(library @ 1..) => {
                 writeln!(
                     out,
                     " ({} in the program, {library} in the C library)",
-                    self.instructions - library
+                    instructions - library
                 )
             }
             _ => writeln!(out),
@@ -132,6 +138,9 @@ impl Artifact for Outcome {
             "library_instructions".into(),
             self.library_instructions.into(),
         );
+        if let Some(seconds) = self.run_seconds {
+            into.insert("run_seconds".into(), seconds.into());
+        }
         if let Some(timing) = &self.timing {
             into.insert("cycles".into(), timing.cycles.into());
             into.insert("timing".into(), timing.to_json());

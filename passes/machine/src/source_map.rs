@@ -8,6 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use callpipe_core::{Origin, Sources};
+use callpipe_link::Executable;
 use gimli::{Dwarf, EndianSlice, LittleEndian};
 use object::{Object, ObjectSection};
 use rustc_hash::FxHashMap;
@@ -34,7 +35,8 @@ type Rows = Vec<(u64, Option<SourceLine>)>;
 
 /// The source lines of a process's executable and libraries.
 pub struct SourceMap<'a> {
-    process: &'a Process,
+    /// The executable and then each library, with what was added to its addresses.
+    files: Vec<(&'a Executable, u64)>,
     sources: &'a Sources,
     rows: OnceCell<Rows>,
 }
@@ -42,8 +44,13 @@ pub struct SourceMap<'a> {
 impl<'a> SourceMap<'a> {
     /// The map for a process that was built from `sources`, or from none of them.
     pub fn new(process: &'a Process, sources: &'a Sources) -> Self {
+        Self::of_files(process.files().collect(), sources)
+    }
+
+    /// The same for an executable and its libraries, each with what was added to its addresses.
+    pub fn of_files(files: Vec<(&'a Executable, u64)>, sources: &'a Sources) -> Self {
         SourceMap {
-            process,
+            files,
             sources,
             rows: OnceCell::new(),
         }
@@ -51,13 +58,14 @@ impl<'a> SourceMap<'a> {
 
     /// The source of the instruction at `address`, if it was built in this run.
     pub fn origin_at(&self, address: u64) -> Origin {
-        (self.process.executable).origin_at(address.wrapping_sub(self.process.bias))
+        let (executable, bias) = self.files[0];
+        executable.origin_at(address.wrapping_sub(bias))
     }
 
     /// Damaged tables give no lines, as missing ones do.
     fn read_all_rows(&self) -> Rows {
         let mut all = Rows::new();
-        for (file, bias) in self.process.files() {
+        for &(file, bias) in &self.files {
             let rows = read_rows(&file.bytes).unwrap_or_default().into_iter();
             all.extend(rows.map(|(address, line)| (address.wrapping_add(bias), line)));
         }

@@ -71,7 +71,7 @@ fn a_crash_names_the_fault_the_function_and_the_lines() {
     for target in TARGETS {
         let run = run(target, source, "'load', 'execute'");
         assert_eq!(
-            (outcome(&run).exit_code, outcome(&run).instructions),
+            (outcome(&run).exit_code, outcome(&run).instructions.unwrap()),
             (139, 2)
         );
         for part in [
@@ -93,7 +93,7 @@ fn the_instruction_limit_is_exact() {
         "'load', { pass = 'execute', max-instructions = 1000001 }",
     );
     assert_eq!(
-        (outcome(&run).exit_code, outcome(&run).instructions),
+        (outcome(&run).exit_code, outcome(&run).instructions.unwrap()),
         (124, 1_000_001)
     );
     assert!(run.messages.contains("a.s:4:"), "{}", run.messages);

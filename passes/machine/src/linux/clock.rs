@@ -13,8 +13,8 @@ const REALTIME: u64 = 0;
 pub(super) const MONOTONIC: u64 = 1;
 const PROCESSOR: u64 = 2;
 
-/// The start of 2025, in seconds since 1970.
-const FIXED_DATE: Duration = Duration::from_secs(1_735_689_600);
+/// When a repeatable run begins: the start of 2025, as the time since 1970.
+pub const FIXED_DATE: Duration = Duration::from_secs(1_735_689_600);
 
 /// Sleeps, unless Ctrl-C comes first.
 fn sleep(duration: Duration) -> Result<()> {

@@ -26,15 +26,17 @@ use callpipe_core::Guest;
 
 use crate::memory::Memory;
 use clock::Clock;
+pub use clock::FIXED_DATE;
 use descriptors::Descriptors;
 use errno::{Errno, Failure, Result, fail, linux_number};
 use mappings::CodeMapping;
 pub use mappings::Heap;
 pub(crate) use mappings::MappedCode;
-use sandbox::Sandbox;
+pub use sandbox::{HostPath, OWN_PATH, Reach, Sandbox};
 use signals::Signals;
 pub use signals::{Delivery, Handler, Signal};
-pub(crate) use system::{USER_ID, random_bytes};
+pub(crate) use system::USER_ID;
+pub use system::{FIXED_PROCESS_ID, random_bytes, system_names};
 
 /// The most that is kept of a guest's standard output and error together, when they are captured.
 pub const MAX_CAPTURED: usize = 1 << 30;

@@ -54,8 +54,18 @@ impl Signal {
 
     /// Whether the default action lets the process go on. Nothing could continue a stopped guest,
     /// so the signals that stop one count as harmless too.
-    fn is_harmless(self) -> bool {
+    pub fn is_harmless(self) -> bool {
         matches!(self.0, 17..=23 | 28)
+    }
+
+    /// What to call the death of a program that was sent this signal, and the particulars.
+    pub fn as_problem(self) -> (&'static str, String) {
+        let what = if self == Signal::ABORT {
+            "aborted"
+        } else {
+            "killed"
+        };
+        (what, format!("the program received {self}"))
     }
 }
 

@@ -8,8 +8,11 @@ use crate::memory::{Memory, PAGE_SIZE};
 /// The guest's user and group: an ordinary one.
 pub(crate) const USER_ID: u32 = 1000;
 
+/// The number of the process in a repeatable run.
+pub const FIXED_PROCESS_ID: u64 = 1000;
+
 /// The `draw`th batch of random bytes: the host's, or for a repeatable run a fixed stream.
-pub(crate) fn random_bytes(buffer: &mut [u8], repeatable: bool, draw: u64) -> std::io::Result<()> {
+pub fn random_bytes(buffer: &mut [u8], repeatable: bool, draw: u64) -> std::io::Result<()> {
     if !repeatable {
         return Ok(getrandom::fill(buffer)?);
     }
@@ -20,10 +23,17 @@ pub(crate) fn random_bytes(buffer: &mut [u8], repeatable: bool, draw: u64) -> st
     Ok(())
 }
 
+/// The `utsname` of a system with this processor.
+pub fn system_names(machine: &str) -> Vec<u8> {
+    let fields = ["Linux", "callpipe", "6.6.0", "#1", machine, "(none)"];
+    let padded = fields.map(|text| format!("{text:\0<65}"));
+    padded.concat().into_bytes()
+}
+
 impl Kernel {
     pub(super) fn process_id(&self) -> u64 {
         if self.repeatable {
-            1000
+            FIXED_PROCESS_ID
         } else {
             std::process::id().into()
         }
@@ -40,14 +50,7 @@ impl Kernel {
     }
 
     pub(super) fn uname(&self, memory: &mut Memory, address: u64) -> Result {
-        const FIELD: usize = 65;
-        let machine = format!("riscv{}", 8 * self.word);
-        let fields = ["Linux", "callpipe", "6.6.0", "#1", &machine, "(none)"];
-        let structure = memory.bytes_mut(address, (fields.len() * FIELD) as u64)?;
-        structure.fill(0);
-        for (field, text) in structure.chunks_mut(FIELD).zip(fields) {
-            field[..text.len()].copy_from_slice(text.as_bytes());
-        }
+        memory.write(address, &system_names(&format!("riscv{}", 8 * self.word)))?;
         Ok(0)
     }
 

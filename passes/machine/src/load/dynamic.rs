@@ -38,12 +38,7 @@ pub(super) fn with_interpreter(
         file: Executable::foreign(interpreter, file.bytes().to_vec()),
         bias,
     });
-
-    // It has to be shown the libraries that are not the system's. It reports any that are missing.
-    if let Ok(interface) = Interface::read(&executable.name, &executable.bytes) {
-        let found = libraries::find(executable, &interface, cx)?.found;
-        start.own_files = found.into_iter().map(|library| library.path).collect();
-    }
+    start.own_files = libraries::library_files(executable, cx)?;
     Ok(())
 }
 

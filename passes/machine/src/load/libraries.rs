@@ -51,7 +51,7 @@ fn absolute(path: &Path, guest: &Guest) -> PathBuf {
 }
 
 /// The path that the program has, or would have if it were written to the working directory.
-pub(super) fn program_path(executable: &Executable, guest: &Guest) -> PathBuf {
+pub fn program_path(executable: &Executable, guest: &Guest) -> PathBuf {
     let path = Path::new(&executable.name);
     let on_disk = path.canonicalize().ok().filter(|_| executable.is_foreign());
     on_disk.unwrap_or_else(|| absolute(path, guest))
@@ -94,6 +94,15 @@ fn requests(interface: &Interface, name: &str, path: &Path, inherited: &[PathBuf
         .collect()
 }
 
+/// The files that `ld.so` has to be shown besides the system's. It reports any that are missing.
+pub fn library_files(executable: &Executable, cx: &Context) -> Result<Vec<PathBuf>> {
+    let Ok(interface) = Interface::read(&executable.name, &executable.bytes) else {
+        return Ok(Vec::new());
+    };
+    let found = find(executable, &interface, cx)?.found;
+    Ok(found.into_iter().map(|library| library.path).collect())
+}
+
 pub(super) fn find(
     executable: &Executable,
     interface: &Interface,
@@ -101,7 +110,6 @@ pub(super) fn find(
 ) -> Result<Libraries> {
     let (guest, mut libraries) = (cx.guest(), Libraries::default());
     let program = program_path(executable, guest);
-    let relocator = &cx.target().service::<LinkerService>()?.0;
     let variable = guest
         .environment
         .iter()
@@ -156,6 +164,7 @@ pub(super) fn find(
             .read_file(path)
             .map_err(|why| Error::new(format!("cannot read `{}`: {why}", path.display())))?;
         let object = SharedObject::read(&file)?;
+        let relocator = &cx.target().service::<LinkerService>()?.0;
         if relocator
             .merge_machines(interface.machine, object.interface.machine)
             .is_err()

@@ -27,6 +27,7 @@ use crate::linux::{Heap, USER_ID, random_bytes};
 use crate::memory::{Memory, PAGE_SIZE};
 use crate::process::{Binding, Library, Process};
 pub(crate) use image::Image;
+pub use libraries::{library_files, program_path};
 use space::Space;
 
 /// The single-letter extensions, as the bits of `AT_HWCAP`.

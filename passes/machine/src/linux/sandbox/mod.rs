@@ -3,12 +3,14 @@
 //! It holds the working directory and each granted folder at their host paths, a private `/tmp`
 //! and a few devices. The program and its libraries are there too, read-only. The folders that lead
 //! down to those exist but hold nothing else, unless there is a sysroot: that lies, read-only,
-//! behind all the rest.
+//! behind all the rest. Of the host's own root, only the folders of libraries are shown.
 //!
 //! A path is resolved here a name at a time, symbolic links included, in the guest's own name
 //! space. That gives `..` and absolute links their usual meaning, but safety does not rest on it:
 //! the folder that holds the last name is opened through `cap-std`, which cannot leave the granted
 //! folder, and the callers never let the host follow that last name.
+
+mod host;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -20,8 +22,9 @@ use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use tempfile::TempDir;
 
-use super::descriptors::Device;
-use super::errno::{Errno, Result, fail};
+use crate::linux::descriptors::Device;
+use crate::linux::errno::{Errno, Result, fail};
+pub use host::{HostPath, Reach};
 
 /// Linux's `MAXSYMLINKS`.
 const MAX_LINKS: usize = 40;
@@ -29,7 +32,18 @@ const MAX_LINKS: usize = 40;
 const TEMPORARY: &str = "/tmp";
 
 /// The link through which a program, and `ld.so` for `$ORIGIN`, learns its own path.
-pub(super) const OWN_PATH: &str = "/proc/self/exe";
+pub const OWN_PATH: &str = "/proc/self/exe";
+
+/// What `ld.so` needs of the host, when that is the sysroot.
+const LIBRARY_FOLDERS: [&str; 6] = [
+    "/lib",
+    "/lib64",
+    "/usr/lib",
+    "/usr/lib64",
+    "/usr/local/lib",
+    "/etc/alternatives",
+];
+const LIBRARY_CACHE: &str = "/etc/ld.so.cache";
 
 const DEVICES: [(&str, Device); 4] = [
     ("/dev/null", Device::Null),
@@ -62,24 +76,41 @@ pub(super) enum Node {
 
 #[derive(Debug)]
 struct Grant {
+    /// Where the guest sees it.
     path: PathBuf,
+    /// Where it is on the host, free of links.
+    host: PathBuf,
     folder: Dir,
+    is_read_only: bool,
 }
 
+impl Grant {
+    fn open(path: &Path, host: &Path, is_read_only: bool) -> io::Result<Grant> {
+        Ok(Grant {
+            path: path.into(),
+            host: host.canonicalize()?,
+            folder: Dir::open_ambient_dir(host, ambient_authority())?,
+            is_read_only,
+        })
+    }
+}
+
+/// The files of one guest.
 #[derive(Debug)]
-pub(super) struct Sandbox {
-    pub current: PathBuf,
+pub struct Sandbox {
+    pub(super) current: PathBuf,
     /// What [`OWN_PATH`] leads to.
-    pub program: Option<PathBuf>,
+    pub(super) program: Option<PathBuf>,
     grants: Vec<Grant>,
     /// The single files that the guest may read, each with its host path free of links.
     files: Vec<(PathBuf, PathBuf)>,
-    sysroot: Option<Dir>,
+    sysroot: Option<Grant>,
     /// The host folder behind `/tmp`, made when it is first needed.
     temporary: Option<TempDir>,
 }
 
 impl Sandbox {
+    /// What `guest` is granted.
     pub fn new(guest: &Guest) -> io::Result<Sandbox> {
         let start = guest.working_directory.as_deref().unwrap_or(Path::new("."));
         let mut grants = Vec::new();
@@ -93,30 +124,46 @@ impl Sandbox {
             let alias = std::path::absolute(given)?;
             let is_alias = alias != real && alias.components().all(|c| c != Component::ParentDir);
             for path in std::iter::once(real).chain(is_alias.then_some(alias)) {
-                let folder = Dir::open_ambient_dir(given, ambient_authority()).map_err(explain)?;
-                grants.push(Grant { path, folder });
+                grants.push(Grant::open(&path, given, false).map_err(explain)?);
             }
         }
-        Ok(Sandbox {
+        let mut sandbox = Sandbox {
             current: grants[0].path.clone(),
             program: None,
             grants,
             files: Vec::new(),
-            sysroot: guest
-                .sysroot
-                .as_ref()
-                .map(|root| Dir::open_ambient_dir(root, ambient_authority()))
-                .transpose()?,
+            sysroot: None,
             temporary: None,
-        })
+        };
+        if let Some(root) = &guest.sysroot {
+            sandbox.show_system(root)?;
+        }
+        Ok(sandbox)
     }
 
+    /// Makes `root` the sysroot.
+    pub fn show_system(&mut self, root: &Path) -> io::Result<()> {
+        let root = Grant::open(Path::new("/"), root, true)?;
+        if root.host != root.path {
+            self.sysroot = Some(root);
+            return Ok(());
+        }
+        let folders = LIBRARY_FOLDERS.map(Path::new).into_iter();
+        let present = folders.filter_map(|folder| Grant::open(folder, folder, true).ok());
+        self.grants.extend(present);
+        self.show_files(&[LIBRARY_CACHE.into()]);
+        Ok(())
+    }
+
+    /// Lets the guest learn the path of its program, and read `files` at their host paths.
     pub fn show_program(&mut self, path: &Path, files: &[PathBuf]) {
         self.program = Some(path.into());
-        self.files = files
-            .iter()
-            .filter_map(|file| Some((file.clone(), file.canonicalize().ok()?)))
-            .collect();
+        self.show_files(files);
+    }
+
+    fn show_files(&mut self, files: &[PathBuf]) {
+        let with_host = |file: &PathBuf| Some((file.clone(), file.canonicalize().ok()?));
+        self.files.extend(files.iter().filter_map(with_host));
     }
 
     /// What the symbolic link at a resolved path holds, if there is one.
@@ -130,7 +177,12 @@ impl Sandbox {
     }
 
     /// The absolute path, free of `.`, `..` and links, that `path` means in the folder `start`.
-    pub fn resolve(&mut self, start: &Path, path: &[u8], follow_last: bool) -> Result<PathBuf> {
+    pub(super) fn resolve(
+        &mut self,
+        start: &Path,
+        path: &[u8],
+        follow_last: bool,
+    ) -> Result<PathBuf> {
         let mut resolved = start.to_owned();
         let mut names = Vec::new();
         push_names(path, &mut names, &mut resolved);
@@ -165,7 +217,7 @@ impl Sandbox {
     }
 
     /// What is at a resolved path.
-    pub fn node(&mut self, path: &Path) -> Result<Node> {
+    pub(super) fn node(&mut self, path: &Path) -> Result<Node> {
         if let Some(&(_, device)) = DEVICES.iter().find(|(name, _)| path == *name) {
             return Ok(Node::Device(device));
         }
@@ -203,7 +255,7 @@ impl Sandbox {
     }
 
     /// The entry at a resolved path, for a call that changes it.
-    pub fn entry(&mut self, path: &Path) -> Result<Entry> {
+    pub(super) fn entry(&mut self, path: &Path) -> Result<Entry> {
         match self.node(path)? {
             Node::Entry(entry) if entry.is_read_only => fail(Errno::ROFS),
             Node::Entry(entry) => Ok(entry),
@@ -211,7 +263,7 @@ impl Sandbox {
         }
     }
 
-    pub fn is_folder(&mut self, path: &Path) -> Result<bool> {
+    pub(super) fn is_folder(&mut self, path: &Path) -> Result<bool> {
         Ok(match self.node(path)? {
             Node::Entry(entry) => entry.folder.symlink_metadata(entry.name)?.is_dir(),
             Node::Passage => true,
@@ -220,7 +272,7 @@ impl Sandbox {
     }
 
     /// The names in `path` that lead to something that the guest can see.
-    pub fn passage_names(&self, path: &Path) -> Vec<OsString> {
+    pub(super) fn passage_names(&self, path: &Path) -> Vec<OsString> {
         let fixed = DEVICES
             .iter()
             .map(|row| row.0)
@@ -243,9 +295,10 @@ impl Sandbox {
         if let Some(index) = self.grant_of(path)? {
             let grant = &self.grants[index];
             let within = path.strip_prefix(&grant.path).map_err(|_| Errno::NOENT)?;
-            return Ok(Some((&grant.folder, within, false)));
+            return Ok(Some((&grant.folder, within, grant.is_read_only)));
         }
-        let (Some(sysroot), Ok(within)) = (&self.sysroot, path.strip_prefix("/")) else {
+        let sysroot = self.sysroot.as_ref().map(|root| &root.folder);
+        let (Some(sysroot), Ok(within)) = (sysroot, path.strip_prefix("/")) else {
             return Ok(None);
         };
         let is_hidden = self.files.iter().any(|(file, _)| file == path)
@@ -280,12 +333,9 @@ impl Sandbox {
         let mut builder = tempfile::Builder::new();
         let private = std::fs::Permissions::from_mode(0o700);
         let host = builder.prefix("callpipe-").permissions(private).tempdir()?;
-        let folder = Dir::open_ambient_dir(host.path(), ambient_authority())?;
+        let grant = Grant::open(Path::new(TEMPORARY), host.path(), false)?;
+        self.grants.push(grant);
         self.temporary = Some(host);
-        self.grants.push(Grant {
-            path: TEMPORARY.into(),
-            folder,
-        });
         Ok(self.grants.len() - 1)
     }
 }

@@ -1,0 +1,94 @@
+//! A thread that looks after a running process: it collects the output, watches the clock and
+//! passes on Ctrl-C. The thread that traces the process cannot, since it is waiting for it.
+
+use std::io::{self, PipeReader, Read};
+use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use callpipe_machine::linux::{Captured, MAX_CAPTURED};
+use callpipe_machine::{Interrupts, Limit};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Signal, pidfd_send_signal};
+
+/// How often the clock and Ctrl-C are looked at.
+const TICK: Duration = Duration::from_millis(20);
+
+/// What the attendant and the tracing thread tell each other.
+#[derive(Default)]
+pub struct Notices {
+    /// The limit that was reached. The process is then sent `SIGSTOP`, so that it can be examined.
+    pub limit: OnceLock<Limit>,
+    /// Whether the process has had `SIGINT` from the terminal, which sends it to callpipe too.
+    pub was_interrupted: AtomicBool,
+}
+
+pub struct Attendant {
+    pub process: OwnedFd,
+    /// Its standard output and error, if they are captured.
+    pub pipes: [Option<PipeReader>; 2],
+    pub time_limit: Option<Duration>,
+    pub interrupts: Option<Interrupts>,
+    pub notices: Arc<Notices>,
+}
+
+impl Attendant {
+    /// The thread ends when the process does.
+    pub fn start(self) -> io::Result<JoinHandle<Captured>> {
+        thread::Builder::new().spawn(|| self.attend())
+    }
+
+    fn attend(mut self) -> Captured {
+        let started = Instant::now();
+        let mut outputs = [Vec::new(), Vec::new()];
+        let mut interrupted_at: Option<Instant> = None;
+        let mut buffer = [0; 1 << 16];
+        loop {
+            let [has_ended, ready @ ..] = self.wait();
+            for index in (0..2).filter(|&index| ready[index]) {
+                let pipe = &mut self.pipes[index];
+                match pipe.as_ref().map(|mut pipe| pipe.read(&mut buffer)) {
+                    Some(Ok(count @ 1..)) => outputs[index].extend_from_slice(&buffer[..count]),
+                    _ => *pipe = None,
+                }
+            }
+            if outputs[0].len() + outputs[1].len() > MAX_CAPTURED {
+                self.stop(Limit::Output);
+                break;
+            } else if has_ended && ready == [false; 2] {
+                break;
+            } else if !has_ended && self.time_limit.is_some_and(|most| started.elapsed() > most) {
+                self.stop(Limit::Time);
+            }
+            if self.interrupts.as_ref().is_some_and(Interrupts::take) {
+                interrupted_at.get_or_insert_with(Instant::now);
+            }
+            // The wait shows whether the signal was for callpipe alone.
+            if interrupted_at.take_if(|at| at.elapsed() >= TICK).is_some()
+                && !self.notices.was_interrupted.swap(false, Relaxed)
+            {
+                _ = pidfd_send_signal(&self.process, Signal::INT);
+            }
+        }
+        let [output, error] = outputs;
+        Captured { output, error }
+    }
+
+    /// Waits a tick at most, and says whether the process has ended and each pipe can be read.
+    fn wait(&self) -> [bool; 3] {
+        let mut all = vec![PollFd::new(&self.process, PollFlags::IN)];
+        let open = self.pipes.iter().flatten();
+        all.extend(open.map(|pipe| PollFd::new(pipe, PollFlags::IN)));
+        _ = poll(&mut all, Timespec::try_from(TICK).ok().as_ref());
+        let mut ready = all.iter().map(|one| !one.revents().is_empty());
+        [true, self.pipes[0].is_some(), self.pipes[1].is_some()]
+            .map(|was_polled| was_polled && ready.next() == Some(true))
+    }
+
+    fn stop(&self, limit: Limit) {
+        _ = self.notices.limit.set(limit);
+        _ = pidfd_send_signal(&self.process, Signal::STOP);
+    }
+}

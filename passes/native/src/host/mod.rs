@@ -1,0 +1,81 @@
+//! A confined process of an x86-64 Linux host.
+//!
+//! Three things keep the sandbox's promise, and each covers what the others cannot:
+//!
+//! | Module | Means | Keeps the program from |
+//! |---|---|---|
+//! | `filter` | seccomp | Every call that is not known to concern only its own process |
+//! | `calls`, `paths` | ptrace | Seeing, or changing the mode and times of, any file that is not granted |
+//! | `rules` | Landlock | Opening such a file, even if links change while a path is being resolved |
+//!
+//! The filter lets common calls such as `read` and `mmap` straight through, so only a call that
+//! names a path, and a signal, cost a visit to callpipe.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `image`, `launch` | Prepare the executable, and start the process |
+//! | `tracee`, `process` | Stop and resume it, and decide what each stop means |
+//! | `attendant` | Collects its output and watches the clock |
+//! | `repeatable` | Fixes its clock and entropy |
+//! | `crash`, `unwind` | Say what went wrong, and where |
+
+mod attendant;
+mod calls;
+mod crash;
+mod filter;
+mod image;
+mod launch;
+mod paths;
+mod process;
+mod repeatable;
+mod rules;
+mod tracee;
+mod unwind;
+
+use callpipe_core::{Context, Diagnostic, Origin, Result};
+use callpipe_link::Executable;
+use callpipe_machine::hart::Fault;
+use callpipe_machine::linux::Signal;
+use callpipe_machine::{Ending, Outcome, crash_report};
+
+use crate::{Limits, cannot_run};
+use process::Process;
+
+pub fn execute(executable: &Executable, limits: Limits, cx: &Context) -> Result<Outcome> {
+    let mut process = Process::start(executable, limits, cx)?;
+    let ending = process.run().map_err(|why| cannot_run(executable, why))?;
+    let problem = crash::describe(ending, &process.tracee, limits);
+    let backtrace = match problem {
+        Some(_) => crash::backtrace(executable, &process.tracee, cx.sources()),
+        None => Vec::new(),
+    };
+    let finished = process.finish();
+    // The last of the output is read only now, and may be what goes over the limit.
+    let ending = finished.limit.map_or(ending, Ending::Limit);
+
+    for what in finished.refusals {
+        let message = format!("the program asked for {what}, which callpipe does not provide");
+        cx.report(Diagnostic::warning(Origin::NONE, message));
+    }
+    // As in a shell, a closed pipe ends a program without comment.
+    if let Some((what, detail)) = &problem
+        && ending != Ending::Fault(Fault::Signal(Signal::PIPE))
+    {
+        cx.report(crash_report(what, detail, &backtrace));
+    }
+    Ok(Outcome {
+        exit_code: ending.exit_code(),
+        ending,
+        problem: problem.map(|(what, detail)| format!("{what}: {detail}")),
+        backtrace,
+        findings: 0,
+        output: finished.captured.output,
+        error_output: finished.captured.error,
+        instructions: None,
+        run_seconds: Some(finished.time.as_secs_f64()),
+        library_instructions: None,
+        profile: None,
+        timing: None,
+        recording: Default::default(),
+    })
+}

@@ -1,0 +1,295 @@
+//! The system calls that name files.
+//!
+//! The simulator's own [`Sandbox`](callpipe_machine::linux::Sandbox) resolves each path, so a
+//! program sees the same files either way. The host path that comes of it replaces the program's,
+//! and the kernel performs the call, under Landlock. Landlock has no say in modes and times, so
+//! callpipe changes those itself, through a handle that no exchange of links can redirect.
+
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use callpipe_machine::linux::{HostPath, OWN_PATH, Reach};
+use libc::*;
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Timespec, Timestamps};
+use rustix::io::{Errno, Result};
+
+use super::calls::{Answer, Answered};
+use super::process::Process;
+use super::tracee::Call;
+
+/// The room for each of the two paths that a call may have.
+const PATH_BYTES: u64 = PATH_MAX as u64;
+
+const HERE: u64 = AT_FDCWD as u64;
+const NO_FOLLOW: u64 = AT_SYMLINK_NOFOLLOW as u64;
+
+/// The bits of a mode that a program may set: not set-user-ID or set-group-ID.
+const MODE_BITS: u64 = 0o1777;
+
+/// The same call in its newest form, which has a folder before each path.
+#[allow(non_upper_case_globals)]
+fn modernise(call: Call) -> Call {
+    let [a, b, c, d, ..] = call.arguments;
+    let new = Call::new;
+    match call.number {
+        SYS_open => new(SYS_openat, &[HERE, a, b, c]),
+        SYS_creat => new(
+            SYS_openat,
+            &[HERE, a, (O_CREAT | O_WRONLY | O_TRUNC) as u64, b],
+        ),
+        SYS_stat => new(SYS_newfstatat, &[HERE, a, b, 0]),
+        SYS_lstat => new(SYS_newfstatat, &[HERE, a, b, NO_FOLLOW]),
+        SYS_access => new(SYS_faccessat2, &[HERE, a, b, 0]),
+        SYS_faccessat => new(SYS_faccessat2, &[a, b, c, 0]),
+        SYS_readlink => new(SYS_readlinkat, &[HERE, a, b, c]),
+        SYS_mkdir => new(SYS_mkdirat, &[HERE, a, b]),
+        SYS_unlink => new(SYS_unlinkat, &[HERE, a, 0]),
+        SYS_rmdir => new(SYS_unlinkat, &[HERE, a, AT_REMOVEDIR as u64]),
+        SYS_rename => new(SYS_renameat2, &[HERE, a, HERE, b, 0]),
+        SYS_renameat => new(SYS_renameat2, &[a, b, c, d, 0]),
+        SYS_link => new(SYS_linkat, &[HERE, a, HERE, b, 0]),
+        SYS_symlink => new(SYS_symlinkat, &[a, HERE, b]),
+        SYS_chmod => new(SYS_fchmodat, &[HERE, a, b]),
+        SYS_chown => new(SYS_fchownat, &[HERE, a, b, c, 0]),
+        SYS_lchown => new(SYS_fchownat, &[HERE, a, b, c, NO_FOLLOW]),
+        _ => call,
+    }
+}
+
+fn writable(found: HostPath) -> Result<HostPath> {
+    match found.reach {
+        Reach::Writable => Ok(found),
+        Reach::ReadOnly => Err(Errno::ROFS),
+        _ => Err(Errno::ACCESS),
+    }
+}
+
+impl Process {
+    /// `None` for a call that is not about files.
+    #[allow(non_upper_case_globals)]
+    pub(super) fn answer_about_files(&mut self, call: Call) -> Option<Answered> {
+        let call = modernise(call);
+        let [a, b, c, d, e, _] = call.arguments;
+        let follows = |flags: u64| flags & NO_FOLLOW == 0;
+        Some(match call.number {
+            SYS_openat => self.open(a, b, c as c_int, d),
+            SYS_newfstatat => self.examine(call, d),
+            SYS_statx => self.examine(call, c),
+            SYS_faccessat2 => self.locate(a, b, follows(d)).and_then(|found| {
+                let is_shut = [Reach::ReadOnly, Reach::Passage].contains(&found.reach);
+                match is_shut && c & W_OK as u64 != 0 {
+                    true => Err(Errno::ROFS),
+                    false => self.redirect(call, &[(1, &found.path)]),
+                }
+            }),
+            SYS_readlinkat => self.read_link(call),
+            SYS_getcwd => self.current_folder(a, b),
+            SYS_chdir => (self.locate(HERE, a, true))
+                .and_then(|found| self.redirect(call, &[(0, &found.path)])),
+            SYS_truncate => (self.locate(HERE, a, true).and_then(writable))
+                .and_then(|found| self.redirect(call, &[(0, &found.path)])),
+            SYS_mkdirat => self.locate(a, b, false).and_then(|found| {
+                // `mkdir -p` goes through every folder from the root down.
+                let found = match found.path.symlink_metadata() {
+                    Ok(_) => return Err(Errno::EXIST),
+                    Err(_) => writable(found)?,
+                };
+                let call = Call::new(SYS_mkdirat, &[a, b, c & MODE_BITS]);
+                self.redirect(call, &[(1, &found.path)])
+            }),
+            SYS_unlinkat => (self.locate(a, b, false).and_then(writable))
+                .and_then(|found| self.redirect(call, &[(1, &found.path)])),
+            // A whiteout is a device.
+            SYS_renameat2 if e & u64::from(RENAME_WHITEOUT) != 0 => Err(Errno::INVAL),
+            SYS_renameat2 => self.redirect_pair(call, false),
+            SYS_linkat => self.redirect_pair(call, e & AT_SYMLINK_FOLLOW as u64 != 0),
+            SYS_symlinkat => self.make_link(a, b, c),
+            SYS_fchmodat => self.change_mode(a, b, c),
+            SYS_fchmod => self.change_open_file(Call::new(SYS_fchmod, &[a, b & MODE_BITS])),
+            SYS_utimensat if b == 0 => self.change_open_file(call),
+            SYS_utimensat => self.change_times(a, b, c, follows(d)),
+            // The one user owns every file already.
+            SYS_fchown => Ok(Answer::Value(0)),
+            SYS_fchownat => self
+                .locate(a, b, follows(e))
+                .and_then(|found| fs::lstat(writable(found)?.path).map(|_| Answer::Value(0))),
+            _ => return None,
+        })
+    }
+
+    /// The program's name for what one of its descriptors, or its working directory, refers to.
+    fn name_of(&self, descriptor: u64) -> Result<PathBuf> {
+        let link = match descriptor as c_int {
+            AT_FDCWD => self.tracee.proc_file("cwd"),
+            number => self.tracee.proc_file(&format!("fd/{number}")),
+        };
+        match link.read_link() {
+            Ok(host) if host.is_absolute() => Ok(self.sandbox.guest_path(&host)),
+            Ok(_) => Err(Errno::NOTDIR),
+            Err(_) => Err(Errno::BADF),
+        }
+    }
+
+    /// Where the path at `address` leads from `folder`.
+    fn locate(&mut self, folder: u64, address: u64, follows: bool) -> Result<HostPath> {
+        let path = self.tracee.read_path(address)?;
+        let start = match path.first() {
+            None => return Err(Errno::NOENT),
+            Some(b'/') => "/".into(),
+            Some(_) => self.name_of(folder)?,
+        };
+        let wants_folder = path.ends_with(b"/");
+        let mut found = self
+            .sandbox
+            .locate(&start, &path, follows || wants_folder)?;
+        if let Reach::Stream(number) = found.reach {
+            found.path = format!("/proc/self/fd/{number}").into();
+        } else if wants_folder {
+            found.path.push("");
+        }
+        Ok(found)
+    }
+
+    /// Has `call` performed with `paths` in the place of the arguments at these positions.
+    fn redirect(&self, mut call: Call, paths: &[(usize, &Path)]) -> Answered {
+        let Some(scratch) = self.scratch else {
+            return Ok(Answer::MapScratch(2 * PATH_BYTES));
+        };
+        for (address, &(position, path)) in [scratch, scratch + PATH_BYTES].into_iter().zip(paths) {
+            let bytes = [path.as_os_str().as_bytes(), &[0]].concat();
+            if bytes.len() as u64 > PATH_BYTES {
+                return Err(Errno::NAMETOOLONG);
+            }
+            self.tracee.write(address, &bytes)?;
+            call.arguments[position] = address;
+        }
+        Ok(Answer::Perform(call))
+    }
+
+    fn redirect_pair(&mut self, call: Call, follows: bool) -> Answered {
+        let [a, b, c, d, ..] = call.arguments;
+        let old = writable(self.locate(a, b, follows)?)?;
+        let new = writable(self.locate(c, d, false)?)?;
+        self.redirect(call, &[(1, &old.path), (3, &new.path)])
+    }
+
+    fn open(&mut self, folder: u64, path: u64, flags: c_int, mode: u64) -> Answered {
+        let is_exclusive = flags & (O_CREAT | O_EXCL) == O_CREAT | O_EXCL && flags & O_PATH == 0;
+        let found = self.locate(folder, path, flags & O_NOFOLLOW == 0 && !is_exclusive)?;
+        let changes = flags & (O_ACCMODE | O_CREAT | O_TRUNC) != O_RDONLY;
+        match found.reach {
+            Reach::Stream(number) => Ok(Answer::Perform(Call::new(SYS_dup, &[number]))),
+            Reach::ReadOnly if changes => Err(Errno::ROFS),
+            Reach::Passage if flags & O_PATH == 0 => Err(Errno::ACCESS),
+            _ => {
+                let call = Call::new(SYS_openat, &[HERE, 0, flags as u64, mode & MODE_BITS]);
+                self.redirect(call, &[(1, &found.path)])
+            }
+        }
+    }
+
+    /// `stat` and its kin, which with an empty path ask about a descriptor.
+    fn examine(&mut self, call: Call, flags: u64) -> Answered {
+        let [folder, path, ..] = call.arguments;
+        if flags & AT_EMPTY_PATH as u64 != 0
+            && (path == 0 || self.tracee.read_path(path)?.is_empty())
+        {
+            return Ok(Answer::Perform(call));
+        }
+        let found = self.locate(folder, path, flags & NO_FOLLOW == 0)?;
+        self.redirect(call, &[(1, &found.path)])
+    }
+
+    fn read_link(&mut self, call: Call) -> Answered {
+        let [folder, path, buffer, size, ..] = call.arguments;
+        if self.tracee.read_path(path)? == OWN_PATH.as_bytes() {
+            let own = self.path.as_os_str().as_bytes();
+            let own = &own[..own.len().min(size as usize)];
+            self.tracee.write(buffer, own)?;
+            return Ok(Answer::Value(own.len() as u64));
+        }
+        let found = self.locate(folder, path, false)?;
+        match found.reach {
+            Reach::Writable | Reach::ReadOnly => self.redirect(call, &[(1, &found.path)]),
+            _ => Err(Errno::INVAL),
+        }
+    }
+
+    fn current_folder(&self, buffer: u64, size: u64) -> Answered {
+        let path = [self.name_of(HERE)?.as_os_str().as_bytes(), &[0]].concat();
+        if path.len() as u64 > size {
+            return Err(Errno::RANGE);
+        }
+        self.tracee.write(buffer, &path)?;
+        Ok(Answer::Value(path.len() as u64))
+    }
+
+    /// An absolute target would mean another file to whoever follows the link on the host.
+    fn make_link(&mut self, target: u64, folder: u64, path: u64) -> Answered {
+        let link = writable(self.locate(folder, path, false)?)?;
+        match self.tracee.read_path(target)?.first() {
+            Some(b'/') => Err(Errno::PERM),
+            _ => self.redirect(
+                Call::new(SYS_symlinkat, &[target, HERE]),
+                &[(2, &link.path)],
+            ),
+        }
+    }
+
+    /// A descriptor may be open for reading only, or be a stream that leads out of the sandbox.
+    fn change_open_file(&mut self, call: Call) -> Answered {
+        let descriptor = call.arguments[0];
+        let name = self.name_of(descriptor)?;
+        let found = (self.sandbox).locate(Path::new("/"), name.as_os_str().as_bytes(), false);
+        let found = writable(found.map_err(|_| Errno::PERM)?)?;
+        // A file in the host's `/tmp` has the same name as one in the program's.
+        let host = self
+            .tracee
+            .proc_file(&format!("fd/{}", descriptor as c_int));
+        match host.read_link().is_ok_and(|host| host == found.path) {
+            true => Ok(Answer::Perform(call)),
+            false => Err(Errno::PERM),
+        }
+    }
+
+    /// Calls `change` with a path that leads to just that file, whatever happens meanwhile.
+    fn change(&self, found: HostPath, change: impl FnOnce(&str) -> Result<()>) -> Answered {
+        let (folder, name) = writable(found)?.entry.ok_or(Errno::ACCESS)?;
+        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let file = fs::openat(folder, name, flags, Mode::empty())?;
+        if FileType::from_raw_mode(fs::fstat(&file)?.st_mode) == FileType::Symlink {
+            return Err(Errno::OPNOTSUPP);
+        }
+        change(&format!("/proc/self/fd/{}", file.as_raw_fd())).map(|()| Answer::Value(0))
+    }
+
+    fn change_mode(&mut self, folder: u64, path: u64, mode: u64) -> Answered {
+        let found = self.locate(folder, path, true)?;
+        let mode = Mode::from_raw_mode((mode & MODE_BITS) as u32);
+        self.change(found, |file| fs::chmod(file, mode))
+    }
+
+    fn change_times(&mut self, folder: u64, path: u64, times: u64, follows: bool) -> Answered {
+        let time = |offset| {
+            let word = |at| {
+                self.tracee
+                    .read_word(times.wrapping_add(at))
+                    .ok_or(Errno::FAULT)
+            };
+            let (tv_sec, tv_nsec) = match times {
+                0 => (0, UTIME_NOW),
+                _ => (word(offset)? as i64, word(offset + 8)? as i64),
+            };
+            Ok::<_, Errno>(Timespec { tv_sec, tv_nsec })
+        };
+        let times = Timestamps {
+            last_access: time(0)?,
+            last_modification: time(16)?,
+        };
+        let found = self.locate(folder, path, follows)?;
+        self.change(found, |file| {
+            fs::utimensat(fs::CWD, file, &times, AtFlags::empty())
+        })
+    }
+}

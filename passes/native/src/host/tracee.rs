@@ -1,0 +1,335 @@
+//! A child process under ptrace: its stops, its registers and its memory.
+//!
+//! Only the thread that started the process may use it.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use callpipe_machine::memory::PAGE_SIZE;
+use libc::{c_int, c_long, c_uint, user_regs_struct};
+use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
+
+/// The general registers, as the kernel gives them.
+pub type Registers = user_regs_struct;
+
+/// The length of the instruction `syscall`.
+const SYSCALL_BYTES: u64 = 2;
+
+/// Why a process is not running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// The filter has stopped a system call before it began.
+    Call,
+    /// The system call that was being followed has ended.
+    Returned,
+    /// The program has been loaded.
+    Loaded,
+    /// This signal is about to be delivered.
+    Signal(c_int),
+    Exited(u8),
+    Killed(c_int),
+}
+
+/// The cause of a signal.
+#[derive(Clone, Copy)]
+pub struct Cause {
+    /// `si_code`: above 0 if the kernel sent it.
+    pub code: c_int,
+    /// For a fault, the address that was used.
+    pub address: u64,
+}
+
+/// A system call that has not begun.
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub number: c_long,
+    pub arguments: [u64; 6],
+}
+
+impl Call {
+    pub fn new(number: c_long, given: &[u64]) -> Self {
+        let mut arguments = [0; 6];
+        arguments[..given.len()].copy_from_slice(given);
+        Self { number, arguments }
+    }
+
+    pub fn of(registers: &Registers) -> Self {
+        let Registers {
+            rdi,
+            rsi,
+            rdx,
+            r10,
+            r8,
+            r9,
+            ..
+        } = *registers;
+        Self::new(registers.orig_rax as c_long, &[rdi, rsi, rdx, r10, r8, r9])
+    }
+}
+
+/// The process is killed when this is dropped.
+pub struct Tracee {
+    pid: Pid,
+    /// Names the process even after its number has gone to another.
+    pub handle: OwnedFd,
+    /// How it ended, once it has.
+    pub end: Option<Stop>,
+    /// Whether it is stopped under ptrace, as opposed to running by itself.
+    pub is_traced: bool,
+    time_at_entry: Duration,
+    time_at_end: Duration,
+}
+
+fn check(result: c_long) -> io::Result<c_long> {
+    match result {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(result),
+    }
+}
+
+impl Tracee {
+    pub fn adopt(pid: Pid) -> io::Result<Self> {
+        let handle = pidfd_open(pid, PidfdFlags::empty());
+        Ok(Self {
+            pid,
+            handle: handle.inspect_err(|_| _ = kill_process(pid, Signal::KILL))?,
+            end: None,
+            is_traced: false,
+            time_at_entry: Duration::ZERO,
+            time_at_end: Duration::ZERO,
+        })
+    }
+
+    pub fn number(&self) -> c_int {
+        self.pid.as_raw_nonzero().get()
+    }
+
+    /// A file of the process under `/proc`.
+    pub fn proc_file(&self, name: &str) -> PathBuf {
+        format!("/proc/{}/{name}", self.number()).into()
+    }
+
+    /// Lets a new child, which stops itself once, get as far as the program's first instruction.
+    pub fn run_to_entry(&mut self) -> io::Result<()> {
+        let mut stop = self.wait()?;
+        let options = libc::PTRACE_O_EXITKILL
+            | libc::PTRACE_O_TRACEEXEC
+            | libc::PTRACE_O_TRACESECCOMP
+            | libc::PTRACE_O_TRACESYSGOOD;
+        self.is_traced = self
+            .request(libc::PTRACE_SETOPTIONS, options as usize)
+            .is_ok();
+        if !self.is_traced {
+            _ = pidfd_send_signal(&self.handle, Signal::CONT);
+            return Ok(());
+        }
+        while self.end.is_none() && stop != Stop::Loaded {
+            // Linux sends this when it has given up the old program and cannot load the new.
+            let is_fatal = stop == Stop::Signal(libc::SIGSEGV);
+            stop = self.resume(if is_fatal { libc::SIGSEGV } else { 0 })?;
+        }
+        self.time_at_entry = self.time_so_far();
+        Ok(())
+    }
+
+    /// A request whose last argument is a number.
+    fn request(&self, request: c_uint, data: usize) -> io::Result<()> {
+        // SAFETY: these requests use no memory of ours.
+        check(unsafe { libc::ptrace(request, self.number(), 0usize, data) }).map(drop)
+    }
+
+    /// # Safety
+    /// `request` must fill in a whole `T`.
+    unsafe fn get<T>(&self, request: c_uint) -> io::Result<T> {
+        let mut value = MaybeUninit::<T>::uninit();
+        // SAFETY: by the caller's promise.
+        unsafe {
+            check(libc::ptrace(
+                request,
+                self.number(),
+                0usize,
+                value.as_mut_ptr(),
+            ))?;
+            Ok(value.assume_init())
+        }
+    }
+
+    pub fn registers(&self) -> io::Result<Registers> {
+        // SAFETY: that is the type of this request.
+        unsafe { self.get(libc::PTRACE_GETREGS) }
+    }
+
+    pub fn set_registers(&self, registers: &Registers) -> io::Result<()> {
+        // SAFETY: the kernel only reads the structure.
+        check(unsafe { libc::ptrace(libc::PTRACE_SETREGS, self.number(), 0usize, registers) })
+            .map(drop)
+    }
+
+    /// The cause of the signal at which the process has stopped.
+    pub fn cause(&self) -> io::Result<Cause> {
+        // SAFETY: that is the type of this request, and any bits are a valid address.
+        unsafe {
+            let info: libc::siginfo_t = self.get(libc::PTRACE_GETSIGINFO)?;
+            let (code, address) = (info.si_code, info.si_addr() as u64);
+            Ok(Cause { code, address })
+        }
+    }
+
+    fn wait(&mut self) -> io::Result<Stop> {
+        // SAFETY: all zeros is a valid `rusage`.
+        let (mut status, mut usage): (c_int, libc::rusage) = unsafe { std::mem::zeroed() };
+        loop {
+            let flags = libc::WUNTRACED;
+            // SAFETY: both pointers are to values of the right types.
+            let waited = unsafe { libc::wait4(self.number(), &mut status, flags, &mut usage) };
+            match check(waited.into()) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+                Ok(_) => break,
+            }
+        }
+        if libc::WIFSTOPPED(status) {
+            return Ok(match (status >> 16, libc::WSTOPSIG(status)) {
+                (libc::PTRACE_EVENT_SECCOMP, _) => Stop::Call,
+                (libc::PTRACE_EVENT_EXEC, _) => Stop::Loaded,
+                (_, signal) if signal == libc::SIGTRAP | 0x80 => Stop::Returned,
+                (_, signal) => Stop::Signal(signal),
+            });
+        }
+        let time = |it: libc::timeval| Duration::new(it.tv_sec as u64, it.tv_usec as u32 * 1000);
+        self.time_at_end = time(usage.ru_utime) + time(usage.ru_stime);
+        Ok(*self.end.insert(match libc::WIFEXITED(status) {
+            true => Stop::Exited(libc::WEXITSTATUS(status) as u8),
+            false => Stop::Killed(libc::WTERMSIG(status)),
+        }))
+    }
+
+    fn go_on(&mut self, request: c_uint, signal: c_int) -> io::Result<Stop> {
+        if let Some(end) = self.end {
+            return Ok(end);
+        }
+        // This fails only if the process is not traced or has been killed, which waiting tells.
+        _ = self.request(request, signal as usize);
+        self.wait()
+    }
+
+    /// Runs to the next stop, delivering `signal` unless that is 0.
+    pub fn resume(&mut self, signal: c_int) -> io::Result<Stop> {
+        self.go_on(libc::PTRACE_CONT, signal)
+    }
+
+    /// Has the kernel perform `call` in the place of the one that `stopped` shows.
+    /// [`Tracee::reply`] or [`Tracee::repeat`] must follow.
+    pub fn perform(&mut self, stopped: &Registers, call: Call) -> io::Result<i64> {
+        let [rdi, rsi, rdx, r10, r8, r9] = call.arguments;
+        let orig_rax = call.number as u64;
+        self.set_registers(&Registers {
+            orig_rax,
+            rdi,
+            rsi,
+            rdx,
+            r10,
+            r8,
+            r9,
+            ..*stopped
+        })?;
+        match self.go_on(libc::PTRACE_SYSCALL, 0)? {
+            Stop::Returned => Ok(self.registers()?.rax as i64),
+            _ => Err(rustix::io::Errno::SRCH.into()),
+        }
+    }
+
+    /// Gives the call that `stopped` shows its result, whether or not another was performed.
+    pub fn reply(&self, stopped: &Registers, result: i64) -> io::Result<()> {
+        // These never reach a program: they tell the kernel to start an interrupted call again.
+        let restarts = (-516..=-512).contains(&result);
+        let orig_rax = if restarts { stopped.orig_rax } else { u64::MAX };
+        let rax = result as u64;
+        self.set_registers(&Registers {
+            orig_rax,
+            rax,
+            ..*stopped
+        })
+    }
+
+    /// Makes the program ask again for the call that `stopped` shows.
+    pub fn repeat(&self, stopped: &Registers) -> io::Result<()> {
+        let rip = stopped.rip.wrapping_sub(SYSCALL_BYTES);
+        self.reply(&Registers { rip, ..*stopped }, stopped.orig_rax as i64)
+    }
+
+    /// Fills as much of `buffer` as is readable from `address` on, and says how much that is.
+    pub fn read(&self, address: u64, buffer: &mut [u8]) -> usize {
+        let iov_len = buffer.len();
+        let [ours, theirs] = [buffer.as_mut_ptr().cast(), address as *mut _]
+            .map(|iov_base| libc::iovec { iov_base, iov_len });
+        // SAFETY: the kernel writes only to `buffer`, and checks the other address itself.
+        let read = unsafe { libc::process_vm_readv(self.number(), &ours, 1, &theirs, 1, 0) };
+        read.max(0) as usize
+    }
+
+    pub fn read_word(&self, address: u64) -> Option<u64> {
+        let mut bytes = [0; 8];
+        (self.read(address, &mut bytes) == bytes.len()).then_some(u64::from_le_bytes(bytes))
+    }
+
+    /// The path at `address`, without its terminator.
+    pub fn read_path(&self, address: u64) -> rustix::io::Result<Vec<u8>> {
+        let mut bytes = vec![0; PAGE_SIZE as usize];
+        let read = self.read(address, &mut bytes);
+        match bytes[..read].iter().position(|&byte| byte == 0) {
+            Some(length) => bytes.truncate(length),
+            None if read < bytes.len() => return Err(rustix::io::Errno::FAULT),
+            None => return Err(rustix::io::Errno::NAMETOOLONG),
+        }
+        Ok(bytes)
+    }
+
+    /// Writes where the program itself could.
+    pub fn write(&self, address: u64, bytes: &[u8]) -> rustix::io::Result<()> {
+        let iov_len = bytes.len();
+        let [ours, theirs] = [bytes.as_ptr() as *mut _, address as *mut _]
+            .map(|iov_base| libc::iovec { iov_base, iov_len });
+        // SAFETY: the kernel only reads `bytes`, and checks the other address itself.
+        let written = unsafe { libc::process_vm_writev(self.number(), &ours, 1, &theirs, 1, 0) };
+        match written == iov_len as isize {
+            true => Ok(()),
+            false => Err(rustix::io::Errno::FAULT),
+        }
+    }
+
+    pub fn write_words(&self, address: u64, words: &[u64]) -> rustix::io::Result<()> {
+        let bytes = words.iter().flat_map(|word| word.to_le_bytes());
+        self.write(address, &Vec::from_iter(bytes))
+    }
+
+    fn time_so_far(&self) -> Duration {
+        // SAFETY: all zeros is valid for both, and the calls write nowhere else.
+        unsafe {
+            let (mut clock, mut time): (libc::clockid_t, libc::timespec) = std::mem::zeroed();
+            if libc::clock_getcpuclockid(self.number(), &mut clock) == 0 {
+                libc::clock_gettime(clock, &mut time);
+            }
+            Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+        }
+    }
+
+    /// Ends the process if it has not ended, and gives its processor time since it was loaded.
+    pub fn kill(&mut self) -> Duration {
+        while self.end.is_none()
+            && kill_process(self.pid, Signal::KILL).is_ok()
+            && self.wait().is_ok()
+        {}
+        self.time_at_end.saturating_sub(self.time_at_entry)
+    }
+}
+
+impl Drop for Tracee {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

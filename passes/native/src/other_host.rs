@@ -1,0 +1,15 @@
+//! What stands in for the module `host` on a host that cannot run x86-64 Linux programs.
+
+use callpipe_core::{Context, Result};
+use callpipe_link::Executable;
+use callpipe_machine::Outcome;
+
+use crate::{Limits, cannot_run};
+
+pub fn execute(executable: &Executable, _: Limits, _: &Context) -> Result<Outcome> {
+    Err(cannot_run(
+        executable,
+        "an x86-64 program runs only on an x86-64 Linux host; \
+         `--until link -o FILE` builds it for one",
+    ))
+}
