@@ -9,6 +9,7 @@ use callpipe::asm::Binding;
 use callpipe::asm::object::Definition;
 use callpipe::engine::testing::{peer, run};
 use callpipe::engine::{Session, Sources, Target};
+use callpipe::libc::{family_of, member_defining, members};
 use callpipe::machine::Outcome;
 
 /// The widest target, the default narrow one, and one with no multiplier, atomics or FPU.
@@ -22,11 +23,25 @@ fn target((name, march): (&str, &str)) -> Target {
     Target::new(name, Some(march), None).unwrap()
 }
 
+/// The members that a family of targets uses: none of another's, and none that it replaces.
+fn members_of(family: &str) -> impl Iterator<Item = &'static str> {
+    members().filter_map(move |(path, names)| {
+        let (kept, replaced): (Vec<_>, Vec<_>) =
+            names.partition(|name| member_defining(name, family) == Some(path));
+        // Linking both a member and its replacement would define a symbol twice.
+        assert!(
+            replaced.is_empty() || kept.iter().all(|name| name.starts_with("__")),
+            "{family} replaces only a part of {path}"
+        );
+        (replaced.is_empty() && family_of(path).is_none_or(|own| own == family)).then_some(path)
+    })
+}
+
 /// The global symbols that each member defines, and those that the members need, on one processor.
 fn survey(processor: (&str, &str)) -> (Vec<(&'static str, &'static str)>, BTreeSet<&'static str>) {
     let session = Session::new(Arc::new(Sources::default()), target(processor));
     let (mut defined, mut needed) = (Vec::new(), BTreeSet::new());
-    for (path, _) in callpipe::libc::members() {
+    for path in members_of(session.target().family) {
         let object = callpipe::libc::compile_member(path, &session);
         let object = object.unwrap_or_else(|error| {
             panic!(
@@ -55,9 +70,8 @@ fn survey(processor: (&str, &str)) -> (Vec<(&'static str, &'static str)>, BTreeS
 /// To add a member, give it a line with no symbols and run this with `CALLPIPE_UPDATE_INDEX` set.
 #[test]
 fn the_index_lists_what_each_member_defines() {
-    let mut actual: BTreeMap<_, BTreeSet<_>> = callpipe::libc::members()
-        .map(|(path, _)| (path, BTreeSet::new()))
-        .collect();
+    let mut actual: BTreeMap<_, BTreeSet<_>> =
+        members().map(|(path, _)| (path, BTreeSet::new())).collect();
     let surveys = std::thread::scope(|scope| {
         [PROCESSORS[0], PROCESSORS[2]]
             .map(|processor| scope.spawn(move || survey(processor)))
@@ -79,7 +93,7 @@ fn the_index_lists_what_each_member_defines() {
         .flat_map(|(path, names)| names.iter().map(move |name| (path, name)))
     {
         assert_eq!(
-            owners.insert(name, path),
+            owners.insert((name, family_of(path)), path),
             None,
             "{path} also defines {name}"
         );
@@ -97,7 +111,7 @@ fn the_index_lists_what_each_member_defines() {
         )
         .unwrap();
     }
-    for (path, listed) in callpipe::libc::members() {
+    for (path, listed) in members() {
         assert_eq!(listed.collect::<BTreeSet<_>>(), actual[path], "{path}");
     }
 }
@@ -176,6 +190,11 @@ fn the_compilers_helpers_agree_with_libgcc() {
 #[test]
 fn streams_files_and_exit_agree_with_glibc() {
     compare_with_glibc("files_and_exit.c", &PROCESSORS);
+}
+
+#[test]
+fn signals_threads_and_rounding_agree_with_glibc() {
+    compare_with_glibc("processor.c", &PROCESSORS[..2]);
 }
 
 #[test]

@@ -27,9 +27,10 @@ const TREES: [Tree; 2] = [
         package: "picolibc",
         root: "third_party/picolibc",
         folders: "libc/include libc/include/arpa libc/include/bits libc/include/bits/types libc/include/machine \
-            libc/include/sys libc/machine/riscv/machine libc/ctype libc/locale libc/misc libc/posix libc/search \
+            libc/include/sys libc/machine/riscv/machine libc/machine/x86/machine \
+            libc/ctype libc/locale libc/misc libc/posix libc/search \
             libc/stdlib libc/string libc/time libc/uchar libm/common libm/complex libm/fenv libm/ld \
-            libm/ld/common libm/ld/ld128 libm/machine/riscv libm/math",
+            libm/ld/common libm/ld/ld80 libm/ld/ld128 libm/machine/riscv libm/math",
         unwanted: &["jis_charsets", "sb_charsets.c", "jp2uc.h"],
         licence: "COPYING.picolibc",
     },

@@ -1,14 +1,27 @@
-/* The few functions that each target writes in assembly. */
+/* The few functions that each target writes for itself. */
 #ifndef MACHINE_H
 #define MACHINE_H
 
 /* Every argument must be a long or a pointer. An error comes back as its negated number. */
 long __system_call(long number, ...);
 
-void __set_thread_pointer(void *block);
+#ifdef __x86_64__
+enum { THREAD_CONTROL_BYTES = 48 };
+
+/* Makes the thread's control block after the `size` bytes of its variables, which may be NULL. */
+void __start_thread(char *variables, unsigned long size);
+
+/* A signal handler returns to this. */
+void __restore_rt(void);
+#else
+enum { THREAD_CONTROL_BYTES = 0 };
+
+void __set_thread_pointer(void *variables);
+#endif
 
 /* RISC-V's numbers, which are also SoftFloat's. */
 enum { TO_NEAREST, TOWARD_ZERO, DOWNWARD, UPWARD };
+enum { INEXACT = 1, TOO_SMALL = 2, TOO_LARGE = 4, DIVIDED_BY_ZERO = 8, INVALID = 16 };
 int __rounding_mode(void);
 void __raise_float_flags(int flags);
 

@@ -70,21 +70,31 @@ struct segment {
 
 enum { AT_PHDR = 3, AT_PHNUM = 5, PT_TLS = 7 };
 
+/* Room for a control block, and for the padding before it. */
+#define AFTER_VARIABLES(image) (THREAD_CONTROL_BYTES ? (image)->alignment + THREAD_CONTROL_BYTES : 0)
+
 /* Gives the only thread its copy of the thread-local variables. */
 static void copy_thread_image(const struct segment *image) {
-    char *block = __map_pages(image->memory_size + image->alignment);
+    char *block = __map_pages(image->memory_size + image->alignment + AFTER_VARIABLES(image));
     if (!block)
         _Exit(127);
     block += -(unsigned long)block & (image->alignment - 1);
     for (unsigned long index = 0; index < image->file_size; index++)
         block[index] = ((const char *)image->address)[index];
+#ifdef __x86_64__
+    __start_thread(block, (image->memory_size + image->alignment - 1) & -image->alignment);
+#else
     __set_thread_pointer(block);
+#endif
 }
 
 /* A dynamic program's loader has done this already. */
 static void set_up_thread(void) {
     const struct segment *segments = 0;
     unsigned long count = 0;
+#ifdef __x86_64__
+    __start_thread(0, 0);
+#endif
     for (unsigned long *entry = __auxiliary_vector; entry[0]; entry += 2) {
         if (entry[0] == AT_PHDR)
             segments = (const struct segment *)entry[1];

@@ -1,7 +1,8 @@
 //! Compiles one member of the library.
 //!
-//! The pipeline is always the built-in `full`, whatever experiment the user is running, so that
-//! the library is a fixed part of every measurement and a faulty pass cannot get into the cache.
+//! The pipeline is always the target's built-in optimising one, whatever experiment the user is
+//! running, so that the library is a fixed part of every measurement and a faulty pass cannot get
+//! into the cache.
 
 use std::path::Path;
 
@@ -16,9 +17,7 @@ use callpipe_link::MemberForm;
 use crate::FOLDER;
 
 /// The library rounds exactly as its source says, so products and sums are not fused.
-const PIPELINE: &str = r#"
-extends = "full"
-
+const OPTIONS: &str = r#"
 [options.preprocess]
 define = ["_LIBC"]
 include = [
@@ -69,11 +68,15 @@ fn compile(path: &str, form: MemberForm, session: &Session) -> Result<Object> {
         (true, "c/stdlib/malloc.c") => ("c/checked/heap.c", edits_for_checks("c/checked/")),
         (true, _) => (path, edits_for_checks(path)),
     };
+    let base = match session.target().family {
+        "x86" => "x86-64",
+        _ => "full",
+    };
     let mut pipeline = Pipeline::parse(
         &*sources
             .add(
                 "<libc>/pipeline.toml",
-                (PIPELINE.to_owned() + &edits).into_bytes(),
+                format!("extends = \"{base}\"\n{OPTIONS}{edits}").into_bytes(),
                 true,
             )
             .map_err(|why| callpipe_core::Error::new(why.to_string()))?,

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `include`, `c` | Our own: start-up, system calls, streams, the heap, the compiler's helpers |
 //! | `picolibc` | The other headers, mathematics, time, wide characters, the rest of the strings |
-//! | `softfloat` | The arithmetic behind `long double`, and behind all floats without an FPU |
+//! | `softfloat` | The arithmetic behind `_Float128`, and behind all floats without an FPU |
 
 mod build;
 mod index;
@@ -20,7 +20,7 @@ use callpipe_link::{LibraryProvider, LibraryService, MemberForm};
 use rayon::prelude::*;
 
 pub use build::compile_member;
-pub use index::members;
+pub use index::{family_of, member_defining, members};
 
 const FOLDER: &str = "<libc>";
 
@@ -49,7 +49,9 @@ pub fn notices() -> String {
         .collect()
 }
 
-struct Library;
+struct Library {
+    family: &'static str,
+}
 
 impl LibraryProvider for Library {
     fn stands_for(&self, name: &str) -> bool {
@@ -58,14 +60,12 @@ impl LibraryProvider for Library {
     }
 
     fn defines(&self, symbol: Name) -> bool {
-        index::member_defining(symbol.as_str()).is_some()
+        member_defining(symbol.as_str(), self.family).is_some()
     }
 
     fn is_start_up(&self, symbol: Name) -> bool {
-        matches!(
-            index::member_defining(symbol.as_str()),
-            Some("c/start.c" | "c/riscv/start.S")
-        )
+        member_defining(symbol.as_str(), self.family)
+            .is_some_and(|path| path == "c/start.c" || path.ends_with("/start.S"))
     }
 
     fn members_defining(
@@ -76,7 +76,7 @@ impl LibraryProvider for Library {
     ) -> Result<Vec<Object>> {
         let mut paths: Vec<_> = symbols
             .iter()
-            .filter_map(|symbol| index::member_defining(symbol.as_str()))
+            .filter_map(|symbol| member_defining(symbol.as_str(), self.family))
             .collect();
         paths.sort_unstable();
         paths.dedup();
@@ -88,17 +88,18 @@ impl LibraryProvider for Library {
     }
 }
 
-fn library(_: &Target) -> LibraryService {
-    LibraryService(Box::new(Library))
+fn library(&Target { family, .. }: &Target) -> LibraryService {
+    LibraryService(Box::new(Library { family }))
 }
 
 register!(Service::new(Some("riscv"), &library));
+register!(Service::new(Some("x86"), &library));
 
 /// Our headers come first, and so replace picolibc's of the same name.
-fn header_folders(_: &Target) -> callpipe_c::SystemIncludes {
+fn header_folders(target: &Target) -> callpipe_c::SystemIncludes {
     let folders = [
         "include",
-        "picolibc/libc/machine/riscv",
+        &format!("picolibc/libc/machine/{}", target.family),
         "picolibc/libc/include",
     ];
     callpipe_c::SystemIncludes(
@@ -109,3 +110,4 @@ fn header_folders(_: &Target) -> callpipe_c::SystemIncludes {
 }
 
 register!(Service::new(Some("riscv"), &header_folders));
+register!(Service::new(Some("x86"), &header_folders));

@@ -4,7 +4,7 @@
 #include <complex.h>
 #include <math.h>
 
-#define ABSORB(Type, value) absorb(&(Type){value}, sizeof(Type))
+#define ABSORB(Type, value) absorb(&(Type){value}, _Generic((Type)0, long double: LONG_DOUBLE_BYTES, default: sizeof(Type)))
 
 static uint64_t operand(void) { return below(6) ? random_bits() >> below(64) : ~(uint64_t)0 << below(64); }
 
@@ -23,9 +23,12 @@ static uint64_t operand(void) { return below(6) ? random_bits() >> below(64) : ~
     ABSORB(double, (Signed)left); \
     ABSORB(long double, left); \
     ABSORB(long double, (Signed)left); \
+    ABSORB(_Float128, (Signed)left); \
     ABSORB(Unsigned, (double)(left / 2)); \
     ABSORB(Signed, (float)((Signed)left / 2)); \
     ABSORB(Signed, (long double)(Signed)left / 3);
+
+#define UNFUSED(a, b, c) ((a) * (b) + (c))
 
 #define FLOATS(Type, fused, left, right) \
     { \
@@ -51,6 +54,7 @@ int main(void) {
         FLOATS(float, fmaf, left, right)
         FLOATS(double, fma, left, right)
         FLOATS(long double, fmal, left, right)
+        FLOATS(_Float128, UNFUSED, left, right)
     }
     report("64 bits");
 #ifdef __SIZEOF_INT128__
@@ -66,6 +70,6 @@ int main(void) {
     volatile double complex values[] = {CMPLX(3, 4), CMPLX(1, -2), CMPLX(0, 0), CMPLX(INFINITY, NAN)};
     for (int pair = 0; pair < 16; pair++) {
         double complex product = values[pair / 4] * values[pair % 4], quotient = values[pair / 4] / values[pair % 4];
-        printf("%g %g\n", cabs(product), cabs(quotient));
+        printf("%g %g\n", fabs(cabs(product)), fabs(cabs(quotient)));
     }
 }

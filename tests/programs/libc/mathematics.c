@@ -5,6 +5,7 @@
 #include <complex.h>
 #include <ctype.h>
 #include <errno.h>
+#include <float.h>
 #include <math.h>
 #include <regex.h>
 #include <stdlib.h>
@@ -22,7 +23,7 @@ static void show(const char *name, float narrow, double wide, long double widest
     if (isnan(narrow) && isnan(wide) && isnan(widest))
         printf("%s nan\n", name);
     else
-        printf("%s %.3e %.11e %.24Le\n", name, narrow, wide, widest);
+        printf("%s %.3e %.11e %.*Le\n", name, narrow, wide, LDBL_DIG > 18 ? 24 : 14, widest);
 }
 
 #define SHOW_UNARY(name) show(#name, name##f(x), name(x), name##l(x));

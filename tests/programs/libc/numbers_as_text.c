@@ -46,6 +46,7 @@ static void floating_point(int rounds) {
         parse_all();
 
         union { uint64_t halves[2]; long double value; } any = {{random_bits(), random_bits()}};
+        any.halves[0] |= (uint64_t)(LDBL_MANT_DIG == 64) << 63; /* the x87 stores the leading bit */
         choose_format("L", "feg", 60);
         sprintf(text, format, round % 32 ? any.value * 0 + (long double)random_double() / 3 : any.value);
         absorb(text, strlen(text));

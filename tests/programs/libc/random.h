@@ -1,4 +1,5 @@
 /* A seeded generator, and a checksum for results that are too many to print. */
+#include <float.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,6 +12,9 @@ static uint64_t random_bits(void) {
 }
 
 static unsigned below(unsigned limit) { return (random_bits() >> 20) % limit; }
+
+/* The x87's format is followed by padding. */
+enum { LONG_DOUBLE_BYTES = LDBL_MANT_DIG == 64 ? 10 : 16 };
 
 static uint32_t checksum;
 

@@ -9,8 +9,8 @@
 #include <termios.h>
 #include <unistd.h>
 
-/* The one optional argument after `last`. Reading one that was not passed is harmless on RISC-V,
-   where it would be in a register. */
+/* The one optional argument after `last`. Reading one that was not passed is harmless, because
+   it would be in a register. */
 #define OPTIONAL(last) \
     __extension__({ \
         va_list arguments; \

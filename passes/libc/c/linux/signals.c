@@ -5,21 +5,33 @@
 #include <signal.h>
 #include <stdlib.h>
 
-/* The kernel's `struct sigaction` on RISC-V. The mask follows the flags with no padding. */
+/* The kernel's `struct sigaction`. The mask follows the rest with no padding. */
 struct kernel_action {
     void (*handler)(int);
     unsigned long flags;
+#ifdef __x86_64__
+    void (*restorer)(void);
+#endif
     sigset_t mask;
 };
+
+/* On x86-64 the program has to say where a handler returns to. */
+#ifdef __x86_64__
+#define SA_RESTORER 0x04000000
+#define RESTORER __restore_rt,
+#else
+#define SA_RESTORER 0
+#define RESTORER
+#endif
 
 static int set_action(int number, const struct sigaction *action, struct sigaction *old) {
     struct kernel_action new_action, old_action;
     if (action)
-        new_action = (struct kernel_action){action->sa_handler, (unsigned)action->sa_flags, action->sa_mask};
+        new_action = (struct kernel_action){action->sa_handler, (unsigned)action->sa_flags | SA_RESTORER, RESTORER action->sa_mask};
     if (CALL(SYS_rt_sigaction, number, action ? &new_action : NULL, &old_action, sizeof(sigset_t)) < 0)
         return -1;
     if (old)
-        *old = (struct sigaction){.sa_handler = old_action.handler, .sa_mask = old_action.mask, .sa_flags = old_action.flags};
+        *old = (struct sigaction){.sa_handler = old_action.handler, .sa_mask = old_action.mask, .sa_flags = old_action.flags & ~SA_RESTORER};
     return 0;
 }
 

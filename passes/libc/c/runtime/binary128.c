@@ -1,4 +1,4 @@
-/* Arithmetic on `long double` in software. */
+/* Arithmetic on `_Float128`, which is RISC-V's `long double`, in software. */
 #include "soft_float.h"
 
 ARITHMETIC(f128, tf)

@@ -14,12 +14,12 @@ typedef union {
 static int direction_of(Real *real, Real *imaginary) {
     if (!isinf(*real) && !isinf(*imaginary))
         return 0;
-    *real = SUFFIXED(copysign)(isinf(*real) != 0, *real);
-    *imaginary = SUFFIXED(copysign)(isinf(*imaginary) != 0, *imaginary);
+    *real = SUFFIXED(__builtin_copysign)(isinf(*real) != 0, *real);
+    *imaginary = SUFFIXED(__builtin_copysign)(isinf(*imaginary) != 0, *imaginary);
     return 1;
 }
 
-static Real zero_if_nan(Real part) { return isnan(part) ? SUFFIXED(copysign)(0, part) : part; }
+static Real zero_if_nan(Real part) { return isnan(part) ? SUFFIXED(__builtin_copysign)(0, part) : part; }
 
 COMPLEX MULTIPLY(Real a, Real b, Real c, Real d) {
     Real ac = a * c, bd = b * d, ad = a * d, bc = b * c;
@@ -36,14 +36,14 @@ COMPLEX MULTIPLY(Real a, Real b, Real c, Real d) {
 
 COMPLEX DIVIDE(Real a, Real b, Real c, Real d) {
     /* Smith's method: the ratio of the divisor's parts is at most 1, so nothing overflows early. */
-    int is_steep = SUFFIXED(fabs)(c) < SUFFIXED(fabs)(d);
+    int is_steep = SUFFIXED(__builtin_fabs)(c) < SUFFIXED(__builtin_fabs)(d);
     Real ratio = is_steep ? c / d : d / c, scale = is_steep ? c * ratio + d : d * ratio + c;
     Number quotient = is_steep ? (Number){{(a * ratio + b) / scale, (b * ratio - a) / scale}}
                                : (Number){{(b * ratio + a) / scale, (b - a * ratio) / scale}};
     if (!isnan(quotient.parts[0]) || !isnan(quotient.parts[1]))
         return quotient.whole;
     if (c == 0 && d == 0 && !(isnan(a) && isnan(b))) {
-        Real infinity = SUFFIXED(copysign)(INFINITY, c);
+        Real infinity = SUFFIXED(__builtin_copysign)(INFINITY, c);
         quotient = (Number){{infinity * a, infinity * b}};
     } else if (isfinite(c) && isfinite(d) && direction_of(&a, &b)) {
         quotient = (Number){{INFINITY * (a * c + b * d), INFINITY * (b * c - a * d)}};

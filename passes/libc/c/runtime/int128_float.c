@@ -20,9 +20,12 @@ FROM_INTEGER(float, __floatuntisf, Double)
 FROM_INTEGER(double, __floattidf, SignedDouble)
 FROM_INTEGER(double, __floatuntidf, Double)
 
-/* Each half is exact in binary128, so only their sum rounds. */
-long double __floattitf(SignedDouble value) { return (long)HIGH(value) * 0x1p64L + LOW(value); }
-long double __floatuntitf(Double value) { return HIGH(value) * 0x1p64L + LOW(value); }
+/* With 64 bits of precision or more each half is exact, so only their sum rounds. */
+#define FROM_HALVES(Type, code) \
+    Type __floatti##code(SignedDouble value) { return (long)HIGH(value) * (Type)0x1p64 + LOW(value); } \
+    Type __floatunti##code(Double value) { return HIGH(value) * (Type)0x1p64 + LOW(value); }
+
+FROM_HALVES(_Float128, tf)
 
 /* Subtracting the high word is exact, because it only removes leading bits. */
 #define TO_INTEGER(Type, code) \
@@ -38,6 +41,11 @@ long double __floatuntitf(Double value) { return HIGH(value) * 0x1p64L + LOW(val
 
 TO_INTEGER(float, sf)
 TO_INTEGER(double, df)
-TO_INTEGER(long double, tf)
+TO_INTEGER(_Float128, tf)
+
+#if __LDBL_MANT_DIG__ == 64
+FROM_HALVES(long double, xf)
+TO_INTEGER(long double, xf)
+#endif
 
 #endif

@@ -10,7 +10,7 @@
 
 typedef float c_f32;
 typedef double c_f64;
-typedef long double c_f128;
+typedef _Float128 c_f128;
 typedef union { c_f32 real; float32_t bits; } both_f32;
 typedef union { c_f64 real; float64_t bits; } both_f64;
 typedef union { c_f128 real; float128_t bits; } both_f128;

@@ -142,7 +142,8 @@ static void format_decimal(struct field *field, const char *sign, struct binary 
         emit_number(field, sign, &decimal, 1, precision, spell_exponent(buffer, field->conversion & 32 ? 'e' : 'E', decimal.point - 1, 2));
 }
 
-/* The leading bit is the digit before the point, and the stored bits are those after it. */
+/* The digit before the point has the bits that the others leave over: only the leading one, or the
+   first four of the x87's 64. */
 static void format_hexadecimal(struct field *field, const char *sign, struct binary *number, int stored_digits) {
     Big *bits = &number->significand;
     int is_lower = field->conversion == 'a', exponent = bits->length ? number->exponent + 4 * stored_digits : 0;
@@ -151,6 +152,8 @@ static void format_hexadecimal(struct field *field, const char *sign, struct bin
         int is_half = __big_shift_right(bits, 1);
         __big_multiply_add(bits, 1, rounds_up(number->is_negative, is_half, has_more, bits->length && bits->limbs[0] & 1));
         stored_digits = field->precision;
+        if (__big_bit_length(bits) > 4 * (stored_digits + 1))
+            __big_shift_right(bits, 4), exponent += 4;
     }
     struct decimal digits;
     digits.count = stored_digits + 1;
@@ -165,13 +168,17 @@ static void format_hexadecimal(struct field *field, const char *sign, struct bin
 
 void __format_float(struct field *field, const void *encoding, int is_long) {
     struct format format = is_long ? LONG_DOUBLE_FORMAT : DOUBLE_FORMAT;
-    int words = is_long ? 4 : 2, all_ones = (1 << format.exponent_bits) - 1, fraction_bits = (format.precision - 1) % 32;
+    int words = format.stored_bits / 32 + 1, all_ones = (1 << format.exponent_bits) - 1, fraction_bits = format.stored_bits % 32;
     struct binary number;
     uint32_t *top = (uint32_t *)memcpy(number.significand.limbs, encoding, 4 * words) + words - 1;
     int biased = *top >> fraction_bits & all_ones, is_finite = biased != all_ones;
-    number.is_negative = *top >> 31;
+    number.is_negative = *top >> (fraction_bits + format.exponent_bits) & 1;
     number.exponent = (biased ? biased : 1) - all_ones / 2 - (format.precision - 1);
-    *top = (*top & ((1u << fraction_bits) - 1)) | (uint32_t)(biased && is_finite) << fraction_bits;
+    *top &= (1u << fraction_bits) - 1;
+    if (!STORES_LEADING_BIT(format))
+        *top |= (uint32_t)(biased && is_finite) << fraction_bits;
+    else if (!is_finite)
+        top[-1] &= ~0u >> 1;
     number.significand.length = words;
     __big_normalize(&number.significand);
 

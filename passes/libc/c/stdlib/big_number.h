@@ -11,14 +11,21 @@ typedef struct {
     uint32_t limbs[1280];
 } Big;
 
-/* An IEEE 754 binary format. The precision counts the leading bit, which is not stored. */
+/* A binary floating-point format. The precision counts the leading bit, which only the x87's format
+   stores. The exponent lies above the stored bits of the significand, and the sign above that. */
 struct format {
-    int precision, exponent_bits;
+    int precision, stored_bits, exponent_bits;
 };
 
-#define FLOAT_FORMAT ((struct format){24, 8})
-#define DOUBLE_FORMAT ((struct format){53, 11})
-#define LONG_DOUBLE_FORMAT ((struct format){113, 15})
+#define FLOAT_FORMAT ((struct format){24, 23, 8})
+#define DOUBLE_FORMAT ((struct format){53, 52, 11})
+#if __LDBL_MANT_DIG__ == 64
+#define LONG_DOUBLE_FORMAT ((struct format){64, 64, 15})
+#else
+#define LONG_DOUBLE_FORMAT ((struct format){113, 112, 15})
+#endif
+
+#define STORES_LEADING_BIT(format) (__LDBL_MANT_DIG__ == 64 && (format).stored_bits == (format).precision)
 
 void __big_normalize(Big *number);
 int __big_bit_length(const Big *number);

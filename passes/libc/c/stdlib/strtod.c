@@ -148,12 +148,12 @@ static int round_to_format(struct number *number, struct format format) {
 
 /* Stores the little-endian encoding of the number in `result`. */
 static void encode(struct number *number, struct format format, void *result) {
-    int all_ones = (1 << format.exponent_bits) - 1, count = (format.precision + format.exponent_bits) / 32;
-    int fraction_bits = (format.precision - 1) % 32, field = 0;
+    int all_ones = (1 << format.exponent_bits) - 1, count = format.stored_bits / 32 + 1;
+    int fraction_bits = format.stored_bits % 32, field = 0;
     uint32_t words[4] = {0};
     if (number->kind == INFINITE || number->kind == NOT_A_NUMBER) {
         field = all_ones;
-        words[count - 1] = (uint32_t)(number->kind == NOT_A_NUMBER) << (fraction_bits - 1);
+        words[(format.precision - 2) / 32] = (uint32_t)(number->kind == NOT_A_NUMBER) << (format.precision - 2) % 32;
     } else if (number->digits.length > 0 && (field = round_to_format(number, format)) >= all_ones) {
         int is_infinite = rounds_up(number->is_negative, 1, 1, 1);
         errno = ERANGE;
@@ -163,7 +163,9 @@ static void encode(struct number *number, struct format format, void *result) {
         memcpy(words, number->digits.limbs, number->digits.length * sizeof *words);
     }
     words[count - 1] &= ((uint32_t)1 << fraction_bits) - 1;
-    words[count - 1] |= (uint32_t)number->is_negative << 31 | (uint32_t)field << fraction_bits;
+    words[count - 1] |= ((uint32_t)number->is_negative << format.exponent_bits | field) << fraction_bits;
+    if (STORES_LEADING_BIT(format) && field)
+        words[count - 2] |= 1u << 31;
     memcpy(result, words, count * sizeof *words);
 }
 

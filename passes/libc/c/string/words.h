@@ -1,6 +1,6 @@
 /* Working on strings a word at a time.
 
-   Linux on RISC-V lets a program load and store words at any address, so only reads that could run
+   Linux lets a program load and store words at any address, so only reads that could run
    past the end of an object are aligned: an aligned word never crosses into another page. */
 #ifndef WORDS_H
 #define WORDS_H

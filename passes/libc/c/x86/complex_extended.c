@@ -2,7 +2,7 @@
 typedef long double Real;
 #define COMPLEX long double _Complex
 #define SUFFIXED(name) name##l
-#define MULTIPLY __multc3
-#define DIVIDE __divtc3
+#define MULTIPLY __mulxc3
+#define DIVIDE __divxc3
 
-#include "complex_template.h"
+#include "../runtime/complex_template.h"
