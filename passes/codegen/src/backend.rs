@@ -4,7 +4,7 @@ use callpipe_core::{Result, Target};
 
 use crate::{
     Class, Emitter, Frame, FrameState, Function, Immediate, Instruction, Kind, Register,
-    RegisterSet, ThreadStorage,
+    RegisterSet, Slot, ThreadStorage,
 };
 
 /// The target's registers, and what its calling convention says of them.
@@ -13,19 +13,36 @@ pub struct RegisterFile {
     pub caller_saved: Vec<Register>,
     /// The registers that a function must restore, best first.
     pub callee_saved: Vec<Register>,
-    /// For each class, registers that hold a spilled value for one instruction: as many as an
-    /// instruction has inputs. The target may itself overwrite the last to reach a far slot.
+    /// For each class, at least one register that holds a spilled value for one instruction. The
+    /// target may itself overwrite the last, as to reach a far slot.
     pub scratch: [Vec<Register>; 2],
     /// The register that holds the stack pointer.
     pub stack_pointer: Register,
     /// The callee-saved register that holds the frame's address where a function needs that.
     pub frame_pointer: Register,
-    /// The register that a call leaves its return address in, if the target has one.
+    /// How far below the top of the frame that register points.
+    pub frame_pointer_depth: u32,
+    /// The register that a call leaves its return address in. Without one, a call pushes it.
     pub return_address: Option<Register>,
     /// The bytes that a register of each [`Class`] takes in memory.
     pub bytes: [u32; 2],
     /// The alignment of the stack pointer.
     pub stack_align: u32,
+    /// The bytes below the stack pointer that nothing but a call overwrites.
+    pub red_zone: u32,
+}
+
+/// How code and data are laid out.
+#[derive(Clone, Copy)]
+pub struct CodeModel {
+    /// The alignment that a function's first instruction must have.
+    pub least_function_align: u32,
+    /// The alignment at which a function runs best.
+    pub function_align: u32,
+    /// The size of an address in a jump table.
+    pub table_entry_bytes: u8,
+    /// Whether a register points at the small variables.
+    pub has_global_pointer: bool,
 }
 
 impl RegisterFile {
@@ -55,12 +72,12 @@ impl RegisterFile {
         }
     }
 
-    /// The size and alignment of a slot that holds a register of `class`.
-    pub fn slot_for(&self, class: Class) -> (u64, u32) {
-        (
-            self.bytes[class as usize].into(),
-            self.bytes[class as usize],
-        )
+    /// The bytes at the top of every frame that the call itself has pushed.
+    pub fn pushed_by_call(&self) -> u32 {
+        match self.return_address {
+            Some(_) => 0,
+            None => self.bytes[Class::Int as usize],
+        }
     }
 }
 
@@ -78,14 +95,36 @@ pub trait Backend: Send + Sync {
     /// How many real instructions `instruction` stands for.
     fn length(&self, instruction: &Instruction) -> u32;
 
-    /// The [`Kind::Return`] that jumps to what `call` calls, with the same arguments.
-    fn tail_call(&self, call: &Instruction) -> Instruction;
+    /// The [`Kind::Return`] that jumps to what `call` calls, with the same arguments, if there is one.
+    fn tail_call(&self, call: &Instruction) -> Option<Instruction>;
 
-    /// Loads all of `register` from a place in the frame.
-    fn reload(&self, register: Register, place: Immediate) -> Instruction;
+    /// The inputs of `instruction`, as bits by their index, of which its result should take the
+    /// register of one. Otherwise it needs a move first.
+    fn overwritten_inputs(&self, _instruction: &Instruction) -> u32 {
+        0
+    }
 
-    /// Stores all of `register` to a place in the frame.
-    fn spill(&self, register: Register, place: Immediate) -> Instruction;
+    /// Loads `register` from a spill slot of `function`.
+    fn reload(&self, register: Register, slot: Slot, function: &Function) -> Instruction;
+
+    /// Stores `register` to a spill slot of `function`.
+    fn spill(&self, register: Register, slot: Slot, function: &Function) -> Instruction;
+
+    /// `instruction` with the input of this index read straight from a spill slot, if it can be.
+    fn with_spilled_input(
+        &self,
+        _instruction: &Instruction,
+        _index: usize,
+        _slot: Slot,
+    ) -> Option<Instruction> {
+        None
+    }
+
+    /// Takes the comparison out of a branch, so that registers can be reloaded between the two.
+    /// Only a target whose branches have more inputs than it has scratch registers is asked.
+    fn take_comparison(&self, _branch: &mut Instruction) -> Instruction {
+        unreachable!("the scratch registers are enough for a branch")
+    }
 
     /// Appends the code that sets up `frame`.
     fn prologue(&self, frame: &Frame, out: &mut Vec<Instruction>);
@@ -111,8 +150,8 @@ pub trait Backend: Send + Sync {
     /// How a debugger finds thread-local variables.
     fn thread_storage(&self) -> ThreadStorage;
 
-    /// The alignment of a function's first instruction.
-    fn function_align(&self) -> u32;
+    /// How code and data are laid out.
+    fn code_model(&self) -> CodeModel;
 
     /// Emits an instruction that is not a jump or a branch.
     fn emit(&self, instruction: &Instruction, out: &mut Emitter);
@@ -137,8 +176,8 @@ pub trait Backend: Send + Sync {
 /// An operand of inline assembly, once registers are allocated.
 #[derive(Clone, Copy)]
 pub enum AssemblyOperand {
-    /// This register.
-    Register(Register),
+    /// This register, for a value of this many bytes.
+    Register(Register, u32),
     /// The memory that this register points to.
     Memory(Register),
     /// A number or a symbol.

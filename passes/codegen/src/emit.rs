@@ -21,9 +21,8 @@ use crate::{
     Instruction, Kind, Module, Replacement,
 };
 
-/// A jump table holds addresses, which lie in the low 2 GiB, or if the code is position-independent
-/// their distances from the table.
-const TABLE_ENTRY_BYTES: u8 = 4;
+/// In position-independent code, a jump table holds distances from its start, of this size.
+const DISTANCE_BYTES: u8 = 4;
 
 struct Codegen;
 
@@ -31,7 +30,7 @@ struct Codegen;
 #[serde(rename_all = "kebab-case")]
 struct Options {
     /// Variables of up to this many bytes go in `.sdata` and `.sbss`, where the linker can reach
-    /// them with one instruction.
+    /// them with one instruction, on a target that has a global pointer.
     small_data: u64,
     /// A jump to a block of up to this many instructions that returns or jumps indirectly is
     /// replaced by a copy of that block.
@@ -65,10 +64,11 @@ impl Options {
         self.unwind_table.or(implied)
     }
 
-    fn data_writer(&self, header: &Header, cx: &Context) -> DataWriter {
+    fn data_writer(&self, header: &Header, backend: &dyn Backend, cx: &Context) -> DataWriter {
+        let is_of_use = backend.code_model().has_global_pointer;
         DataWriter {
             pointer_bytes: (cx.target().pointer_bits / 8) as u8,
-            small_data: self.small_data,
+            small_data: if is_of_use { self.small_data } else { 0 },
             position: header.position,
         }
     }
@@ -85,7 +85,8 @@ impl FunctionTranslation for Codegen {
 
     fn header(header: &Arc<Header>, options: &Options, cx: &Context) -> Result<Chunk> {
         let mut chunk = Chunk::new(Name::new(&header.source));
-        let dwarf = Dwarf::new(header, BackendService::of(cx.target())?, cx);
+        let backend = BackendService::of(cx.target())?;
+        let dwarf = Dwarf::new(header, backend, cx);
         if let Some(dwarf) = dwarf {
             dwarf.number_files(&mut chunk, cx);
         }
@@ -99,7 +100,7 @@ impl FunctionTranslation for Codegen {
             chunk.origin = *origin;
             parse_inline(text.as_bytes(), &mut chunk, cx)?;
         }
-        let writer = options.data_writer(header, cx);
+        let writer = options.data_writer(header, backend, cx);
         header
             .symbols
             .iter()
@@ -127,7 +128,12 @@ impl FunctionTranslation for Codegen {
         if let Some(section) = &symbol.section {
             chunk.section(SectionName::for_code(section));
         }
-        chunk.align(symbol.align.max(backend.function_align()).into());
+        let model = backend.code_model();
+        let least = match function.favours_size {
+            true => model.least_function_align,
+            false => model.function_align,
+        };
+        chunk.align(symbol.align.max(least).into());
         declare(function.name, symbol, &mut chunk);
         chunk.kind(function.name, SymbolKind::Function);
         chunk.label(function.name);
@@ -148,8 +154,8 @@ impl FunctionTranslation for Codegen {
             emitter.chunk.unwind(Unwind::End);
         }
         emitter.chunk.end_of(function.name);
-        emitter.tables_and_constants(header.position);
-        let writer = options.data_writer(header, cx);
+        emitter.tables_and_constants(header.position, model.table_entry_bytes);
+        let writer = options.data_writer(header, backend, cx);
         function
             .new_symbols
             .iter()
@@ -332,14 +338,18 @@ impl<'a> Emitter<'a> {
         named
     }
 
-    fn tables_and_constants(&mut self, position: Position) {
+    fn tables_and_constants(&mut self, position: Position, address_bytes: u8) {
         let function = self.function;
         if function.constants.is_empty() && function.tables.is_empty() {
             return;
         }
+        let entry_bytes = match position {
+            Position::Absolute => address_bytes,
+            _ => DISTANCE_BYTES,
+        };
         self.chunk.section(SectionName::standard(".rodata"));
         self.chunk.align(if function.constants.is_empty() {
-            TABLE_ENTRY_BYTES.into()
+            entry_bytes.into()
         } else {
             8
         });
@@ -355,7 +365,7 @@ impl<'a> Emitter<'a> {
                     if position != Position::Absolute {
                         target = self.chunk.difference(target, self.value(table));
                     }
-                    self.chunk.data(TABLE_ENTRY_BYTES, target);
+                    self.chunk.data(entry_bytes, target);
                 }
             }
         }
@@ -386,8 +396,8 @@ impl<'a> Emitter<'a> {
         }
         let operand = |number: &str, letter| {
             let operand = match *assembly.replacements.get(number.parse::<usize>().ok()?)? {
-                Replacement::Register(index) => {
-                    AssemblyOperand::Register(instruction.register(index))
+                Replacement::Register(index, bytes) => {
+                    AssemblyOperand::Register(instruction.register(index), bytes)
                 }
                 Replacement::Memory(index) => AssemblyOperand::Memory(instruction.register(index)),
                 Replacement::Constant(constant) => AssemblyOperand::Constant(constant),

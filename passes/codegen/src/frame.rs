@@ -2,9 +2,10 @@
 //!
 //! ```text
 //!   stack arguments from the caller
-//!   ------------------------------- the stack pointer at the call; the frame pointer
+//!   ------------------------------- the stack pointer at the call: the top
 //!   register arguments of a variadic function
 //!   return address and callee-saved registers
+//!   the guard of a stack protector
 //!   large slots
 //!   small slots
 //!   (memory from `alloca`)
@@ -12,7 +13,8 @@
 //!   ------------------------------- the stack pointer
 //! ```
 //!
-//! Small slots go nearest to the base register, where offsets fit the short instructions.
+//! Small slots go nearest to the base register, where offsets fit the short instructions. On a
+//! target with a red zone, a function that calls nothing keeps them below the stack pointer.
 
 use callpipe_core::{
     About, Context, Error, FunctionPass, NoOptions, Registration, Result, register,
@@ -32,13 +34,13 @@ const MAX_FRAME_BYTES: u64 = (1 << 31) - (1 << 16);
 /// What a prologue must do.
 #[derive(Clone)]
 pub struct Frame {
-    /// How far the stack pointer moves down.
+    /// How far the stack pointer comes to lie below the top.
     pub size: i64,
-    /// How much of that, from the top, holds the saved registers. Both keep the stack aligned.
+    /// How much of that, from the top, holds the saved registers, rounded to keep the stack aligned.
     pub saved_size: i64,
     /// The registers to save, each with its (negative) offset from the top of the frame.
     pub saved: Vec<(Register, i64)>,
-    /// Whether to point the frame pointer at the top of the frame.
+    /// Whether to set the frame pointer.
     pub has_frame_pointer: bool,
 }
 
@@ -62,7 +64,10 @@ impl FunctionPass for LayOutFrame {
         let registers = backend.registers();
         let (frame, from_top) = lay_out(function, registers)?;
         let (base, top) = if frame.has_frame_pointer {
-            (registers.frame_pointer, 0)
+            (
+                registers.frame_pointer,
+                registers.frame_pointer_depth.into(),
+            )
         } else {
             (registers.stack_pointer, frame.size)
         };
@@ -168,12 +173,13 @@ fn lay_out(
     function: &Function,
     registers: &RegisterFile,
 ) -> Result<(Frame, SecondaryMap<Slot, i64>)> {
-    let mut written = RegisterSet::default();
+    let (mut written, mut is_leaf) = (RegisterSet::default(), true);
     let mut is_used = SecondaryMap::<Slot, bool>::with_capacity(function.slots.len());
     for instruction in function.instructions() {
         instruction
             .defs()
             .for_each(|register| written.insert(register));
+        is_leaf &= !matches!(instruction.kind, Kind::Call | Kind::Assembly);
         match (instruction.kind, instruction.immediate) {
             (Kind::Call, _) => registers
                 .return_address
@@ -196,7 +202,7 @@ fn lay_out(
         );
     }
 
-    let mut depth = function.variadic_bytes;
+    let mut depth = function.variadic_bytes + u64::from(registers.pushed_by_call());
     let mut take = |(size, align): (u64, u32)| {
         depth = depth
             .saturating_add(size)
@@ -204,15 +210,20 @@ fn lay_out(
             .next_multiple_of(align.into());
         depth as i64
     };
-    let to_save = registers
-        .return_address
-        .iter()
-        .chain(&registers.callee_saved)
-        .filter(|&&register| written.contains(register));
-    let saved: Vec<_> = to_save
-        .map(|&register| (register, -take(registers.slot_for(register.class()))))
-        .collect();
-    let saved_size = (take((0, 1)) as u64).next_multiple_of(registers.stack_align.into()) as i64;
+    // The caller's frame pointer lies beside the return address, which links the frames.
+    let link = function
+        .has_frame_pointer
+        .then_some(registers.frame_pointer);
+    let to_save = (registers.return_address.into_iter().chain(link))
+        .chain(registers.callee_saved_for(function))
+        .filter(|&register| written.contains(register));
+    let save = |register: Register| {
+        let bytes = registers.bytes[register.class() as usize];
+        (register, -take((bytes.into(), bytes)))
+    };
+    let saved: Vec<_> = to_save.map(save).collect();
+    let saved_depth = take((0, 1));
+    let saved_size = (saved_depth as u64).next_multiple_of(registers.stack_align.into()) as i64;
 
     let mut slots: Vec<_> = function
         .slots
@@ -223,6 +234,10 @@ fn lay_out(
     if !function.has_frame_pointer {
         slots.reverse();
     }
+    if function.guard.is_some() {
+        // Arrays come next, so that running past the end of one reaches no other variable first.
+        slots.sort_by_key(|&slot| (Some(slot) != function.guard, !function.slots[slot].0));
+    }
     let mut from_top = SecondaryMap::with_capacity(function.slots.len());
     for slot in slots {
         from_top[slot] = -take(function.slots[slot]);
@@ -231,7 +246,14 @@ fn lay_out(
     if function.has_frame_pointer {
         take((0, registers.stack_align));
     }
-    let size = take((function.outgoing_bytes, registers.stack_align));
+    let fits_red_zone = registers.red_zone > 0
+        && is_leaf
+        && !function.has_frame_pointer
+        && take((0, 1)) - saved_depth <= registers.red_zone.into();
+    let size = match fits_red_zone {
+        true => saved_depth,
+        false => take((function.outgoing_bytes, registers.stack_align)),
+    };
     if size as u64 > MAX_FRAME_BYTES {
         return Err(Error::at(
             function.origin,

@@ -9,7 +9,9 @@ use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Class, Frame, Home, Immediate, Instruction, Kind, Register, RegisterSet};
+use crate::{
+    Class, Frame, Home, Immediate, Instruction, Kind, Register, RegisterFile, RegisterSet,
+};
 
 /// An object in the frame: a variable, a temporary or a spilled register.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -63,8 +65,8 @@ impl BlockData {
 /// What stands for `%N` in inline assembly.
 #[derive(Clone)]
 pub enum Replacement {
-    /// The register of this operand of the instruction.
-    Register(usize),
+    /// The register of this operand of the instruction, for a value of this many bytes.
+    Register(usize, u32),
     /// The memory that the register of this operand points to.
     Memory(usize),
     /// A number or a symbol.
@@ -99,6 +101,10 @@ pub struct Function {
     pub outgoing_bytes: u64,
     /// The bytes at the top of the frame where a variadic function saves its register arguments.
     pub variadic_bytes: u64,
+    /// The slot that lies between all others and the saved registers, for a stack protector.
+    pub guard: Option<Slot>,
+    /// The bytes that a register of each [`Class`] takes when it is spilled.
+    pub spill_bytes: [u32; 2],
     /// Whether it needs a frame pointer, as when the stack pointer moves for `alloca`.
     pub has_frame_pointer: bool,
     /// How often the prologue runs for each call, if `shrink-wrap` has made it possible to delay it.
@@ -162,7 +168,7 @@ impl Graph for Function {
 
 impl Function {
     /// A function with no blocks.
-    pub fn new(name: Name, origin: Origin) -> Self {
+    pub fn new(name: Name, origin: Origin, registers: &RegisterFile) -> Self {
         Self {
             name,
             origin,
@@ -170,6 +176,8 @@ impl Function {
             slots: PrimaryMap::new(),
             outgoing_bytes: 0,
             variadic_bytes: 0,
+            guard: None,
+            spill_bytes: registers.bytes,
             has_frame_pointer: false,
             late_prologue: None,
             favours_size: false,
@@ -195,6 +203,12 @@ impl Function {
     pub fn new_register(&mut self, class: Class) -> Register {
         self.register_bound += 2;
         Register::from_index(self.register_bound - 2 + class as usize)
+    }
+
+    /// A new slot that holds a register of `class`.
+    pub fn new_spill_slot(&mut self, class: Class) -> Slot {
+        let bytes = self.spill_bytes[class as usize];
+        self.slots.push((bytes.into(), bytes))
     }
 
     /// One more than the largest index of a register, for sizing side tables.

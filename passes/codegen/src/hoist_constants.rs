@@ -53,7 +53,7 @@ fn run(function: &mut Function, _: &dyn Backend) {
         }
     };
 
-    type Key = (Block, u16, u8, Immediate);
+    type Key = (Block, u16, u64, Immediate);
     let mut indices = FxHashMap::<Key, usize>::default();
     let mut groups: Vec<(Block, &crate::Instruction, f32, Vec<Register>)> = Vec::new();
     for (block, data) in &function.blocks {

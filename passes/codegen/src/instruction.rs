@@ -3,7 +3,7 @@
 use callpipe_core::{Name, Origin};
 use smallvec::SmallVec;
 
-use crate::{Operand, Register, Slot};
+use crate::{Operand, Register, RegisterSet, Slot};
 
 /// What shared passes must know about an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -74,8 +74,8 @@ pub struct Instruction {
     pub kind: Kind,
     /// The target's number for the operation; unused for the kinds that every target shares.
     pub opcode: u16,
-    /// A small operand with a meaning of the target's own, such as `%hi` or a rounding mode.
-    pub variant: u8,
+    /// Whatever else the target must know, such as a rounding mode or a second constant.
+    pub variant: u64,
     /// The registers.
     pub operands: SmallVec<[Operand; 4]>,
     /// The constant, offset or symbol.
@@ -128,6 +128,12 @@ impl Instruction {
         matches!(self.kind, Kind::Pure | Kind::Undefined)
             && self.register(0).is_virtual()
             && !self.uses().any(Register::is_virtual)
+    }
+
+    /// The real registers that it demands for its operands.
+    pub fn fixed_registers(&self) -> RegisterSet {
+        let operands = self.operands.iter();
+        operands.filter_map(|operand| operand.fixed()).collect()
     }
 
     /// The registers that it reads.

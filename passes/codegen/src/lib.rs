@@ -8,7 +8,7 @@
 //! | `frame` | prologue, epilogues and the offset of each slot | `framed` |
 //! | `codegen` | assembly: labels, jumps, data and directives | |
 //!
-//! A target provides a [`Backend`], and calls [`legalize`] before it selects.
+//! A target provides a [`Backend`], and builds its `select` pass on [`select`].
 
 mod backend;
 mod data;
@@ -18,6 +18,7 @@ mod edges;
 mod emit;
 mod favour_size;
 mod frame;
+mod frame_pointer;
 mod frequency;
 mod function;
 mod hoist_constants;
@@ -31,10 +32,11 @@ mod regalloc;
 mod register;
 mod returns;
 mod schedule;
+pub mod select;
 mod shrink_wrap;
 mod tail_call;
 
-pub use backend::{AssemblyOperand, Backend, BackendService, RegisterFile};
+pub use backend::{AssemblyOperand, Backend, BackendService, CodeModel, RegisterFile};
 pub use callpipe_ir::Block;
 pub use debug::{FrameState, Home, ThreadStorage};
 pub use emit::Emitter;
@@ -42,7 +44,7 @@ pub use frame::Frame;
 pub use frequency::Frequencies;
 pub use function::{BlockData, Edge, Function, InlineAssembly, Replacement, Slot};
 pub use instruction::{Immediate, Instruction, Kind};
-pub use legalize::{Capabilities, legalize};
+pub use legalize::Capabilities;
 pub use module::{Header, Module};
 pub use register::{Class, Operand, Register, RegisterSet, Role};
 

@@ -56,8 +56,10 @@ fn run(function: &mut Function, backend: &dyn Backend) {
                         == (returned.register(), returned.fixed())
             })
         };
-        if ret.kind == Kind::Return && ret.operands.iter().all(is_passed_on) {
-            let jump = backend.tail_call(call);
+        if ret.kind == Kind::Return
+            && ret.operands.iter().all(is_passed_on)
+            && let Some(jump) = backend.tail_call(call)
+        {
             instructions.truncate(instructions.len() - 2);
             instructions.push(jump);
         } else if let Some(original) = original {

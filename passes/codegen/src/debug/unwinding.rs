@@ -8,7 +8,7 @@
 use callpipe_asm::{Chunk, Unwind};
 use cranelift_entity::SecondaryMap;
 
-use crate::{Backend, Block, Class, Frame, Function, Instruction, Register, RegisterSet};
+use crate::{Backend, Block, Frame, Function, Instruction, Register, RegisterSet};
 
 /// How much of its [`Frame`] a function has made at some point.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,11 +35,7 @@ impl<'a> Unwinding<'a> {
         let registers = backend.registers();
         let current = FrameState {
             base: registers.stack_pointer,
-            // Without a register for the return address, the call has pushed it.
-            offset: match registers.return_address {
-                Some(_) => 0,
-                None => registers.bytes[Class::Int as usize].into(),
-            },
+            offset: registers.pushed_by_call().into(),
             saved: RegisterSet::default(),
         };
         let mut at_start = SecondaryMap::<Block, Option<FrameState>>::new();

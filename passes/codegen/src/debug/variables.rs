@@ -34,8 +34,8 @@ pub struct Home {
 
 /// How a target finds the thread-local variables of an executable.
 pub struct ThreadStorage {
-    /// The register that points at them.
-    pub pointer: Register,
+    /// The register that points at them, if a debugger can find them from one.
+    pub pointer: Option<Register>,
     /// The relocation that stores a variable's offset among them, in a word.
     pub relocation: u32,
     /// How much less than the offset it stores.
@@ -87,11 +87,15 @@ impl Dwarf<'_> {
             DW_OP_const4u
         };
         let kind = storage.relocation;
-        let pointer = DwOp(DW_OP_breg0.0 + self.backend.dwarf_register(storage.pointer) as u8);
         // Only the loader knows where a library's are, and a debugger has to ask it.
-        let from_offset = match self.header.position {
-            Position::Library => Expression::default().then(DW_OP_form_tls_address),
-            _ => (Expression::default().then_with(pointer, storage.bias)).then(DW_OP_plus),
+        let from_offset = match (self.header.position, storage.pointer) {
+            (Position::Library, _) | (_, None) => {
+                Expression::default().then(DW_OP_form_tls_address)
+            }
+            (_, Some(pointer)) => {
+                let pointer = DwOp(DW_OP_breg0.0 + self.backend.dwarf_register(pointer) as u8);
+                (Expression::default().then_with(pointer, storage.bias)).then(DW_OP_plus)
+            }
         };
         Field::Program(vec![
             ending_in(constant, Operation::Relocated { kind, value }),

@@ -47,7 +47,9 @@ fn needs_help(function: &Function, instruction: &Instruction, can: &Capabilities
         Op::Shl | Op::LShr | Op::AShr => {
             can.is_wide(to()) && function.as_number(instruction.args[1]).is_none()
         }
-        Op::Clz | Op::Ctz | Op::Popcount | Op::ByteSwap => !can.bit_counts || can.is_wide(to()),
+        Op::Clz | Op::Ctz | Op::ByteSwap => !can.bit_scans || can.is_wide(to()),
+        Op::Popcount => !can.popcount || can.is_wide(to()),
+        Op::FMulAdd if !can.multiply_add => true,
         Op::FConvert | Op::SToF | Op::UToF | Op::FToS | Op::FToU => {
             is_beyond(from()) || is_beyond(to())
         }
@@ -57,7 +59,9 @@ fn needs_help(function: &Function, instruction: &Instruction, can: &Capabilities
                 access.ordering.is_some() && is_beyond(access.ty.value_type())
             }
             (_, Some(access)) => {
-                !can.atomics || access.ty.bytes() < 4 || can.is_wide(access.ty.value_type())
+                can.atomics_from
+                    .is_none_or(|least| access.ty.bytes() < least)
+                    || can.is_wide(access.ty.value_type())
             }
             _ => false,
         },

@@ -15,10 +15,14 @@ pub struct Capabilities {
     pub multiply: bool,
     /// Whether it divides.
     pub divide: bool,
-    /// Whether it has `clz`, `ctz`, `popcount` and `bswap`.
-    pub bit_counts: bool,
-    /// Whether it has atomic operations on 32-bit values and on words.
-    pub atomics: bool,
+    /// Whether it has `clz`, `ctz` and `bswap`.
+    pub bit_scans: bool,
+    /// Whether it has `popcount`.
+    pub popcount: bool,
+    /// The bytes of the narrowest value that it updates atomically, if it does so up to a word.
+    pub atomics_from: Option<u32>,
+    /// Whether it has `fma` for the floats that it computes with.
+    pub multiply_add: bool,
     /// The widest float that it computes with, or 0.
     pub float_bits: u32,
 }

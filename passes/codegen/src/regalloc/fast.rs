@@ -14,8 +14,8 @@ use smallvec::SmallVec;
 use super::homes::{Facts, survey};
 use super::moves::in_safe_order;
 use crate::{
-    ALLOCATED, Backend, BackendService, Class, Function, Header, Immediate, Instruction, Kind,
-    Module, Register, RegisterSet, Role, Slot,
+    ALLOCATED, Backend, BackendService, Class, Function, Header, Instruction, Kind, Module,
+    Register, RegisterSet, Role, Slot,
 };
 
 struct RegallocFast;
@@ -139,11 +139,12 @@ impl Allocator<'_> {
         };
         // The registers that this instruction has claimed.
         let mut busy = RegisterSet::default();
-        if matches!(
+        let takes_all = matches!(
             instruction.kind,
             Kind::Call | Kind::Return | Kind::Assembly | Kind::Arguments
-        ) {
-            busy = self.shuffle_inputs(&mut instruction)?;
+        );
+        if takes_all || virtuals().any(|(_, operand)| operand.fixed().is_some()) {
+            busy = self.shuffle_inputs(&mut instruction, takes_all)?;
         } else {
             for (index, operand) in virtuals().filter(|(_, operand)| operand.is_use()) {
                 let register = self.load(operand.register(), busy)?;
@@ -197,14 +198,9 @@ impl Allocator<'_> {
         self.out.push(instruction.at(self.origin));
     }
 
-    fn slot_of(&mut self, value: Register) -> Immediate {
-        let size = self.backend.registers().slot_for(value.class());
-        Immediate::Slot(
-            *self.states[value.index()]
-                .slot
-                .get_or_insert_with(|| self.function.slots.push(size)),
-            0,
-        )
+    fn slot_of(&mut self, value: Register) -> Slot {
+        let slot = &mut self.states[value.index()].slot;
+        *slot.get_or_insert_with(|| self.function.new_spill_slot(value.class()))
     }
 
     fn is_dead(&self, value: Register) -> bool {
@@ -249,7 +245,7 @@ impl Allocator<'_> {
         let state = &mut self.states[value.index()];
         if let (Some(register), true) = (state.register, std::mem::take(&mut state.is_unsaved)) {
             let slot = self.slot_of(value);
-            self.emit(self.backend.spill(register, slot));
+            self.emit(self.backend.spill(register, slot, self.function));
         }
     }
 
@@ -279,7 +275,7 @@ impl Allocator<'_> {
             return Ok(register);
         }
         let (register, slot) = (self.borrow(value, None, busy)?, self.slot_of(value));
-        self.emit(self.backend.reload(register, slot));
+        self.emit(self.backend.reload(register, slot, self.function));
         self.hold(value, register);
         Ok(register)
     }
@@ -325,14 +321,22 @@ impl Allocator<'_> {
         Ok(register)
     }
 
-    /// Empties the caller-saved registers for an instruction that dictates where its operands go,
-    /// and puts its inputs there. Returns the registers that it has claimed.
-    fn shuffle_inputs(&mut self, instruction: &mut Instruction) -> Result<RegisterSet> {
-        if instruction.kind != Kind::Return {
-            for value in self.held() {
-                if !self.is_dead(value) {
-                    self.save(value);
-                }
+    /// Empties the registers that an instruction dictates for its operands, or if it `takes_all`
+    /// every caller-saved one, and puts its inputs there. Returns the registers that it has claimed.
+    fn shuffle_inputs(
+        &mut self,
+        instruction: &mut Instruction,
+        takes_all: bool,
+    ) -> Result<RegisterSet> {
+        let mut busy = instruction.fixed_registers();
+        let is_in_the_way = |&value: &Register| {
+            let register = self.states[value.index()].register;
+            takes_all || self.is_dead(value) || register.is_some_and(|own| busy.contains(own))
+        };
+        let evicted: SmallVec<[_; 16]> = self.held().filter(is_in_the_way).collect();
+        for &value in &evicted {
+            if instruction.kind != Kind::Return && !self.is_dead(value) {
+                self.save(value);
             }
         }
         let locate = |value: Register| {
@@ -348,13 +352,8 @@ impl Allocator<'_> {
         let inputs: SmallVec<[_; 8]> = inputs
             .map(|(index, &operand)| (index, operand, locate(operand.register())))
             .collect();
-        self.release_all();
+        evicted.into_iter().for_each(|value| self.release(value));
 
-        let mut busy: RegisterSet = instruction
-            .operands
-            .iter()
-            .filter_map(|operand| operand.fixed())
-            .collect();
         if instruction.kind == Kind::Assembly {
             busy = busy.union(
                 self.backend
@@ -387,7 +386,7 @@ impl Allocator<'_> {
         }
         for (register, value) in loads {
             let slot = self.slot_of(value);
-            self.emit(self.backend.reload(register, slot));
+            self.emit(self.backend.reload(register, slot, self.function));
         }
         Ok(busy)
     }

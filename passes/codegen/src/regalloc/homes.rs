@@ -57,13 +57,8 @@ pub fn survey(function: &Function, registers: &RegisterFile) -> Vec<Facts> {
                 own.hint = operand.fixed().or(own.hint);
             }
             if instruction.kind == Kind::Assembly {
-                let fixed = instruction
-                    .operands
-                    .iter()
-                    .filter_map(|operand| operand.fixed())
-                    .collect();
                 taken = taken
-                    .union(fixed)
+                    .union(instruction.fixed_registers())
                     .union(registers.clobbers(instruction, function));
             }
         }

@@ -34,7 +34,7 @@ pub fn instruction(instruction: &Instruction, processor: Processor, out: &mut Em
         .iter()
         .map(|operand| operand.register().number())
         .collect();
-    let op = op_of(instruction);
+    let (op, variant) = (op_of(instruction), instruction.variant as u8);
     match (instruction.kind, op) {
         (Kind::Move | Kind::Split, _) if instruction.register(0).class() == Class::Int => {
             put(Op::Mv, &registers, 0, out)
@@ -60,7 +60,7 @@ pub fn instruction(instruction: &Instruction, processor: Processor, out: &mut Em
                 SCRATCH.number()
             };
             let last = syntax::instruction(op, &[to, base], address);
-            if instruction.variant == Modifier::Whole as u8 {
+            if variant == Modifier::Whole as u8 {
                 // The assembler puts an `auipc` first.
                 return out.chunk.instruction(last.modified(Modifier::Whole));
             }
@@ -94,9 +94,9 @@ pub fn instruction(instruction: &Instruction, processor: Processor, out: &mut Em
         _ => {
             let mut built = syntax::instruction(op, &registers, out.value(instruction.immediate));
             match op.row().fields.last() {
-                _ if instruction.variant == 0 => {}
-                Some(Field::Rounding | Field::Ordering) => built.variant = instruction.variant,
-                _ => built.modifier = instruction.variant,
+                _ if variant == 0 => {}
+                Some(Field::Rounding | Field::Ordering) => built.variant = variant,
+                _ => built.modifier = variant,
             }
             out.chunk.instruction(built);
         }
@@ -163,7 +163,7 @@ fn near_branch(branch: &Instruction, when: bool, to: Label, out: &mut Emitter) {
 
 /// The instruction as assembly, with any operands that are there only for the allocator after it.
 pub fn describe(instruction: &Instruction, operands: &[String], immediate: &str) -> String {
-    let op = op_of(instruction);
+    let (op, variant) = (op_of(instruction), instruction.variant as u8);
     if matches!(op, Op::LrW | Op::LrD) {
         return format!(
             "{} {}",
@@ -179,7 +179,7 @@ pub fn describe(instruction: &Instruction, operands: &[String], immediate: &str)
     ];
     let modifier = modifiers
         .iter()
-        .find(|&&(modifier, _)| modifier as u8 == instruction.variant);
+        .find(|&&(modifier, _)| modifier as u8 == variant);
     let value = modifier.map_or(immediate.into(), |(_, name)| {
         format!("%{name}({immediate})")
     });
@@ -197,9 +197,9 @@ pub fn describe(instruction: &Instruction, operands: &[String], immediate: &str)
             | Field::WordShift
             | Field::Wide
             | Field::FenceSets => Some(value.clone()),
-            Field::Rounding => (instruction.variant != 0).then(|| "rtz".into()),
+            Field::Rounding => (variant != 0).then(|| "rtz".into()),
             Field::Ordering => {
-                mnemonic += ORDERING_SUFFIXES[usize::from(instruction.variant)];
+                mnemonic += ORDERING_SUFFIXES[usize::from(variant)];
                 None
             }
             Field::BranchTarget | Field::JumpTarget | Field::ExactRounding => None,

@@ -3,7 +3,7 @@
 //! An offset has only 12 bits. So a large frame is made in two steps, the saved registers first,
 //! and a far slot is reached through the scratch register.
 
-use callpipe_codegen::{Backend, Frame, FrameState, Immediate, Instruction, Kind, Register};
+use callpipe_codegen::{Frame, FrameState, Immediate, Instruction, Kind, Register};
 
 use super::{FP, RiscV, SCRATCH, SP, computing, fits_immediate, op_of};
 use crate::isa::Op;
@@ -32,12 +32,9 @@ fn add(to: Register, base: Register, bytes: i64, out: &mut Vec<Instruction>) {
 pub fn prologue(backend: &RiscV, frame: &Frame, out: &mut Vec<Instruction>) {
     let step = first_step(frame);
     add(SP, SP, -step, out);
-    out.extend(
-        frame
-            .saved
-            .iter()
-            .map(|&(register, offset)| backend.spill(register, Immediate::Number(step + offset))),
-    );
+    out.extend(frame.saved.iter().map(|&(register, offset)| {
+        backend.store_whole(register, Immediate::Number(step + offset))
+    }));
     if frame.has_frame_pointer {
         add(FP, SP, step, out);
     }
@@ -52,10 +49,9 @@ pub fn epilogue(backend: &RiscV, frame: &Frame, out: &mut Vec<Instruction>) {
         add(SP, SP, frame.size - step, out);
     }
     out.extend(
-        frame
-            .saved
-            .iter()
-            .map(|&(register, offset)| backend.reload(register, Immediate::Number(step + offset))),
+        frame.saved.iter().map(|&(register, offset)| {
+            backend.load_whole(register, Immediate::Number(step + offset))
+        }),
     );
     add(SP, SP, step, out);
 }

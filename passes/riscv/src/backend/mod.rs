@@ -9,8 +9,8 @@ mod frame;
 
 use callpipe_asm::Label;
 use callpipe_codegen::{
-    AssemblyOperand, Backend, BackendService, Class, Emitter, Frame, FrameState, Immediate,
-    Instruction, Kind, Operand, Register, RegisterFile, ThreadStorage,
+    AssemblyOperand, Backend, BackendService, Class, CodeModel, Emitter, Frame, FrameState,
+    Function, Immediate, Instruction, Kind, Operand, Register, RegisterFile, Slot, ThreadStorage,
 };
 use callpipe_core::{Service, Target, register};
 use callpipe_ir::Type;
@@ -28,11 +28,6 @@ pub const FP: Register = Register::real(Class::Int, reg::FP);
 
 /// `t6` is never allocated, so that far slots and far jumps always have a register to use.
 const SCRATCH: Register = Register::real(Class::Int, 31);
-
-/// Whether allocators hand out this real register.
-pub fn is_allocatable(register: Register) -> bool {
-    register.class() == Class::Float || register.number() > reg::TP && register.number() < 30
-}
 
 /// Whether `number` fits the 12-bit immediate of `addi`, loads and stores.
 pub fn fits_immediate(number: i64) -> bool {
@@ -101,14 +96,26 @@ impl RiscV {
             scratch: [ints(&[30, 31]).collect(), floats(&[29, 30, 31]).collect()],
             stack_pointer: SP,
             frame_pointer: FP,
+            frame_pointer_depth: 0,
             return_address: Some(RA),
             bytes: [processor.word_bytes(), float_bytes],
             stack_align: STACK_ALIGN,
+            red_zone: 0,
         };
         BackendService(Box::new(RiscV {
             processor,
             registers,
         }))
+    }
+
+    fn load_whole(&self, register: Register, place: Immediate) -> Instruction {
+        let (load, _) = self.whole_register_ops(register);
+        computing(Kind::Read, load, register, &[SP]).with(place)
+    }
+
+    fn store_whole(&self, register: Register, place: Immediate) -> Instruction {
+        let (_, store) = self.whole_register_ops(register);
+        reading(Kind::Effect, store, &[register, SP]).with(place)
     }
 
     /// The load and the store that move all of `register`.
@@ -153,7 +160,7 @@ impl Backend for RiscV {
         }
     }
 
-    fn tail_call(&self, call: &Instruction) -> Instruction {
+    fn tail_call(&self, call: &Instruction) -> Option<Instruction> {
         let mut jump = Instruction {
             kind: Kind::Return,
             opcode: Op::Tail as u16,
@@ -165,26 +172,15 @@ impl Backend for RiscV {
             jump.operands[0] = jump.operands[0].in_register(Register::real(Class::Int, reg::T1));
             jump.opcode = Op::Jr as u16;
         }
-        jump
+        Some(jump)
     }
 
-    fn reload(&self, register: Register, place: Immediate) -> Instruction {
-        computing(
-            Kind::Read,
-            self.whole_register_ops(register).0,
-            register,
-            &[SP],
-        )
-        .with(place)
+    fn reload(&self, register: Register, slot: Slot, _: &Function) -> Instruction {
+        self.load_whole(register, Immediate::Slot(slot, 0))
     }
 
-    fn spill(&self, register: Register, place: Immediate) -> Instruction {
-        reading(
-            Kind::Effect,
-            self.whole_register_ops(register).1,
-            &[register, SP],
-        )
-        .with(place)
+    fn spill(&self, register: Register, slot: Slot, _: &Function) -> Instruction {
+        self.store_whole(register, Immediate::Slot(slot, 0))
     }
 
     fn prologue(&self, frame: &Frame, out: &mut Vec<Instruction>) {
@@ -218,7 +214,7 @@ impl Backend for RiscV {
 
     fn thread_storage(&self) -> ThreadStorage {
         ThreadStorage {
-            pointer: TP,
+            pointer: Some(TP),
             relocation: match self.processor.word_bytes() {
                 4 => elf::R_RISCV_TLS_DTPREL32.0,
                 _ => elf::R_RISCV_TLS_DTPREL64.0,
@@ -227,11 +223,15 @@ impl Backend for RiscV {
         }
     }
 
-    fn function_align(&self) -> u32 {
-        if self.processor.isa.has(Extension::C) {
-            2
-        } else {
-            4
+    fn code_model(&self) -> CodeModel {
+        let is_compressed = self.processor.isa.has(Extension::C);
+        let function_align = if is_compressed { 2 } else { 4 };
+        CodeModel {
+            least_function_align: function_align,
+            function_align,
+            // Code lies in the low 2 GiB.
+            table_entry_bytes: 4,
+            has_global_pointer: true,
         }
     }
 
@@ -253,7 +253,7 @@ impl Backend for RiscV {
             (Some('i'), AssemblyOperand::Constant(_)) => "i".into(),
             (Some('i'), _) => String::new(),
             (Some('z' | 'c') | None, operand) => match operand {
-                AssemblyOperand::Register(register) => self.register_name(register).into(),
+                AssemblyOperand::Register(register, _) => self.register_name(register).into(),
                 AssemblyOperand::Memory(base) => format!("0({})", self.register_name(base)),
                 AssemblyOperand::Constant(Immediate::Number(number)) => number.to_string(),
                 AssemblyOperand::Constant(Immediate::Symbol(name, offset)) => {

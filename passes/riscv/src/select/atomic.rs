@@ -1,5 +1,6 @@
 //! Atomic accesses, with the fences of the psABI's "RISC-V atomics mappings".
 
+use callpipe_codegen::select::Values;
 use callpipe_codegen::{Class, Instruction, Kind, Operand, Role};
 use callpipe_ir::{self as ir, Access, Op as Ir, Ordering};
 use smallvec::smallvec;

@@ -1,5 +1,6 @@
 //! The caller's side of the calling convention.
 
+use callpipe_codegen::select::{Selector as _, Stack, Values};
 use callpipe_codegen::{Class, Immediate, Instruction, Kind, Operand, Register};
 use callpipe_core::Name;
 use callpipe_ir::{self as ir, Constant, Parameter, Type, Value};
@@ -94,11 +95,6 @@ impl Selector<'_> {
         let places = (reg::A0..).map(|number| Place::Register(Register::real(Class::Int, number)));
         self.put_in_place(&args.iter().copied().zip(places).collect(), &mut call);
         call
-    }
-
-    pub(super) fn push_call(&mut self, call: Instruction) {
-        self.push(call);
-        self.values.forget_constants();
     }
 
     /// Stores what goes on the stack, and makes the rest operands of `instruction`.

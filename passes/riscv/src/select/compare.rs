@@ -3,6 +3,7 @@
 //! RISC-V can only compute "less than"; the rest follow by exchanging operands or inverting.
 
 use callpipe_codegen::Register;
+use callpipe_codegen::select::Values;
 use callpipe_core::Result;
 use callpipe_ir::{Op as Ir, Shape, Value};
 

@@ -1,5 +1,6 @@
 //! The callee's side of the calling convention.
 
+use callpipe_codegen::select::{Stack, Values};
 use callpipe_codegen::{self as machine, Class, Immediate, Instruction, Kind, Register};
 use callpipe_ir::{Parameter, Value};
 use smallvec::{SmallVec, smallvec};
@@ -34,7 +35,7 @@ enum Outcome {
 
 impl Selector<'_> {
     /// Defines the function's parameters.
-    pub(super) fn arguments(&mut self) {
+    pub(super) fn take_arguments(&mut self) {
         let signature = self.ir.signature();
         let convention = Convention::new(signature, self.processor);
         let mut arrival = Instruction::new(Kind::Arguments, 0, &[]);
@@ -58,7 +59,8 @@ impl Selector<'_> {
         if signature.fixed.is_some() {
             self.save_variadic_registers(&convention, &mut arrival);
         }
-        self.code.insert(0, arrival.at(self.origin));
+        let arrival = arrival.at(self.origin);
+        self.code.insert(0, arrival);
     }
 
     fn take_word(&mut self, place: Place, arrival: &mut Instruction) -> Register {
@@ -140,7 +142,7 @@ impl Selector<'_> {
         self.entry.variadic_offset = offset_of(convention.int_registers) + convention.stack_bytes;
     }
 
-    pub(super) fn ret(&mut self, value: Option<Value>) {
+    pub(super) fn give_result(&mut self, value: Option<Value>) -> Instruction {
         let mut transfers = Transfers::new();
         match (self.entry.result.clone(), value) {
             (Outcome::Scalar(pieces), Some(value)) => {
@@ -167,6 +169,6 @@ impl Selector<'_> {
         }
         let mut ret = Instruction::new(Kind::Return, Op::Ret as u16, &[]);
         self.put_in_place(&transfers, &mut ret);
-        self.push(ret);
+        ret
     }
 }

@@ -1,5 +1,6 @@
 //! Floating point, for the types that the processor has.
 
+use callpipe_codegen::select::Values;
 use callpipe_codegen::{Immediate, Kind, Register};
 use callpipe_ir::{Op as Ir, Type, Value};
 use smallvec::smallvec;
@@ -107,10 +108,10 @@ impl Selector<'_> {
     /// The bits of `value` in integer registers.
     pub(super) fn words(&mut self, value: Value) -> Parts {
         let (ty, parts) = (self.ir.type_of(value), self.parts(value));
-        self.words_of(ty, parts)
+        self.words_in(ty, parts)
     }
 
-    pub(super) fn words_of(&mut self, ty: Type, parts: Parts) -> Parts {
+    pub(super) fn words_in(&mut self, ty: Type, parts: Parts) -> Parts {
         if !self.processor.has_float(ty) {
             return parts;
         } else if ty.bytes() <= self.processor.word_bytes() {

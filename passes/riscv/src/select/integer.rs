@@ -1,5 +1,6 @@
 //! Integer arithmetic on values that fit one register.
 
+use callpipe_codegen::select::Values;
 use callpipe_codegen::{Kind, Register};
 use callpipe_ir::{Op as Ir, Type, Value};
 use smallvec::smallvec;
@@ -62,7 +63,7 @@ impl Selector<'_> {
                 } else {
                     self.register(left)
                 };
-                self.and_number(left, mask)
+                self.mask(left, mask)
             }
             (Ir::And | Ir::Or | Ir::Xor, _) => self.bitwise(op, left, right),
             (Ir::SExt8 | Ir::SExt16, _) => {
@@ -197,7 +198,7 @@ impl Selector<'_> {
         self.op(op, &from)
     }
 
-    pub(super) fn and_number(&mut self, value: Register, mask: i64) -> Register {
+    pub(super) fn mask(&mut self, value: Register, mask: i64) -> Register {
         if fits_immediate(mask) {
             return self.op_with(Op::Andi, value, mask);
         }

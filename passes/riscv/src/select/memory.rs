@@ -2,15 +2,14 @@
 //!
 //! Accesses need not be aligned: Linux on RISC-V guarantees that misaligned ones work.
 
-use callpipe_codegen::{self as machine, Immediate, Instruction, Kind, Register};
+use callpipe_codegen::select::{Stack, Values};
+use callpipe_codegen::{self as machine, Immediate, Kind, Register};
 use callpipe_ir::{self as ir, Constant, MemoryType, Op as Ir, Value};
 
-use super::values::is_near;
 use super::{Parts, Selector};
-use crate::backend::{FP, SP, ZERO, fits_immediate};
+use crate::backend::{SP, ZERO, fits_immediate};
 use crate::isa::Op;
 use crate::syntax::Modifier;
-use crate::target::STACK_ALIGN;
 
 /// A longer copy or fill than this many stores calls the library.
 const MOST_INLINE_STORES: u64 = 12;
@@ -66,10 +65,10 @@ impl Selector<'_> {
 
     fn address_with_room(&mut self, address: Value, room: i64) -> Address {
         match (self.ir.as_constant(address), self.look_through(address)) {
-            (Some(Constant::Slot(slot, offset)), _)
-                if self.ir[slot].align <= STACK_ALIGN && is_near(offset) =>
-            {
-                return Address::new(SP, Immediate::Slot(self.slot(slot), offset));
+            (Some(Constant::Slot(slot, offset)), _) => {
+                if let Some(place) = self.place_in(slot, offset) {
+                    return Address::new(SP, place);
+                }
             }
             (Some(Constant::Symbol(name, offset)), _) if room == 0 => {
                 if let Some(address) = self.symbol_access(name, offset) {
@@ -291,50 +290,16 @@ impl Selector<'_> {
             (Ir::VaStart, ..) => self.va_start(args[0]),
             (Ir::VaArgAggregate, ..) => self.va_arg_aggregate(instruction),
             (Ir::ThreadAddress, ..) => return Some(self.thread_address(args[0])),
+            (Ir::ReturnAddress, ..) => return Some(self.return_address()),
             _ => return self.stack_operation(instruction),
         }
         None
     }
 
-    fn stack_operation(&mut self, instruction: &ir::Instruction) -> Option<Register> {
-        self.out.has_frame_pointer = true;
-        let operand = instruction.args.first().map(|&arg| self.register(arg));
-        match (instruction.op, operand) {
-            (Ir::Alloca, Some(size)) => Some(self.alloca(size, instruction.alignment())),
-            (Ir::StackRestore, Some(saved)) => {
-                self.push(Instruction::copy(SP, saved));
-                None
-            }
-            (Ir::StackSave, _) => Some(self.copy_of(SP)),
-            (Ir::FrameAddress, _) => Some(self.copy_of(FP)),
-            _ => Some(self.load_word(Address::new(
-                SP,
-                Immediate::Incoming(self.return_address_offset()),
-            ))),
-        }
-    }
-
     /// A function with a frame pointer always saves `ra`, before any other register.
-    fn return_address_offset(&self) -> i64 {
-        -(self.out.variadic_bytes as i64) - i64::from(self.processor.word_bytes())
-    }
-
-    fn alloca(&mut self, size: Register, align: u32) -> Register {
-        let padding = i64::from(align.saturating_sub(STACK_ALIGN));
-        let padded = self.add_number(size, padding + i64::from(STACK_ALIGN) - 1);
-        let rounded = self.and_number(padded, -i64::from(STACK_ALIGN));
-        self.push(crate::backend::computing(
-            Kind::Effect,
-            Op::Sub,
-            SP,
-            &[SP, rounded],
-        ));
-        let start = self.compute(Kind::Read, Op::Addi, &[SP], Immediate::AboveOutgoing, 0);
-        let last_choice = self.add_number(start, padding);
-        if padding > 0 {
-            self.and_number(last_choice, -i64::from(align))
-        } else {
-            start
-        }
+    fn return_address(&mut self) -> Register {
+        self.out.has_frame_pointer = true;
+        let depth = self.out.variadic_bytes as i64 + i64::from(self.processor.word_bytes());
+        self.load_word(Address::new(SP, Immediate::Incoming(-depth)))
     }
 }

@@ -1,10 +1,5 @@
 //! The `select` pass: IR to RISC-V instructions on virtual registers.
 //!
-//! Blocks are visited in reverse postorder, so an operand's registers are known before its use.
-//! An instruction may look through its operands to the instructions that made them, as a branch
-//! does to its comparison and a load to its `add`. Everything is emitted anyway, and a last sweep
-//! drops what nothing used.
-//!
 //! A value is held as follows:
 //!
 //! | Type | Registers |
@@ -17,6 +12,7 @@ mod assembly;
 mod atomic;
 mod call;
 mod compare;
+mod constants;
 mod control;
 mod entry;
 mod float;
@@ -24,29 +20,25 @@ mod integer;
 mod memory;
 mod symbols;
 mod unsigned_loads;
-mod values;
 mod variadic;
 mod wide;
 
 use std::sync::Arc;
 
+use callpipe_codegen::select::{self, Constraints, Parts, Selection, Values};
 use callpipe_codegen::{
-    self as machine, Capabilities, Class, Immediate, Instruction, Kind, Register, legalize,
+    self as machine, BackendService, Capabilities, Class, Immediate, Instruction, Kind, Register,
 };
 use callpipe_core::{
-    About, Context, Error, FunctionTranslation, NoOptions, Origin, Registration, Result, register,
+    About, Context, FunctionTranslation, Name, NoOptions, Registration, Result, register,
 };
-use callpipe_ir::{self as ir, Attribute, Linkage, Op as Ir, SSA, Shape, Type};
-use cranelift_entity::SecondaryMap;
+use callpipe_ir::{self as ir, Op as Ir, SSA, Shape, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use crate::backend::{computing, reading};
+use crate::backend::{SP, ZERO, computing, fits_immediate, reading};
 use crate::isa::{Extension, Field, Op, Xlen};
-use crate::target::{FAMILY, Processor, STACK_ALIGN};
-
-/// The registers that hold one value.
-type Parts = SmallVec<[Register; 4]>;
+use crate::target::{FAMILY, Processor};
 
 struct Select;
 
@@ -74,21 +66,17 @@ impl FunctionTranslation for Select {
         _: &NoOptions,
         cx: &Context,
     ) -> Result<machine::Function> {
-        let mut out = machine::Function::new(function.name, function.origin);
-        if header.symbols[&function.name].linkage == Linkage::InlineOnly {
-            return Ok(out);
-        }
         let processor = *cx.target().service::<Processor>()?;
-        let homes = function.homes().to_vec();
-        out.scopes = (function.bindings.take())
-            .map(|bindings| bindings.scopes)
-            .unwrap_or_default();
-        legalize(&mut function, &capabilities(processor));
-        out.new_symbols = function.new_symbols().to_vec();
-        out.labels = function.labels.clone();
-        let mut selector = Selector::new(&function, header, processor, out);
-        homes.into_iter().for_each(|home| selector.keep_home(home));
-        selector.run()
+        let registers = BackendService::of(cx.target())?.registers();
+        let wrap = |selection| Selector {
+            selection,
+            processor,
+            entry: entry::Entry::default(),
+            uppers: SmallVec::new(),
+            unsigned_twins: FxHashMap::default(),
+        };
+        let capabilities = capabilities(processor);
+        select::select(&mut function, header, registers, &capabilities, wrap)
     }
 }
 
@@ -98,8 +86,10 @@ fn capabilities(processor: Processor) -> Capabilities {
         word: processor.word_type(),
         multiply: has(Extension::Zmmul),
         divide: has(Extension::M),
-        bit_counts: has(Extension::Zbb),
-        atomics: has(Extension::A),
+        bit_scans: has(Extension::Zbb),
+        popcount: has(Extension::Zbb),
+        atomics_from: has(Extension::A).then_some(4),
+        multiply_add: true,
         float_bits: [Type::F64, Type::F32]
             .into_iter()
             .find(|&ty| processor.has_float(ty))
@@ -108,97 +98,103 @@ fn capabilities(processor: Processor) -> Capabilities {
 }
 
 struct Selector<'a> {
-    ir: &'a ir::Function,
-    header: &'a ir::Header,
+    selection: Selection<'a>,
     processor: Processor,
-    out: machine::Function,
-    blocks: SecondaryMap<ir::Block, Option<machine::Block>>,
-    /// The instructions of the block in hand.
-    code: Vec<Instruction>,
-    origin: Origin,
-    values: values::Values,
     entry: entry::Entry,
+    /// The results of recent `lui`s, with their times.
+    uppers: SmallVec<[(Immediate, Register, u32); 8]>,
     /// The result of each `lw` that has an `lwu` beside it, with the result of that.
     unsigned_twins: FxHashMap<Register, Register>,
 }
 
-impl<'a> Selector<'a> {
-    fn new(
-        ir: &'a ir::Function,
-        header: &'a ir::Header,
-        processor: Processor,
-        mut out: machine::Function,
-    ) -> Self {
-        let mut blocks = SecondaryMap::with_capacity(ir.block_bound());
-        out.blocks.reserve(ir.blocks().len());
-        ir.blocks().iter().for_each(|&block| {
-            blocks[block] = Some(out.blocks.push(machine::BlockData::default()))
-        });
-        let (values, entry) = (values::Values::new(ir), entry::Entry::default());
-        Self {
-            ir,
-            header,
-            processor,
-            out,
-            blocks,
-            code: Vec::new(),
-            origin: ir.origin,
-            values,
-            entry,
-            unsigned_twins: FxHashMap::default(),
+callpipe_codegen::wraps_selection!(Selector);
+
+impl<'a> select::Selector<'a> for Selector<'a> {
+    fn registers_for(&self, ty: Type) -> (Class, usize) {
+        if self.processor.has_float(ty) {
+            (Class::Float, 1)
+        } else {
+            let words = ty.bytes().div_ceil(self.processor.word_bytes());
+            (Class::Int, words as usize)
         }
     }
 
-    fn run(mut self) -> Result<machine::Function> {
-        let (ir, flow) = (self.ir, self.ir.control_flow());
-        for &block in flow.reverse_postorder() {
-            self.values.start_block();
-            if block == ir.entry() {
-                self.arguments();
-            } else {
-                let (block, parameters) = (self.block(block), ir.parameters(block));
-                self.out[block].parameters = parameters
-                    .iter()
-                    .flat_map(|&parameter| self.parts(parameter))
-                    .collect();
+    fn literal(&mut self, ty: Type, bits: i128) -> Parts {
+        self.constant(ty, bits)
+    }
+
+    fn symbol_address(&mut self, name: Name, offset: i64) -> Register {
+        self.address_of(name, offset)
+    }
+
+    fn frame_address(&mut self, place: Immediate) -> Register {
+        self.op_with(Op::Addi, SP, place)
+    }
+
+    fn add_number(&mut self, word: Register, number: i64) -> Register {
+        match self.processor.word_type().wrap(number.into()) as i64 {
+            0 => word,
+            number if fits_immediate(number) => self.op_with(Op::Addi, word, number),
+            number => {
+                let number = self.integer_constant(number);
+                self.op(Op::Add, &[word, number])
             }
-            for inst in ir.insts(block) {
-                self.origin = ir[inst].origin;
-                self.values.start_instruction(self.out.register_bound());
-                let parts = self.instruction(inst)?;
-                ir[inst]
-                    .result
-                    .into_iter()
-                    .for_each(|result| self.define(result, &parts));
-            }
-            self.terminator(block);
-            let block = self.block(block);
-            self.out[block].instructions = self.code.drain(..).collect();
         }
-        if self.out.register_bound() > Register::LIMIT / 2 {
-            return Err(Error::at(
-                ir.origin,
-                format!(
-                    "`{}` is too large: it needs over two million registers",
-                    ir.name
-                ),
-            ));
+    }
+
+    fn and_number(&mut self, word: Register, mask: i64) -> Register {
+        self.mask(word, mask)
+    }
+
+    fn grow_stack(&mut self, bytes: Register) -> Register {
+        self.push(computing(Kind::Effect, Op::Sub, SP, &[SP, bytes]));
+        self.compute(Kind::Read, Op::Addi, &[SP], Immediate::AboveOutgoing, 0)
+    }
+
+    fn allocatable(&mut self, register: Register) -> Register {
+        match register {
+            ZERO => self.compute(Kind::Pure, Op::Li, &[], 0.into(), 0),
+            _ => register,
         }
-        let order: Vec<_> = flow
-            .reverse_postorder()
-            .iter()
-            .map(|&block| self.block(block))
-            .collect();
+    }
+
+    fn assignment(&self, to: Register, from: Register) -> Instruction {
+        match from {
+            ZERO => computing(Kind::Pure, Op::Li, to, &[]),
+            _ => Instruction::copy(to, from),
+        }
+    }
+
+    fn arguments(&mut self) {
+        self.take_arguments();
+    }
+
+    fn ret(&mut self, value: Option<Value>) -> Instruction {
+        self.give_result(value)
+    }
+
+    fn branch(&mut self, condition: Value) -> Instruction {
+        let (op, operands) = self.branch_test(condition);
+        reading(Kind::Branch, op, &operands)
+    }
+
+    fn table_jump(&mut self, index: Value, table: Immediate) -> Instruction {
+        let target = self.table_entry(index, table);
+        self.indirect_jump(target).with(table)
+    }
+
+    fn indirect_jump(&mut self, address: Register) -> Instruction {
+        reading(Kind::Indirect, Op::Jr, &[address])
+    }
+
+    fn trap(&mut self) -> Instruction {
+        reading(Kind::Trap, Op::Ebreak, &[])
+    }
+
+    fn finish(&mut self) {
         self.prefer_unsigned_loads();
-        self.out.remove_dead_instructions(order.into_iter());
-        Ok(self.out)
     }
 
-    fn block(&self, block: ir::Block) -> machine::Block {
-        self.blocks[block].expect("an edge leads to a block of the function")
-    }
-
-    /// Emits the code for `inst`, and returns the registers of its result.
     fn instruction(&mut self, inst: ir::Inst) -> Result<Parts> {
         let instruction = &self.ir[inst];
         let (op, args) = (instruction.op, &instruction.args[..]);
@@ -224,20 +220,14 @@ impl<'a> Selector<'a> {
             },
             Shape::Access { .. } => self.access(instruction),
             Shape::VaArg => self.va_arg(args[0], ty),
-            Shape::Call => {
-                let callee = self
-                    .ir
-                    .callee(inst)
-                    .and_then(|name| self.ir.symbol(self.header, name));
-                self.out.calls_returns_twice |=
-                    callee.is_some_and(|symbol| symbol.is(Attribute::ReturnsTwice));
-                self.call(instruction)
-            }
+            Shape::Call => self.call(instruction),
             Shape::Asm => self.inline_assembly(instruction).map(|()| Parts::new())?,
             Shape::Pointers { .. } => self.memory_operation(instruction).into_iter().collect(),
         })
     }
+}
 
+impl Selector<'_> {
     fn has(&self, extension: Extension) -> bool {
         self.processor.isa.has(extension)
     }
@@ -249,10 +239,6 @@ impl<'a> Selector<'a> {
     /// Whether `ty` fills only half of a register, and so needs the `w` instructions.
     fn is_half_word(&self, ty: Type) -> bool {
         ty.bits() == 32 && self.processor.isa.xlen == Xlen::Rv64
-    }
-
-    fn push(&mut self, instruction: Instruction) {
-        self.code.push(instruction.at(self.origin));
     }
 
     /// Emits an instruction that defines a new register.
@@ -270,7 +256,7 @@ impl<'a> Selector<'a> {
             Class::Int
         });
         self.push(Instruction {
-            variant,
+            variant: variant.into(),
             immediate,
             ..computing(kind, op, to, from)
         });
@@ -290,17 +276,9 @@ impl<'a> Selector<'a> {
     /// Emits an instruction that has no result.
     fn effect(&mut self, op: Op, from: &[Register], immediate: Immediate, variant: u8) {
         self.push(Instruction {
-            variant,
+            variant: variant.into(),
             immediate,
             ..reading(Kind::Effect, op, from)
         });
-    }
-
-    /// A new slot, with room to align it by hand if the stack is not aligned enough.
-    fn new_slot(&mut self, size: u64, align: u32) -> machine::Slot {
-        let padding = align.saturating_sub(STACK_ALIGN);
-        self.out
-            .slots
-            .push((size.saturating_add(padding.into()), align.min(STACK_ALIGN)))
     }
 }

@@ -6,29 +6,18 @@
 //! | anywhere | sure to be in the same file | `lla`, which adds a distance to `pc` |
 //! | anywhere | perhaps in another | `lga`, which loads a slot of the global offset table |
 
+use callpipe_codegen::select::{Selector as _, Values, is_near};
 use callpipe_codegen::{Class, Immediate, Kind, Operand, Register};
 use callpipe_core::Name;
-use callpipe_ir::{Constant, Position, Value};
+use callpipe_ir::{Position, Value};
 
 use super::Selector;
 use super::memory::Address;
-use super::values::is_near;
 use crate::backend::{TP, ZERO};
 use crate::isa::{Op, reg};
 use crate::syntax::Modifier;
 
 impl Selector<'_> {
-    pub(super) fn is_position_independent(&self) -> bool {
-        self.header.position != Position::Absolute
-    }
-
-    fn binds_locally(&self, name: Name) -> bool {
-        match self.ir.symbol(self.header, name) {
-            Some(symbol) => symbol.binds_locally(self.header.position),
-            None => name.as_str().starts_with(".L"),
-        }
-    }
-
     /// Emits a pseudo-instruction that starts with `auipc`.
     fn relative(&mut self, op: Op, address: Immediate) -> Register {
         // A slot of the global offset table never changes, so loading one counts as pure.
@@ -44,7 +33,7 @@ impl Selector<'_> {
         }
     }
 
-    pub(super) fn symbol_address(&mut self, name: Name, offset: i64) -> Register {
+    pub(super) fn address_of(&mut self, name: Name, offset: i64) -> Register {
         let start = if self.is_position_independent() && !self.binds_locally(name) {
             self.relative(Op::Lga, Immediate::Symbol(name, 0))
         } else if is_near(offset) {
@@ -64,9 +53,7 @@ impl Selector<'_> {
 
     /// The address of this thread's copy of a variable.
     pub(super) fn thread_address(&mut self, symbol: Value) -> Register {
-        let Some(Constant::Symbol(name, offset)) = self.ir.as_constant(symbol) else {
-            unreachable!("the verifier has seen the operand")
-        };
+        let (name, offset) = self.thread_local(symbol);
         let start = if self.header.position == Position::Library {
             self.general_dynamic(name)
         } else if self.binds_locally(name) {

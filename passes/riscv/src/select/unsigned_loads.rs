@@ -40,7 +40,7 @@ impl Selector<'_> {
         if self.unsigned_twins.is_empty() {
             return;
         }
-        let blocks = self.out.blocks.values_mut();
+        let blocks = self.selection.out.blocks.values_mut();
         for instruction in blocks.flat_map(|block| &mut block.instructions) {
             let low_half_readers = match (instruction.kind, op_of(instruction)) {
                 (Kind::Effect, Op::Sw | Op::Sh | Op::Sb) => 0..1,

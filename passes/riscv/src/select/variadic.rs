@@ -1,6 +1,7 @@
 //! `va_start` and `va_arg`. A `va_list` is a pointer into an array of words.
 
 use callpipe_codegen::Immediate;
+use callpipe_codegen::select::Selector as _;
 use callpipe_ir::{self as ir, Detail, Type, Value};
 
 use super::memory::Address;

@@ -3,6 +3,7 @@
 //! RISC-V has no carry flag, but a sum has wrapped exactly if it is less than an operand.
 
 use callpipe_codegen::Register;
+use callpipe_codegen::select::Values;
 use callpipe_core::{Error, Result};
 use callpipe_ir::{Op as Ir, Value};
 use smallvec::smallvec;

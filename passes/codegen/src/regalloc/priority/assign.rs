@@ -137,10 +137,17 @@ impl<'a> Assigner<'a> {
     /// Gives the web a register, and says whether one was worth it.
     fn place(&mut self, index: usize) -> bool {
         let web = &self.webs.all[index];
-        let (taken, wanted) = (
+        let (mut taken, wanted) = (
             self.done.occupied.union_over(&web.ranges),
             self.wanted.union_over(&web.ranges),
         );
+        let claimed: RegisterSet = web.own_claims.iter().map(|&(_, own)| own).collect();
+        for register in claimed.iter() {
+            let elsewhere = web.ranges_beside_claims(register);
+            if !self.done.occupied.union_over(&elsewhere).contains(register) {
+                taken.remove(register);
+            }
+        }
         let mut savings = [0.0; Register::REAL_COUNT];
         for &(other, frequency) in &web.hints {
             let (register, share) = match other.is_virtual().then(|| self.webs.index_of(other)) {

@@ -2,7 +2,8 @@
 //!
 //! Within a block, nothing is loaded before it is needed: a web that a call overwrote comes back at
 //! its next use, and a web without a register stays in a free one for as long as that is free,
-//! also into a block that nothing else leads to.
+//! also into a block that nothing else leads to. An input in memory is read from there if the
+//! instruction can do so. If no register at all is free for one, another web lends its own.
 
 use callpipe_core::Origin;
 use callpipe_ir::analysis::ControlFlow;
@@ -13,7 +14,7 @@ use super::assign::Assignment;
 use super::webs::Webs;
 use crate::regalloc::moves::{Moves, in_safe_order};
 use crate::{
-    Backend, Block, Class, Function, Immediate, Instruction, Kind, Register, RegisterSet, Slot,
+    Backend, Block, Class, Function, Instruction, Kind, Operand, Register, RegisterSet, Slot,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -23,8 +24,8 @@ enum Place {
     Memory(usize),
     /// Nowhere: the instruction of this web makes it.
     Constant(usize),
-    /// A slot for breaking a cycle of moves.
-    Spare(Class),
+    /// One of a few slots for breaking a cycle of moves, or for a web that lends its register.
+    Spare(Class, usize),
 }
 
 /// A web that has a register and is also in memory, since a call in the block in hand.
@@ -40,8 +41,9 @@ struct Rewriter<'a> {
     webs: &'a Webs,
     assignment: &'a Assignment,
     backend: &'a dyn Backend,
-    /// The slot of each web, and then a spare one for each class.
+    /// The slot of each web.
     slots: Vec<Option<Slot>>,
+    spare_slots: [Vec<Slot>; 2],
     saved: Vec<Saved>,
     /// Webs without a register that are in a free one for now.
     cached: Cached,
@@ -59,7 +61,7 @@ pub fn rewrite(
     backend: &dyn Backend,
 ) {
     let (slots, saved, cached, out) = (
-        vec![None; webs.all.len() + 2],
+        vec![None; webs.all.len()],
         Vec::new(),
         SmallVec::new(),
         Vec::new(),
@@ -70,6 +72,7 @@ pub fn rewrite(
         assignment,
         backend,
         slots,
+        spare_slots: Default::default(),
         saved,
         cached,
         position: 0,
@@ -147,8 +150,10 @@ impl Rewriter<'_> {
 
     fn instruction(&mut self, mut instruction: Instruction) {
         let position = self.position as usize;
-        self.cached
-            .retain(|&mut (_, register)| !self.assignment.occupied.at[position].contains(register));
+        self.cached.retain(|&mut (web, register)| {
+            !self.assignment.occupied.at[position].contains(register)
+                && self.webs.all[web].is_live_at(self.position)
+        });
         let (kind, operands) = (instruction.kind, instruction.operands.clone());
         let virtuals = || {
             operands
@@ -157,7 +162,7 @@ impl Rewriter<'_> {
                 .enumerate()
                 .filter(|(_, operand)| operand.register().is_virtual())
         };
-        let web_of = |operand: crate::Operand| self.webs.index_of(operand.register());
+        let web_of = |operand: Operand| self.webs.index_of(operand.register());
         let outputs: SmallVec<[_; 2]> = virtuals()
             .filter(|(_, operand)| !operand.is_use())
             .map(|(index, operand)| (index, operand.fixed(), web_of(operand)))
@@ -185,7 +190,13 @@ impl Rewriter<'_> {
 
         let fixed: RegisterSet = inputs.iter().filter_map(|&(_, fixed, _)| fixed).collect();
         let dictates = matches!(kind, Kind::Call | Kind::Return | Kind::Assembly);
-        let mut scratch_used = [0; 2];
+        let mut scratch = self
+            .backend
+            .registers()
+            .scratch
+            .each_ref()
+            .map(|own| own.iter());
+        let (mut read_in_place, mut loans) = (None, Moves::new());
         let mut moves = Moves::new();
         for &(index, fixed_one, web) in &inputs {
             let (source, class) = (self.place(web), self.webs.all[web].class);
@@ -195,14 +206,18 @@ impl Rewriter<'_> {
                 (_, _, Place::Register(register)) if kind != Kind::Call => {
                     self.restore(web, register)
                 }
+                (_, Place::Memory(_), _)
+                    if read_in_place.is_none()
+                        && self.read_in_place(&instruction, index, web).is_some() =>
+                {
+                    read_in_place = Some((index, web));
+                    continue;
+                }
                 _ => (!dictates)
                     .then(|| self.cache(web))
                     .flatten()
-                    .unwrap_or_else(|| {
-                        scratch_used[class as usize] += 1;
-                        self.backend.registers().scratch[class as usize]
-                            [scratch_used[class as usize] - 1]
-                    }),
+                    .or_else(|| scratch[class as usize].next().copied())
+                    .unwrap_or_else(|| self.borrow(class, &operands, &mut loans)),
             };
             instruction.operands[index].set_register(register);
             moves.push((Place::Register(register), source));
@@ -235,11 +250,54 @@ impl Rewriter<'_> {
                 moves.push((self.home(web), Place::Register(register)));
             }
         }
+        let folded =
+            read_in_place.and_then(|(index, web)| self.read_in_place(&instruction, index, web));
+        let mut instruction = folded.unwrap_or(instruction);
+        if kind == Kind::Branch && !loans.is_empty() {
+            self.out
+                .push(self.backend.take_comparison(&mut instruction));
+            self.move_all(std::mem::take(&mut loans));
+        }
         self.out.push(instruction);
         self.move_all(moves);
+        self.move_all(loans);
         self.cached.retain(|&mut (_, register)| {
             !self.assignment.occupied.at[position + 1].contains(register)
         });
+    }
+
+    /// `instruction` with the input of this index taken straight from the slot of `web`.
+    fn read_in_place(
+        &mut self,
+        instruction: &Instruction,
+        index: usize,
+        web: usize,
+    ) -> Option<Instruction> {
+        let slot = self.slot(Place::Memory(web));
+        self.backend.with_spilled_input(instruction, index, slot)
+    }
+
+    /// Empties a register that has nothing to do with `operands`. The move that fills it again
+    /// goes on `loans`.
+    fn borrow(&mut self, class: Class, operands: &[Operand], loans: &mut Moves<Place>) -> Register {
+        let is_involved = |register: Register| {
+            let place = Place::Register(register);
+            let holds = |operand: &Operand| {
+                let web = self.webs.index_of(operand.register());
+                [self.home(web), self.place(web)].contains(&place)
+                    || operand.fixed() == Some(register)
+            };
+            let mut virtuals = operands.iter().filter(|each| each.register().is_virtual());
+            virtuals.any(holds) || loans.iter().any(|&(lent, _)| lent == place)
+        };
+        let mut candidates = self.backend.registers().caller_saved.iter().copied();
+        let register = candidates
+            .rfind(|&register| register.class() == class && !is_involved(register))
+            .expect("no instruction involves all registers");
+        let spare = Place::Spare(class, 1 + loans.len());
+        self.emit_move(spare, Place::Register(register));
+        loans.push((Place::Register(register), spare));
+        register
     }
 
     /// Whether a move is within one web in memory, which a copy in a register would only hide.
@@ -338,7 +396,7 @@ impl Rewriter<'_> {
         match place {
             Place::Register(register) => register.class(),
             Place::Memory(web) | Place::Constant(web) => self.webs.all[web].class,
-            Place::Spare(class) => class,
+            Place::Spare(class, _) => class,
         }
     }
 
@@ -352,28 +410,25 @@ impl Rewriter<'_> {
             self.backend.registers().scratch[class as usize]
                 .last()
                 .filter(|_| is_all_registers)
-                .map_or(Place::Spare(class), |&last| Place::Register(last))
+                .map_or(Place::Spare(class, 0), |&last| Place::Register(last))
         };
         in_safe_order(moves, spare)
             .into_iter()
             .for_each(|(to, from)| self.emit_move(to, from));
     }
 
-    fn slot(&mut self, place: Place) -> Immediate {
+    fn slot(&mut self, place: Place) -> Slot {
         let class = self.class_of(place);
-        let index = if let Place::Memory(web) = place {
-            web
-        } else {
-            self.webs.all.len() + class as usize
-        };
-        Immediate::Slot(
-            *self.slots[index].get_or_insert_with(|| {
-                self.function
-                    .slots
-                    .push(self.backend.registers().slot_for(class))
-            }),
-            0,
-        )
+        let mut new_slot = || self.function.new_spill_slot(class);
+        match place {
+            Place::Memory(web) => *self.slots[web].get_or_insert_with(new_slot),
+            Place::Spare(_, index) => {
+                let spare = &mut self.spare_slots[class as usize];
+                spare.resize_with(spare.len().max(index + 1), &mut new_slot);
+                spare[index]
+            }
+            _ => unreachable!("only these are in memory"),
+        }
     }
 
     /// Whether one register was copied to the other a moment ago, as an argument often is on its
@@ -406,8 +461,14 @@ impl Rewriter<'_> {
             }
             (Place::Register(to), Place::Register(from), _) if self.are_equal(to, from) => return,
             (Place::Register(to), Place::Register(from), _) => Instruction::copy(to, from),
-            (Place::Register(to), ..) => self.backend.reload(to, self.slot(from)),
-            (_, Place::Register(from), _) => self.backend.spill(from, self.slot(to)),
+            (Place::Register(to), ..) => {
+                let slot = self.slot(from);
+                self.backend.reload(to, slot, self.function)
+            }
+            (_, Place::Register(from), _) => {
+                let slot = self.slot(to);
+                self.backend.spill(from, slot, self.function)
+            }
             _ => {
                 let between = Place::Register(
                     self.backend.registers().scratch[self.class_of(to) as usize][0],

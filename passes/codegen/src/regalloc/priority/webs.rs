@@ -24,6 +24,8 @@ pub struct Web {
     pub store_weight: f32,
     /// Registers that it is moved to or from, real or virtual, with the cost of that move.
     pub hints: SmallVec<[(Register, f32); 2]>,
+    /// The positions at which a register is claimed on its behalf, so that it may live there.
+    pub own_claims: Vec<(u32, Register)>,
     /// The instruction that makes it from nothing, if it is a constant, and what that costs.
     pub constant: Option<(Box<Instruction>, f32)>,
 }
@@ -35,13 +37,33 @@ pub struct Webs {
     indices: Vec<u32>,
     /// The position of each call with the summed frequency of it and all before it.
     pub calls: Vec<(u32, f64)>,
-    /// The registers that an `asm` statement claims, with its position.
+    /// The registers that an `asm` statement, or an instruction such as x86-64's `div`, claims for
+    /// itself, with its position.
     pub claims: Vec<(u32, RegisterSet)>,
     pub position_bound: u32,
 }
 
-/// Two registers that a move connects, and how often it runs.
-type Link = (Register, Register, f32);
+/// Two registers that would best be one.
+#[derive(Clone, Copy)]
+struct Link {
+    to: Register,
+    from: Register,
+    /// How often a move runs if they are not.
+    frequency: f32,
+    /// Whether that move is part of an instruction that overwrites its input.
+    is_implied: bool,
+}
+
+impl Link {
+    fn new(to: Register, from: Register, frequency: f32) -> Self {
+        Self {
+            to,
+            from,
+            frequency,
+            is_implied: false,
+        }
+    }
+}
 
 const NO_WEB: u32 = u32::MAX;
 
@@ -88,6 +110,7 @@ impl Webs {
                 weight: 0.0,
                 store_weight: 0.0,
                 hints,
+                own_claims: Vec::new(),
                 constant: None,
             });
         }
@@ -171,6 +194,11 @@ impl Webs {
                         web.weight = f32::INFINITY;
                     }
                 }
+                let is_plain = matches!(instruction.kind, Kind::Pure | Kind::Read | Kind::Effect);
+                if is_plain && instruction.fixed_registers() != RegisterSet::default() {
+                    self.claim(instruction, position);
+                }
+                let overwritten = backend.overwritten_inputs(instruction);
                 match instruction.kind {
                     Kind::Move | Kind::Split
                         if instruction
@@ -178,43 +206,42 @@ impl Webs {
                             .iter()
                             .all(|operand| operand.register().is_virtual()) =>
                     {
-                        let link = (instruction.register(0), instruction.register(1), frequency);
+                        let link =
+                            Link::new(instruction.register(0), instruction.register(1), frequency);
                         if instruction.kind == Kind::Move {
                             links.push(link)
                         } else {
                             self.hint(link)
                         }
                     }
-                    // Short encodings, and x86-64, write their result over their first input.
+                    Kind::Pure | Kind::Read if overwritten != 0 => {
+                        let inputs = (1..instruction.operands.len())
+                            .filter(|index| overwritten >> index & 1 != 0)
+                            .map(|index| instruction.register(index));
+                        let result = instruction.register(0);
+                        links.extend(inputs.map(|input| Link {
+                            is_implied: true,
+                            ..Link::new(result, input, frequency)
+                        }));
+                    }
+                    // Short encodings write their result over their first input.
                     Kind::Pure
                         if instruction.operands.len() > 1
                             && instruction.register(1).is_virtual()
                             && instruction.register(0).class()
                                 == instruction.register(1).class() =>
                     {
-                        self.hint((
-                            instruction.register(0),
-                            instruction.register(1),
-                            SAME_REGISTER,
-                        ));
+                        let (result, input) = (instruction.register(0), instruction.register(1));
+                        self.hint(Link::new(result, input, SAME_REGISTER));
                     }
                     Kind::Call => {
                         call_total += f64::from(frequency);
                         self.calls.push((position, call_total));
                     }
                     Kind::Assembly => {
-                        let fixed = instruction
-                            .operands
-                            .iter()
-                            .filter_map(|operand| operand.fixed())
-                            .collect();
-                        self.claims.push((
-                            position,
-                            backend
-                                .registers()
-                                .clobbers(instruction, function)
-                                .union(fixed),
-                        ));
+                        let clobbers = backend.registers().clobbers(instruction, function);
+                        let claimed = clobbers.union(instruction.fixed_registers());
+                        self.claims.push((position, claimed));
                     }
                     _ => {}
                 }
@@ -226,7 +253,7 @@ impl Webs {
                         .parameters
                         .iter()
                         .zip(&edge.args)
-                        .map(|(&parameter, &arg)| (parameter, arg, frequency)),
+                        .map(|(&parameter, &arg)| Link::new(parameter, arg, frequency)),
                 );
             }
         }
@@ -262,14 +289,33 @@ impl Webs {
         }
     }
 
-    fn hint(&mut self, (a, b, frequency): Link) {
-        self.web(a).hints.push((b, frequency));
-        self.web(b).hints.push((a, frequency));
+    fn hint(&mut self, link: Link) {
+        self.web(link.to).hints.push((link.from, link.frequency));
+        self.web(link.from).hints.push((link.to, link.frequency));
+    }
+
+    /// Keeps other webs out of the registers that `instruction` demands for its operands.
+    fn claim(&mut self, instruction: &Instruction, position: u32) {
+        self.claims.push((position, instruction.fixed_registers()));
+        let operands = &instruction.operands;
+        for (operand, fixed) in operands
+            .iter()
+            .filter_map(|each| Some((each, each.fixed()?)))
+        {
+            let is_overwritten =
+                (operands.iter()).any(|other| !other.is_use() && other.fixed() == Some(fixed));
+            let own_claims = &mut self.web(operand.register()).own_claims;
+            own_claims.extend(operand.is_use().then_some((position, fixed)));
+            own_claims
+                .extend((operand.is_use() != is_overwritten).then_some((position + 1, fixed)));
+        }
     }
 
     /// Joins the webs at the ends of each move, the most frequent first, unless they overlap.
     fn join(&mut self, mut links: Vec<Link>) {
-        links.sort_by(|a, b| b.2.total_cmp(&a.2));
+        links.sort_by(|a, b| {
+            (b.frequency.total_cmp(&a.frequency)).then(a.is_implied.cmp(&b.is_implied))
+        });
         let mut leaders: Vec<u32> = (0..self.all.len() as u32).collect();
         let leader = |leaders: &mut [u32], mut index: u32| {
             while leaders[index as usize] != index {
@@ -278,15 +324,17 @@ impl Webs {
             }
             index
         };
-        for link @ (to, from, frequency) in links {
-            let [a, b] =
-                [to, from].map(|register| leader(&mut leaders, self.indices[register.index()]));
+        for link in links {
+            let [a, b] = [link.to, link.from]
+                .map(|register| leader(&mut leaders, self.indices[register.index()]));
             let Ok([to, from]) = self.all.get_disjoint_mut([a as usize, b as usize]) else {
                 continue;
             };
             if from.constant.is_some() || overlap(&to.ranges, &from.ranges) {
-                to.count(frequency, false, false);
-                from.count(frequency, true, true);
+                if !link.is_implied {
+                    to.count(link.frequency, false, false);
+                    from.count(link.frequency, true, true);
+                }
                 self.hint(link);
             } else if to.ranges.len() >= from.ranges.len() {
                 to.absorb(from);
@@ -316,6 +364,23 @@ impl Web {
         self.ranges
             .get(self.ranges.partition_point(|range| range.end <= position))
             .is_some_and(|range| range.start <= position)
+    }
+
+    /// Its ranges without the positions at which `register` is claimed for it.
+    pub fn ranges_beside_claims(&self, register: Register) -> Ranges {
+        let own = self.own_claims.iter().filter(|&&(_, own)| own == register);
+        let mut holes: Vec<_> = own.map(|&(position, _)| position).collect();
+        holes.sort_unstable();
+        let (mut holes, mut rest) = (holes.into_iter().peekable(), Ranges::new());
+        for range in &self.ranges {
+            let mut start = range.start;
+            while let Some(hole) = holes.next_if(|&hole| hole < range.end) {
+                rest.push(start..hole.max(start));
+                start = start.max(hole + 1);
+            }
+            rest.push(start..range.end);
+        }
+        rest
     }
 
     /// Makes it live from the start of the block in hand until `end`.
@@ -355,6 +420,7 @@ impl Web {
             );
         }
         self.hints.append(&mut other.hints);
+        self.own_claims.append(&mut other.own_claims);
         self.weight += other.weight;
         self.store_weight += other.store_weight;
     }

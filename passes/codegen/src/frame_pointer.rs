@@ -1,0 +1,29 @@
+//! The `frame-pointer` pass: gives every function a frame pointer, as `-fno-omit-frame-pointer` does.
+//!
+//! That takes a register, but links the frames into a list and keeps each variable at one offset.
+//! Otherwise only a function that moves its stack pointer, as for `alloca`, has one.
+
+use callpipe_core::{About, Context, FunctionPass, NoOptions, Registration, Result, register};
+
+use crate::{ALLOCATED, Function, Header, Module};
+
+struct FramePointer;
+
+register!(Registration::function_pass::<FramePointer>());
+
+impl FunctionPass for FramePointer {
+    const ABOUT: About = About::new(
+        "frame-pointer",
+        "Keeps a register pointing at the frame of every function",
+    )
+    .forbids(&[ALLOCATED]);
+    type On = Module;
+    type Options = NoOptions;
+
+    fn run(function: &mut Function, _: &Header, _: &NoOptions, _: &Context) -> Result<()> {
+        function.has_frame_pointer = true;
+        // The register must be saved before anything runs.
+        function.late_prologue = None;
+        Ok(())
+    }
+}
