@@ -1,5 +1,8 @@
 //! The x86-64 target of callpipe.
 
+pub mod abi;
+mod backend;
 mod link;
+mod select;
 pub mod syntax;
 pub mod target;

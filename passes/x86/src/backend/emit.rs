@@ -1,0 +1,364 @@
+//! Writes each [`Operation`] out as the few instructions that it stands for.
+
+use callpipe_asm::{Label, Value};
+use callpipe_codegen::{Class, Emitter, Immediate, Instruction, Kind, Register};
+use callpipe_core::Name;
+use iced_x86::{Mnemonic, Register as Named};
+use smallvec::SmallVec;
+
+use super::{
+    Address, Arg, Condition, FLOAT_SCRATCH, Operation, R11, RAX, RCX, RDI, RDX, Shape, Via,
+    memory_move, named,
+};
+use crate::syntax::{self, Modifier, Operand, Prefix};
+
+/// The jump, `set` and `cmov` for a condition. Those of floats need a test of parity besides.
+pub fn testing(condition: Condition) -> [Mnemonic; 3] {
+    use Mnemonic::*;
+    match condition {
+        Condition::Equal | Condition::FloatEqual => [Je, Sete, Cmove],
+        Condition::NotEqual | Condition::FloatNotEqual => [Jne, Setne, Cmovne],
+        Condition::Less => [Jl, Setl, Cmovl],
+        Condition::GreaterOrEqual => [Jge, Setge, Cmovge],
+        Condition::LessOrEqual => [Jle, Setle, Cmovle],
+        Condition::Greater => [Jg, Setg, Cmovg],
+        Condition::Below => [Jb, Setb, Cmovb],
+        Condition::AboveOrEqual => [Jae, Setae, Cmovae],
+        Condition::BelowOrEqual => [Jbe, Setbe, Cmovbe],
+        Condition::Above => [Ja, Seta, Cmova],
+        Condition::Sign => [Js, Sets, Cmovs],
+        Condition::NoSign => [Jns, Setns, Cmovns],
+        Condition::Parity => [Jp, Setp, Cmovp],
+        Condition::NoParity => [Jnp, Setnp, Cmovnp],
+    }
+}
+
+fn modifier(via: Via) -> Modifier {
+    match via {
+        Via::Direct | Via::Thread => Modifier::None,
+        Via::Stub => Modifier::Plt,
+        Via::Slot => Modifier::GotPcrel,
+        Via::ThreadOffset => Modifier::Tpoff,
+        Via::ThreadOffsetSlot => Modifier::GotTpoff,
+    }
+}
+
+fn address(address: Address, out: &Emitter) -> syntax::Address {
+    let whole = |register: Option<Register>| register.map_or(Named::None, |own| named(own, 8));
+    let is_relative = (address.base, address.index) == (None, None) && address.via != Via::Thread;
+    syntax::Address {
+        segment: match address.via {
+            Via::Thread => Named::FS,
+            _ => Named::None,
+        },
+        base: match is_relative {
+            true => Named::RIP,
+            false => whole(address.base),
+        },
+        index: whole(address.index),
+        scale: address.scale,
+        displacement: out.value(address.displacement),
+        modifier: modifier(address.via),
+    }
+}
+
+fn operand(arg: Arg, bytes: u8, out: &Emitter) -> Operand {
+    match arg {
+        Arg::Register(register) => Operand::Register(named(register, bytes)),
+        Arg::Literal(number) => Operand::Immediate(Value::constant(number.into()), Modifier::None),
+        Arg::Constant(constant) => Operand::Immediate(out.value(constant), Modifier::None),
+        Arg::Target(target, via) => Operand::Target(out.value(target), modifier(via)),
+        Arg::Memory(memory) => Operand::Memory(address(memory, out)),
+    }
+}
+
+fn append(
+    prefix: Prefix,
+    mnemonic: Mnemonic,
+    memory_bytes: u8,
+    operands: SmallVec<[Operand; 3]>,
+    out: &mut Emitter,
+) {
+    let instruction = syntax::Instruction {
+        prefix,
+        mnemonic,
+        memory_bytes,
+        operands,
+    };
+    syntax::append(&mut out.chunk, &instruction);
+}
+
+/// Emits an instruction whose operands have one size, and come in Intel's order.
+fn put(mnemonic: Mnemonic, bytes: u8, args: &[Arg], out: &mut Emitter) {
+    put_after(Prefix::None, mnemonic, bytes, args, out);
+}
+
+fn put_after(prefix: Prefix, mnemonic: Mnemonic, bytes: u8, args: &[Arg], out: &mut Emitter) {
+    let operands = args.iter().rev().map(|&arg| operand(arg, bytes, out));
+    append(prefix, mnemonic, bytes, operands.collect(), out);
+}
+
+fn put_named(mnemonic: Mnemonic, registers: &[Named], out: &mut Emitter) {
+    let operands = registers.iter().copied().map(Operand::Register).collect();
+    append(Prefix::None, mnemonic, 0, operands, out);
+}
+
+/// Copies a value without touching the flags, unless it is there already.
+fn copy(to: Register, from: Arg, bytes: u8, out: &mut Emitter) {
+    let mnemonic = match (to.class(), from) {
+        (_, Arg::Register(from)) if from == to => return,
+        (Class::Float, Arg::Register(_)) => Mnemonic::Movaps,
+        (class, _) => memory_move(class, bytes),
+    };
+    put(mnemonic, bytes, &[to.into(), from], out);
+}
+
+fn clear(register: Register, out: &mut Emitter) {
+    let mnemonic = match register.class() {
+        Class::Int => Mnemonic::Xor,
+        Class::Float => Mnemonic::Pxor,
+    };
+    put(mnemonic, 4, &[register.into(); 2], out);
+}
+
+pub fn instruction(instruction: &Instruction, out: &mut Emitter) {
+    if let Kind::Move | Kind::Split = instruction.kind {
+        let from = instruction.register(1).into();
+        return copy(instruction.register(0), from, 8, out);
+    }
+    let operation = Operation::unpack(instruction);
+    let (mnemonic, bytes, args) = (operation.mnemonic, operation.bytes, &operation.args[..]);
+    match operation.shape {
+        Shape::Plain => plain(&operation, out),
+        Shape::Locked => put_after(Prefix::Lock, mnemonic, bytes, args, out),
+        Shape::Compute => compute(&operation, out),
+        Shape::Update => update(&operation, out),
+        Shape::Double => {
+            match (mnemonic, bytes) {
+                (Mnemonic::Idiv, 4) => put(Mnemonic::Cdq, 4, &[], out),
+                (Mnemonic::Idiv, _) => put(Mnemonic::Cqo, 8, &[], out),
+                (Mnemonic::Div, _) => clear(RDX, out),
+                _ => {}
+            }
+            put(mnemonic, bytes, &args[1..], out);
+        }
+        Shape::Set => set(&operation, out),
+        Shape::Choose => choose(&operation, out),
+        Shape::Exchange => exchange(&operation, out),
+        Shape::FindThreadLocal => find_thread_local(out.value(instruction.immediate), out),
+        Shape::Branch => unreachable!("a branch is emitted with its target"),
+    }
+}
+
+fn plain(operation: &Operation, out: &mut Emitter) {
+    use Mnemonic::*;
+    match operation.mnemonic {
+        mnemonic @ (Faddp | Fsubp | Fmulp | Fdivp) => {
+            put_named(mnemonic, &[Named::ST0, Named::ST1], out)
+        }
+        mnemonic @ (Fcomip | Fucomip) => {
+            put_named(mnemonic, &[Named::ST1, Named::ST0], out);
+            put_named(Fstp, &[Named::ST0], out);
+        }
+        mnemonic => put(mnemonic, operation.bytes, &operation.args, out),
+    }
+}
+
+fn compute(operation: &Operation, out: &mut Emitter) {
+    use Mnemonic::*;
+    let (to, args) = (operation.results[0], &operation.args);
+    match (operation.mnemonic, &args[..]) {
+        (Mov, [Arg::Literal(0)]) | (Pxor, []) => return clear(to, out),
+        // These keep the register's upper part, and so would wait for whatever wrote it last.
+        (Cvtsi2ss | Cvtsi2sd | Cvtss2sd | Cvtsd2ss | Sqrtss | Sqrtsd, [from])
+            if !from.mentions(to) =>
+        {
+            clear(to, out)
+        }
+        _ => {}
+    }
+    let source_bytes = operation.source_bytes;
+    let sources = args
+        .iter()
+        .rev()
+        .map(|&arg| operand(arg, source_bytes, out));
+    let operands = sources.chain([Operand::Register(named(to, operation.bytes))]);
+    let operands = operands.collect();
+    append(
+        Prefix::None,
+        operation.mnemonic,
+        source_bytes,
+        operands,
+        out,
+    );
+}
+
+/// The allocator tries to give the result the register of `a`. These are the other cases.
+fn update(operation: &Operation, out: &mut Emitter) {
+    let (to, mnemonic, bytes) = (operation.results[0], operation.mnemonic, operation.bytes);
+    let (a, b) = (operation.args[0], operation.args.get(1).copied());
+    let apply = |to: Register, first: Arg, second: Option<Arg>, out: &mut Emitter| {
+        copy(to, first, bytes, out);
+        let second_bytes = if operation.is_shift() { 1 } else { bytes };
+        let second = second.map(|second| operand(second, second_bytes, out));
+        let operands = second.into_iter().chain([operand(to.into(), bytes, out)]);
+        append(Prefix::None, mnemonic, bytes, operands.collect(), out);
+    };
+    let sum = match (mnemonic, a, b) {
+        _ if a == to.into() => return apply(to, a, b, out),
+        (Mnemonic::Add, Arg::Register(a), Some(Arg::Literal(b))) => Address::new(a, i64::from(b)),
+        (Mnemonic::Sub, Arg::Register(a), Some(Arg::Literal(b))) if b != i32::MIN => {
+            Address::new(a, -i64::from(b))
+        }
+        (Mnemonic::Add, Arg::Register(a), Some(Arg::Register(b))) if b != to => Address {
+            index: Some(b),
+            ..Address::new(a, 0)
+        },
+        (_, _, Some(b)) if b.mentions(to) && operation.is_commutative() => {
+            return apply(to, b, Some(a), out);
+        }
+        (Mnemonic::Sub, _, Some(b)) if b.mentions(to) => {
+            copy(to, b, bytes, out);
+            put(Mnemonic::Neg, bytes, &[to.into()], out);
+            return put(Mnemonic::Add, bytes, &[to.into(), a], out);
+        }
+        (_, _, Some(b)) if b.mentions(to) => {
+            let spare = match to {
+                RCX => R11,
+                _ => FLOAT_SCRATCH[usize::from(to == FLOAT_SCRATCH[0])],
+            };
+            apply(spare, a, Some(b), out);
+            return copy(to, spare.into(), bytes, out);
+        }
+        _ => return apply(to, a, b, out),
+    };
+    put(Mnemonic::Lea, bytes, &[to.into(), sum.into()], out);
+}
+
+/// The instruction that sets the flags for a `Branch`, `Set` or `Choose`.
+pub fn comparison(operation: &Operation) -> Operation {
+    let (mnemonic, args) = match (operation.mnemonic, &operation.args[..]) {
+        (Mnemonic::Cmp, &[tested @ Arg::Register(_), Arg::Literal(0), ..]) => {
+            (Mnemonic::Test, &[tested, tested][..])
+        }
+        // `test` has no form with memory as its second operand.
+        (Mnemonic::Test, &[a, b @ Arg::Memory(_), ..]) => (Mnemonic::Test, &[b, a][..]),
+        (mnemonic, args) => (mnemonic, &args[..args.len().min(2)]),
+    };
+    Operation::new(Shape::Plain, mnemonic, operation.source_bytes, args)
+}
+
+fn set(operation: &Operation, out: &mut Emitter) {
+    let (to, [_, set, _]) = (operation.results[0], testing(operation.condition));
+    if let Condition::FloatEqual | Condition::FloatNotEqual = operation.condition {
+        let (done, if_nan) = (out.chunk.new_label(), set == Mnemonic::Setne);
+        plain(&comparison(operation), out);
+        copy(to, i32::from(if_nan).into(), 4, out);
+        jump(Mnemonic::Jp, done, out);
+        put(set, 1, &[to.into()], out);
+        return out.chunk.label(done);
+    }
+    let is_free = !operation.args.iter().any(|arg| arg.mentions(to));
+    if is_free {
+        clear(to, out);
+    }
+    plain(&comparison(operation), out);
+    put(set, 1, &[to.into()], out);
+    if !is_free {
+        put_named(Mnemonic::Movzx, &[named(to, 1), named(to, 4)], out);
+    }
+}
+
+fn choose(operation: &Operation, out: &mut Emitter) {
+    let (to, bytes) = (operation.results[0], operation.bytes);
+    let (condition, if_true, if_false) = match operation.args[2..] {
+        [c, d] if c == to.into() => (operation.condition.opposite(), d, c),
+        [c, d] => (operation.condition, c, d),
+        _ => unreachable!("there are two values to choose from"),
+    };
+    plain(&comparison(operation), out);
+    copy(to, if_false, bytes, out);
+    if to.class() == Class::Int {
+        return put(testing(condition)[2], bytes, &[to.into(), if_true], out);
+    }
+    // SSE has no conditional move.
+    let done = out.chunk.new_label();
+    jump_if(condition.opposite(), done, out);
+    copy(to, if_true, bytes, out);
+    out.chunk.label(done);
+}
+
+fn exchange(operation: &Operation, out: &mut Emitter) {
+    let (mnemonic, bytes) = (operation.mnemonic, operation.bytes);
+    let (memory, value) = (operation.args[0], operation.args[1]);
+    match mnemonic {
+        Mnemonic::Xchg => put(mnemonic, bytes, &[memory, value], out),
+        Mnemonic::Xadd | Mnemonic::Cmpxchg => {
+            put_after(Prefix::Lock, mnemonic, bytes, &[memory, value], out)
+        }
+        // The others do not give the old value, so they try until nothing has come between.
+        _ => {
+            let new = operation.results[1];
+            copy(RAX, memory, bytes, out);
+            let retry = out.chunk.here();
+            copy(new, RAX.into(), 8, out);
+            put(mnemonic, 8, &[new.into(), value], out);
+            put_after(
+                Prefix::Lock,
+                Mnemonic::Cmpxchg,
+                bytes,
+                &[memory, new.into()],
+                out,
+            );
+            jump(Mnemonic::Jne, retry, out);
+        }
+    }
+}
+
+/// The prefixes pad the sequence to 16 bytes, in which a linker may put a quicker one (Drepper,
+/// "ELF Handling For Thread-Local Storage", 4.1.6).
+fn find_thread_local(symbol: Value, out: &mut Emitter) {
+    let slots = syntax::Address {
+        displacement: symbol,
+        modifier: Modifier::TlsGd,
+        ..address(Address::fixed(0, Via::Direct), out)
+    };
+    let operands = [Operand::Memory(slots), Operand::Register(named(RDI, 8))];
+    append(Prefix::Data16, Mnemonic::Lea, 8, operands[..].into(), out);
+    // Two more of `data16`, as gcc writes them.
+    out.chunk.data(2, 0x6666);
+    let finder = Immediate::Symbol(Name::new("__tls_get_addr"), 0);
+    put_after(
+        Prefix::Rex64,
+        Mnemonic::Call,
+        8,
+        &[Arg::Target(finder, Via::Stub)],
+        out,
+    );
+}
+
+pub fn jump(mnemonic: Mnemonic, to: Label, out: &mut Emitter) {
+    let target = [Operand::Target(to.into(), Modifier::None)];
+    append(Prefix::None, mnemonic, 0, target[..].into(), out);
+}
+
+fn jump_if(condition: Condition, to: Label, out: &mut Emitter) {
+    let skip = (condition == Condition::FloatEqual).then(|| out.chunk.new_label());
+    if let Some(if_nan) = skip.or((condition == Condition::FloatNotEqual).then_some(to)) {
+        jump(Mnemonic::Jp, if_nan, out);
+    }
+    jump(testing(condition)[0], to, out);
+    if let Some(skip) = skip {
+        out.chunk.label(skip);
+    }
+}
+
+pub fn branch(branch: &Operation, when: bool, to: Label, out: &mut Emitter) {
+    if !branch.args.is_empty() {
+        plain(&comparison(branch), out);
+    }
+    match when {
+        true => jump_if(branch.condition, to, out),
+        false => jump_if(branch.condition.opposite(), to, out),
+    }
+}

@@ -1,0 +1,249 @@
+//! x86-64 as the shared back-end passes see it.
+
+mod describe;
+mod emit;
+mod frame;
+mod operation;
+mod registers;
+mod stack_protector;
+
+use callpipe_asm::Label;
+use callpipe_codegen::{
+    AssemblyOperand, Backend, BackendService, Class, CodeModel, Emitter, Frame, FrameState,
+    Function, Immediate, Instruction, Kind, Register, RegisterFile, Slot, ThreadStorage,
+};
+use callpipe_core::{Service, Target, register};
+use iced_x86::Mnemonic;
+use object::elf;
+
+use crate::syntax;
+use crate::target::FAMILY;
+pub use operation::{Address, Arg, Condition, Operation, Shape, Via};
+pub use registers::*;
+
+/// The instruction that moves `bytes` between memory and a register of `class`.
+pub fn memory_move(class: Class, bytes: u8) -> Mnemonic {
+    match (class, bytes) {
+        (Class::Int, _) => Mnemonic::Mov,
+        (Class::Float, 4) => Mnemonic::Movss,
+        (Class::Float, 8) => Mnemonic::Movsd,
+        (Class::Float, _) => Mnemonic::Movups,
+    }
+}
+
+struct X86(RegisterFile);
+
+fn service(_: &Target) -> BackendService {
+    BackendService(Box::new(X86(register_file())))
+}
+
+register!(Service::new(Some(FAMILY), &service));
+
+fn is_an_operation(instruction: &Instruction) -> bool {
+    matches!(
+        instruction.kind,
+        Kind::Pure | Kind::Read | Kind::Effect | Kind::Branch
+    )
+}
+
+impl Backend for X86 {
+    fn registers(&self) -> &RegisterFile {
+        &self.0
+    }
+
+    fn register_name(&self, register: Register) -> &'static str {
+        syntax::register_name(named(register, 8))
+    }
+
+    fn describe(&self, instruction: &Instruction, operands: &[String], immediate: &str) -> String {
+        describe::instruction(instruction, operands, immediate)
+    }
+
+    fn length(&self, _: &Instruction) -> u32 {
+        1
+    }
+
+    fn tail_call(&self, call: &Instruction) -> Option<Instruction> {
+        let mut jump = Instruction {
+            kind: Kind::Return,
+            opcode: Mnemonic::Jmp as u16,
+            ..call.clone()
+        };
+        jump.operands.retain(|operand| operand.is_use());
+        (Operation::shape_of(call) == Shape::Plain).then_some(jump)
+    }
+
+    fn overwritten_inputs(&self, instruction: &Instruction) -> u32 {
+        if !is_an_operation(instruction)
+            || !matches!(
+                Operation::shape_of(instruction),
+                Shape::Update | Shape::Choose
+            )
+        {
+            return 0;
+        }
+        let operation = Operation::unpack(instruction);
+        let (mut index, mut inputs) = (1, 0);
+        for (position, arg) in operation.args.iter().enumerate() {
+            let is_overwritten = match operation.shape {
+                Shape::Choose => position >= 2,
+                _ => position == 0 || operation.is_commutative(),
+            };
+            if is_overwritten && matches!(arg, Arg::Register(register) if register.is_virtual()) {
+                inputs |= 1 << index;
+            }
+            index += arg.registers().count();
+        }
+        inputs
+    }
+
+    fn reload(&self, register: Register, slot: Slot, function: &Function) -> Instruction {
+        let bytes = function.spill_bytes[register.class() as usize] as u8;
+        let (mnemonic, from) = (memory_move(register.class(), bytes), Address::of_slot(slot));
+        let load = Operation::new(Shape::Compute, mnemonic, bytes, &[from.into()]);
+        load.giving(register).pack(Kind::Read)
+    }
+
+    fn spill(&self, register: Register, slot: Slot, function: &Function) -> Instruction {
+        let bytes = function.spill_bytes[register.class() as usize] as u8;
+        let (mnemonic, to) = (memory_move(register.class(), bytes), Address::of_slot(slot));
+        Operation::new(Shape::Plain, mnemonic, bytes, &[to.into(), register.into()])
+            .pack(Kind::Effect)
+    }
+
+    fn with_spilled_input(
+        &self,
+        instruction: &Instruction,
+        index: usize,
+        slot: Slot,
+    ) -> Option<Instruction> {
+        let mut operation = is_an_operation(instruction).then(|| Operation::unpack(instruction))?;
+        let mut first = operation.results.len();
+        let position = operation.args.iter().position(|arg| {
+            first += arg.registers().count();
+            index < first
+        })?;
+        let is_float = instruction.register(index).class() == Class::Float;
+        let may_be_memory = match (operation.shape, operation.mnemonic) {
+            // These would read all 16 bytes, or count bits beyond the word.
+            (_, Mnemonic::Andps | Mnemonic::Orps | Mnemonic::Xorps | Mnemonic::Bt) => false,
+            _ if operation.source_bytes == 16 => false,
+            (Shape::Compute, Mnemonic::Movd | Mnemonic::Movq) => !is_float,
+            (Shape::Compute | Shape::Update | Shape::Double, _) => true,
+            (Shape::Branch | Shape::Set | Shape::Choose, _) => !is_float || position == 1,
+            _ => false,
+        };
+        let is_plain = |arg: &Arg| matches!(arg, Arg::Register(_) | Arg::Literal(_));
+        (may_be_memory && operation.args.iter().all(is_plain)).then(|| {
+            operation.args[position] = Address::of_slot(slot).into();
+            let kind = match instruction.kind {
+                Kind::Pure => Kind::Read,
+                kind => kind,
+            };
+            operation.pack(kind).at(instruction.origin)
+        })
+    }
+
+    fn take_comparison(&self, branch: &mut Instruction) -> Instruction {
+        let mut operation = Operation::unpack(branch);
+        let comparison = emit::comparison(&operation);
+        operation.args.clear();
+        *branch = operation.pack(Kind::Branch).at(branch.origin);
+        comparison.pack(Kind::Effect).at(branch.origin)
+    }
+
+    fn prologue(&self, frame: &Frame, out: &mut Vec<Instruction>) {
+        frame::prologue(frame, out);
+    }
+
+    fn epilogue(&self, frame: &Frame, out: &mut Vec<Instruction>) {
+        frame::epilogue(frame, out);
+    }
+
+    fn address_frame(
+        &self,
+        mut instruction: Instruction,
+        base: Register,
+        offset: i64,
+        out: &mut Vec<Instruction>,
+    ) {
+        let operands = instruction.operands.iter_mut();
+        let placeholder = operands.filter(|operand| operand.register() == RSP).last();
+        (placeholder.expect("a place in the frame has a base")).set_register(base);
+        out.push(instruction.with(offset));
+    }
+
+    fn follow_frame(&self, instruction: &Instruction, frame: &Frame, state: &mut FrameState) {
+        frame::follow(instruction, frame, state);
+    }
+
+    fn dwarf_register(&self, register: Register) -> u16 {
+        syntax::dwarf_number(named(register, 8)).expect("the psABI numbers all that code uses")
+    }
+
+    fn thread_storage(&self) -> ThreadStorage {
+        ThreadStorage {
+            pointer: None,
+            relocation: elf::R_X86_64_DTPOFF64.0,
+            bias: 0,
+        }
+    }
+
+    fn code_model(&self) -> CodeModel {
+        CodeModel {
+            least_function_align: 1,
+            function_align: 16,
+            table_entry_bytes: 8,
+            has_global_pointer: false,
+        }
+    }
+
+    fn emit(&self, instruction: &Instruction, out: &mut Emitter) {
+        emit::instruction(instruction, out);
+    }
+
+    fn emit_jump(&self, to: Label, out: &mut Emitter) {
+        emit::jump(Mnemonic::Jmp, to, out);
+    }
+
+    fn emit_branch(&self, branch: &Instruction, when: bool, to: Label, out: &mut Emitter) {
+        emit::branch(&Operation::unpack(branch), when, to, out);
+    }
+
+    fn assembly_operand(&self, operand: AssemblyOperand, letter: Option<char>) -> Option<String> {
+        let name = |register, bytes| syntax::register_name(named(register, bytes));
+        let bytes = match letter {
+            Some('b') => Some(1),
+            Some('w') => Some(2),
+            Some('k') => Some(4),
+            Some('q') => Some(8),
+            None | Some('c' | 'P' | 'a' | 'h') => None,
+            _ => return None,
+        };
+        let dollar = if letter.is_none() || bytes.is_some() {
+            "$"
+        } else {
+            ""
+        };
+        Some(match (operand, letter) {
+            (AssemblyOperand::Register(register, _), Some('h')) => {
+                let high = ["%ah", "%ch", "%dh", "%bh"].get(usize::from(register.number()))?;
+                (*high).into()
+            }
+            (AssemblyOperand::Register(base, _), Some('a'))
+            | (AssemblyOperand::Memory(base), _) => {
+                format!("(%{})", name(base, 8))
+            }
+            (AssemblyOperand::Register(register, own), _) => {
+                format!("%{}", name(register, bytes.unwrap_or(own as u8)))
+            }
+            (AssemblyOperand::Constant(Immediate::Number(number)), _) => {
+                format!("{dollar}{number}")
+            }
+            (AssemblyOperand::Constant(Immediate::Symbol(name, offset)), _) => {
+                format!("{dollar}{name}{offset:+}")
+            }
+            (AssemblyOperand::Constant(_), _) => return None,
+        })
+    }
+}

@@ -1,0 +1,301 @@
+//! Integer arithmetic on values that take one register.
+
+use callpipe_codegen::select::{Parts, Values};
+use callpipe_codegen::{Class, Kind, Register};
+use callpipe_ir::{MemoryType, Op, Type, Value};
+use iced_x86::Mnemonic;
+use smallvec::smallvec;
+
+use super::{Selector, computing, size};
+use crate::backend::{Address, Arg, Operation, RAX, RCX, RDX, Shape};
+
+/// The instruction that applies `op` to its destination and a source.
+pub fn updating_mnemonic(op: Op) -> Option<Mnemonic> {
+    Some(match op {
+        Op::Add => Mnemonic::Add,
+        Op::Sub => Mnemonic::Sub,
+        Op::Mul => Mnemonic::Imul,
+        Op::And => Mnemonic::And,
+        Op::Or => Mnemonic::Or,
+        Op::Xor => Mnemonic::Xor,
+        _ => return None,
+    })
+}
+
+impl Selector<'_> {
+    pub(super) fn integer_constant(&mut self, number: i64) -> Register {
+        let (bytes, number) = match (u32::try_from(number), i32::try_from(number)) {
+            (Ok(unsigned), _) => (4, Arg::Literal(unsigned as i32)),
+            (_, Ok(negative)) => (8, Arg::Literal(negative)),
+            _ => (8, Arg::Constant(number.into())),
+        };
+        self.compute(Class::Int, computing(Mnemonic::Mov, bytes, &[number]))
+    }
+
+    /// A value with the same low `bits` as `value`, from before any mask or extension above those.
+    pub(super) fn low_bits_of(&self, value: Value, bits: u32) -> Value {
+        if bits > 32 {
+            return value;
+        }
+        let keeps_them =
+            |mask| (self.number(mask)).is_some_and(|mask| mask.trailing_ones() >= bits);
+        match self.absorb(value) {
+            Some((Op::And, &[inner, mask])) if keeps_them(mask) => inner,
+            Some((Op::SExt8, &[inner])) if bits <= 8 => inner,
+            Some((Op::SExt16, &[inner])) if bits <= 16 => inner,
+            Some((Op::SExt | Op::ZExt, &[inner])) => inner,
+            _ => value,
+        }
+    }
+
+    pub(super) fn arithmetic(&mut self, op: Op, ty: Type, args: &[Value]) -> Register {
+        let bytes = size(ty);
+        match op {
+            Op::SDiv | Op::UDiv | Op::SRem | Op::URem => {
+                let mnemonic = match op {
+                    Op::SDiv | Op::SRem => Mnemonic::Idiv,
+                    _ => Mnemonic::Div,
+                };
+                let (dividend, divisor) =
+                    (self.register(args[0]), self.register_or_memory(args[1]));
+                let results = self.double_width(mnemonic, bytes, dividend, divisor);
+                results[usize::from(matches!(op, Op::SRem | Op::URem))]
+            }
+            Op::SMulHigh | Op::UMulHigh => self.multiply_high(op == Op::SMulHigh, ty, args),
+            Op::Shl => self.shift(Mnemonic::Sal, ty, args[0], args[1]),
+            Op::LShr => self.shift(Mnemonic::Shr, ty, args[0], args[1]),
+            Op::AShr => self.shift(Mnemonic::Sar, ty, args[0], args[1]),
+            Op::SExt8 => self.extend_low(Mnemonic::Movsx, bytes, 1, args[0]),
+            Op::SExt16 => self.extend_low(Mnemonic::Movsx, bytes, 2, args[0]),
+            Op::Clz | Op::Ctz => self.count_zeros(op, ty, args[0]),
+            Op::ByteSwap => {
+                let value = self.register(args[0]);
+                self.update_alone(Mnemonic::Bswap, bytes, value)
+            }
+            Op::Sub => self.binary(op, ty, args[0], args[1]),
+            _ => {
+                let (left, right) = self.register_first(args[0], args[1]);
+                (self.special_case(op, ty, left, right))
+                    .unwrap_or_else(|| self.binary(op, ty, left, right))
+            }
+        }
+    }
+
+    fn binary(&mut self, op: Op, ty: Type, left: Value, right: Value) -> Register {
+        if (op, self.number(left)) == (Op::Sub, Some(0)) {
+            let right = self.register(right);
+            return self.update_alone(Mnemonic::Neg, size(ty), right);
+        }
+        let mnemonic = updating_mnemonic(op).expect("the other operations have their own code");
+        let (left, right) = (self.register(left), self.source(right));
+        self.update(mnemonic, size(ty), left, right)
+    }
+
+    /// A shorter or quicker way to do a commutative operation, if there is one.
+    fn special_case(&mut self, op: Op, ty: Type, left: Value, right: Value) -> Option<Register> {
+        let (bytes, number) = (size(ty), self.number(right));
+        Some(match (op, number) {
+            (Op::And, Some(0xff)) => self.extend_low(Mnemonic::Movzx, 4, 1, left),
+            (Op::And, Some(0xffff)) => self.extend_low(Mnemonic::Movzx, 4, 2, left),
+            (Op::And, Some(0xffff_ffff)) => self.extend_low(Mnemonic::Mov, 4, 4, left),
+            (Op::And, Some(mask @ 0..=0xffff_ffff)) => {
+                let left = self.register(left);
+                self.update(Mnemonic::And, 4, left, mask as i32)
+            }
+            (Op::Xor, Some(-1)) => {
+                let left = self.register(left);
+                self.update_alone(Mnemonic::Not, bytes, left)
+            }
+            (Op::Mul, Some(factor @ 2..)) if factor.count_ones() == 1 => {
+                let left = self.register(left);
+                self.shift_left(bytes, left, factor.ilog2() as i32)
+            }
+            (Op::Mul, Some(factor)) => return self.multiply(bytes, left, factor),
+            (Op::Or | Op::Xor | Op::Add, _) if let Some(rotated) = self.rotate(ty, left, right) => {
+                rotated
+            }
+            (Op::Add, _) => {
+                let sum = self.as_sum(op, &[left, right])?;
+                let is_plain = !self.ir.is_constant(left) && !self.ir.is_constant(right)
+                    || self.small_number(right).is_some();
+                if sum.steps() < 2 && is_plain {
+                    return None;
+                }
+                let address = self.address_of_sum(sum);
+                let is_a_number = address.base.or(address.index).is_none();
+                (!is_a_number).then(|| self.extend(Mnemonic::Lea, bytes, 8, address))?
+            }
+            _ => return None,
+        })
+    }
+
+    /// `lea` multiplies by 3, 5 or 9 in a third of the time that `imul` takes.
+    fn multiply(&mut self, bytes: u8, value: Value, factor: i64) -> Option<Register> {
+        let bits = factor.trailing_zeros().min(62);
+        if let odd @ (3 | 5 | 9) = factor >> bits {
+            let value = self.register(value);
+            let sum = Address {
+                index: Some(value),
+                scale: odd as u8 - 1,
+                ..Address::new(value, 0)
+            };
+            let product = self.extend(Mnemonic::Lea, bytes, 8, sum);
+            return Some(self.shift_left(bytes, product, bits as i32));
+        }
+        let args = [
+            self.register_or_memory(value),
+            i32::try_from(factor).ok()?.into(),
+        ];
+        Some(self.compute(Class::Int, computing(Mnemonic::Imul, bytes, &args)))
+    }
+
+    fn shift_left(&mut self, bytes: u8, value: Register, bits: i32) -> Register {
+        match bits {
+            0 => value,
+            1 => self.update(Mnemonic::Add, bytes, value, value),
+            _ => self.update(Mnemonic::Sal, bytes, value, bits),
+        }
+    }
+
+    /// The processor takes the count modulo the width, and only from `%cl`.
+    fn shift(&mut self, mnemonic: Mnemonic, ty: Type, value: Value, count: Value) -> Register {
+        let (bytes, value) = (size(ty), self.register(value));
+        match self
+            .number(count)
+            .map(|bits| bits as i32 & (ty.bits() as i32 - 1))
+        {
+            Some(bits) if mnemonic == Mnemonic::Sal => self.shift_left(bytes, value, bits),
+            Some(bits) => self.update(mnemonic, bytes, value, bits),
+            None => {
+                let count_bits = ty.bits().ilog2();
+                let count = self.low_bits_of(self.low_bits_of(count, count_bits), count_bits);
+                let count = self.register(count);
+                let shifted = self.update(mnemonic, bytes, value, count);
+                self.fix_operands(&[(2, RCX)]);
+                shifted
+            }
+        }
+    }
+
+    /// Demands real registers for operands of the last instruction, by their indices.
+    pub(super) fn fix_operands(&mut self, places: &[(usize, Register)]) {
+        let last = self.code.last_mut().expect("one has just been emitted");
+        for &(index, register) in places {
+            last.operands[index] = last.operands[index].in_register(register);
+        }
+    }
+
+    /// `x << n | x >> width - n`, if that is what two values are the halves of.
+    fn rotate(&mut self, ty: Type, first: Value, second: Value) -> Option<Register> {
+        let (value, up, down) = match (self.absorb(first)?, self.absorb(second)?) {
+            ((Op::Shl, &[a, up]), (Op::LShr, &[b, down]))
+            | ((Op::LShr, &[b, down]), (Op::Shl, &[a, up]))
+                if a == b =>
+            {
+                (a, up, down)
+            }
+            _ => return None,
+        };
+        let width = i64::from(ty.bits());
+        let is_the_rest = |rest, count| match (self.number(rest), self.number(count)) {
+            (Some(rest), Some(count)) => rest > 0 && count > 0 && rest == width - count,
+            _ => matches!(self.look_through(rest), Some((Op::Sub, &[all, taken]))
+                if taken == count && self.number(all) == Some(width)),
+        };
+        match (is_the_rest(down, up), is_the_rest(up, down)) {
+            (true, _) => Some(self.shift(Mnemonic::Rol, ty, value, up)),
+            (_, true) => Some(self.shift(Mnemonic::Ror, ty, value, down)),
+            _ => None,
+        }
+    }
+
+    /// Multiplies into, or divides, the pair `%rdx:%rax`, and gives those two, low word first.
+    pub(super) fn double_width(
+        &mut self,
+        mnemonic: Mnemonic,
+        bytes: u8,
+        left: Register,
+        right: Arg,
+    ) -> [Register; 2] {
+        let results = [(); 2].map(|()| self.new_result(Class::Int, bytes));
+        let mut operation = Operation::new(Shape::Double, mnemonic, bytes, &[left.into(), right]);
+        operation.results = results.into();
+        self.push(operation.pack(Kind::Read));
+        self.fix_operands(&[(0, RAX), (1, RDX), (2, RAX)]);
+        results
+    }
+
+    fn multiply_high(&mut self, is_signed: bool, ty: Type, args: &[Value]) -> Register {
+        if ty == Type::I64 {
+            let mnemonic = match is_signed {
+                true => Mnemonic::Imul,
+                false => Mnemonic::Mul,
+            };
+            let (left, right) = (self.register(args[0]), self.register(args[1]));
+            return self.double_width(mnemonic, 8, right, left.into())[1];
+        }
+        let (left, right) = (
+            self.widen(args[0], is_signed),
+            self.widen(args[1], is_signed),
+        );
+        let product = self.update(Mnemonic::Imul, 8, left, right);
+        self.update(Mnemonic::Shr, 8, product, 32)
+    }
+
+    fn count_zeros(&mut self, op: Op, ty: Type, value: Value) -> Register {
+        let mnemonic = match op {
+            Op::Clz => Mnemonic::Bsr,
+            _ => Mnemonic::Bsf,
+        };
+        let value = self.register_or_memory(value);
+        let position = self.extend(mnemonic, size(ty), size(ty), value);
+        match op {
+            Op::Clz => self.update(Mnemonic::Xor, 4, position, ty.bits() as i32 - 1),
+            _ => position,
+        }
+    }
+
+    /// Extends the low `from` bytes of `value`, which come straight from memory if they can.
+    fn extend_low(&mut self, mnemonic: Mnemonic, bytes: u8, from: u8, value: Value) -> Register {
+        let source = match self.pending_load(value) {
+            Some((ty, address)) if ty.bytes() >= from.into() => self.address(address).into(),
+            _ => Arg::Register(self.register(value)),
+        };
+        self.extend(mnemonic, bytes, from, source)
+    }
+
+    /// An `i32` or `i64` as a whole word.
+    pub(super) fn widen(&mut self, value: Value, is_signed: bool) -> Register {
+        match (self.ir.type_of(value), self.number(value), is_signed) {
+            (Type::I64, ..) => return self.register(value),
+            (_, Some(number), true) => return self.integer_constant(number),
+            _ => {}
+        }
+        let register = self.register(value);
+        let is_zero_extended = self.is_zero_extended.get(register.index()) == Some(&true);
+        match (is_signed, self.pending_load(value)) {
+            (true, Some((ty @ (MemoryType::S8 | MemoryType::S16), _))) => {
+                self.extend_low(Mnemonic::Movsx, 8, ty.bytes() as u8, value)
+            }
+            _ if is_zero_extended && (!is_signed || self.ir.is_non_negative(value)) => register,
+            // A plain move takes no time, where an extension takes a cycle.
+            (true, _) if !self.ir.is_non_negative(value) => {
+                self.extend_low(Mnemonic::Movsxd, 8, 4, value)
+            }
+            _ => self.extend_low(Mnemonic::Mov, 4, 4, value),
+        }
+    }
+
+    /// `sext`, `zext` or `trunc`.
+    pub(super) fn resize(&mut self, op: Op, to: Type, value: Value) -> Parts {
+        if op == Op::Trunc {
+            return smallvec![self.register(value)];
+        }
+        let low = self.widen(value, op == Op::SExt);
+        match (to, op) {
+            (Type::I64, _) => smallvec![low],
+            (_, Op::SExt) => smallvec![low, self.update(Mnemonic::Sar, 8, low, 63)],
+            _ => smallvec![low, self.integer_constant(0)],
+        }
+    }
+}
