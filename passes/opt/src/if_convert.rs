@@ -1,15 +1,19 @@
 //! The `if-convert` pass: replaces a branch that only chooses between values with arithmetic.
 //!
 //! By default it does so only where that takes fewer instructions than the branch. With a budget,
-//! it also runs both arms and uses `select`, which pays where branches are hard to predict.
+//! it also runs both arms and uses `select`, which pays where branches are hard to predict. It does
+//! not where the choice says what the next round of a loop loads to choose by: a processor would
+//! wait for each load in turn, where a guessed branch lets it run ahead.
 //!
 //! ```text
 //!   branch %less, b1(1), b1(0)      =>     jump b1(%less)
 //! ```
 
 use callpipe_core::{About, Context, FunctionPass, Registration, Result, register};
+use callpipe_ir::analysis::ControlFlow;
 use callpipe_ir::{
-    Block, Builder, Edge, Effect, Exit, Function, Header, Module, Op, SSA, Terminator, Value,
+    Block, Builder, Definition, Edge, Effect, Exit, Function, Header, Module, Op, SSA, Terminator,
+    Value,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -60,6 +64,7 @@ impl FunctionPass for IfConvert {
                 .sum::<u32>();
             if first.edge.block == second.edge.block
                 && first.size + second.size + selects <= options.budget
+                && (selects == 0 || !steers_own_load(function, &flow, condition, first.edge.block))
             {
                 convert(function, block, condition, first, second);
             }
@@ -96,6 +101,46 @@ impl Arm {
             edge: edge.clone(),
         }
     }
+}
+
+/// Whether `condition` comes from a load whose address comes from a parameter of `merge`.
+fn steers_own_load(
+    function: &Function,
+    flow: &ControlFlow,
+    condition: Value,
+    merge: Block,
+) -> bool {
+    const MOST_VISITED: usize = 64;
+    let mut sources = vec![(condition, false)];
+    for index in 0..MOST_VISITED {
+        let Some(&(value, is_address)) = sources.get(index) else {
+            break;
+        };
+        let further: Vec<_> = match function.definition(value) {
+            Definition::Parameter(block) if block == merge && is_address => return true,
+            Definition::Parameter(block) => {
+                let position = function.parameter_position(block, value);
+                // Converting has changed some edges since `flow` was made.
+                let edges = (flow.predecessors(block).iter())
+                    .flat_map(|&(from, _)| function.terminator(from).edges.iter().take(2));
+                (edges.filter(|edge| edge.block == block).take(MOST_VISITED))
+                    .filter_map(|edge| Some((edge.args[position?], is_address)))
+                    .collect()
+            }
+            Definition::Result(inst) if function[inst].op != Op::Call => {
+                let is_address = is_address || function[inst].op == Op::Load;
+                let args = function[inst].args.iter();
+                args.map(|&arg| (arg, is_address)).collect()
+            }
+            _ => Vec::new(),
+        };
+        for source in further {
+            if !function.is_constant(source.0) && !sources.contains(&source) {
+                sources.push(source);
+            }
+        }
+    }
+    false
 }
 
 fn is_one_apart(function: &Function, a: Value, b: Value) -> bool {

@@ -69,7 +69,10 @@ pub fn instruction(instruction: &Instruction, operands: &[String], immediate: &s
         let (compared, chosen) = args.split_at(args.len().min(2));
         let chosen: Vec<_> = chosen.iter().rev().cloned().collect();
         let comparison = line(sized(&operation, operation.source_bytes), compared);
-        format!("{} after {comparison}", line(mnemonic, &chosen))
+        match (operation.shape, compared) {
+            (Shape::Branch, []) => mnemonic,
+            _ => format!("{} after {comparison}", line(mnemonic, &chosen)),
+        }
     };
     let own = || line(sized(&operation, operation.bytes), &args);
     let mut text = match operation.shape {

@@ -5,6 +5,7 @@ mod emit;
 mod frame;
 mod operation;
 mod registers;
+mod reuse_flags;
 mod stack_protector;
 
 use callpipe_asm::Label;

@@ -37,7 +37,7 @@ numbered! {
         Update,
         /// Multiplies or divides `a`, in `%rax`, by `b`. The results are in `%rax` and `%rdx`.
         Double,
-        /// Compares `a` with `b`, and branches.
+        /// Compares `a` with `b`, and branches. Without them, the instruction before has compared.
         Branch,
         /// Compares, and gives 1 or 0.
         Set,

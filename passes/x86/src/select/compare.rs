@@ -36,6 +36,8 @@ pub fn integer_condition(op: Op, may_be_negative: bool) -> Condition {
 /// looks like "below and equal", so only "above" is sure to fail for one.
 pub fn float_condition(op: Op, left: Value, right: Value) -> (Condition, Value, Value) {
     match op {
+        Op::FEq if left == right => (Condition::NoParity, left, right),
+        Op::FNe if left == right => (Condition::Parity, left, right),
         Op::FEq => (Condition::FloatEqual, left, right),
         Op::FNe => (Condition::FloatNotEqual, left, right),
         Op::FGt => (Condition::Above, left, right),
@@ -146,14 +148,23 @@ impl Selector<'_> {
         match (op, self.small_number(right), self.pending_load(left)) {
             (Op::Eq | Op::Ne, Some(0), _) => self.test_for_zero(left, integer_condition(op, true)),
             // A byte in memory is compared as it is. Extending keeps the order of both kinds.
-            (_, Some(number), Some((loaded, address)))
-                if loaded.bytes() < 4 && loaded.wrap(number.into()) == number.into() =>
+            (_, number, Some((loaded, address)))
+                if loaded.bytes() < 4 && self.ir.fits(right, loaded) =>
             {
                 let is_signed = matches!(loaded, MemoryType::S8 | MemoryType::S16);
-                let low_bits = MemoryType::int(loaded.bytes(), true).wrap(number.into()) as i32;
-                let args = [self.address(address).into(), low_bits.into()];
-                let condition = integer_condition(op, is_signed);
-                comparing(Mnemonic::Cmp, loaded.bytes() as u8, &args, condition)
+                let low_bits =
+                    |number: i32| MemoryType::int(loaded.bytes(), true).wrap(number.into());
+                let right = match number {
+                    Some(number) => Arg::Literal(low_bits(number) as i32),
+                    None => self.register(right).into(),
+                };
+                let (args, bytes) = ([self.address(address).into(), right], loaded.bytes() as u8);
+                comparing(
+                    Mnemonic::Cmp,
+                    bytes,
+                    &args,
+                    integer_condition(op, is_signed),
+                )
             }
             (_, number, _) => {
                 let condition = match (op, number) {

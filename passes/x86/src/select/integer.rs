@@ -22,6 +22,15 @@ pub fn updating_mnemonic(op: Op) -> Option<Mnemonic> {
     })
 }
 
+/// The IR adds -1 where a person would subtract 1.
+pub fn as_written(mnemonic: Mnemonic, source: Arg) -> (Mnemonic, Arg) {
+    match (mnemonic, source) {
+        // Only -128 fits a byte.
+        (Mnemonic::Add, Arg::Literal(number @ -127..0)) => (Mnemonic::Sub, (-number).into()),
+        _ => (mnemonic, source),
+    }
+}
+
 impl Selector<'_> {
     pub(super) fn integer_constant(&mut self, number: i64) -> Register {
         let (bytes, number) = match (u32::try_from(number), i32::try_from(number)) {
@@ -34,18 +43,19 @@ impl Selector<'_> {
 
     /// A value with the same low `bits` as `value`, from before any mask or extension above those.
     pub(super) fn low_bits_of(&self, value: Value, bits: u32) -> Value {
-        if bits > 32 {
-            return value;
-        }
         let keeps_them =
             |mask| (self.number(mask)).is_some_and(|mask| mask.trailing_ones() >= bits);
-        match self.absorb(value) {
-            Some((Op::And, &[inner, mask])) if keeps_them(mask) => inner,
-            Some((Op::SExt8, &[inner])) if bits <= 8 => inner,
-            Some((Op::SExt16, &[inner])) if bits <= 16 => inner,
-            Some((Op::SExt | Op::ZExt, &[inner])) => inner,
-            _ => value,
-        }
+        let inner = |&value: &Value| match self.absorb(value)? {
+            (Op::And, &[inner, mask]) if keeps_them(mask) => Some(inner),
+            (Op::SExt8, &[inner]) if bits <= 8 => Some(inner),
+            (Op::SExt16, &[inner]) if bits <= 16 => Some(inner),
+            (Op::SExt | Op::ZExt | Op::Trunc, &[inner]) if self.ir.type_of(inner) != Type::I128 => {
+                Some(inner)
+            }
+            _ => None,
+        };
+        let deepest = std::iter::successors(Some(value), inner).take(4).last();
+        deepest.filter(|_| bits <= 32).unwrap_or(value)
     }
 
     pub(super) fn arithmetic(&mut self, op: Op, ty: Type, args: &[Value]) -> Register {
@@ -88,6 +98,7 @@ impl Selector<'_> {
         }
         let mnemonic = updating_mnemonic(op).expect("the other operations have their own code");
         let (left, right) = (self.register(left), self.source(right));
+        let (mnemonic, right) = as_written(mnemonic, right);
         self.update(mnemonic, size(ty), left, right)
     }
 
@@ -167,9 +178,7 @@ impl Selector<'_> {
             Some(bits) if mnemonic == Mnemonic::Sal => self.shift_left(bytes, value, bits),
             Some(bits) => self.update(mnemonic, bytes, value, bits),
             None => {
-                let count_bits = ty.bits().ilog2();
-                let count = self.low_bits_of(self.low_bits_of(count, count_bits), count_bits);
-                let count = self.register(count);
+                let count = self.register(self.low_bits_of(count, ty.bits().ilog2()));
                 let shifted = self.update(mnemonic, bytes, value, count);
                 self.fix_operands(&[(2, RCX)]);
                 shifted

@@ -6,7 +6,7 @@ use callpipe_ir::{self as ir, MemoryType, Op, Ordering, Type, Value};
 use iced_x86::Mnemonic;
 use smallvec::smallvec;
 
-use super::integer::updating_mnemonic;
+use super::integer::{as_written, updating_mnemonic};
 use super::{Selector, computing, is_sse};
 use crate::backend::{Address, Arg, memory_move};
 
@@ -137,7 +137,7 @@ impl Selector<'_> {
             }
             register => register,
         };
-        let to = self.address(address);
+        let (to, (mnemonic, change)) = (self.address(address), as_written(mnemonic, change));
         self.effect(mnemonic, ty.bytes() as u8, &[to.into(), change]);
         Some(())
     }

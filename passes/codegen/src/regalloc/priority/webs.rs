@@ -334,8 +334,8 @@ impl Webs {
                 if !link.is_implied {
                     to.count(link.frequency, false, false);
                     from.count(link.frequency, true, true);
+                    self.hint(link);
                 }
-                self.hint(link);
             } else if to.ranges.len() >= from.ranges.len() {
                 to.absorb(from);
                 leaders[b as usize] = a;
