@@ -19,6 +19,8 @@ const PROCESSORS: [(&str, &str); 3] = [
     ("riscv32", "rv32i"),
 ];
 
+const X86: (&str, &str) = ("x86_64", "x86-64");
+
 fn target((name, march): (&str, &str)) -> Target {
     Target::new(name, Some(march), None).unwrap()
 }
@@ -73,7 +75,7 @@ fn the_index_lists_what_each_member_defines() {
     let mut actual: BTreeMap<_, BTreeSet<_>> =
         members().map(|(path, _)| (path, BTreeSet::new())).collect();
     let surveys = std::thread::scope(|scope| {
-        [PROCESSORS[0], PROCESSORS[2]]
+        [PROCESSORS[0], PROCESSORS[2], X86]
             .map(|processor| scope.spawn(move || survey(processor)))
             .map(|thread| thread.join().unwrap())
     });
@@ -131,7 +133,22 @@ fn output_of(processor: (&str, &str), folder: &Path, name: &str) -> String {
     String::from_utf8_lossy(&outcome.output).into_owned()
 }
 
-/// Checks that a program prints what it prints when gcc builds it with glibc.
+/// What a program prints when `gcc` builds it with glibc. Without an emulator, the host runs it.
+fn glibc_output(source: &Path, gcc: &Path, emulator: Option<&Path>) -> String {
+    let scratch = tempfile::tempdir().unwrap();
+    let reference = scratch.path().join("reference");
+    let mut build = Command::new(gcc);
+    build
+        .args(["-w", "-static", "-fno-builtin", "-ffp-contract=off", "-o"])
+        .args([&reference, source])
+        .arg("-lm");
+    assert!(build.status().unwrap().success());
+    let mut command = Command::new(emulator.unwrap_or(&reference));
+    command.args(emulator.map(|_| &reference));
+    String::from_utf8(command.output().unwrap().stdout).unwrap()
+}
+
+/// Checks that a program prints what it does with glibc, on these processors and on x86-64.
 fn compare_with_glibc(name: &str, processors: &[(&str, &str)]) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs/libc");
     let outputs: Vec<_> = processors
@@ -139,25 +156,24 @@ fn compare_with_glibc(name: &str, processors: &[(&str, &str)]) {
         .map(|&processor| (processor, output_of(processor, &folder, name)))
         .collect();
     let expected = match (peer("riscv64-linux-gnu-gcc"), peer("qemu-riscv64")) {
-        (Some(gcc), Some(qemu)) => {
-            let scratch = tempfile::tempdir().unwrap();
-            let reference = scratch.path().join("reference");
-            let mut build = Command::new(gcc);
-            build
-                .args(["-w", "-static", "-fno-builtin", "-ffp-contract=off", "-o"])
-                .arg(&reference)
-                .arg(folder.join(name))
-                .arg("-lm");
-            assert!(build.status().unwrap().success());
-            String::from_utf8(Command::new(qemu).arg(reference).output().unwrap().stdout).unwrap()
-        }
+        (Some(gcc), Some(qemu)) => glibc_output(&folder.join(name), &gcc, Some(&qemu)),
         // The targets must at least agree with each other.
         _ => outputs[0].1.clone(),
     };
+    assert_all_print(&expected, outputs);
+    if cfg!(all(target_arch = "x86_64", target_os = "linux"))
+        && let Some(gcc) = peer("x86_64-linux-gnu-gcc")
+    {
+        let expected = glibc_output(&folder.join(name), &gcc, None);
+        assert_all_print(&expected, vec![(X86, output_of(X86, &folder, name))]);
+    }
+}
+
+fn assert_all_print(expected: &str, outputs: Vec<((&str, &str), String)>) {
     for ((target, march), output) in outputs {
         let expected: Vec<_> = expected
             .lines()
-            .filter(|line| target == "riscv64" || !line.starts_with("128 bits"))
+            .filter(|line| target != "riscv32" || !line.starts_with("128 bits"))
             .collect();
         assert_eq!(
             output

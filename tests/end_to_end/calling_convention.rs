@@ -1,6 +1,7 @@
 //! Generated calls, with gcc compiling one side and callpipe the other.
 
 use std::fmt::Write;
+use std::path::Path;
 use std::process::Command;
 
 use callpipe_core::testing::peer;
@@ -8,6 +9,7 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
+use crate::host::{IS_X86_HOST, NATIVE_GCC, NATIVE_PIPELINES};
 use crate::support::GCC;
 use crate::{Folder, run};
 
@@ -31,20 +33,54 @@ const SCALARS: [&str; 14] = [
     "float _Complex",
 ];
 
+/// What a target's tests use besides those.
+struct Extras {
+    types: &'static [Type],
+    /// Each with its type. `_` marks one without a name.
+    bit_fields: &'static [(&'static str, &'static str)],
+}
+
+const RISCV: Extras = Extras {
+    types: &[],
+    bit_fields: &[("int", ":13")],
+};
+
+const X86: Extras = Extras {
+    types: &[
+        Type::Scalar("__int128"),
+        Type::Scalar("_Float128"),
+        Type::Scalar("double _Complex"),
+        Type::Scalar("long double _Complex"),
+        Type::Vector("short", 2),
+        Type::Vector("float", 1),
+        Type::Vector("int", 2),
+        Type::Vector("float", 4),
+        Type::Vector("double", 4),
+    ],
+    bit_fields: &[
+        ("int", ":13"),
+        ("long", ":45"),
+        ("int", "_:3"),
+        ("long", "_:0"),
+    ],
+};
+
 #[derive(Clone, Debug)]
 enum Type {
     Scalar(&'static str),
+    /// So many lanes of a scalar.
+    Vector(&'static str, usize),
     /// `struct` or `union`, with any attribute, and each member with its array length or bit width.
     Record(&'static str, Vec<(Type, &'static str)>),
 }
 
-fn any_type() -> impl Strategy<Value = Type> {
-    prop::sample::select(&SCALARS[..])
-        .prop_map(Type::Scalar)
+fn any_type(extras: &'static Extras) -> impl Strategy<Value = Type> {
+    prop::sample::select([&SCALARS.map(Type::Scalar), extras.types].concat())
         .prop_recursive(2, 5, 3, |inner| {
             let member = prop_oneof![
                 12 => (inner, prop::sample::select(&["", "", "", "", "", "[1]", "[2]", "[3]"][..])),
-                1 => Just((Type::Scalar("int"), ":13")),
+                extras.bit_fields.len() as u32 => prop::sample::select(extras.bit_fields)
+                    .prop_map(|(ty, width)| (Type::Scalar(ty), width)),
             ];
             // gcc 12 does not skip an array of empty structs when it flattens, though the psABI says to.
             let member = member.prop_filter("empty array", |(ty, suffix)| {
@@ -63,17 +99,27 @@ fn any_type() -> impl Strategy<Value = Type> {
             (keyword, prop::collection::vec(member, 0..4))
                 .prop_map(|(keyword, members)| Type::Record(keyword, members))
         })
+        // A struct whose members all lack names is undefined (C17 6.7.2.1p8).
+        .prop_filter("only padding", |ty| {
+            !ty.leaves(String::new()).is_empty() || !ty.spelling().contains(':')
+        })
 }
 
 impl Type {
     fn spelling(&self) -> String {
         match self {
             Type::Scalar(name) => (*name).into(),
+            Type::Vector(lane, count) => {
+                format!("__typeof__({lane} __attribute__((vector_size({count} * sizeof({lane})))))")
+            }
             Type::Record(keyword, members) => {
                 let members = members
                     .iter()
                     .enumerate()
-                    .map(|(index, (ty, suffix))| format!("{} m{index}{suffix}; ", ty.spelling()));
+                    .map(|(index, (ty, suffix))| match suffix.strip_prefix('_') {
+                        Some(width) => format!("{} {width}; ", ty.spelling()),
+                        None => format!("{} m{index}{suffix}; ", ty.spelling()),
+                    });
                 format!("{keyword} {{ {}}}", members.collect::<String>())
             }
         }
@@ -81,13 +127,21 @@ impl Type {
 
     /// The expression for each scalar in a value of this type; of a union, those of its first member.
     fn leaves(&self, path: String) -> Vec<String> {
-        let Type::Record(keyword, members) = self else {
-            return vec![path];
+        let (keyword, members) = match self {
+            Type::Scalar(name) if name.ends_with("_Complex") => {
+                return vec![format!("__real__ {path}"), format!("__imag__ {path}")];
+            }
+            Type::Scalar(_) => return vec![path],
+            Type::Vector(_, count) => {
+                return (0..*count).map(|lane| format!("{path}[{lane}]")).collect();
+            }
+            Type::Record(keyword, members) => (keyword, members),
         };
         let members = members
             .iter()
-            .take(if *keyword == "union" { 1 } else { usize::MAX })
-            .enumerate();
+            .enumerate()
+            .filter(|(_, (_, suffix))| !suffix.starts_with('_'))
+            .take(if *keyword == "union" { 1 } else { usize::MAX });
         let of_member = |(index, (ty, suffix)): (usize, &(Type, &str))| match suffix
             .trim_matches(['[', ']'])
             .parse()
@@ -102,14 +156,14 @@ impl Type {
 }
 
 /// A file that calls functions with known values, and one that defines them and checks those.
-fn generate() -> (String, String) {
+fn generate(extras: &'static Extras) -> (String, String) {
     let mut runner = TestRunner::deterministic();
     let prelude = "#define SET(x, n) x = (__typeof__(+x))(n);\n#define CHECK(x, n) if (x != (__typeof__(+x))(n)) __builtin_trap();\n";
     let (mut caller, mut callee, mut main) =
         (String::from(prelude), String::from(prelude), String::new());
     for function in 0..FUNCTIONS {
         // The first type is the result's, and the arguments from `named` on are variadic.
-        let (types, named) = (prop::collection::vec(any_type(), 2..16), 2..32usize)
+        let (types, named) = (prop::collection::vec(any_type(extras), 2..16), 2..32usize)
             .new_tree(&mut runner)
             .unwrap()
             .current();
@@ -188,30 +242,50 @@ fn generate() -> (String, String) {
     )
 }
 
+/// Runs each side, as each of `pipelines` compiles it, with the other as gcc does.
+fn call_each_other(
+    gcc: &Path,
+    flags: &str,
+    extras: &'static Extras,
+    pipelines: &[impl AsRef<str>],
+) {
+    let (caller, callee) = generate(extras);
+    let folder = Folder::with(&[("caller.c", &caller), ("callee.c", &callee)]);
+    for (theirs, ours) in [("caller.c", "callee.c"), ("callee.c", "caller.c")] {
+        run(Command::new(gcc)
+            .args(flags.split(' '))
+            .args(["-w", "-Wno-psabi", "-fno-pie", "-c", theirs, "-o", "gcc.o"])
+            .current_dir(folder.path("")))
+        .success();
+        for pipeline in pipelines {
+            let arguments = format!("run {} gcc.o {ours}", pipeline.as_ref());
+            folder.callpipe(&arguments).success();
+        }
+    }
+}
+
 #[test]
 fn gcc_and_callpipe_can_call_each_other() {
     let Some(gcc) = peer(GCC) else { return };
-    let (caller, callee) = generate();
-    let folder = Folder::with(&[("caller.c", &caller), ("callee.c", &callee)]);
     for (target, march, abi) in [
         ("riscv64", "rv64gc", "lp64d"),
         ("riscv32", "rv32gc", "ilp32d"),
         ("riscv32", "rv32im", "ilp32"),
     ] {
-        for (theirs, ours) in [("caller.c", "callee.c"), ("callee.c", "caller.c")] {
-            let flags = [format!("-march={march}"), format!("-mabi={abi}")];
-            run(Command::new(&gcc)
-                .args(flags)
-                .args(["-w", "-Wno-psabi", "-fno-pie", "-c", theirs, "-o", "gcc.o"])
-                .current_dir(folder.path("")))
-            .success();
-            for pipeline in ["fast", "full"] {
-                folder
-                    .callpipe(&format!(
-                        "run {pipeline} gcc.o {ours} --target {target} --march {march} --mabi {abi}"
-                    ))
-                    .success();
-            }
-        }
+        let pipelines = ["fast", "full"]
+            .map(|pipeline| format!("{pipeline} --target {target} --march {march} --mabi {abi}"));
+        call_each_other(
+            &gcc,
+            &format!("-march={march} -mabi={abi}"),
+            &RISCV,
+            &pipelines,
+        );
+    }
+}
+
+#[test]
+fn gcc_and_callpipe_can_call_each_other_on_x86_64() {
+    if IS_X86_HOST && let Some(gcc) = peer(NATIVE_GCC) {
+        call_each_other(&gcc, "-m64", &X86, NATIVE_PIPELINES);
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use callpipe_core::testing::peer;
 
+use crate::host::{IS_X86_HOST, NATIVE_PIPELINES};
 use crate::support::{callpipe, files_in, program};
 use crate::{Folder, run};
 
@@ -27,7 +28,12 @@ fn failure(case: &Path, arguments: &str) -> Option<String> {
         .args(arguments.split(' '))
         .arg("--verify-each")
         .arg(case));
-    let expected = fs::read_to_string(case.with_extension("expected")).unwrap_or_default();
+    // A few cases show plain `char` or `long double`, and have a second output for x86-64.
+    let expected = (arguments.contains("x86").then_some("x86-64.expected"))
+        .into_iter()
+        .chain(["expected"])
+        .find_map(|ending| fs::read_to_string(case.with_extension(ending)).ok())
+        .unwrap_or_default();
     (ran.status != 0 || ran.output != expected).then(|| {
         format!(
             "{} exits {}:\n{}{}",
@@ -86,6 +92,19 @@ fn corners_of_the_optimiser() {
 fn on_rv32() {
     check_all("cases", &["c"], "fast --target riscv32");
     check_all("cases", &["c"], "full --target riscv32");
+}
+
+#[test]
+fn on_x86_64() {
+    for pipeline in NATIVE_PIPELINES {
+        check_all("cases", &["c"], pipeline);
+        check_all("corners", &["c"], pipeline);
+    }
+    if IS_X86_HOST {
+        check_all("cases", &["c"], "x86-64 --replace regalloc=regalloc-fast");
+        let arguments = "fast --target x86_64 --replace regalloc-fast=regalloc";
+        check_all("cases", &["c"], arguments);
+    }
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod dynamic;
 mod explorer;
 mod external;
 mod guides;
+mod host;
 mod manual;
 mod optimisations;
 mod random_loops;

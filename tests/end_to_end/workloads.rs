@@ -4,19 +4,24 @@ use std::process::Command;
 
 use callpipe_core::testing::peer;
 
+use crate::host::NATIVE_PIPELINES;
 use crate::support::{GCC, Workload, callpipe};
 use crate::{Folder, run};
 
 fn check(name: &str, size: &str, expected: &str) {
     let workload = Workload::named(name);
-    for pipeline in ["fast", "full"] {
-        for target in ["riscv64", "riscv32"] {
-            let output = run(workload
-                .add_to(callpipe().args(["run", pipeline, "--target", target]))
-                .args(["--", size]))
-            .success();
-            assert_eq!(output.trim_end(), expected, "{pipeline} on {target}");
-        }
+    let simulated = [
+        "fast",
+        "full",
+        "fast --target riscv32",
+        "full --target riscv32",
+    ];
+    for pipeline in simulated.iter().chain(NATIVE_PIPELINES) {
+        let output = run(workload
+            .add_to(callpipe().arg("run").args(pipeline.split(' ')))
+            .args(["--", size]))
+        .success();
+        assert_eq!(output.trim_end(), expected, "{pipeline}");
     }
     if let (Some(gcc), Some(qemu)) = (peer(GCC), peer("qemu-riscv64")) {
         let folder = Folder::with(&[]);

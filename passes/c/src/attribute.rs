@@ -115,6 +115,7 @@ impl AttributeKind {
             | b"reproducible"
             | b"returns_nonnull"
             | b"sentinel"
+            | b"sysv_abi"
             | b"tls_model"
             | b"unavailable"
             | b"uninitialized"
@@ -122,6 +123,7 @@ impl AttributeKind {
             | b"warn_unused_result"
             | b"warning" => Self::Hint,
             b"copy"
+            | b"force_align_arg_pointer"
             | b"ifunc"
             | b"interrupt"
             | b"ms_abi"

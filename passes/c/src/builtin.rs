@@ -30,6 +30,8 @@ pub(crate) enum Builtin {
     Frame(Op),
     VaStart,
     VaCopy,
+    /// `va_arg_pack` or `va_arg_pack_len`: the variadic arguments of an inlined call.
+    VaPack,
     Bits(BitCount, Basic),
     ByteSwap(u32),
     /// `stores` is false for the `_p` forms. The older forms fix the operands' type.
@@ -244,7 +246,7 @@ pub(crate) fn is_reserved(name: &[u8]) -> bool {
 
 /// The value of `__has_builtin(name)`.
 pub(crate) fn exists(name: &str) -> bool {
-    Builtin::named(name).is_some()
+    Builtin::named(name).is_some_and(|builtin| !matches!(builtin, Builtin::VaPack))
         || matches!(
             name,
             "__builtin_va_arg"
@@ -277,6 +279,7 @@ impl Builtin {
             "return_address" => Self::Frame(Op::ReturnAddress),
             "va_start" => Self::VaStart,
             "va_copy" => Self::VaCopy,
+            "va_arg_pack" | "va_arg_pack_len" => Self::VaPack,
             "bswap16" => Self::ByteSwap(16),
             "bswap32" => Self::ByteSwap(32),
             "bswap64" => Self::ByteSwap(64),

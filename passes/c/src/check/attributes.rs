@@ -6,6 +6,7 @@ use super::Checker;
 use crate::arithmetic::Basic;
 use crate::ast;
 use crate::attribute::{AttributeKind, visibility, without_underscores};
+use crate::float::Format;
 use crate::lex::StringId;
 use crate::list::List;
 use crate::report::Fallible;
@@ -172,6 +173,7 @@ impl Checker<'_> {
         } else {
             Basic::Float128
         };
+        let has_extended = model.long_double == Format::Extended;
         Ok(
             match without_underscores(self.unit.lexemes.symbols.bytes(name)) {
                 b"QI" | b"byte" => Mode::Integer(8),
@@ -186,9 +188,11 @@ impl Checker<'_> {
                 | b"libgcc_shift_count" => Mode::Integer(model.pointer_bits),
                 b"SF" => Mode::Float(Basic::Float),
                 b"DF" => Mode::Float(Basic::Double),
+                b"XF" if has_extended => Mode::Float(Basic::LongDouble),
                 b"TF" => Mode::Float(quad),
                 b"SC" => Mode::Complex(Basic::Float),
                 b"DC" => Mode::Complex(Basic::Double),
+                b"XC" if has_extended => Mode::Complex(Basic::LongDouble),
                 b"TC" => Mode::Complex(quad),
                 _ => return self.fail(format!("the mode `{}` is not supported", self.name(name))),
             },

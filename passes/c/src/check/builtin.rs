@@ -103,6 +103,7 @@ impl Checker<'_> {
                 self.keeping_effects(arguments, nothing)
             }
             Builtin::Identity => self.leading::<_, 1>(name, arguments)?[0],
+            Builtin::VaPack => self.argument_pack(name)?,
             Builtin::Shuffle => self.shuffle(arguments)?,
             Builtin::Trap => self.intrinsic(Intrinsic::Trap, &[], Type::VOID),
             Builtin::Unreachable => self.intrinsic(Intrinsic::Unreachable, &[], Type::VOID),

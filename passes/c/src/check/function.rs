@@ -23,6 +23,10 @@ pub(super) struct FunctionState {
     pub name: Symbol,
     pub result: Type,
     pub is_variadic: bool,
+    /// The body is GNU C's `extern inline`, and another file has the real definition.
+    pub is_only_offered: bool,
+    /// The offer cannot be taken up.
+    pub is_dropped: bool,
     /// `__func__`, once it has been used.
     pub name_string: Option<GlobalId>,
     /// The innermost guard around the current point.
@@ -170,6 +174,8 @@ impl Checker<'_> {
             name,
             result,
             is_variadic,
+            is_only_offered: self.unit.globals[global].is_inline_only,
+            is_dropped: false,
             name_string: None,
             guard: None,
             break_to: None,
@@ -204,6 +210,10 @@ impl Checker<'_> {
         if self.reporter.error_count() == errors {
             self.check_locals(first_expr);
             self.check_for_missing_return(body, definition.end);
+        }
+        if self.state().is_dropped {
+            self.unit.globals[global].is_inline_only = false;
+            return Ok(());
         }
         self.record_body(start, parameter_count);
         self.unit.globals[global].definition = Definition::Code(self.functions.len());

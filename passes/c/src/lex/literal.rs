@@ -3,6 +3,7 @@
 use callpipe_core::Origin;
 
 use crate::arithmetic::{Basic, DataModel, wrap};
+use crate::float::Format;
 use crate::preprocess::shape::universal_name_length;
 use crate::report::{Fallible, fail};
 use crate::symbol::Symbols;
@@ -194,6 +195,7 @@ fn floating(spelling: &[u8], origin: Origin, model: &DataModel) -> Fallible<Cons
         b"" | b"d" => Basic::Double,
         b"f" => Basic::Float,
         b"l" => Basic::LongDouble,
+        b"w" if model.long_double == Format::Extended => Basic::LongDouble,
         b"f32" => Basic::Float32,
         b"f64" => Basic::Float64,
         b"f128" | b"q" => Basic::Float128,

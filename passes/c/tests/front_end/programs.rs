@@ -31,6 +31,11 @@ fn programs_pass_their_own_checks() {
         ] {
             assert_passes(target, pipeline, path.to_str().unwrap(), &source);
         }
+        if cfg!(all(target_arch = "x86_64", target_os = "linux")) {
+            for pipeline in ["fast", "x86-64"] {
+                assert_passes("x86_64", pipeline, path.to_str().unwrap(), &source);
+            }
+        }
     }
 }
 

@@ -116,11 +116,14 @@ fn record() -> impl Strategy<Value = String> {
         .prop_map(|(pack, keyword, attribute, members)| format!("#pragma pack({pack})\ntypedef {keyword} {attribute} {{ {members} char last; }} NAME;\n"))
 }
 
+/// The two 64-bit targets lay records out alike.
 #[test]
 fn layouts_agree_with_gcc() {
-    let Some(gcc) = peer("riscv64-linux-gnu-gcc") else {
-        return;
-    };
+    let peers = ["riscv64-linux-gnu-gcc", "x86_64-linux-gnu-gcc"].map(peer);
+    peers.into_iter().flatten().for_each(check_layouts);
+}
+
+fn check_layouts(gcc: std::path::PathBuf) {
     let mut assertions = String::new();
     for (index, record) in samples(record(), 500).into_iter().enumerate() {
         let summary =

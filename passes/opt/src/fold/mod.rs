@@ -229,6 +229,17 @@ fn keeps_no_wrap(
     }
 }
 
+/// Whether `result` is a NaN from arithmetic, whose sign and payload each processor chooses for
+/// itself. Folding it would make a program print `nan` where unoptimised it prints `-nan`.
+fn is_chosen_nan(op: Op, ty: Type, result: i128) -> bool {
+    ty.is_float()
+        && !matches!(
+            op,
+            Op::FNeg | Op::FAbs | Op::FCopySign | Op::Bitcast | Op::Select
+        )
+        && evaluate(Op::FUnordered, ty, Type::I32, &[result, result]) == Some(1)
+}
+
 fn simplify(function: &mut Function, inst: Inst, ty: Type, header: &Header) -> Option<Simpler> {
     let instruction = &function[inst];
     let (op, no_signed_wrap) = (instruction.op, instruction.no_signed_wrap);
@@ -257,6 +268,7 @@ fn simplify(function: &mut Function, inst: Inst, ty: Type, header: &Header) -> O
             .collect();
         if let Some(number) =
             numbers.and_then(|numbers| evaluate(op, function.type_of(right), ty, &numbers))
+            && !is_chosen_nan(op, ty, number)
         {
             return Some(Simpler::Number(number));
         }
