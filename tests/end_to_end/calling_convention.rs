@@ -82,9 +82,11 @@ fn any_type(extras: &'static Extras) -> impl Strategy<Value = Type> {
                 extras.bit_fields.len() as u32 => prop::sample::select(extras.bit_fields)
                     .prop_map(|(ty, width)| (Type::Scalar(ty), width)),
             ];
-            // gcc 12 does not skip an array of empty structs when it flattens, though the psABI says to.
-            let member = member.prop_filter("empty array", |(ty, suffix)| {
-                suffix.is_empty() || !ty.leaves(String::new()).is_empty()
+            // For RISC-V, gcc 12 does not skip an empty union or an array of empty structs when it
+            // flattens, though the psABI says to.
+            let member = member.prop_filter("empty member", |(ty, suffix)| {
+                (suffix.is_empty() && !ty.spelling().contains("union"))
+                    || !ty.leaves(String::new()).is_empty()
             });
             let keyword = prop::sample::select(
                 &[
@@ -288,4 +290,40 @@ fn gcc_and_callpipe_can_call_each_other_on_x86_64() {
     if IS_X86_HOST && let Some(gcc) = peer(NATIVE_GCC) {
         call_each_other(&gcc, "-m64", &X86, NATIVE_PIPELINES);
     }
+}
+
+/// What the generated calls never do, and gcc's code does only by chance.
+#[test]
+fn x86_64_assumes_no_more_of_the_other_side_than_the_abi_promises() {
+    let other = "
+        .globl junk_above, call_with_junk, vector_registers
+        junk_above: movl $0x12345680, %eax; ret
+        call_with_junk: movq %rdi, %rax; movl $0x12345680, %edi; movl $0x7701, %esi; jmp *%rax
+        vector_registers: movzbl %al, %eax; ret
+    ";
+    let ours = "
+        signed char junk_above(void);
+        int call_with_junk(int (*)(unsigned char, _Bool)), vector_registers();
+        static int add(unsigned char byte, _Bool truth) { return byte + truth; }
+        char before = 1, large[16] = {1};
+        int main(void) {
+            char *volatile address = large;
+            return junk_above() != -128 || call_with_junk(add) != 129
+                || vector_registers(1.0, 2, 3.0) != 2 || (long)address % 16 != 0;
+        }
+    ";
+    let folder = Folder::with(&[("other.s", other), ("ours.c", ours)]);
+    for pipeline in NATIVE_PIPELINES {
+        folder
+            .callpipe(&format!("run {pipeline} ours.c other.s"))
+            .success();
+    }
+}
+
+#[test]
+fn only_x86_64_has_the_extended_format() {
+    let text = "ir 1 riscv64\nfunction @f(f80 %x) -> f80 {\nreturn %x\n}";
+    Folder::with(&[("a.ir", text)])
+        .callpipe("run fast a.ir")
+        .fails(1, &["the target `riscv64` has no `f80`", "a.ir:2:"]);
 }

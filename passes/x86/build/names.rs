@@ -94,6 +94,12 @@ pub fn accepted(form: &Form) -> Vec<String> {
         Movsx | Movzx => names.push(printed(form)[..5].into()),
         Movsxd => names.push("movsx".into()),
         Fcomip | Fucomip => names.push(plain.replace("ip", "pi")),
+        // Without a suffix these mean the state of 32-bit code, not the shorter one of 16-bit code.
+        Fldenv | Fnstenv | Fstenv | Fnsave | Fsave | Frstor
+            if matches!(form.memory_bytes, 14 | 94) =>
+        {
+            names.retain(|name| *name != plain);
+        }
         Wait => names.push("fwait".into()),
         Pushfq | Popfq => names.push(plain.replace('q', "")),
         Cvtsd2si | Cvtss2si | Cvttsd2si | Cvttss2si | Vcvtsd2si | Vcvtss2si | Vcvttsd2si

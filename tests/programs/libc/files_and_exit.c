@@ -19,7 +19,8 @@ static void streams(void) {
     FILE *file = tmpfile();
     for (int round = 0; round < 1500; round++) {
         size_t count = below(below(20) ? 100 : sizeof block);
-        fseek(file, below(2) ? below(30000) : 0, below(2) ? SEEK_SET : SEEK_CUR);
+        long offset = below(2) ? below(30000) : 0;
+        fseek(file, offset, below(2) ? SEEK_SET : SEEK_CUR);
         if (below(2)) {
             memset(block, below(4) ? 'a' + round % 26 : '\n', count);
             fwrite(block, 1, count, file);
