@@ -27,6 +27,8 @@ mod tutorial;
 mod user_snapshots;
 mod verify;
 mod workloads;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod x86;
 mod y86;
 
 use std::process::Command;

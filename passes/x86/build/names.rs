@@ -100,6 +100,7 @@ pub fn accepted(form: &Form) -> Vec<String> {
         {
             names.retain(|name| *name != plain);
         }
+        Jmp => names.push("jmpq".into()),
         Wait => names.push("fwait".into()),
         Pushfq | Popfq => names.push(plain.replace('q', "")),
         Cvtsd2si | Cvtss2si | Cvttsd2si | Cvttss2si | Vcvtsd2si | Vcvtss2si | Vcvttsd2si

@@ -215,7 +215,14 @@ impl Expansion<'_> {
     ) {
         self.run.alignment = self.run.alignment.max(bytes);
         let max_skip = max_skip.unwrap_or(u32::MAX);
-        if fill.is_some() || !self.run.name.is_code() {
+        // Asking for a no-op of one byte is asking for no-ops, of which longer ones run faster.
+        let least = instruction_set.instruction_alignment(self.mode);
+        let is_nop = |byte| {
+            let mut nop = [0];
+            instruction_set.fill_with_nops(&mut nop);
+            nop == [byte]
+        };
+        if fill.is_some_and(|byte| least > 1 || !is_nop(byte)) || !self.run.name.is_code() {
             return self.push_tail(
                 Content::Fill {
                     size: 0,
@@ -226,7 +233,6 @@ impl Expansion<'_> {
         }
         // If the linker may delete code before this point, only it can tell how much padding is
         // needed. The assembler leaves the most that could be (psABI, "Relocation for Alignment").
-        let least = instruction_set.instruction_alignment(self.mode);
         let is_left_to_linker = bytes > least
             && (self.mode.relax || self.has_relaxable_code)
             && instruction_set.alignment_relocation().is_some();

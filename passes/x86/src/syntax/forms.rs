@@ -107,6 +107,16 @@ impl Form {
         &NAMES[usize::from(self.name)]
     }
 
+    /// Whether its operand is the place that it jumps to.
+    pub fn is_direct(&self) -> bool {
+        self.accepts[0] & (SHORT | NEAR) != 0
+    }
+
+    /// Whether it jumps or calls, directly or not.
+    pub fn is_jump(&self) -> bool {
+        self.is_direct() || matches!(self.mnemonic, Mnemonic::Call | Mnemonic::Jmp)
+    }
+
     /// Whether it takes operands of these classes.
     #[inline]
     pub fn takes(&self, classes: [u32; 4]) -> bool {

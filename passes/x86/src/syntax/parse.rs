@@ -1,9 +1,9 @@
 //! Reads an instruction in AT&T's syntax.
 
 use callpipe_asm::{Instruction as Packed, Operands, SyntaxError, Value};
-use iced_x86::{Mnemonic, Register};
+use iced_x86::{Code, Mnemonic, Register};
 
-use super::class::{NEAR, R32, R64, SEGMENT, SHORT, XMM, YMM};
+use super::class::{R32, R64, SEGMENT, XMM, YMM};
 use super::forms::{Form, Name, register_class};
 use super::packed::pack;
 use super::spelling::{self, Mismatch, OperandList, immediate};
@@ -72,9 +72,7 @@ fn with_operands(
     text: &mut Operands,
 ) -> Parsed<Packed> {
     let start = text.position();
-    let is_jump = name
-        .forms()
-        .any(|form| form.accepts[0] & (SHORT | NEAR) != 0);
+    let is_jump = (name.forms().next()).is_some_and(Form::is_jump);
     let mut operands = OperandList::from_iter(first);
     if text.peek().is_some() {
         operands.push(operand(is_jump, text)?);
@@ -83,8 +81,21 @@ fn with_operands(
         }
         text.expect_end()?;
     }
-    let form = spelling::of_name(name, &mut operands)
+    let mut form = spelling::of_name(name, &mut operands)
         .map_err(|why| text.error_at(start, complaint(why, name, &operands)))?;
+    match (form.code, &mut operands[..]) {
+        // A breakpoint has an opcode of its own.
+        (Code::Int_imm8, [number]) if *number == immediate(3) => {
+            (form, operands) = (&Form::of(Mnemonic::Int3)[0], OperandList::new());
+        }
+        // Only 32 bits of the sum are kept, so the displacement may be written without a sign.
+        (Code::Lea_r32_m, [Operand::Memory(address), _]) => {
+            if let Some(number @ 0..=0xffff_ffff) = address.displacement.as_constant() {
+                address.displacement = Value::constant((number as i32).into());
+            }
+        }
+        _ => {}
+    }
     if prefix == Prefix::Lock && !operands.iter().any(|it| matches!(it, Operand::Memory(_))) {
         return Err(text.error_at(start, "`lock` needs an operand in memory"));
     }

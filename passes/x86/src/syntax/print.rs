@@ -3,10 +3,9 @@
 use std::fmt::{self, Write};
 
 use callpipe_asm::{Instruction as Packed, Spelled, Symbol};
-use iced_x86::{Mnemonic, Register};
+use iced_x86::Register;
 
-use super::class::{NEAR, SHORT};
-use super::forms::Form;
+use super::class::ST;
 use super::packed::{Slot, Unpack};
 use super::{Instruction, Modifier, Prefix, register_name, spelling};
 
@@ -68,10 +67,6 @@ fn write_memory(
     }
 }
 
-fn is_direct(form: &Form) -> bool {
-    form.accepts[0] & (SHORT | NEAR) != 0
-}
-
 pub(super) fn print(instruction: &Packed, value: Spelled, out: &mut dyn Write) -> fmt::Result {
     let (form, values) = (instruction.form(), value.halves());
     let name = with_prefix(instruction.prefix(), form.name().text());
@@ -81,12 +76,12 @@ pub(super) fn print(instruction: &Packed, value: Spelled, out: &mut dyn Write) -
             0 => write!(out, "{:1$}", "", 8usize.saturating_sub(name.len()).max(1))?,
             _ => out.write_str(", ")?,
         }
-        if matches!(form.mnemonic, Mnemonic::Call | Mnemonic::Jmp) && !is_direct(form) {
+        if form.is_jump() && !form.is_direct() {
             out.write_char('*')?;
         }
         match slot {
             // `%st` is the implied operand, and `%st(0)` the chosen one.
-            Slot::Register(Register::ST0) if form.accepts[position] == super::class::ST => {
+            Slot::Register(Register::ST0) if form.accepts[position] == ST => {
                 out.write_str("%st(0)")?
             }
             Slot::Register(register) => write!(out, "%{}", register_name(register))?,
@@ -97,7 +92,7 @@ pub(super) fn print(instruction: &Packed, value: Spelled, out: &mut dyn Write) -
                 out,
             )?,
             Slot::Value(number) => {
-                out.write_str(if is_direct(form) { "" } else { "$" })?;
+                out.write_str(if form.is_direct() { "" } else { "$" })?;
                 write_value(values[number], instruction.modifier(number), out)?;
             }
         }

@@ -151,18 +151,19 @@ pub(super) fn of_name(
     if name.forms().all(|form| form.mnemonic == Mnemonic::Xchg) {
         with_accumulator_first(operands);
     }
-    let found = first_fit(name.forms(), operands, is_own_name);
-    if found.as_ref().err() != Some(&Mismatch::Operands) {
-        return found;
-    }
-    let mut mnemonics = Vec::from_iter(name.forms().map(|form| form.mnemonic));
-    mnemonics.dedup();
-    let list = (mnemonics.iter()).find_map(|&mnemonic| completed(mnemonic, operands));
-    *operands = list.ok_or(Mismatch::Operands)?;
-    match first_fit(name.forms(), operands, is_own_name)? {
-        // Nothing is left to tell the size of a string instruction without a suffix.
-        form if operands.is_empty() && !is_own_name(form) => Err(Mismatch::Size),
-        form => Ok(form),
+    let form = match first_fit(name.forms(), operands, is_own_name) {
+        Err(Mismatch::Operands) => {
+            let list = (name.forms()).find_map(|form| completed(form.mnemonic, operands));
+            *operands = list.ok_or(Mismatch::Operands)?;
+            first_fit(name.forms(), operands, is_own_name)?
+        }
+        found => found?,
+    };
+    // Only its suffix tells the size of a string instruction.
+    let is_another = |other: &Form| is_string(other.mnemonic) && other.mnemonic != form.mnemonic;
+    match operands.is_empty() && name.forms().any(is_another) {
+        true => Err(Mismatch::Size),
+        false => Ok(form),
     }
 }
 

@@ -1,0 +1,3 @@
+//! The target x86-64, whose programs run on the host.
+
+mod linking;
