@@ -4,6 +4,9 @@
 //! library that is replaced may use functions that the program has never heard of. So none of them
 //! holds the C library. The loader links it when the program starts, from just the members that
 //! they need by then, and the linker does the same to learn what each symbol is.
+//!
+//! Where the system's loader does the loading, none of this applies. The executable then holds the
+//! members that it and its libraries need, and exports them.
 
 use callpipe_asm::Binding;
 use callpipe_asm::object::Definition;

@@ -37,7 +37,9 @@ pub(crate) fn decide(
         let global = &program.globals[index];
         let (name, visibility) = (global.name, global.visibility);
         let Some(id) = global.definition else {
-            let may_be_missing = !global.is_needed || is_shared && options.allow_undefined;
+            let is_embedded = || embedded.is_some_and(|embedded| embedded.defines(name));
+            let may_be_missing =
+                !global.is_needed || is_shared && (options.allow_undefined || is_embedded());
             program.globals[index].is_preemptible =
                 visibility == Visibility::Default && (global.import.is_some() || may_be_missing);
             continue;

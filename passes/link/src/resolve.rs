@@ -76,17 +76,19 @@ pub(crate) fn resolve(
     }
     resolver.warn_of_early_archives(early_archives);
 
+    let has_own_loader = relocator.conventions().has_own_loader;
+    let holds_library = output == Output::Static || output != Output::Shared && !has_own_loader;
     let mut missing = Vec::new();
     while !resolver.program.wanted.is_empty() || !inputs.end_files.is_empty() {
-        missing.extend(resolver.search_libraries()?);
+        missing.extend(resolver.search_libraries(holds_library)?);
         if !inputs.end_files.is_empty() {
             for object in std::mem::take(&mut inputs.end_files) {
                 resolver.add(object, Author::User)?;
             }
         } else if let Some(embedded) = embedded {
-            // A dynamic executable holds only the start-up code, and a shared object nothing.
+            // Any other executable holds only the start-up code, and a shared object nothing.
             let is_copied = |name: &mut Name| {
-                !output.is_dynamic() || output != Output::Shared && embedded.is_start_up(*name)
+                holds_library || output != Output::Shared && embedded.is_start_up(*name)
             };
             missing.retain(|&name| resolver.is_undefined(name));
             let names: Vec<_> = missing.extract_if(.., is_copied).collect();
@@ -111,7 +113,9 @@ pub(crate) fn resolve(
         return Err(Error::reported());
     }
     if output.is_dynamic() {
-        if embedded.is_some() {
+        if embedded.is_some() && !has_own_loader {
+            resolver.refuse_second_c_library()?;
+        } else if embedded.is_some() {
             missing.retain(|&name| resolver.is_undefined(name));
             let library =
                 embedded::shared_object(missing, &|name| !resolver.is_undefined(name), cx)?;
@@ -149,6 +153,21 @@ impl Resolver<'_> {
                 let help = "memory checks are added when C is compiled; give the `.c` file if there is one";
                 self.cx
                     .report(Diagnostic::warning(Origin::NONE, message).help(help));
+            }
+        }
+        Ok(())
+    }
+
+    /// The system's loader would bring glibc in, and give half of its names the embedded meanings.
+    fn refuse_second_c_library(&self) -> Result<()> {
+        for library in (self.program.libraries.iter()).filter(|library| library.is_needed) {
+            let mut names = library.interface.needed.iter().chain([&library.name]);
+            if let Some(other) = names.find(|name| name.as_str().starts_with("libc.so")) {
+                let path = library.path.display();
+                let message =
+                    format!("`{path}` brings `{other}`, but the link has the embedded C library");
+                let help = "compile and link with `--sysroot /`";
+                return Err(Diagnostic::error(Origin::NONE, message).help(help).into());
             }
         }
         Ok(())
@@ -302,7 +321,8 @@ impl Resolver<'_> {
     }
 
     /// Gets all that is wanted from the archives and shared objects, and gives the names that they lack.
-    fn search_libraries(&mut self) -> Result<Vec<Name>> {
+    /// Those that only shared objects use count if the output `holds_library` for them.
+    fn search_libraries(&mut self, holds_library: bool) -> Result<Vec<Name>> {
         let mut missing = Vec::new();
         while !self.program.wanted.is_empty() {
             let mut in_archives = Vec::new();
@@ -320,7 +340,7 @@ impl Resolver<'_> {
                     if global.is_needed || !libraries.iter().any(brings_it) {
                         self.need_library(library);
                     }
-                } else if global.is_needed {
+                } else if global.is_needed || holds_library {
                     missing.push(global.name);
                 }
             }

@@ -18,6 +18,9 @@ pub struct Conventions {
     pub global_pointer: Option<(&'static str, u64)>,
     /// What the psABI subtracts from the offset that is passed to `__tls_get_addr`.
     pub tls_offset_bias: u64,
+    /// Whether the pass `load` serves the target, and so can supply the [embedded](crate::embedded)
+    /// library to a dynamic program.
+    pub has_own_loader: bool,
     /// Whether [`Relocator::relax`] can delete anything.
     pub shrinks_code: bool,
     /// The sizes of the header of the procedure linkage table, and of each stub.

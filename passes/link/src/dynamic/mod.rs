@@ -122,8 +122,8 @@ impl Tables {
         if program.output != Output::Shared {
             let loader = match (&options.dynamic_linker, &options.sysroot) {
                 (Some(path), _) => path.clone(),
-                (None, Some(_)) => relocator.system_loader(program.machine),
-                (None, None) => embedded::LOADER.into(),
+                (None, None) if relocator.conventions().has_own_loader => embedded::LOADER.into(),
+                (None, _) => relocator.system_loader(program.machine),
             };
             add_table(
                 program,

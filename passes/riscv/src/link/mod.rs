@@ -49,6 +49,7 @@ impl Relocator for Linker {
             global_pointer: Some(("__global_pointer$", 0x800)),
             tls_offset_bias: TLS_OFFSET_BIAS,
             plt_sizes: (plt::HEADER_BYTES, plt::STUB_BYTES),
+            has_own_loader: true,
             shrinks_code: true,
             reserved_slots: 2,
             unbound_entry: None,

@@ -32,6 +32,7 @@ impl Relocator for Linker {
             page_size: 0x1000,
             global_pointer: None,
             tls_offset_bias: 0,
+            has_own_loader: false,
             shrinks_code: false,
             plt_sizes: (plt::ENTRY_BYTES, plt::ENTRY_BYTES),
             reserved_slots: 3,
