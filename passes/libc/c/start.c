@@ -22,8 +22,17 @@ extern char **environ __attribute__((alias("__environ")));
 
 unsigned long *__auxiliary_vector;
 
-#ifdef __PIC__
-/* What the loader passes to a dynamic program: the libraries' functions, in the order in which to
+/* The system's loader calls `.preinit_array` and the libraries' constructors. Ours calls nothing. */
+#if defined __PIC__ && defined __x86_64__
+#define HAS_SYSTEM_LOADER 1
+#else
+#define HAS_SYSTEM_LOADER 0
+#endif
+
+#if HAS_SYSTEM_LOADER
+#include "x86/destructors.h"
+#elif defined __PIC__
+/* What our loader passes to a dynamic program: the libraries' functions, in the order in which to
    call them. Each list ends with a null pointer. */
 static struct library_calls {
     Constructor **constructors;
@@ -45,7 +54,9 @@ void exit(int status) {
     static long finished;
     while (finished < __fini_array_end - __fini_array_start)
         __fini_array_end[-++finished]();
-#ifdef __PIC__
+#if HAS_SYSTEM_LOADER
+    finish_libraries();
+#elif defined __PIC__
     while (library_calls.destructors && *library_calls.destructors)
         (*library_calls.destructors++)();
 #endif
@@ -107,16 +118,28 @@ static void set_up_thread(void) {
 }
 #endif
 
+static void find_environment(int argc, char **argv) {
+    char **end = __environ = argv + argc + 1;
+    while (*end)
+        end++;
+    __auxiliary_vector = (unsigned long *)end + 1;
+}
+
+#if HAS_SYSTEM_LOADER
+/* The libraries' constructors run before `_start`, and may look at the environment. */
+__attribute__((used, section(".preinit_array"))) static void (*first)(int, char **) = find_environment;
+#endif
+
 void __start_program(long *stack, const void *from_loader) {
 #ifdef __CHECKED__
     __check_start();
 #endif
     int argc = stack[0];
     char **argv = (char **)stack + 1;
-    char **end = __environ = argv + argc + 1;
-    while (*end)
-        end++;
-    __auxiliary_vector = (unsigned long *)end + 1;
+#if HAS_SYSTEM_LOADER
+    (void)from_loader;
+#else
+    find_environment(argc, argv);
 #ifndef __PIC__
     (void)from_loader;
     set_up_thread();
@@ -128,6 +151,7 @@ void __start_program(long *stack, const void *from_loader) {
     library_calls = *(const struct library_calls *)from_loader;
     while (*library_calls.constructors)
         (*library_calls.constructors++)(argc, argv, __environ);
+#endif
 #endif
     for (long index = 0; index < __init_array_end - __init_array_start; index++)
         __init_array_start[index](argc, argv, __environ);

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{EXPECTED, project};
-use crate::{Folder, support};
+use crate::{Folder, Ran, support};
 
 #[test]
 fn link_errors_say_where_and_why() {

@@ -47,6 +47,40 @@ fn libraries_and_programs_link_both_ways_with_gcc() {
     }
 }
 
+#[test]
+fn a_program_lends_the_embedded_library_to_its_shared_objects() {
+    let early = "#include <stdio.h>\n#include <stdlib.h>\n\
+        __attribute__((constructor)) static void early(void) { puts(getenv(\"PATH\") ? \"set\" : \"unset\"); }\n\
+        __attribute__((destructor)) static void last(void) { puts(\"last\"); }";
+    let user = "__attribute__((destructor)) static void first(void) { __builtin_puts(\"first\"); }";
+    let folder = project(&[
+        ("early.c", early),
+        ("user.c", user),
+        ("empty.c", "int main(void) {}"),
+    ]);
+    for (both, program) in [("-O0", ""), ("-O2", "-fPIE -pie")] {
+        folder.build(&[
+            &format!("cc -m64 {both} -fPIC -shared shapes.c -o libshapes.so"),
+            &format!("cc -m64 {both} {program} main.c -L. -lshapes -Wl,-rpath,$ORIGIN"),
+        ]);
+        assert_eq!(output_of(&folder), EXPECTED, "{both} {program}");
+    }
+    let ran = folder.callpipe("run x86-64 main.c libshapes.so");
+    assert_eq!(ran.success(), EXPECTED);
+    folder.build(&[
+        "cc -m64 -fPIC -shared early.c -Wl,--no-undefined -o libearly.so",
+        "cc -m64 -fPIC -shared user.c ./libearly.so -o libuser.so",
+        "cc -m64 empty.c ./libearly.so ./libuser.so",
+    ]);
+    assert_eq!(output_of(&folder), "set\nfirst\nlast\n");
+    if peer("gcc").is_some() {
+        folder.build(&["gcc -fPIC -shared early.c -o libearly.so"]);
+        folder
+            .callpipe("cc -m64 empty.c libearly.so")
+            .fails(1, &["`libearly.so` brings `libc.so.6`", "--sysroot /"]);
+    }
+}
+
 /// Static glibc has no `__tls_get_addr`, and its string functions are indirect.
 #[test]
 fn position_independent_code_links_statically() {

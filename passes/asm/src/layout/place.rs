@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::expand::{Draft, Fragment, Tail};
-use super::sweep::sweep;
+use super::sweep::{lengthen_departures, sweep};
 use super::{
     CHUNKS_PER_TASK, Content, Folding, Item, MAX_FILE_CONTENTS, Part, Run, SectionLayout,
     SymbolTable, Term,
@@ -99,9 +99,11 @@ pub(super) fn sweep_until_settled(
     sections: &mut [SectionLayout],
     symbols: &mut SymbolTable,
 ) -> Result<()> {
+    place(drafts, sections, symbols)?;
+    symbols.update_equates(|part| &drafts[part].part, Folding::Everywhere)?;
+    lengthen_departures(&mut drafts[0], symbols);
     for _ in 0..PATIENT_ROUNDS {
         place(drafts, sections, symbols)?;
-        symbols.update_equates(|part| &drafts[part].part, Folding::Everywhere)?;
         if !sweep(&mut drafts[0], sections.len(), symbols) {
             break;
         }

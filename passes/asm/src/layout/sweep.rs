@@ -7,13 +7,31 @@
 //! [rounds](super::place) that follow still have the last word.
 
 use super::expand::{Draft, Tail};
+use super::place::size_to_reach;
 use super::{SymbolTable, Term};
+
+/// Gives their longest form to the branches that leave their section, before any other is judged.
+pub(super) fn lengthen_departures(draft: &mut Draft, symbols: &SymbolTable) {
+    for run in &draft.runs {
+        for fragment in &mut draft.fragments[run.fragments.clone()] {
+            if let Tail::Branch { forms, target } = fragment.tail
+                && target != 0
+                && (symbols.offset_within(Term::of(target), run.section)).is_none()
+            {
+                fragment.tail_size = size_to_reach(forms, i64::MAX, 0);
+            }
+        }
+    }
+}
 
 /// Walks through a placed draft once, and says whether any branch has grown.
 pub(super) fn sweep(draft: &mut Draft, section_count: usize, symbols: &SymbolTable) -> bool {
     let mut fragment_of = vec![None; symbols.entries.len()];
     for label in &draft.labels {
         fragment_of[label.index as usize] = Some(label.fragment as usize);
+    }
+    for (alias, original) in symbols.aliases() {
+        fragment_of[alias as usize] = fragment_of[original as usize];
     }
     // For each fragment, how many paddings of its section come before it.
     let (mut regions, mut paddings) = (Vec::new(), vec![0; section_count]);
@@ -37,22 +55,19 @@ pub(super) fn sweep(draft: &mut Draft, section_count: usize, symbols: &SymbolTab
             if let Some(padding) = fragment.padding_at(offset as u32) {
                 fragment.tail_size = padding;
             } else if let Tail::Branch { forms, target } = fragment.tail
-                && target != 0
+                // Any target but a label is left to the rounds.
+                && let Some(other) = fragment_of[target as usize]
+                && let Some(place) = symbols.offset_within(Term::of(target), run.section)
             {
-                let place = symbols.offset_within(Term::of(target), run.section);
-                let distance = match place.zip(fragment_of[target as usize]) {
-                    None => i64::MAX,
-                    Some((place, passed)) if passed <= index => place + moves[passed] - offset,
-                    Some((place, ahead)) if *growth < 0 || regions[ahead] == regions[index] => {
-                        place + *growth - offset
-                    }
-                    Some((place, _)) => (place - offset).max(0),
+                let distance = if other <= index {
+                    place + moves[other] - offset
+                } else if *growth < 0 || regions[other] == regions[index] {
+                    place + *growth - offset
+                } else {
+                    (place - offset).max(0)
                 };
-                // What is not a label, such as a name that `.set` defines, is left to the rounds.
-                if place.is_none() || fragment_of[target as usize].is_some() {
-                    fragment.tail_size = super::place::size_to_reach(forms, distance, old_size);
-                    has_grown |= fragment.tail_size > old_size;
-                }
+                fragment.tail_size = size_to_reach(forms, distance, old_size);
+                has_grown |= fragment.tail_size > old_size;
             }
             *growth += i64::from(fragment.tail_size) - i64::from(old_size);
         }

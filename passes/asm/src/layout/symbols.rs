@@ -291,6 +291,16 @@ impl SymbolTable {
         Ok(())
     }
 
+    /// Each symbol that `.set` makes another name for a name, with that one, which comes earlier.
+    pub(super) fn aliases(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.equates
+            .iter()
+            .filter_map(|equate| match equate.value.symbol {
+                Some(Symbol::Named(name)) => Some((equate.symbol, self.by_name[&name])),
+                _ => None,
+            })
+    }
+
     /// Computes the symbols that `.set` defines from the places that labels now have.
     pub(super) fn update_equates<'a>(
         &mut self,

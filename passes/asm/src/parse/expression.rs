@@ -109,13 +109,14 @@ impl Operands<'_> {
 
     #[inline]
     fn peek_operator(&self) -> Option<BinaryOperator> {
-        if matches!(self.peek(), None | Some(b',' | b'(' | b')')) {
+        if matches!(self.peek(), None | Some(b',' | b'(' | b')' | b'@')) {
             return None;
         }
-        BinaryOperator::ALL
-            .iter()
-            .copied()
-            .find(|operator| self.rest().starts_with(operator.spelling().as_bytes()))
+        let is_next = |operator: &BinaryOperator| {
+            let spelling = operator.spelling().as_bytes();
+            self.peek() == Some(spelling[0]) && self.rest().starts_with(spelling)
+        };
+        BinaryOperator::ALL.iter().copied().find(is_next)
     }
 
     /// binary = unary (operator binary)*, for operators that bind tighter than `floor`

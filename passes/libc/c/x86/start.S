@@ -8,10 +8,16 @@
         call    __start_program
         end_function _start
 
-/* The argument points to a module's number and an offset. A static program is its only module,
-   and its thread's control block says where the variables begin. */
+#ifdef __PIC__
+/* The argument points to a module's number and an offset. The loader has left the thread a vector
+   with 16 bytes for each module, the first 8 of which say where its variables begin. In a static
+   program the linker has replaced every call. */
         function __tls_get_addr
-        movq    %fs:8, %rax
+        movq    (%rdi), %rax
+        shlq    $4, %rax
+        addq    %fs:8, %rax
+        movq    (%rax), %rax
         addq    8(%rdi), %rax
         ret
         end_function __tls_get_addr
+#endif

@@ -5,9 +5,7 @@
 struct control_block {
     /* Code cannot read %fs itself, so it reads this. */
     struct control_block *self;
-    /* For `__tls_get_addr`. */
-    void *variables;
-    long unused[3];
+    long unused[4];
     /* The stack protector reads %fs:40. */
     unsigned long canary;
 };
@@ -22,7 +20,6 @@ void __start_thread(char *variables, unsigned long size) {
     static struct control_block without_variables;
     struct control_block *block = variables ? (void *)(variables + size) : &without_variables;
     block->self = block;
-    block->variables = variables;
     /* The first byte stays zero, so that a string that runs over can neither show nor restore it. */
     for (unsigned long *entry = __auxiliary_vector; entry[0]; entry += 2)
         if (entry[0] == AT_RANDOM)

@@ -6,7 +6,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use callpipe_link::embedded;
 use callpipe_machine::linux::Sandbox;
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, elf};
@@ -48,13 +47,6 @@ impl<'a> Image<'a> {
         let Some((path, _)) = self.interpreter else {
             return Ok(None);
         };
-        if path == embedded::LOADER.as_bytes() {
-            return Err(
-                "it uses the embedded C library as a shared object, which only `load` \
-                        can provide; link it with `-static`, or with `--sysroot /`"
-                    .into(),
-            );
-        }
         let found = sandbox.locate(Path::new("/"), path, true).ok();
         let found = found.map(|found| found.path).filter(|path| path.is_file());
         found.map(Some).ok_or_else(|| {

@@ -14,13 +14,10 @@ pub fn register_name(register: Register) -> &'static str {
 
 /// The register with this name, which has no `%`.
 pub fn register_named(name: &str) -> Option<Register> {
-    lookup(name.as_bytes())
+    lookup(name.trim_end_matches("(0)").as_bytes())
 }
 
 pub(super) fn lookup(name: &[u8]) -> Option<Register> {
-    if name == b"st(0)" {
-        return Some(Register::ST0);
-    }
     let key = u64::from_be_bytes(pad(name)?);
     let key_of = |&register: &Register| u64::from_be_bytes(NAMES[register as usize]);
     Some(SORTED[SORTED.binary_search_by_key(&key, key_of).ok()?])
