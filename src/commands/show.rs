@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use callpipe_asm::AssemblerService;
+use callpipe_asm::object::read_elf;
 use callpipe_core::plan::Input;
-use callpipe_core::{Context, Pipeline, Session, Sources, with_threads};
+use callpipe_core::{Context, Pipeline, Session, SourceFile, Sources, Target, with_threads};
 use clap::Args;
 
 use crate::console::{self, Failure, Status};
@@ -18,11 +20,18 @@ pub struct Options {
     target: Option<String>,
 }
 
+/// The target of an ELF file, unless it is the default one.
+fn target_of(file: &SourceFile) -> Option<&'static str> {
+    let target = Target::new("x86_64", None, None).ok()?;
+    let (object, _) = read_elf(file.name().into(), file.bytes()).ok()?;
+    (object.machine == AssemblerService::of(&target).ok()?.machine(0)).then_some("x86_64")
+}
+
 pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
-    let target =
-        Pipeline::load(Path::new("full"), sources)?.target(options.target.as_deref(), None, None);
-    let session = Session::new(sources.clone(), target.map_err(Failure::usage)?);
     let Input { file, format } = Input::open(&options.file, sources)?;
+    let name = (options.target.as_deref()).or_else(|| target_of(&file));
+    let target = Pipeline::load(Path::new("full"), sources)?.target(name, None, None);
+    let session = Session::new(sources.clone(), target.map_err(Failure::usage)?);
     let cx = Context::new(&session);
     let text = with_threads(|| (format.read)(file, &cx).map(|artifact| artifact.view(&session)));
     cx.into_diagnostics()

@@ -7,7 +7,7 @@
 
 use std::path::Path;
 
-use callpipe_asm::object::Machine;
+use callpipe_asm::object::{Machine, Section};
 use callpipe_asm::{AssemblerService, Binding, Object, Visibility};
 use callpipe_core::{Context, Diagnostic, Error, Name, Origin, Result};
 use rayon::prelude::*;
@@ -188,6 +188,18 @@ impl Resolver<'_> {
 
     fn add(&mut self, object: Object, author: Author) -> Result<()> {
         self.program.machine = self.merged_machine(object.name.as_str(), object.machine)?;
+        let runs_its_stack = |section: &Section| {
+            section.size == 0
+                && section.name.is_code()
+                && section.name.name.as_str() == ".note.GNU-stack"
+        };
+        if object.sections.iter().any(runs_its_stack) {
+            let message = format!(
+                "`{}` asks for an executable stack, which it will not get",
+                object.name
+            );
+            self.cx.report(Diagnostic::warning(Origin::NONE, message));
+        }
         let errors = self.program.add(object, author).into_iter();
         errors
             .take(MAX_ERRORS)

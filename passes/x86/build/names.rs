@@ -92,7 +92,7 @@ pub fn accepted(form: &Form) -> Vec<String> {
         }
         Movq | Vmovq if has(R64) => names.push(plain.replace('q', "d")),
         Movsx | Movzx => names.push(printed(form)[..5].into()),
-        Movsxd => names.push("movsx".into()),
+        Movsxd => names.extend(["movsx".into(), "movsl".into()]),
         Fcomip | Fucomip => names.push(plain.replace("ip", "pi")),
         // Without a suffix these mean the state of 32-bit code, not the shorter one of 16-bit code.
         Fldenv | Fnstenv | Fstenv | Fnsave | Fsave | Frstor

@@ -53,6 +53,7 @@ fn what_may_be_left_out_or_spelled_otherwise() {
         ("movl $2, (1+2)*4(%rax)", "c7400c02000000"),
         ("movl $b-a, b-a(%rax); a: nop; b:", "c780010000000100000090"),
         ("nop; .p2align 2, 0x90; jmpq *%rax", "900f1f00ffe0"),
+        ("movsb (%rsi), %eax; stosq %rax, %es:(%rdi)", "0fbe0648ab"),
         ("int $3", "cc"),
     ] {
         assert_eq!(code(text), bytes, "{text}");
@@ -73,6 +74,8 @@ fn a_jump_is_short_exactly_when_it_reaches() {
 fn mistakes_are_named_at_their_line() {
     for (text, message) in [
         ("mov $1, (%rax)", "`mov` needs a suffix"),
+        ("stosb %eax, (%rdi)", "`stosb` does not take operands"),
+        ("movsq (%rdi), (%rsi)", "two operands in memory"),
         ("stos", "`stos` needs a suffix"),
         ("movq (%rax), (%rbx)", "two operands in memory"),
         ("movl %rax, %ebx", "`movl` does not take operands of this"),

@@ -65,7 +65,7 @@ fn a_program_lends_the_embedded_library_to_its_shared_objects() {
         ]);
         assert_eq!(output_of(&folder), EXPECTED, "{both} {program}");
     }
-    let ran = folder.callpipe("run x86-64 main.c libshapes.so");
+    let ran = folder.callpipe("run x86-64 main.c ./libshapes.so");
     assert_eq!(ran.success(), EXPECTED);
     folder.build(&[
         "cc -m64 -fPIC -shared early.c -Wl,--no-undefined -o libearly.so",
@@ -194,6 +194,12 @@ _start: xor %eax, %eax
     let folder = Folder::with(&[("a.s", source)]);
     folder.build(&["as --64 a.s -o a.o", "ld -m elf_x86_64 a.o"]);
     assert_eq!(output_of(&folder), "sum: 7\n");
+    for file in ["a.o", "a.out"] {
+        assert_has(
+            &folder.tool(&format!("show {file}")).success(),
+            &["0f 05", "syscall"],
+        );
+    }
     folder
         .callpipe("ld a.o")
         .fails(1, &["`a.o`", "it is for x86-64, not for RISC-V"]);

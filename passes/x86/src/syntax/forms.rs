@@ -117,6 +117,13 @@ impl Form {
         self.is_direct() || matches!(self.mnemonic, Mnemonic::Call | Mnemonic::Jmp)
     }
 
+    /// Whether it steps through memory at `%rsi`, `%rdi` or both.
+    pub fn is_string(&self) -> bool {
+        let steps =
+            |(kind, _): &(OpKind, _)| matches!(kind, OpKind::MemorySegRSI | OpKind::MemoryESRDI);
+        self.template.iter().any(steps)
+    }
+
     /// Whether it takes operands of these classes.
     #[inline]
     pub fn takes(&self, classes: [u32; 4]) -> bool {

@@ -2,12 +2,12 @@
 //! syntax lets the writer leave out.
 
 use callpipe_asm::Value;
-use iced_x86::{Code, Mnemonic, Register};
+use iced_x86::{Code, Mnemonic, OpKind, Register};
 use smallvec::SmallVec;
 
 use super::class::{ABSOLUTE, MEMORY};
 use super::forms::{Extension, Form, Name, classes_of};
-use super::{Instruction, Modifier, Operand};
+use super::{Address, Instruction, Modifier, Operand};
 
 pub(super) type OperandList = SmallVec<[Operand; 3]>;
 
@@ -100,38 +100,31 @@ fn completed(mnemonic: Mnemonic, operands: &[Operand]) -> Option<OperandList> {
         (_, &[other, R(Register::ST0)]) if implies_top => &[other],
         (Fxch, &[R(Register::ST0), other]) => &[other],
         // String instructions have no choice of operands, but clang writes them out.
-        (_, [_, ..]) if is_string(mnemonic) && operands.iter().all(is_usual_for_strings) => &[],
+        _ if (Form::of(mnemonic).iter()).any(|form| are_implied(form, operands)) => &[],
         _ => return None,
     };
     Some(list.into())
 }
 
-fn is_string(mnemonic: Mnemonic) -> bool {
-    use Mnemonic::*;
-    [
-        [Movsb, Movsw, Movsd, Movsq],
-        [Stosb, Stosw, Stosd, Stosq],
-        [Lodsb, Lodsw, Lodsd, Lodsq],
-        [Scasb, Scasw, Scasd, Scasq],
-        [Cmpsb, Cmpsw, Cmpsd, Cmpsq],
-    ]
-    .as_flattened()
-    .contains(&mnemonic)
-}
-
-fn is_usual_for_strings(operand: &Operand) -> bool {
-    use Register::*;
-    match operand {
-        Operand::Register(register) => matches!(register, AL | AX | EAX | RAX),
-        Operand::Memory(address) => {
-            matches!(
-                (address.segment, address.base),
-                (None | DS, RSI) | (None | ES, RDI)
-            ) && address.index == None
-                && address.displacement == Value::default()
-        }
+/// Whether the operands are just those that a string instruction implies. The accumulator is optional.
+fn are_implied(form: &Form, operands: &[Operand]) -> bool {
+    use Register::{DS, ES, RDI, RSI};
+    let is_plain = |address: &Address, segment, base| {
+        [Register::None, segment].contains(&address.segment)
+            && (address.base, address.index) == (base, Register::None)
+            && address.displacement == Value::default()
+    };
+    let is_same = |(implied, operand): (&(OpKind, Register), &Operand)| match (implied.0, operand) {
+        (OpKind::Register, Operand::Register(register)) => *register == implied.1,
+        (OpKind::MemorySegRSI, Operand::Memory(address)) => is_plain(address, DS, RSI),
+        (OpKind::MemoryESRDI, Operand::Memory(address)) => is_plain(address, ES, RDI),
         _ => false,
-    }
+    };
+    let mut implied = Vec::from_iter(form.template[..2].iter().rev());
+    implied.retain(|(kind, _)| operands.len() > 1 || *kind != OpKind::Register);
+    form.is_string()
+        && implied.len() == operands.len()
+        && implied.into_iter().zip(operands).all(is_same)
 }
 
 /// `xchg` has a short form for the accumulator on either side.
@@ -160,7 +153,7 @@ pub(super) fn of_name(
         found => found?,
     };
     // Only its suffix tells the size of a string instruction.
-    let is_another = |other: &Form| is_string(other.mnemonic) && other.mnemonic != form.mnemonic;
+    let is_another = |other: &Form| other.is_string() && other.mnemonic != form.mnemonic;
     match operands.is_empty() && name.forms().any(is_another) {
         true => Err(Mismatch::Size),
         false => Ok(form),
