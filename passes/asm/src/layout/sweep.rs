@@ -63,11 +63,8 @@ pub(super) fn sweep(draft: &mut Draft, section_count: usize, symbols: &SymbolTab
                     place + moves[other] - offset
                 } else if *growth < 0 || regions[other] == regions[index] {
                     place + *growth - offset
-                } else if place < i64::from(fragment.start) + *growth {
-                    // What lies ahead would seem to be behind.
-                    0
                 } else {
-                    place - offset
+                    (place - offset).max(0)
                 };
                 fragment.tail_size = size_to_reach(forms, distance, old_size);
                 has_grown |= fragment.tail_size > old_size;
