@@ -169,7 +169,7 @@ impl Pass for Pass1 {
         let mut symbols = SymbolTable::gather(&mut drafts, &sections, cx)?;
         let starts_long = is_text && instruction_set.habits().starts_long;
         if is_text && !starts_long {
-            place::sweep_until_settled(&mut drafts, &mut sections, &mut symbols)?;
+            sweep::sweep_until_settled(&mut drafts, &mut sections, &mut symbols)?;
         }
         place::settle(&mut drafts, &mut sections, &mut symbols, starts_long)?;
         let marks = drafts.iter().enumerate().flat_map(|(part, draft)| {

@@ -13,7 +13,6 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::expand::{Draft, Fragment, Tail};
-use super::sweep::{lengthen_departures, sweep};
 use super::{
     CHUNKS_PER_TASK, Content, Folding, Item, MAX_FILE_CONTENTS, Part, Run, SectionLayout,
     SymbolTable, Term,
@@ -93,24 +92,6 @@ impl Fragment {
     }
 }
 
-/// Gives the one draft of a text the branches that GNU as would.
-pub(super) fn sweep_until_settled(
-    drafts: &mut [Draft],
-    sections: &mut [SectionLayout],
-    symbols: &mut SymbolTable,
-) -> Result<()> {
-    place(drafts, sections, symbols)?;
-    symbols.update_equates(|part| &drafts[part].part, Folding::Everywhere)?;
-    lengthen_departures(&mut drafts[0], symbols);
-    for _ in 0..PATIENT_ROUNDS {
-        place(drafts, sections, symbols)?;
-        if !sweep(&mut drafts[0], sections.len(), symbols) {
-            break;
-        }
-    }
-    Ok(())
-}
-
 pub(super) fn settle(
     drafts: &mut [Draft],
     sections: &mut [SectionLayout],
@@ -151,7 +132,7 @@ pub(super) fn settle(
 }
 
 /// Gives every fragment and label its offset, with the sizes that tails now have.
-fn place(
+pub(super) fn place(
     drafts: &mut [Draft],
     sections: &mut [SectionLayout],
     symbols: &mut SymbolTable,
