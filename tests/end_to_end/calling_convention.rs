@@ -36,13 +36,13 @@ const SCALARS: [&str; 14] = [
 /// What a target's tests use besides those.
 struct Extras {
     types: &'static [Type],
-    /// Each with its type. `_` marks one without a name.
-    bit_fields: &'static [(&'static str, &'static str)],
+    /// A type and what follows the member's name, with `_` first if it has no name.
+    odd_members: &'static [(&'static str, &'static str)],
 }
 
 const RISCV: Extras = Extras {
     types: &[],
-    bit_fields: &[("int", ":13")],
+    odd_members: &[("int", ":13")],
 };
 
 const X86: Extras = Extras {
@@ -57,11 +57,13 @@ const X86: Extras = Extras {
         Type::Vector("float", 4),
         Type::Vector("double", 4),
     ],
-    bit_fields: &[
+    odd_members: &[
         ("int", ":13"),
         ("long", ":45"),
         ("int", "_:3"),
         ("long", "_:0"),
+        ("int", "[0]"),
+        ("double", "[0]"),
     ],
 };
 
@@ -79,7 +81,7 @@ fn any_type(extras: &'static Extras) -> impl Strategy<Value = Type> {
         .prop_recursive(2, 5, 3, |inner| {
             let member = prop_oneof![
                 12 => (inner, prop::sample::select(&["", "", "", "", "", "[1]", "[2]", "[3]"][..])),
-                extras.bit_fields.len() as u32 => prop::sample::select(extras.bit_fields)
+                extras.odd_members.len() as u32 => prop::sample::select(extras.odd_members)
                     .prop_map(|(ty, width)| (Type::Scalar(ty), width)),
             ];
             // For RISC-V, gcc 12 does not skip an empty union or an array of empty structs when it

@@ -1,13 +1,13 @@
 //! Describes a struct, union, vector or complex number to the target's calling convention.
 //!
 //! A convention looks at the scalars inside an aggregate. The two kinds of [`Flattening`] disagree
-//! about which scalars a bit-field, a vector or an array of no length counts as. Where the ABI's
-//! text is silent, these are gcc's answers.
+//! about which scalars a bit-field, a vector or an array counts as. Where the ABI's text is silent,
+//! these are gcc's answers.
 
 use std::sync::Arc;
 
 use callpipe_ir::{Aggregate, Flattening, MemoryType};
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use crate::arithmetic::Basic;
 use crate::types::{BitRange, Class, Field, Length, Type, TypeKind, Types};
@@ -15,96 +15,128 @@ use crate::types::{BitRange, Class, Field, Length, Type, TypeKind, Types};
 const EIGHTBYTE: u64 = 8;
 
 pub(super) fn aggregate(types: &Types, ty: Type) -> Arc<Aggregate> {
-    let mut flattener = Flattener::new(types);
+    let mut flattener = Flattener {
+        types,
+        by_eightbytes: types.model.flattening == Flattening::Eightbytes,
+        found: Scalars::default(),
+        known: FxHashMap::default(),
+    };
     if types[ty].size <= Aggregate::MAX_FLATTENED {
         flattener.object(ty, 0);
     }
     Arc::new(Aggregate {
         size: types[ty].size,
         align: types.align(types.value_type(ty)),
-        fields: flattener.fields,
-        is_opaque: flattener.is_opaque,
+        fields: flattener.found.fields,
+        is_opaque: flattener.found.is_opaque,
         is_complex: types.class(ty) == Class::Complex,
     })
 }
 
-fn is_misaligned(offset: u32, ty: MemoryType) -> bool {
-    !offset.is_multiple_of(ty.bytes().next_power_of_two())
+/// What has been found in an object, as [`Aggregate`] lists it.
+#[derive(Clone, Default)]
+struct Scalars {
+    fields: Vec<(u32, MemoryType)>,
+    is_opaque: bool,
+}
+
+impl Scalars {
+    fn add(&mut self, ty: MemoryType, offset: u64) {
+        if !self.fields.contains(&(offset as u32, ty)) {
+            self.fields.push((offset as u32, ty));
+        }
+    }
+
+    fn merge(&mut self, other: &Scalars) {
+        self.is_opaque |= other.is_opaque;
+        (other.fields.iter()).for_each(|&(offset, ty)| self.add(ty, offset.into()));
+    }
+
+    /// A small scalar of the class that the fields give to the eightbyte around `offset`.
+    fn class_at(&self, offset: u64) -> Option<MemoryType> {
+        let are_floats = (self.fields.iter())
+            .filter(|&&(at, _)| u64::from(at) / EIGHTBYTE == offset / EIGHTBYTE)
+            .map(|(_, ty)| ty.value_type().is_float())
+            .reduce(|all, is_float| all && is_float)?;
+        Some(match are_floats {
+            true => MemoryType::F32,
+            false => MemoryType::U8,
+        })
+    }
 }
 
 struct Flattener<'a> {
     types: &'a Types,
     by_eightbytes: bool,
-    fields: Vec<(u32, MemoryType)>,
-    is_opaque: bool,
-    /// The members of unions that have been listed, each with its offset. Nested unions would
-    /// otherwise have exponentially many.
-    seen: FxHashSet<(Type, u64)>,
+    found: Scalars,
+    /// What each type holds at each offset. Nested unions would otherwise take exponential time.
+    known: FxHashMap<(Type, u64), Scalars>,
 }
 
-impl<'a> Flattener<'a> {
-    fn new(types: &'a Types) -> Self {
-        Self {
-            types,
-            by_eightbytes: types.model.flattening == Flattening::Eightbytes,
-            fields: Vec::new(),
-            is_opaque: false,
-            seen: FxHashSet::default(),
-        }
-    }
-
-    fn scalar(&mut self, ty: MemoryType, offset: u64) {
-        self.fields.push((offset as u32, ty));
-    }
-
+impl Flattener<'_> {
     fn object(&mut self, ty: Type, offset: u64) {
-        let types = self.types;
+        let (types, size) = (self.types, self.types[ty].size);
         match types[ty].kind {
-            TypeKind::Array(_, Length::Unknown) => self.is_opaque |= !self.by_eightbytes,
-            TypeKind::Array(element, _) if types[ty].size == 0 => self.empty_array(element, offset),
-            _ if types[ty].size == 0 => {}
-            TypeKind::Array(element, _) => self.array(element, types[ty].size, offset),
-            TypeKind::Complex(part) => self.array(Type::basic(part), types[ty].size, offset),
+            TypeKind::Array(_, Length::Unknown) => self.found.is_opaque |= !self.by_eightbytes,
+            // What has no size can still class an eightbyte that it starts inside.
+            _ if size == 0 && (!self.by_eightbytes || offset.is_multiple_of(EIGHTBYTE)) => {}
+            TypeKind::Array(element, _) if size == 0 => self.empty_array(element, offset),
+            TypeKind::Array(element, _) if self.by_eightbytes => self.array(element, size, offset),
+            TypeKind::Array(element, _) => self.repeat(element, size, offset),
+            TypeKind::Complex(part) => self.repeat(Type::basic(part), size, offset),
             TypeKind::Vector(lane, count) => self.vector(lane, count, offset),
             TypeKind::Record(tag) => {
                 for field in types.fields_of(tag) {
                     self.member(&types.fields[field], offset + types.fields[field].offset);
                 }
             }
-            _ => self
-                .fields
-                .extend(types.memory_type(ty).map(|ty| (offset as u32, ty))),
+            _ => (types.memory_type(ty).into_iter()).for_each(|ty| self.found.add(ty, offset)),
         }
     }
 
-    fn array(&mut self, element: Type, size: u64, offset: u64) {
-        self.object(element, offset);
-        let (after_first, step) = (self.fields.len(), self.types[element].size);
-        for index in 1..size / step {
-            self.object(element, offset + index * step);
+    /// The scalars of one object, without adding them to those found.
+    fn apart(&mut self, ty: Type, offset: u64) -> Scalars {
+        if !self.known.contains_key(&(ty, offset)) {
+            let outer = std::mem::take(&mut self.found);
+            self.object(ty, offset);
+            let inner = std::mem::replace(&mut self.found, outer);
+            self.known.insert((ty, offset), inner);
         }
-        // Only the first element can send an array to memory by being misaligned.
-        for (offset, ty) in &mut self.fields[after_first..] {
-            if self.by_eightbytes && is_misaligned(*offset, *ty) {
-                *ty = MemoryType::U8;
+        self.known[&(ty, offset)].clone()
+    }
+
+    fn repeat(&mut self, element: Type, size: u64, offset: u64) {
+        let step = self.types[element].size;
+        (0..size / step).for_each(|index| self.object(element, offset + index * step));
+    }
+
+    /// Only the first element of an array is classified. If that lies within one eightbyte, any
+    /// others that the array reaches get the same class.
+    fn array(&mut self, element: Type, size: u64, offset: u64) {
+        let last_of = |size: u64| (offset + size - 1) / EIGHTBYTE;
+        let first = self.apart(element, offset);
+        self.found.merge(&first);
+        if let Some(ty) = first.class_at(offset)
+            && last_of(self.types[element].size) == offset / EIGHTBYTE
+        {
+            for eightbyte in offset / EIGHTBYTE + 1..=last_of(size) {
+                self.found.add(ty, eightbyte * EIGHTBYTE);
             }
         }
     }
 
-    /// An array of no length that starts inside an eightbyte classes it as its element would.
+    /// An array of no length counts as that part of an element which is in the same eightbyte.
     fn empty_array(&mut self, element: Type, offset: u64) {
         let within = offset % EIGHTBYTE;
-        if !self.by_eightbytes || within == 0 || self.types[element].size > Aggregate::MAX_FLATTENED
-        {
+        if within + self.types[element].size > 2 * EIGHTBYTE {
+            self.found.is_opaque = true;
             return;
         }
-        let mut first = Flattener::new(self.types);
-        first.object(element, within);
-        for (at, ty) in first.fields {
-            self.is_opaque |= is_misaligned(at, ty);
-            if u64::from(at) < EIGHTBYTE && !ty.value_type().is_float() {
-                self.scalar(MemoryType::U8, offset - within);
-            }
+        let first = self.apart(element, within);
+        let is_misaligned = |&(offset, ty): &(u32, MemoryType)| offset % ty.bytes() != 0;
+        self.found.is_opaque |= first.is_opaque || first.fields.iter().any(is_misaligned);
+        if let Some(ty) = first.class_at(within) {
+            self.found.add(ty, offset - within);
         }
     }
 
@@ -112,39 +144,43 @@ impl<'a> Flattener<'a> {
         let size = self.types.model.size(lane) * u32::from(count);
         match size {
             // A vector of one float has no register, nor has one that is wider than they are.
-            _ if !self.by_eightbytes || lane.is_float() && count == 1 => self.is_opaque = true,
-            1 | 2 | 4 => self.scalar(MemoryType::int(size, false), offset),
-            8 => self.scalar(MemoryType::F64, offset),
-            16 => self.scalar(MemoryType::F128, offset),
-            _ => self.is_opaque = true,
+            _ if !self.by_eightbytes || lane.is_float() && count == 1 => {
+                self.found.is_opaque = true
+            }
+            1 | 2 | 4 => self.found.add(MemoryType::int(size, false), offset),
+            8 => self.found.add(MemoryType::F64, offset),
+            16 => self.found.add(MemoryType::F128, offset),
+            _ => self.found.is_opaque = true,
         }
     }
 
     fn member(&mut self, field: &Field, offset: u64) {
-        self.is_opaque |= field.is_in_union && !self.by_eightbytes;
-        let is_new = |this: &mut Self| !field.is_in_union || this.seen.insert((field.ty, offset));
+        self.found.is_opaque |= field.is_in_union && !self.by_eightbytes;
         match field.bits {
-            None if is_new(self) => self.object(field.ty, offset),
-            None => {}
+            None if field.is_in_union || self.types[field.ty].size == 0 => {
+                let scalars = self.apart(field.ty, offset);
+                self.found.merge(&scalars);
+            }
+            None => self.object(field.ty, offset),
+            Some(BitRange { width: 0, .. }) if self.by_eightbytes && field.is_in_union => {
+                self.found.add(MemoryType::U8, offset - offset % EIGHTBYTE)
+            }
+            Some(BitRange { width: 0, .. }) => {}
             Some(bits) if self.by_eightbytes && !field.is_in_union => self.cover(bits, offset),
-            Some(BitRange { width: 0, .. }) if !self.by_eightbytes => {}
             Some(BitRange { width, .. }) => {
                 let bytes = u32::from(width).div_ceil(8).next_power_of_two();
-                self.scalar(
-                    MemoryType::int(bytes, self.types[field.ty].is_signed),
-                    offset,
-                );
+                let ty = MemoryType::int(bytes, self.types[field.ty].is_signed);
+                // Not `add`: two bit-fields in one byte are two scalars.
+                self.found.fields.push((offset as u32, ty));
             }
         }
     }
 
     /// Lists a byte in each eightbyte that a bit-field touches.
     fn cover(&mut self, bits: BitRange, offset: u64) {
-        if bits.width > 0 {
-            let last = offset + (u64::from(bits.start) + u64::from(bits.width) - 1) / 8;
-            for eightbyte in offset / EIGHTBYTE..=last / EIGHTBYTE {
-                self.scalar(MemoryType::U8, offset.max(eightbyte * EIGHTBYTE));
-            }
+        let last = offset + (u64::from(bits.start) + u64::from(bits.width) - 1) / 8;
+        for eightbyte in offset / EIGHTBYTE..=last / EIGHTBYTE {
+            (self.found).add(MemoryType::U8, offset.max(eightbyte * EIGHTBYTE));
         }
     }
 }
