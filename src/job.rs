@@ -1,13 +1,12 @@
-//! The options that commands share, and the session and plan that they describe.
+//! The options for building that commands share, and the session and plan that they describe.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use callpipe_core::pipeline::{BuiltinPipeline, Edit, Selector, Setting};
 use callpipe_core::plan::{Input, Stop};
 use callpipe_core::{
-    Error, Guest, Joined, Json, Pipeline, Plan, Result, Session, SourceFile, Sources, Target,
+    Error, Joined, Json, Origin, Pipeline, Plan, Result, Session, SourceFile, Sources, Target,
     set_thread_count,
 };
 use callpipe_teaching::{Source, check_gnu_calls};
@@ -78,23 +77,6 @@ pub struct BuildOptions {
     insert_after: Vec<String>,
 }
 
-/// What the program is given when it runs.
-#[derive(Args, Clone, Default)]
-pub struct GuestOptions {
-    /// Let the program read and write DIR too
-    #[arg(long = "dir", value_name = "DIR", help_heading = "Executing")]
-    directories: Vec<PathBuf>,
-    /// Add to the program's environment, which starts empty
-    #[arg(long = "env", value_name = "KEY=VALUE", help_heading = "Executing")]
-    environment: Vec<String>,
-    /// Fix the clock, entropy and process number, so that counts repeat exactly
-    #[arg(long, help_heading = "Executing")]
-    repeatable: bool,
-    /// The program's arguments
-    #[arg(last = true, value_name = "ARG")]
-    arguments: Vec<OsString>,
-}
-
 /// A pipeline and the files to give it.
 #[derive(Args, Clone)]
 pub struct JobOptions {
@@ -123,7 +105,7 @@ pub fn check_has_inputs(plan: &Plan) -> Result<()> {
     }
 }
 
-fn split_assignment<'a>(text: &'a str, option: &str, form: &str) -> Result<(&'a str, &'a str)> {
+pub fn split_assignment<'a>(text: &'a str, option: &str, form: &str) -> Result<(&'a str, &'a str)> {
     text.split_once('=')
         .ok_or_else(|| Error::new(format!("`{option} {text}` must have the form {form}")))
 }
@@ -194,7 +176,11 @@ impl BuildOptions {
             let (pass, key) = option
                 .split_once('.')
                 .ok_or_else(|| Error::new(format!("`--set {text}` names no option")))?;
-            pipeline.set(&Selector::parse(pass)?, &Setting::parse(key, value))?;
+            let set = pipeline.set(&Selector::parse(pass)?, &Setting::parse(key, value));
+            set.map_err(|error| match error.into_diagnostic() {
+                Some(said) => said.note(Origin::NONE, format!("in `--set {text}`")).into(),
+                None => Error::reported(),
+            })?;
         }
         let lists = [
             ("preprocess", "include", &self.include),
@@ -282,8 +268,10 @@ impl BuildOptions {
             .iter()
             .map(|path| Input::open(path, sources))
             .collect::<Result<_>>()?;
-        let plan = Plan::new(pipeline, inputs.clone(), session.target(), stop)
-            .map_err(|error| Failure::usage(suggest_other_machines(error, &inputs, &session)))?;
+        let plan =
+            Plan::new(pipeline, inputs.clone(), session.target(), stop).map_err(|error| {
+                Failure::usage(suggest_other_machines(error, pipeline, &inputs, &session))
+            })?;
         if plan.stages().iter().any(|stage| stage.name == "load") {
             gnu_assembly(&plan).try_for_each(check_gnu_calls)?;
         }
@@ -315,32 +303,20 @@ impl JobOptions {
     }
 }
 
-impl GuestOptions {
-    /// Gives `guest` what the options say.
-    pub fn apply(&self, guest: &mut Guest) -> Result<(), Failure> {
-        for entry in &self.environment {
-            split_assignment(entry, "--env", "KEY=VALUE").map_err(Failure::usage)?;
-        }
-        if let Some(wrong) = self
-            .directories
-            .iter()
-            .find(|directory| !directory.is_dir())
-        {
-            return Err(Failure::usage(Error::new(format!(
-                "`--dir {}` is not a folder",
-                wrong.display()
-            ))));
-        }
-        guest.arguments = self.arguments.clone();
-        guest.environment = self.environment.iter().map(OsString::from).collect();
-        guest.directories = self.directories.clone();
-        guest.repeatable = self.repeatable;
-        Ok(())
+/// If `pipeline` has no use for one of `inputs`, adds to `error` the built-in pipelines of other
+/// machines that would take them.
+fn suggest_other_machines(
+    error: Error,
+    pipeline: &Pipeline,
+    inputs: &[Input],
+    session: &Session,
+) -> Error {
+    let outline = Plan::new(pipeline, Vec::new(), session.target(), &Stop::AtEnd);
+    let takes =
+        |plan: &Plan, input: &Input| plan.stages().iter().any(|it| it.takes(input.format.kind));
+    if !outline.is_ok_and(|plan| inputs.iter().any(|input| !takes(&plan, input))) {
+        return error;
     }
-}
-
-/// Adds to an error in planning the built-in pipelines of other machines that would take `inputs`.
-fn suggest_other_machines(error: Error, inputs: &[Input], session: &Session) -> Error {
     let suits = |name: &&str| {
         let pipeline = Pipeline::load(Path::new(name), session.sources()).ok()?;
         let target = pipeline
@@ -352,7 +328,7 @@ fn suggest_other_machines(error: Error, inputs: &[Input], session: &Session) -> 
     let names = BuiltinPipeline::all()
         .into_iter()
         .map(|builtin| builtin.name);
-    let names = Vec::from_iter(names.filter(|name| !inputs.is_empty() && suits(name).is_some()));
+    let names = Vec::from_iter(names.filter(|name| suits(name).is_some()));
     match error.into_diagnostic() {
         Some(error) if !names.is_empty() => error
             .help(format!("try the pipeline `{}`", names.join("`, `")))

@@ -6,6 +6,7 @@
 mod builtin;
 mod commands;
 mod console;
+mod guest;
 mod job;
 mod new_pass;
 mod read_back;

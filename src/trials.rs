@@ -1,8 +1,8 @@
 //! What `test`, `compare` and `tune` share.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use callpipe_core::{Cache, Error, Result, Sources};
+use callpipe_core::{Cache, Diagnostic, Error, Origin, Result, Sources};
 use callpipe_workbench::{Batch, Limits, Row, Subject, Suite};
 use clap::Args;
 
@@ -15,6 +15,9 @@ pub struct TrialOptions {
     /// Stop a program after N instructions [default: the pipeline's limit, or 20 billion]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=i64::MAX as u64))]
     max_instructions: Option<u64>,
+    /// Stop a native program after N seconds [default: the pipeline's limit, or 30]
+    #[arg(long, value_name = "N")]
+    max_seconds: Option<f64>,
     /// Stop a program that maps more than BYTES
     #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(u64).range(1..=i64::MAX as u64))]
     max_memory: Option<u64>,
@@ -22,20 +25,66 @@ pub struct TrialOptions {
     pub build: BuildOptions,
 }
 
+/// How often to time a native program.
+#[derive(Args)]
+pub struct TimingOptions {
+    /// Time a native program in N runs [default: 5]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(2..=10_000))]
+    runs: Option<u32>,
+}
+
+impl TimingOptions {
+    /// `subjects`, of which the native ones are timed.
+    pub fn apply(&self, subjects: Vec<Subject>) -> Result<Vec<Subject>, Failure> {
+        check_applies("--runs", self.runs.is_some(), &subjects, Subject::is_native)?;
+        let runs = self.runs.unwrap_or(5);
+        Ok(subjects.into_iter().map(|it| it.timed(runs)).collect())
+    }
+}
+
+/// An option that no pipeline has a use for would otherwise be ignored.
+fn check_applies(
+    option: &str,
+    is_given: bool,
+    subjects: &[Subject],
+    applies: fn(&Subject) -> bool,
+) -> Result<(), Failure> {
+    if !is_given || subjects.iter().any(applies) {
+        return Ok(());
+    }
+    let message = format!("`{option}` does not apply to `{}`", subjects[0].name);
+    let help = "a simulated program has `--max-instructions`; a native one has `--max-seconds` and `--runs`";
+    Err(Failure::usage(
+        Diagnostic::error(Origin::NONE, message).help(help).into(),
+    ))
+}
+
 impl TrialOptions {
     pub fn limits(&self) -> Limits {
         Limits {
             instructions: self.max_instructions,
+            seconds: self.max_seconds,
             memory: self.max_memory,
         }
     }
 
-    /// A checked pipeline with the limits set.
-    pub fn subject(&self, name: &Path, sources: &Sources) -> Result<Subject, Failure> {
-        self.build
-            .subject(name, sources)?
-            .limited(self.limits())
-            .map_err(Failure::usage)
+    /// The checked pipelines, each of the limits that were given being for some of them.
+    pub fn subjects(&self, names: &[PathBuf], sources: &Sources) -> Result<Vec<Subject>, Failure> {
+        let each = names.iter().map(|name| self.build.subject(name, sources));
+        let all = each.collect::<Result<Vec<_>, _>>()?;
+        let (instructions, seconds) = (self.max_instructions, self.max_seconds);
+        check_applies("--max-instructions", instructions.is_some(), &all, |it| {
+            !it.is_native()
+        })?;
+        check_applies("--max-seconds", seconds.is_some(), &all, Subject::is_native)?;
+        Ok(all)
+    }
+
+    /// The same with the limits set.
+    pub fn limited(&self, names: &[PathBuf], sources: &Sources) -> Result<Vec<Subject>, Failure> {
+        let each = self.subjects(names, sources)?.into_iter();
+        each.map(|subject| subject.limited(self.limits()).map_err(Failure::usage))
+            .collect()
     }
 
     pub fn batch(&self) -> Batch {

@@ -191,3 +191,14 @@ test("a machine from another crate gets panes, counts and steps", async (context
   await view(page, "Pipeline");
   await shows(page.locator(".passage.current"), /ret ?FDXMW/);
 });
+
+const isX86 = process.platform === "linux" && process.arch === "x64";
+
+test("a program that runs on the host gets the static views", { skip: !isX86 }, async (context) => {
+  const page = await explore(context, "x86-64", SUM);
+  await shows(page.locator("#inspector"), /outside the simulator/);
+  await shows(page.locator("#views button"), /^Stages\|Passes\|Control flow\|Relocations\|Memory$/);
+  await line(page, "assembly", "push").first().locator(".gutter").click();
+  await shows(page.locator("#inspector"), /at 0x4[\da-f]+ · encoded as (41 )?5[\da-f]/);
+  for (const tab of await page.locator("#views button").all()) await tab.click();
+});

@@ -10,7 +10,8 @@ const NUMBER = /\d[\w.]*/;
 const C_KEYWORD = anyOf(`asm auto break case const continue default do else enum extern for goto if inline register
   restrict return sizeof static struct switch typedef typeof union volatile while _[A-Z][a-z]\\w+`);
 const C_TYPE = anyOf("char double float int long short signed unsigned void bool _Bool \\w+_t");
-const REGISTER = anyOf("zero ra sp gp tp fp pc f?[ast]\\d+ [xf]\\d+ vf?\\d+");
+const REGISTER = anyOf(`zero ra sp gp tp fp pc f?[ast]\\d+ [xf]\\d+ vf?\\d+
+  r[a-d]x r[sd]i r[sbi]p r\\d+ xmm\\d+`);
 
 /** @type {[string, RegExp][]} */
 const C_WORDS = [
@@ -67,6 +68,7 @@ const LANGUAGES = {
     ["keyword", /(?<=^0x\w{1,16} {2}|[|:]\s{2,16})[a-z]\w*(?![\w:])/],
     ["directive", /(?:\^ )?R_[A-Z\d_]+|(?<= )\.[a-z][\w.]*/],
     ["keyword", /(?<=^ {4}[\da-f]{4,16} {3}(?:[\da-f]{4,20} {1,8})?)[a-z][\w.]*/],
+    ["keyword", /(?<=^ {4}[\da-f]{4,16} {3}(?:[\da-f]{2} ){1,15} {1,24})[a-z][\w.]*/],
     ["label", /(?<=^ {2})[\w.$]+:$/],
     ...OPERANDS,
   ],

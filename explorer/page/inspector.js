@@ -14,6 +14,9 @@ function summary() {
     "facts",
     div("lead", "Select a line, a token, a node or an instruction to see its counterparts in every stage."),
     div("faint", facts.filter(Boolean).join(" · ")),
+    status !== null &&
+      instructions === null &&
+      div("faint", "The program ran outside the simulator, so there are no counts, steps or first stack to show."),
     problem && div("problem", problem),
   );
 }
@@ -36,7 +39,10 @@ function facts({ places: [place, spelling], line, address, width, isSource }) {
       spelling && spelling[1] !== place[1] && span("faint", ` from the macro at ${describePlace(spelling)}`),
     ),
     isInstruction &&
-      div("code", coloured(line.text.replace(/^ {4}[\da-f]{4,} +([\da-f]{4,} )?/, "").trim(), "assembly")),
+      div(
+        "code",
+        coloured(line.text.replace(/^ {4}[\da-f]{4,} +([\da-f]{4,} |([\da-f]{2} )+)?/, "").trim(), "assembly"),
+      ),
     div("faint", details.filter(Boolean).join(" · ")),
   );
 }

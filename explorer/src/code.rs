@@ -34,12 +34,21 @@ pub struct Code {
 /// The code of a text, by row.
 pub type Rows = FxHashMap<usize, Code>;
 
-/// The address and bits in a line such as `    10120   1101       addi    sp, sp, -32`.
-fn address_and_bits(line: &str) -> Option<(u64, &str)> {
-    let mut words = line.strip_prefix("    ")?.split_ascii_whitespace();
-    let (address, bits) = (u64::from_str_radix(words.next()?, 16).ok()?, words.next()?);
-    let is_bits = bits.len() >= 4 && bits.bytes().all(|digit| digit.is_ascii_hexdigit());
-    is_bits.then_some((address, bits))
+/// The address and bits in a line such as `    10120   1101       addi    sp, sp, -32`, or in one
+/// with bytes such as `    400120   48 83 ec 18   subq    $0x18, %rsp`.
+fn address_and_bits(line: &str) -> Option<(u64, String)> {
+    let mut words = line
+        .strip_prefix("    ")?
+        .split_ascii_whitespace()
+        .peekable();
+    let address = u64::from_str_radix(words.next()?, 16).ok()?;
+    let is_hex = |word: &str| word.bytes().all(|digit| digit.is_ascii_hexdigit());
+    if let Some(word) = words.next_if(|word| word.len() >= 4 && is_hex(word)) {
+        return Some((address, word.into()));
+    }
+    let bytes = Vec::from_iter(words.take_while(|word| word.len() == 2 && is_hex(word)));
+    // The bytes of data are followed by their characters, between bars.
+    (!bytes.is_empty() && !line.trim_end().ends_with('|')).then(|| (address, bytes.join(" ")))
 }
 
 /// The row and origin of each instruction in a text of this kind, with its address and bits if the
@@ -59,7 +68,7 @@ fn instructions(kind: &str, text: &Text) -> Vec<(usize, Origin, Code)> {
         } else {
             let (address, bits) = address_and_bits(&line)?;
             code.address = (kind == Executable::KIND).then_some(address);
-            code.bits = Some(bits.into());
+            code.bits = Some(bits);
         }
         Some((row, text.origin_of(range), code))
     });

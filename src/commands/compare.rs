@@ -9,7 +9,7 @@ use clap::Args;
 
 use super::tune::Measure;
 use crate::console::{self, Failure, Status};
-use crate::trials::{self, TrialOptions};
+use crate::trials::{self, TimingOptions, TrialOptions};
 
 #[derive(Args)]
 pub struct Options {
@@ -26,7 +26,7 @@ pub struct Options {
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
     /// Measure nothing, and report on these results of --json
-    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["pipelines", "suite", "ablate", "shard", "BuildOptions", "max_instructions", "max_memory"])]
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["pipelines", "suite", "ablate", "shard", "BuildOptions", "max_instructions", "max_seconds", "max_memory", "runs"])]
     merge: Vec<PathBuf>,
     /// List the means in this order, the best first
     #[arg(long, value_enum, value_name = "MEASURE")]
@@ -40,6 +40,8 @@ pub struct Options {
     /// Write a page with charts
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    #[command(flatten)]
+    timing: TimingOptions,
     #[command(flatten)]
     trials: TrialOptions,
 }
@@ -88,10 +90,9 @@ fn measure(options: &Options, sources: &Sources) -> Result<Comparison, Failure> 
     if options.ablate && names.len() > 1 {
         return usage("`--ablate` takes one pipeline".into());
     }
-    let mut subjects = names
-        .iter()
-        .map(|name| options.trials.subject(name, sources))
-        .collect::<Result<Vec<_>, _>>()?;
+    let mut subjects = options
+        .timing
+        .apply(options.trials.limited(names, sources)?)?;
     if options.ablate {
         let (without, needed) = ablations(&subjects[0]);
         subjects.extend(without);

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use callpipe_core::{Severity, Sources};
+use callpipe_core::{Error, Severity, Sources};
 use callpipe_explorer::Explorer;
 use clap::Args;
 
 use crate::console::{self, Failure, Status};
-use crate::job::{GuestOptions, Job, JobOptions, check_has_inputs};
+use crate::guest::GuestOptions;
+use crate::job::{Job, JobOptions, check_has_inputs};
 
 #[derive(Args)]
 pub struct Options {
@@ -22,21 +23,21 @@ pub struct Options {
     /// Stop after this pass, or at the last artifact of this kind
     #[arg(long, value_name = "PASS", help_heading = "Exploring")]
     until: Option<String>,
-    /// Keep the first N steps of the run
-    #[arg(
-        long,
-        value_name = "N",
-        default_value_t = 10_000,
-        help_heading = "Exploring"
-    )]
-    steps: u32,
+    /// Keep the first N steps of a simulated run [default: 10000]
+    #[arg(long, value_name = "N", help_heading = "Exploring")]
+    steps: Option<u32>,
 }
 
 pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     let (mut job, stop) = (options.job.clone(), options.until.as_deref());
     // Only a plan can say which pass will run the program. The user's own settings come after ours.
     let Job { session, plan } = job.job(stop, sources)?;
-    let settings = callpipe_explorer::settings(&plan, session.target(), options.steps);
+    let settings =
+        callpipe_explorer::settings(&plan, session.target(), options.steps.unwrap_or(10_000));
+    if settings.is_empty() && options.steps.is_some() {
+        let message = "`--steps` needs the run to reach a simulator, which can record them";
+        return Err(Failure::usage(Error::new(message)));
+    }
     job.build.set.splice(..0, settings);
     let Job { mut session, plan } = job.job(stop, sources)?;
     check_has_inputs(&plan).map_err(Failure::usage)?;

@@ -95,6 +95,7 @@ fn describe(forms: &[&Registration], out: &mut String) -> fmt::Result {
             ("Forbids", about.forbids),
             ("Provides", about.provides),
             ("Removes", about.removes),
+            ("Takes the place of", about.stands_in_for),
         ];
         for (heading, words) in facts.into_iter().filter(|(_, words)| !words.is_empty()) {
             writeln!(out, "  {heading}: {}", words.join(", "))?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use callpipe_core::plan::{Finished, Observation, Output, Stage, Verifier};
-use callpipe_core::{Cache, Error, Json, Observer, Plan, Result, Session, Sources};
+use callpipe_core::{Cache, Error, Json, Observer, Result, Session, Sources};
 use callpipe_machine::Outcome;
 use callpipe_teaching::{Dialect, suggest_dialect};
 use callpipe_workbench::changes::Changes;
@@ -13,7 +13,8 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use crate::console::{self, Failure, Status};
-use crate::job::{GuestOptions, Job, JobOptions, check_has_inputs, gnu_assembly};
+use crate::guest::GuestOptions;
+use crate::job::{Job, JobOptions, check_has_inputs, gnu_assembly};
 
 #[derive(Args)]
 pub struct Options {
@@ -48,7 +49,7 @@ pub struct Options {
     #[arg(long, help_heading = "Looking inside")]
     verify_each: bool,
     /// Print what each optimisation changes, or just this one, and stop
-    #[arg(long, value_name = "PASS", require_equals = true, conflicts_with_all = ["emit", "output"], help_heading = "Looking inside")]
+    #[arg(long, value_name = "PASS", require_equals = true, conflicts_with_all = ["emit", "output", "gdb", "trace", "profile", "check_convention"], help_heading = "Looking inside")]
     diff: Option<Option<String>>,
     /// Let passes explain their decisions
     #[arg(long, help_heading = "Looking inside")]
@@ -67,6 +68,12 @@ pub struct Options {
     check_convention: bool,
 }
 
+impl Options {
+    fn stop(&self) -> Option<&str> {
+        self.emit.as_deref().or(self.until.as_deref())
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
     Text,
@@ -74,8 +81,8 @@ enum Format {
 }
 
 pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
-    let stop = options.emit.as_deref().or(options.until.as_deref());
-    let job_options = job_options(options);
+    let stop = options.stop();
+    let job_options = job_options(options, sources)?;
     let mut job = job_options.job(stop, sources)?;
     if let Some(pass) = &options.diff {
         let last = Changes::last_stage(&job.plan, pass.as_deref()).map_err(Failure::usage)?;
@@ -93,7 +100,6 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     session.cache = Cache::of_user().filter(|_| !options.job.build.no_cache);
     check_has_inputs(&plan).map_err(Failure::usage)?;
     check_outputs(options, plan.output_count(), sources).map_err(Failure::usage)?;
-    check_executes(options, &plan).map_err(Failure::usage)?;
 
     let temps = options
         .save_temps
@@ -157,31 +163,28 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     Ok(status as u8)
 }
 
-/// The job, with what the options for debugging need of its pipeline.
-fn job_options(options: &Options) -> JobOptions {
+/// The job, with what the options for debugging need of its pipeline. Each needs the simulator.
+fn job_options(options: &Options, sources: &Arc<Sources>) -> Result<JobOptions, Failure> {
     let mut job = options.job.clone();
-    job.build.debug |= options.gdb.is_some();
-    for (is_wanted, option) in [
+    let watchers = [
         (options.trace, "trace"),
         (options.profile, "profile"),
         (options.check_convention, "check-convention"),
-    ] {
-        job.build
-            .set
-            .extend(is_wanted.then(|| format!("execute.{option}=true")));
+    ];
+    let wanted = Vec::from_iter(watchers.iter().filter(|it| it.0).map(|it| it.1));
+    if let Some(option) = options.gdb.map(|_| "gdb").or(wanted.first().copied()) {
+        let Job { plan, .. } = job.job(options.stop(), sources)?;
+        let last = &plan.stages().last().map_or("", |stage| &stage.name);
+        if !plan.stages().iter().any(|stage| stage.name == "execute") {
+            return Err(Failure::usage(Error::new(format!(
+                "`--{option}` needs the run to reach the pass `execute`, but it ends with `{last}`"
+            ))));
+        }
     }
-    job
-}
-
-fn check_executes(options: &Options, plan: &Plan) -> Result<()> {
-    let needs_it =
-        options.gdb.is_some() || options.trace || options.profile || options.check_convention;
-    if needs_it && !plan.stages().iter().any(|stage| stage.name == "execute") {
-        return Err(Error::new(
-            "`--gdb`, `--trace`, `--profile` and `--check-convention` need the run to reach the pass `execute`",
-        ));
-    }
-    Ok(())
+    job.build.debug |= options.gdb.is_some();
+    let settings = wanted.iter().map(|option| format!("execute.{option}=true"));
+    job.build.set.extend(settings);
+    Ok(job)
 }
 
 fn check_outputs(options: &Options, count: usize, sources: &Sources) -> Result<()> {

@@ -10,7 +10,8 @@ use callpipe_workbench::snapshot::{Pending, Recorder};
 use clap::{Args, Subcommand};
 
 use crate::console::{self, Failure, Status};
-use crate::job::{GuestOptions, Job, JobOptions};
+use crate::guest::GuestOptions;
+use crate::job::{Job, JobOptions};
 
 #[derive(Subcommand)]
 pub enum Action {

@@ -1,6 +1,7 @@
 //! `callpipe test`
 
 use std::path::PathBuf;
+use std::slice::from_ref;
 use std::time::Instant;
 
 use callpipe_core::Sources;
@@ -22,7 +23,9 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, sources: &Sources) -> Status {
-    let subject = &options.trials.subject(&options.pipeline, sources)?;
+    let subject = &options
+        .trials
+        .limited(from_ref(&options.pipeline), sources)?[0];
     let Suite { programs } = trials::suite(options.folder.as_deref(), sources)?;
     let trials: Vec<_> = programs
         .iter()

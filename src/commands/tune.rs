@@ -1,16 +1,17 @@
 //! `callpipe tune`
 
 use std::path::PathBuf;
+use std::slice::from_ref;
 use std::time::Duration;
 
 use callpipe_core::Sources;
-use callpipe_workbench::Shard;
 use callpipe_workbench::comparison::percent_change;
-use callpipe_workbench::tune::{Budget, Goal, Search, Tuned};
+use callpipe_workbench::tune::{Budget, Search, Tuned};
+use callpipe_workbench::{Goal, Shard};
 use clap::{Args, ValueEnum};
 
 use crate::console::{self, Status};
-use crate::trials::{self, TrialOptions};
+use crate::trials::{self, TimingOptions, TrialOptions};
 
 #[derive(Args)]
 pub struct Options {
@@ -22,9 +23,9 @@ pub struct Options {
     /// Where to write the best pipeline
     #[arg(short = 'o', value_name = "FILE")]
     output: PathBuf,
-    /// What to make small
-    #[arg(long, value_enum, default_value = "instructions")]
-    goal: Measure,
+    /// What to make small [default: instructions, or time for a native pipeline]
+    #[arg(long, value_enum)]
+    goal: Option<Measure>,
     /// Measure at most N candidates, over all shards
     #[arg(long, value_name = "N", default_value_t = 100)]
     budget: usize,
@@ -41,6 +42,8 @@ pub struct Options {
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["budget", "seconds", "seed", "shard"])]
     merge: Vec<PathBuf>,
     #[command(flatten)]
+    timing: TimingOptions,
+    #[command(flatten)]
     trials: TrialOptions,
 }
 
@@ -52,6 +55,8 @@ pub enum Measure {
     Size,
     /// All cycles, under `execute.timing`
     Cycles,
+    /// The processor time of a native program
+    Time,
 }
 
 impl Measure {
@@ -60,13 +65,28 @@ impl Measure {
             Self::Instructions => (Goal::Instructions, "instructions"),
             Self::Size => (Goal::Size, "bytes of code"),
             Self::Cycles => (Goal::Cycles, "cycles"),
+            Self::Time => (Goal::Time, "microseconds"),
         }
     }
 }
 
 pub fn run(options: &Options, sources: &Sources) -> Status {
     let build = &options.trials.build;
-    let original = build.subject(&options.pipeline, sources)?;
+    let original = options
+        .trials
+        .subjects(from_ref(&options.pipeline), sources)?;
+    let original = options.timing.apply(original)?.remove(0);
+    let usual = if original.is_native() {
+        Measure::Time
+    } else {
+        Measure::Instructions
+    };
+    let (goal, unit) = options.goal.unwrap_or(usual).goal_and_unit();
+    let original = if goal == Goal::Time {
+        original
+    } else {
+        original.timed(0)
+    };
     // A shard's result already has the edits of the command line.
     let unedited = build.without_edits();
     let others = options
@@ -76,7 +96,6 @@ pub fn run(options: &Options, sources: &Sources) -> Status {
         .collect::<Result<Vec<_>, _>>()?;
     let suite = trials::suite(options.suite.as_deref(), sources)?.measurable()?;
     trials::check_output(&options.output, &suite, sources)?;
-    let (goal, unit) = options.goal.goal_and_unit();
     let batch = options.trials.batch();
     let tuned = Search::new(&original, &suite, goal, options.trials.limits(), &batch).and_then(
         |mut search| {

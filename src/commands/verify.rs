@@ -4,13 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use callpipe_checked::INSTRUMENTED;
+use callpipe_core::plan::Stage;
 use callpipe_core::{Error, Result, Sources};
 use callpipe_verify::{Blame, Chain, DEFAULT_MAX_STEPS, Verdict};
 use callpipe_workbench::diff;
 use clap::Args;
 
 use crate::console::{self, Failure, Status};
-use crate::job::{GuestOptions, Job, JobOptions};
+use crate::guest::GuestOptions;
+use crate::job::{Job, JobOptions};
 
 #[derive(Args)]
 pub struct Options {
@@ -44,11 +47,12 @@ pub struct Options {
 pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     let Job { mut session, plan } = options.job.job(Some("executable"), sources)?;
     // Instrumented code fails without `supervise`, and `verify` runs programs by itself.
-    if plan.stages().iter().any(|stage| stage.name == "instrument") {
-        return Err(Failure::usage(Error::new(
-            "`verify` cannot run the memory checks that `instrument` adds; \
-             leave them out with `--skip instrument`",
-        )));
+    let mut stages = plan.stages().iter();
+    if let Some(Stage { name, .. }) = stages.find(|stage| stage.provides(INSTRUMENTED)) {
+        return Err(Failure::usage(Error::new(format!(
+            "`verify` cannot run the memory checks that `{name}` adds; \
+             leave them out with `--skip {name}`",
+        ))));
     }
     options.guest.apply(&mut session.guest)?;
     if let Some(path) = &options.stdin {

@@ -24,22 +24,30 @@ const STAGES: [&str; 16] = [
     "execute",
 ];
 
-/// A snapshot shows that a form changed, not that it is right, so the exit status is checked too.
 fn check(name: &str, files: &[&str], status: i32) {
+    check_stages("full", &STAGES, name, files, status);
+}
+
+/// A snapshot shows that a form changed, not that it is right, so the exit status is checked too.
+fn check_stages(pipeline: &str, stages: &[&str], name: &str, files: &[&str], status: i32) {
     let mut settings = insta::Settings::clone_current();
     settings.set_snapshot_path(format!("../../snapshots/{name}"));
     settings.set_prepend_module_to_snapshot(false);
     settings.set_omit_expression(true);
     let _bound = settings.bind_to_scope();
-    for (number, stage) in (1..).zip(STAGES) {
+    for (number, stage) in (1..).zip(stages) {
         let mut command = callpipe();
         let ran = run(command
-            .args(["run", "full", "--repeatable", "--emit", stage])
+            .args(["run", pipeline, "--repeatable", "--emit", stage])
             .args(files)
             .current_dir(program("snapshots")));
         assert_eq!(
             ran.status,
-            if stage == "execute" { status } else { 0 },
+            if stage.starts_with("execute") {
+                status
+            } else {
+                0
+            },
             "{}",
             ran.errors
         );
@@ -75,4 +83,13 @@ fn a_struct() {
 #[test]
 fn two_files_with_a_shared_global() {
     check("shared-global", &["counter-main.c", "counter.c"], 42);
+}
+
+/// The stages before `select` differ from those above only in the sizes of a few types.
+#[test]
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+fn on_x86_64() {
+    let stages = [&STAGES[7..14], &["execute-native"]].concat();
+    check_stages("x86-64", &stages, "x86-64-hello", &["hello.c"], 0);
+    check_stages("x86-64", &stages, "x86-64-recursion", &["recursion.c"], 55);
 }

@@ -11,8 +11,11 @@ pub mod comparison;
 mod compile_time;
 mod default_suite;
 pub mod diff;
+mod goal;
+mod run_time;
 mod shard;
 pub mod snapshot;
+mod subject;
 mod suite;
 mod trial;
 pub mod tune;
@@ -23,9 +26,11 @@ use std::path::Path;
 use callpipe_core::Error;
 
 pub use batch::Batch;
+pub use goal::Goal;
 pub use shard::Shard;
+pub use subject::{Limits, Subject};
 pub use suite::{Program, Suite};
-pub use trial::{Limits, Row, Subject, Trial};
+pub use trial::{Row, Trial};
 
 fn cannot(verb: &str, path: &Path, why: impl Display) -> Error {
     Error::new(format!("cannot {verb} `{}`: {why}", path.display()))

@@ -6,101 +6,19 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use callpipe_core::external::CommandOutcome;
-use callpipe_core::pipeline::{Selector, Setting};
+use callpipe_core::pipeline::Selector;
 use callpipe_core::plan::{Checkpoint, Finished, Input, Stop};
 use callpipe_core::{
-    AnyArtifact, Artifact, Diagnostic, Error, FileFormat, Guest, Json, Observer, Origin, Pipeline,
-    Plan, Result, Session, Severity, Sources, Target,
+    AnyArtifact, Artifact, Diagnostic, Error, Guest, Json, Observer, Origin, Plan, Result, Session,
+    Severity, Sources,
 };
+use callpipe_link::Executable;
 use callpipe_machine::{Ending, Outcome};
 use serde::{Deserialize, Serialize};
 
 use crate::compile_time::CompileTimer;
-use crate::{Program, Shard};
-
-/// Where a program is stopped.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Limits {
-    /// The most instructions that it may execute.
-    pub instructions: Option<u64>,
-    /// The most bytes that it may map.
-    pub memory: Option<u64>,
-}
-
-impl Limits {
-    /// Several seconds' worth: the limit when neither the user nor the pipeline sets one.
-    pub const DEFAULT_INSTRUCTIONS: u64 = 20_000_000_000;
-}
-
-/// A pipeline that is known to be valid and to end by running the program.
-#[derive(Clone)]
-pub struct Subject {
-    /// What reports call it.
-    pub name: String,
-    pub(crate) pipeline: Pipeline,
-    pub(crate) target: Arc<Target>,
-    /// The plan for no files.
-    pub(crate) outline: Arc<Plan>,
-}
-
-impl Subject {
-    /// Checks `pipeline`.
-    pub fn new(name: String, pipeline: Pipeline, target: Arc<Target>) -> Result<Self> {
-        let outline = Plan::new(&pipeline, Vec::new(), &target, &Stop::AtEnd)?;
-        // Properties are checked along the way of a file, so plan for one that goes all the way.
-        let takes = |kind| outline.stages().iter().any(|stage| stage.takes(kind));
-        if let Some(format) = ["c-source", "ir"]
-            .into_iter()
-            .filter(|kind| takes(kind))
-            .find_map(FileFormat::of_kind)
-        {
-            let file = Sources::default()
-                .add("a program", Vec::new(), false)
-                .expect("an empty file");
-            Plan::new(
-                &pipeline,
-                vec![Input { file, format }],
-                &target,
-                &Stop::AtEnd,
-            )?;
-        }
-        let last = outline.stages().last().expect("a pipeline has passes");
-        if ![Outcome::KIND, CommandOutcome::KIND].contains(&last.makes()) {
-            return Err(Error::new(format!(
-                "the pipeline `{name}` ends with `{}`, and does not run the program",
-                last.name
-            )));
-        }
-        Ok(Self {
-            name,
-            pipeline,
-            target,
-            outline: outline.into(),
-        })
-    }
-
-    /// The same with `limits`, which win over the pipeline's own.
-    pub fn limited(mut self, limits: Limits) -> Result<Self> {
-        let is_unlimited = !self.to_toml().contains("max-instructions = ");
-        let default =
-            (is_unlimited && self.pipeline.uses("execute")).then_some(Limits::DEFAULT_INSTRUCTIONS);
-        for (key, limit) in [
-            ("max-instructions", limits.instructions.or(default)),
-            ("max-memory", limits.memory),
-        ] {
-            if let Some(limit) = limit {
-                self.pipeline
-                    .set(&Selector::parse("execute")?, &Setting::new(key, limit))?;
-            }
-        }
-        Self::new(self.name, self.pipeline, self.target)
-    }
-
-    /// A pipeline file with every option spelled out.
-    pub(crate) fn to_toml(&self) -> String {
-        self.outline.to_toml(&self.target)
-    }
-}
+use crate::run_time::{Stopwatch, keep_host_busy};
+use crate::{Program, Shard, Subject};
 
 /// The result of a [`Trial`]. One that is not correct has no figures.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -123,19 +41,17 @@ pub struct Row {
     pub compile_seconds: Option<f64>,
     /// The cycles that all instructions took, under a timing model.
     pub cycles: Option<u64>,
+    /// The median processor time of a native program's runs.
+    pub run_seconds: Option<f64>,
+    /// The time of the fastest of those runs.
+    pub least_run_seconds: Option<f64>,
+    /// The time of the slowest.
+    pub most_run_seconds: Option<f64>,
     /// What went wrong: a line, and then any details.
     pub problem: Option<String>,
     /// The shard that measured it, if the work was split.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
-}
-
-impl Row {
-    /// The error for wanting cycles of a row that has none.
-    pub(crate) fn untimed() -> Error {
-        let error = Diagnostic::error(Origin::NONE, "the pipeline counts no cycles");
-        error.help("add `--set execute.timing=five-stage`").into()
-    }
 }
 
 /// A program to put through a pipeline.
@@ -207,12 +123,17 @@ impl Trial<'_> {
                 said.push(diagnostic);
             }
         };
-        let finished = self.prepare(sources).map(|(plan, session, _folder)| {
+        let stopwatch = Stopwatch::new(self.subject.runs);
+        let finished = self.plan(sources).and_then(|plan| {
+            let (session, _folder) = self.session(sources)?;
+            let _busy = keep_host_busy();
             let timer = CompileTimer::start(self.subject);
-            let observers = [observers, &[&timer]].concat();
+            let observers = [observers, &[&timer, &stopwatch]].concat();
             let finished = plan.resume(checkpoints, &session, &observers, &mut report);
-            let (finished, seconds) = (finished.ok()?, timer.seconds());
-            Some((self.judge(&finished, &session), finished, seconds))
+            let seconds = timer.seconds();
+            Ok(finished
+                .ok()
+                .map(|finished| (self.judge(&finished, &session), finished, seconds)))
         });
         let problem = match finished {
             Err(error) => {
@@ -232,7 +153,13 @@ impl Trial<'_> {
             Ok(None) => "failed in a pass".into(),
             Ok(Some(_)) if self.program.rejected => "builds, but should be rejected".into(),
             Ok(Some((Some(problem), ..))) => problem,
-            Ok(Some((None, finished, seconds))) => return score(row, &finished, seconds),
+            Ok(Some((None, finished, seconds))) => {
+                let scored = score(row.clone(), &finished, seconds);
+                match stopwatch.time(scored, |executable| self.run_again(executable, sources)) {
+                    Ok(timed) => return timed,
+                    Err(problem) => format!("when it is run again, {problem}"),
+                }
+            }
         };
         let details = said.first().map(|first| first.render(sources, false));
         Row {
@@ -247,7 +174,23 @@ impl Trial<'_> {
         }
     }
 
-    fn prepare(&self, sources: &Arc<Sources>) -> Result<(Plan, Session, tempfile::TempDir)> {
+    /// The processor time of one more run, or what is wrong with it.
+    fn run_again(&self, executable: Executable, sources: &Arc<Sources>) -> Result<f64, String> {
+        let run = || {
+            let (session, _folder) = self.session(sources).ok()?;
+            let plan = &self.subject.outline;
+            let (last, inputs) = (plan.stages().last()?, vec![AnyArtifact::new(executable)]);
+            let outcome = plan.apply(&[last], inputs, &session, &[], &mut drop).ok()?;
+            let seconds = outcome.downcast_ref::<Outcome>()?.run_seconds?;
+            Some(
+                self.judge_outcome(&outcome, &session)
+                    .map_or(Ok(seconds), Err),
+            )
+        };
+        run().unwrap_or_else(|| Err("does not start".into()))
+    }
+
+    fn plan(&self, sources: &Sources) -> Result<Plan> {
         let Self { subject, program } = self;
         let mut pipeline = subject.pipeline.clone();
         for (pass, setting) in &program.settings {
@@ -258,7 +201,12 @@ impl Trial<'_> {
             .iter()
             .map(|path| Input::open(path, sources))
             .collect::<Result<_>>()?;
-        let plan = Plan::new(&pipeline, inputs, &subject.target, &Stop::AtEnd)?;
+        Plan::new(&pipeline, inputs, &subject.target, &Stop::AtEnd)
+    }
+
+    /// A session for one run, and its working directory.
+    fn session(&self, sources: &Arc<Sources>) -> Result<(Session, tempfile::TempDir)> {
+        let Self { subject, program } = self;
         let make_folder = || {
             let folder = tempfile::tempdir()?;
             program
@@ -277,9 +225,10 @@ impl Trial<'_> {
             input: Some(program.input.clone()),
             capture_output: true,
             repeatable: true,
+            may_be_unconfined: subject.pipeline.allows_commands,
             ..Guest::default()
         };
-        Ok((plan, session, folder))
+        Ok((session, folder))
     }
 
     /// What is wrong with the program's behaviour.
@@ -290,8 +239,11 @@ impl Trial<'_> {
                 finished.outputs.len()
             ));
         };
-        let behaviour =
-            Behaviour::of(&output.artifact, session).expect("a subject runs the program");
+        self.judge_outcome(&output.artifact, session)
+    }
+
+    fn judge_outcome(&self, outcome: &AnyArtifact, session: &Session) -> Option<String> {
+        let behaviour = Behaviour::of(outcome, session).expect("a subject runs the program");
         let expected = self.program.exit_code;
         if behaviour.was_stopped {
             Some("reached a limit".into())

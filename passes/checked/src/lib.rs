@@ -17,4 +17,4 @@ mod instrument;
 mod shadow;
 
 pub use checker::Supervise;
-pub use instrument::{Instrument, InstrumentOptions};
+pub use instrument::{INSTRUMENTED, Instrument, InstrumentOptions};

@@ -5,65 +5,40 @@
 //! treatment: it names an older frame, and the newer ones are dropped.
 
 use callpipe_core::Origin;
-use callpipe_ir::{Parameter, Signature, Type};
-use callpipe_machine::hart::Hart;
+use callpipe_ir::{Parameter, Signature};
 use callpipe_machine::memory::Memory;
-use callpipe_riscv::abi::{ARGUMENT_REGISTERS, Convention, Passing, Piece, Place};
-use callpipe_riscv::isa::reg;
-use callpipe_riscv::target::STACK_ALIGN;
 
 use crate::code::{Code, Step};
 use crate::datum::Datum;
 use crate::frames::{Interpreter, Stop, undefined};
+use crate::heap::Allocator;
+use crate::target::{Convention, Cpu, Jump, Passing, Piece, Place, STACK_ALIGN, VaList};
 
-/// `s2` to `s6`: the depth, serial number, step and stack pointer of the waiting frame, and the
-/// address that it called.
-const CONTINUATION: [u8; 5] = [18, 19, 20, 21, 22];
-
-/// A `float` in a wider register has ones above it.
-const NAN_BOX: u64 = !0 << 32;
+/// The depth, serial number, step and stack pointer of the waiting frame, and the address that it
+/// called.
+type Continuation = [u64; 5];
 
 /// What an interpreted function owes the machine code that called it.
 pub struct MachineCaller {
     pub return_address: u64,
-    /// Where the arguments after the `...` begin.
-    pub variadic_arguments: u64,
-    preserved: [u64; CONTINUATION.len()],
+    /// What leads to the arguments after the `...`.
+    pub variadic_arguments: VaList,
+    preserved: Continuation,
     /// Where the result is, or goes, if it travels through memory.
     result: Datum,
     convention: Convention,
 }
 
-/// A function of the library that starts or ends the life of a heap block.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Allocator {
-    Malloc,
-    Calloc,
-    Realloc,
-    Free,
-}
-
-impl Allocator {
-    pub const ALL: [(&str, Allocator); 4] = [
-        ("malloc", Allocator::Malloc),
-        ("calloc", Allocator::Calloc),
-        ("realloc", Allocator::Realloc),
-        ("free", Allocator::Free),
-    ];
-}
-
 /// The registers and stack through which values travel.
 struct Channel<'a> {
-    hart: &'a mut Hart,
+    cpu: &'a mut dyn Cpu,
     memory: &'a mut Memory,
     word: u32,
+    /// The stack pointer at the call.
+    stack: u64,
 }
 
 impl Channel<'_> {
-    fn on_stack(&self, offset: i64) -> u64 {
-        self.hart.register(reg::SP).wrapping_add_signed(offset)
-    }
-
     fn word_at(&self, place: Place) -> Piece {
         Piece {
             offset: 0,
@@ -74,37 +49,50 @@ impl Channel<'_> {
 
     fn send(&mut self, pieces: &[Piece], value: i128) -> Result<(), Stop> {
         for piece in pieces {
-            let bits = (value >> (8 * piece.offset)) as u64;
-            match (piece.place, piece.float_type()) {
-                (Place::Register(register), None) => {
-                    self.hart.set_register(register.number(), bits)
-                }
-                (Place::Register(register), Some(ty)) => {
-                    let boxing = if ty == Type::F32 { NAN_BOX } else { 0 };
-                    self.hart.f[usize::from(register.number())] = bits | boxing;
-                }
-                (Place::Stack(offset), _) => self
-                    .memory
-                    .store(self.on_stack(offset), self.word.into(), bits)
-                    .map_err(|_| Stop::OutOfStack)?,
-            }
+            let bits = value >> (8 * piece.offset);
+            let Place::Stack(offset) = piece.place else {
+                self.cpu.set(piece.place, piece.bytes, bits);
+                continue;
+            };
+            let words = &bits.to_le_bytes()[..piece.bytes.next_multiple_of(self.word) as usize];
+            let written = self
+                .memory
+                .write(self.stack.wrapping_add_signed(offset), words);
+            written.map_err(|_| Stop::OutOfStack)?;
         }
         Ok(())
     }
 
-    fn receive(&self, pieces: &[Piece]) -> Result<i128, Stop> {
+    fn receive(&mut self, pieces: &[Piece]) -> Result<i128, Stop> {
         pieces.iter().try_fold(0, |value, piece| {
-            let bits = match (piece.place, piece.float_type()) {
-                (Place::Register(register), None) => self.hart.register(register.number()),
-                (Place::Register(register), _) => self.hart.f[usize::from(register.number())],
-                (Place::Stack(offset), _) => self
-                    .memory
-                    .load(self.on_stack(offset), self.word.into())
-                    .map_err(|_| Stop::OutOfStack)?,
+            let bits = match piece.place {
+                Place::Stack(offset) => {
+                    let at = self.stack.wrapping_add_signed(offset);
+                    let bytes = self.memory.bytes(at, piece.bytes.into());
+                    number(bytes.map_err(|_| Stop::OutOfStack)?)
+                }
+                register => self.cpu.get(register),
             };
-            let bits = bits & !0 >> (64 - 8 * piece.bytes);
-            Ok(value | i128::from(bits) << (8 * piece.offset))
+            let mask = u128::MAX.unbounded_shr(128 - 8 * piece.bytes) as i128;
+            Ok(value | (bits & mask) << (8 * piece.offset))
         })
+    }
+}
+
+fn number(bytes: &[u8]) -> i128 {
+    bytes
+        .iter()
+        .rfold(0, |all, &byte| all << 8 | i128::from(byte))
+}
+
+fn continuation(cpu: &mut dyn Cpu) -> Continuation {
+    cpu.preserved()
+        .map(|register| cpu.get(Place::Integer(register)) as u64)
+}
+
+fn set_continuation(cpu: &mut dyn Cpu, values: Continuation) {
+    for (register, value) in cpu.preserved().into_iter().zip(values) {
+        cpu.set(Place::Integer(register), 8, value.into());
     }
 }
 
@@ -116,17 +104,29 @@ fn alone(piece: &Piece) -> [Piece; 1] {
     }]
 }
 
-fn offset(pointer: &Datum, bytes: u32) -> Datum {
-    Datum {
-        bits: pointer.bits + i128::from(bytes),
-        ..*pointer
-    }
-}
-
 impl<'a> Interpreter<'a> {
-    fn channel<'b>(&self, hart: &'b mut Hart, memory: &'b mut Memory) -> Channel<'b> {
-        let word = self.processor.word_bytes();
-        Channel { hart, memory, word }
+    /// Runs until machine code has to go on, if `cpu` is at a stub.
+    pub fn take_over(
+        &mut self,
+        cpu: &mut dyn Cpu,
+        memory: &mut Memory,
+    ) -> Option<Result<(), Stop>> {
+        let step = match self.functions.get(&cpu.pc()) {
+            Some(code) => self.enter_from_machine(code, cpu, memory).map(|()| 0),
+            None if cpu.pc() == self.return_stub => self.return_from_machine(cpu, memory),
+            None => return None,
+        };
+        Some(step.and_then(|step| self.execute(step, cpu, memory)))
+    }
+
+    fn channel<'b>(&self, stack: u64, cpu: &'b mut dyn Cpu, memory: &'b mut Memory) -> Channel<'b> {
+        let word = self.word;
+        Channel {
+            cpu,
+            memory,
+            word,
+            stack,
+        }
     }
 
     fn send_aggregate(
@@ -137,12 +137,9 @@ impl<'a> Interpreter<'a> {
         channel: &mut Channel,
     ) -> Result<(), Stop> {
         pieces.iter().try_for_each(|piece| {
-            let (at, size) = (offset(from, piece.offset), piece.bytes.into());
+            let (at, size) = (from.plus(piece.offset), piece.bytes.into());
             let bytes = self.objects.bytes(&at, size, origin, channel.memory)?;
-            let value = bytes
-                .iter()
-                .rfold(0, |all, &byte| all << 8 | i128::from(byte));
-            channel.send(&alone(piece), value)
+            channel.send(&alone(piece), number(bytes))
         })
     }
 
@@ -154,7 +151,7 @@ impl<'a> Interpreter<'a> {
         channel: &mut Channel,
     ) -> Result<(), Stop> {
         pieces.iter().try_for_each(|piece| {
-            let (at, value) = (offset(to, piece.offset), channel.receive(&alone(piece))?);
+            let (at, value) = (to.plus(piece.offset), channel.receive(&alone(piece))?);
             let value = Datum::number(value);
             Ok(self
                 .objects
@@ -162,7 +159,7 @@ impl<'a> Interpreter<'a> {
         })
     }
 
-    fn receive_address(&self, place: Place, channel: &Channel) -> Result<Datum, Stop> {
+    fn receive_address(&self, place: Place, channel: &mut Channel) -> Result<Datum, Stop> {
         let address = channel.receive(&[channel.word_at(place)])?;
         Ok(self.objects.raw_pointer(address as u64))
     }
@@ -171,13 +168,19 @@ impl<'a> Interpreter<'a> {
     pub fn leave_for(
         &mut self,
         address: u64,
-        hart: &mut Hart,
-        memory: &Memory,
+        cpu: &mut dyn Cpu,
+        memory: &mut Memory,
     ) -> Result<(), Stop> {
-        hart.set_register(reg::SP, self.reserve(0, STACK_ALIGN, memory)?);
-        hart.set_register(reg::RA, self.return_stub);
-        hart.pc = address;
-        Ok(())
+        self.reserve(0, STACK_ALIGN, memory)?;
+        cpu.call(self.jump_to(address), 0, memory)
+    }
+
+    fn jump_to(&self, target: u64) -> Jump {
+        Jump {
+            target,
+            stack_pointer: self.stack_pointer,
+            return_address: self.return_stub,
+        }
     }
 
     /// Starts a call by the convention. It also serves interpreted callees that are variadic or
@@ -188,10 +191,10 @@ impl<'a> Interpreter<'a> {
         signature: &Signature,
         args: &[Datum],
         origin: Origin,
-        hart: &mut Hart,
+        cpu: &mut dyn Cpu,
         memory: &mut Memory,
     ) -> Result<(), Stop> {
-        if memory.code(target, 2).is_err() {
+        if memory.code(target, 1).is_err() {
             let message = format!("a call of {target:#x}, which is not a function");
             return Err(undefined(origin, message));
         }
@@ -204,7 +207,7 @@ impl<'a> Interpreter<'a> {
             return Err(undefined(origin, "a block is freed a second time"));
         }
         let uses_arguments = self.settings.is_strict && !self.functions.contains_key(&target);
-        let convention = Convention::new(signature, self.processor);
+        let convention = cpu.convention(signature);
         let frame = self.frame();
         let continuation = [
             self.frames.len() as u64,
@@ -215,7 +218,7 @@ impl<'a> Interpreter<'a> {
         ];
         let mut references = Vec::new();
         if let Some(Passing::ByReference(place)) = convention.result {
-            let area = self.result_area(self.stack_pointer).bits;
+            let area = self.spare_area(self.stack_pointer).bits;
             references.push((place, area));
             self.stack_pointer = self.objects.address(area);
         }
@@ -251,15 +254,15 @@ impl<'a> Interpreter<'a> {
             };
             references.push((place, reference.bits));
         }
-        self.reserve(convention.stack_bytes as u64, STACK_ALIGN, memory)?;
-        hart.set_register(reg::SP, self.stack_pointer);
-        hart.set_register(reg::RA, self.return_stub);
-        hart.pc = target;
-        for (register, value) in CONTINUATION.into_iter().zip(continuation) {
-            hart.set_register(register, value);
-        }
+        let stack = self.reserve(
+            convention.stack_bytes as u64,
+            convention.stack_align,
+            memory,
+        )?;
+        cpu.call(self.jump_to(target), convention.registers[1], memory)?;
+        set_continuation(cpu, continuation);
 
-        let channel = &mut self.channel(hart, memory);
+        let channel = &mut self.channel(stack, cpu, memory);
         for (place, address) in references {
             channel.send(&[channel.word_at(place)], address)?;
         }
@@ -268,24 +271,29 @@ impl<'a> Interpreter<'a> {
             (Parameter::Aggregate(_), Passing::Pieces(pieces)) => {
                 self.send_aggregate(pieces, arg, origin, channel)
             }
+            (Parameter::Aggregate(layout), &Passing::OnStack(offset)) => {
+                let copy = self.objects.raw_pointer(stack.wrapping_add_signed(offset));
+                Ok((self.objects).copy(&copy, arg, layout.size, origin, channel.memory)?)
+            }
             _ => Ok(()),
         })
     }
 
-    /// Where a scalar result that is too large for registers goes, given the caller's stack pointer.
-    fn result_area(&self, stack_pointer: u64) -> Datum {
-        let size = u64::from(Type::F128.bytes());
+    /// Room for the largest scalar just below `stack_pointer`, as for a result that is too large
+    /// for registers.
+    pub fn spare_area(&self, stack_pointer: u64) -> Datum {
+        let size = size_of::<i128>() as u64;
         self.objects
             .raw_pointer(stack_pointer.saturating_sub(size) & !(size - 1))
     }
 
     /// Takes the result of a call of machine code, and returns the step at which to go on.
-    pub fn return_from_machine(
+    fn return_from_machine(
         &mut self,
-        hart: &mut Hart,
+        cpu: &mut dyn Cpu,
         memory: &mut Memory,
     ) -> Result<usize, Stop> {
-        let [depth, serial, step, stack_pointer, target] = CONTINUATION.map(|n| hart.register(n));
+        let [depth, serial, step, stack_pointer, target] = continuation(cpu);
         let frame = self.frames.get((depth as usize).wrapping_sub(1));
         let frame = frame.filter(|frame| u64::from(frame.serial) == serial);
         let Some(&Step::Instruction { instruction, .. }) =
@@ -307,9 +315,9 @@ impl<'a> Interpreter<'a> {
         let signature = instruction.signature();
         let signature =
             signature.ok_or_else(|| undefined(origin, "a return to what is no call"))?;
-        let convention = Convention::new(signature, self.processor);
+        let convention = cpu.convention(signature);
         let args = || instruction.args[1..].iter();
-        let channel = &mut self.channel(hart, memory);
+        let channel = &mut self.channel(stack_pointer, cpu, memory);
         if let (Some(Parameter::Result(_)), Some(Passing::Pieces(pieces))) =
             (signature.parameters.first(), convention.parameters.first())
         {
@@ -320,7 +328,7 @@ impl<'a> Interpreter<'a> {
                 Datum::number(ty.wrap(channel.receive(pieces)?))
             }
             (Some(ty), _) => {
-                let area = self.result_area(stack_pointer);
+                let area = self.spare_area(stack_pointer);
                 self.objects.load(ty.into(), &area, origin, memory)?
             }
             (None, _) => Datum::default(),
@@ -337,71 +345,26 @@ impl<'a> Interpreter<'a> {
         Ok(step as usize + 1)
     }
 
-    /// Follows a call of `allocator`, and returns its result as a pointer to the new block.
-    fn track_heap(
-        &mut self,
-        allocator: Allocator,
-        args: &[u64],
-        result: Datum,
-        memory: &mut Memory,
-    ) -> Datum {
-        let start = self.objects.address(result.bits);
-        let size = match (allocator, args) {
-            (Allocator::Free, &[old]) => {
-                self.objects.destroy(old);
-                return result;
-            }
-            _ if start == 0 => return result,
-            (Allocator::Malloc, &[size]) => size,
-            (Allocator::Calloc, &[count, size]) => count.wrapping_mul(size),
-            (Allocator::Realloc, &[old, size]) => {
-                self.objects.destroy(old);
-                size
-            }
-            _ => return result,
-        };
-        // The library may have freed a block there by itself.
-        self.objects.destroy(start);
-        let block = self.objects.create(start, size, None);
-        if allocator == Allocator::Malloc {
-            self.objects.forget_contents(&block, memory);
-        } else {
-            self.objects.share(start);
-        }
-        block
-    }
-
     /// Starts a call that machine code has made.
-    pub fn enter_from_machine(
+    fn enter_from_machine(
         &mut self,
         code: &'a Code<'a>,
-        hart: &mut Hart,
+        cpu: &mut dyn Cpu,
         memory: &mut Memory,
     ) -> Result<(), Stop> {
         let (function, origin) = (code.function, code.function.origin);
         let signature = function.signature();
-        let convention = Convention::new(signature, self.processor);
-        let stack_top = hart.register(reg::SP);
+        let convention = cpu.convention(signature);
+        let (stack_top, return_address) = cpu.caller(memory)?;
         self.stack_pointer = stack_top;
-        let mut variadic_arguments = stack_top.wrapping_add_signed(convention.stack_bytes);
-        if signature.fixed.is_some() {
-            // The unused argument registers go just below the arguments on the stack.
-            let word = self.processor.word_bytes();
-            for number in (convention.int_registers..ARGUMENT_REGISTERS).rev() {
-                variadic_arguments = self.reserve(word.into(), word, memory)?;
-                memory
-                    .store(
-                        variadic_arguments,
-                        word.into(),
-                        hart.register(reg::A0 + number),
-                    )
-                    .map_err(|_| Stop::OutOfStack)?;
-            }
-        }
+        let variadic_arguments = match signature.fixed {
+            Some(_) => cpu.start_variadic(&convention, self, memory)?,
+            None => VaList::new(),
+        };
         self.push_frame(code, memory)?;
         self.frame_mut().stack_top = stack_top;
 
-        let channel = &mut self.channel(hart, memory);
+        let channel = &mut self.channel(stack_top, cpu, memory);
         let mut result = match convention.result {
             Some(Passing::ByReference(place)) => self.receive_address(place, channel)?,
             _ => Datum::default(),
@@ -419,12 +382,19 @@ impl<'a> Interpreter<'a> {
                     self.objects
                         .load((*ty).into(), &copy, origin, channel.memory)?
                 }
+                (Parameter::Result(_), &Passing::ByReference(place)) => {
+                    result = self.receive_address(place, channel)?;
+                    result
+                }
                 (_, &Passing::ByReference(place)) => self.receive_address(place, channel)?,
                 (Parameter::Aggregate(layout), Passing::Pieces(pieces)) => {
                     let copy = self.allocate(layout.size, layout.align, None, channel.memory)?;
                     self.receive_aggregate(pieces, &copy, origin, channel)?;
                     copy
                 }
+                (_, &Passing::OnStack(offset)) => self
+                    .objects
+                    .raw_pointer(stack_top.wrapping_add_signed(offset)),
                 (Parameter::Result(layout), Passing::Pieces(_)) => {
                     result = self.allocate(layout.size, layout.align, None, channel.memory)?;
                     result
@@ -433,9 +403,9 @@ impl<'a> Interpreter<'a> {
             self.set(value, datum);
         }
         self.frame_mut().machine_caller = Some(Box::new(MachineCaller {
-            return_address: hart.register(reg::RA),
+            return_address,
             variadic_arguments,
-            preserved: CONTINUATION.map(|register| hart.register(register)),
+            preserved: continuation(cpu),
             result,
             convention,
         }));
@@ -447,7 +417,7 @@ impl<'a> Interpreter<'a> {
         &mut self,
         value: &Datum,
         origin: Origin,
-        hart: &mut Hart,
+        cpu: &mut dyn Cpu,
         memory: &mut Memory,
     ) -> Result<(), Stop> {
         let caller = self.frame_mut().machine_caller.take();
@@ -458,7 +428,7 @@ impl<'a> Interpreter<'a> {
             value.require("a result that the library uses", origin)?;
         }
         self.objects.share(self.objects.address(value.bits));
-        let channel = &mut self.channel(hart, memory);
+        let channel = &mut self.channel(self.stack_pointer, cpu, memory);
         match (signature.result, &caller.convention.result) {
             (_, Some(Passing::Pieces(pieces))) => channel.send(pieces, value.bits)?,
             (Some(ty), _) => {
@@ -474,11 +444,16 @@ impl<'a> Interpreter<'a> {
         ) {
             self.send_aggregate(pieces, &caller.result, origin, channel)?;
         }
-        for (register, value) in CONTINUATION.into_iter().zip(caller.preserved) {
-            hart.set_register(register, value);
-        }
-        hart.set_register(reg::SP, self.pop_frame().stack_top);
-        hart.pc = caller.return_address & !1;
+        set_continuation(cpu, caller.preserved);
+        let in_memory = matches!(
+            (
+                signature.parameters.first(),
+                caller.convention.parameters.first()
+            ),
+            (Some(Parameter::Result(_)), Some(Passing::ByReference(_)))
+        );
+        let result = in_memory.then(|| self.objects.address(caller.result.bits));
+        cpu.return_from(self.pop_frame().stack_top, caller.return_address, result);
         Ok(())
     }
 }

@@ -34,6 +34,14 @@ pub enum Source {
 }
 
 impl Datum {
+    /// A pointer `bytes` further into the same object.
+    pub fn plus(&self, bytes: u32) -> Datum {
+        Datum {
+            bits: self.bits + i128::from(bytes),
+            ..*self
+        }
+    }
+
     pub fn number(bits: i128) -> Self {
         Self {
             bits,
@@ -152,4 +160,19 @@ pub fn overflows(op: Op, a: i128, b: i128, result: i128) -> bool {
         _ => return false,
     };
     exact != Some(result)
+}
+
+/// `bits`, but if that is a NaN that `op` has computed, with the sign that SSE gives it: that of
+/// the first operand that is one, or else minus.
+pub fn with_nan_sign(bits: i128, op: Op, (from, to): (Type, Type), args: &[Datum]) -> i128 {
+    let is_nan = |ty, bits| evaluate(Op::FUnordered, ty, Type::I32, &[bits, bits]) == Some(1);
+    let moves_bits = matches!(op, Op::FNeg | Op::FAbs | Op::FCopySign) || !from.is_float();
+    if moves_bits || !is_nan(to, bits) {
+        return bits;
+    }
+    let operand = args.iter().find(|arg| is_nan(from, arg.bits));
+    match operand.is_none_or(|arg| arg.bits < 0) {
+        true => to.wrap(bits | 1 << (to.bits() - 1)),
+        false => bits,
+    }
 }

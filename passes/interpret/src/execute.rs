@@ -4,27 +4,25 @@ use callpipe_core::Origin;
 use callpipe_ir::{
     Block, Detail, Effect, Exit, Instruction, MemoryType, Op, Terminator, Type, Value,
 };
-use callpipe_machine::hart::Hart;
 use callpipe_machine::memory::Memory;
-use callpipe_riscv::abi::is_passed_by_reference;
-use callpipe_riscv::target::STACK_ALIGN;
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use crate::Sample;
 use crate::code::Step;
-use crate::datum::{Datum, Source, compute, overflows};
+use crate::datum::{Datum, Source, compute, overflows, with_nan_sign};
 use crate::frames::{Frame, Interpreter, Stop, undefined};
+use crate::target::{Cpu, STACK_ALIGN, Variadic};
 
 /// The values of all samples together.
 const MAX_SAMPLED_VALUES: usize = 8 << 20;
 
 impl Interpreter<'_> {
-    /// Runs the newest frame from `step` until the machine has to go on, at `hart.pc`.
+    /// Runs the newest frame from `step` until the machine has to go on.
     pub fn execute(
         &mut self,
         mut step: usize,
-        hart: &mut Hart,
+        cpu: &mut dyn Cpu,
         memory: &mut Memory,
     ) -> Result<(), Stop> {
         loop {
@@ -34,13 +32,13 @@ impl Interpreter<'_> {
             step = match code.steps[step] {
                 Step::Instruction { instruction, .. } if instruction.op == Op::Call => {
                     self.frame_mut().step = step;
-                    if !self.call(instruction, hart, memory)? {
+                    if !self.call(instruction, cpu, memory)? {
                         return Ok(());
                     }
                     0
                 }
                 Step::Instruction { instruction, types } => {
-                    let datum = self.instruction(instruction, types, memory)?;
+                    let datum = self.instruction(instruction, types, cpu, memory)?;
                     if let Some(result) = instruction.result {
                         self.set(result, datum);
                     }
@@ -53,7 +51,7 @@ impl Interpreter<'_> {
                     if code.is_sampled {
                         self.sample(block);
                     }
-                    match self.terminator(terminator, hart, memory)? {
+                    match self.terminator(terminator, cpu, memory)? {
                         Some(next) => next,
                         None => return Ok(()),
                     }
@@ -66,7 +64,7 @@ impl Interpreter<'_> {
     fn call(
         &mut self,
         call: &Instruction,
-        hart: &mut Hart,
+        cpu: &mut dyn Cpu,
         memory: &mut Memory,
     ) -> Result<bool, Stop> {
         let target = self.get(call.args[0]).require("a callee", call.origin)?;
@@ -79,7 +77,7 @@ impl Interpreter<'_> {
                 Ok(true)
             }
             _ => {
-                self.call_machine(target, signature, &args, call.origin, hart, memory)?;
+                self.call_machine(target, signature, &args, call.origin, cpu, memory)?;
                 Ok(false)
             }
         }
@@ -89,7 +87,7 @@ impl Interpreter<'_> {
     fn terminator(
         &mut self,
         terminator: &Terminator,
-        hart: &mut Hart,
+        cpu: &mut dyn Cpu,
         memory: &mut Memory,
     ) -> Result<Option<usize>, Stop> {
         let (code, origin) = (self.frame().code, terminator.origin);
@@ -108,7 +106,7 @@ impl Interpreter<'_> {
                 edge.ok_or_else(|| undefined(origin, "a jump to what is no label of the function"))?
             }
             Exit::Return if self.frame().machine_caller.is_some() => {
-                self.return_to_machine(&operand, origin, hart, memory)?;
+                self.return_to_machine(&operand, origin, cpu, memory)?;
                 return Ok(None);
             }
             Exit::Return => {
@@ -122,7 +120,7 @@ impl Interpreter<'_> {
                 return Ok(Some(step + 1));
             }
             Exit::Trap => {
-                self.leave_for(self.trap_stub, hart, memory)?;
+                self.leave_for(self.trap_stub, cpu, memory)?;
                 return Ok(None);
             }
             Exit::Unreachable => {
@@ -144,6 +142,7 @@ impl Interpreter<'_> {
         &mut self,
         instruction: &Instruction,
         (from, to): (Type, Type),
+        cpu: &dyn Cpu,
         memory: &mut Memory,
     ) -> Result<Datum, Stop> {
         let (op, origin) = (instruction.op, instruction.origin);
@@ -165,7 +164,11 @@ impl Interpreter<'_> {
             }
             (_, Some(access)) => self.atomic(op, access.ty, &args, origin, memory)?,
             _ if op.effect() == Effect::Pure => {
-                let result = compute(op, from, to, &args[..instruction.args.len()], origin);
+                let args = &args[..instruction.args.len()];
+                let mut result = compute(op, from, to, args, origin);
+                if self.nans_have_signs && to.is_float() {
+                    result.bits = with_nan_sign(result.bits, op, (from, to), args);
+                }
                 if !instruction.no_signed_wrap
                     || result.undefined != 0
                     || !overflows(op, first.bits, second.bits, result.bits)
@@ -190,7 +193,7 @@ impl Interpreter<'_> {
                 }
                 result
             }
-            _ => self.on_pointers(instruction, &args, to, memory)?,
+            _ => self.on_pointers(instruction, &args, to, cpu, memory)?,
         })
     }
 
@@ -226,6 +229,7 @@ impl Interpreter<'_> {
         instruction: &Instruction,
         [first, second, third]: &[Datum; 3],
         result: Type,
+        cpu: &dyn Cpu,
         memory: &mut Memory,
     ) -> Result<Datum, Stop> {
         let origin = instruction.origin;
@@ -260,22 +264,26 @@ impl Interpreter<'_> {
             }
             (Op::VaStart, _) => {
                 let caller = self.frame().machine_caller.as_ref();
-                let start = caller.map_or(0, |caller| caller.variadic_arguments);
-                let start = self.objects.raw_pointer(start);
-                self.objects
-                    .store(pointer.bytes(), first, &start, origin, memory)?;
+                let words = caller.map(|caller| caller.variadic_arguments.clone());
+                for (index, word) in (0..).zip(words.unwrap_or_default()) {
+                    let (at, word) = (
+                        first.plus(index * self.word),
+                        self.objects.raw_pointer(word),
+                    );
+                    self.objects.store(self.word, &at, &word, origin, memory)?;
+                }
             }
             (Op::VaArg, _) => {
-                let bytes = result.bytes();
-                let argument = self.next_argument(first, bytes.into(), bytes, origin, memory)?;
+                let wanted = Variadic::Scalar(result);
+                let argument = cpu.next_variadic(first, wanted, origin, self, memory)?;
                 return Ok(self
                     .objects
                     .load(result.into(), &argument, origin, memory)?);
             }
             (Op::VaArgAggregate, Detail::Aggregate(layout)) => {
                 if layout.size > 0 {
-                    let from =
-                        self.next_argument(first, layout.size, layout.align, origin, memory)?;
+                    let wanted = Variadic::Aggregate(layout);
+                    let from = cpu.next_variadic(first, wanted, origin, self, memory)?;
                     self.objects
                         .copy(second, &from, layout.size, origin, memory)?;
                 }
@@ -283,30 +291,6 @@ impl Interpreter<'_> {
             (op, _) => unreachable!("`{op}` is handled elsewhere"),
         }
         Ok(Datum::default())
-    }
-
-    /// Steps the `va_list` at `list` past an argument, and returns where that argument is.
-    fn next_argument(
-        &mut self,
-        list: &Datum,
-        size: u64,
-        align: u32,
-        origin: Origin,
-        memory: &mut Memory,
-    ) -> Result<Datum, Stop> {
-        let (objects, word) = (&mut self.objects, self.processor.word_bytes());
-        let pointer = objects.pointer.into();
-        if is_passed_by_reference(size, self.processor) {
-            let place = self.next_argument(list, word.into(), word, origin, memory)?;
-            return Ok(self.objects.load(pointer, &place, origin, memory)?);
-        }
-        let next = objects.load(pointer, list, origin, memory)?;
-        let next = objects.address(next.require("a `va_list`", origin)?);
-        let align = u64::from(align.clamp(word, STACK_ALIGN));
-        let start = next.wrapping_add(align - 1) & !(align - 1);
-        let after = objects.raw_pointer(start.wrapping_add(size.next_multiple_of(word.into())));
-        objects.store(word, list, &after, origin, memory)?;
-        Ok(objects.raw_pointer(start))
     }
 
     /// Records the running function's values, at visits to `block` that get ever rarer.

@@ -6,14 +6,15 @@
 use callpipe_core::{Diagnostic, Name, Origin};
 use callpipe_ir::{Block, Parameter, Value};
 use callpipe_machine::memory::Memory;
-use callpipe_riscv::target::{Processor, STACK_ALIGN};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
-use crate::boundary::{Allocator, MachineCaller};
+use crate::boundary::MachineCaller;
 use crate::code::{Code, Home};
 use crate::datum::{Datum, Source};
+use crate::heap::Allocator;
 use crate::objects::Objects;
+use crate::target::STACK_ALIGN;
 use crate::{Sample, Settings};
 
 /// The registers of all frames together: 512 MiB of them.
@@ -55,7 +56,8 @@ pub struct Frame<'a> {
 
 pub struct Interpreter<'a> {
     pub settings: &'a Settings,
-    pub processor: Processor,
+    /// The size of a pointer.
+    pub word: u32,
     /// Each interpreted function, by the address of its stub.
     pub functions: FxHashMap<u64, &'a Code<'a>>,
     pub allocators: FxHashMap<u64, Allocator>,
@@ -67,6 +69,8 @@ pub struct Interpreter<'a> {
     pub stack_pointer: u64,
     /// The address of each object on the stack, oldest first.
     pub stack_objects: Vec<u64>,
+    /// Whether the processor's NaNs are not all positive, as [`callpipe_ir::evaluate`]'s are.
+    pub nans_have_signs: bool,
     pub calls: u32,
     pub steps: u64,
     pub samples: Vec<Sample>,

@@ -13,18 +13,21 @@
 //! | `quick` | Short cuts for the common steps |
 //! | `frames` | Calls and returns between interpreted functions |
 //! | `boundary` | Calls and returns to and from machine code |
-//! | `datum`, `objects`, `shadow` | Which bits are defined, and which object a pointer belongs to |
+//! | `target` | Each target's registers and convention, and what runs its machine code |
+//! | `datum`, `objects`, `heap`, `shadow` | Which bits are defined, and which object a pointer belongs to |
 
 mod boundary;
 mod code;
 mod datum;
 mod execute;
 mod frames;
+mod heap;
 mod objects;
-mod process;
 mod quick;
+mod run;
 mod shadow;
 mod shell;
+mod target;
 
-pub use process::{End, Run, Sample, Settings, run};
+pub use run::{End, Run, Sample, Settings, run};
 pub use shell::{Bodies, hollow_out};

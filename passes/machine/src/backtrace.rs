@@ -7,146 +7,25 @@
 //! rather than guess. Each return address is also checked to follow a call.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::Range;
 
 use callpipe_core::Origin;
-use callpipe_link::Executable;
 use callpipe_riscv::isa::{Xlen, reg};
-use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 use rustc_hash::FxHashMap;
 
+use crate::crash::Frame;
 use crate::hart::{Action, DISCARD, Hart, Instruction, Integer};
 use crate::library::LibraryCode;
 use crate::memory::Memory;
 use crate::process::Process;
-use crate::source_map::{SourceLine, SourceMap};
+use crate::source_map::SourceMap;
+use crate::symbols::Symbols;
 
 /// A runaway recursion has many thousands.
 const MAX_FRAMES: usize = 1 << 20;
 
 /// The largest function, in bytes, that is analysed.
 const MAX_FUNCTION: u64 = 1 << 20;
-
-/// A call that is under way.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Frame {
-    /// The instruction that was running: in all but the innermost frame, a call.
-    pub address: u64,
-    /// The symbol that it belongs to.
-    pub function: Option<String>,
-    /// Its source.
-    pub origin: Origin,
-    /// Its source line, which may be known from a line table where there is no origin.
-    pub line: Option<SourceLine>,
-    /// Whether it is the embedded C library's.
-    pub in_library: bool,
-}
-
-impl Frame {
-    /// The addresses of a backtrace that are worth reporting. A run of equal ones is cut to two.
-    pub fn shorten(addresses: impl IntoIterator<Item = u64>) -> Vec<u64> {
-        const MAX_REPORTED: usize = 256;
-        let mut kept = Vec::new();
-        for address in addresses {
-            if kept.len() == MAX_REPORTED {
-                break;
-            } else if !kept.ends_with(&[address; 2]) {
-                kept.push(address);
-            }
-        }
-        kept
-    }
-}
-
-impl fmt::Display for Frame {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match &self.function {
-            Some(function) => write!(f, "`{function}`")?,
-            None => write!(f, "{:#x}", self.address)?,
-        }
-        // Whoever shows an origin shows its line.
-        match self.line.as_ref().filter(|_| self.origin.is_none()) {
-            Some(line) => write!(f, " at {line}"),
-            None => Ok(()),
-        }
-    }
-}
-
-/// The functions of a process's executable and libraries, in order.
-#[derive(Debug, Default)]
-pub struct Symbols<'a>(Vec<(Range<u64>, &'a str)>);
-
-impl<'a> Symbols<'a> {
-    /// Reads the symbol tables. A stripped file has only its exported names, and a damaged one none.
-    pub fn of(process: &'a Process) -> Symbols<'a> {
-        Symbols::of_files(process.files())
-    }
-
-    /// The same for any files, each with what was added to its addresses.
-    pub fn of_files(files: impl Iterator<Item = (&'a Executable, u64)>) -> Symbols<'a> {
-        let each = files.flat_map(|(file, bias)| Symbols::of_file(&file.bytes, bias).0);
-        let mut all: Vec<_> = each.collect();
-        all.sort_by_key(|(range, _)| range.start);
-        Symbols(all)
-    }
-
-    fn of_file(bytes: &'a [u8], bias: u64) -> Symbols<'a> {
-        let Ok(file) = object::File::parse(bytes) else {
-            return Symbols::default();
-        };
-        let in_code = file
-            .symbols()
-            .chain(file.dynamic_symbols())
-            .filter_map(|symbol| {
-                let section = file.section_by_index(symbol.section_index()?).ok()?;
-                let name = symbol
-                    .name()
-                    .ok()
-                    .filter(|name| !name.is_empty() && !name.starts_with(['$', '.']))?;
-                // A label of hand-written code has no size, and reaches to the next one.
-                let end = match symbol.size() {
-                    0 => section.address().checked_add(section.size())?,
-                    size => symbol.address().checked_add(size)?,
-                };
-                let range = symbol.address().checked_add(bias)?..end.checked_add(bias)?;
-                (section.kind() == SectionKind::Text).then_some((range, name, symbol.size() == 0))
-            });
-        let mut found: Vec<_> = in_code.collect();
-        // Of several names for a function, the shortest is usually the public one.
-        found.sort_by_key(|(range, name, is_label)| (range.start, *is_label, name.len()));
-        found.dedup_by(|next, kept| {
-            if kept.2 && next.0.start > kept.0.start {
-                kept.0.end = kept.0.end.min(next.0.start);
-            }
-            next.0.start < kept.0.end
-        });
-        Symbols(
-            found
-                .into_iter()
-                .map(|(range, name, _)| (range, name))
-                .collect(),
-        )
-    }
-
-    /// The addresses and the name of the function that holds `address`.
-    pub fn function_at(&self, address: u64) -> Option<&(Range<u64>, &'a str)> {
-        let after = self.0.partition_point(|(range, _)| range.start <= address);
-        self.0[..after]
-            .last()
-            .filter(|(range, _)| range.contains(&address))
-    }
-
-    /// Whether there is a function of that name.
-    pub fn has(&self, name: &str) -> bool {
-        self.0.iter().any(|&(_, known)| known == name)
-    }
-
-    /// The name of the function that holds `address`.
-    pub fn name_at(&self, address: u64) -> Option<&'a str> {
-        Some(self.function_at(address)?.1)
-    }
-}
 
 /// What a register holds, in terms of the function's entry.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -11,13 +11,13 @@ use callpipe_core::Diagnostic;
 use callpipe_riscv::isa::{FLOAT_REGISTER_NAMES, Op, REGISTER_NAMES, reg};
 use rustc_hash::FxHashSet;
 
-use crate::backtrace::Symbols;
 use crate::hart::Hart;
 use crate::library::LibraryCode;
 use crate::memory::Memory;
 use crate::process::Process;
 use crate::source_map::SourceMap;
 use crate::stepping::{Class, Register, Step, Watcher};
+use crate::symbols::Symbols;
 
 const INTEGER: u64 = u32::MAX as u64;
 const RA: u64 = 1 << reg::RA;

@@ -5,7 +5,7 @@
 
 use callpipe_core::Diagnostic;
 
-use crate::backtrace::Frame;
+use crate::crash::Frame;
 use crate::machine::{Ending, Machine, Personality};
 use crate::personality::Linux;
 use crate::process::Process;

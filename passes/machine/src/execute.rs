@@ -9,8 +9,9 @@ use callpipe_riscv::isa::reg;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::backtrace::{Frame, Symbols, Unwinder};
+use crate::backtrace::Unwinder;
 use crate::convention::StrictCheck;
+use crate::crash::crash_report;
 use crate::environment::Verdict;
 use crate::gdb::{self, Debuggee};
 use crate::hart::Fault;
@@ -25,14 +26,12 @@ use crate::process::{Library, Process};
 use crate::profile::{Counts, Profile};
 use crate::record::Recorder;
 use crate::source_map::SourceMap;
+use crate::symbols::Symbols;
 use crate::timing::{FiveStage, Model, Processor};
 use crate::trace::Trace;
 
 /// Without `max-memory`, allocations beyond this fail, as they would on a small computer.
 pub const DEFAULT_MEMORY: u64 = 4 << 30;
-
-/// The most callers that a crash report names.
-const MAX_NOTES: usize = 6;
 
 /// The options of `execute`.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -330,44 +329,4 @@ fn describe_access(
         "which is not mapped".into()
     };
     format!("{verb} {address:#x}, {why}")
-}
-
-/// Points at the innermost line that is the user's, and names the calls around it.
-pub fn crash_report(what: &str, detail: &str, frames: &[Frame]) -> Diagnostic {
-    let own = frames
-        .iter()
-        .position(|frame| !frame.in_library)
-        .unwrap_or(0);
-    let place = match (frames.first(), frames.get(own).filter(|_| own > 0)) {
-        (
-            Some(
-                frame @ Frame {
-                    function: Some(_), ..
-                },
-            ),
-            None,
-        ) => format!(" in {frame}"),
-        (
-            Some(Frame {
-                function: Some(function),
-                ..
-            }),
-            Some(caller),
-        ) => {
-            let called = frames[own - 1].function.as_ref().unwrap_or(function);
-            format!(" in `{called}`, called from {caller}")
-        }
-        _ => String::new(),
-    };
-    let origin = frames.get(own).map_or(Origin::NONE, |frame| frame.origin);
-    let mut diagnostic = Diagnostic::fault(origin, format!("{what}{place}: {detail}"));
-    let callers = frames.get(own + 1..).unwrap_or_default();
-    let callers = callers
-        .chunk_by(|a, b| a.address == b.address)
-        .filter(|calls| !calls[0].in_library);
-    for calls in callers.take(MAX_NOTES) {
-        let again = if calls.len() > 1 { ", recursively" } else { "" };
-        diagnostic = diagnostic.note(calls[0].origin, format!("called from {}{again}", calls[0]));
-    }
-    diagnostic
 }

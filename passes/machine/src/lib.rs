@@ -15,6 +15,7 @@
 
 mod backtrace;
 pub mod convention;
+mod crash;
 mod environment;
 mod execute;
 mod first_stack;
@@ -35,14 +36,16 @@ mod profile;
 mod record;
 mod source_map;
 pub mod stepping;
+mod symbols;
 pub mod timing;
 mod trace;
 #[cfg(translator)]
 mod translator;
 
-pub use backtrace::{Frame, Symbols, Unwinder};
+pub use backtrace::Unwinder;
+pub use crash::{Frame, crash_report};
 pub use environment::{Environment, Simulator, Verdict};
-pub use execute::{DEFAULT_MEMORY, Execute, ExecuteOptions, crash_report};
+pub use execute::{DEFAULT_MEMORY, Execute, ExecuteOptions};
 pub use first_stack::{FirstStack, StackItem};
 pub use interrupt::Interrupts;
 pub use library::LibraryCode;
@@ -54,3 +57,4 @@ pub use process::{Binding, Library, Process, Segment};
 pub use profile::{Counts, Profile};
 pub use record::Recorder;
 pub use source_map::{SourceLine, SourceMap};
+pub use symbols::Symbols;

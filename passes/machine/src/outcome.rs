@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use callpipe_core::{Artifact, Json, Printer, Session, Statistics};
 use serde_json::json;
 
-use crate::backtrace::Frame;
+use crate::crash::Frame;
 use crate::machine::Ending;
 use crate::profile::Profile;
 use crate::timing;

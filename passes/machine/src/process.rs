@@ -10,13 +10,13 @@ use callpipe_link::{Executable, embedded};
 use callpipe_riscv::isa::{REGISTER_NAMES, reg};
 use serde_json::json;
 
-use crate::backtrace::Symbols;
 use crate::environment::Environment;
 use crate::first_stack::FirstStack;
 use crate::hart::Hart;
 use crate::linux::{Heap, MappedCode};
 use crate::load::Image;
 use crate::memory::{MapError, Memory, PAGE_SIZE, Permissions};
+use crate::symbols::Symbols;
 
 /// A part of the memory map.
 #[derive(Clone, Debug, PartialEq, Eq)]

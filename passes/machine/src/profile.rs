@@ -9,11 +9,11 @@ use callpipe_core::Json;
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
-use crate::backtrace::Symbols;
 use crate::hart::Hart;
 use crate::memory::{Memory, PAGE_SIZE};
 use crate::source_map::{SourceLine, SourceMap};
 use crate::stepping::{Step, Watcher};
+use crate::symbols::Symbols;
 
 /// The most functions, and the most lines, that the text form lists.
 const MOST_ROWS: usize = 30;

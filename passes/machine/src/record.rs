@@ -6,11 +6,11 @@ use callpipe_core::{Json, Statistics};
 use callpipe_riscv::isa::{FLOAT_REGISTER_NAMES, REGISTER_NAMES, Xlen, disassemble, reg};
 use serde_json::json;
 
-use crate::backtrace::Symbols;
 use crate::hart::Hart;
 use crate::memory::Memory;
 use crate::source_map::SourceMap;
 use crate::stepping::{Class, Register, Step, Watcher};
+use crate::symbols::Symbols;
 use crate::timing::{FiveStage, Passage, Processor};
 
 /// Each step takes about two kilobytes as JSON.

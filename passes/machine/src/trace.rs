@@ -11,12 +11,12 @@ use std::ops::ControlFlow;
 use callpipe_core::Sources;
 use callpipe_riscv::isa::{FLOAT_REGISTER_NAMES, REGISTER_NAMES, disassemble};
 
-use crate::backtrace::Symbols;
 use crate::hart::{Hart, signed};
 use crate::memory::Memory;
 use crate::process::Process;
 use crate::source_map::{SourceLine, SourceMap};
 use crate::stepping::{Class, Register, Step, Watcher};
+use crate::symbols::Symbols;
 
 /// Writes the trace. It pauses the program only if it cannot.
 pub(crate) struct Trace<'a, W: Write> {

@@ -18,6 +18,9 @@ use callpipe_machine::Outcome;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+pub use host::{Cpu, SharedProcess, SharedRun};
+
 /// The options of `execute-native`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -74,7 +77,7 @@ pub fn execute(executable: &Executable, options: &NativeOptions, cx: &Context) -
 }
 
 /// Where a program is stopped.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Limits {
     time: Option<Duration>,
     memory: Option<u64>,

@@ -4,8 +4,8 @@ use callpipe_core::plan::Stage;
 use callpipe_core::{Diagnostic, Name, Origin, Result};
 use callpipe_interpret::{Bodies, End, Run, Settings, hollow_out};
 use callpipe_ir::Platform;
+use callpipe_machine::Ending;
 use callpipe_machine::memory::PAGE_SIZE;
-use callpipe_machine::{Ending, Layout, Process};
 
 use crate::chain::{Chain, each};
 use crate::program::{Form, Program, Unit};
@@ -22,19 +22,13 @@ pub enum Judge {
     Machine,
 }
 
-/// Where things are in memory, which should make no difference.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Placement {
-    Usual,
-    Shifted,
-}
-
 /// Lenient settings, as optimised IR needs.
 pub fn settings(max_steps: u64) -> Settings {
     Settings {
         is_source: false,
         is_strict: false,
         max_steps,
+        shift: 0,
         filler: 0xaa,
         sampled: None,
     }
@@ -46,7 +40,6 @@ impl Chain<'_> {
         &self,
         program: &Program,
         settings: &Settings,
-        placement: Placement,
         is_interpreted: impl Fn(usize, Name) -> bool + Sync,
     ) -> Result<Run> {
         let pointer = self.session.target().service::<Platform>()?.pointer_type;
@@ -57,7 +50,7 @@ impl Chain<'_> {
             };
             let (mut shell, bodies) =
                 hollow_out(module, file, pointer, |name| is_interpreted(file, name))?;
-            if placement == Placement::Shifted {
+            if settings.shift != 0 {
                 // It moves all code and data that follow.
                 let padding = format!(".text\n.zero {}", PAGE_SIZE + 16);
                 shell.header.assembly.push((padding, Origin::NONE));
@@ -66,21 +59,22 @@ impl Chain<'_> {
         })?;
         let (shells, bodies): (Program, Vec<_>) = split.into_iter().unzip();
         let bodies: Vec<_> = bodies.into_iter().flatten().collect();
-        self.link_and_run(&shells, &self.tail[..1], &bodies, settings, placement)
+        self.link_and_run(&shells, &self.tail[..1], &bodies, settings)
     }
 
     pub(crate) fn interpret(&self, program: &Program, settings: &Settings) -> Result<Run> {
-        self.interpret_some(program, settings, Placement::Usual, |_, _| true)
+        self.interpret_some(program, settings, |_, _| true)
     }
 
     /// Whether `program` does as `expected` with other addresses and other rubbish in memory.
     pub(crate) fn is_stable(&self, program: &Program, expected: &Expected, judge: Judge) -> bool {
         let settings = Settings {
             filler: 0,
+            shift: 259 * PAGE_SIZE,
             ..settings(expected.max_steps)
         };
         let is_interpreted = |_, _| judge == Judge::Interpreter;
-        let run = self.interpret_some(program, &settings, Placement::Shifted, is_interpreted);
+        let run = self.interpret_some(program, &settings, is_interpreted);
         expected.difference(run).is_none()
     }
 
@@ -90,33 +84,15 @@ impl Chain<'_> {
         tail: &[&Stage],
         bodies: &[Bodies],
         settings: &Settings,
-        placement: Placement,
     ) -> Result<Run> {
-        let shift = if placement == Placement::Shifted {
-            259 * PAGE_SIZE
-        } else {
-            0
-        };
-        let layout = |xlen| {
-            let usual = Layout::linux(xlen);
-            Layout {
-                stack_top: usual.stack_top - shift,
-                mappings_top: usual.mappings_top - shift,
-                ..usual
-            }
-        };
-        let mut process = Process::load(self.link(program, tail)?, &self.session.guest, layout)?;
-        process.heap.start += shift;
-        callpipe_interpret::run(&process, bodies, settings, &self.session)
+        callpipe_interpret::run(self.link(program, tail)?, bodies, settings, &self.session)
     }
 
     pub(crate) fn run(&self, program: &Program, judge: Judge, max_steps: u64) -> Result<Run> {
         let settings = &settings(max_steps);
         match judge {
             Judge::Interpreter => self.interpret(program, settings),
-            Judge::Machine => {
-                self.link_and_run(program, &self.tail[..1], &[], settings, Placement::Usual)
-            }
+            Judge::Machine => self.link_and_run(program, &self.tail[..1], &[], settings),
         }
     }
 }

@@ -230,6 +230,12 @@ impl<'a> Chain<'a> {
             .collect()
     }
 
+    /// The trusted stages that run an executable.
+    pub(crate) fn runners(&self) -> impl Iterator<Item = &Stage> {
+        let stages = self.trusted.stages().iter();
+        stages.skip_while(|stage| !stage.takes(Executable::KIND))
+    }
+
     /// The trusted stages that take `form` to an object.
     pub(crate) fn back_end_for(&self, form: &Form) -> Vec<&Stage> {
         const BACK_END: [&str; 6] = [

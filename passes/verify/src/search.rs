@@ -12,7 +12,7 @@ use callpipe_ir as ir;
 use callpipe_machine::{Ending, Limit};
 use rustc_hash::FxHashSet;
 
-use crate::behaviour::{Difference, Expected, Judge, Placement, describe, settings};
+use crate::behaviour::{Difference, Expected, Judge, describe, settings};
 use crate::blame::{Blame, Case, Culprit, text_of};
 use crate::chain::Chain;
 use crate::mix::Mixer;
@@ -119,7 +119,7 @@ impl<'a> Chain<'a> {
                     "the program overflows its stack in the interpreter",
                 ));
             }
-            End::Process(Ending::Limit(Limit::Instructions)) => {
+            End::Process(Ending::Limit(Limit::Instructions | Limit::Time)) => {
                 let message = format!("the program has not ended after {} steps", self.max_steps);
                 let help = "give it a smaller input, or raise `--max-steps`";
                 return Err(Diagnostic::error(Origin::NONE, message).help(help).into());
@@ -213,13 +213,7 @@ impl<'a> Search<'a, '_> {
             right = next;
         }
         let settings = &settings(self.expected.max_steps);
-        let whole = chain.link_and_run(
-            &objects.program,
-            &chain.tail,
-            &[],
-            settings,
-            Placement::Usual,
-        );
+        let whole = chain.link_and_run(&objects.program, &chain.tail, &[], settings);
         let difference = self.expected.difference(whole);
         let runs_last_ir = difference.is_some() || checks_each;
         let compiled = runs_last_ir.then(|| self.difference(&self.last_ir.program, Judge::Machine));
@@ -406,7 +400,7 @@ impl<'a> Search<'a, '_> {
             let compiled: FxHashSet<_> = functions[..count].iter().collect();
             let is_interpreted = |file, name| !compiled.contains(&(file, name));
             let settings = &settings(self.expected.max_steps);
-            let run = chain.interpret_some(program, settings, Placement::Usual, is_interpreted);
+            let run = chain.interpret_some(program, settings, is_interpreted);
             self.expected.difference(run).is_some()
         });
         let Some(&(file, name)) = functions[..count].last() else {

@@ -116,6 +116,12 @@ fault!("swap-registers", machine::Module, "ratio", |function| {
     binary.for_each(|each| each.operands.swap(1, 2));
 });
 
+fault!("drop-moves", machine::Module, "ratio", |function| {
+    for block in function.blocks.values_mut() {
+        block.instructions.retain(|each| each.kind != Kind::Move);
+    }
+});
+
 fault!("lose-offset", machine::Module, "third", |function| {
     let loads = instructions(function).filter(|each| each.kind == Kind::Read);
     loads.for_each(|load| load.immediate = Immediate::Number(0));

@@ -27,6 +27,8 @@ passes = ["fold", "dce", "simplify-cfg"]
 repeat = 2
 "#;
 
+const HOST_IS_X86: bool = cfg!(all(target_arch = "x86_64", target_os = "linux"));
+
 /// Long enough never to be reached, even on a busy machine.
 const REDUCING_TIME: Duration = Duration::from_secs(240);
 
@@ -88,9 +90,17 @@ fn check_reproducer(reproducer: &Reproducer, fault: &str, function: Option<&str>
         .blame(&[], |_, blame| assert_blames(blame, fault, function));
 }
 
-/// Plants `fault` after the pass `after`, and expects a line of the diff to have `words`.
+/// Plants `fault` after the pass `after` on each target, and expects a line of the diff to have `words`.
 fn check(after: &str, fault: &str, function: Option<&str>, words: &str) {
-    let folder = Folder::with(&[("plain.toml", PIPELINE)]);
+    check_on("riscv64", after, fault, function, words);
+    check_on("x86_64", after, fault, function, words);
+}
+
+fn check_on(target: &str, after: &str, fault: &str, function: Option<&str>, words: &str) {
+    if target == "x86_64" && !HOST_IS_X86 {
+        return;
+    }
+    let folder = Folder::with(&[("plain.toml", &PIPELINE.replace("riscv64", target))]);
     let trial = Trial::of(&folder.path("plain.toml")).with_fault(after, fault);
     let reproducer = trial.blame(&[program("verify/victim.c")], |chain, blame| {
         let changed = diff::shortest(&blame.before, &blame.after, false);
@@ -141,15 +151,36 @@ fn in_data() {
 
 #[test]
 fn in_machine_ir() {
-    check("select", "miscount", Some("add_tax"), "18");
+    check_on("riscv64", "select", "miscount", Some("add_tax"), "18");
     check("select", "swap-successors", Some("larger"), "->");
-    check("regalloc", "swap-registers", Some("ratio"), "div");
-    check("frame", "lose-offset", Some("third"), "lw");
+    check_on(
+        "riscv64",
+        "regalloc",
+        "swap-registers",
+        Some("ratio"),
+        "div",
+    );
+    check_on("riscv64", "frame", "lose-offset", Some("third"), "lw");
+    check_on("x86_64", "regalloc", "drop-moves", Some("ratio"), "move");
+    check_on("x86_64", "frame", "lose-offset", Some("third"), "movl");
 }
 
 #[test]
 fn in_assembly() {
-    check("codegen", "drop-instruction", Some("remainder_of"), "rem");
+    check_on(
+        "riscv64",
+        "codegen",
+        "drop-instruction",
+        Some("remainder_of"),
+        "rem",
+    );
+    check_on(
+        "x86_64",
+        "codegen",
+        "drop-instruction",
+        Some("remainder_of"),
+        "mov",
+    );
 }
 
 #[test]

@@ -1,3 +1,5 @@
 //! The target x86-64, whose programs run on the host.
 
 mod linking;
+mod running;
+mod tools;

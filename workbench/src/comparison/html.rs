@@ -6,7 +6,8 @@ use html_escape::encode_text;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::{Comparison, Measure, Table, percent_change};
+use super::{Comparison, Measure, Table};
+use crate::Row;
 
 const HEAD: &str = r#"<!doctype html>
 <html lang="en">
@@ -28,8 +29,8 @@ const MAX_PROGRAM_CHARTS: usize = 3;
 const LOWER: RGBColor = RGBColor(0x00, 0x72, 0xb2);
 const HIGHER: RGBColor = RGBColor(0xd5, 0x5e, 0x00);
 
-/// A label, and a ratio to the baseline.
-type Bar<'a> = (&'a str, f64);
+/// A label, a ratio to the baseline, and that change in words.
+type Bar<'a> = (&'a str, f64, String);
 
 impl Comparison {
     /// The means, any wrong results, and charts and a table for each measure.
@@ -40,6 +41,7 @@ impl Comparison {
              lower is better. “Own” leaves out the embedded C library.</p>\n{}",
             table(&self.summary())
         );
+        page.extend(self.notes().map(|note| format!("<p>{note}</p>\n")));
         for row in self.rows().filter(|row| !row.correct) {
             let texts = [
                 &row.program,
@@ -62,23 +64,19 @@ impl Comparison {
 
     fn charts(&self, measure: Measure) -> String {
         let (baseline, others) = self.grid.split_first().expect("a comparison has rows");
-        let ratio = |old: Option<f64>, new: Option<f64>| {
-            Some(new? / old?).filter(|ratio| ratio.is_finite())
+        let bar = |label, old: &[Row], new: &[Row]| {
+            let (old, new) = (measure.figure(old)?, measure.figure(new)?);
+            let ratio = new.value / old.value;
+            ratio
+                .is_finite()
+                .then(|| (label, ratio, new.change_from(old)))
         };
-        let means = others.iter().filter_map(|rows| {
-            Some((
-                rows[0].pipeline.as_str(),
-                ratio(Self::mean(baseline, measure), Self::mean(rows, measure))?,
-            ))
-        });
+        let means =
+            (others.iter()).filter_map(|rows| bar(rows[0].pipeline.as_str(), baseline, rows));
         let mut charts = figure("Geometric means", means.collect());
         for rows in others.iter().filter(|_| others.len() <= MAX_PROGRAM_CHARTS) {
-            let bars = baseline.iter().zip(rows).filter_map(|(old, new)| {
-                Some((
-                    new.program.as_str(),
-                    ratio((measure.of)(old), (measure.of)(new))?,
-                ))
-            });
+            let pairs = baseline.chunks(1).zip(rows.chunks(1));
+            let bars = pairs.filter_map(|(old, new)| bar(new[0].program.as_str(), old, new));
             charts += &figure(&rows[0].pipeline, bars.collect());
         }
         charts
@@ -136,7 +134,7 @@ fn draw(bars: &[Bar], svg: &mut String) -> Result<(), Box<dyn Error>> {
         .label_style(font.clone())
         .x_label_formatter(&|change| format!("{}%", (change * 100.0).round() / 100.0))
         .draw()?;
-    for (index, &(label, ratio)) in bars.iter().enumerate() {
+    for (index, &(label, ratio, ref change)) in bars.iter().enumerate() {
         let middle = count - index as f64 - 0.5;
         let colour = if ratio < 1.0 { LOWER } else { HIGHER };
         let corners = [(0.0, middle + 0.35), (percent(ratio), middle - 0.35)];
@@ -144,11 +142,7 @@ fn draw(bars: &[Bar], svg: &mut String) -> Result<(), Box<dyn Error>> {
         let (right, y) = chart.backend_coord(&(most, middle));
         let style = font.pos(Pos::new(HPos::Right, VPos::Center));
         area.draw_text(label, &style, (LABEL_PIXELS - 8, y))?;
-        area.draw_text(
-            &percent_change(1.0, ratio),
-            &style,
-            (right + FIGURE_PIXELS - 4, y),
-        )?;
+        area.draw_text(change, &style, (right + FIGURE_PIXELS - 4, y))?;
     }
     Ok(area.present()?)
 }

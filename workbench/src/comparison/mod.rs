@@ -4,78 +4,20 @@
 //! being longer, and a pipeline with one wrong result has none.
 
 mod html;
+mod measure;
 mod spreadsheet;
 mod terminal;
+
+use std::slice::from_ref;
 
 use callpipe_core::pipeline::{Edit, Selector};
 use callpipe_core::{Error, Result};
 use rustc_hash::FxHashMap;
 
-use crate::tune::Goal;
-use crate::{Row, Shard, Subject};
-
-/// Something that reports show for each row.
-#[derive(Clone, Copy)]
-struct Measure {
-    title: &'static str,
-    of: fn(&Row) -> Option<f64>,
-    show: fn(f64) -> String,
-}
-
-const MEASURES: [Measure; 5] = [
-    Measure {
-        title: "own instructions",
-        of: |row| own(row.instructions, row.library_instructions),
-        show: with_commas,
-    },
-    Measure {
-        title: "all instructions",
-        of: |row| own(row.instructions, None),
-        show: with_commas,
-    },
-    Measure {
-        title: "cycles",
-        of: |row| own(row.cycles, None),
-        show: with_commas,
-    },
-    Measure {
-        title: "own code bytes",
-        of: |row| own(row.text_bytes, row.library_text_bytes),
-        show: with_commas,
-    },
-    Measure {
-        title: "compile ms",
-        of: |row| row.compile_seconds.map(|seconds| seconds * 1000.0),
-        show: |time| format!("{time:.1}"),
-    },
-];
-
-fn own(all: Option<u64>, library: Option<u64>) -> Option<f64> {
-    Some(all?.saturating_sub(library.unwrap_or(0)) as f64)
-}
-
-fn with_commas(number: f64) -> String {
-    let digits = format!("{number:.0}");
-    let groups: Vec<_> = digits
-        .as_bytes()
-        .rchunks(3)
-        .rev()
-        .map(String::from_utf8_lossy)
-        .collect();
-    groups.join(",")
-}
-
-/// The geometric mean, if every value is known.
-pub(crate) fn geometric_mean(values: impl ExactSizeIterator<Item = Option<f64>>) -> Option<f64> {
-    let count = values.len() as f64;
-    let logarithms: Option<f64> = values.map(|value| value.map(f64::ln)).sum();
-    Some((logarithms? / count).exp())
-}
-
-/// `value` against `baseline`, such as `-3.2%`.
-pub fn percent_change(baseline: f64, value: f64) -> String {
-    format!("{:+.1}%", (value / baseline - 1.0) * 100.0)
-}
+use crate::{Goal, Row, Shard, Subject};
+pub(crate) use measure::geometric_mean;
+pub use measure::percent_change;
+use measure::{MEASURES, Measure};
 
 /// A full grid of rows.
 pub struct Comparison {
@@ -143,23 +85,29 @@ impl Comparison {
 
     /// Lists the means by `goal`, the least first. The baseline stays the same.
     pub fn rank_by(&mut self, goal: Goal) -> Result<()> {
-        if matches!(goal, Goal::Cycles)
-            && self.rows().any(|row| row.correct && row.cycles.is_none())
-        {
-            return Err(Row::untimed());
-        }
+        goal.check(self.rows())?;
         let score = |&position: &usize| goal.score(&self.grid[position]).unwrap_or(f64::INFINITY);
         self.ranking.sort_by(|a, b| score(a).total_cmp(&score(b)));
         Ok(())
     }
 
-    /// Those that some row has; the first even if every row is wrong.
+    /// Those that some row has.
     fn measures(&self) -> impl Iterator<Item = Measure> {
         let is_known = |measure: &Measure| self.rows().any(|row| (measure.of)(row).is_some());
-        MEASURES[..1]
-            .iter()
-            .copied()
-            .chain(MEASURES[1..].iter().copied().filter(is_known))
+        MEASURES.into_iter().filter(is_known)
+    }
+
+    /// What a reader must know of the figures.
+    fn notes(&self) -> impl Iterator<Item = &str> {
+        let is_timed = self.rows().any(|row| row.run_seconds.is_some());
+        let is_mixed = is_timed && self.rows().any(|row| row.instructions.is_some());
+        let timing = "Run times are medians of processor time, ± half their range. \
+                      A change with ~ lies within the ranges.";
+        let mixing = "Simulated programs are counted and native ones are timed, \
+                      so the speeds of the two cannot be compared.";
+        [is_timed.then_some(timing), is_mixed.then_some(mixing)]
+            .into_iter()
+            .flatten()
     }
 
     /// Every row, a pipeline at a time.
@@ -171,10 +119,6 @@ impl Comparison {
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(&self.rows().collect::<Vec<_>>()).expect("rows are plain data")
             + "\n"
-    }
-
-    fn mean(rows: &[Row], measure: Measure) -> Option<f64> {
-        geometric_mean(rows.iter().map(measure.of))
     }
 
     /// A row for each pipeline, with its means.
@@ -192,8 +136,7 @@ impl Comparison {
                 format!("{correct}/{}", rows.len()),
             ];
             for measure in self.measures() {
-                let baseline = Self::mean(&self.grid[0], measure).filter(|_| position > 0);
-                line.extend(cells(measure, Self::mean(rows, measure), baseline));
+                line.extend(measure.cells(rows, (position > 0).then_some(&self.grid[0])));
             }
             line
         });
@@ -212,11 +155,7 @@ impl Comparison {
             let mut line = vec![first.program.clone()];
             for (position, row) in self.grid.iter().map(|rows| &rows[index]).enumerate() {
                 line.extend(match row.correct {
-                    true => cells(
-                        measure,
-                        (measure.of)(row),
-                        (measure.of)(first).filter(|_| position > 0),
-                    ),
+                    true => measure.cells(from_ref(row), (position > 0).then_some(from_ref(first))),
                     false => ["wrong".into(), String::new()],
                 });
             }
@@ -224,18 +163,6 @@ impl Comparison {
         });
         [heading].into_iter().chain(lines).collect()
     }
-}
-
-/// A value, and its change from the baseline.
-fn cells(measure: Measure, value: Option<f64>, baseline: Option<f64>) -> [String; 2] {
-    let change = baseline
-        .filter(|&baseline| baseline > 0.0)
-        .zip(value)
-        .map(|(baseline, value)| percent_change(baseline, value));
-    [
-        value.map_or("-".into(), measure.show),
-        change.unwrap_or_default(),
-    ]
 }
 
 /// `subject` without each of its optimisations in turn, and the names of those that it needs.
@@ -261,7 +188,7 @@ pub fn ablations(subject: &Subject) -> (Vec<Subject>, Vec<String>) {
                 )
             });
         match without {
-            Ok(without) => subjects.push(without),
+            Ok(without) => subjects.push(without.timed(subject.runs)),
             Err(_) => needed.push(name),
         }
     }
@@ -296,6 +223,21 @@ mod tests {
         assert_eq!(summary[1][..4], ["a", "2/2", "10,000", ""]);
         assert_eq!(summary[2][..4], ["b", "2/2", "5,000", "-50.0%"]);
         assert_eq!(summary[3][..4], ["c", "1/2", "-", ""]);
+    }
+
+    #[test]
+    fn a_change_within_the_spread_is_marked() {
+        let rows = [("a", 1.0), ("b", 1.1), ("c", 2.0)].map(|(name, seconds)| Row {
+            correct: true,
+            run_seconds: Some(seconds),
+            least_run_seconds: Some(seconds - 0.1),
+            most_run_seconds: Some(seconds + 0.1),
+            ..row(name, "x", None)
+        });
+        let summary = Comparison::new(rows.into()).unwrap().summary();
+        assert_eq!(summary[0][2], "run ms");
+        assert_eq!(summary[2][2..], ["1100.00 ±9%", "~+10.0%"]);
+        assert_eq!(summary[3][2..], ["2000.00 ±5%", "+100.0%"]);
     }
 
     #[test]

@@ -12,8 +12,10 @@ impl Comparison {
         let tables = measures
             .map(|measure| self.details(measure))
             .chain([self.summary()]);
+        let notes = String::from_iter(self.notes().map(|note| format!("{note}\n")));
         tables
             .map(|table| align(&table))
+            .chain(Some(notes).filter(|notes| !notes.is_empty()))
             .collect::<Vec<_>>()
             .join("\n")
     }

@@ -185,6 +185,6 @@ impl Candidate {
         let mut pipeline =
             Pipeline::parse(&*file.map_err(|why| Error::new(why.to_string()))?, &sources)?;
         pipeline.allows_commands = original.pipeline.allows_commands;
-        Subject::new("tuned".into(), pipeline, original.target.clone())
+        Ok(Subject::new("tuned".into(), pipeline, original.target.clone())?.timed(original.runs))
     }
 }

@@ -3,7 +3,8 @@
 //! Each step mutates the best pipeline so far, and keeps the mutant if every training program is
 //! still right and their geometric mean is lower, or the same with fewer passes. Every third
 //! program is held out: the search never sees it, so the gain there is the one to believe. Counts
-//! are exact and the random numbers are seeded, so a search repeats on any machine.
+//! are exact and the random numbers are seeded, so a search repeats on any machine. One for run
+//! time does not, and a mutant must then beat the fastest runs of the best so far.
 
 mod candidate;
 mod prefixes;
@@ -15,8 +16,7 @@ use fastrand::Rng;
 use rustc_hash::FxHashSet;
 
 use crate::batch::in_parallel;
-use crate::comparison::geometric_mean;
-use crate::{Batch, Limits, Program, Row, Shard, Subject, Suite, Trial};
+use crate::{Batch, Goal, Limits, Program, Row, Shard, Subject, Suite, Trial};
 use candidate::Candidate;
 use prefixes::Prefixes;
 
@@ -25,32 +25,11 @@ const HOLD_OUT_EVERY: usize = 3;
 /// When this many mutants in a row are invalid or already tried, there is nothing left to try.
 const MAX_DRAWS: usize = 1000;
 
-/// A candidate that takes this many times the instructions of the longest program has hung.
+/// A candidate that takes this many times as long as the longest program has hung.
 const HANG_FACTOR: u64 = 20;
 
-/// What to make small. Each counts the C library too, so that moving work into it gains nothing.
-#[derive(Clone, Copy, Debug)]
-pub enum Goal {
-    /// The instructions that ran.
-    Instructions,
-    /// The bytes of code.
-    Size,
-    /// The cycles of a timing model.
-    Cycles,
-}
-
-impl Goal {
-    pub(crate) fn score(self, rows: &[Row]) -> Option<f64> {
-        geometric_mean(rows.iter().map(|row| {
-            let count = match self {
-                Self::Instructions => row.instructions,
-                Self::Size => row.text_bytes,
-                Self::Cycles => row.cycles,
-            };
-            count.map(|count| count as f64)
-        }))
-    }
-}
+/// What a native candidate may take besides, since the host may be busy.
+const SPARE_SECONDS: f64 = 3.0;
 
 /// When a search ends, and which one it is.
 #[derive(Clone, Copy, Debug)]
@@ -103,6 +82,7 @@ pub struct Search<'a> {
     /// The original's means on the training programs and on the others.
     before: (f64, f64),
     best: (Candidate, f64),
+    to_beat: f64,
     tried: usize,
     /// How many stages of the candidates were reused, and how many they had.
     stages: (usize, usize),
@@ -139,6 +119,10 @@ impl<'a> Search<'a> {
             .iter()
             .filter_map(|row| row.instructions)
             .max();
+        let slowest = training_rows.iter().filter_map(|row| row.run_seconds);
+        let seconds = slowest
+            .reduce(f64::max)
+            .map(|it| it * HANG_FACTOR as f64 + SPARE_SECONDS);
         let search = Self {
             original,
             goal,
@@ -147,6 +131,7 @@ impl<'a> Search<'a> {
                 instructions: limits
                     .instructions
                     .or(longest.map(|count| count.saturating_mul(HANG_FACTOR))),
+                seconds: limits.seconds.or(seconds),
                 ..limits
             },
             training: training
@@ -156,6 +141,7 @@ impl<'a> Search<'a> {
             held_out,
             before: (training_mean, held_out_mean),
             best: (Candidate::of(original)?, training_mean),
+            to_beat: goal.to_beat(&training_rows).unwrap_or(training_mean),
             tried: 0,
             stages: (0, 0),
             wrong: Vec::new(),
@@ -218,8 +204,8 @@ impl<'a> Search<'a> {
     /// Measures the best pipeline on the programs that were held out. A wrong result is an error.
     pub fn finish(self) -> Result<Tuned> {
         let subject = self.best.0.to_subject(self.original)?.limited(Limits {
-            instructions: None,
-            ..self.limits
+            memory: self.limits.memory,
+            ..Limits::default()
         })?;
         let (_, after) = measure_all(&subject, &self.held_out, self.goal, self.batch)?;
         Ok(Tuned {
@@ -264,14 +250,16 @@ impl<'a> Search<'a> {
         } else if let Some(score) = self
             .goal
             .score(&rows)
-            .filter(|&score| (score, new.len()) < (self.best.1, old.len()))
+            .filter(|&score| (score, new.len()) < (self.to_beat, old.len()))
         {
             self.record(subject, shared);
             self.best = (candidate, score);
+            self.to_beat = self.goal.to_beat(&rows).unwrap_or(score);
         }
     }
 
     fn record(&self, subject: &Subject, shared: usize) {
+        let subject = &subject.clone().timed(0);
         in_parallel(&self.training, |(program, prefixes)| {
             prefixes.record(&Trial { subject, program }, shared)
         });
@@ -290,9 +278,6 @@ fn measure_all(
         .map(|program| Trial { subject, program })
         .collect();
     let rows = batch.run(&trials);
-    if matches!(goal, Goal::Cycles) && rows.iter().any(|row| row.correct && row.cycles.is_none()) {
-        return Err(Row::untimed());
-    }
     if let Some(row) = rows.iter().find(|row| !row.correct) {
         let message = format!(
             "`{}` is wrong under the pipeline `{}`",
@@ -312,8 +297,7 @@ fn measure_all(
             )
             .into());
     }
-    let mean = goal
-        .score(&rows)
-        .ok_or_else(|| Error::new(format!("`{}` gives no counts to tune", subject.name)))?;
+    goal.check(&rows)?;
+    let mean = goal.score(&rows).expect("each row has the figure");
     Ok((rows, mean))
 }

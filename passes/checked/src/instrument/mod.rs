@@ -26,7 +26,8 @@ use serde::{Deserialize, Serialize};
 
 use runtime::Descriptions;
 
-const INSTRUMENTED: &str = "instrumented";
+/// The property of code that has memory checks, and so runs only under `supervise`.
+pub const INSTRUMENTED: &str = "instrumented";
 
 /// The options of `instrument`.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]

@@ -60,14 +60,6 @@ fn pages(address: u64, size: u64) -> Result<Range<u64>> {
             .ok_or(Errno::NOMEM)?)
 }
 
-fn permissions(protection: u64) -> Permissions {
-    Permissions::new(
-        protection & 1 != 0,
-        protection & 2 != 0,
-        protection & 4 != 0,
-    )
-}
-
 impl Kernel {
     fn checked(&self, result: std::result::Result<(), MapError>) -> Result {
         match result {
@@ -203,12 +195,12 @@ impl Kernel {
                     Err(_) => return self.checked(memory.unmap(range)).and(fail(Errno::NODEV)),
                 }
             }
-            self.checked(memory.protect(range.clone(), permissions(protection)))?;
-            if permissions(protection).contains(Permissions::EXECUTE) {
+            self.checked(memory.protect(range.clone(), Permissions::from_bits(protection)))?;
+            if Permissions::from_bits(protection).contains(Permissions::EXECUTE) {
                 self.remember_code(range, descriptor, offset);
             }
         } else {
-            self.checked(memory.map(range, permissions(protection)))?;
+            self.checked(memory.map(range, Permissions::from_bits(protection)))?;
         }
         Ok(start)
     }
@@ -230,7 +222,7 @@ impl Kernel {
     ) -> Result {
         match pages(address, size)? {
             range if range.is_empty() => Ok(0),
-            range => self.checked(memory.protect(range, permissions(protection))),
+            range => self.checked(memory.protect(range, Permissions::from_bits(protection))),
         }
     }
 

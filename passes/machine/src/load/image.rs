@@ -58,7 +58,9 @@ impl Image {
 fn read<Header: FileHeader<Endian = LE>>(bytes: &[u8], xlen: Xlen) -> Result<Image, String> {
     let damaged = |error: object::Error| format!("it is damaged ({error})");
     let header = Header::parse(bytes).map_err(damaged)?;
-    if !header.is_little_endian() || header.e_machine(LE) != elf::EM_RISCV {
+    if header.e_machine(LE) == elf::EM_X86_64 {
+        return Err("it is a program for x86-64, which the pipeline `x86-64` runs".into());
+    } else if !header.is_little_endian() || header.e_machine(LE) != elf::EM_RISCV {
         return Err("it is not a program for little-endian RISC-V".into());
     }
     let movable_by = match header.e_type(LE) {

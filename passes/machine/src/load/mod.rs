@@ -24,7 +24,7 @@ use callpipe_riscv::isa::{Xlen, reg};
 use crate::first_stack::FirstStack;
 use crate::hart::Hart;
 use crate::linux::{Heap, USER_ID, random_bytes};
-use crate::memory::{Memory, PAGE_SIZE};
+use crate::memory::{ADDRESS_SPACE, PAGE_SIZE};
 use crate::process::{Binding, Library, Process};
 pub(crate) use image::Image;
 pub use libraries::{library_files, program_path};
@@ -49,18 +49,30 @@ pub struct Layout {
 impl Layout {
     /// Linux's arrangement, without its randomness.
     pub fn linux(xlen: Xlen) -> Layout {
+        // On RV32 that leaves the upper half to `mmap`, for when the lower is full.
+        Layout::below(if xlen == Xlen::Rv32 {
+            1 << 31
+        } else {
+            ADDRESS_SPACE
+        })
+    }
+
+    /// The same with the stack and the mappings `distance` lower.
+    pub fn shifted(self, distance: u64) -> Layout {
+        Layout {
+            stack_top: self.stack_top - distance,
+            mappings_top: self.mappings_top - distance,
+            ..self
+        }
+    }
+
+    /// Linux's arrangement of the addresses below `top`.
+    pub fn below(top: u64) -> Layout {
         const STACK_SIZE: u64 = 8 << 20;
         // As wide as Linux's least gap, so that even a huge frame overflows into nothing.
         const GAP: u64 = 128 << 20;
-        // On RV32 that leaves the upper half to `mmap`, for when the lower is full.
-        let top = if xlen == Xlen::Rv32 {
-            1 << 31
-        } else {
-            Memory::size_for(64)
-        };
-        let stack_top = top - PAGE_SIZE;
         Layout {
-            stack_top,
+            stack_top: top - PAGE_SIZE,
             stack_size: STACK_SIZE,
             mappings_top: top - GAP,
             movable_base: 0x40_0000,

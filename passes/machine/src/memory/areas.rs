@@ -26,6 +26,16 @@ impl Permissions {
         Permissions(u8::from(read) | u8::from(write) << 1 | u8::from(execute) << 2)
     }
 
+    /// Permissions from the bits that `mmap` takes.
+    pub fn from_bits(bits: u64) -> Permissions {
+        Permissions::new(bits & 1 != 0, bits & 2 != 0, bits & 4 != 0)
+    }
+
+    /// The bits that `mmap` takes.
+    pub fn bits(self) -> u8 {
+        self.0
+    }
+
     /// Whether everything that `other` allows is allowed.
     pub fn contains(self, other: Permissions) -> bool {
         self.0 & other.0 == other.0

@@ -11,6 +11,9 @@ use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 pub(crate) struct Mapping {
     start: NonNull<u8>,
     size: usize,
+    /// The file behind the pages that are in use, if there is one, and the offset of its start.
+    #[cfg(target_os = "linux")]
+    shared: Option<(std::os::fd::OwnedFd, usize)>,
 }
 
 // SAFETY: a mapping owns its pages, as a `Box` owns its allocation.
@@ -33,7 +36,25 @@ impl Mapping {
         // SAFETY: the kernel picks an unused address, so no existing memory is affected.
         let start = unsafe { mm::mmap_anonymous(ptr::null_mut(), size, protection, FLAGS) }?;
         let start = NonNull::new(start.cast()).ok_or(io::ErrorKind::OutOfMemory)?;
-        Ok(Mapping { start, size })
+        Ok(Mapping {
+            start,
+            size,
+            #[cfg(target_os = "linux")]
+            shared: None,
+        })
+    }
+
+    /// Puts the empty `file` behind `range`, which must hold all pages that will be used.
+    #[cfg(target_os = "linux")]
+    pub fn share(&mut self, range: Range<usize>, file: std::os::fd::OwnedFd) -> io::Result<()> {
+        assert!(range.end <= self.size);
+        rustix::fs::ftruncate(&file, range.len() as u64)?;
+        let flags = MapFlags::SHARED | MapFlags::NORESERVE | MapFlags::FIXED;
+        let start = self.at(range.start).cast();
+        // SAFETY: the pages are this mapping's own, and `&mut self` rules out references to them.
+        unsafe { mm::mmap(start, range.len(), ProtFlags::empty(), flags, &file, 0) }?;
+        self.shared = Some((file, range.start));
+        Ok(())
     }
 
     /// The address of the byte at `offset`.
@@ -65,6 +86,13 @@ impl Mapping {
     /// Gives the whole host pages in `range` back to the system and makes them inaccessible.
     pub fn discard(&mut self, range: Range<usize>) -> io::Result<()> {
         assert!(range.end <= self.size);
+        #[cfg(target_os = "linux")]
+        if let Some((file, start)) = &self.shared {
+            use rustix::fs::{FallocateFlags as Flags, fallocate};
+            let (offset, size) = ((range.start - start) as u64, range.len() as u64);
+            fallocate(file, Flags::PUNCH_HOLE | Flags::KEEP_SIZE, offset, size)?;
+            return self.protect(range, MprotectFlags::empty());
+        }
         let (start, flags) = (self.at(range.start).cast(), FLAGS | MapFlags::FIXED);
         // SAFETY: the pages are this mapping's own, and `&mut self` rules out references to them.
         unsafe { mm::mmap_anonymous(start, range.len(), ProtFlags::empty(), flags) }?;

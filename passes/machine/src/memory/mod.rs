@@ -106,6 +106,15 @@ impl Memory {
         })
     }
 
+    /// An empty 64-bit address space whose pages are those of the empty `file`, at their own
+    /// offsets. Another process may map that too, but must not run while this is in use.
+    #[cfg(target_os = "linux")]
+    pub fn shared(file: std::os::fd::OwnedFd) -> io::Result<Memory> {
+        let mut memory = Memory::new(64)?;
+        (memory.reservation).share(reserved_offsets(&(0..ADDRESS_SPACE)), file)?;
+        Ok(memory)
+    }
+
     /// The number of addresses that a guest with pointers of that width has.
     pub fn size_for(pointer_bits: u32) -> u64 {
         1 << pointer_bits.min(ADDRESS_SPACE.ilog2())

@@ -3,7 +3,7 @@
 
 use std::io::{self, PipeReader, Read};
 use std::os::fd::OwnedFd;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -12,6 +12,11 @@ use callpipe_machine::linux::{Captured, MAX_CAPTURED};
 use callpipe_machine::{Interrupts, Limit};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Signal, pidfd_send_signal};
+
+use super::tracee::Clock;
+
+/// A process that waits uses no processor time, so it may take this many times as long in all.
+const WAITING_FACTOR: u32 = 40;
 
 /// How often the clock and Ctrl-C are looked at.
 const TICK: Duration = Duration::from_millis(20);
@@ -23,6 +28,8 @@ pub struct Notices {
     pub limit: OnceLock<Limit>,
     /// Whether the process has had `SIGINT` from the terminal, which sends it to callpipe too.
     pub was_interrupted: AtomicBool,
+    /// Goes up as each stretch of running begins and ends, so it is odd during one.
+    pub stretch: AtomicU64,
 }
 
 pub struct Attendant {
@@ -30,6 +37,9 @@ pub struct Attendant {
     /// Its standard output and error, if they are captured.
     pub pipes: [Option<PipeReader>; 2],
     pub time_limit: Option<Duration>,
+    /// The most processor time for one stretch, by `clock`.
+    pub patience: Option<Duration>,
+    pub clock: Clock,
     pub interrupts: Option<Interrupts>,
     pub notices: Arc<Notices>,
 }
@@ -44,6 +54,7 @@ impl Attendant {
         let started = Instant::now();
         let mut outputs = [Vec::new(), Vec::new()];
         let mut interrupted_at: Option<Instant> = None;
+        let mut stretch = (0, started, Duration::ZERO);
         let mut buffer = [0; 1 << 16];
         loop {
             let [has_ended, ready @ ..] = self.wait();
@@ -62,6 +73,9 @@ impl Attendant {
             } else if !has_ended && self.time_limit.is_some_and(|most| started.elapsed() > most) {
                 self.stop(Limit::Time);
             }
+            if !has_ended && self.hangs(&mut stretch) {
+                self.stop(Limit::Time);
+            }
             if self.interrupts.as_ref().is_some_and(Interrupts::take) {
                 interrupted_at.get_or_insert_with(Instant::now);
             }
@@ -74,6 +88,20 @@ impl Attendant {
         }
         let [output, error] = outputs;
         Captured { output, error }
+    }
+
+    /// Whether the process is still in the stretch `seen`, which began at those times, and has
+    /// used up the patience.
+    fn hangs(&self, seen: &mut (u64, Instant, Duration)) -> bool {
+        let (Some(patience), stretch) = (self.patience, self.notices.stretch.load(Relaxed)) else {
+            return false;
+        };
+        if seen.0 != stretch {
+            *seen = (stretch, Instant::now(), self.clock.read());
+        }
+        stretch % 2 == 1
+            && (self.clock.read().saturating_sub(seen.2) > patience
+                || seen.1.elapsed() > patience.saturating_mul(WAITING_FACTOR))
     }
 
     /// Waits a tick at most, and says whether the process has ended and each pipe can be read.

@@ -1,44 +1,16 @@
 //! Says why a process was stopped, and in which calls.
 
-use std::ops::Range;
-
 use callpipe_core::Sources;
 use callpipe_link::Executable;
 use callpipe_machine::linux::Signal;
-use callpipe_machine::memory::PAGE_SIZE;
+use callpipe_machine::memory::{PAGE_SIZE, Permissions};
 use callpipe_machine::{DEFAULT_MEMORY, Ending, Frame, Limit, SourceMap, Symbols};
 use object::{Object, ObjectSegment};
 
+use super::maps::{Mapping, mappings};
 use super::tracee::Tracee;
 use super::unwind::Unwinder;
 use crate::Limits;
-
-/// A line of `/proc/PID/maps`.
-struct Mapping {
-    addresses: Range<u64>,
-    permissions: String,
-    offset: u64,
-    name: String,
-}
-
-fn mappings(tracee: &Tracee) -> Vec<Mapping> {
-    let parse = |line: &str| {
-        let number = |digits| u64::from_str_radix(digits, 16).ok();
-        let mut fields = line.splitn(6, ' ');
-        let (start, end) = fields.next()?.split_once('-')?;
-        Some(Mapping {
-            addresses: number(start)?..number(end)?,
-            permissions: fields.next()?.into(),
-            offset: number(fields.next()?)?,
-            name: fields.nth(2).unwrap_or_default().trim_start().into(),
-        })
-    };
-    let text = std::fs::read(tracee.proc_file("maps")).unwrap_or_default();
-    String::from_utf8_lossy(&text)
-        .lines()
-        .filter_map(parse)
-        .collect()
-}
 
 /// The name of what went wrong, and the particulars; `None` for a normal exit.
 pub fn describe(ending: Ending, tracee: &Tracee, limits: Limits) -> Option<(&'static str, String)> {
@@ -63,11 +35,14 @@ pub fn describe(ending: Ending, tracee: &Tracee, limits: Limits) -> Option<(&'st
     Some(describe_fault(signal, tracee).unwrap_or_else(|| signal.as_problem()))
 }
 
-/// `None` for a signal that was sent, not earned by an instruction.
+/// `None` for a signal that was sent, and has no more to tell.
 fn describe_fault(signal: Signal, tracee: &Tracee) -> Option<(&'static str, String)> {
     if signal == Signal::BAD_CALL && tracee.end.is_some() {
         let detail = "`int $0x80` is the way into a 32-bit kernel; use `syscall`";
         return Some(("bad system call", detail.into()));
+    }
+    if signal == Signal::INTERRUPT {
+        return Some(("interrupted", signal.as_problem().1));
     }
     let cause = tracee.cause().ok().filter(|cause| cause.code > 0)?;
     let (registers, address) = (tracee.registers().ok()?, cause.address);
@@ -91,7 +66,6 @@ fn describe_fault(signal: Signal, tracee: &Tracee) -> Option<(&'static str, Stri
         libc::SIGFPE => ("arithmetic fault", "a floating-point trap".into()),
         libc::SIGILL => ("illegal instruction", format!("at {address:#x}")),
         libc::SIGTRAP => ("breakpoint", format!("before {:#x}", registers.rip)),
-        libc::SIGINT => ("interrupted", "Ctrl-C came".into()),
         _ => return None,
     })
 }
@@ -106,7 +80,7 @@ fn describe_access(address: u64, pc: u64, stack_pointer: u64, mappings: &[Mappin
     // that can be read.
     let (verb, why) = match holder(address) {
         Some(_) if address == pc => ("jump to", "which is not executable"),
-        Some(it) if it.permissions.starts_with('r') => ("store to", "which is not writable"),
+        Some(it) if it.permissions != Permissions::NONE => ("store to", "which is not writable"),
         Some(_) => ("access to", "which is not readable"),
         None if address == pc && address < PAGE_SIZE => ("jump to", "through a null pointer"),
         None if address == pc => ("jump to", "which is not mapped"),
@@ -134,7 +108,7 @@ pub fn backtrace(executable: &Executable, tracee: &Tracee, sources: &Sources) ->
         return Vec::new();
     };
     let mut code = mappings(tracee);
-    code.retain(|mapping| mapping.permissions.contains('x'));
+    code.retain(|mapping| mapping.permissions.contains(Permissions::EXECUTE));
     let is_own = |mapping: &&Mapping| mapping.name.starts_with("/memfd:");
     let own = code.iter().find(is_own).and_then(|it| bias(executable, it));
     let read = |mapping: &Mapping| {

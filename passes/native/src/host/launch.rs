@@ -7,7 +7,7 @@
 use std::ffi::{CString, c_char};
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::ptr;
 
 use rustix::io::Errno;
@@ -61,6 +61,8 @@ pub struct Launch {
     pub folder: Option<CString>,
     /// What replaces standard input, output and error.
     pub streams: [Option<OwnedFd>; 3],
+    /// A further descriptor that the program gets.
+    pub inherited: Option<RawFd>,
     pub address_space: u64,
     pub rules: Option<OwnedFd>,
     pub filter: seccompiler::BpfProgram,
@@ -170,6 +172,10 @@ impl Launch {
         // SAFETY: the descriptors stay open until `execveat`.
         let closed = unsafe { libc::syscall(libc::SYS_close_range, 3, all, flags) };
         attempt(Step::CloseDescriptors, check(closed))?;
+        if let Some(descriptor) = self.inherited {
+            // SAFETY: this only clears the descriptor's flags.
+            unsafe { libc::fcntl(descriptor, libc::F_SETFD, 0) };
+        }
 
         // SAFETY: this request takes no arguments.
         let traced = unsafe { libc::ptrace(libc::PTRACE_TRACEME, 0, 0usize, 0usize) };

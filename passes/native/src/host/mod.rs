@@ -17,18 +17,22 @@
 //! | `tracee`, `process` | Stop and resume it, and decide what each stop means |
 //! | `attendant` | Collects its output and watches the clock |
 //! | `repeatable` | Fixes its clock and entropy |
-//! | `crash`, `unwind` | Say what went wrong, and where |
+//! | `crash`, `maps`, `unwind` | Say what went wrong, and where |
+//! | `shared`, `cpu` | Let an interpreter work in its memory and registers |
 
 mod attendant;
 mod calls;
+mod cpu;
 mod crash;
 mod filter;
 mod image;
 mod launch;
+mod maps;
 mod paths;
 mod process;
 mod repeatable;
 mod rules;
+mod shared;
 mod tracee;
 mod unwind;
 
@@ -39,10 +43,12 @@ use callpipe_machine::linux::Signal;
 use callpipe_machine::{Ending, Outcome, crash_report};
 
 use crate::{Limits, cannot_run};
+pub use cpu::Cpu;
 use process::Process;
+pub use shared::{SharedProcess, SharedRun};
 
 pub fn execute(executable: &Executable, limits: Limits, cx: &Context) -> Result<Outcome> {
-    let mut process = Process::start(executable, limits, cx)?;
+    let mut process = Process::start(executable, limits, None, cx)?;
     let ending = process.run().map_err(|why| cannot_run(executable, why))?;
     let problem = crash::describe(ending, &process.tracee, limits);
     let backtrace = match problem {

@@ -3,7 +3,7 @@
 use std::ffi::{CString, OsStr};
 use std::fs::File;
 use std::io::{self, Seek, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,6 +15,7 @@ use callpipe_core::{Context, Diagnostic, Guest, Origin, Result};
 use callpipe_link::Executable;
 use callpipe_machine::hart::Fault;
 use callpipe_machine::linux::{Captured, Sandbox, Signal};
+use callpipe_machine::memory::ADDRESS_SPACE;
 use callpipe_machine::{DEFAULT_MEMORY, Ending, Interrupts, Limit, library_files, program_path};
 use libc::c_int;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
@@ -23,6 +24,7 @@ use super::attendant::{Attendant, Notices};
 use super::image::Image;
 use super::launch::{Failure, Launch, STACK_BYTES};
 use super::repeatable::FixedWorld;
+use super::shared::MEMORY_CALLS;
 use super::tracee::{Stop, Tracee};
 use super::{filter, rules};
 use crate::{Limits, cannot_run};
@@ -40,6 +42,17 @@ pub struct Process {
     attendant: JoinHandle<Captured>,
 }
 
+/// What a process needs in order to share its memory.
+#[derive(Clone, Copy)]
+pub struct Sharing<'a> {
+    pub file: BorrowedFd<'a>,
+    /// The most processor time for one stretch of running.
+    pub patience: Duration,
+}
+
+/// Serves the call at which a process has stopped and says so, or leaves it alone.
+pub type Server<'a> = &'a mut dyn FnMut(&mut Tracee) -> io::Result<bool>;
+
 /// What is left of a process.
 pub struct Finished {
     pub captured: Captured,
@@ -52,13 +65,22 @@ pub struct Finished {
 
 impl Process {
     /// Loads the program, and stops before its first instruction.
-    pub(crate) fn start(executable: &Executable, limits: Limits, cx: &Context) -> Result<Self> {
+    pub(crate) fn start(
+        executable: &Executable,
+        limits: Limits,
+        sharing: Option<Sharing>,
+        cx: &Context,
+    ) -> Result<Self> {
         let guest = cx.guest();
         let refuse = |why: String| cannot_run(executable, why);
         let image = Image::read(&executable.bytes).map_err(refuse)?;
         let mut sandbox = Sandbox::new(guest).map_err(|why| refuse(why.to_string()))?;
         let path = program_path(executable, guest);
-        let mut files = Vec::from_iter(executable.is_foreign().then(|| path.clone()));
+        let is_input = cx
+            .sources()
+            .paths_read()
+            .contains(&executable.name.clone().into());
+        let mut files = Vec::from_iter(is_input.then(|| path.clone()));
         if image.is_dynamic() {
             files.extend(library_files(executable, cx)?);
             if guest.sysroot.is_none() {
@@ -77,17 +99,20 @@ impl Process {
                     .filter(|_| limits.memory.is_some()),
             );
             watched.extend(filter::UNREPEATABLE.iter().filter(|_| guest.repeatable));
+            watched.extend(sharing.iter().flat_map(|_| MEMORY_CALLS.map(|call| call.0)));
             let name = OsStr::new(&executable.name);
             let arguments = guest.arguments.iter().map(|argument| &**argument);
             let [(output, output_end), (error, error_end)] = [pipe(guest)?, pipe(guest)?];
             let memory = limits.memory.unwrap_or(DEFAULT_MEMORY);
+            let shared_bytes = sharing.map_or(0, |_| ADDRESS_SPACE);
             let tracee = Launch {
                 program: image.to_file(interpreter.as_deref())?,
                 arguments: c_strings([name].into_iter().chain(arguments))?,
                 environment: c_strings(&guest.environment)?,
                 folder: c_strings(&guest.working_directory)?.pop(),
                 streams: [input(guest)?, output_end, error_end],
-                address_space: memory.saturating_add(STACK_BYTES),
+                address_space: memory.saturating_add(STACK_BYTES + shared_bytes),
+                inherited: sharing.map(|sharing| sharing.file.as_raw_fd()),
                 rules: rules::rule_set(&sandbox.host_roots()?, interpreter.as_deref())
                     .map_err(io::Error::other)?,
                 filter: filter::program(&watched).map_err(io::Error::other)?,
@@ -103,6 +128,8 @@ impl Process {
                 process: tracee.handle.try_clone()?,
                 pipes: [output, error],
                 time_limit: limits.time,
+                patience: sharing.map(|sharing| sharing.patience),
+                clock: tracee.clock(),
                 interrupts: guest.receives_interrupts.then(Interrupts::catch).flatten(),
                 notices: notices.clone(),
             };
@@ -132,7 +159,7 @@ impl Process {
     pub fn run(&mut self) -> io::Result<Ending> {
         let mut signal = 0;
         loop {
-            signal = match self.run_to_signal(signal)? {
+            signal = match self.run_to_signal(signal, &mut |_| Ok(false))? {
                 Ok(signal) => signal,
                 Err(ending) => return Ok(ending),
             };
@@ -143,7 +170,12 @@ impl Process {
     }
 
     /// Delivers `signal` unless that is 0, and serves system calls until the next one comes.
-    pub(super) fn run_to_signal(&mut self, mut signal: c_int) -> io::Result<Result<c_int, Ending>> {
+    /// Each call is offered to `first`.
+    pub(super) fn run_to_signal(
+        &mut self,
+        mut signal: c_int,
+        first: Server,
+    ) -> io::Result<Result<c_int, Ending>> {
         loop {
             if let Some(&limit) = self.notices.limit.get() {
                 return Ok(Err(Ending::Limit(limit)));
@@ -154,7 +186,9 @@ impl Process {
                 // Ctrl-Z stops callpipe as well, and the process waits for that to go on.
                 Stop::Signal(libc::SIGSTOP | libc::SIGTSTP | libc::SIGTTIN | libc::SIGTTOU) => {}
                 Stop::Signal(signal) => return Ok(Ok(signal)),
-                Stop::Call => match self.serve_call() {
+                Stop::Call => match first(&mut self.tracee)
+                    .and_then(|is_served| if is_served { Ok(()) } else { self.serve_call() })
+                {
                     // It was killed meanwhile, as the next stop will say.
                     Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
                     served => served?,

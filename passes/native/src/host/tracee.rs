@@ -16,8 +16,11 @@ use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_s
 /// The general registers, as the kernel gives them.
 pub type Registers = user_regs_struct;
 
-/// The length of the instruction `syscall`.
-const SYSCALL_BYTES: u64 = 2;
+/// The x87's and SSE's registers, as `fxsave` lays them out.
+pub type FloatRegisters = libc::user_fpregs_struct;
+
+/// The instruction `syscall`.
+const SYSCALL: u16 = 0x050f;
 
 /// Why a process is not running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +71,24 @@ impl Call {
             ..
         } = *registers;
         Self::new(registers.orig_rax as c_long, &[rdi, rsi, rdx, r10, r8, r9])
+    }
+}
+
+/// The processor time of a process, which any thread may read.
+#[derive(Clone, Copy)]
+pub struct Clock(libc::pid_t);
+
+impl Clock {
+    /// Zero once the process is gone.
+    pub fn read(self) -> Duration {
+        // SAFETY: all zeros is valid for both, and the calls write nowhere else.
+        unsafe {
+            let (mut clock, mut time): (libc::clockid_t, libc::timespec) = std::mem::zeroed();
+            if libc::clock_getcpuclockid(self.0, &mut clock) == 0 {
+                libc::clock_gettime(clock, &mut time);
+            }
+            Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+        }
     }
 }
 
@@ -132,7 +153,7 @@ impl Tracee {
             let is_fatal = stop == Stop::Signal(libc::SIGSEGV);
             stop = self.resume(if is_fatal { libc::SIGSEGV } else { 0 })?;
         }
-        self.time_at_entry = self.time_so_far();
+        self.time_at_entry = self.clock().read();
         Ok(())
     }
 
@@ -167,6 +188,21 @@ impl Tracee {
         // SAFETY: the kernel only reads the structure.
         check(unsafe { libc::ptrace(libc::PTRACE_SETREGS, self.number(), 0usize, registers) })
             .map(drop)
+    }
+
+    /// All zeros if the process has been killed, which whatever is done next will tell.
+    pub fn float_registers(&self) -> FloatRegisters {
+        // SAFETY: that is the type of this request, and all zeros is valid for it.
+        unsafe {
+            self.get(libc::PTRACE_GETFPREGS)
+                .unwrap_or(std::mem::zeroed())
+        }
+    }
+
+    pub fn set_float_registers(&self, registers: &FloatRegisters) -> io::Result<()> {
+        // SAFETY: the kernel only reads the structure.
+        let set = unsafe { libc::ptrace(libc::PTRACE_SETFPREGS, self.number(), 0usize, registers) };
+        check(set).map(drop)
     }
 
     /// The cause of the signal at which the process has stopped.
@@ -237,6 +273,11 @@ impl Tracee {
             r9,
             ..*stopped
         })?;
+        self.finish_call()
+    }
+
+    /// Runs to the end of the system call that is under way, and gives its result.
+    pub fn finish_call(&mut self) -> io::Result<i64> {
         match self.go_on(libc::PTRACE_SYSCALL, 0)? {
             Stop::Returned => Ok(self.registers()?.rax as i64),
             _ => Err(rustix::io::Errno::SRCH.into()),
@@ -258,8 +299,41 @@ impl Tracee {
 
     /// Makes the program ask again for the call that `stopped` shows.
     pub fn repeat(&self, stopped: &Registers) -> io::Result<()> {
-        let rip = stopped.rip.wrapping_sub(SYSCALL_BYTES);
+        let rip = stopped.rip.wrapping_sub(size_of_val(&SYSCALL) as u64);
         self.reply(&Registers { rip, ..*stopped }, stopped.orig_rax as i64)
+    }
+
+    /// Writes a `syscall` instruction at `address`, even in a page that is read-only.
+    pub fn make_gate(&self, address: u64) -> io::Result<()> {
+        let word = usize::from(SYSCALL);
+        // SAFETY: this request uses no memory of ours.
+        check(unsafe { libc::ptrace(libc::PTRACE_POKETEXT, self.number(), address, word) })
+            .map(drop)
+    }
+
+    /// Makes the stopped process perform `call` at `gate`. Its registers are left changed.
+    pub fn inject(&mut self, gate: u64, call: Call) -> io::Result<u64> {
+        // The filter stops this call, and `perform` then replaces it.
+        self.reply(
+            &Registers {
+                rip: gate,
+                ..self.registers()?
+            },
+            libc::SYS_getppid,
+        )?;
+        let mut postponed = Vec::new();
+        while let Stop::Signal(signal) = self.resume(0)? {
+            if self.cause()?.code > 0 && [libc::SIGSEGV, libc::SIGILL].contains(&signal) {
+                return Err(io::Error::other("its system calls are not filtered"));
+            }
+            postponed.push(signal);
+        }
+        let result = self.perform(&self.registers()?, call)?;
+        for signal in postponed {
+            // SAFETY: the process has not been reaped, so the number is still its own.
+            unsafe { libc::kill(self.number(), signal) };
+        }
+        u64::try_from(result).map_err(|_| io::Error::from_raw_os_error(-result as i32))
     }
 
     /// Fills as much of `buffer` as is readable from `address` on, and says how much that is.
@@ -307,15 +381,8 @@ impl Tracee {
         self.write(address, &Vec::from_iter(bytes))
     }
 
-    fn time_so_far(&self) -> Duration {
-        // SAFETY: all zeros is valid for both, and the calls write nowhere else.
-        unsafe {
-            let (mut clock, mut time): (libc::clockid_t, libc::timespec) = std::mem::zeroed();
-            if libc::clock_getcpuclockid(self.number(), &mut clock) == 0 {
-                libc::clock_gettime(clock, &mut time);
-            }
-            Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
-        }
+    pub fn clock(&self) -> Clock {
+        Clock(self.number())
     }
 
     /// Ends the process if it has not ended, and gives its processor time since it was loaded.

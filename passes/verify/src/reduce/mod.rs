@@ -15,7 +15,7 @@ use callpipe_interpret::{End, Settings};
 use callpipe_ir as ir;
 use callpipe_machine::Ending;
 
-use crate::behaviour::{Expected, Judge, Placement, settings};
+use crate::behaviour::{Expected, Judge, settings};
 use crate::blame::{Blame, Case, Culprit};
 use crate::chain::Chain;
 use crate::mix::function_named;
@@ -162,7 +162,7 @@ impl Reducer<'_> {
         let is_culprit = |file, name| (file, name) == (culprit.file, function.name);
         let run = self
             .chain
-            .interpret_some(&case.program, &sampling, Placement::Usual, is_culprit);
+            .interpret_some(&case.program, &sampling, is_culprit);
         let mut samples = run?.samples;
         samples.retain(|sample| case.changed.is_empty() || case.changed.contains(&sample.block));
         samples.sort_by_key(|sample| sample.visit);
@@ -287,7 +287,7 @@ impl Reducer<'_> {
         let mut stages = [readers, self.entry_stages(), own].concat();
         stages.append(&mut back_end);
         stages.push(chain.tail[0]);
-        stages.extend(chain.trusted(&["load", "execute"]));
+        stages.extend(chain.runners());
         let pipeline = pipeline_file(&stages, inputs, chain.session.target());
         files.push((PIPELINE_FILE.into(), pipeline));
         Ok(Reproducer {
