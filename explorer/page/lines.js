@@ -69,7 +69,7 @@ export function sourceLine(line, { language, gutter, file, row, isInComment }) {
       tokens.map(({ node }) => node),
     ),
   );
-  tinted(drawn, line.count === undefined ? undefined : [file, row, 0]);
+  tinted(drawn, line.compiled || line.count !== undefined ? [file, row, 0] : undefined);
   return linked(drawn, { places: [[file, row, 0]], width: Infinity, isSource: true, line });
 }
 

@@ -54,6 +54,8 @@ interface Line {
   bits?: string;
   count?: number;
   estimate?: boolean;
+  /** Whether it is a source line that instructions came from, where nothing counted them. */
+  compiled?: boolean;
 }
 
 interface Branch {

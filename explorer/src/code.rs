@@ -29,6 +29,9 @@ pub struct Code {
     /// Whether the count may be that of a neighbour.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub estimate: bool,
+    /// Whether it is a source line that instructions came from, where nothing counted them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub compiled: bool,
 }
 
 /// The code of a text, by row.
@@ -179,6 +182,11 @@ impl<'a> Counter<'a> {
             }
         };
         let mut files = FxHashMap::<u32, Rows>::default();
+        let uncounted = self.by_origin.keys().filter(|_| counts.is_empty());
+        for [file, row, _] in uncounted.filter_map(|&origin| places.of(origin)) {
+            let rows = files.entry(file).or_default();
+            rows.entry(row as usize).or_default().compiled = true;
+        }
         for (place, count) in counts {
             if let Some([file, row, _]) = place {
                 let code = files

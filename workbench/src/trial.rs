@@ -1,6 +1,7 @@
 //! One program through one pipeline: built, run repeatably in a folder of its own, and judged.
 
 use std::borrow::Cow;
+use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io};
@@ -155,7 +156,9 @@ impl Trial<'_> {
             Ok(Some((Some(problem), ..))) => problem,
             Ok(Some((None, finished, seconds))) => {
                 let scored = score(row.clone(), &finished, seconds);
-                match stopwatch.time(scored, |executable| self.run_again(executable, sources)) {
+                match stopwatch.time(scored, |file, variable| {
+                    self.run_again(file, variable, sources)
+                }) {
                     Ok(timed) => return timed,
                     Err(problem) => format!("when it is run again, {problem}"),
                 }
@@ -175,9 +178,15 @@ impl Trial<'_> {
     }
 
     /// The processor time of one more run, or what is wrong with it.
-    fn run_again(&self, executable: Executable, sources: &Arc<Sources>) -> Result<f64, String> {
+    fn run_again(
+        &self,
+        executable: Executable,
+        variable: Option<OsString>,
+        sources: &Arc<Sources>,
+    ) -> Result<f64, String> {
         let run = || {
-            let (session, _folder) = self.session(sources).ok()?;
+            let (mut session, _folder) = self.session(sources).ok()?;
+            session.guest.environment.extend(variable);
             let plan = &self.subject.outline;
             let (last, inputs) = (plan.stages().last()?, vec![AnyArtifact::new(executable)]);
             let outcome = plan.apply(&[last], inputs, &session, &[], &mut drop).ok()?;

@@ -145,3 +145,30 @@ fn where_it_cannot_be_confined_a_program_runs_only_on_request() {
     assert_eq!(refused.output, "");
     assert_has(&traced(&["--allow-commands"]).success(), &["add up to 41"]);
 }
+
+#[test]
+fn a_program_gets_the_libraries_that_it_was_just_linked_with() {
+    let folder = Folder::with(&[
+        ("answer.c", "int answer(void) { return 42; }"),
+        (
+            "suite/a/main.c",
+            "int answer(void); int main(void) { return answer(); }",
+        ),
+        (
+            "suite/a/program.toml",
+            "flags = ['-L.', '-lanswer']\nexit_code = 42",
+        ),
+    ]);
+    folder
+        .callpipe("cc -m64 -shared -fPIC answer.c -o suite/a/libanswer.so")
+        .success();
+    folder
+        .callpipe("run x86-64 suite/a/main.c -Lsuite/a -lanswer")
+        .fails(42, &[]);
+    assert_has(
+        &folder
+            .callpipe("compare x86-64 --suite suite --runs 2")
+            .success(),
+        &["1/1"],
+    );
+}

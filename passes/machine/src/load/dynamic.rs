@@ -38,7 +38,8 @@ pub(super) fn with_interpreter(
         file: Executable::foreign(interpreter, file.bytes().to_vec()),
         bias,
     });
-    start.own_files = libraries::library_files(executable, cx)?;
+    let files = libraries::library_files(executable, cx)?;
+    start.own_files = files.into_iter().map(|(_, path)| path).collect();
     Ok(())
 }
 

@@ -94,13 +94,14 @@ fn requests(interface: &Interface, name: &str, path: &Path, inherited: &[PathBuf
         .collect()
 }
 
-/// The files that `ld.so` has to be shown besides the system's. It reports any that are missing.
-pub fn library_files(executable: &Executable, cx: &Context) -> Result<Vec<PathBuf>> {
+/// The files that `ld.so` has to be shown besides the system's, each with the name by which it is
+/// asked for. `ld.so` reports any that are missing.
+pub fn library_files(executable: &Executable, cx: &Context) -> Result<Vec<(Name, PathBuf)>> {
     let Ok(interface) = Interface::read(&executable.name, &executable.bytes) else {
         return Ok(Vec::new());
     };
     let found = find(executable, &interface, cx)?.found;
-    Ok(found.into_iter().map(|library| library.path).collect())
+    Ok(found.into_iter().map(|it| (it.name, it.path)).collect())
 }
 
 pub(super) fn find(

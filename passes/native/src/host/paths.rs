@@ -5,8 +5,9 @@
 //! and the kernel performs the call, under Landlock. Landlock has no say in modes and times, so
 //! callpipe changes those itself, through a handle that no exchange of links can redirect.
 
+use std::ffi::OsString;
 use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use callpipe_machine::linux::{HostPath, OWN_PATH, Reach};
@@ -174,7 +175,26 @@ impl Process {
         self.redirect(call, &[(1, &old.path), (3, &new.path)])
     }
 
+    /// The library of the link, if the path at `address` is `ld.so`'s first guess at where it is.
+    fn linked_library(&mut self, address: u64) -> Option<PathBuf> {
+        if self.linked_libraries.is_empty() {
+            return None;
+        }
+        let guess = PathBuf::from(OsString::from_vec(self.tracee.read_path(address).ok()?));
+        let mut all = self.linked_libraries.iter();
+        let index = all.position(|(name, _)| guess.ends_with(name.as_str()))?;
+        // Without scratch pages, the call will come again.
+        Some(match self.scratch {
+            Some(_) => self.linked_libraries.remove(index).1,
+            None => guess,
+        })
+    }
+
     fn open(&mut self, folder: u64, path: u64, flags: c_int, mode: u64) -> Answered {
+        if let Some(library) = self.linked_library(path) {
+            let call = Call::new(SYS_openat, &[HERE, 0, (O_RDONLY | O_CLOEXEC) as u64]);
+            return self.redirect(call, &[(1, &library)]);
+        }
         let is_exclusive = flags & (O_CREAT | O_EXCL) == O_CREAT | O_EXCL && flags & O_PATH == 0;
         let found = self.locate(folder, path, flags & O_NOFOLLOW == 0 && !is_exclusive)?;
         let changes = flags & (O_ACCMODE | O_CREAT | O_TRUNC) != O_RDONLY;

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use callpipe_core::{Context, Diagnostic, Guest, Origin, Result};
+use callpipe_core::{Context, Diagnostic, Guest, Name, Origin, Result};
 use callpipe_link::Executable;
 use callpipe_machine::hart::Fault;
 use callpipe_machine::linux::{Captured, Sandbox, Signal};
@@ -34,6 +34,8 @@ pub struct Process {
     pub(super) sandbox: Sandbox,
     /// What `/proc/self/exe` leads to.
     pub(super) path: PathBuf,
+    /// The files that a program which was never saved is to get, until `ld.so` has asked for each.
+    pub(super) linked_libraries: Vec<(Name, PathBuf)>,
     /// Pages of the process for the paths that replace its own, mapped when first needed.
     pub(super) scratch: Option<u64>,
     pub(super) fixed: Option<FixedWorld>,
@@ -81,8 +83,10 @@ impl Process {
             .paths_read()
             .contains(&executable.name.clone().into());
         let mut files = Vec::from_iter(is_input.then(|| path.clone()));
+        let mut libraries = Vec::new();
         if image.is_dynamic() {
-            files.extend(library_files(executable, cx)?);
+            libraries = library_files(executable, cx)?;
+            files.extend(libraries.iter().map(|(_, path)| path.clone()));
             if guest.sysroot.is_none() {
                 let shown = sandbox.show_system(Path::new("/"));
                 shown.map_err(|why| refuse(why.to_string()))?;
@@ -138,6 +142,11 @@ impl Process {
                 tracee,
                 sandbox,
                 path,
+                linked_libraries: if executable.is_foreign() {
+                    Vec::new()
+                } else {
+                    libraries
+                },
                 scratch: None,
                 refusals: Vec::new(),
                 notices,
