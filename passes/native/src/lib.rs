@@ -78,6 +78,10 @@ pub fn execute(executable: &Executable, options: &NativeOptions, cx: &Context) -
 
 /// Where a program is stopped.
 #[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(
+    not(all(target_arch = "x86_64", target_os = "linux")),
+    expect(dead_code)
+)]
 struct Limits {
     time: Option<Duration>,
     memory: Option<u64>,

@@ -1,5 +1,7 @@
 //! Says why a process was stopped, and in which calls.
 
+use std::path::Path;
+
 use callpipe_core::Sources;
 use callpipe_link::Executable;
 use callpipe_machine::linux::Signal;
@@ -47,7 +49,11 @@ fn describe_fault(signal: Signal, tracee: &Tracee) -> Option<(&'static str, Stri
     let cause = tracee.cause().ok().filter(|cause| cause.code > 0)?;
     let (registers, address) = (tracee.registers().ok()?, cause.address);
     Some(match signal.number().into() {
-        libc::SIGSEGV | libc::SIGBUS if cause.code == libc::SI_KERNEL => (
+        libc::SIGBUS if cause.code == libc::SI_KERNEL => (
+            "bus error",
+            "an address from `%rsp` or `%rbp` is not canonical".into(),
+        ),
+        libc::SIGSEGV if cause.code == libc::SI_KERNEL => (
             "segmentation fault",
             "general protection fault (an address that is not canonical, a misaligned SSE \
              operand, or a privileged instruction)"
@@ -100,10 +106,22 @@ fn bias(file: &Executable, code: &Mapping) -> Option<u64> {
     Some(code.addresses.start.wrapping_sub(linked))
 }
 
+/// The files whose code is mapped, each with what was added to its addresses.
+fn read_libraries(code: &[Mapping]) -> Vec<(u64, Executable)> {
+    // A program may map any number of files, of any size.
+    let mut bytes_left: u64 = 256 << 20;
+    let read = |mapping: &Mapping| {
+        let path = Some(Path::new(&mapping.name)).filter(|path| path.is_absolute())?;
+        let size = path.metadata().ok().filter(|data| data.is_file())?.len();
+        bytes_left = bytes_left.checked_sub(size.max(1 << 20))?;
+        let file = Executable::foreign(&mapping.name, std::fs::read(path).ok()?);
+        Some((bias(&file, mapping)?, file))
+    };
+    code.iter().filter_map(read).collect()
+}
+
 /// The calls under way in a process that is stopped, the innermost first.
 pub fn backtrace(executable: &Executable, tracee: &Tracee, sources: &Sources) -> Vec<Frame> {
-    /// The most libraries that are read.
-    const MAX_LIBRARIES: usize = 64;
     let Ok(registers) = tracee.registers() else {
         return Vec::new();
     };
@@ -111,14 +129,7 @@ pub fn backtrace(executable: &Executable, tracee: &Tracee, sources: &Sources) ->
     code.retain(|mapping| mapping.permissions.contains(Permissions::EXECUTE));
     let is_own = |mapping: &&Mapping| mapping.name.starts_with("/memfd:");
     let own = code.iter().find(is_own).and_then(|it| bias(executable, it));
-    let read = |mapping: &Mapping| {
-        let is_file =
-            std::path::Path::new(&mapping.name).is_file() && mapping.name.starts_with('/');
-        let bytes = is_file.then(|| std::fs::read(&mapping.name).ok())??;
-        let file = Executable::foreign(&mapping.name, bytes);
-        Some((bias(&file, mapping)?, file))
-    };
-    let libraries: Vec<_> = code.iter().take(MAX_LIBRARIES).filter_map(read).collect();
+    let libraries = read_libraries(&code);
     let mut files = vec![(executable, own.unwrap_or(0))];
     files.extend(libraries.iter().map(|(bias, file)| (file, *bias)));
 

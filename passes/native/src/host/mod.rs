@@ -49,6 +49,11 @@ pub use shared::{SharedProcess, SharedRun};
 
 pub fn execute(executable: &Executable, limits: Limits, cx: &Context) -> Result<Outcome> {
     let mut process = Process::start(executable, limits, None, cx)?;
+    if !process.tracee.is_traced {
+        let message = "without ptrace, the program has no filter on its system calls, no `/tmp` \
+                       and no fixed clock";
+        cx.report(Diagnostic::warning(Origin::NONE, message));
+    }
     let ending = process.run().map_err(|why| cannot_run(executable, why))?;
     let problem = crash::describe(ending, &process.tracee, limits);
     let backtrace = match problem {

@@ -126,6 +126,10 @@ impl Process {
             let notices = Arc::<Notices>::default();
             if tracee.is_traced && tracee.end == Some(Stop::Killed(libc::SIGSEGV)) {
                 // The segments of a sound file fail to load only for want of room.
+                if limits.memory.is_none() {
+                    let why = "Linux cannot load it: it is damaged, or needs more than 4 GiB";
+                    return Err(io::Error::other(why).into());
+                }
                 _ = notices.limit.set(Limit::Memory);
             }
             let attendant = Attendant {
