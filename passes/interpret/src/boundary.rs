@@ -12,7 +12,7 @@ use crate::code::{Code, Step};
 use crate::datum::Datum;
 use crate::frames::{Interpreter, Stop, undefined};
 use crate::heap::Allocator;
-use crate::target::{Convention, Cpu, Jump, Passing, Piece, Place, STACK_ALIGN, VaList};
+use crate::targets::{Convention, Cpu, Jump, Passing, Piece, Place, STACK_ALIGN, VaList};
 
 /// The depth, serial number, step and stack pointer of the waiting frame, and the address that it
 /// called.

@@ -12,7 +12,7 @@ use crate::Sample;
 use crate::code::Step;
 use crate::datum::{Datum, Source, compute, overflows, with_nan_sign};
 use crate::frames::{Frame, Interpreter, Stop, undefined};
-use crate::target::{Cpu, STACK_ALIGN, Variadic};
+use crate::targets::{Cpu, STACK_ALIGN, Variadic};
 
 /// The values of all samples together.
 const MAX_SAMPLED_VALUES: usize = 8 << 20;

@@ -14,7 +14,7 @@ use crate::code::{Code, Home};
 use crate::datum::{Datum, Source};
 use crate::heap::Allocator;
 use crate::objects::Objects;
-use crate::target::STACK_ALIGN;
+use crate::targets::STACK_ALIGN;
 use crate::{Sample, Settings};
 
 /// The registers of all frames together: 512 MiB of them.

@@ -13,7 +13,7 @@
 //! | `quick` | Short cuts for the common steps |
 //! | `frames` | Calls and returns between interpreted functions |
 //! | `boundary` | Calls and returns to and from machine code |
-//! | `target` | Each target's registers and convention, and what runs its machine code |
+//! | `targets` | Each target's registers and convention, and what runs its machine code |
 //! | `datum`, `objects`, `heap`, `shadow` | Which bits are defined, and which object a pointer belongs to |
 
 mod boundary;
@@ -27,7 +27,7 @@ mod quick;
 mod run;
 mod shadow;
 mod shell;
-mod target;
+mod targets;
 
 pub use run::{End, Run, Sample, Settings, run};
 pub use shell::{Bodies, hollow_out};

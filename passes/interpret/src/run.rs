@@ -15,7 +15,7 @@ use crate::frames::{Interpreter, Stop, undefined};
 use crate::heap::Allocator;
 use crate::objects::Objects;
 use crate::shell::{RETURN_STUB, TRAP_STUB};
-use crate::{Bodies, target};
+use crate::{Bodies, targets};
 
 /// The most callers that a report names.
 const MAX_CALLERS: usize = 6;
@@ -87,10 +87,10 @@ pub fn run(
 ) -> Result<Run> {
     match session.target().family {
         callpipe_riscv::target::FAMILY => {
-            target::riscv::run(executable, modules, settings, session)
+            targets::riscv::run(executable, modules, settings, session)
         }
         #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-        callpipe_x86::target::FAMILY => target::x86::run(executable, modules, settings, session),
+        callpipe_x86::target::FAMILY => targets::x86::run(executable, modules, settings, session),
         _ => {
             let why = format!("this host cannot interpret for `{}`", session.target().name);
             Err(cannot_run(&executable, why))
