@@ -5,6 +5,7 @@
 
 mod inputs;
 mod measure;
+mod native;
 #[path = "../support/mod.rs"]
 mod support;
 mod table;
@@ -20,7 +21,7 @@ use support::{GCC, Workload};
 /// A name, the peers that it needs, and what prints it.
 type Section = (&'static str, &'static [&'static str], fn());
 
-const TARGETS: [Section; 9] = [
+const TARGETS: [Section; 11] = [
     ("compile", &[GCC, CLANG, "tcc"], targets::compile),
     ("optimise", &[GCC, CLANG], targets::optimise),
     ("assemble", &[GCC, "llvm-mc-19"], targets::assemble),
@@ -30,6 +31,8 @@ const TARGETS: [Section; 9] = [
     ("hello", &[GCC, QEMU, "tcc"], targets::hello),
     ("rebuild", &[], targets::rebuild),
     ("engine", &[], targets::engine),
+    ("x86-64", &["gcc", CLANG], native::optimised),
+    ("x86-64-fast", &["tcc"], native::unoptimised),
 ];
 
 const OTHER_TABLES: [Section; 2] = [("quality", &[GCC], quality), ("stages", &[], stages)];

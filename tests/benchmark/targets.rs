@@ -15,8 +15,10 @@ use crate::table::Figure::{CpuSpeedUp, MemoryShare, WallShare, WallSpeedUp};
 use crate::table::Goal::{self, AtLeast, AtMost};
 use crate::table::{alone, compare};
 
+pub const LIBRARIES: [&str; 4] = ["sqlite", "lua", "zlib", "bzip2"];
+
 /// A process for each file of a library, one after another, as `make` runs them.
-fn compile_each(workload: &Workload, compiler: &str, options: &str) -> Job {
+pub fn compile_each(workload: &Workload, compiler: &str, options: &str) -> Job {
     let compile = |file: &PathBuf| {
         let mut compile = command(&format!("{compiler} {options} -w -c -o out.o"), [file]);
         compile.args(&workload.flags);
@@ -36,7 +38,7 @@ fn with_clang(workload: &Workload, level: &str) -> Job {
 }
 
 pub fn compile() {
-    for name in ["sqlite", "lua", "zlib", "bzip2"] {
+    for name in LIBRARIES {
         let workload = Workload::named(name);
         let [ours, with_sysroot, clang, tcc] = side_by_side([
             compile_each(&workload, CC, "-O0"),
@@ -75,7 +77,7 @@ pub fn compile() {
 }
 
 pub fn optimise() {
-    for name in ["sqlite", "lua", "zlib", "bzip2"] {
+    for name in LIBRARIES {
         let workload = Workload::named(name);
         let [ours, clang] = side_by_side([
             compile_each(&workload, CC, "-O2"),

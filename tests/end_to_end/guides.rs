@@ -80,3 +80,9 @@ fn cs61c() {
 fn checked() {
     follow(include_str!("../../docs/checked.md"));
 }
+
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[test]
+fn x86_64() {
+    follow(include_str!("../../docs/x86-64.md"));
+}

@@ -84,6 +84,12 @@ impl Backend for X86 {
             return 0;
         }
         let operation = Operation::unpack(instruction);
+        // `lea` adds without overwriting anything.
+        match (operation.mnemonic, operation.args.get(1)) {
+            (Mnemonic::Add | Mnemonic::Sub, Some(Arg::Literal(_))) => return 0,
+            (Mnemonic::Add, Some(Arg::Register(_))) => return 0,
+            _ => {}
+        }
         let (mut index, mut inputs) = (1, 0);
         for (position, arg) in operation.args.iter().enumerate() {
             let is_overwritten = match operation.shape {
