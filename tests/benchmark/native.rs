@@ -42,16 +42,24 @@ fn run_all<const N: usize>(built: impl Fn(&str) -> [PathBuf; N]) -> Vec<(String,
 pub fn optimised() {
     for name in LIBRARIES {
         let workload = Workload::named(name);
-        let [ours, clang] = side_by_side([CC, CLANG].map(|each| compile_each(&workload, each, "-O2")));
+        let [ours, clang] =
+            side_by_side([CC, CLANG].map(|each| compile_each(&workload, each, "-O2")));
         let work = format!("x86-64 `cc -O2 -c`, {name}");
-        compare((&work, ours), ("clang -O2", clang), WallSpeedUp, AtLeast(8.0));
+        compare(
+            (&work, ours),
+            ("clang -O2", clang),
+            WallSpeedUp,
+            AtLeast(8.0),
+        );
     }
     let rows = run_all(|name| {
-        let [embedded, glibc] = [("", "embedded"), (" --sysroot /", "glibc")].map(|(library, file)| {
-            let (mut job, executable) = build(&format!("{CC} -O2 -static{library}"), name, file);
-            job.run();
-            executable
-        });
+        let [embedded, glibc] =
+            [("", "embedded"), (" --sysroot /", "glibc")].map(|(library, file)| {
+                let (mut job, executable) =
+                    build(&format!("{CC} -O2 -static{library}"), name, file);
+                job.run();
+                executable
+            });
         [embedded, glibc, built_by("gcc", name)]
     });
     for (index, (name, [embedded, glibc, gcc])) in rows.into_iter().enumerate() {

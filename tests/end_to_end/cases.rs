@@ -22,18 +22,22 @@ fn check_all(folder: &str, endings: &[&str], arguments: &str) {
     );
 }
 
+/// A few cases show plain `char` or `long double`, and have a second output for x86-64.
+pub fn expected_output(case: &Path, arguments: &str) -> String {
+    (arguments.contains("x86").then_some("x86-64.expected"))
+        .into_iter()
+        .chain(["expected"])
+        .find_map(|ending| fs::read_to_string(case.with_extension(ending)).ok())
+        .unwrap_or_default()
+}
+
 fn failure(case: &Path, arguments: &str) -> Option<String> {
     let ran = run(callpipe()
         .arg("run")
         .args(arguments.split(' '))
         .arg("--verify-each")
         .arg(case));
-    // A few cases show plain `char` or `long double`, and have a second output for x86-64.
-    let expected = (arguments.contains("x86").then_some("x86-64.expected"))
-        .into_iter()
-        .chain(["expected"])
-        .find_map(|ending| fs::read_to_string(case.with_extension(ending)).ok())
-        .unwrap_or_default();
+    let expected = expected_output(case, arguments);
     (ran.status != 0 || ran.output != expected).then(|| {
         format!(
             "{} exits {}:\n{}{}",

@@ -1,5 +1,7 @@
 //! What the tests of x86-64 need of the host, which runs their programs itself.
 
+use proptest::strategy::Strategy;
+
 /// The gcc for x86-64, whose programs the host runs as they are.
 pub const NATIVE_GCC: &str = "x86_64-linux-gnu-gcc";
 
@@ -11,3 +13,9 @@ pub const NATIVE_PIPELINES: &[&str] = match IS_X86_HOST {
     true => &["fast --target x86_64", "x86-64"],
     false => &[],
 };
+
+/// One of the targets whose programs can run here.
+pub fn any_target() -> impl Strategy<Value = &'static str> {
+    let targets = &["riscv64", "riscv32", "x86_64"];
+    proptest::sample::select(&targets[..2 + usize::from(IS_X86_HOST)])
+}

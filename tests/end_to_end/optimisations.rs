@@ -7,6 +7,8 @@ use callpipe_core::Registration;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
+use crate::cases::expected_output;
+use crate::host::any_target;
 use crate::support::{callpipe, files_in, program};
 use crate::{Folder, run};
 
@@ -114,11 +116,11 @@ proptest! {
         on_ir in any_order("ir", 40),
         on_machine_ir in any_order("machine-ir", 6),
         case in prop::sample::select([files_in(&program("cases"), &["c"]), files_in(&program("optimisations"), &["c"])].concat()),
-        target in prop::sample::select(&["riscv64", "riscv32"][..]),
+        target in any_target(),
     ) {
         let folder = Folder::with(&[("random.toml", &pipeline(&on_ir, &on_machine_ir))]);
         let ran = run(callpipe().arg("run").arg(folder.path("random.toml")).arg(&case).args(["--verify-each", "--target", target]));
         prop_assert_eq!(ran.status, 0, "{}", ran.errors);
-        prop_assert_eq!(ran.output, fs::read_to_string(case.with_extension("expected")).unwrap_or_default());
+        prop_assert_eq!(ran.output, expected_output(&case, target));
     }
 }

@@ -7,6 +7,7 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::Folder;
+use crate::host::any_target;
 
 const PRELUDE: &str = r#"
 #include <stdio.h>
@@ -141,7 +142,7 @@ proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 400, ..Config::default() })]
 
     #[test]
-    fn optimising_changes_no_result(statements in prop::collection::vec(statement(), 1..6), target in select(&["riscv64", "riscv32"][..])) {
+    fn optimising_changes_no_result(statements in prop::collection::vec(statement(), 1..6), target in any_target()) {
         let body: String = statements.iter().map(|each| format!("do {{ {} }} while (0);\n", each.replace('#', "m"))).collect();
         let function = format!(
             "__attribute__((noinline)) unsigned f(unsigned *p, unsigned *q, int n, int m) {{\n\
@@ -149,7 +150,8 @@ proptest! {
              {body}return x + y + c + s + local[2] + local[n]; }}"
         );
         let folder = Folder::with(&[("a.c", &[PRELUDE, &function, MAIN].concat())]);
-        let [plain, optimised] = ["fast", "full"].map(|pipeline| folder.callpipe(&format!("run {pipeline} a.c --verify-each --target {target}")));
+        let optimising = if target == "x86_64" { "x86-64" } else { "full" };
+        let [plain, optimised] = ["fast", optimising].map(|pipeline| folder.callpipe(&format!("run {pipeline} a.c --verify-each --target {target}")));
         prop_assert_eq!((plain.status, optimised.status), (0, 0), "{}{}", plain.errors, optimised.errors);
         prop_assert_eq!(plain.output, optimised.output);
     }

@@ -4,10 +4,9 @@ use std::fmt::Write;
 
 use callpipe_core::testing::peer;
 
+use crate::host::{NATIVE_GCC, NATIVE_PIPELINES};
 use crate::support::program;
 use crate::{Folder, assert_has};
-
-const PIPELINES: [&str; 2] = ["fast --target x86_64", "x86-64"];
 
 fn folder_with(name: &str) -> Folder {
     let source = std::fs::read_to_string(program(&format!("x86/{name}"))).unwrap();
@@ -25,7 +24,8 @@ fn instructions_do_the_work_of_several() {
         unsigned rotate(unsigned x, int n) { return x << n | x >> (32 - n); }
         double least(double a, double b) { return a < b ? a : b; }
         void wait(volatile int *port, int n) { do *port; while (--n); }
-        int f(int), pick(int x) {
+        int f(int);
+        int pick(int x) {
             switch (x) { case 0: return f(3); case 1: return f(1); case 2: return 8; case 3: return f(x); case 5: return 2; }
             return 0;
         }";
@@ -47,15 +47,18 @@ fn instructions_do_the_work_of_several() {
 #[test]
 fn inline_assembly_gets_its_operands() {
     let folder = folder_with("assembly.c");
-    for pipeline in PIPELINES {
-        folder.callpipe(&format!("run {pipeline} assembly.c")).success();
+    for pipeline in NATIVE_PIPELINES {
+        folder
+            .callpipe(&format!("run {pipeline} assembly.c"))
+            .success();
     }
 }
 
 #[test]
 fn unsupported_constraints_are_named() {
     for constraint in ["=A", "=t", "=@ccz"] {
-        let source = format!("long f(void) {{ long x; __asm__(\"\" : \"{constraint}\"(x)); return x; }}");
+        let source =
+            format!("long f(void) {{ long x; __asm__(\"\" : \"{constraint}\"(x)); return x; }}");
         let folder = Folder::with(&[("a.c", &source)]);
         let refused = folder.callpipe("run x86-64 a.c --emit assembly");
         refused.fails(1, &[&constraint[1..], "not supported", "a.c:1:"]);
@@ -64,10 +67,10 @@ fn unsupported_constraints_are_named() {
 
 #[test]
 fn the_unwinder_follows_every_frame() {
-    let (Some(_), folder) = (peer("gcc"), folder_with("unwinding.c")) else {
+    let (Some(_), folder) = (peer(NATIVE_GCC), folder_with("unwinding.c")) else {
         return;
     };
-    for pipeline in PIPELINES {
+    for pipeline in NATIVE_PIPELINES {
         for more in ["", "--insert-after select=frame-pointer"] {
             let options = "--sysroot / --set codegen.unwind-table=eh-frame";
             let ran = folder.callpipe(&format!("run {pipeline} unwinding.c {options} {more}"));
@@ -82,10 +85,13 @@ fn the_protector_stops_only_an_overflow() {
         #include <string.h>
         int main(int argc, char **argv) { char first[40], second[8]; strcpy(first, argv[1]); strcpy(second, argv[2]); return *first - *second; }";
     let folder = Folder::with(&[("a.c", source)]);
-    for pipeline in PIPELINES {
+    for pipeline in NATIVE_PIPELINES {
         let run = |first: usize| {
             let protected = "a.c --insert-after select=stack-protector";
-            folder.callpipe(&format!("run {pipeline} {protected} -- {} x", "x".repeat(first)))
+            folder.callpipe(&format!(
+                "run {pipeline} {protected} -- {} x",
+                "x".repeat(first)
+            ))
         };
         run(39).success();
         run(64).fails(134, &["stack smashing"]);
@@ -114,7 +120,11 @@ fn crowded_function(random: &mut fastrand::Rng, name: usize) -> String {
     ];
     let mut text = format!("static unsigned long f{name}(unsigned long *cursor, int rounds) {{\n");
     for n in 0..VALUES {
-        writeln!(text, "unsigned long i{n} = table[{n}]; double d{n} = table[{n}] & 255;").unwrap();
+        writeln!(
+            text,
+            "unsigned long i{n} = table[{n}]; double d{n} = table[{n}] & 255;"
+        )
+        .unwrap();
     }
     text += "while (rounds--) {\n";
     for _ in 0..60 {
@@ -149,11 +159,17 @@ fn crowded_registers_change_no_result() {
     source += "int main(int argc, char **argv) {\n";
     for name in 0..FUNCTIONS {
         source += "for (int i = 0; i < 64; i++) table[i] += (i + 1) * 0x9e3779b97f4a7c15;\n";
-        writeln!(source, "printf(\"%lx\\n\", f{name}(table + argc, argc + 4));").unwrap();
+        writeln!(
+            source,
+            "printf(\"%lx\\n\", f{name}(table + argc, argc + 4));"
+        )
+        .unwrap();
     }
     let folder = Folder::with(&[("a.c", &(source + "}"))]);
-    let expected = folder.callpipe("run fast a.c --set lower.contract=false").success();
-    for pipeline in PIPELINES {
+    let expected = folder
+        .callpipe("run fast a.c --set lower.contract=false")
+        .success();
+    for pipeline in NATIVE_PIPELINES {
         let actual = folder.callpipe(&format!("run {pipeline} a.c")).success();
         assert_eq!(actual, expected, "{pipeline}");
     }

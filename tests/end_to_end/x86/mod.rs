@@ -1,5 +1,6 @@
 //! The target x86-64, whose programs run on the host.
 
+mod code;
 mod linking;
 mod running;
 mod tools;

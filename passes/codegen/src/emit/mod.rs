@@ -8,9 +8,7 @@ mod template;
 use std::sync::Arc;
 
 use callpipe_asm::{Assembly, Chunk, Label, SectionName, SymbolKind, Unwind, Value, parse_inline};
-use callpipe_core::{
-    About, Context, FunctionTranslation, Name, Registration, Result, register,
-};
+use callpipe_core::{About, Context, FunctionTranslation, Name, Registration, Result, register};
 use callpipe_ir::Position;
 use cranelift_entity::EntityRef;
 use schemars::JsonSchema;
@@ -19,8 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::{DataWriter, declare};
 use crate::debug::{Dwarf, Lines, Unwinding};
 use crate::{
-    Backend, BackendService, Block, FRAMED, Function, Header, Immediate,
-    Instruction, Kind, Module,
+    Backend, BackendService, Block, FRAMED, Function, Header, Immediate, Instruction, Kind, Module,
 };
 
 /// In position-independent code, a jump table holds distances from its start, of this size.
