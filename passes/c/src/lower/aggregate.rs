@@ -52,6 +52,16 @@ impl Scalars {
         (other.fields.iter()).for_each(|&(offset, ty)| self.add(ty, offset.into()));
     }
 
+    /// Whether an `f80` shares its place with scalars that do not make integers of both its halves.
+    /// That sends a member to memory, whatever the rest of the union around it holds.
+    fn splits_extended(&self) -> bool {
+        let has = |wanted| self.fields.iter().any(|&(_, ty)| ty == wanted);
+        let is_integer = |offset| self.class_at(offset) == Some(MemoryType::U8);
+        has(MemoryType::F80)
+            && self.fields.len() > 1
+            && !(has(MemoryType::I128) || is_integer(0) && is_integer(EIGHTBYTE))
+    }
+
     /// A small scalar of the class that the fields give to the eightbyte around `offset`.
     fn class_at(&self, offset: u64) -> Option<MemoryType> {
         let are_floats = (self.fields.iter())
@@ -63,6 +73,13 @@ impl Scalars {
             false => MemoryType::U8,
         })
     }
+}
+
+/// Whether gcc classifies a bit-field as the integer that holds it, which may then be misaligned.
+fn is_like_an_integer(field: &Field, BitRange { start, width }: BitRange) -> bool {
+    let position = field.offset * 8 + u64::from(start);
+    field.is_in_union
+        || field.align > 1 && width.is_power_of_two() && position.is_multiple_of(width.into())
 }
 
 struct Flattener<'a> {
@@ -160,13 +177,16 @@ impl Flattener<'_> {
             None if field.is_in_union || self.types[field.ty].size == 0 => {
                 let scalars = self.apart(field.ty, offset);
                 self.found.merge(&scalars);
+                self.found.is_opaque |= scalars.splits_extended();
             }
             None => self.object(field.ty, offset),
             Some(BitRange { width: 0, .. }) if self.by_eightbytes && field.is_in_union => {
                 self.found.add(MemoryType::U8, offset - offset % EIGHTBYTE)
             }
             Some(BitRange { width: 0, .. }) => {}
-            Some(bits) if self.by_eightbytes && !field.is_in_union => self.cover(bits, offset),
+            Some(bits) if self.by_eightbytes && !is_like_an_integer(field, bits) => {
+                self.cover(bits, offset)
+            }
             Some(BitRange { width, .. }) => {
                 let bytes = u32::from(width).div_ceil(8).next_power_of_two();
                 let ty = MemoryType::int(bytes, self.types[field.ty].is_signed);
