@@ -141,6 +141,14 @@ impl AttributeKind {
     }
 }
 
+/// Whether an argument of `target` only allows instructions that a function can do without. Others
+/// forbid some, or change how vectors are passed.
+pub(crate) fn only_allows_instructions(options: &[u8]) -> bool {
+    const OPTIONAL: &str = "abm bmi bmi2 lzcnt movbe popcnt sse sse2 sse3 sse4 sse4.1 sse4.2 ssse3";
+    (options.split(|&byte| byte == b','))
+        .all(|option| OPTIONAL.split(' ').any(|known| known.as_bytes() == option))
+}
+
 /// What the attribute or the pragma `visibility` means by `word`.
 pub(crate) fn visibility(word: &str, origin: Origin) -> Fallible<Visibility> {
     match Visibility::from_name(if word == "internal" { "hidden" } else { word }) {

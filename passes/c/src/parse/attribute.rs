@@ -4,7 +4,7 @@ use callpipe_core::Diagnostic;
 
 use super::Parser;
 use crate::ast::{self, ExprId, ExprKind};
-use crate::attribute::AttributeKind;
+use crate::attribute::{AttributeKind, only_allows_instructions, without_underscores};
 use crate::lex::{ConstantId, StringId};
 use crate::list::List;
 use crate::report::{Fallible, fail};
@@ -104,6 +104,7 @@ impl Parser<'_> {
         let (name, origin) = (token.symbol(), token.origin);
         let symbols = &self.lexemes.symbols;
         match AttributeKind::named(symbols.bytes(name)) {
+            Some(AttributeKind::Unsupported) if self.at_harmless_target(symbols.bytes(name)) => {}
             Some(AttributeKind::Unsupported) => {
                 return fail(
                     origin,
@@ -136,6 +137,19 @@ impl Parser<'_> {
             (0..self.group_end(0)).for_each(|_| _ = self.advance());
         }
         Ok(())
+    }
+
+    /// Whether the attribute `name`, with the arguments ahead, is a `target` that may go unheeded.
+    fn at_harmless_target(&self, name: &[u8]) -> bool {
+        let is_harmless = |distance| match self.peek(distance) {
+            token if token.kind == String => only_allows_instructions(
+                &self.lexemes.strings[StringId::from_u32(token.value)].bytes,
+            ),
+            _ => true,
+        };
+        without_underscores(name) == b"target"
+            && self.at(LeftParen)
+            && (0..self.group_end(0)).all(is_harmless)
     }
 
     /// Reads the options of `optimize` without moving past them.

@@ -120,6 +120,11 @@ const IN_A_FUNCTION: &[(&str, &str)] = &[
         "__builtin_apply_args();",
         "`__builtin_apply_args` is not supported",
     ),
+    (
+        "__attribute__((target(\"bmi,avx2\"))) void g(void);",
+        "`target` is not supported",
+    ),
+    ("__builtin_va_arg_pack();", "only in an `extern inline`"),
     ("_Atomic long double x; x = 1;", "atomic access to"),
 ];
 

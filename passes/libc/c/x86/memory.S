@@ -2,7 +2,8 @@
    first and a last piece that may overlap, which takes no loop. */
 #include "functions.h"
 
-/* From this many bytes, the string instructions repay the time that they take to start. */
+/* From this many bytes, `rep stosb` repays the time that it takes to start. Copies do without
+   `rep movsb`, which some processors run a byte at a time for some pairs of addresses. */
 #define LONG_BLOCK 2048
 
         .macro  move_64 from, to
@@ -87,15 +88,7 @@ memcpy:
         subq    %rsi, %r8
         cmpq    %rdx, %r8
         jb      .Lmove_downwards
-        cmpq    $LONG_BLOCK, %rdx
-        jb      1f
-        negq    %r8
-        cmpq    %rdx, %r8
-        jb      1f                      /* `rep movsb` is slow where the blocks overlap */
-        movq    %rdx, %rcx
-        rep movsb
-        ret
-1:      leaq    64(%rdi), %rcx
+        leaq    64(%rdi), %rcx
         andq    $-16, %rcx
         subq    %rdi, %rcx
         leaq    -64(%rdx), %r8
