@@ -10,6 +10,7 @@ use callpipe::asm::object::Definition;
 use callpipe::engine::testing::{peer, run};
 use callpipe::engine::{Session, Sources, Target};
 use callpipe::libc::{family_of, member_defining, members};
+use callpipe::link::MemberForm;
 use callpipe::machine::Outcome;
 
 /// The widest target, the default narrow one, and one with no multiplier, atomics or FPU.
@@ -44,7 +45,12 @@ fn survey(processor: (&str, &str)) -> (Vec<(&'static str, &'static str)>, BTreeS
     let session = Session::new(Arc::new(Sources::default()), target(processor));
     let (mut defined, mut needed) = (Vec::new(), BTreeSet::new());
     for path in members_of(session.target().family) {
-        let object = callpipe::libc::compile_member(path, &session);
+        // What a dynamic program's start-up code defines includes all that a static one's does.
+        let form = MemberForm {
+            is_position_independent: path.ends_with("/start.S"),
+            ..MemberForm::default()
+        };
+        let object = callpipe::libc::compile_member(path, form, &session);
         let object = object.unwrap_or_else(|error| {
             panic!(
                 "{}",

@@ -56,11 +56,7 @@ fn edits_for_checks(path: &str) -> String {
 }
 
 /// Compiles the member with that path in the index, for the session's target.
-pub fn compile_member(path: &str, session: &Session) -> Result<Object> {
-    compile(path, MemberForm::default(), session)
-}
-
-fn compile(path: &str, form: MemberForm, session: &Session) -> Result<Object> {
+pub fn compile_member(path: &str, form: MemberForm, session: &Session) -> Result<Object> {
     let session = session.nested();
     let sources = session.sources();
     let (path, edits) = match (form.is_checked, path) {
@@ -145,7 +141,7 @@ pub(crate) fn cached_member(path: &str, form: MemberForm, session: &Session) -> 
     let elf = match cache.as_ref().and_then(|cache| cache.get(key)) {
         Some(elf) => elf,
         None => {
-            let elf = compile(path, form, session)?.to_elf()?;
+            let elf = compile_member(path, form, session)?.to_elf()?;
             cache.inspect(|cache| cache.put(key, &elf));
             elf
         }
