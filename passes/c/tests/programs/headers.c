@@ -15,9 +15,14 @@ static _Thread_local int own = 3;
 
 int main(void) {
     CHECK(FLT_MAX == 3.40282347e38f and DBL_MIN == 2.2250738585072014e-308 and DBL_TRUE_MIN == 5e-324);
-    CHECK(DBL_EPSILON == 0x1p-52 && LDBL_MANT_DIG == 113 && LDBL_DIG == 33 && LDBL_MIN_10_EXP == -4931 && DECIMAL_DIG == 36);
+    CHECK(DBL_EPSILON == 0x1p-52 && LDBL_MIN_10_EXP == -4931);
+#ifdef __x86_64__
+    CHECK(LDBL_MANT_DIG == 64 && LDBL_DIG == 18 && DECIMAL_DIG == 21 && CHAR_MIN == -128);
+#else
+    CHECK(LDBL_MANT_DIG == 113 && LDBL_DIG == 33 && DECIMAL_DIG == 36 && CHAR_MIN == 0);
+#endif
     CHECK(FLT_DIG == 6 && FLT_MAX_10_EXP == 38 && DBL_MIN_EXP == -1021 && DBL_DECIMAL_DIG == 17);
-    CHECK(CHAR_MAX == 255 && INT_MIN + INT_MAX == -1 && ULONG_MAX == -1ul && SIZE_MAX == (size_t)-1);
+    CHECK(CHAR_MAX - CHAR_MIN == 255 && INT_MIN + INT_MAX == -1 && ULONG_MAX == -1ul && SIZE_MAX == (size_t)-1);
     IS(int64_t, INT64_C(1));
     IS(ptrdiff_t, &own - &own);
     CHECK(alignof(max_align_t) == 16 && offsetof(struct { char a; int b[3]; }, b[2]) == 12 && true && own++ == 3);

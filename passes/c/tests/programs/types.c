@@ -52,7 +52,7 @@ int main(void) {
     signed char c = 127;
     _Bool b = 0.5;
     CHECK((unsigned)large == 3000000000u && (signed char)negative == -1 && (c += 1) == -128 && b && --b == 0 && --b == 1);
-    CHECK((unsigned short)c == 65408 && (unsigned long long)c == -128ull && 'ab' == 0x6162 && '\377' == 255);
+    CHECK((unsigned short)c == 65408 && (unsigned long long)c == -128ull && 'ab' == 0x6162 && '\377' == (char)255);
 
     double _Complex z = square(1 + 2.0i);
     CHECK(z == -3 + 4.0i && ~z == -3 - 4.0i && z / (1 + 2.0i) == 1 + 2.0i && folded == 5 + 5.0i);
