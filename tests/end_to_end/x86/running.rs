@@ -124,8 +124,10 @@ fn a_dynamic_program_of_gcc_finds_its_library() {
 /// A process has one tracer at most, so under another callpipe cannot confine its program.
 #[test]
 fn where_it_cannot_be_confined_a_program_runs_only_on_request() {
+    const PEEK: &str = r#"#include <stdio.h>
+        int main(void) { printf("%d %d\n", !!fopen("peek.c", "r"), !!fopen("../secret", "r")); }"#;
     let Some(strace) = peer("strace") else { return };
-    let folder = Folder::with(&[]);
+    let folder = Folder::with(&[("work/peek.c", PEEK), ("secret", "")]);
     let traced = |more: &[&str]| {
         let (mut command, plain) = (Command::new(&strace), callpipe());
         command.args(["-f", "--seccomp-bpf", "-e", "trace=none", "-o", "log"]);
@@ -136,14 +138,17 @@ fn where_it_cannot_be_confined_a_program_runs_only_on_request() {
         );
         command
             .arg(plain.get_program())
-            .args(["run", "x86-64"])
+            .args(["run", "x86-64", "peek.c"])
             .args(more);
-        run(command.current_dir(folder.path("")))
+        run(command.current_dir(folder.path("work")))
     };
     let refused = traced(&[]);
     refused.fails(1, &["cannot confine", "ptrace", "--allow-commands"]);
     assert_eq!(refused.output, "");
-    assert_has(&traced(&["--allow-commands"]).success(), &["add up to 41"]);
+    // Landlock alone still keeps the file from it.
+    let allowed = traced(&["--allow-commands"]);
+    allowed.fails(0, &["without ptrace"]);
+    assert_eq!(allowed.output, "1 0\n");
 }
 
 #[test]
