@@ -51,7 +51,7 @@ impl Emitter<'_> {
                         Error::at(
                             instruction.origin,
                             format!(
-                                "`%{}` is not an operand of this `asm`",
+                                "`%{}` is no operand of this `asm`, or has a letter that is not supported",
                                 &after[..after.len() - rest.len()]
                             ),
                         )

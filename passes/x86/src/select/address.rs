@@ -56,7 +56,7 @@ pub fn survey(function: &ir::Function) -> Vec<Uses> {
 pub struct Sum {
     /// Each with its scale. At most one scale is not 1.
     terms: [Option<(Value, u8)>; 2],
-    /// A symbol or a slot.
+    /// A symbol, or a place in the frame.
     anchor: Option<Immediate>,
     offset: i64,
 }
@@ -70,9 +70,24 @@ impl Sum {
             }
             _ => return None,
         }
-        // A slot needs the base for the stack pointer.
-        (self.terms[1].is_none() || !matches!(self.anchor, Some(Immediate::Slot(..))))
-            .then_some(self)
+        self.if_it_fits()
+    }
+
+    fn with_anchor(self, anchor: Immediate) -> Option<Self> {
+        let anchor = Some(self.anchor.is_none().then_some(anchor)?);
+        Self { anchor, ..self }.if_it_fits()
+    }
+
+    /// A place in the frame needs the base for the stack pointer.
+    fn if_it_fits(self) -> Option<Self> {
+        (self.terms[1].is_none() || !self.is_in_frame()).then_some(self)
+    }
+
+    fn is_in_frame(&self) -> bool {
+        matches!(
+            self.anchor,
+            Some(Immediate::Slot(..) | Immediate::Incoming(_))
+        )
     }
 
     fn with_offset(self, offset: i64) -> Option<Self> {
@@ -125,20 +140,16 @@ impl<'a> Selector<'a> {
         }
     }
 
-    fn add_constant(&mut self, mut sum: Sum, constant: Constant) -> Option<Sum> {
+    fn add_constant(&mut self, sum: Sum, constant: Constant) -> Option<Sum> {
         let (anchor, offset) = match constant {
             Constant::Number(number) => return sum.with_offset(number.try_into().ok()?),
-            _ if sum.anchor.is_some() => return None,
-            Constant::Slot(slot, offset) if sum.terms[1].is_none() => {
-                (self.place_in(slot, 0)?, offset)
-            }
+            Constant::Slot(slot, offset) => (self.place_in(slot, 0)?, offset),
             Constant::Symbol(name, offset) if !self.is_position_independent() => {
                 (Immediate::Symbol(name, 0), offset)
             }
             _ => return None,
         };
-        sum.anchor = Some(anchor);
-        sum.with_offset(offset)
+        sum.with_anchor(anchor)?.with_offset(offset)
     }
 
     /// `sum` plus `value`, if an address has room for that.
@@ -150,7 +161,8 @@ impl<'a> Selector<'a> {
             {
                 self.add_operation(sum, op, args, depth - 1, is_access)
             }
-            _ => None,
+            (_, Some(_)) => None,
+            _ => (self.frame_parameters.get(&value)).and_then(|&place| sum.with_anchor(place)),
         };
         opened.or_else(|| sum.with_term(value, 1))
     }
@@ -186,7 +198,7 @@ impl<'a> Selector<'a> {
     pub(super) fn address_of_sum(&mut self, sum: Sum) -> Address {
         let start = sum.anchor.unwrap_or(Immediate::Number(0));
         let mut address = Address::fixed(start, Via::Direct).plus(sum.offset);
-        address.base = matches!(start, Immediate::Slot(..)).then_some(RSP);
+        address.base = sum.is_in_frame().then_some(RSP);
         for (value, scale) in sum.terms.into_iter().flatten() {
             let register = Some(self.register(value));
             match (address.base, scale) {

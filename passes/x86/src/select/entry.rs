@@ -41,9 +41,9 @@ impl Selector<'_> {
                         _ => self.new_object(layout),
                     };
                     self.entry.aggregate = Some(place);
-                    smallvec![self.lea(place)]
+                    self.point_at(value, place)
                 }
-                _ => self.parameter(parameter, passing, &mut arrival),
+                _ => self.parameter(parameter, value, passing, &mut arrival),
             };
             self.define(value, &parts);
         }
@@ -71,9 +71,18 @@ impl Selector<'_> {
         }
     }
 
+    /// The registers of a parameter that is the address of `place`.
+    fn point_at(&mut self, parameter: Value, place: Address) -> Parts {
+        if place.base == Some(RSP) && !self.ir.is_variable(parameter) {
+            self.frame_parameters.insert(parameter, place.displacement);
+        }
+        smallvec![self.lea(place)]
+    }
+
     fn parameter(
         &mut self,
         parameter: &Parameter,
+        value: Value,
         passing: &Passing,
         arrival: &mut Instruction,
     ) -> Parts {
@@ -87,14 +96,14 @@ impl Selector<'_> {
                 self.scalar_of_pieces(ty, registers)
             }
             // The copy that the caller made is the callee's to change.
-            (_, &Passing::Stack(offset)) => smallvec![self.lea(incoming(offset))],
+            (_, &Passing::Stack(offset)) => self.point_at(value, incoming(offset)),
             (
                 Parameter::Aggregate(layout) | Parameter::Result(layout),
                 Passing::Registers(pieces),
             ) => {
                 let (registers, place) = (self.receive(pieces, arrival), self.new_object(layout));
                 self.store_pieces(place, pieces, &registers);
-                smallvec![self.lea(place)]
+                self.point_at(value, place)
             }
         }
     }

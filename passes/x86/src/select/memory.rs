@@ -13,6 +13,10 @@ use crate::backend::{Address, Arg, memory_move};
 /// A longer copy or fill than this calls the library.
 const MOST_INLINE_BYTES: u64 = 192;
 
+/// A struct this small has often just been written member by member. A load that spans two stores
+/// must wait until both have reached the cache, so it is copied in words.
+const MOST_BYTES_BY_WORDS: u64 = 32;
+
 /// The offsets and sizes of the fewest accesses of up to `widest` bytes that cover `bytes`. The last
 /// may overlap the one before it.
 fn chunks(bytes: u32, widest: u32) -> impl Iterator<Item = (u32, u8)> {
@@ -187,7 +191,8 @@ impl Selector<'_> {
             let count = self.integer_constant(bytes as i64);
             return self.call_library("memcpy", &[to, from, count]);
         }
-        for (offset, size) in chunks(bytes as u32, 16) {
+        let widest = if bytes > MOST_BYTES_BY_WORDS { 16 } else { 8 };
+        for (offset, size) in chunks(bytes as u32, widest) {
             let class = if size == 16 { Class::Float } else { Class::Int };
             let chunk = self.load_bytes(class, from.plus(offset), size.into());
             self.store_low(to.plus(offset), size, chunk);

@@ -98,6 +98,8 @@ struct Selector<'a> {
     is_zero_extended: Vec<bool>,
     /// Where a copy of a `long double` lies, by the register of its low word.
     long_doubles: FxHashMap<Register, Address>,
+    /// The parameters that are the addresses of places in the frame.
+    frame_parameters: FxHashMap<Value, Immediate>,
     entry: entry::Entry,
 }
 
@@ -264,6 +266,7 @@ impl<'a> Selector<'a> {
             last_write: 0,
             is_zero_extended: Vec::new(),
             long_doubles: FxHashMap::default(),
+            frame_parameters: FxHashMap::default(),
             entry: entry::Entry::default(),
         }
     }
