@@ -151,7 +151,8 @@ fn damaged_executables_are_refused() {
         error.unwrap().into_diagnostic().unwrap().message
     };
     assert!(refusal(&|bytes| bytes.truncate(70)).contains("cannot load `bad`: it is damaged"));
-    assert!(refusal(&|bytes| bytes[18] = 62).contains("not a program for little-endian RISC-V"));
+    assert!(refusal(&|bytes| bytes[18] = 183).contains("not a program for little-endian RISC-V"));
+    assert!(refusal(&|bytes| bytes[18] = 62).contains("the pipeline `x86-64` runs"));
     // The first program header starts at 64, with its type; its address is at 80.
     assert!(refusal(&|bytes| bytes[64] = 3).contains("dynamically linked"));
     assert!(refusal(&|bytes| bytes[80..88].fill(0xff)).contains("beyond the address space"));
