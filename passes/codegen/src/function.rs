@@ -38,8 +38,6 @@ pub struct BlockData {
     pub instructions: Vec<Instruction>,
     /// Where the terminator can go.
     pub successors: SmallVec<[Edge; 2]>,
-    /// Whether it is to start at as round an address as a function does.
-    pub is_aligned: bool,
 }
 
 impl BlockData {

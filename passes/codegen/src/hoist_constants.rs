@@ -94,11 +94,26 @@ fn run(function: &mut Function, _: &dyn Backend) {
             .retain(|made| !(made.is_constant() && shared.contains_key(&made.register(0))));
         data.replace_registers(|register| *shared.get(&register).unwrap_or(&register));
     }
+    // The entry may use a constant itself, so there each goes just before its first use.
+    let mut first_uses = FxHashMap::default();
+    for (index, user) in function[entry].instructions.iter().enumerate().rev() {
+        first_uses.extend(user.uses().map(|used| (used, index)));
+    }
+    let mut early = Vec::new();
     for (target, made) in hoisted {
         let instructions = &mut function[target].instructions;
-        let first_use = instructions
-            .iter()
-            .position(|user| target == entry && user.uses().any(|used| used == made.register(0)));
-        instructions.insert(first_use.unwrap_or(instructions.len() - 1), made);
+        match first_uses
+            .get(&made.register(0))
+            .filter(|_| target == entry)
+        {
+            Some(&index) => early.push((index, made)),
+            None => instructions.insert(instructions.len() - 1, made),
+        }
+    }
+    if !early.is_empty() {
+        let instructions = &mut function[entry].instructions;
+        early.extend(instructions.drain(..).enumerate());
+        early.sort_by_key(|&(index, _)| index);
+        instructions.extend(early.into_iter().map(|(_, instruction)| instruction));
     }
 }

@@ -10,7 +10,6 @@
 //!
 //! A target provides a [`Backend`], and builds its `select` pass on [`select`].
 
-mod align_loops;
 mod backend;
 mod data;
 mod debug;

@@ -220,9 +220,6 @@ impl<'a> Emitter<'a> {
         let mut names = self.named_labels().into_iter().peekable();
         let is_named_by_a_jump = self.jump_targets();
         for (block, data) in &function.blocks {
-            if data.is_aligned {
-                self.chunk.align(backend.code_model().function_align.into());
-            }
             while let Some((_, name)) = names.next_if(|&(named, _)| named == block) {
                 self.chunk.label(name);
             }
