@@ -35,7 +35,6 @@ use crate::target::FAMILY;
 pub(crate) use disassemble::hexadecimal;
 pub use operand::{Address, Instruction, Modifier, Operand, Prefix};
 pub use packed::append;
-pub use print::mnemonic_text;
 pub use registers::{dwarf_number, register_name, register_named};
 
 struct Assembler;

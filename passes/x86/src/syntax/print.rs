@@ -7,20 +7,11 @@ use iced_x86::Register;
 
 use super::class::ST;
 use super::packed::{Slot, Unpack};
-use super::{Instruction, Modifier, Prefix, register_name, spelling};
+use super::{Modifier, Prefix, register_name};
 
 fn with_prefix(prefix: Prefix, name: &str) -> String {
     let word = Prefix::ALL[prefix as usize].1[0];
     format!("{word} {name}").trim().into()
-}
-
-/// The mnemonic in AT&T's spelling, with its suffix and any prefix: `lock addl`.
-pub fn mnemonic_text(instruction: &Instruction) -> String {
-    let name = match spelling::of_instruction(instruction) {
-        Ok((form, _)) => form.name().text(),
-        Err(_) => &format!("{:?}", instruction.mnemonic).to_lowercase(),
-    };
-    with_prefix(instruction.prefix, name)
 }
 
 fn write_value(value: Spelled, modifier: Modifier, out: &mut dyn Write) -> fmt::Result {
