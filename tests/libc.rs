@@ -114,7 +114,7 @@ fn the_index_lists_what_each_member_defines() {
                 + "\n"
         });
         return std::fs::write(
-            Path::new(env!("CARGO_MANIFEST_DIR")).join("passes/libc/index.txt"),
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("passes/link/libc/index.txt"),
             lines.collect::<String>(),
         )
         .unwrap();
