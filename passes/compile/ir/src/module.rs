@@ -129,23 +129,27 @@ keywords! {
         Mergeable = "mergeable",
         /// The loader may bind its name to another shared object's definition.
         Interposable = "interposable",
+        /// The linker keeps it even if nothing refers to it.
+        Retain = "retain",
+        /// Its frame gets no canary, whatever the pipeline asks for.
+        NoStackProtector = "no_stack_protector",
     }
 }
 
 /// A set of [`Attribute`]s.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Vec<Attribute>", into = "Vec<Attribute>")]
-pub struct Attributes(u16);
+pub struct Attributes(u32);
 
 impl Attributes {
     /// Whether `attribute` is in the set.
     pub fn contains(self, attribute: Attribute) -> bool {
-        self.0 & 1 << attribute as u16 != 0
+        self.0 & 1 << attribute as u32 != 0
     }
 
     /// Adds `attribute`.
     pub fn insert(&mut self, attribute: Attribute) {
-        self.0 |= 1 << attribute as u16;
+        self.0 |= 1 << attribute as u32;
     }
 }
 
