@@ -201,6 +201,7 @@ impl Options {
             "-w" => recipe.warnings.are_hidden = true,
             "-fpermissive" => recipe.warnings.allow_old_c = true,
             "-fcommon" | "-fno-common" => recipe.set("check", "common", is_on),
+            "-frounding-math" | "-fno-rounding-math" => recipe.set("check", "rounding-math", is_on),
             "-fwrapv" | "-fno-wrapv" => recipe.set("lower", "wrapv", is_on),
             "-fstrict-overflow" | "-fno-strict-overflow" => recipe.set("lower", "wrapv", !is_on),
             "-fstrict-aliasing" | "-fno-strict-aliasing" => {

@@ -73,6 +73,7 @@ pub(crate) struct Caution {
     pub wrapv: bool,
     pub no_strict_aliasing: bool,
     pub no_contraction: bool,
+    pub rounding_math: bool,
 }
 
 impl Caution {
@@ -82,6 +83,7 @@ impl Caution {
             match option.strip_prefix("-f").unwrap_or(option) {
                 "wrapv" | "no-strict-overflow" => self.wrapv = true,
                 "no-strict-aliasing" => self.no_strict_aliasing = true,
+                "rounding-math" => self.rounding_math = true,
                 "fp-contract=off" => self.no_contraction = true,
                 // gcc assumes nothing about the types of objects below -O2.
                 "O0" | "-O0" | "0" | "O1" | "-O1" | "1" => self.no_strict_aliasing = true,

@@ -4,7 +4,7 @@
 use std::cmp::Ordering;
 
 use rustc_apfloat::ieee::{Double, Quad, Single, X87DoubleExtended};
-use rustc_apfloat::{Float as _, FloatConvert, Round};
+use rustc_apfloat::{Float as _, FloatConvert, Round, Status, StatusAnd};
 
 use crate::operator::BinaryOp;
 
@@ -88,10 +88,11 @@ impl Format {
         Float { format: self, bits }
     }
 
-    pub fn round_integer(self, value: i128, signed: bool) -> Float {
-        self.with_bits(with_format!(self, F => {
-            if signed { F::from_i128(value) } else { F::from_u128(value as u128) }.value.to_bits()
-        }))
+    pub fn round_integer(self, value: i128, signed: bool) -> StatusAnd<Float> {
+        with_format!(self, F => {
+            let rounded = if signed { F::from_i128(value) } else { F::from_u128(value as u128) };
+            rounded.map(|value| self.with_bits(value.to_bits()))
+        })
     }
 
     pub fn infinity(self) -> Float {
@@ -114,23 +115,27 @@ pub(crate) struct Float {
     pub bits: u128,
 }
 
+/// An operation that rounds does so to the nearest, and tells which exceptions it raises.
 impl Float {
-    pub fn convert(self, format: Format) -> Float {
+    pub fn convert(self, format: Format) -> StatusAnd<Float> {
         if format == self.format {
-            return self;
+            return Status::OK.and(self);
         }
-        format.with_bits(
-            with_format!(self.format, From => with_format!(format, To => {
-                FloatConvert::<To>::convert(From::from_bits(self.bits), &mut false).value.to_bits()
-            })),
-        )
+        with_format!(self.format, From => with_format!(format, To => {
+            FloatConvert::<To>::convert(From::from_bits(self.bits), &mut false)
+                .map(|value| format.with_bits(value.to_bits()))
+        }))
     }
 
     /// Truncates towards zero. A value out of range gives the nearest one in range, as in gcc.
-    pub fn to_integer(self, bits: u32, signed: bool) -> i128 {
+    pub fn to_integer(self, bits: u32, signed: bool) -> StatusAnd<i128> {
         with_format!(self.format, F => {
             let value = F::from_bits(self.bits);
-            if signed { value.to_i128(bits as usize).value } else { value.to_u128(bits as usize).value as i128 }
+            if signed {
+                value.to_i128(bits as usize)
+            } else {
+                value.to_u128(bits as usize).map(|number| number as i128)
+            }
         })
     }
 
@@ -146,19 +151,37 @@ impl Float {
         with_format!(self.format, F => F::from_bits(self.bits).partial_cmp(&F::from_bits(other.bits)))
     }
 
+    pub fn is_nan(self) -> bool {
+        self.compare(self).is_none()
+    }
+
+    /// The exceptions of a comparison. Only `==` and `!=` let a quiet NaN pass (IEEE 754 5.11).
+    pub fn comparison_status(self, op: BinaryOp, other: Float) -> Status {
+        let is_invalid = |operand: Float| match op {
+            BinaryOp::Equal | BinaryOp::NotEqual => {
+                with_format!(operand.format, F => F::from_bits(operand.bits).is_signaling())
+            }
+            _ => operand.is_nan(),
+        };
+        if is_invalid(self) || is_invalid(other) {
+            Status::INVALID_OP
+        } else {
+            Status::OK
+        }
+    }
+
     /// Adds, subtracts, multiplies or divides.
-    pub fn apply(self, op: BinaryOp, other: Float) -> Float {
-        self.format.with_bits(with_format!(self.format, F => {
+    pub fn apply(self, op: BinaryOp, other: Float) -> StatusAnd<Float> {
+        with_format!(self.format, F => {
             let (left, right) = (F::from_bits(self.bits), F::from_bits(other.bits));
-            match op {
+            let result = match op {
                 BinaryOp::Add => left + right,
                 BinaryOp::Subtract => left - right,
                 BinaryOp::Multiply => left * right,
                 _ => left / right,
-            }
-            .value
-            .to_bits()
-        }))
+            };
+            result.map(|value| self.format.with_bits(value.to_bits()))
+        })
     }
 }
 

@@ -337,7 +337,8 @@ pub(crate) struct Function {
     /// The declarations between an old-style definition's `)` and `{`.
     pub old_style: List<DeclarationId>,
     pub body: List<StmtId>,
-
+    /// `#pragma STDC FENV_ACCESS` is on for some of the body.
+    pub accesses_float_environment: bool,
     /// The place of the closing brace.
     pub end: Origin,
 }

@@ -2,6 +2,7 @@
 //! way. A constant expression is simply one that comes out as a number.
 
 use callpipe_ir::Op;
+use rustc_apfloat::{Status, StatusAnd};
 
 use super::Checker;
 use crate::arithmetic::wrap;
@@ -157,26 +158,52 @@ impl Checker<'_> {
         let Some(number) = number else {
             return self.node(ExprKind::Convert(expr), to);
         };
-        let converted = match (self.as_float(expr), target.class) {
-            (Some(value), Class::Float) => value.convert(types.format(to)).bits as i128,
-            (Some(value), _) => value.to_integer(target.bits, target.is_signed),
-            (None, Class::Float) => {
-                types
-                    .format(to)
-                    .round_integer(number, source.is_signed)
-                    .bits as i128
+        let bits = |value: Float| value.bits as i128;
+        let StatusAnd { status, value } = match (self.as_float(expr), target.class) {
+            (Some(value), Class::Float) => value.convert(types.format(to)).map(bits),
+            // A value out of range is undefined (C17 6.3.1.4). Programs count on gcc's answer to it,
+            // unless they look at the exceptions.
+            (Some(value), _) if !self.accesses_float_environment() => {
+                Status::OK.and(value.to_integer(target.bits, target.is_signed).value)
             }
-            (None, _) => wrap(
-                wrap(
-                    number,
-                    source.bits,
-                    source.is_signed || source.class == Class::Pointer,
-                ),
-                target.bits,
-                target.is_signed,
-            ),
+            (Some(value), _) => value.to_integer(target.bits, target.is_signed),
+            (None, Class::Float) => types
+                .format(to)
+                .round_integer(number, source.is_signed)
+                .map(bits),
+            (None, _) => {
+                let is_signed = source.is_signed || source.class == Class::Pointer;
+                let number = wrap(number, source.bits, is_signed);
+                Status::OK.and(wrap(number, target.bits, target.is_signed))
+            }
         };
-        self.number(converted, to)
+        if self.may_fold(status) {
+            self.number(value, to)
+        } else {
+            self.node(ExprKind::Convert(expr), to)
+        }
+    }
+
+    /// Whether the expression being checked is worked out during translation, where the rounding
+    /// is to the nearest and no exception is seen (C17 F.8.2).
+    fn must_fold(&self) -> bool {
+        self.function.is_none() || self.in_static_initializer || self.in_integer_constant
+    }
+
+    fn accesses_float_environment(&self) -> bool {
+        let function = self.function.as_ref();
+        function.is_some_and(|function| function.accesses_float_environment)
+    }
+
+    /// Whether an operation that raises the exceptions in `status` may be replaced by its result.
+    /// As in gcc, only code that accesses the environment is owed `inexact` and `underflow`.
+    fn may_fold(&self, status: Status) -> bool {
+        let kept = if self.accesses_float_environment() {
+            Status::all()
+        } else {
+            Status::INVALID_OP | Status::DIV_BY_ZERO | Status::OVERFLOW
+        };
+        self.must_fold() || !status.intersects(kept)
     }
 
     /// Applies an arithmetic operator or a comparison to real or pointer operands of one type.
@@ -191,15 +218,17 @@ impl Checker<'_> {
             let data = &self.unit.types[operands];
             match (self.as_float(left), self.as_float(right)) {
                 (Some(one), Some(other)) if op.is_comparison() => {
-                    return self.int(op.holds(one.compare(other)));
+                    if self.may_fold(one.comparison_status(op, other)) {
+                        return self.int(op.holds(one.compare(other)));
+                    }
                 }
                 (Some(one), Some(other)) => {
-                    // Dividing by zero or making a NaN raises a flag, which a running program can test.
-                    let result = one.apply(op, other);
-                    let raises = op == BinaryOp::Divide && other.is_zero()
-                        || result.compare(result).is_none();
-                    if !raises || self.in_static_initializer || self.function.is_none() {
-                        return self.float(result, ty);
+                    let StatusAnd { status, value } = one.apply(op, other);
+                    // Which NaN comes out is the target's choice, and even an exact result can
+                    // depend on the rounding mode: downwards, `1.0 - 1.0` is `-0.0`.
+                    let is_certain = !value.is_nan() && !self.accesses_float_environment();
+                    if self.must_fold() || is_certain && self.may_fold(status) {
+                        return self.float(value, ty);
                     }
                 }
                 _ if let Some(number) = op.apply(one, other, data.bits, data.is_signed) => {
@@ -281,10 +310,13 @@ impl Checker<'_> {
             .iter()
             .map(|&argument| self.unit.number(argument))
             .collect();
+        // `evaluate` does not tell of exceptions, and of the builtins only `fma` can raise one.
+        let is_foldable =
+            op.effect() == callpipe_ir::Effect::Pure && (op != Op::FMulAdd || self.must_fold());
         let types = &self.unit.types;
         let folded = numbers
             .zip(arguments.first())
-            .filter(|_| op.effect() == callpipe_ir::Effect::Pure)
+            .filter(|_| is_foldable)
             .and_then(|(mut numbers, &first)| {
                 let operand = types.ir_type(self.type_of(first));
                 numbers

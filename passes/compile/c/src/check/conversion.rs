@@ -159,13 +159,21 @@ impl Checker<'_> {
         self.as_condition(value)
     }
 
+    /// Checks an expression that is to come out as a number if it can.
+    pub(super) fn folded_value(&mut self, id: ast::ExprId) -> Fallible<ExprId> {
+        let outer = std::mem::replace(&mut self.in_integer_constant, true);
+        let value = self.value(id);
+        self.in_integer_constant = outer;
+        value
+    }
+
     /// Checks an integer constant expression. `what` names it in the error.
     pub(super) fn integer_constant(
         &mut self,
         id: ast::ExprId,
         what: &str,
     ) -> Fallible<(i128, ExprId)> {
-        let value = self.value(id)?;
+        let value = self.folded_value(id)?;
         match self.as_integer(value) {
             Some(number) => Ok((number, value)),
             None => crate::report::fail(

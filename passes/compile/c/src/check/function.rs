@@ -23,6 +23,7 @@ pub(super) struct FunctionState {
     pub name: Symbol,
     pub result: Type,
     pub is_variadic: bool,
+    pub accesses_float_environment: bool,
     /// The body is GNU C's `extern inline`, and another file has the real definition.
     pub is_only_offered: bool,
     /// The offer cannot be taken up.
@@ -170,10 +171,14 @@ impl Checker<'_> {
             .types
             .signature(ty)
             .expect("a function has a signature");
+        let accesses_float_environment = definition.accesses_float_environment
+            || self.options.rounding_math
+            || self.unit.caution.rounding_math;
         self.function = Some(FunctionState {
             name,
             result,
             is_variadic,
+            accesses_float_environment,
             is_only_offered: self.unit.globals[global].is_inline_only,
             is_dropped: false,
             name_string: None,
@@ -223,6 +228,7 @@ impl Checker<'_> {
             parameters,
             body,
             frame: std::mem::take(&mut self.frame),
+            accesses_float_environment,
             end: definition.end,
         });
         Ok(())

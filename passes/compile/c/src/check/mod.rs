@@ -60,6 +60,9 @@ pub struct CheckOptions {
     pub permissive: bool,
     /// Let several files define the same uninitialised variable, as with `-fcommon`.
     pub common: bool,
+    /// Take every function to change the rounding mode or test the floating-point exceptions, as
+    /// with `-frounding-math` or `#pragma STDC FENV_ACCESS ON`.
+    pub rounding_math: bool,
     /// Further warnings to give, as with `-W`: `all`, or any of `format`, `parentheses`,
     /// `return-type`, `unused-variable` and `uninitialized`.
     pub warnings: Vec<Warning>,
@@ -128,6 +131,7 @@ impl Pass for Check {
             inferred: None,
             effects: 0,
             in_static_initializer: false,
+            in_integer_constant: false,
             in_prototype: false,
             origin: Origin::NONE,
         };
@@ -176,6 +180,8 @@ struct Checker<'a> {
     /// Counts calls and assignments, to tell whether an operand has any.
     effects: usize,
     in_static_initializer: bool,
+    /// The expression is, or as an array's length may be, an integer constant expression.
+    in_integer_constant: bool,
     /// The parameters being declared are not those of a definition.
     in_prototype: bool,
     /// The place of the construct being checked, which new nodes and errors get.

@@ -226,7 +226,7 @@ impl Checker<'_> {
     }
 
     fn array_length(&mut self, element: Type, length: ast::ExprId) -> Fallible<Length> {
-        let length = self.value(length)?;
+        let length = self.folded_value(length)?;
         if self.class_of(length) != Class::Integer {
             return self.fail(format!(
                 "the length of an array must be an integer, not `{}`",

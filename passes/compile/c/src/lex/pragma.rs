@@ -30,6 +30,8 @@ pub(crate) struct Pragmas {
     changes: Vec<(usize, Settings)>,
     pushed_packs: Vec<Option<u8>>,
     pushed_visibilities: Vec<Option<Visibility>>,
+    /// Each `STDC FENV_ACCESS`: the index of the token after it, and whether it says `ON`.
+    pub float_access: Vec<(usize, bool)>,
     pub weak: Vec<Weak>,
     pub caution: Caution,
 }
@@ -93,6 +95,15 @@ impl Pragmas {
                 origin,
             }),
             ["STDC", "FP_CONTRACT", "OFF"] => self.caution.no_contraction = true,
+            ["STDC", "FENV_ACCESS", switch @ ("ON" | "OFF" | "DEFAULT")] => {
+                self.float_access.push((next_token, switch == "ON"))
+            }
+            ["STDC", "FENV_ACCESS", ..] => {
+                return fail(
+                    origin,
+                    "`#pragma STDC FENV_ACCESS` takes `ON`, `OFF` or `DEFAULT`",
+                );
+            }
             ["GCC", "optimize", ..] => self.caution.read_options(&text),
             [name @ ("redefine_extname" | "scalar_storage_order"), ..] => {
                 return fail(origin, format!("`#pragma {name}` is not supported"));

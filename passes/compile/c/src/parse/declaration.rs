@@ -12,7 +12,7 @@ use crate::list::List;
 use crate::report::Fallible;
 use crate::token::TokenKind::*;
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     /// Whether a declaration comes next. `name name` is one whose type is unknown.
     pub(super) fn at_declaration(&self) -> bool {
         self.starts_specifiers(self.next)
@@ -135,16 +135,33 @@ impl Parser<'_> {
                 }
             }
             let old_style = parser.tree.parameters.close(old_style);
+            if let Some(&(_, is_on)) = parser.take_float_pragmas(parser.position + 1).last() {
+                parser.accesses_float_environment = is_on;
+            }
             let (body, end) = parser.block()?;
+            // A pragma in the body ends with its block (C17 7.6.1p2). Letting one that is on cover
+            // the whole function only denies the optimiser some liberties.
+            let inner = parser.take_float_pragmas(parser.position);
+            let accesses_float_environment =
+                parser.accesses_float_environment || inner.iter().any(|&(_, is_on)| is_on);
             Ok(Function {
                 declaration,
                 old_style,
                 body,
+                accesses_float_environment,
                 end,
             })
         })?;
         let function = self.tree.functions.push(function);
         Ok(self.stmt(StmtKind::Function(function), specifiers.origin))
+    }
+
+    /// Takes the `FENV_ACCESS` pragmas that stand before a token with an index below `end`.
+    fn take_float_pragmas(&mut self, end: usize) -> &'a [(usize, bool)] {
+        let count = self.float_pragmas.partition_point(|&(next, _)| next < end);
+        let (taken, rest) = self.float_pragmas.split_at(count);
+        self.float_pragmas = rest;
+        taken
     }
 
     pub(super) fn single_declaration(

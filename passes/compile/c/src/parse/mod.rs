@@ -43,6 +43,8 @@ impl Pass for Parse {
             },
             is_typedef: vec![false; lexemes.symbols.count()],
             changed_names: Vec::new(),
+            float_pragmas: &lexemes.pragmas.float_access,
+            accesses_float_environment: false,
             depth: 0,
             reporter: Reporter::new(cx),
         };
@@ -77,6 +79,10 @@ struct Parser<'a> {
     is_typedef: Vec<bool>,
     /// The entries of `is_typedef` that the open scopes have flipped.
     changed_names: Vec<Symbol>,
+    /// The `FENV_ACCESS` pragmas after the last function.
+    float_pragmas: &'a [(usize, bool)],
+    /// What the last of them outside a function has said.
+    accesses_float_environment: bool,
     depth: usize,
     reporter: Reporter<'a>,
 }

@@ -158,6 +158,9 @@ pub struct Function {
     pub(crate) parameters: Vec<LocalId>,
     pub(crate) body: StmtId,
     pub(crate) frame: Frame,
+    /// It may change the rounding mode or test the exceptions (C17 7.6.1), so each floating-point
+    /// operation must happen where it is written.
+    pub(crate) accesses_float_environment: bool,
     /// The place of the closing brace.
     pub(crate) end: Origin,
 }

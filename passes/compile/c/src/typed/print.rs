@@ -173,9 +173,14 @@ impl View<'_> {
             ))
         };
         let line = match (global.definition, self.function) {
-            (Definition::Code(_), Some(function)) => line("function")
-                .children(function.parameters.iter().copied().map(Part::Parameter))
-                .children([&function.body]),
+            (Definition::Code(_), Some(function)) => {
+                let mut line = line("function");
+                if function.accesses_float_environment {
+                    line.detail += " (accesses the floating-point environment)";
+                }
+                line.children(function.parameters.iter().copied().map(Part::Parameter))
+                    .children([&function.body])
+            }
             (Definition::Data(pieces), _) => line("object").children(self.pieces(pieces)),
             (Definition::Tentative, _) => line("object"),
             (Definition::Alias(_), _) => line("alias"),

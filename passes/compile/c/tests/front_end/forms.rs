@@ -151,3 +151,47 @@ fn options_take_back_the_promises_to_the_optimiser() {
             .contains("fma")
     );
 }
+
+#[test]
+fn folding_keeps_what_the_float_environment_shows() {
+    let is_folded = |options: &str, source: &str| {
+        let text = crate::compile_with("check", options, source).text();
+        let (_, last) = text.rsplit_once("return").unwrap();
+        last.trim_start().starts_with("constant")
+    };
+    let on = "\n#pragma STDC FENV_ACCESS ON\n";
+    let off = "\n#pragma STDC FENV_ACCESS OFF\n";
+    let returning = |value: &str| format!("double f(void) {{ return {value}; }}");
+    for value in [
+        "-1 / 0.0",
+        "1e308 * 10",
+        "0 / 0.0",
+        "(float)1e300",
+        "__builtin_nan(\"\") < 1",
+    ] {
+        assert!(!is_folded("", &returning(value)), "{value}");
+    }
+    for value in ["1.0 / 3", "1.0 - 1.0", "(float)0.1", "(float)16777217"] {
+        let function = returning(value);
+        assert!(is_folded("", &function), "{value}");
+        assert!(!is_folded("", &format!("{on}{function}")), "{value}");
+        let option = "[options.check]\nrounding-math = true";
+        assert!(!is_folded(option, &function), "{value}");
+    }
+
+    let third = returning("1.0 / 3");
+    assert!(is_folded("", &format!("{on}{off}{third}")));
+    assert!(is_folded("", &format!("void g(void) {{{on}}}{third}")));
+    assert!(!is_folded(
+        "",
+        &format!("{on}void g(void) {{{off}}}{third}")
+    ));
+    assert!(!is_folded("", &third.replace('{', &format!("{{{on}"))));
+
+    let constants = "static double x = 1 / 0.0, y = 1.0 / 3; int a[(int)2.5] = {1, 2};
+        switch (*a) { case (int)1.5: return 2; }";
+    assert!(is_folded(
+        "",
+        &format!("{on}double f(void) {{ {constants} }}")
+    ));
+}
