@@ -19,6 +19,9 @@ pub trait Artifact: Send + Sized + 'static {
     const EXTENSION: &'static str = "txt";
     /// Whether the file form is a program, and so gets permission to execute.
     const IS_EXECUTABLE: bool = false;
+    /// The properties that [`Artifact::lacked_properties`] looks for. An artifact that is read from
+    /// a file has those of them that it does not lack.
+    const VISIBLE_PROPERTIES: &'static [&'static str] = &[];
 
     /// Writes the text form, from which a student should be able to learn the stage.
     fn print(&self, out: &mut Printer) -> fmt::Result;
@@ -79,6 +82,7 @@ pub trait Module: Artifact {
 pub struct Printer<'a> {
     session: &'a Session,
     folds: bool,
+    is_snapshot: bool,
     text: Vec<u8>,
     marks: Vec<(usize, Origin)>,
 }
@@ -89,6 +93,7 @@ impl<'a> Printer<'a> {
         Self {
             session,
             folds: true,
+            is_snapshot: false,
             text: Vec::new(),
             marks: Vec::new(),
         }
@@ -100,6 +105,19 @@ impl<'a> Printer<'a> {
             folds: false,
             ..Self::view(session)
         }
+    }
+
+    /// A view that also leaves out every figure that the C library's code decides.
+    pub fn snapshot(session: &'a Session) -> Self {
+        Self {
+            is_snapshot: true,
+            ..Self::view(session)
+        }
+    }
+
+    /// Whether the text must stay the same when the C library changes, or is compiled otherwise.
+    pub fn is_snapshot(&self) -> bool {
+        self.is_snapshot
     }
 
     /// Whether to leave out what came from system headers and the C library.
@@ -159,6 +177,7 @@ trait Erased: Any + Send {
     fn to_json(&self, session: &Session) -> Json;
     fn to_file(&self, session: &Session) -> Result<Vec<u8>>;
     fn verify(&self, session: &Session) -> Result<()>;
+    fn visible_properties(&self) -> &'static [&'static str];
     fn lacked_properties(&self) -> Vec<&'static str>;
     fn revision(&self) -> Option<u64>;
     fn statistics(&self, into: &mut Statistics);
@@ -179,6 +198,9 @@ impl<A: Artifact> Erased for A {
     }
     fn verify(&self, session: &Session) -> Result<()> {
         Artifact::verify(self, session)
+    }
+    fn visible_properties(&self) -> &'static [&'static str] {
+        A::VISIBLE_PROPERTIES
     }
     fn lacked_properties(&self) -> Vec<&'static str> {
         Artifact::lacked_properties(self)
@@ -261,6 +283,13 @@ impl AnyArtifact {
     /// See [`Artifact::verify`].
     pub fn verify(&self, session: &Session) -> Result<()> {
         self.0.verify(session)
+    }
+
+    /// The properties that the artifact can be seen to have.
+    pub fn properties(&self) -> Vec<&'static str> {
+        let lacked = self.lacked_properties();
+        let visible = self.0.visible_properties().iter().copied();
+        visible.filter(|each| !lacked.contains(each)).collect()
     }
 
     /// See [`Artifact::lacked_properties`].

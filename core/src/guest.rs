@@ -1,7 +1,11 @@
 //! What a running program is given.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::View;
 
 /// The arguments, input and access of the guest program.
 ///
@@ -17,6 +21,8 @@ pub struct Guest {
     pub working_directory: Option<PathBuf>,
     /// Further host folders that the program may read and write.
     pub directories: Vec<PathBuf>,
+    /// If the program must not change those folders, the copies that it works on instead.
+    pub view: Option<Arc<View>>,
     /// The host folder that the program sees, read-only, as `/`.
     pub sysroot: Option<PathBuf>,
     /// The standard input, if not callpipe's own.
@@ -31,4 +37,20 @@ pub struct Guest {
     pub may_be_unconfined: bool,
     /// The loopback port on which to wait for GDB before the first instruction; 0 for any.
     pub debugger_port: Option<u16>,
+}
+
+impl Guest {
+    /// The folder in which the program starts.
+    pub fn start(&self) -> &Path {
+        self.working_directory.as_deref().unwrap_or(Path::new("."))
+    }
+
+    /// The host folder that stands behind a granted one: itself, or its copy in the view.
+    pub fn host_folder(&self, granted: &Path) -> io::Result<PathBuf> {
+        let real = granted.canonicalize()?;
+        Ok(match &self.view {
+            Some(view) => view.copy_of(&real),
+            None => real,
+        })
+    }
 }

@@ -9,6 +9,7 @@
 
 mod artifact;
 mod cache;
+mod counters;
 mod diagnostic;
 pub mod external;
 pub mod files;
@@ -26,9 +27,11 @@ mod session;
 mod source;
 mod target;
 pub mod testing;
+mod view;
 
 pub use artifact::{AnyArtifact, Artifact, Json, Module, Printer, Statistics};
 pub use cache::{Cache, CacheKey};
+pub use counters::Counters;
 pub use diagnostic::{Diagnostic, Error, Note, Result, Severity, nearest};
 pub use files::{FileFormat, Mount};
 pub use guest::Guest;
@@ -43,6 +46,7 @@ pub use session::{
 };
 pub use source::{Expansion, ExpansionWriter, Inlining, Origin, Place, SourceFile, Sources};
 pub use target::{Service, Target, TargetDefinition};
+pub use view::{FileChanges, View};
 
 /// Registers a [`Registration`], [`FileFormat`], [`Mount`], [`TargetDefinition`] or [`Service`].
 pub use inventory::submit as register;

@@ -16,7 +16,8 @@ use crate::{AnyArtifact, Artifact, Context, Module, Options, Result};
 /// What the engine and the user need to know about a pass, beyond its types.
 ///
 /// Types cannot catch a bad order of `ir → ir` passes, so a pass also names *properties*, such as
-/// `ssa`. An artifact has none when it is read or made, and keeps them until its kind changes.
+/// `ssa`. An artifact keeps them until its kind changes. One that is read from a file has those
+/// that [can be seen in it](Artifact::VISIBLE_PROPERTIES).
 #[derive(Clone, Copy, Debug)]
 pub struct About {
     /// The name in pipeline files.

@@ -2,13 +2,18 @@
 
 use std::cell::Cell;
 use std::io;
+use std::num::NonZero;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use rustix::process::{Resource, getrlimit};
 
 use crate::plan::SharedInfluences;
-use crate::{Cache, Diagnostic, Guest, Origin, Severity, SourceFile, Sources, Target};
+use crate::{
+    Cache, Counters, Diagnostic, Guest, Origin, Severity, SourceFile, Sources, Target, View,
+};
 
 /// Parsers recurse as deeply as their input nests. Untouched stack costs only address space.
 const STACK_BYTES: usize = 256 << 20;
@@ -19,10 +24,22 @@ thread_local! {
     static IS_ENGINE_THREAD: Cell<bool> = const { Cell::new(false) };
 }
 
+/// The address space that stacks may take: under `ulimit -v`, a quarter of what there is.
+fn room_for_stacks() -> usize {
+    let limit = getrlimit(Resource::As).current;
+    let room = limit.and_then(|bytes| usize::try_from(bytes / 4).ok());
+    room.unwrap_or(usize::MAX)
+}
+
+/// A pool of `count` threads, or with 0 of one for each core. Where their stacks would not fit it
+/// has fewer, since that changes no result, while smaller stacks could overflow.
 fn new_pool(count: usize) -> ThreadPool {
+    let wanted = NonZero::new(count).or_else(|| std::thread::available_parallelism().ok());
+    let room = room_for_stacks();
+    let count = wanted.map_or(1, NonZero::get).min(room / STACK_BYTES);
     ThreadPoolBuilder::new()
-        .num_threads(count)
-        .stack_size(STACK_BYTES)
+        .num_threads(count.max(1))
+        .stack_size(STACK_BYTES.min(room))
         .start_handler(|_| IS_ENGINE_THREAD.set(true))
         .build()
         .expect("the system refused to start threads")
@@ -68,6 +85,7 @@ pub struct Session {
     pub cache: Option<Cache>,
     /// Present while passes work towards a cache entry.
     pub(crate) influences: Option<SharedInfluences>,
+    pub(crate) time_in_commands: Arc<Mutex<Duration>>,
 }
 
 impl Session {
@@ -80,6 +98,7 @@ impl Session {
             wants_remarks: false,
             cache: None,
             influences: None,
+            time_in_commands: Arc::default(),
         }
     }
 
@@ -87,6 +106,7 @@ impl Session {
     pub fn nested(&self) -> Self {
         Self {
             influences: self.influences.clone(),
+            time_in_commands: self.time_in_commands.clone(),
             ..Self::new(self.sources.clone(), self.target.clone())
         }
     }
@@ -100,6 +120,23 @@ impl Session {
     pub fn target(&self) -> &Target {
         &self.target
     }
+
+    /// The processor time that the commands of external passes have taken so far.
+    pub fn time_in_commands(&self) -> Duration {
+        *self.time_in_commands.lock().unwrap()
+    }
+
+    /// A session for one run of the guest, on a throw-away [`View`] of its folders.
+    pub fn with_view(&self) -> io::Result<(Self, Arc<View>)> {
+        let view = Arc::new(View::of(&self.guest)?);
+        let mut session = self.nested();
+        session.guest = Guest {
+            view: Some(view.clone()),
+            ..self.guest.clone()
+        };
+        (session.wants_remarks, session.cache) = (self.wants_remarks, self.cache.clone());
+        Ok((session, view))
+    }
 }
 
 /// A pass's view of the run.
@@ -109,6 +146,7 @@ impl Session {
 pub struct Context<'a> {
     session: &'a Session,
     diagnostics: Mutex<Vec<Diagnostic>>,
+    counters: Mutex<Counters>,
 }
 
 impl<'a> Context<'a> {
@@ -117,6 +155,7 @@ impl<'a> Context<'a> {
         Self {
             session,
             diagnostics: Mutex::default(),
+            counters: Mutex::default(),
         }
     }
 
@@ -179,6 +218,23 @@ impl<'a> Context<'a> {
         if self.session.wants_remarks {
             self.report(Diagnostic::new(Severity::Remark, origin, message()));
         }
+    }
+
+    /// Adds `amount` to a counter of the running pass, which `--stats` and `compare` report.
+    /// Name it for what is counted, such as `hoisted-loads`.
+    pub fn count(&self, counter: &'static str, amount: usize) {
+        self.counters.lock().unwrap().add(counter, amount as u64);
+    }
+
+    /// Notes one change to the program: counts it, and explains it in a [remark](Context::remark).
+    pub fn changed(&self, origin: Origin, counter: &'static str, message: impl FnOnce() -> String) {
+        self.count(counter, 1);
+        self.remark(origin, message);
+    }
+
+    /// What has been counted since the last call.
+    pub fn take_counters(&self) -> Counters {
+        std::mem::take(&mut self.counters.lock().unwrap())
     }
 
     /// How many errors have been reported through this context.

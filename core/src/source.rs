@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
 use std::{fmt, io};
 
+use encoding_rs::{Encoding, UTF_8};
 use rustc_hash::FxHashMap;
 
 use crate::{Name, files};
@@ -23,8 +24,6 @@ const FIRST_INLINING: u32 = 3 << 30;
 
 /// Expansions are reserved this many at a time, so that threads rarely meet at the lock.
 const EXPANSIONS_PER_CHUNK: usize = 1024;
-
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// A byte of a source file, or a token that a macro produced.
 ///
@@ -105,6 +104,8 @@ pub struct SourceFile {
     bytes: Cow<'static, [u8]>,
     /// The length of the byte order mark, or zero.
     mark_length: usize,
+    /// The file as it is stored, if `bytes` had to be decoded from that.
+    encoded: Option<Cow<'static, [u8]>>,
     start: u32,
     is_system: bool,
     line_starts: OnceLock<Vec<u32>>,
@@ -117,7 +118,8 @@ impl SourceFile {
         &self.name
     }
 
-    /// The contents, without a leading byte order mark.
+    /// The text: without a byte order mark, and decoded if that mark was one of UTF-16. Any other
+    /// bytes stay as they are, so that a string in a legacy encoding reaches the program.
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         &self.bytes[self.mark_length..]
@@ -125,7 +127,7 @@ impl SourceFile {
 
     /// The contents exactly as they are stored, for files that are not text.
     pub fn raw_bytes(&self) -> &[u8] {
-        &self.bytes
+        self.encoded.as_ref().unwrap_or(&self.bytes)
     }
 
     /// Whether the file belongs to the system rather than to the user.
@@ -226,7 +228,15 @@ impl Sources {
         bytes: impl Into<Cow<'static, [u8]>>,
         is_system: bool,
     ) -> io::Result<Arc<SourceFile>> {
-        let bytes = bytes.into();
+        let stored = bytes.into();
+        let (bytes, mark_length, encoded) = match Encoding::for_bom(&stored) {
+            None => (stored, 0, None),
+            Some((encoding, length)) if encoding == UTF_8 => (stored, length, None),
+            Some((encoding, _)) => {
+                let text = encoding.decode(&stored).0.into_owned();
+                (text.into_bytes().into(), 0, Some(stored))
+            }
+        };
         let mut files = self.files.write().unwrap();
         // One address past each file's end belongs to it too, for "unexpected end of file".
         let start = files
@@ -239,7 +249,8 @@ impl Sources {
         }
         let file = Arc::new(SourceFile {
             name: name.into(),
-            mark_length: BYTE_ORDER_MARK.len() * usize::from(bytes.starts_with(BYTE_ORDER_MARK)),
+            mark_length,
+            encoded,
             bytes,
             start,
             is_system,
@@ -415,6 +426,20 @@ impl ExpansionWriter<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn utf_16_is_decoded_and_other_bytes_stay() {
+        let cases: [(&[u8], &[u8]); 4] = [
+            (b"\xFF\xFEa\0\xE9\0", "a\u{e9}".as_bytes()),
+            (b"\xFE\xFF\0a\0\xE9", "a\u{e9}".as_bytes()),
+            (b"\xEF\xBB\xBFa\xD6\xD0", b"a\xD6\xD0"),
+            (b"a\xD6\xD0", b"a\xD6\xD0"),
+        ];
+        for (stored, text) in cases {
+            let file = Sources::default().add("a.c", stored, false).unwrap();
+            assert_eq!((file.raw_bytes(), file.bytes()), (stored, text));
+        }
+    }
 
     #[test]
     fn places_follow_line_markers_and_macro_uses() {

@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::plan::{Input, Stop};
-use crate::{AnyArtifact, Pipeline, Plan, Session, Sources, Target};
+use crate::plan::{Input, PassTime, Stop};
+use crate::{AnyArtifact, Pipeline, Plan, Session, Target};
 
 /// Finds another tool that a test compares against, or says that the test is skipped.
 ///
@@ -37,6 +37,8 @@ pub struct Run {
     pub outputs: Option<Vec<AnyArtifact>>,
     /// Every diagnostic, rendered.
     pub messages: String,
+    /// The time and counters of each pass.
+    pub passes: Vec<PassTime>,
 }
 
 impl Run {
@@ -60,7 +62,17 @@ impl Run {
 /// Runs the text of a pipeline file on named texts, verifying after each pass.
 /// The guest has empty input, captured output and a fixed clock.
 pub fn run(target: Target, pipeline: &str, files: &[(&str, impl AsRef<[u8]>)]) -> Run {
-    let mut session = Session::new(Arc::new(Sources::default()), target);
+    run_in(Session::new(Arc::default(), target), pipeline, files)
+}
+
+/// As [`run`], with the passes' remarks among the messages.
+pub fn run_with_remarks(target: Target, pipeline: &str, files: &[(&str, impl AsRef<[u8]>)]) -> Run {
+    let mut session = Session::new(Arc::default(), target);
+    session.wants_remarks = true;
+    run_in(session, pipeline, files)
+}
+
+fn run_in(mut session: Session, pipeline: &str, files: &[(&str, impl AsRef<[u8]>)]) -> Run {
     session.guest.input = Some(Vec::new());
     session.guest.capture_output = true;
     session.guest.repeatable = true;
@@ -70,7 +82,7 @@ pub fn run(target: Target, pipeline: &str, files: &[(&str, impl AsRef<[u8]>)]) -
             .add(name, bytes.to_vec(), false)
             .expect("a small file")
     };
-    let mut diagnostics = Vec::new();
+    let (mut diagnostics, mut passes) = (Vec::new(), Vec::new());
     let outputs = Pipeline::parse(
         &add("pipeline.toml", pipeline.as_bytes()),
         session.sources(),
@@ -92,6 +104,7 @@ pub fn run(target: Target, pipeline: &str, files: &[(&str, impl AsRef<[u8]>)]) -
         })
     })
     .map(|finished| {
+        passes = finished.times;
         finished
             .outputs
             .into_iter()
@@ -108,5 +121,6 @@ pub fn run(target: Target, pipeline: &str, files: &[(&str, impl AsRef<[u8]>)]) -
         session,
         outputs,
         messages,
+        passes,
     }
 }

@@ -72,6 +72,7 @@ impl FunctionPass for Halve {
                 format!("{number} is large"),
             ));
         }
+        cx.count("halved", usize::from(number.is_multiple_of(2)));
         *number /= 2 - *number % 2;
         Ok(())
     }
@@ -118,6 +119,22 @@ fn a_repeated_group_stops_at_a_fixed_point_or_at_its_limit() {
         &[("a.n", "1001")],
     );
     assert_eq!(ran.messages.matches("is large").count(), 1);
+}
+
+#[test]
+fn counters_add_up_over_functions_files_and_rounds() {
+    let ran = toy(
+        "passes = ['halve', 'all', 'gather']\n[groups.all]\npasses = ['halve']\nrepeat = 9",
+        &[("a.n", "8\n6\n5"), ("b.n", "4")],
+    );
+    let counted = ran
+        .passes
+        .iter()
+        .map(|pass| Vec::from_iter(pass.counters.iter()));
+    assert_eq!(
+        Vec::from_iter(counted),
+        [vec![("halved", 3)], vec![("halved", 3)], vec![]]
+    );
 }
 
 #[test]

@@ -42,7 +42,7 @@ pub struct Options {
     /// Keep every intermediate in DIR, numbered in order
     #[arg(long, value_name = "DIR", help_heading = "Looking inside")]
     save_temps: Option<PathBuf>,
-    /// Write the time of each pass and the program's counts, as JSON
+    /// Write the time and counters of each pass, and the program's counts, as JSON
     #[arg(long, value_name = "FILE", help_heading = "Looking inside")]
     stats: Option<PathBuf>,
     /// Check the artifact after every pass, and name the pass that breaks it
@@ -231,9 +231,14 @@ fn write_output(
 }
 
 fn statistics(finished: &Finished) -> Json {
-    let passes = finished.times.iter().map(
-        |pass| json!({ "name": pass.name, "seconds": pass.time.as_secs_f64(), "cached": pass.is_cached }),
-    );
+    let passes = finished.times.iter().map(|pass| {
+        json!({
+            "name": pass.name,
+            "seconds": pass.time.as_secs_f64(),
+            "cached": pass.is_cached,
+            "counters": Json::from_iter(pass.counters.iter()),
+        })
+    });
     let mut all = json!({
         "seconds": finished.elapsed.as_secs_f64(),
         "passes": passes.collect::<Vec<_>>(),

@@ -1,6 +1,6 @@
 //! The command line, and pipeline files.
 
-use crate::Folder;
+use crate::{Folder, assert_has};
 
 const DEMO_OUTPUT: &str = "The first six primes add up to 41, in 6 additions.\n";
 const SQUARE: &str = "static int square(int x) { return x * x; }\nint main(int argc, char **argv) { return square(argc + 2); }\n";
@@ -268,4 +268,41 @@ fn a_crash_names_the_fault_the_function_and_the_line() {
             ))
             .fails(124, &["spin.c:1:"]);
     }
+}
+
+#[test]
+fn ir_that_is_read_back_is_known_to_be_in_ssa_form() {
+    let folder = Folder::with(&[
+        (
+            "a.c",
+            "int f(int n) { int s = 0; while (n) s += n--; return s; }",
+        ),
+        ("gvn.toml", "target = 'riscv64'\npasses = ['gvn']"),
+    ]);
+    folder
+        .callpipe("run full a.c --until lower -o before.ir")
+        .success();
+    folder
+        .callpipe("run full a.c --until ssa -o after.ir")
+        .success();
+    assert_has(
+        &folder.callpipe("run gvn.toml after.ir --emit ir").success(),
+        &["function @f"],
+    );
+    folder
+        .callpipe("run gvn.toml before.ir --emit ir")
+        .fails(2, &["`ssa`"]);
+}
+
+#[test]
+fn sources_in_utf_16_are_read() {
+    let folder = Folder::with(&[]);
+    let save = |name, text: &str, encode: fn(u16) -> [u8; 2]| {
+        let units = "\u{feff}".encode_utf16().chain(text.encode_utf16());
+        std::fs::write(folder.path(name), Vec::from_iter(units.flat_map(encode))).unwrap();
+    };
+    save("a.h", "#define WORD \"caf\u{e9}\"\r\n", u16::to_be_bytes);
+    let program = "#include <stdio.h>\r\n#include \"a.h\"\r\nint main(void) { puts(WORD); }";
+    save("a.c", program, u16::to_le_bytes);
+    assert_eq!(folder.callpipe("run full a.c").success(), "caf\u{e9}\n");
 }

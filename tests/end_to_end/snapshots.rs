@@ -1,8 +1,8 @@
 //! Every stage of a few small programs, fixed in `snapshots/`. Review changes with
 //! `cargo insta review`.
 
-use crate::run;
 use crate::support::{callpipe, program};
+use crate::{Folder, run};
 
 /// The last use of each pass, or the last artifact of each kind, in the order of `full`.
 const STAGES: [&str; 16] = [
@@ -29,29 +29,36 @@ fn check(name: &str, files: &[&str], status: i32) {
 }
 
 /// A snapshot shows that a form changed, not that it is right, so the exit status is checked too.
-fn check_stages(pipeline: &str, stages: &[&str], name: &str, files: &[&str], status: i32) {
+fn check_stages(pipeline: &str, stages: &[&str], name: &str, arguments: &[&str], status: i32) {
     let mut settings = insta::Settings::clone_current();
     settings.set_snapshot_path(format!("../../snapshots/{name}"));
     settings.set_prepend_module_to_snapshot(false);
     settings.set_omit_expression(true);
     let _bound = settings.bind_to_scope();
-    for (number, stage) in (1..).zip(stages) {
+    let command = |words: &[&str]| {
         let mut command = callpipe();
-        let ran = run(command
-            .args(["run", pipeline, "--repeatable", "--emit", stage])
-            .args(files)
-            .current_dir(program("snapshots")));
-        assert_eq!(
-            ran.status,
-            if stage.starts_with("execute") {
-                status
-            } else {
-                0
-            },
-            "{}",
-            ran.errors
-        );
-        insta::assert_snapshot!(format!("{number:02}-{stage}"), ran.output);
+        run(command
+            .args(words)
+            .args(arguments)
+            .current_dir(program("snapshots")))
+    };
+    // From `link` on, `--emit` has figures that the C library decides, and `snapshot` has none.
+    let folder = Folder::with(&[]);
+    let place = folder.path("").display().to_string();
+    command(&["snapshot", "check", pipeline, "--snapshots", &place]).fails(1, &["are new"]);
+    let recorded = |stage: &str| {
+        let (first, _) = arguments[0].split_once('.').unwrap();
+        let text = folder.read(&format!("{first}@{stage}.snap.new"));
+        text.split_once("\n---\n").unwrap().1.to_owned()
+    };
+    assert!(recorded("behaviour").ends_with(&format!("exit status {status}\n")));
+    for (number, &stage) in (1..).zip(stages) {
+        let text = match stage {
+            "link" | "load" => recorded(stage),
+            "execute" | "execute-native" => recorded("behaviour"),
+            _ => command(&["run", pipeline, "--emit", stage]).success(),
+        };
+        insta::assert_snapshot!(format!("{number:02}-{stage}"), text);
     }
 }
 
@@ -83,6 +90,27 @@ fn a_struct() {
 #[test]
 fn two_files_with_a_shared_global() {
     check("shared-global", &["counter-main.c", "counter.c"], 42);
+}
+
+/// With no C library and no compiler at work, every address and byte can be fixed.
+#[test]
+fn without_the_library() {
+    let arguments = ["start.s", "total.s", "--set", "link.embedded-library=false"];
+    check_stages("full", &STAGES[13..], "freestanding", &arguments, 42);
+}
+
+#[test]
+fn a_snapshot_does_not_depend_on_which_library_code_is_linked() {
+    let folder = Folder::with(&[(
+        "a.c",
+        "int puts(const char *); int main(void) { puts(\"a\"); }",
+    )]);
+    folder
+        .callpipe("snapshot check full a.c")
+        .fails(1, &["are new"]);
+    folder.callpipe("snapshot accept").success();
+    let larger = r#"snapshot check full a.c --set link.undefined=["printf","qsort"]"#;
+    folder.callpipe(larger).success();
 }
 
 /// The stages before `select` differ from those above only in the sizes of a few types.

@@ -11,7 +11,7 @@ use std::{fs, io};
 
 use callpipe_core::files::write_atomically;
 use callpipe_core::plan::{Observation, Stage};
-use callpipe_core::{Observer, Plan, Result};
+use callpipe_core::{Observer, Plan, Printer, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::suite::entries;
@@ -181,7 +181,12 @@ impl Observer for Recorder {
             .into_iter()
             .chain(info.file.as_deref());
         let name = parts.map(name_part).collect::<Vec<_>>().join("@") + ".snap";
-        let body = normalise(&behaviour.map_or_else(|| seen.artifact.view(seen.session), describe));
+        let text_form = || {
+            let mut out = Printer::snapshot(seen.session);
+            seen.artifact.print(&mut out);
+            out.into_string()
+        };
+        let body = normalise(&behaviour.map_or_else(text_form, describe));
         self.taken
             .lock()
             .unwrap()

@@ -49,11 +49,7 @@ impl Subject {
         let outline = Plan::new(&pipeline, Vec::new(), &target, &Stop::AtEnd)?;
         // Properties are checked along the way of a file, so plan for one that goes all the way.
         let takes = |kind| outline.stages().iter().any(|stage| stage.takes(kind));
-        if let Some(format) = ["c-source", "ir"]
-            .into_iter()
-            .filter(|kind| takes(kind))
-            .find_map(FileFormat::of_kind)
-        {
+        if let Some(format) = FileFormat::of_kind("c-source").filter(|it| takes(it.kind)) {
             let file = Sources::default()
                 .add("a program", Vec::new(), false)
                 .expect("an empty file");

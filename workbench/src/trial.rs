@@ -1,6 +1,7 @@
 //! One program through one pipeline: built, run repeatably in a folder of its own, and judged.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
@@ -50,6 +51,9 @@ pub struct Row {
     pub most_run_seconds: Option<f64>,
     /// What went wrong: a line, and then any details.
     pub problem: Option<String>,
+    /// What the passes counted, as `PASS.COUNTER`, over all uses of each pass.
+    #[serde(default)]
+    pub counters: BTreeMap<String, u64>,
     /// The shard that measured it, if the work was split.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
@@ -275,6 +279,14 @@ impl Trial<'_> {
 
 fn score(row: Row, finished: &Finished, compile_seconds: f64) -> Row {
     let count = |key| finished.statistics.get(key).and_then(Json::as_u64);
+    let mut counters = BTreeMap::new();
+    for pass in &finished.times {
+        for (counter, amount) in pass.counters.iter() {
+            *counters
+                .entry(format!("{}.{counter}", pass.name))
+                .or_default() += amount;
+        }
+    }
     Row {
         correct: true,
         instructions: count("instructions"),
@@ -283,6 +295,7 @@ fn score(row: Row, finished: &Finished, compile_seconds: f64) -> Row {
         text_bytes: count("text_bytes"),
         library_text_bytes: count("library_text_bytes"),
         compile_seconds: Some(compile_seconds),
+        counters,
         ..row
     }
 }

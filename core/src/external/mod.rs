@@ -251,7 +251,9 @@ impl ExternalPass {
             status,
             output,
             errors,
+            processor_time,
         } = process.run().map_err(cannot_run)?;
+        *cx.session().time_in_commands.lock().unwrap() += processor_time;
         let status = status.map_err(|limit| self.error(limit, &errors))?;
         let read: &dyn Fn(Arc<SourceFile>) -> Result<AnyArtifact> = match &self.output {
             Makes::Outcome => {
@@ -326,7 +328,7 @@ impl ExternalPass {
             process.connect_input(cx.guest())?;
         }
         if let Makes::Outcome = self.output {
-            process.stand_in_for(cx.guest());
+            process.stand_in_for(cx.guest())?;
             // Someone may be typing to the program.
             if !cx.guest().capture_output {
                 process.timeout = declaration.timeout.map(seconds);

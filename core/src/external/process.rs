@@ -12,6 +12,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
+use wait4::Wait4;
 
 use crate::Guest;
 
@@ -23,6 +24,7 @@ pub struct Process {
     /// The file that holds the result, if standard output does not.
     pub output_file: Option<PathBuf>,
     captures: bool,
+    processor_time: Duration,
     scratch: PathBuf,
 }
 
@@ -31,6 +33,8 @@ pub struct Ended {
     pub status: Result<ExitStatus, String>,
     pub output: Vec<u8>,
     pub errors: Vec<u8>,
+    /// That of the command, and of the children that it waited for.
+    pub processor_time: Duration,
 }
 
 impl Process {
@@ -43,6 +47,7 @@ impl Process {
             timeout: None,
             output_file: None,
             captures: true,
+            processor_time: Duration::ZERO,
             scratch: scratch.into(),
         }
     }
@@ -60,17 +65,20 @@ impl Process {
     }
 
     /// Gives the command the guest's arguments, variables, folder and output.
-    pub fn stand_in_for(&mut self, guest: &Guest) {
+    pub fn stand_in_for(&mut self, guest: &Guest) -> io::Result<()> {
         self.command.args(&guest.arguments);
         let entries = guest
             .environment
             .iter()
             .filter_map(|entry| entry.to_str()?.split_once('='));
         self.command.envs(entries);
-        if let Some(folder) = &guest.working_directory {
-            self.command.current_dir(folder);
+        if let Some(view) = &guest.view {
+            // No sandbox tells the view which files a command asks for.
+            view.fetch_all();
         }
+        self.command.current_dir(guest.host_folder(guest.start())?);
         self.captures = guest.capture_output;
+        Ok(())
     }
 
     pub fn run(mut self) -> io::Result<Ended> {
@@ -100,16 +108,22 @@ impl Process {
             status,
             output,
             errors: fs::read(stderr)?,
+            processor_time: self.processor_time,
         })
     }
 
-    fn wait(&self, child: &mut Child, files: [&Path; 2]) -> io::Result<Result<ExitStatus, String>> {
+    fn wait(
+        &mut self,
+        child: &mut Child,
+        files: [&Path; 2],
+    ) -> io::Result<Result<ExitStatus, String>> {
         let start = Instant::now();
         let is_too_large =
             |file: &&Path| fs::metadata(file).is_ok_and(|it| it.len() > MAX_OUTPUT_BYTES);
         let limit = loop {
-            if let Some(status) = child.try_wait()? {
-                return Ok(Ok(status));
+            if let Some(ended) = child.try_wait4()? {
+                self.processor_time = ended.rusage.utime + ended.rusage.stime;
+                return Ok(Ok(ended.status));
             }
             if files.iter().any(is_too_large) {
                 break "wrote more than 1 GiB".into();

@@ -44,15 +44,31 @@ pub(super) fn check_inputs_exist(stages: &[Stage], target: &Target) -> Result<()
     Ok(())
 }
 
-pub(super) fn route(stages: Vec<Stage>, inputs: Vec<Input>, target: &Target) -> Result<Routes> {
+pub(super) fn route(stages: Vec<Stage>, inputs: &[Input], target: &Target) -> Result<Routes> {
+    // To learn the properties of a file it must be read, and few pipelines depend on them.
+    let (graph, branches) = connect(&stages, inputs, target, |_| Ok(Vec::new()))
+        .or_else(|_| connect(&stages, inputs, target, |it| it.properties(target)))?;
+    Ok(Routes {
+        stages,
+        graph,
+        branches,
+    })
+}
+
+fn connect(
+    stages: &[Stage],
+    inputs: &[Input],
+    target: &Target,
+    properties_of: impl Fn(&Input) -> Result<Vec<&'static str>>,
+) -> Result<(DiGraph<Node, &'static str>, Vec<Branch>)> {
     let mut graph = DiGraph::new();
     let mut branches = Vec::new();
     for input in inputs {
         let (kind, file) = (input.format.kind, input.file.name().to_owned());
         branches.push(Branch {
-            node: graph.add_node(Node::Input(input)),
+            node: graph.add_node(Node::Input(input.clone())),
             kind,
-            properties: Vec::new(),
+            properties: properties_of(input)?,
             stage: None,
             file,
         });
@@ -89,11 +105,7 @@ pub(super) fn route(stages: Vec<Stage>, inputs: Vec<Input>, target: &Target) -> 
             });
         }
     }
-    Ok(Routes {
-        stages,
-        graph,
-        branches,
-    })
+    Ok((graph, branches))
 }
 
 fn apply_properties(
@@ -214,7 +226,7 @@ impl Routes {
         self,
         pipeline: &Pipeline,
         selector: &Selector,
-        inputs: Vec<Input>,
+        inputs: &[Input],
         target: &Target,
     ) -> Result<Plan> {
         let name = selector.name.as_str();

@@ -24,7 +24,10 @@ pub use schedule::{Checkpoint, Finished, Output, PassTime};
 pub use stage::Stage;
 
 use crate::pipeline::Selector;
-use crate::{Diagnostic, Error, FileFormat, Origin, Pipeline, Result, SourceFile, Sources, Target};
+use crate::{
+    Context, Diagnostic, Error, FileFormat, Origin, Pipeline, Result, Session, SourceFile, Sources,
+    Target,
+};
 
 /// A file given to a pipeline.
 #[derive(Clone)]
@@ -56,6 +59,28 @@ impl Input {
             return Err(Diagnostic::error(Origin::NONE, message).help(help).into());
         };
         Ok(Self { file, format })
+    }
+
+    /// Reads the file, to see what properties it has.
+    fn properties(&self, target: &Target) -> Result<Vec<&'static str>> {
+        let Target {
+            name,
+            family,
+            pointer_bits,
+            march,
+            abi,
+            ..
+        } = target;
+        let target = Target::custom(name, family, *pointer_bits, march, abi);
+        let session = Session::new(Arc::default(), target);
+        let cx = Context::new(&session);
+        match (self.format.read)(self.file.clone(), &cx) {
+            Ok(artifact) => Ok(artifact.properties()),
+            Err(error) => {
+                let reported = cx.into_diagnostics().into_iter().next();
+                Err(reported.map_or(error, Error::from))
+            }
+        }
     }
 }
 
@@ -101,11 +126,11 @@ impl Plan {
         }
         let stages = stage::resolve(pipeline, target)?;
         graph::check_inputs_exist(&stages, target)?;
-        let whole = graph::route(stages, inputs.clone(), target)?;
+        let whole = graph::route(stages, &inputs, target)?;
         whole.check_nothing_is_stranded(target)?;
         match stop {
             Stop::AtEnd => Ok(whole.into_plan(|_| true)),
-            Stop::After(selector) => whole.cut(pipeline, selector, inputs, target),
+            Stop::After(selector) => whole.cut(pipeline, selector, &inputs, target),
         }
     }
 

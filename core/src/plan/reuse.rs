@@ -14,7 +14,9 @@ use serde::{Deserialize, Serialize};
 use super::Input;
 use super::schedule::{Link, links};
 use super::stage::Work;
-use crate::{AnyArtifact, Cache, CacheKey, Origin, SourceFile, Sources, Statistics, Target};
+use crate::{
+    AnyArtifact, Cache, CacheKey, Counters, Name, Origin, SourceFile, Sources, Statistics, Target,
+};
 
 /// How the disk cache holds one kind of artifact. A plan caches the last such kind on each file's
 /// way to a join.
@@ -78,7 +80,16 @@ struct Entry<'a> {
     places: Vec<Option<(usize, usize)>>,
     /// JSON, which postcard cannot read back by itself.
     statistics: String,
+    counters: Vec<Vec<(&'a str, u64)>>,
     artifact: &'a [u8],
+}
+
+/// All that comes of compiling one file.
+pub(super) struct Product {
+    pub artifact: AnyArtifact,
+    pub statistics: Statistics,
+    /// Those of each pass, in the order of the chain.
+    pub counters: Vec<Counters>,
 }
 
 /// The part of one file's chain whose result can be cached.
@@ -134,7 +145,7 @@ impl<'a> Reusable<'a> {
     }
 
     /// The contents of the entry, if there is one and it still holds.
-    pub fn load(&self, sources: &Sources) -> Option<(AnyArtifact, Statistics)> {
+    pub fn load(&self, sources: &Sources) -> Option<Product> {
         let bytes = self.cache.get(self.key)?;
         let entry: Entry = postcard::from_bytes(&bytes).ok()?;
         let mut files = vec![self.input.file.clone()];
@@ -153,21 +164,26 @@ impl<'a> Reusable<'a> {
             entry.artifact.to_vec(),
             entry.places.iter().map(origin).collect(),
         ))?;
-        Some((artifact, serde_json::from_str(&entry.statistics).ok()?))
+        let counters = entry.counters.iter().map(|sums| {
+            let mut counters = Counters::default();
+            for &(counter, amount) in sums {
+                counters.add(Name::new(counter).as_str(), amount);
+            }
+            counters
+        });
+        Some(Product {
+            artifact,
+            statistics: serde_json::from_str(&entry.statistics).ok()?,
+            counters: counters.collect(),
+        })
     }
 
-    /// Stores `artifact`, unless another run could not restore all of it.
-    pub fn save(
-        &self,
-        artifact: &AnyArtifact,
-        statistics: &Statistics,
-        influences: Influences,
-        sources: &Sources,
-    ) -> Option<()> {
+    /// Stores `product`, unless another run could not restore all of it.
+    pub fn save(&self, product: &Product, influences: Influences, sources: &Sources) -> Option<()> {
         if influences.is_unrepeatable {
             return None;
         }
-        let (bytes, origins) = (self.format.save)(artifact)?;
+        let (bytes, origins) = (self.format.save)(&product.artifact)?;
         let files: Vec<_> = [&self.input.file]
             .into_iter()
             .chain(&influences.files)
@@ -175,7 +191,12 @@ impl<'a> Reusable<'a> {
         let entry = Entry {
             places: places(&origins, &files, sources)?,
             attempts: influences.attempts,
-            statistics: serde_json::to_string(statistics).ok()?,
+            statistics: serde_json::to_string(&product.statistics).ok()?,
+            counters: product
+                .counters
+                .iter()
+                .map(|counters| counters.iter().collect())
+                .collect(),
             artifact: &bytes,
         };
         self.cache

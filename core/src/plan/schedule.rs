@@ -13,20 +13,20 @@ use petgraph::graph::NodeIndex;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::reuse::{Reusable, SharedInfluences};
+use super::reuse::{Product, Reusable, SharedInfluences};
 use super::stage::{Form, Stage, Work};
 use super::{Input, Node, Observation, Observer, Plan};
 use crate::runner::Runner;
 use crate::{
-    AnyArtifact, Context, Diagnostic, Error, Name, Origin, Result, Session, Severity, Statistics,
-    with_threads,
+    AnyArtifact, Context, Counters, Diagnostic, Error, Name, Origin, Result, Session, Severity,
+    Statistics, with_threads,
 };
 
 /// What a run leaves behind.
 pub struct Finished {
     /// The last artifact of each branch, in the order of the command line.
     pub outputs: Vec<Output>,
-    /// The time of each pass that ran, in pipeline order.
+    /// The time and counters of each pass that ran, in pipeline order.
     pub times: Vec<PassTime>,
     /// The wall time of the whole run.
     pub elapsed: Duration,
@@ -52,7 +52,7 @@ pub struct Checkpoint {
     pub artifact: AnyArtifact,
 }
 
-/// How long one use of a pass took, added up over files, functions and threads.
+/// How long one use of a pass took and what it counted, added up over files, functions and threads.
 pub struct PassTime {
     /// The name of the pass.
     pub name: String,
@@ -60,6 +60,8 @@ pub struct PassTime {
     pub time: Duration,
     /// Whether the cache spared the pass all of its work.
     pub is_cached: bool,
+    /// Its counters, which are the same whether or not the cache did the work.
+    pub counters: Counters,
 }
 
 pub(super) type Report<'a> = dyn FnMut(Diagnostic) + Send + 'a;
@@ -79,6 +81,7 @@ pub(super) struct Scheduler<'a> {
     session: &'a Session,
     observers: &'a [&'a dyn Observer],
     nanoseconds: Vec<AtomicU64>,
+    counters: Vec<Mutex<Counters>>,
     statistics: Mutex<Statistics>,
     checkpoints: Mutex<Vec<Checkpoint>>,
     /// The stages whose work on some file came from the cache.
@@ -120,6 +123,7 @@ impl Plan {
                         name: stage.name.clone(),
                         time: Duration::from_nanos(spent),
                         is_cached: spent == 0,
+                        counters: scheduler.counters[stage.index].lock().unwrap().clone(),
                     });
                 }
             });
@@ -163,6 +167,7 @@ impl<'a> Scheduler<'a> {
             session,
             observers,
             nanoseconds: (0..stage_count).map(|_| AtomicU64::new(0)).collect(),
+            counters: (0..stage_count).map(|_| Mutex::default()).collect(),
             statistics: Mutex::default(),
             checkpoints: Mutex::default(),
             spared: Mutex::default(),
@@ -270,13 +275,20 @@ impl Scheduler<'_> {
         report: &mut Report,
     ) -> Result<AnyArtifact> {
         let sources = self.session.sources();
-        if let Some((artifact, statistics)) = reusable.load(sources) {
-            self.statistics.lock().unwrap().extend(statistics);
-            let mut spared = self.spared.lock().unwrap();
-            for (stage, _) in chain {
-                stage.walk(&mut |stage| spared.extend((!stage.is_group()).then_some(stage.index)));
+        let mut passes = Vec::new();
+        for (stage, _) in chain {
+            stage.walk(&mut |stage| passes.extend((!stage.is_group()).then_some(stage.index)));
+        }
+        let credit = |product: Product| {
+            self.statistics.lock().unwrap().extend(product.statistics);
+            for (&pass, counters) in passes.iter().zip(&product.counters) {
+                self.counters[pass].lock().unwrap().merge(counters);
             }
-            return Ok(artifact);
+            Ok(product.artifact)
+        };
+        if let Some(product) = reusable.load(sources) {
+            self.spared.lock().unwrap().extend(&passes);
+            return credit(product);
         }
         // A session of its own keeps what this file reads apart from what the others do.
         let influences = SharedInfluences::default();
@@ -293,11 +305,15 @@ impl Scheduler<'_> {
         for (total, spent) in self.nanoseconds.iter().zip(alone.nanoseconds) {
             total.fetch_add(spent.into_inner(), Relaxed);
         }
-        let statistics = alone.statistics.into_inner().unwrap();
+        let counted = |&pass: &usize| alone.counters[pass].lock().unwrap().clone();
+        let product = Product {
+            artifact,
+            statistics: alone.statistics.into_inner().unwrap(),
+            counters: passes.iter().map(counted).collect(),
+        };
         let influences = std::mem::take(&mut *influences.lock().unwrap());
-        reusable.save(&artifact, &statistics, influences, sources);
-        self.statistics.lock().unwrap().extend(statistics);
-        Ok(artifact)
+        reusable.save(&product, influences, sources);
+        credit(product)
     }
 
     fn take_checkpoint(&self, input: NodeIndex) -> Option<Checkpoint> {
@@ -400,7 +416,14 @@ impl Scheduler<'_> {
             None => format!("the pass `{}`", stage.label),
         };
         let start = Instant::now();
-        let result = self.guard(culprit, report, work);
+        let result = self.guard(culprit, report, |cx| {
+            let result = work(cx);
+            let counted = cx.take_counters();
+            if !counted.is_empty() {
+                self.counters[stage.index].lock().unwrap().merge(&counted);
+            }
+            result
+        });
         self.nanoseconds[stage.index].fetch_add(start.elapsed().as_nanos().max(1) as u64, Relaxed);
         result
     }

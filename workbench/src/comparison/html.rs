@@ -59,6 +59,16 @@ impl Comparison {
                 table(&self.details(measure))
             );
         }
+        if self.rows().any(|row| !row.counters.is_empty()) {
+            page += "<h2>counters</h2>\n";
+            page.extend(self.counter_sums().as_ref().map(table));
+            for counters in self.counters_by_program() {
+                let (title, counters) = (encode_text(&counters[0][0]), table(&counters));
+                page += &format!(
+                    "<details><summary>{title}, by program</summary>\n{counters}</details>\n"
+                );
+            }
+        }
         page
     }
 

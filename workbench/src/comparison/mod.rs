@@ -3,6 +3,7 @@
 //! The first pipeline is the baseline. Means are geometric, so that no program weighs more for
 //! being longer, and a pipeline with one wrong result has none.
 
+mod counters;
 mod html;
 mod measure;
 mod spreadsheet;
@@ -238,6 +239,20 @@ mod tests {
         assert_eq!(summary[0][2], "run ms");
         assert_eq!(summary[2][2..], ["1100.00 ±9%", "~+10.0%"]);
         assert_eq!(summary[3][2..], ["2000.00 ±5%", "+100.0%"]);
+    }
+
+    #[test]
+    fn counters_that_differ_are_summed_with_their_programs() {
+        let cases = [("a", "x", 2), ("a", "y", 3), ("b", "x", 0), ("b", "y", 4)];
+        let rows = cases.map(|(pipeline, program, hoisted)| Row {
+            counters: [("licm.hoisted".into(), hoisted), ("dce.gone".into(), 1)].into(),
+            ..row(pipeline, program, Some(1))
+        });
+        let comparison = Comparison::new(rows.into()).unwrap();
+        let sums = comparison.counter_sums().unwrap();
+        assert_eq!(sums[1..], [["licm.hoisted", "5", "2", "4", "1"]]);
+        assert!(comparison.to_csv().contains(",dce.gone=1 licm.hoisted=3"));
+        assert!(comparison.to_html().contains("<td>dce.gone</td><td>1</td>"));
     }
 
     #[test]

@@ -1,5 +1,8 @@
 //! The report as CSV.
 
+use callpipe_core::Json;
+use serde_json::Map;
+
 use super::Comparison;
 use crate::Row;
 
@@ -7,22 +10,36 @@ impl Comparison {
     /// A line for each row, with the columns of the JSON.
     pub fn to_csv(&self) -> String {
         let mut writer = csv::Writer::from_writer(Vec::new());
+        let mut write = |cells: Vec<String>| {
+            let written = writer.write_record(cells);
+            written.expect("every row has the same columns");
+        };
+        write(fields(&Row::default()).keys().cloned().collect());
         for row in self.rows() {
-            let row = Row {
-                pipeline: as_text(&row.pipeline),
-                program: as_text(&row.program),
-                problem: row
-                    .problem
-                    .as_ref()
-                    .and_then(|problem| problem.lines().next())
-                    .map(as_text),
-                shard: None,
-                ..*row
-            };
-            writer.serialize(row).expect("rows are plain data");
+            write(fields(row).values().map(cell).collect());
         }
         let bytes = writer.into_inner().expect("writing to memory cannot fail");
         String::from_utf8_lossy(&bytes).into()
+    }
+}
+
+fn fields(row: &Row) -> Map<String, Json> {
+    let Ok(Json::Object(mut fields)) = serde_json::to_value(row) else {
+        unreachable!("a row is a struct of plain data");
+    };
+    fields.shift_remove("shard");
+    fields
+}
+
+fn cell(value: &Json) -> String {
+    match value {
+        Json::Null => String::new(),
+        Json::String(text) => as_text(text.lines().next().unwrap_or_default()),
+        Json::Object(entries) => {
+            let pairs = entries.iter().map(|(key, value)| format!("{key}={value}"));
+            as_text(&Vec::from_iter(pairs).join(" "))
+        }
+        other => other.to_string(),
     }
 }
 

@@ -6,15 +6,18 @@ use super::{Comparison, Table};
 const MAX_COLUMNS: usize = 4;
 
 impl Comparison {
-    /// A table for each measure, and then the means.
+    /// The counters, a table for each measure, and then the means.
     pub fn to_text(&self) -> String {
-        let measures = self.measures().filter(|_| self.grid.len() <= MAX_COLUMNS);
-        let tables = measures
-            .map(|measure| self.details(measure))
-            .chain([self.summary()]);
+        let mut tables = Vec::new();
+        if self.grid.len() <= MAX_COLUMNS {
+            tables.extend(self.counter_sums());
+            tables.extend(self.measures().map(|measure| self.details(measure)));
+        }
+        tables.push(self.summary());
         let notes = String::from_iter(self.notes().map(|note| format!("{note}\n")));
         tables
-            .map(|table| align(&table))
+            .iter()
+            .map(align)
             .chain(Some(notes).filter(|notes| !notes.is_empty()))
             .collect::<Vec<_>>()
             .join("\n")

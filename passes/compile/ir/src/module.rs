@@ -391,6 +391,7 @@ impl Module {
 impl Artifact for Module {
     const KIND: &'static str = "ir";
     const EXTENSION: &'static str = "ir";
+    const VISIBLE_PROPERTIES: &'static [&'static str] = &[crate::SSA];
 
     fn print(&self, out: &mut Printer) -> fmt::Result {
         text::print(self, out)

@@ -52,6 +52,24 @@ impl Process {
         name.unwrap_or_default().to_string_lossy().into()
     }
 
+    /// What the C library's code has no say in, which leaves out the addresses in every file.
+    fn print_outline(&self, out: &mut Printer) -> fmt::Result {
+        let segments = self.segments.iter().map(|segment| {
+            let (name, permissions) = (segment.name.to_string(), segment.permissions);
+            [name, permissions.to_string(), self.file_name(segment.file)]
+        });
+        writeln!(out, "\nmemory map")?;
+        print_table(
+            ["segment", "access", "file"],
+            &Vec::from_iter(segments),
+            out,
+        )?;
+        let strings = (self.stack.items.iter()).filter(|item| item.value.starts_with('"'));
+        let strings = strings.map(|item| [item.name.clone(), item.value.clone()]);
+        writeln!(out, "\nfirst stack")?;
+        print_table(["string", "value"], &Vec::from_iter(strings), out)
+    }
+
     fn print_libraries(&self, out: &mut Printer) -> fmt::Result {
         if !self.libraries.is_empty() {
             let rows = self
@@ -117,6 +135,9 @@ impl Artifact for Process {
         match &self.environment {
             Some(environment) => writeln!(out, " for {}", environment.name())?,
             None => writeln!(out)?,
+        }
+        if out.is_snapshot() && self.library_code().next().is_some() {
+            return self.print_outline(out);
         }
         let is_linux = self.environment.is_none();
 

@@ -113,7 +113,7 @@ impl Process {
                 program: image.to_file(interpreter.as_deref())?,
                 arguments: c_strings([name].into_iter().chain(arguments))?,
                 environment: c_strings(&guest.environment)?,
-                folder: c_strings(&guest.working_directory)?.pop(),
+                folder: c_strings([guest.host_folder(guest.start())?])?.pop(),
                 streams: [input(guest)?, output_end, error_end],
                 address_space: memory.saturating_add(STACK_BYTES + shared_bytes),
                 inherited: sharing.map(|sharing| sharing.file.as_raw_fd()),

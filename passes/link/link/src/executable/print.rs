@@ -1,5 +1,6 @@
 //! The text and JSON forms of an executable.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
 use callpipe_asm::object::listing::{
@@ -112,6 +113,42 @@ impl LinkMap {
             writeln!(out, "  relaxation deleted {} bytes", self.bytes_saved)?;
         }
         Ok(())
+    }
+
+    /// What the C library's code has no say in. It decides every address, and through relaxation
+    /// even the sizes of the other pieces.
+    fn print_outline(&self, out: &mut Printer) -> fmt::Result {
+        let (mut sections, mut references) = (Vec::new(), BTreeSet::new());
+        for output in &self.image.outputs {
+            let pieces = self.pieces(&output.inputs);
+            for piece in pieces.filter(|piece| piece.author == Author::User) {
+                let names = [output.name.name, piece.section.name.name, piece.object.name];
+                sections.push(names.map(|name| name.to_string()));
+                for relocation in &piece.section.relocations {
+                    let definer = match self.program.definition(piece.file, relocation.symbol) {
+                        Some(id) if id.file as usize == piece.file => continue,
+                        Some(id) => &self.program.files[id.file as usize],
+                        None => continue,
+                    };
+                    references.insert([
+                        piece.object.name.to_string(),
+                        (piece.object.symbols[relocation.symbol as usize].name).to_string(),
+                        match definer.author {
+                            Author::User => definer.object.name.to_string(),
+                            Author::EmbeddedLibrary => "the C library".into(),
+                            Author::Linker => "the linker".into(),
+                        },
+                    ]);
+                }
+            }
+        }
+        writeln!(out, "\nlink map, without the C library")?;
+        print_table(["section", "holds", "from"], &sections, out)?;
+        if references.is_empty() {
+            return Ok(());
+        }
+        writeln!(out, "\nreferences between files")?;
+        print_table(["from", "symbol", "to"], &Vec::from_iter(references), out)
     }
 
     fn applied<'a>(&self, file: &'a [u8], target: &Target, folds: bool) -> Vec<Applied<'a>> {
@@ -288,6 +325,12 @@ fn entry_point(file: &Object, bytes: &[u8]) -> u64 {
 
 pub(super) fn print(executable: &Executable, kind: &str, out: &mut Printer) -> fmt::Result {
     writeln!(out, "{kind} {}", executable.name)?;
+    if let Some(map) = &executable.map
+        && out.is_snapshot()
+        && (map.shown_pieces(false)).any(|piece| piece.author == Author::EmbeddedLibrary)
+    {
+        return map.print_outline(out);
+    }
     let Ok((file, addresses)) = read_elf(Name::new(&executable.name), &executable.bytes) else {
         return writeln!(out, "  its table of sections is damaged");
     };

@@ -16,8 +16,9 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
-use callpipe_core::Guest;
+use callpipe_core::{Guest, View};
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use tempfile::TempDir;
@@ -107,12 +108,13 @@ pub struct Sandbox {
     sysroot: Option<Grant>,
     /// The host folder behind `/tmp`, made when it is first needed.
     temporary: Option<TempDir>,
+    view: Option<Arc<View>>,
 }
 
 impl Sandbox {
     /// What `guest` is granted.
     pub fn new(guest: &Guest) -> io::Result<Sandbox> {
-        let start = guest.working_directory.as_deref().unwrap_or(Path::new("."));
+        let start = guest.start();
         let mut grants = Vec::new();
         for given in std::iter::once(start).chain(guest.directories.iter().map(PathBuf::as_path)) {
             let explain = |error: io::Error| {
@@ -123,8 +125,9 @@ impl Sandbox {
             // A folder that was named through a symbolic link is known by that name too.
             let alias = std::path::absolute(given)?;
             let is_alias = alias != real && alias.components().all(|c| c != Component::ParentDir);
+            let host = guest.host_folder(given).map_err(explain)?;
             for path in std::iter::once(real).chain(is_alias.then_some(alias)) {
-                grants.push(Grant::open(&path, given, false).map_err(explain)?);
+                grants.push(Grant::open(&path, &host, false).map_err(explain)?);
             }
         }
         let mut sandbox = Sandbox {
@@ -134,6 +137,7 @@ impl Sandbox {
             files: Vec::new(),
             sysroot: None,
             temporary: None,
+            view: guest.view.clone(),
         };
         if let Some(root) = &guest.sysroot {
             sandbox.show_system(root)?;
@@ -164,6 +168,13 @@ impl Sandbox {
     fn show_files(&mut self, files: &[PathBuf]) {
         let with_host = |file: &PathBuf| Some((file.clone(), file.canonicalize().ok()?));
         self.files.extend(files.iter().filter_map(with_host));
+    }
+
+    /// A throw-away view copies only what the guest names, so it must hear of every path.
+    fn fetch(&self, path: &Path, is_whole: bool) {
+        if let Some(view) = &self.view {
+            view.fetch(path, is_whole);
+        }
     }
 
     /// What the symbolic link at a resolved path holds, if there is one.
@@ -198,6 +209,7 @@ impl Sandbox {
                 continue;
             }
             resolved.push(name);
+            self.fetch(&resolved, false);
             if (follow_last || !names.is_empty())
                 && let Some(target) = self.link_at(&resolved)?
             {
@@ -209,6 +221,7 @@ impl Sandbox {
                 push_names(target.as_os_str().as_bytes(), &mut names, &mut resolved);
             }
         }
+        self.fetch(&resolved, true);
         // A trailing slash asks for a folder, or for a name that can become one.
         if path.ends_with(b"/") && matches!(self.is_folder(&resolved), Ok(false)) {
             return fail(Errno::NOTDIR);

@@ -1,0 +1,60 @@
+//! Tables of what the passes counted, which show where each of them fired.
+
+use std::collections::BTreeSet;
+
+use super::{Comparison, Table};
+use crate::Row;
+
+fn count(row: &Row, counter: &str) -> u64 {
+    row.counters.get(counter).copied().unwrap_or(0)
+}
+
+impl Comparison {
+    fn counter_names(&self) -> BTreeSet<&str> {
+        let names = self.rows().flat_map(|row| row.counters.keys());
+        names.map(String::as_str).collect()
+    }
+
+    /// A line for each counter, with its sum under each pipeline and how many programs add to it.
+    /// Of several pipelines, it leaves out the counters that are the same under all.
+    pub(super) fn counter_sums(&self) -> Option<Table> {
+        let title = match self.grid.len() {
+            1 => "counters",
+            _ => "counters that differ",
+        };
+        let mut table = vec![vec![title.to_owned()]];
+        for rows in &self.grid {
+            table[0].extend([rows[0].pipeline.clone(), "programs".into()]);
+        }
+        for name in self.counter_names() {
+            let counts = |rows: &Vec<Row>| Vec::from_iter(rows.iter().map(|row| count(row, name)));
+            let columns = Vec::from_iter(self.grid.iter().map(counts));
+            if columns.len() > 1 && columns.iter().all(|column| *column == columns[0]) {
+                continue;
+            }
+            let mut line = vec![name.to_owned()];
+            for column in columns {
+                let programs = column.iter().filter(|&&count| count > 0).count();
+                line.extend([column.iter().sum::<u64>().to_string(), programs.to_string()]);
+            }
+            table.push(line);
+        }
+        (table.len() > 1).then_some(table)
+    }
+
+    /// For each pipeline, a table with a line for each counter and a column for each program.
+    pub(super) fn counters_by_program(&self) -> impl Iterator<Item = Table> {
+        let names = self.counter_names();
+        let table = move |rows: &Vec<Row>| {
+            let mut table = vec![vec![rows[0].pipeline.clone()]];
+            table[0].extend(rows.iter().map(|row| row.program.clone()));
+            for &name in &names {
+                let cell = |row: &Row| row.counters.get(name).map(u64::to_string);
+                let cells = rows.iter().map(|row| cell(row).unwrap_or_default());
+                table.push([name.to_owned()].into_iter().chain(cells).collect());
+            }
+            table
+        };
+        self.grid.iter().map(table)
+    }
+}
