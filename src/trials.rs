@@ -1,6 +1,7 @@
 //! What `test`, `compare` and `tune` share.
 
 use std::path::{Path, PathBuf};
+use std::slice::from_ref;
 
 use callpipe_core::{Cache, Diagnostic, Error, Origin, Result, Sources};
 use callpipe_workbench::{Batch, Limits, Row, Subject, Suite};
@@ -25,20 +26,32 @@ pub struct TrialOptions {
     pub build: BuildOptions,
 }
 
-/// How often to time a native program.
+/// How often to take a time.
 #[derive(Args)]
 pub struct TimingOptions {
-    /// Time a native program in N runs [default: 5]
+    /// Take each time from N runs [default: 5]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(2..=10_000))]
     runs: Option<u32>,
 }
 
 impl TimingOptions {
-    /// `subjects`, of which the native ones are timed.
-    pub fn apply(&self, subjects: Vec<Subject>) -> Result<Vec<Subject>, Failure> {
-        check_applies("--runs", self.runs.is_some(), &subjects, Subject::is_native)?;
-        let runs = self.runs.unwrap_or(5);
-        Ok(subjects.into_iter().map(|it| it.timed(runs)).collect())
+    const DEFAULT_RUNS: u32 = 5;
+
+    /// `subject`, with its programs' runs timed if it is native.
+    pub fn time_runs(&self, subject: Subject) -> Result<Subject, Failure> {
+        check_applies(
+            "--runs",
+            self.runs.is_some(),
+            from_ref(&subject),
+            Subject::is_native,
+        )?;
+        Ok(subject.timed(self.runs.unwrap_or(Self::DEFAULT_RUNS)))
+    }
+
+    /// The same, with its compilations timed in any case.
+    pub fn time_all(&self, subject: Subject) -> Subject {
+        let runs = self.runs.unwrap_or(Self::DEFAULT_RUNS);
+        subject.timed(runs).with_compile_times(runs)
     }
 }
 
@@ -98,10 +111,19 @@ impl TrialOptions {
 
 /// The suite in `folder`, or else the built-in one.
 pub fn suite(folder: Option<&Path>, sources: &Sources) -> Result<Suite> {
-    folder.map_or_else(
-        || Ok(Suite::built_in()),
-        |folder| Suite::read(folder, sources),
-    )
+    let Some(folder) = folder else {
+        return Ok(Suite::built_in());
+    };
+    let suite = Suite::read(folder, sources)?;
+    for folder in &suite.left_out {
+        let message = format!("the programs in `{}` are not run", folder.display());
+        let help = "a subfolder counts only as one program, with a `program.toml`";
+        console::report(
+            &Diagnostic::warning(Origin::NONE, message).help(help),
+            sources,
+        );
+    }
+    Ok(suite)
 }
 
 /// Ends a batch, and says so if it took up an interrupted one.

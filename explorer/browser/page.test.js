@@ -177,6 +177,48 @@ test("panes follow the selection into another file, and a crash gives a page", a
   await shows(lit(page, "assembly"), /^ lw a0, 0\(a0\)$/);
 });
 
+test("a crash ends the run at the instruction that failed, and lost output is mentioned", async (context) => {
+  const source =
+    'int puts(const char *);\nint *volatile p;\nint main(void) {\nputs("a");\nint *q = p;\nreturn *q;\n}\n';
+  const page = await explore(context, "full", { "crash.c": source });
+  await shows(page.locator("#inspector"), /segmentation fault.*fflush/);
+  await toggle(page, "outcome");
+  await shows(pane(page, "outcome"), /buffer is lost/);
+  await view(page, "Run");
+  await page.getByLabel("Steps", { exact: true }).press("End");
+  await shows(page.locator(".step.current"), /^main.*lw a0, 0\(.*segmentation fault/);
+  await shows(page.locator("#inspector .lead"), /^crash.c:6/);
+});
+
+test("stepping by line stops at each return of a recursion", async (context) => {
+  const source = "int f(int n) { return n ? n + f(n - 1) : 0; }\nint main(void) { return f(2); }\n";
+  const page = await explore(context, "fast", { "deep.c": source });
+  await view(page, "Run");
+  const frames = page.locator(".frame-name .name");
+  await shows(frames, /^main\|/);
+  const walk = async (key, depths) => {
+    for (const depth of depths) {
+      await page.keyboard.press(key);
+      await shows(frames, new RegExp(`^(f\\|){${depth}}main\\|`));
+    }
+  };
+  await walk(">", [1, 2, 3, 2, 1, 0]);
+  await walk("<", [1, 2, 3, 2, 1, 0]);
+});
+
+test("after the files are joined, a function of the second keeps its own diffs", async (context) => {
+  const helper = (factor) => `__attribute__((noinline)) static int helper(int n) { return n * ${factor} + 0; }\n`;
+  const page = await explore(context, "whole", {
+    "one.c": `${helper(11)}int two(int);\nint main(int n) { return helper(n) + two(n); }\n`,
+    "two.c": `${helper(22)}int two(int n) { return helper(n) - 1; }\n`,
+  });
+  await view(page, "Passes");
+  await pane(page, "passes").getByLabel("File", { exact: true }).selectOption("two.c");
+  await pane(page, "passes").getByLabel("Function", { exact: true }).selectOption("helper");
+  await page.locator(".pass", { has: page.getByText("regalloc", { exact: true }) }).click();
+  await shows(page.locator(".detail"), /^regalloc changed 1 function.*, 22/);
+});
+
 test("a machine from another crate gets panes, counts and steps", async (context) => {
   const program = "irmovq $256, %rsp\ncall seven\nhalt\nseven:\nirmovq $7, %rax\nret\n";
   const page = await explore(context, "y86", { "seven.ys": program });
@@ -185,7 +227,11 @@ test("a machine from another crate gets panes, counts and steps", async (context
   await shows(lit(page, "y86-listing"), /30f00700000000000000/);
   await view(page, "Run");
   await shows(page.locator(".position:visible"), /^0 of 5$/);
-  for (let count = 0; count < 3; count++) await page.keyboard.press(".");
+  await shows(page.locator(".registers div"), /\|ZF1\|/);
+  await page.keyboard.press(".");
+  await shows(page.locator(".registers .changed"), /^%?rsp0x100$/);
+  await shows(page.locator(".step").first(), /rsp = 0x100$/);
+  for (let count = 0; count < 2; count++) await page.keyboard.press(".");
   await shows(page.locator(".registers .changed"), /rax7$/);
   await shows(page.locator(".slot"), /^0xf8return19$/);
   await view(page, "Pipeline");

@@ -18,6 +18,7 @@ function summary() {
       instructions === null &&
       div("faint", "The program ran outside the simulator, so there are no counts, steps or first stack to show."),
     problem && div("problem", problem),
+    index.lost_output && div("faint", index.lost_output),
   );
 }
 

@@ -78,6 +78,17 @@ async function drawDetail(entry) {
   ];
 }
 
+/**
+ * The number in `branch` of a function from an earlier one. Joining files renumbers them, and may rename.
+ * @param {Branch["functions"][0]} wanted
+ * @param {Branch} branch
+ */
+function numberIn(branch, wanted) {
+  const alike = branch.functions.filter(({ place }) => String(place) === String(wanted.place));
+  const found = alike.find(({ name }) => name === wanted.name) ?? (wanted.place && alike[0]);
+  return found ? branch.functions.indexOf(found) : NaN;
+}
+
 /** @returns {Pane} */
 export function passesPane() {
   const inputs = index.branches.filter((branch) => branch.input !== null);
@@ -127,15 +138,16 @@ export function passesPane() {
     [branch, chosen] = [input, number];
     fileMenu.selectedIndex = inputs.indexOf(branch);
     offer(functionMenu, ["all functions", ...branch.functions.map((it) => it.name ?? "outside functions")], chosen + 1);
-    const all = [branch, ...joined].flatMap((branch) =>
-      branch.runs.map((run, position) => ({
+    const all = [input, ...joined].flatMap((branch) => {
+      const own = chosen === ALL ? ALL : numberIn(branch, input.functions[chosen]);
+      return branch.runs.map((run, position) => ({
         ...run,
         branch,
         position,
-        changes: run.changes.filter((change) => chosen === ALL || change[0] === chosen),
-        remarks: run.remarks.filter(([, place]) => chosen === ALL || (place && functionAt(branch, place) === chosen)),
-      })),
-    );
+        changes: run.changes.filter((change) => own === ALL || change[0] === own),
+        remarks: run.remarks.filter(([, place]) => own === ALL || (place && functionAt(branch, place) === own)),
+      }));
+    });
     // Running the program would dwarf every other bar.
     const slowest = Math.max(...all.filter((entry) => entry.makes !== "outcome").map((entry) => entry.seconds));
     entries.clear();

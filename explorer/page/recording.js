@@ -24,10 +24,33 @@ export let steps = [];
 /** How many steps have run. */
 export let position = 0;
 
+/**
+ * For each step, the number of the step that called its function. It tells the calls of a recursion apart.
+ * @type {number[]}
+ */
+let activations = [];
+
+/** Whether the recording goes on to the end of the run. */
+export const isWholeRun = () => steps.length >= (index.outcome.instructions ?? 0);
+
+/**
+ * The instruction that runs after this many steps; after all of them, the one that failed.
+ * @type {(number: number) => Instruction | undefined}
+ */
+export const instructionAt = (number) =>
+  number === steps.length && isWholeRun() ? (index.unfinished ?? undefined) : steps[number];
+
 /** Loads the steps, and starts at the first that is the program's own. */
 export async function open() {
   if (steps.length || index.steps === null) return;
   steps = await load(index.steps);
+  const calls = [-1];
+  activations = steps.map(({ flow }, number) => {
+    const own = calls[calls.length - 1];
+    if (flow === "call") calls.push(number);
+    if (flow === "return" && calls.length > 1) calls.pop();
+    return own;
+  });
   moveTo(
     Math.max(
       0,
@@ -59,7 +82,7 @@ export function state() {
       }
       slots.set(address, { size, value, step: number });
     }
-    const next = steps[number + 1];
+    const next = instructionAt(number + 1);
     if (step.flow === "call")
       frames.push({
         name: next?.function ?? step.text.split(/\s+/).at(-1) ?? "",
@@ -82,7 +105,7 @@ export function state() {
  */
 export function moveTo(next) {
   position = clamp(next, 0, steps.length);
-  const { address, text, bits, place: own } = steps[Math.min(position, steps.length - 1)];
+  const { address, text, bits, place: own } = instructionAt(position) ?? steps[steps.length - 1];
   // Within the C library, the call that led there stays lit.
   const place = own ?? state().frames.findLast((frame) => frame.call?.place)?.call?.place;
   // A machine that gives no bits gives no column either.
@@ -93,21 +116,24 @@ export function moveTo(next) {
 /** @param {number} number */
 const lineOf = (number) => steps[number]?.place?.slice(0, 2).join();
 
+/** @type {(first: number, second: number) => boolean} whether two steps are on one line, in one call */
+const isSameVisit = (first, second) => lineOf(first) === lineOf(second) && activations[first] === activations[second];
+
 /**
- * Moves to the first step of the next source line, or of the last one.
+ * Moves to the first step of the next source line, or of the last one. A call or return counts as a new line.
  * @param {1 | -1} direction
  */
 export function moveByLine(direction) {
   let next = position + direction;
-  while (steps[next] && (!lineOf(next) || lineOf(next) === lineOf(position))) next += direction;
-  while (direction < 0 && next > 0 && lineOf(next - 1) === lineOf(next)) next -= 1;
+  while (steps[next] && (!lineOf(next) || isSameVisit(next, position))) next += direction;
+  while (direction < 0 && next > 0 && isSameVisit(next - 1, next)) next -= 1;
   moveTo(next);
 }
 
 /** Moves to the next time that the run comes to the selected line, or else to the first. */
 export function moveToSelection() {
   const line = selected?.places[0]?.slice(0, 2).join();
-  const arrivals = [...steps.keys()].filter((number) => lineOf(number) === line && lineOf(number - 1) !== line);
+  const arrivals = [...steps.keys()].filter((number) => lineOf(number) === line && !isSameVisit(number - 1, number));
   if (line && arrivals.length) moveTo(arrivals.find((number) => number > position) ?? arrivals[0]);
 }
 

@@ -3,7 +3,7 @@
 import { describePlace, index } from "#data";
 import { counted, div, element, fill, hex, onListKeys, span } from "#dom";
 import { coloured } from "#lines";
-import { controls, moveTo, open, position, state, steps } from "#recording";
+import { controls, instructionAt, isWholeRun, moveTo, open, position, state, steps } from "#recording";
 import { Rows } from "#rows";
 
 const [MOST_FRAMES, MOST_SLOTS] = [40, 24];
@@ -21,32 +21,35 @@ function readable(digits) {
 const registerValue = (name, digits) => (/^%?([er]?sp|pc)$/.test(name) ? hex(Number(digits)) : readable(digits));
 
 /** A machine may list every register at every step, not only those that the step writes. */
-const listsAll = () => !index.outcome.first_registers;
+const listsAll = () => Object.keys(index.outcome.first_registers ?? {}).every((name) => name in steps[0].registers);
 
 /** @param {number} number */
 function effects(number) {
-  const [{ registers, memory }, before] = [steps[number], steps[number - 1]?.registers ?? {}];
+  const { registers, memory } = steps[number];
+  const before = steps[number - 1]?.registers ?? index.outcome.first_registers ?? {};
   const isNew = (/** @type {string} */ name) => !listsAll() || registers[name] !== (before[name] ?? "0x0");
   const names = Object.keys(registers).filter((name) => name !== "pc" && isNew(name));
   const stores = memory.map((store) => `[${hex(store.address)}] = ${readable(store.new)}`);
   return [...names.map((name) => `${name} = ${registerValue(name, registers[name])}`), ...stores].join(", ");
 }
 
+function ending() {
+  if (!isWholeRun()) return "the recording ends here; --steps keeps more";
+  return index.outcome.problem ?? `the program ends with status ${index.outcome.exit_code}`;
+}
+
 /** @param {number} number */
 function drawStep(number) {
-  const step = steps[number];
-  const className = `row step ${number === position ? "current" : number > position ? "ahead" : ""}`;
-  const isWholeRun = steps.length >= (index.outcome.instructions ?? 0);
-  const ending = index.outcome.problem ?? `the program ends with status ${index.outcome.exit_code}`;
-  const row = step
-    ? div(
-        className,
-        span("name", step.function ?? ""),
-        span("faint", hex(step.address)),
-        coloured(step.text, "assembly"),
-        span("faint", number < position && effects(number)),
-      )
-    : div(className, span("faint ending", isWholeRun ? ending : "the recording ends here; --steps keeps more"));
+  const instruction = instructionAt(number);
+  const row = div(
+    `row step ${number === position ? "current" : number > position ? "ahead" : ""}`,
+    instruction && [
+      span("name", instruction.function ?? ""),
+      span("faint", hex(instruction.address)),
+      coloured(instruction.text, "assembly"),
+    ],
+    number < steps.length ? span("faint", number < position && effects(number)) : span("faint ending", ending()),
+  );
   row.onclick = () => moveTo(number);
   return row;
 }
@@ -67,7 +70,7 @@ function drawFrames({ frames, slots, pointer }) {
       const cells = [span("faint", hex(address)), span("register", source), span("", readable(value))];
       return div(step === position - 1 ? "slot changed" : "slot", cells);
     });
-    const where = (inner ? inner.call : steps[position])?.place;
+    const where = (inner ? inner.call : instructionAt(position))?.place;
     const facts = [where && describePlace(where), counted(top - bottom, "byte")].filter(Boolean).join(" · ");
     const more = own.length > MOST_SLOTS && div("note", `and ${own.length - MOST_SLOTS} more`);
     return div(

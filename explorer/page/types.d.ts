@@ -20,6 +20,10 @@ interface Index {
   relocations: BlobNumber | null;
   process: BlobNumber | null;
   steps: BlobNumber | null;
+  /** Where a fault or a limit stopped the program. */
+  unfinished: Instruction | null;
+  /** What to say of output that the program may have written in vain. */
+  lost_output: string | null;
   /** What the loader added to each address of the executable. */
   bias: number;
   outcome: {
@@ -115,13 +119,16 @@ interface Process {
   stack: { address: number; name: string; value: string }[];
 }
 
-/** An instruction that ran. Values are in hexadecimal. */
-interface Step {
+interface Instruction {
   address: number;
   text: string;
   place: Place | null;
   bits?: string;
   function?: string | null;
+}
+
+/** An instruction that ran. Values are in hexadecimal. */
+interface Step extends Instruction {
   flow?: "call" | "return" | null;
   /** After the step: at least those that it changed. */
   registers: Record<string, string>;

@@ -2,15 +2,13 @@
 
 use std::ops::Range;
 
-use callpipe_workbench::diff::compare_ignoring_numbering;
+use callpipe_workbench::diff::Edits;
 use indexmap::IndexMap;
 use serde::Serialize;
-use similar::{DiffOp, DiffTag, group_diff_ops};
+use similar::{DiffOp, DiffTag};
 
 use crate::places::{Place, Places};
 use crate::text::Text;
-
-const CONTEXT_LINES: usize = 3;
 
 /// A line of a diff: `+`, `-` or a blank; its text; and its place.
 #[derive(Serialize)]
@@ -71,11 +69,16 @@ fn diff(sides: [Side; 2], places: &Places) -> Diff {
     let [old, new] = texts
         .each_ref()
         .map(|lines| Vec::from_iter(lines.iter().map(|line| &**line)));
+    let edits = Edits::ignoring_numbering(&old, &new);
     let line = |sign, side: usize, index: usize| {
         let origin = sides[side].0.origin_of(ranges[side][index].clone());
-        Line(sign, texts[side][index].to_string(), places.of(origin))
+        Line(
+            sign,
+            [&edits.old, &texts[1]][side][index].to_string(),
+            places.of(origin),
+        )
     };
-    let hunk = |operations: Vec<DiffOp>| {
+    let hunk = |operations: &Vec<DiffOp>| {
         let mut lines = Vec::new();
         for (tag, olds, news) in operations.iter().map(DiffOp::as_tag_tuple) {
             let is_equal = tag == DiffTag::Equal;
@@ -84,8 +87,7 @@ fn diff(sides: [Side; 2], places: &Places) -> Diff {
         }
         lines
     };
-    let hunks = group_diff_ops(compare_ignoring_numbering(&old, &new), CONTEXT_LINES);
-    Diff(hunks.into_iter().map(hunk).collect())
+    Diff(edits.hunks.iter().map(hunk).collect())
 }
 
 /// The diff of each function that differs by more than the numbering of its values and blocks.

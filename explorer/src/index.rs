@@ -43,6 +43,18 @@ fn items(array: &Json) -> impl Iterator<Item = &Json> {
     array.as_array().into_iter().flatten()
 }
 
+/// The instruction at which a run was cut short. One that could not be fetched has only an address.
+fn unfinished(outcome: &Json) -> Json {
+    let innermost = &outcome["backtrace"][0];
+    match &outcome["unfinished"] {
+        _ if outcome["problem"].is_null() => Json::Null,
+        Json::Null if innermost.is_object() => {
+            json!({ "address": innermost["address"], "function": innermost["function"], "text": "" })
+        }
+        instruction => instruction.clone(),
+    }
+}
+
 impl Seen<'_> {
     /// The payload of the page.
     pub fn pack(&self, mut program: Program) -> String {
@@ -63,12 +75,16 @@ impl Seen<'_> {
         for step in steps.as_array_mut().into_iter().flatten() {
             step["place"] = json!(counter.place_of(step, self.places));
         }
+        let mut unfinished = unfinished(&program.outcome);
+        if !unfinished.is_null() {
+            unfinished["place"] = json!(counter.place_of(&unfinished, self.places));
+        }
 
         let listed = forms.iter().flat_map(|(.., code)| code.values());
         let patches = relocations
             .iter()
             .flat_map(|it| [&it["before"], &it["after"]]);
-        let others = patches.chain(items(&steps).map(|step| &step["bits"]));
+        let others = patches.chain(items(&steps).chain([&unfinished]).map(|step| &step["bits"]));
         let words = (listed.filter_map(|code| code.bits.as_deref())).chain(
             others
                 .filter_map(Json::as_str)
@@ -87,6 +103,8 @@ impl Seen<'_> {
             "relocations": relocations.first().map(|_| payload.add(&relocations)),
             "process": if_any(&program.process),
             "steps": items(&steps).next().map(|_| payload.add(&steps)),
+            "unfinished": unfinished,
+            "lost_output": program.lost_output,
             "bias": program.bias,
             "outcome": Json::from_iter(
                 ["exit_code", "instructions", "cycles", "timing", "problem", "first_registers"]

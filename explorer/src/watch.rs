@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use callpipe_core::plan::{Branches, Finished, Observation, Stage};
 use callpipe_core::{AnyArtifact, Artifact, Json, Observer, Origin, Plan, Result, Session};
 use callpipe_link::Executable;
-use callpipe_machine::{Outcome, Process};
+use callpipe_machine::{Ending, Outcome, Process};
 use indexmap::IndexMap;
 use serde::Serialize;
 
@@ -18,6 +18,9 @@ use crate::{index, page};
 /// A text above this size, shared among the input files, is kept only as it first and last was.
 /// The forms in between are still seen in the diffs.
 const MOST_BYTES_FOR_EVERY_FORM: usize = 96 << 10;
+
+const LOST_OUTPUT: &str = "Any output that was still in the C library's buffer is lost, as it is \
+    whenever output goes to a file. To see it, call fflush(stdout) before this point.";
 
 /// One run of a pass on one branch.
 #[derive(Serialize)]
@@ -75,6 +78,8 @@ pub(crate) struct Program {
     pub bias: u64,
     /// How often the instruction at each address ran, if the machine is ours.
     pub counts: Option<Vec<(u64, u64)>>,
+    /// What to say of output that never reached the outcome.
+    pub lost_output: Option<&'static str>,
 }
 
 impl Program {
@@ -86,12 +91,25 @@ impl Program {
             self.bias = process.bias;
             self.process = artifact.to_json(session);
         } else if artifact.kind() == Outcome::KIND {
-            let profile = artifact
-                .downcast_ref::<Outcome>()
-                .and_then(|it| it.profile.as_ref());
+            let outcome = artifact.downcast_ref::<Outcome>();
+            let is_cut_short = outcome.is_some_and(|it| !matches!(it.ending, Ending::Exit(_)));
+            self.lost_output = (is_cut_short && self.may_buffer()).then_some(LOST_OUTPUT);
+            let profile = outcome.and_then(|it| it.profile.as_ref());
             self.counts = profile.map(|profile| profile.addresses.clone());
             self.outcome = artifact.to_json(session);
         }
+    }
+
+    /// Whether the program may write through `<stdio.h>`, as far as its symbols tell.
+    fn may_buffer(&self) -> bool {
+        let symbols = self.executable["symbols"].as_array();
+        let names = symbols
+            .into_iter()
+            .flatten()
+            .filter_map(|it| it["name"].as_str());
+        let mut names = names.peekable();
+        let writers = ["stdout", "printf", "puts", "putchar"];
+        names.peek().is_none() || names.any(|name| writers.iter().any(|it| name.contains(it)))
     }
 
     /// The origin of the instruction at this address of the executable.
@@ -165,9 +183,22 @@ impl<'a> Explorer<'a> {
         }
     }
 
+    /// What the user should know about the program's output, once the plan has run.
+    pub fn caution(&self) -> Option<&'static str> {
+        self.program.lock().unwrap().lost_output
+    }
+
     /// The page, once the plan has run.
     pub fn into_page(self, title: &str, finished: &Finished) -> String {
-        let branches = Vec::from_iter(self.branches.into_values());
+        let caution = self.caution();
+        let mut branches = Vec::from_iter(self.branches.into_values());
+        let forms = branches.iter_mut().flat_map(|branch| &mut branch.forms);
+        if let (Some(caution), Some(outcome)) = (caution, forms.last()) {
+            outcome
+                .text
+                .bytes
+                .extend(format!("\n{}\n", caution.replace(". ", ".\n")).bytes());
+        }
         let seen = index::Seen {
             plan: self.plan,
             target: self.session.target(),

@@ -90,9 +90,8 @@ fn measure(options: &Options, sources: &Sources) -> Result<Comparison, Failure> 
     if options.ablate && names.len() > 1 {
         return usage("`--ablate` takes one pipeline".into());
     }
-    let mut subjects = options
-        .timing
-        .apply(options.trials.limited(names, sources)?)?;
+    let limited = options.trials.limited(names, sources)?.into_iter();
+    let mut subjects = Vec::from_iter(limited.map(|subject| options.timing.time_all(subject)));
     if options.ablate {
         let (without, needed) = ablations(&subjects[0]);
         subjects.extend(without);
@@ -113,15 +112,11 @@ fn measure(options: &Options, sources: &Sources) -> Result<Comparison, Failure> 
     {
         trials::check_output(path, &suite, sources)?;
     }
-    let trials: Vec<_> = subjects
-        .iter()
-        .flat_map(|subject| {
-            suite
-                .programs
-                .iter()
-                .map(move |program| Trial { subject, program })
-        })
-        .collect();
+    // The pipelines take turns at each program, so that none is timed in a quieter hour.
+    let mut trials = Vec::new();
+    for program in &suite.programs {
+        trials.extend(subjects.iter().map(|subject| Trial { subject, program }));
+    }
     let batch = options.trials.batch();
     let mut rows = batch.run(&trials);
     trials::finish(batch);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use callpipe_core::{Error, Severity, Sources};
+use callpipe_core::{Diagnostic, Error, Origin, Severity, Sources};
 use callpipe_explorer::Explorer;
 use clap::Args;
 
@@ -53,6 +53,9 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
             console::report(&diagnostic, sources);
         }
     })?;
+    if let Some(caution) = explorer.caution() {
+        console::report(&Diagnostic::warning(Origin::NONE, caution), sources);
+    }
     let first = plan.inputs().next().map_or("", |input| input.file.name());
     let title = format!("{first} · {}", job.pipeline.display());
     let page = explorer.into_page(&title, &finished);

@@ -73,10 +73,15 @@ fn check(options: &CheckOptions, sources: &Arc<Sources>) -> Status {
         may_be_unconfined: session.guest.may_be_unconfined,
         ..guest
     };
+    // A program that changed its files would do something else at the next check.
+    let no_view = |why| Error::new(format!("cannot copy the program's files: {why}"));
+    let (session, view) = session.with_view().map_err(no_view)?;
     let recorder = Recorder::new(&plan);
     plan.run(&session, &[&recorder], &mut |diagnostic| {
         console::report(&diagnostic, sources)
     })?;
+
+    view.changes().map_err(no_view)?;
 
     console::create_folder(&folder)?;
     let checked = recorder.check(&folder)?;

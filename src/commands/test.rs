@@ -5,7 +5,7 @@ use std::slice::from_ref;
 use std::time::Instant;
 
 use callpipe_core::Sources;
-use callpipe_workbench::{Suite, Trial};
+use callpipe_workbench::{Suite, Trial, describe_unchecked};
 use clap::Args;
 
 use crate::console::{self, Status};
@@ -26,7 +26,7 @@ pub fn run(options: &Options, sources: &Sources) -> Status {
     let subject = &options
         .trials
         .limited(from_ref(&options.pipeline), sources)?[0];
-    let Suite { programs } = trials::suite(options.folder.as_deref(), sources)?;
+    let Suite { programs, .. } = trials::suite(options.folder.as_deref(), sources)?;
     let trials: Vec<_> = programs
         .iter()
         .map(|program| Trial { subject, program })
@@ -40,8 +40,9 @@ pub fn run(options: &Options, sources: &Sources) -> Status {
         .filter(|row| !row.correct)
         .map(|row| trials::describe_failure(&row.program, row))
         .collect();
+    let unchecked = describe_unchecked(&rows).map_or(String::new(), |line| line + "\n");
     console::print(format!(
-        "{}{} passed, {} failed, in {:.1} s\n",
+        "{}{unchecked}{} passed, {} failed, in {:.1} s\n",
         failures.concat(),
         rows.len() - failures.len(),
         failures.len(),

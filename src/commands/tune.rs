@@ -72,10 +72,10 @@ impl Measure {
 
 pub fn run(options: &Options, sources: &Sources) -> Status {
     let build = &options.trials.build;
-    let original = options
+    let mut originals = options
         .trials
         .subjects(from_ref(&options.pipeline), sources)?;
-    let original = options.timing.apply(original)?.remove(0);
+    let original = options.timing.time_runs(originals.remove(0))?;
     let usual = if original.is_native() {
         Measure::Time
     } else {
@@ -140,5 +140,6 @@ fn summary(tuned: &Tuned, unit: &str) -> String {
             gain.programs
         );
     }
+    text.extend(tuned.unchecked.iter().map(|line| format!("{line}\n")));
     text
 }

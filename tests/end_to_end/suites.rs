@@ -41,6 +41,9 @@ fn rows(folder: &Folder, file: &str) -> Vec<Value> {
     rows.iter_mut().for_each(|row| {
         let seconds = row["compile_seconds"].take().as_f64();
         assert_eq!(seconds > Some(0.0), row["correct"] == true);
+        let [least, most] =
+            ["least", "most"].map(|end| row[format!("{end}_compile_seconds")].take());
+        assert!(least.as_f64() <= seconds && seconds <= most.as_f64());
     });
     rows
 }
@@ -112,6 +115,8 @@ fn a_bad_suite_is_refused_at_its_place() {
         ("\nexit-code = 1", "unknown field `exit-code`"),
         ("\nflags = ['-O2']", "unknown flag `-O2`"),
         ("\nfiles = ['absent.c']", "cannot read"),
+        ("\nmay_vary = ['time']", "`stderr`"),
+        ("exit_code = 1\nmay_vary = ['exit_code']", "cannot vary"),
     ] {
         let folder = Folder::with(&[
             ("suite/p/program.toml", description),
@@ -178,7 +183,8 @@ fn counts_repeat_and_agree_with_a_single_run() {
             "own code bytes",
             "compile ms",
             "geometric mean",
-            "3/3",
+            "0/3, 3 unchecked",
+            "Left unchecked: a, b, c.",
         ],
     );
     folder
@@ -226,6 +232,172 @@ fn a_wrong_result_gets_no_score() {
         (&true.into(), &false.into())
     );
     assert!(rows[1]["instructions"].is_null() && rows[1]["text_bytes"].is_null());
+}
+
+/// A pipeline under which `VALUE` is 2, and not 1.
+const SPOILT: &str = "extends = 'fast'\noptions.preprocess.define = ['VALUE=2']";
+
+fn with_value(body: &str) -> String {
+    format!(
+        "#include <stdio.h>\n#ifndef VALUE\n#define VALUE 1\n#endif\nint main(void) {{ {body} }}"
+    )
+}
+
+#[test]
+fn pipelines_must_agree_on_all_that_a_program_shows() {
+    for (body, aspect, complaint) in [
+        (r#"printf("%d", VALUE);"#, "stdout", "standard output"),
+        (
+            r#"fprintf(stderr, "%099d", VALUE);"#,
+            "stderr",
+            "standard error",
+        ),
+        (
+            r#"fprintf(fopen("new", "w"), "%d", VALUE);"#,
+            "files",
+            "the file \"new\"",
+        ),
+        (
+            r#"if (VALUE == 2) remove("data");"#,
+            "files",
+            "found removed",
+        ),
+        ("return VALUE - 1;", "exit_code", "status 1, not 0"),
+    ] {
+        let folder = Folder::with(&[
+            ("suite/p/program.toml", ""),
+            ("suite/p/main.c", &with_value(body)),
+            ("suite/p/data", "old"),
+            ("spoilt.toml", SPOILT),
+        ]);
+        let command = "compare fast spoilt.toml --suite suite --runs 2";
+        folder
+            .callpipe(command)
+            .fails(1, &["FAIL p under spoilt.toml", complaint]);
+        assert!(folder.path("suite/p/data").exists() && !folder.path("suite/p/new").exists());
+        std::fs::write(
+            folder.path("suite/p/program.toml"),
+            format!("may_vary = ['{aspect}']"),
+        )
+        .unwrap();
+        assert_has(&folder.callpipe(command).success(), &["0/1, 1 unchecked"]);
+    }
+}
+
+#[test]
+fn output_is_checked_only_once_there_is_something_to_hold_it_to() {
+    let program = with_value(r#"fprintf(stderr, "%d", VALUE);"#);
+    let folder = Folder::with(&[("suite/p.c", &program), ("spoilt.toml", SPOILT)]);
+    assert_has(
+        &folder.callpipe("test fast suite").success(),
+        &["Left unchecked: p."],
+    );
+    for pipeline in ["fast", "full", "spoilt.toml"] {
+        let alone = folder.callpipe(&format!(
+            "compare {pipeline} --suite suite --json {pipeline}.json"
+        ));
+        assert_has(&alone.success(), &["0/1, 1 unchecked"]);
+    }
+    let both = folder
+        .callpipe("compare --merge fast.json full.json")
+        .success();
+    assert!(
+        both.contains("1/1") && !both.contains("unchecked"),
+        "{both}"
+    );
+    folder
+        .callpipe("compare --merge fast.json spoilt.toml.json")
+        .fails(
+            1,
+            &[
+                "disagrees with `fast` on standard error",
+                "expected \"1\"",
+                "found \"2\"",
+            ],
+        );
+}
+
+#[test]
+fn tuning_drops_a_candidate_that_shows_something_else() {
+    // It does less work where it is wrong.
+    let program = with_value(r#"for (int i = VALUE; i < 3; i++) fputc('.', stderr);"#);
+    let files = ["suite/a.c", "suite/b.c", "suite/c.c"].map(|name| (name, program.as_str()));
+    let folder = Folder::with(&[&files[..], &[("spoilt.toml", SPOILT)]].concat());
+    let ran = folder.callpipe("tune fast --suite suite --merge spoilt.toml -o best.toml");
+    assert_has(
+        &ran.errors,
+        &["1 candidates got a program wrong", "standard error"],
+    );
+    assert!(!ran.success().contains("unchecked") && !folder.read("best.toml").contains("VALUE"));
+}
+
+#[test]
+fn a_file_that_would_take_no_part_stops_the_suite() {
+    let base = [
+        ("suite/a.c", HELLO),
+        ("suite/p/program.toml", ""),
+        ("suite/p/main.c", HELLO),
+    ];
+    for (stray, complaint) in [
+        ("suite/A.expected", "expected output of no program"),
+        ("suite/a.expected.txt", "expected output of no program"),
+        ("suite/p/main.expected", "expected output of no program"),
+        ("suite/answers/a.expected", "expected output of no program"),
+        ("suite/q/main.c", "would be skipped"),
+        ("suite/group/q/main.s", "would be skipped"),
+        ("suite/b.cpp", "would be skipped"),
+    ] {
+        let folder = Folder::with(&[&base[..], &[(stray, "")]].concat());
+        folder
+            .callpipe("test fast suite")
+            .fails(1, &[stray, complaint]);
+    }
+    let sharing = Folder::with(&[
+        ("suite/a.c", "#include \"common/included.c\""),
+        ("suite/common/included.c", HELLO),
+        ("suite/p/program.toml", "files = ['../common/listed.c']"),
+        ("suite/common/listed.c", HELLO),
+        ("suite/.drafts/b.c", ""),
+        ("suite/README.md", ""),
+        ("suite/a.expected", "hello\n"),
+        ("suite/a.x86-64.expected", ""),
+        ("suite/others/a.c", HELLO),
+        ("suite/others/b.c", HELLO),
+    ]);
+    sharing
+        .callpipe("test fast suite")
+        .fails(0, &["`suite/others` are not run"]);
+    assert_has(
+        &sharing.callpipe("test fast suite").success(),
+        &["2 passed"],
+    );
+}
+
+#[test]
+fn an_expected_file_may_be_saved_in_any_form_but_output_is_exact() {
+    let utf_16 = "\u{feff}a\r\nb\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes);
+    let cases: [(&[u8], &str, i32); 8] = [
+        (b"\xEF\xBB\xBFa\r\nb\r\n", r"a\nb\n", 0),
+        (&Vec::from_iter(utf_16), r"a\nb\n", 0),
+        (b"a\r\nb", r"a\nb\n", 0),
+        (b"a\r\n", r"a\r\n", 0),
+        (b"a\n", r"a\r\n", 1),
+        (b"a\n", "a", 1),
+        (b"a\n", r"a\n\n", 1),
+        (b"", r"\n", 1),
+    ];
+    for (expected, printed, status) in cases {
+        let folder =
+            Folder::with(&[("suite/a.c", &with_value(&format!("printf(\"{printed}\");")))]);
+        std::fs::write(folder.path("suite/a.expected"), expected).unwrap();
+        assert_eq!(
+            folder.callpipe("test fast suite").status,
+            status,
+            "{expected:?} {printed}"
+        );
+    }
 }
 
 #[test]

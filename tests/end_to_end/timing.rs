@@ -138,12 +138,13 @@ fn pipelines_are_ranked_by_cycles() {
         .success();
     let order = table
         .lines()
-        .rev()
+        .skip_while(|line| !line.starts_with("geometric mean"))
+        .skip(1)
         .take(3)
         .map(|line| line.split(' ').next().unwrap());
     assert_eq!(
         Vec::from_iter(order),
-        ["fast", "plain.toml", "full"],
+        ["full", "plain.toml", "fast"],
         "{table}"
     );
     let tuned = folder.callpipe(&format!(

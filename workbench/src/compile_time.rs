@@ -1,73 +1,51 @@
 //! Times the way from source to objects.
 //!
 //! A trial has a thread to itself, so that thread's processor time is the trial's own, however
-//! busy the machine is. Linking is left out, because it may first have to build the C library.
+//! busy the machine is; that of external commands is added. Linking is left out, because it may
+//! first have to build the C library.
 
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use callpipe_core::external::CommandOutcome;
-use callpipe_core::plan::{Observation, Stage};
-use callpipe_core::{Artifact, Observer, Result};
+use callpipe_core::pipeline::Selector;
+use callpipe_core::plan::Stop;
+use callpipe_core::{Artifact, Result, Session, Sources};
 use callpipe_machine::Outcome;
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::Subject;
+use crate::Trial;
+use crate::run_time::keep_host_busy;
+use crate::times::Times;
 
 const AFTER_COMPILING: [&str; 4] = ["executable", "process", Outcome::KIND, CommandOutcome::KIND];
 
-enum Start {
-    Processor(Duration),
-    /// External passes spend their time in other processes.
-    Wall(Instant),
+/// The times of compiling the program again and again. There are none if the pipeline has no stage
+/// for that apart from linking, or the program's files pass them all by.
+pub fn measure(trial: &Trial) -> Result<Option<Times>, String> {
+    let stages = trial.subject.outline.stages().iter();
+    let compiling = stages.take_while(|stage| !AFTER_COMPILING.contains(&stage.makes()));
+    let last = compiling.last().filter(|_| trial.subject.compilations > 0);
+    let stop = last.and_then(|stage| Selector::parse(&stage.label).ok().map(Stop::After));
+    let Some(stop) = stop.filter(|stop| trial.plan(&Sources::default(), stop).is_ok()) else {
+        return Ok(None);
+    };
+    let _busy = keep_host_busy();
+    Times::of(trial.subject.compilations, || {
+        let time = compile(trial, &stop).map_err(|_| "fails when it is compiled again")?;
+        Ok(time.as_secs_f64())
+    })
 }
 
-/// An observer that notes when the last file leaves the last stage of compiling.
-pub struct CompileTimer {
-    last_stage: Option<usize>,
-    start: Start,
-    elapsed: Mutex<Duration>,
+fn compile(trial: &Trial, stop: &Stop) -> Result<Duration> {
+    let session = Session::new(Arc::default(), trial.subject.target.clone());
+    let plan = trial.plan(session.sources(), stop)?;
+    let start = thread_time();
+    let _objects = plan.run(&session, &[], &mut drop)?;
+    Ok(thread_time().saturating_sub(start) + session.time_in_commands())
 }
 
-fn processor_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime)
-        .try_into()
-        .unwrap_or_default()
-}
-
-impl CompileTimer {
-    /// Starts now, on the thread that will run all the passes.
-    pub fn start(subject: &Subject) -> Self {
-        let compiling = subject
-            .outline
-            .stages()
-            .iter()
-            .take_while(|stage| !AFTER_COMPILING.contains(&stage.makes()));
-        Self {
-            last_stage: compiling.last().map(|stage| stage.index),
-            start: match subject.pipeline.starts_commands() {
-                true => Start::Wall(Instant::now()),
-                false => Start::Processor(processor_time()),
-            },
-            elapsed: Mutex::default(),
-        }
-    }
-
-    pub fn seconds(&self) -> f64 {
-        self.elapsed.lock().unwrap().as_secs_f64()
-    }
-}
-
-impl Observer for CompileTimer {
-    fn wants(&self, stage: &Stage) -> bool {
-        Some(stage.index) == self.last_stage
-    }
-
-    fn observe(&self, _: &Observation) -> Result<()> {
-        *self.elapsed.lock().unwrap() = match self.start {
-            Start::Processor(start) => processor_time().saturating_sub(start),
-            Start::Wall(start) => start.elapsed(),
-        };
-        Ok(())
-    }
+fn thread_time() -> Duration {
+    let time = clock_gettime(ClockId::ThreadCPUTime);
+    time.try_into().unwrap_or_default()
 }

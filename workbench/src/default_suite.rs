@@ -6,6 +6,7 @@ use std::borrow::Cow;
 
 use callpipe_core::{Mount, register};
 
+use crate::behaviour::ExpectedOutput;
 use crate::{Program, Suite};
 
 const FOLDER: &str = "<suite>";
@@ -47,11 +48,12 @@ impl Suite {
         let programs = PROGRAMS.iter().map(|&(name, _, expected)| Program {
             name: name.into(),
             files: vec![format!("{FOLDER}/{name}.c").into()],
-            expected_output: Some(expected.into()),
+            expected_output: Some(ExpectedOutput::exactly(expected)),
             ..Program::default()
         });
         Self {
             programs: programs.collect(),
+            left_out: Vec::new(),
         }
     }
 }

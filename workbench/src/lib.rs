@@ -6,17 +6,21 @@
 //! searches with them. [`changes`] and [`snapshot`] watch the artifacts of a single run.
 
 mod batch;
+mod behaviour;
 pub mod changes;
 pub mod comparison;
 mod compile_time;
 mod default_suite;
 pub mod diff;
 mod goal;
+mod row;
 mod run_time;
 mod shard;
 pub mod snapshot;
+mod strays;
 mod subject;
 mod suite;
+mod times;
 mod trial;
 pub mod tune;
 
@@ -26,11 +30,13 @@ use std::path::Path;
 use callpipe_core::Error;
 
 pub use batch::Batch;
+pub use behaviour::Digest;
 pub use goal::Goal;
+pub use row::{Row, describe_unchecked};
 pub use shard::Shard;
 pub use subject::{Limits, Subject};
 pub use suite::{Program, Suite};
-pub use trial::{Row, Trial};
+pub use trial::Trial;
 
 fn cannot(verb: &str, path: &Path, why: impl Display) -> Error {
     Error::new(format!("cannot {verb} `{}`: {why}", path.display()))

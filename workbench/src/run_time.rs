@@ -11,7 +11,7 @@ use callpipe_core::plan::{Observation, Stage};
 use callpipe_core::{Artifact, Observer, Result};
 use callpipe_link::{Executable, Interface};
 
-use crate::Row;
+use crate::times::Times;
 
 static HOST: RwLock<()> = RwLock::new(());
 
@@ -63,35 +63,18 @@ impl Stopwatch {
         Self { runs, kept }
     }
 
-    /// Adds to `row` the times that `run` gives, unless that finds a problem.
+    /// The times that `run` gives, unless that finds a problem.
     pub fn time(
         self,
-        row: Row,
         mut run: impl FnMut(Executable, Option<OsString>) -> Result<f64, String>,
-    ) -> Result<Row, String> {
-        let Some(Kept {
-            name,
-            bytes,
-            environment,
-        }) = self.kept.into_inner().unwrap()
-        else {
-            return Ok(row);
+    ) -> Result<Option<Times>, String> {
+        let Some(kept) = self.kept.into_inner().unwrap() else {
+            return Ok(None);
         };
         let _alone = HOST.write();
-        let each = (0..self.runs).map(|_| {
-            run(
-                Executable::foreign(&name, bytes.clone()),
-                environment.clone(),
-            )
-        });
-        let mut times = each.collect::<Result<Vec<_>, _>>()?;
-        times.sort_by(f64::total_cmp);
-        let last = times.len() - 1;
-        Ok(Row {
-            run_seconds: Some(times[last / 2].midpoint(times[last.div_ceil(2)])),
-            least_run_seconds: Some(times[0]),
-            most_run_seconds: Some(times[last]),
-            ..row
+        Times::of(self.runs, || {
+            let executable = Executable::foreign(&kept.name, kept.bytes.clone());
+            run(executable, kept.environment.clone())
         })
     }
 }

@@ -14,8 +14,8 @@ use callpipe_core::plan::{Observation, Stage};
 use callpipe_core::{Observer, Plan, Printer, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::behaviour::Behaviour;
 use crate::suite::entries;
-use crate::trial::Behaviour;
 use crate::{cannot, diff};
 
 /// The header's `info`. It is written as JSON, which is YAML too.

@@ -38,8 +38,10 @@ pub struct Subject {
     pub(crate) target: Arc<Target>,
     /// The plan for no files.
     pub(crate) outline: Arc<Plan>,
-    /// How often each program is timed.
+    /// How often each program's run is timed.
     pub(crate) runs: u32,
+    /// How often its compilation is.
+    pub(crate) compilations: u32,
 }
 
 impl Subject {
@@ -73,6 +75,7 @@ impl Subject {
             target,
             outline: outline.into(),
             runs: 0,
+            compilations: 0,
         })
     }
 
@@ -85,6 +88,22 @@ impl Subject {
     pub fn timed(self, runs: u32) -> Self {
         let runs = if self.is_native() { runs } else { 0 };
         Self { runs, ..self }
+    }
+
+    /// The same, timing this many compilations of each program.
+    pub fn with_compile_times(self, compilations: u32) -> Self {
+        Self {
+            compilations,
+            ..self
+        }
+    }
+
+    /// Another pipeline, to be measured in the same way.
+    pub(crate) fn variant(&self, name: String, pipeline: Pipeline) -> Result<Self> {
+        let variant = Self::new(name, pipeline, self.target.clone())?;
+        Ok(variant
+            .timed(self.runs)
+            .with_compile_times(self.compilations))
     }
 
     /// The same with those of `limits` that it has, which win over the pipeline's own.
@@ -117,7 +136,7 @@ impl Subject {
                 (self.pipeline).set(&Selector::parse(pass)?, &Setting::new(key, limit))?;
             }
         }
-        Ok(Self::new(self.name, self.pipeline, self.target)?.timed(self.runs))
+        self.variant(self.name.clone(), self.pipeline.clone())
     }
 
     /// A pipeline file with every option spelled out.

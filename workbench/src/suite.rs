@@ -8,9 +8,10 @@ use callpipe_core::{Diagnostic, Error, FileFormat, Origin, Result, SourceFile, S
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::{Shard, cannot};
+use crate::behaviour::{Aspect, ExpectedOutput};
+use crate::{Shard, cannot, strays};
 
-const DESCRIPTION: &str = "program.toml";
+pub(crate) const DESCRIPTION: &str = "program.toml";
 
 /// The kinds of file that are only ever parts of a program.
 const PARTS: [&str; 2] = ["object", "archive"];
@@ -28,9 +29,33 @@ pub struct Program {
     pub(crate) input: Vec<u8>,
     /// The folder of which it gets a copy to run in.
     pub(crate) folder: Option<PathBuf>,
-    pub(crate) expected_output: Option<Vec<u8>>,
+    pub(crate) expected_output: Option<ExpectedOutput>,
+    /// The file that that came from.
+    pub(crate) expected_file: Option<PathBuf>,
     pub(crate) exit_code: u8,
+    pub(crate) may_vary: Vec<Aspect>,
     pub(crate) rejected: bool,
+}
+
+impl Program {
+    /// Whether the suite asks more of it than to exit with 0.
+    pub(crate) fn has_expectation(&self) -> bool {
+        self.exit_code != 0 || (self.expected_output.as_ref()).is_some_and(|it| !it.is_empty())
+    }
+
+    /// The same, expecting the output in the first of `paths` that exists.
+    fn expecting(mut self, paths: [PathBuf; 2], sources: &Sources) -> Result<Self> {
+        for path in paths {
+            match sources.read(&path, false) {
+                Ok(file) => self.expected_output = Some(ExpectedOutput::of(&file)),
+                Err(why) if why.kind() == io::ErrorKind::NotFound => continue,
+                Err(why) => return Err(cannot("read", &path, why)),
+            }
+            self.expected_file = Some(path);
+            break;
+        }
+        Ok(self)
+    }
 }
 
 /// A `program.toml`.
@@ -43,8 +68,9 @@ struct Description {
     #[serde(default)]
     arguments: Vec<String>,
     stdin: Option<Spanned<String>>,
+    exit_code: Option<u8>,
     #[serde(default)]
-    exit_code: u8,
+    may_vary: Vec<Spanned<Aspect>>,
     #[serde(default)]
     rejected: bool,
 }
@@ -54,6 +80,8 @@ struct Description {
 pub struct Suite {
     /// The programs.
     pub programs: Vec<Program>,
+    /// The subfolders that hold further programs, which are not part of it.
+    pub left_out: Vec<PathBuf>,
 }
 
 impl Suite {
@@ -65,22 +93,20 @@ impl Suite {
             if path.join(DESCRIPTION).is_file() {
                 programs.push(read_folder(path, sources)?);
             } else if is_source(path) {
-                programs.push(Program {
+                let program = Program {
                     name: path
                         .file_stem()
                         .unwrap_or_default()
                         .to_string_lossy()
                         .into(),
                     files: vec![path.clone()],
-                    expected_output: read_first(
-                        [
-                            path.with_added_extension("expected"),
-                            path.with_extension("expected"),
-                        ],
-                        sources,
-                    )?,
                     ..Program::default()
-                });
+                };
+                let expected = [
+                    path.with_added_extension("expected"),
+                    path.with_extension("expected"),
+                ];
+                programs.push(program.expecting(expected, sources)?);
             }
         }
         if programs.is_empty() {
@@ -88,6 +114,7 @@ impl Suite {
             let help = "a program is a source file, or a subfolder with a `program.toml`";
             return Err(Diagnostic::error(Origin::NONE, message).help(help).into());
         }
+        let left_out = strays::check(&entries, &programs)?;
         programs.sort_by(|a, b| a.name.cmp(&b.name));
         // `sum.c` and `sum.s` keep their endings, to be told apart.
         let namesakes = programs
@@ -103,7 +130,7 @@ impl Suite {
                 .to_string_lossy()
                 .into();
         }
-        Ok(Self { programs })
+        Ok(Self { programs, left_out })
     }
 
     /// Leaves out the programs that must not build, which have nothing to measure.
@@ -128,6 +155,7 @@ impl Suite {
         }
         Ok(Self {
             programs: shard.share(self.programs).collect(),
+            ..self
         })
     }
 }
@@ -146,19 +174,8 @@ pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-fn is_source(path: &Path) -> bool {
+pub(crate) fn is_source(path: &Path) -> bool {
     path.is_file() && FileFormat::of_path(path).is_some_and(|format| !PARTS.contains(&format.kind))
-}
-
-fn read_first<const N: usize>(paths: [PathBuf; N], sources: &Sources) -> Result<Option<Vec<u8>>> {
-    for path in paths {
-        match sources.read(&path, false) {
-            Ok(file) => return Ok(Some(file.raw_bytes().into())),
-            Err(why) if why.kind() == io::ErrorKind::NotFound => {}
-            Err(why) => return Err(cannot("read", &path, why)),
-        }
-    }
-    Ok(None)
 }
 
 fn read_folder(folder: &Path, sources: &Sources) -> Result<Program> {
@@ -199,7 +216,7 @@ fn read_folder(folder: &Path, sources: &Sources) -> Result<Program> {
     let expected =
         [folder.join(name), folder.into()].map(|path| path.with_added_extension("expected"));
     let input = description.stdin.as_ref().map(open).transpose()?;
-    Ok(Program {
+    let program = Program {
         name: name.to_string_lossy().into(),
         files,
         settings: settings(&description.flags, folder, &file)?,
@@ -208,10 +225,26 @@ fn read_folder(folder: &Path, sources: &Sources) -> Result<Program> {
             .map(|input| input.raw_bytes().into())
             .unwrap_or_default(),
         folder: Some(folder.into()),
-        expected_output: read_first(expected, sources)?,
-        exit_code: description.exit_code,
+        exit_code: description.exit_code.unwrap_or(0),
+        may_vary: description
+            .may_vary
+            .iter()
+            .map(|it| *it.get_ref())
+            .collect(),
         rejected: description.rejected,
-    })
+        ..Program::default()
+    };
+    let program = program.expecting(expected, sources)?;
+    for aspect in &description.may_vary {
+        let fixer = match aspect.get_ref() {
+            Aspect::Stdout if program.expected_output.is_some() => "a `.expected` file",
+            Aspect::ExitCode if description.exit_code.is_some() => "`exit_code`",
+            _ => continue,
+        };
+        let message = format!("this cannot vary, since {fixer} fixes it");
+        return Err(Error::at(file.origin(aspect.span().start), message));
+    }
+    Ok(program)
 }
 
 /// Reads gcc's flags, whose value may be attached or the next word.

@@ -178,3 +178,56 @@ fn the_program_gets_its_arguments_and_input() {
         .callpipe("verify full a.c --stdin in.txt -- x y")
         .fails(0, &["exits with 68"]);
 }
+
+#[test]
+fn each_run_has_the_users_files_as_they_were_and_leaves_them_so() {
+    let program = r#"#include <stdio.h>
+        int main(void) {
+            FILE *ledger = fopen("ledger", "a+");
+            fputs("entry\n", ledger);
+            printf("%ld %d %d", ftell(ledger), remove("../other/gone"), rename("sub", "moved"));
+            return fgetc(fopen("moved/deep/file", "r")) != 'x';
+        }"#;
+    let folder = Folder::with(&[
+        ("work/a.c", program),
+        ("work/ledger", "old\n"),
+        ("work/sub/deep/file", "x"),
+        ("other/gone", "kept"),
+    ]);
+    let native = cfg!(all(target_os = "linux", target_arch = "x86_64")).then_some("verify x86-64");
+    for command in ["verify full", "snapshot check fast"]
+        .into_iter()
+        .chain(native)
+    {
+        let arguments = command.split(' ').chain(["a.c", "--dir", "../other"]);
+        let ran = run(callpipe().args(arguments).current_dir(folder.path("work")));
+        if command.starts_with("verify") {
+            ran.fails(
+                0,
+                &["the same 6 bytes, changes 8 files alike, and exits with 0"],
+            );
+        } else {
+            assert!(
+                folder
+                    .read("work/snapshots/a@behaviour.snap.new")
+                    .contains("| 10 0 0")
+            );
+        }
+        let files = ["work/ledger", "work/sub/deep/file", "other/gone"];
+        assert_eq!(files.map(|name| folder.read(name)), ["old\n", "x", "kept"]);
+    }
+}
+
+#[test]
+fn a_pass_that_changes_only_a_written_file_is_blamed() {
+    let pipeline = "extends = 'full'\n\
+        [external.spoil]\ncommand = ['sed', 's/31337/42424/']\ninput = 'ir'\noutput = 'ir'\n\
+        [[edit]]\nafter = 'ssa'\ninsert = ['spoil']";
+    let program =
+        "#include <stdio.h>\nint main(void) { fprintf(fopen(\"out\", \"w\"), \"%d\", 31337); }";
+    let folder = Folder::with(&[("a.c", program), ("spoil.toml", pipeline)]);
+    folder
+        .callpipe("verify spoil.toml a.c --allow-commands")
+        .fails(1, &["the pass `spoil`", "the file \"out\" is 5 bytes"]);
+    assert!(!folder.path("out").exists());
+}

@@ -41,7 +41,9 @@ impl Comparison {
              lower is better. “Own” leaves out the embedded C library.</p>\n{}",
             table(&self.summary())
         );
-        page.extend(self.notes().map(|note| format!("<p>{note}</p>\n")));
+        for note in self.notes() {
+            page += &format!("<p>{}</p>\n", encode_text(&note));
+        }
         for row in self.rows().filter(|row| !row.correct) {
             let texts = [
                 &row.program,

@@ -48,7 +48,10 @@ pub const MEASURES: [Measure; 6] = [
     Measure {
         title: "compile ms",
         of: |row| row.compile_seconds,
-        range: None,
+        range: Some([
+            |row| row.least_compile_seconds,
+            |row| row.most_compile_seconds,
+        ]),
         show: |seconds| format!("{:.1}", seconds * 1000.0),
     },
 ];
@@ -90,6 +93,7 @@ impl Measure {
         let mean = |of: Reading| geometric_mean(rows.iter().map(of));
         Some(Figure {
             value: mean(self.of)?,
+            is_exact: self.range.is_none(),
             range: self
                 .range
                 .and_then(|[least, most]| mean(least).zip(mean(most))),
@@ -118,14 +122,16 @@ impl Measure {
 #[derive(Clone, Copy)]
 pub struct Figure {
     pub value: f64,
+    is_exact: bool,
     range: Option<(f64, f64)>,
 }
 
 impl Figure {
-    /// As a percentage, with `~` if the two ranges overlap.
+    /// As a percentage, with `~` if the two ranges overlap or a time was taken only once.
     pub fn change_from(self, old: Figure) -> String {
         let ranges = self.range.zip(old.range);
-        let may_be_noise = ranges.is_some_and(|(new, old)| new.0 <= old.1 && old.0 <= new.1);
+        let may_be_noise =
+            !self.is_exact && ranges.is_none_or(|(new, old)| new.0 <= old.1 && old.0 <= new.1);
         let mark = if may_be_noise { "~" } else { "" };
         format!("{mark}{}", percent_change(old.value, self.value))
     }

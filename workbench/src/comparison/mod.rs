@@ -1,7 +1,8 @@
 //! Rows of several pipelines on one suite, with their means and reports.
 //!
 //! The first pipeline is the baseline. Means are geometric, so that no program weighs more for
-//! being longer, and a pipeline with one wrong result has none.
+//! being longer, and a pipeline with one wrong result has none. A result is wrong too if the
+//! program shows anything else than under the first pipeline that gets it right.
 
 mod counters;
 mod html;
@@ -15,7 +16,7 @@ use callpipe_core::pipeline::{Edit, Selector};
 use callpipe_core::{Error, Result};
 use rustc_hash::FxHashMap;
 
-use crate::{Goal, Row, Shard, Subject};
+use crate::{Goal, Row, Shard, Subject, describe_unchecked};
 pub(crate) use measure::geometric_mean;
 pub use measure::percent_change;
 use measure::{MEASURES, Measure};
@@ -65,6 +66,9 @@ impl Comparison {
                 baseline[0].pipeline, other[0].pipeline
             )));
         }
+        for program in 0..baseline.len() {
+            check_agreement(grid.iter_mut().map(|rows| &mut rows[program]));
+        }
         let ranking = (0..grid.len()).collect();
         Ok(Self { grid, ranking })
     }
@@ -99,16 +103,27 @@ impl Comparison {
     }
 
     /// What a reader must know of the figures.
-    fn notes(&self) -> impl Iterator<Item = &str> {
-        let is_timed = self.rows().any(|row| row.run_seconds.is_some());
-        let is_mixed = is_timed && self.rows().any(|row| row.instructions.is_some());
-        let timing = "Run times are medians of processor time, ± half their range. \
-                      A change with ~ lies within the ranges.";
-        let mixing = "Simulated programs are counted and native ones are timed, \
-                      so the speeds of the two cannot be compared.";
-        [is_timed.then_some(timing), is_mixed.then_some(mixing)]
-            .into_iter()
-            .flatten()
+    fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        let has = |is_so: fn(&Row) -> bool| self.rows().any(is_so);
+        let is_native = has(|row| row.run_seconds.is_some());
+        if is_native || has(|row| row.compile_seconds.is_some()) {
+            let timing = "Times are medians of processor time, ± half their range. \
+                          A change with ~ lies within the ranges, and may be noise.";
+            notes.push(timing.into());
+        }
+        if is_native && has(|row| row.instructions.is_some()) {
+            let mixing = "Simulated programs are counted and native ones are timed, \
+                          so the speeds of the two cannot be compared.";
+            notes.push(mixing.into());
+        }
+        if has(|row| row.correct && row.behaviour.is_none()) {
+            let old = "Some rows do not say what their programs showed, \
+                       so it is unchecked whether the pipelines agree on it.";
+            notes.push(old.into());
+        }
+        notes.extend(describe_unchecked(self.rows()));
+        notes
     }
 
     /// Every row, a pipeline at a time.
@@ -131,11 +146,16 @@ impl Comparison {
             .map(String::from);
         let lines = self.ranking.iter().map(|&position| {
             let rows = &self.grid[position];
-            let correct = rows.iter().filter(|row| row.correct).count();
-            let mut line = vec![
-                rows[0].pipeline.clone(),
-                format!("{correct}/{}", rows.len()),
-            ];
+            let unchecked = rows.iter().filter(|row| row.unchecked).count();
+            let correct = rows
+                .iter()
+                .filter(|row| row.correct && !row.unchecked)
+                .count();
+            let mut verdict = format!("{correct}/{}", rows.len());
+            if unchecked > 0 {
+                verdict += &format!(", {unchecked} unchecked");
+            }
+            let mut line = vec![rows[0].pipeline.clone(), verdict];
             for measure in self.measures() {
                 line.extend(measure.cells(rows, (position > 0).then_some(&self.grid[0])));
             }
@@ -166,6 +186,19 @@ impl Comparison {
     }
 }
 
+/// Holds the rows of one program to the first that is correct.
+fn check_agreement<'a>(rows: impl Iterator<Item = &'a mut Row>) {
+    let mut correct = rows.filter(|row| row.correct);
+    let Some(reference) = correct.next() else {
+        return;
+    };
+    for row in correct {
+        if row.compare_with(reference) {
+            reference.unchecked = false;
+        }
+    }
+}
+
 /// `subject` without each of its optimisations in turn, and the names of those that it needs.
 pub fn ablations(subject: &Subject) -> (Vec<Subject>, Vec<String>) {
     let mut names = Vec::new();
@@ -181,15 +214,9 @@ pub fn ablations(subject: &Subject) -> (Vec<Subject>, Vec<String>) {
         let mut pipeline = subject.pipeline.clone();
         let without = Selector::parse(&name)
             .and_then(|uses| pipeline.edit(&Edit::remove(uses)))
-            .and_then(|()| {
-                Subject::new(
-                    format!("{} without {name}", subject.name),
-                    pipeline,
-                    subject.target.clone(),
-                )
-            });
+            .and_then(|()| subject.variant(format!("{} without {name}", subject.name), pipeline));
         match without {
-            Ok(without) => subjects.push(without.timed(subject.runs)),
+            Ok(without) => subjects.push(without),
             Err(_) => needed.push(name),
         }
     }

@@ -7,7 +7,7 @@ use super::Comparison;
 use crate::Row;
 
 impl Comparison {
-    /// A line for each row, with the columns of the JSON.
+    /// A line for each row, with those keys of the JSON that suit a table.
     pub fn to_csv(&self) -> String {
         let mut writer = csv::Writer::from_writer(Vec::new());
         let mut write = |cells: Vec<String>| {
@@ -27,6 +27,7 @@ fn fields(row: &Row) -> Map<String, Json> {
     let Ok(Json::Object(mut fields)) = serde_json::to_value(row) else {
         unreachable!("a row is a struct of plain data");
     };
+    fields.shift_remove("behaviour");
     fields.shift_remove("shard");
     fields
 }

@@ -14,7 +14,7 @@ impl Comparison {
             tables.extend(self.measures().map(|measure| self.details(measure)));
         }
         tables.push(self.summary());
-        let notes = String::from_iter(self.notes().map(|note| format!("{note}\n")));
+        let notes = String::from_iter(self.notes().into_iter().map(|note| note + "\n"));
         tables
             .iter()
             .map(align)

@@ -1,7 +1,7 @@
 //! Searches for a better order and options, by hill climbing.
 //!
 //! Each step mutates the best pipeline so far, and keeps the mutant if every training program is
-//! still right and their geometric mean is lower, or the same with fewer passes. Every third
+//! still right, shows what it did at first, and their geometric mean is lower, or the same with fewer passes. Every third
 //! program is held out: the search never sees it, so the gain there is the one to believe. Counts
 //! are exact and the random numbers are seeded, so a search repeats on any machine. One for run
 //! time does not, and a mutant must then beat the fastest runs of the best so far.
@@ -16,7 +16,9 @@ use fastrand::Rng;
 use rustc_hash::FxHashSet;
 
 use crate::batch::in_parallel;
-use crate::{Batch, Goal, Limits, Program, Row, Shard, Subject, Suite, Trial};
+use crate::{
+    Batch, Digest, Goal, Limits, Program, Row, Shard, Subject, Suite, Trial, describe_unchecked,
+};
 use candidate::Candidate;
 use prefixes::Prefixes;
 
@@ -69,6 +71,8 @@ pub struct Tuned {
     pub reused: f64,
     /// For each candidate that got a program wrong, its pipeline file and that row.
     pub wrong: Vec<(String, Row)>,
+    /// Names the programs that show nothing by which a wrong candidate could be told.
+    pub unchecked: Option<String>,
 }
 
 /// A search in progress.
@@ -79,6 +83,8 @@ pub struct Search<'a> {
     limits: Limits,
     training: Vec<(&'a Program, Prefixes)>,
     held_out: Vec<&'a Program>,
+    /// The original's rows, with which every candidate's must agree: training, and held out.
+    references: (Vec<Row>, Vec<Row>),
     /// The original's means on the training programs and on the others.
     before: (f64, f64),
     best: (Candidate, f64),
@@ -113,8 +119,8 @@ impl<'a> Search<'a> {
             set.push(program);
         }
         let limited = original.clone().limited(limits)?;
-        let (training_rows, training_mean) = measure_all(&limited, &training, goal, batch)?;
-        let (_, held_out_mean) = measure_all(&limited, &held_out, goal, batch)?;
+        let (training_rows, training_mean) = measure_all(&limited, &training, &[], goal, batch)?;
+        let (held_out_rows, held_out_mean) = measure_all(&limited, &held_out, &[], goal, batch)?;
         let longest = training_rows
             .iter()
             .filter_map(|row| row.instructions)
@@ -142,6 +148,7 @@ impl<'a> Search<'a> {
             before: (training_mean, held_out_mean),
             best: (Candidate::of(original)?, training_mean),
             to_beat: goal.to_beat(&training_rows).unwrap_or(training_mean),
+            references: (training_rows, held_out_rows),
             tried: 0,
             stages: (0, 0),
             wrong: Vec::new(),
@@ -207,7 +214,15 @@ impl<'a> Search<'a> {
             memory: self.limits.memory,
             ..Limits::default()
         })?;
-        let (_, after) = measure_all(&subject, &self.held_out, self.goal, self.batch)?;
+        let references = &self.references.1;
+        let (_, after) = measure_all(&subject, &self.held_out, references, self.goal, self.batch)?;
+        let shows_nothing = |row: &&Row| row.behaviour.as_ref().is_none_or(Digest::is_empty);
+        let silent = self
+            .references
+            .0
+            .iter()
+            .chain(references)
+            .filter(shows_nothing);
         Ok(Tuned {
             pipeline: self.best.0.to_toml(),
             training: Gain {
@@ -223,6 +238,7 @@ impl<'a> Search<'a> {
             tried: self.tried,
             reused: self.stages.0 as f64 / self.stages.1.max(1) as f64,
             wrong: self.wrong,
+            unchecked: describe_unchecked(silent),
         })
     }
 
@@ -238,11 +254,12 @@ impl<'a> Search<'a> {
             .take_while(|(old, new)| is_mutant && old == new)
             .count();
         let shared = shared.min(self.best.0.reusable());
-        let rows = in_parallel(&self.training, |(program, prefixes)| {
+        let mut rows = in_parallel(&self.training, |(program, prefixes)| {
             let trial = Trial { subject, program };
             self.batch
                 .recall_or(&trial, &prefixes.sources, || prefixes.run(&trial, shared))
         });
+        compare(&mut rows, &self.references.0);
         self.tried += 1;
         self.stages = (self.stages.0 + shared, self.stages.1 + new.len());
         if let Some(row) = rows.iter().find(|row| !row.correct) {
@@ -266,10 +283,17 @@ impl<'a> Search<'a> {
     }
 }
 
-/// The rows and the mean of programs that must all be right.
+fn compare(rows: &mut [Row], references: &[Row]) {
+    for (row, reference) in rows.iter_mut().zip(references) {
+        row.compare_with(reference);
+    }
+}
+
+/// The rows and the mean of programs that must all be right, and agree with any `references`.
 fn measure_all(
     subject: &Subject,
     programs: &[&Program],
+    references: &[Row],
     goal: Goal,
     batch: &Batch,
 ) -> Result<(Vec<Row>, f64)> {
@@ -277,7 +301,8 @@ fn measure_all(
         .iter()
         .map(|program| Trial { subject, program })
         .collect();
-    let rows = batch.run(&trials);
+    let mut rows = batch.run(&trials);
+    compare(&mut rows, references);
     if let Some(row) = rows.iter().find(|row| !row.correct) {
         let message = format!(
             "`{}` is wrong under the pipeline `{}`",

@@ -1,8 +1,8 @@
 //! Runs a program, interpreted or compiled, and compares what it does.
 
 use callpipe_core::plan::Stage;
-use callpipe_core::{Diagnostic, Name, Origin, Result};
-use callpipe_interpret::{Bodies, End, Run, Settings, hollow_out};
+use callpipe_core::{Diagnostic, Error, FileChanges, Name, Origin, Result};
+use callpipe_interpret::{Bodies, End, Sample, Settings, hollow_out};
 use callpipe_ir::Platform;
 use callpipe_machine::Ending;
 use callpipe_machine::memory::PAGE_SIZE;
@@ -20,6 +20,16 @@ pub enum Judge {
     Interpreter,
     /// Quick, and takes any form.
     Machine,
+}
+
+/// What a program did, on a throw-away view of the user's folders.
+pub struct Run {
+    pub end: End,
+    pub output: Vec<u8>,
+    pub error_output: Vec<u8>,
+    pub files: FileChanges,
+    pub steps: u64,
+    pub samples: Vec<Sample>,
 }
 
 /// Lenient settings, as optimised IR needs.
@@ -85,7 +95,17 @@ impl Chain<'_> {
         bodies: &[Bodies],
         settings: &Settings,
     ) -> Result<Run> {
-        callpipe_interpret::run(self.link(program, tail)?, bodies, settings, &self.session)
+        let no_view = |why| Error::new(format!("cannot copy the program's files: {why}"));
+        let (session, view) = self.session.with_view().map_err(no_view)?;
+        let ran = callpipe_interpret::run(self.link(program, tail)?, bodies, settings, &session)?;
+        Ok(Run {
+            end: ran.end,
+            output: ran.output,
+            error_output: ran.error_output,
+            files: view.changes().map_err(no_view)?,
+            steps: ran.steps,
+            samples: ran.samples,
+        })
     }
 
     pub(crate) fn run(&self, program: &Program, judge: Judge, max_steps: u64) -> Result<Run> {
@@ -112,6 +132,25 @@ pub struct Difference {
 }
 
 impl Expected {
+    /// What was compared, for a program in which no fault was found.
+    pub fn summary(&self) -> String {
+        let bytes = self.run.output.len() + self.run.error_output.len();
+        let files = match self.run.files.len() {
+            0 => String::new(),
+            1 => ", changes 1 file alike,".into(),
+            count => format!(", changes {count} files alike,"),
+        };
+        let mut text = format!(
+            "no fault found: as IR and as machine code, the program prints the same {bytes} bytes{files} and {}",
+            describe(self.ending)
+        );
+        if bytes == 0 && files.is_empty() && self.ending == Ending::Exit(0) {
+            text +=
+                "\nit shows nothing else, so any result that it does not test itself is unchecked";
+        }
+        text
+    }
+
     pub fn difference(&self, run: Result<Run>) -> Option<Difference> {
         let at = |what: &str, said: Diagnostic| Difference {
             origin: said.origin,
@@ -132,11 +171,11 @@ impl Expected {
                 let (now, before) = (describe(ending), describe(self.ending));
                 format!("the program {now}, where the source {before}")
             }
-            End::Process(_) => {
-                first_difference("output", &self.run.output, &run.output).or_else(|| {
+            End::Process(_) => first_difference("output", &self.run.output, &run.output)
+                .or_else(|| {
                     first_difference("error output", &self.run.error_output, &run.error_output)
-                })?
-            }
+                })
+                .or_else(|| file_difference(&self.run.files, &run.files))?,
         };
         let origin = Origin::NONE;
         Some(Difference { origin, text })
@@ -151,12 +190,21 @@ fn is_same(a: Ending, b: Ending) -> bool {
     }
 }
 
-pub fn describe(ending: Ending) -> String {
+fn describe(ending: Ending) -> String {
     match ending {
         Ending::Exit(status) => format!("exits with {status}"),
         Ending::Fault(fault) => format!("is killed by {}", fault.signal()),
         Ending::Limit(_) => "does not end".into(),
     }
+}
+
+fn file_difference(expected: &FileChanges, actual: &FileChanges) -> Option<String> {
+    let mut paths = expected.keys().chain(actual.keys());
+    let path = paths.find(|&path| expected.get(path) != actual.get(path))?;
+    let [expected, actual] = [expected, actual].map(|it| it.get(path).map_or("untouched", |it| it));
+    Some(format!(
+        "the file {path:?} is {actual}, and should be {expected}"
+    ))
 }
 
 fn first_difference(stream: &str, expected: &[u8], actual: &[u8]) -> Option<String> {

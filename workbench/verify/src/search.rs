@@ -12,7 +12,7 @@ use callpipe_ir as ir;
 use callpipe_machine::{Ending, Limit};
 use rustc_hash::FxHashSet;
 
-use crate::behaviour::{Difference, Expected, Judge, describe, settings};
+use crate::behaviour::{Difference, Expected, Judge, settings};
 use crate::blame::{Blame, Case, Culprit, text_of};
 use crate::chain::Chain;
 use crate::mix::Mixer;
@@ -182,12 +182,7 @@ impl<'a> Search<'a, '_> {
 
     fn run(&self, objects: Point, checks_each: bool) -> Result<Verdict<'a>> {
         let Some(blame) = self.find(objects, checks_each)? else {
-            let Expected { ending, run, .. } = &self.expected;
-            return Ok(Verdict::Right(format!(
-                "no fault found: as IR and as machine code, the program prints the same {} bytes and {}",
-                run.output.len() + run.error_output.len(),
-                describe(*ending)
-            )));
+            return Ok(Verdict::Right(self.expected.summary()));
         };
         let is_stable = |judge| {
             self.chain
@@ -197,8 +192,7 @@ impl<'a> Search<'a, '_> {
             return Ok(Verdict::Wrong(Box::new(blame)));
         }
         let message = "what the program does changes from run to run, so no pass can be blamed";
-        let help =
-            "it may depend on addresses, on uninitialised memory, or on a file that it writes";
+        let help = "it may depend on addresses, or on uninitialised memory";
         Err(Diagnostic::error(Origin::NONE, message).help(help).into())
     }
 

@@ -93,6 +93,7 @@ impl Pass for Execute {
         let profile = options.profile.then(|| run.profile());
         let mut outcome = Outcome::new(&process.state, &run.state, run.steps, stop);
         (outcome.profile, outcome.steps) = (profile, run.recorded);
+        outcome.first_registers = registers_of(&process.state);
         outcome.pipe = options.timing.map(|Model::FiveStage| run.pipe);
         if !guest.capture_output {
             errors.flush().map_err(cannot_write)?;
@@ -200,20 +201,6 @@ impl Run<'_> {
         effects: Effects,
         passage: Passage,
     ) {
-        let State {
-            pc,
-            registers,
-            flags,
-            ..
-        } = self.state;
-        let others = [
-            ("pc", pc),
-            ("ZF", flags.zero.into()),
-            ("SF", flags.sign.into()),
-            ("OF", flags.overflow.into()),
-        ];
-        let registers = REGISTERS.into_iter().zip(registers).chain(others);
-        let hex = |number: u64| format!("{number:#x}");
         let stored = effects.stored.map(|stored| json!({ "address": stored.address, "old": hex(stored.old), "new": hex(stored.new) }));
         let (file, line) = self.place(address).unzip();
         let flow = match instruction.map(|instruction| instruction.code) {
@@ -227,7 +214,7 @@ impl Run<'_> {
             "file": file,
             "line": line,
             "flow": flow,
-            "registers": Json::from_iter(registers.map(|(name, value)| (name, hex(value)))),
+            "registers": registers_of(&self.state),
             "memory": Json::from_iter(stored),
             "stages": passage,
         }));
@@ -241,6 +228,21 @@ impl Run<'_> {
         })
         .collect()
     }
+}
+
+fn hex(number: u64) -> String {
+    format!("{number:#x}")
+}
+
+fn registers_of(state: &State) -> Json {
+    let others = [
+        ("pc", state.pc),
+        ("ZF", state.flags.zero.into()),
+        ("SF", state.flags.sign.into()),
+        ("OF", state.flags.overflow.into()),
+    ];
+    let all = REGISTERS.into_iter().zip(state.registers).chain(others);
+    all.map(|(name, value)| (name, hex(value))).collect()
 }
 
 fn text_of(instruction: Option<Instruction>) -> String {

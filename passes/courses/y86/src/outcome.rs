@@ -16,6 +16,7 @@ pub struct Outcome {
     pub pipe: Option<Pipe>,
     /// The file, line and count of each line that ran.
     pub profile: Option<Vec<(String, u32, u64)>>,
+    pub first_registers: Json,
     pub steps: Vec<Json>,
 }
 
@@ -78,6 +79,7 @@ impl Outcome {
             instructions: steps,
             pipe: None,
             profile: None,
+            first_registers: Json::Null,
             steps: Vec::new(),
         }
     }
@@ -116,6 +118,7 @@ impl Artifact for Outcome {
         let mut fields = Statistics::new();
         self.statistics(&mut fields);
         fields.insert("output".into(), self.output.clone().into());
+        fields.insert("first_registers".into(), self.first_registers.clone());
         fields.insert("steps".into(), self.steps.clone().into());
         fields.into()
     }

@@ -37,6 +37,8 @@ pub struct Recorder {
     integers: [u64; 32],
     /// What the step under way is about to overwrite.
     old: Option<u64>,
+    /// A step that began and never completed.
+    unfinished: Option<Step>,
     /// A pipeline of its own, so that the rest of the run need not be timed.
     timer: FiveStage,
     records: Vec<Record>,
@@ -81,6 +83,7 @@ impl Recorder {
             first_registers: [("pc", hart.pc)].into_iter().chain(named.skip(1)).collect(),
             integers: integers(hart),
             old: None,
+            unfinished: None,
             timer: FiveStage::new(processor)?,
             records: Vec::new(),
         })
@@ -106,6 +109,7 @@ impl Recorder {
             let name = FLOAT_REGISTER_NAMES[usize::from(number)];
             registers.push((name, register.value(hart)));
         }
+        self.unfinished = None;
         self.records.push(Record {
             step: *step,
             registers,
@@ -117,11 +121,8 @@ impl Recorder {
 
     /// The fields that the recording adds to the JSON of an outcome.
     pub fn to_json(&self, symbols: &Symbols, lines: &SourceMap) -> Statistics {
-        let steps = self.records.iter().map(|record| {
-            let (step, line) = (&record.step, lines.line_at(record.step.address));
-            let stores = step.access.zip(record.stored).map(|(access, (old, new))| {
-                json!({ "address": access.address, "size": access.size, "old": hex(old), "new": hex(new) })
-            });
+        let instruction = |step: &Step| {
+            let line = lines.line_at(step.address);
             json!({
                 "address": step.address,
                 "bits": format!("{:01$x}", step.word, 2 * usize::from(step.decoded.length)),
@@ -129,12 +130,19 @@ impl Recorder {
                 "function": symbols.name_at(step.address),
                 "file": line.as_ref().map(|line| &*line.file),
                 "line": line.as_ref().map(|line| line.line),
-                "flow": flow(step),
-                "registers": registers_to_json(&record.registers),
-                "memory": Json::from_iter(stores),
-                "stages": record.passage,
-                "stalls": Json::from_iter(record.stalls.iter().copied()),
             })
+        };
+        let steps = self.records.iter().map(|record| {
+            let (step, mut fields) = (&record.step, instruction(&record.step));
+            let stores = step.access.zip(record.stored).map(|(access, (old, new))| {
+                json!({ "address": access.address, "size": access.size, "old": hex(old), "new": hex(new) })
+            });
+            fields["flow"] = flow(step).into();
+            fields["registers"] = registers_to_json(&record.registers);
+            fields["memory"] = Json::from_iter(stores);
+            fields["stages"] = json!(record.passage);
+            fields["stalls"] = Json::from_iter(record.stalls.iter().copied());
+            fields
         });
         Statistics::from_iter([
             (
@@ -142,6 +150,10 @@ impl Recorder {
                 registers_to_json(&self.first_registers),
             ),
             ("steps".into(), steps.collect()),
+            (
+                "unfinished".into(),
+                self.unfinished.as_ref().map(instruction).into(),
+            ),
         ])
     }
 }
@@ -150,7 +162,7 @@ impl Watcher for Recorder {
     #[inline]
     fn before(&mut self, step: &Step, _: &Hart, memory: &Memory) -> ControlFlow<()> {
         if self.records.len() < self.limit {
-            self.old = stored(step, memory);
+            (self.old, self.unfinished) = (stored(step, memory), Some(*step));
         }
         ControlFlow::Continue(())
     }
