@@ -37,6 +37,8 @@ pub struct Diagnostic {
     pub notes: Vec<Note>,
     /// What to do about it.
     pub help: Option<String>,
+    /// Whether it stays a warning even if the user has asked for all warnings to be errors.
+    pub stays_warning: bool,
 }
 
 impl Diagnostic {
@@ -48,6 +50,7 @@ impl Diagnostic {
             message: message.into(),
             notes: Vec::new(),
             help: None,
+            stays_warning: false,
         }
     }
 

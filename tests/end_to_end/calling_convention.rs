@@ -15,8 +15,14 @@ use crate::{Folder, run};
 
 const FUNCTIONS: usize = 150;
 
-/// Floats are listed often, since they have the most rules.
-const SCALARS: [&str; 14] = [
+const SCALARS: [&str; 18] = [
+    "_Bool",
+    "enum small",
+    "char *",
+    "function_pointer",
+    "double _Complex",
+    "long double _Complex",
+    "int _Complex",
     "signed char",
     "unsigned char",
     "short",
@@ -26,46 +32,43 @@ const SCALARS: [&str; 14] = [
     "long long",
     "long double",
     "float",
-    "float",
-    "float",
-    "double",
     "double",
     "float _Complex",
 ];
 
-/// What a target's tests use besides those.
-struct Extras {
-    types: &'static [Type],
-    /// A type and what follows the member's name, with `_` first if it has no name.
-    odd_members: &'static [(&'static str, &'static str)],
-}
+/// So many lanes of a scalar.
+const VECTORS: [(&str, usize); 5] = [
+    ("short", 2),
+    ("float", 1),
+    ("int", 2),
+    ("float", 4),
+    ("double", 4),
+];
 
-const RISCV: Extras = Extras {
-    types: &[],
-    odd_members: &[("int", ":13")],
-};
+/// A type and what follows the member's name, with `_` first if it has no name.
+const ODD_MEMBERS: [(&str, &str); 11] = [
+    ("int", ":13"),
+    ("long long", ":8"),
+    ("long long", ":45"),
+    ("int", "_:3"),
+    ("long", "_:0"),
+    ("int", "[0]"),
+    ("double", "[0]"),
+    ("struct {}", ""),
+    ("struct {}", "[2]"),
+    ("union {}", ""),
+    ("float", " __attribute__((aligned(8)))"),
+];
 
-const X86: Extras = Extras {
-    types: &[
-        Type::Scalar("__int128"),
-        Type::Scalar("_Float128"),
-        Type::Scalar("double _Complex"),
-        Type::Scalar("long double _Complex"),
-        Type::Vector("short", 2),
-        Type::Vector("float", 1),
-        Type::Vector("int", 2),
-        Type::Vector("float", 4),
-        Type::Vector("double", 4),
-    ],
-    odd_members: &[
-        ("int", ":13"),
-        ("long", ":45"),
-        ("int", "_:3"),
-        ("long", "_:0"),
-        ("int", "[0]"),
-        ("double", "[0]"),
-    ],
-};
+/// The scalars that only some targets have.
+type Extras = &'static [&'static str];
+
+const PRELUDE: &str = "enum small { LAST = 127 };
+typedef void (*function_pointer)(void);
+#define VALUE(x, n) (__typeof__(0, x))(n)
+#define SET(x, n) x = VALUE(x, n);
+#define CHECK(x, n) if (x != VALUE(x, n)) __builtin_trap();
+";
 
 #[derive(Clone, Debug)]
 enum Type {
@@ -76,37 +79,37 @@ enum Type {
     Record(&'static str, Vec<(Type, &'static str)>),
 }
 
-fn any_type(extras: &'static Extras) -> impl Strategy<Value = Type> {
-    prop::sample::select([&SCALARS.map(Type::Scalar), extras.types].concat())
-        .prop_recursive(2, 5, 3, |inner| {
-            let member = prop_oneof![
-                12 => (inner, prop::sample::select(&["", "", "", "", "", "[1]", "[2]", "[3]"][..])),
-                extras.odd_members.len() as u32 => prop::sample::select(extras.odd_members)
-                    .prop_map(|(ty, width)| (Type::Scalar(ty), width)),
-            ];
-            // For RISC-V, gcc 12 does not skip an empty union or an array of empty structs when it
-            // flattens, though the psABI says to.
-            let member = member.prop_filter("empty member", |(ty, suffix)| {
-                (suffix.is_empty() && !ty.spelling().contains("union"))
-                    || !ty.leaves(String::new()).is_empty()
-            });
-            let keyword = prop::sample::select(
-                &[
-                    "struct",
-                    "struct",
-                    "struct",
-                    "struct",
-                    "union",
-                    "struct __attribute__((packed))",
-                ][..],
-            );
-            (keyword, prop::collection::vec(member, 0..4))
-                .prop_map(|(keyword, members)| Type::Record(keyword, members))
-        })
-        // A struct whose members all lack names is undefined (C17 6.7.2.1p8).
-        .prop_filter("only padding", |ty| {
-            !ty.leaves(String::new()).is_empty() || !ty.spelling().contains(':')
-        })
+fn any_type(extras: Extras) -> impl Strategy<Value = Type> {
+    let scalars = SCALARS.iter().chain(extras).map(|name| Type::Scalar(name));
+    let vectors = VECTORS.map(|(lane, count)| Type::Vector(lane, count));
+    // Floats come often, since they have the most rules.
+    prop_oneof![
+     3 => prop::sample::select(&["float", "double"][..]).prop_map(Type::Scalar),
+     7 => prop::sample::select(Vec::from_iter(scalars.chain(vectors))),
+    ]
+    .prop_recursive(2, 5, 3, |inner| {
+        let member = prop_oneof![
+            12 => (inner, prop::sample::select(&["", "", "", "", "", "[1]", "[2]", "[3]"][..])),
+            5 => prop::sample::select(&ODD_MEMBERS[..])
+                .prop_map(|(ty, width)| (Type::Scalar(ty), width)),
+        ];
+        let keyword = prop::sample::select(
+            &[
+                "struct",
+                "struct",
+                "struct",
+                "struct",
+                "union",
+                "struct __attribute__((packed))",
+            ][..],
+        );
+        (keyword, prop::collection::vec(member, 0..4))
+            .prop_map(|(keyword, members)| Type::Record(keyword, members))
+    })
+    // A struct whose members all lack names is undefined (C17 6.7.2.1p8).
+    .prop_filter("only padding", |ty| {
+        !ty.leaves(String::new()).is_empty() || !ty.spelling().contains(':')
+    })
 }
 
 impl Type {
@@ -135,6 +138,7 @@ impl Type {
             Type::Scalar(name) if name.ends_with("_Complex") => {
                 return vec![format!("__real__ {path}"), format!("__imag__ {path}")];
             }
+            Type::Scalar(name) if name.ends_with("{}") => return Vec::new(),
             Type::Scalar(_) => return vec![path],
             Type::Vector(_, count) => {
                 return (0..*count).map(|lane| format!("{path}[{lane}]")).collect();
@@ -159,22 +163,41 @@ impl Type {
     }
 }
 
+/// The types of a function's result and arguments, and the index of the first that is variadic.
+type Signature = (Vec<Type>, usize);
+
+/// Each kind of member beside one float and beside two, which is where most of the rules are.
+fn beside_floats(extras: Extras) -> impl Iterator<Item = Signature> {
+    let scalars = SCALARS
+        .iter()
+        .chain(extras)
+        .map(|name| (Type::Scalar(name), ""));
+    let vectors = VECTORS.map(|(lane, count)| (Type::Vector(lane, count), ""));
+    let odd = ODD_MEMBERS.map(|(name, suffix)| (Type::Scalar(name), suffix));
+    scalars.chain(vectors).chain(odd).map(|member| {
+        let [float, double] = ["float", "double"].map(|name| (Type::Scalar(name), ""));
+        let records = [
+            vec![double, member.clone()],
+            vec![member.clone(), float.clone()],
+            vec![float.clone(), member, float],
+        ]
+        .map(|members| Type::Record("struct", members));
+        ([&records[..1], &records].concat(), usize::MAX)
+    })
+}
+
 /// A file that calls functions with known values, and one that defines them and checks those.
-fn generate(extras: &'static Extras) -> (String, String) {
+fn generate(extras: Extras) -> (String, String) {
     let mut runner = TestRunner::deterministic();
-    let prelude = "#define SET(x, n) x = (__typeof__(+x))(n);\n#define CHECK(x, n) if (x != (__typeof__(+x))(n)) __builtin_trap();\n";
     let (mut caller, mut callee, mut main) =
-        (String::from(prelude), String::from(prelude), String::new());
-    for function in 0..FUNCTIONS {
-        // The first type is the result's, and the arguments from `named` on are variadic.
-        let (types, named) = (prop::collection::vec(any_type(extras), 2..16), 2..32usize)
-            .new_tree(&mut runner)
-            .unwrap()
-            .current();
+        (String::from(PRELUDE), String::from(PRELUDE), String::new());
+    let any_signature = (prop::collection::vec(any_type(extras), 2..16), 2..32usize);
+    let random = (0..FUNCTIONS).map(|_| any_signature.new_tree(&mut runner).unwrap().current());
+    for (function, (types, named)) in beside_floats(extras).chain(random).enumerate() {
         let is_promoted = |ty: &Type| {
             matches!(
                 ty,
-                Type::Scalar("signed char" | "unsigned char" | "short" | "float")
+                Type::Scalar("_Bool" | "signed char" | "unsigned char" | "short" | "float")
             )
         };
         let types: Vec<_> = types
@@ -247,12 +270,7 @@ fn generate(extras: &'static Extras) -> (String, String) {
 }
 
 /// Runs each side, as each of `pipelines` compiles it, with the other as gcc does.
-fn call_each_other(
-    gcc: &Path,
-    flags: &str,
-    extras: &'static Extras,
-    pipelines: &[impl AsRef<str>],
-) {
+fn call_each_other(gcc: &Path, flags: &str, extras: Extras, pipelines: &[impl AsRef<str>]) {
     let (caller, callee) = generate(extras);
     let folder = Folder::with(&[("caller.c", &caller), ("callee.c", &callee)]);
     for (theirs, ours) in [("caller.c", "callee.c"), ("callee.c", "caller.c")] {
@@ -274,6 +292,7 @@ fn gcc_and_callpipe_can_call_each_other() {
     for (target, march, abi) in [
         ("riscv64", "rv64gc", "lp64d"),
         ("riscv32", "rv32gc", "ilp32d"),
+        ("riscv32", "rv32gc", "ilp32f"),
         ("riscv32", "rv32im", "ilp32"),
     ] {
         let pipelines = ["fast", "full"]
@@ -281,7 +300,11 @@ fn gcc_and_callpipe_can_call_each_other() {
         call_each_other(
             &gcc,
             &format!("-march={march} -mabi={abi}"),
-            &RISCV,
+            if target == "riscv64" {
+                &["__int128"]
+            } else {
+                &[]
+            },
             &pipelines,
         );
     }
@@ -290,7 +313,7 @@ fn gcc_and_callpipe_can_call_each_other() {
 #[test]
 fn gcc_and_callpipe_can_call_each_other_on_x86_64() {
     if IS_X86_HOST && let Some(gcc) = peer(NATIVE_GCC) {
-        call_each_other(&gcc, "-m64", &X86, NATIVE_PIPELINES);
+        call_each_other(&gcc, "-m64", &["__int128", "_Float128"], NATIVE_PIPELINES);
     }
 }
 

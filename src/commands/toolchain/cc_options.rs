@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use callpipe_core::{Error, FileFormat, Result, Sources};
+use serde_json::json;
 
 use super::arguments::{Arguments, is_among, is_option, unsupported};
 use super::assembler;
@@ -11,19 +12,31 @@ use super::ld::Link;
 use super::recipe::{File, Recipe};
 
 /// These ask for what happens anyway.
-const ALWAYS_SO: &str = "-pipe -shared-libgcc -fplt -fsigned-bitfields -fno-short-enums -fhosted -fbuiltin -fno-exceptions
+const ALWAYS_SO: &str =
+    "-pipe -shared-libgcc -fplt -fsigned-bitfields -fno-short-enums -fno-exceptions
     -fno-stack-clash-protection -fcf-protection=none -fno-lto -fno-fast-math -fmath-errno
     -fexcess-precision=* -fno-ident";
 /// So do these, but each on only one kind of processor.
-const SO_ON_RISCV: &str = "-funsigned-char -fno-signed-char -mlittle-endian -mno-save-restore -mcmodel=medlow -misa-spec=*";
+const SO_ON_RISCV: &str =
+    "-funsigned-char -fno-signed-char -mlittle-endian -mno-save-restore -misa-spec=*";
 const SO_ON_X86: &str = "-fsigned-char -fno-unsigned-char -mcmodel=small -mmmx -msse -msse2 -mfpmath=sse -mno-avx* -mno-sse3 -mno-ssse3 -mno-sse4*";
+/// These are obeyed, and only RISC-V has them.
+const FOR_RISCV: &str = "-mcmodel=medlow -mcmodel=medany -msmall-data-limit=*";
 /// These permit or tune an optimisation or a message, which no correct program can tell.
 const ADVICE: &str = "-ffast-math -fno-math-errno -fno-trapping-math -ffinite-math-only
-    -ffunction-sections -fdata-sections -flto* -ffat-lto-objects -fno-fat-lto-objects -funroll-* -fno-unroll-*
-    -finline* -falign-* -ftree-* -fno-tree-* -fmerge-* -fno-gcse -fno-crossjumping -fno-strength-reduce
-    -fno-plt -ftls-model=* -mtune=* -msmall-data-limit=* -pedantic -fdiagnostics-* -fno-diagnostics-* -fmessage-length=* -fmax-errors=*";
+    -flto* -ffat-lto-objects -fno-fat-lto-objects -funroll-* -fno-unroll-*
+    -finline-* -falign-* -ftree-* -fno-tree-* -fmerge-* -fno-gcse -fno-crossjumping -fno-strength-reduce
+    -fno-plt -ftls-model=* -mtune=* -pedantic -fdiagnostics-* -fno-diagnostics-* -fmessage-length=* -fmax-errors=*";
+/// These have the names of such options, but ask for a result that some tool would wait for.
+const NOT_ADVICE: &str =
+    "-fdiagnostics-format=json* -fdiagnostics-format=sarif* -fdiagnostics-generate-patch
+    -fdiagnostics-parseable-fixits -ftree-parallelize-loops=*";
 /// A program does the same without these, so they get a warning instead of an error.
-const UNHEEDED: &str = "-pedantic-errors -fverbose-asm -mcmodel=medany";
+const UNHEEDED: &str = "-pedantic-errors -fverbose-asm";
+/// The `-f` options whose meaning depends on others, and so is settled after the last.
+const SETTLED_LAST: &str =
+    "builtin freestanding hosted inline jump-tables optimize-sibling-calls strict-aliasing
+    tree-loop-distribute-patterns unwind-tables asynchronous-unwind-tables";
 /// These are passed on to the linker as they are.
 const FOR_LINKER: &str = "-shared -pie -no-pie -s";
 const CPP_ENDINGS: &str = "cc cp cxx cpp CPP c++ C ii hh hpp hxx";
@@ -61,6 +74,17 @@ pub struct Options {
     macros: Vec<(&'static str, String)>,
     /// The last of `-fPIC` and its kin, unless a `-fno-` form has followed it.
     position_option: Option<String>,
+    /// Each `-f` option of [`SETTLED_LAST`] in order, with whether it is turned on.
+    features: Vec<(String, bool)>,
+    /// Whether the last `-O` is one below `-O2`.
+    is_lightly_optimised: bool,
+    /// Whether the last `-std` is one without GNU's extensions.
+    is_iso: bool,
+    /// What the last `-ffp-contract=` says.
+    contracts: Option<bool>,
+    is_medany: bool,
+    /// The macro that tells of the stack protector, if that is on.
+    protector_macro: Option<&'static str>,
     /// The options that suit only one kind of processor, which a later option may still choose.
     particular: Vec<String>,
     language: Option<&'static FileFormat>,
@@ -83,6 +107,12 @@ impl Options {
             last_header_folders: Vec::new(),
             macros: Vec::new(),
             position_option: None,
+            features: Vec::new(),
+            is_lightly_optimised: false,
+            is_iso: false,
+            contracts: None,
+            is_medany: false,
+            protector_macro: None,
             particular: Vec::new(),
             language: None,
             linker_words: Vec::new(),
@@ -97,12 +127,18 @@ impl Options {
         options.flush_linker_words(sources)?;
 
         options.suit_target()?;
+        options.settle_features();
         options.add_implied_macros();
         let recipe = &mut options.recipe;
         for (key, item) in options.macros.drain(..) {
             recipe.append("preprocess", key, item);
         }
-        recipe.set("check", "warnings", recipe.warnings.optional());
+        recipe.set("check", "warnings", json!(recipe.warnings.optional()));
+        recipe.set(
+            "preprocess",
+            "diagnostics",
+            json!(recipe.warnings.treatments()),
+        );
         recipe.set("check", "permissive", recipe.warnings.allow_old_c);
         if options.dependencies.replace_output {
             options.goal = Goal::Preprocessed;
@@ -117,8 +153,10 @@ impl Options {
             false => (SO_ON_RISCV, "RISC-V"),
         };
         let protector = recipe.added.contains(&"stack-protector") && !recipe.is_for_x86();
+        let is_own =
+            |word: &str| is_among(word, own) || is_among(word, FOR_RISCV) && !recipe.is_for_x86();
         let words = self.particular.iter().map(String::as_str);
-        let mut foreign = words.filter(|word| !is_among(word, own));
+        let mut foreign = words.filter(|word| !is_own(word));
         if let Some(word) = foreign.next().or(protector.then_some("-fstack-protector")) {
             let message = format!("the option `{word}` is not supported for {processor}");
             return Err(Error::new(message));
@@ -129,13 +167,77 @@ impl Options {
         Ok(())
     }
 
+    /// Whether `-fNAME` is on, if the command line says.
+    fn feature(&self, name: &str) -> Option<bool> {
+        let last = self.features.iter().rfind(|(other, _)| other == name);
+        last.map(|&(_, is_on)| is_on)
+    }
+
+    fn is_freestanding(&self) -> bool {
+        let is_about_it = |(name, _): &&(String, bool)| is_among(name, "freestanding hosted");
+        let last = self.features.iter().rfind(is_about_it);
+        last.is_some_and(|(name, is_on)| (name == "freestanding") == *is_on)
+    }
+
+    fn settle_features(&mut self) {
+        if !self.feature("builtin").unwrap_or(!self.is_freestanding()) {
+            assume_no_library(&mut self.recipe, "*");
+        }
+        for (name, passes) in [
+            ("inline", &["inline"][..]),
+            ("optimize-sibling-calls", &["tail-call", "tail-recursion"]),
+        ] {
+            if self.feature(name) == Some(false) {
+                self.recipe.skipped.extend(passes);
+            }
+        }
+        if self.feature("jump-tables") == Some(false) {
+            self.recipe.set("switch", "table", u32::MAX);
+        }
+        // gcc starts these two at -O2, and code that is built below that may count on it.
+        let starts_at_o2 = |name| self.feature(name).unwrap_or(!self.is_lightly_optimised);
+        let is_strict = starts_at_o2("strict-aliasing");
+        if !starts_at_o2("tree-loop-distribute-patterns") {
+            self.recipe.skipped.push("loop-idioms");
+        }
+        self.recipe.set("lower", "strict-aliasing", is_strict);
+        let contracts = self.contracts.unwrap_or(!self.is_iso);
+        self.recipe.set("lower", "contract", contracts);
+        let tables = ["unwind-tables", "asynchronous-unwind-tables"].map(|name| self.feature(name));
+        match tables {
+            [Some(true), _] | [_, Some(true)] => {
+                self.recipe.set("codegen", "unwind-table", "eh-frame")
+            }
+            [_, Some(false)] => self.recipe.set("codegen", "unwind-table", "none"),
+            [_, None] => {}
+        }
+        if self.is_medany && self.position_option.is_none() {
+            self.recipe.set("lower", "position", "relative");
+        }
+    }
+
     /// Tells the source how it is being compiled. The user's own `-D` and `-U` have the last word.
     fn add_implied_macros(&mut self) {
         let given = std::mem::take(&mut self.macros);
-        // Not `__OPTIMIZE__`: code that tests it counts on particular foldings of gcc's.
-        let mut implied = Vec::from_iter(
-            (self.recipe.pipeline == "small").then(|| "__OPTIMIZE_SIZE__".to_owned()),
-        );
+        let is_optimised = self.recipe.pipeline != "fast";
+        self.recipe.set("preprocess", "fortify", is_optimised);
+        let is_medany =
+            self.is_medany || self.position_option.is_some() && !self.recipe.is_for_x86();
+        let facts = [
+            ("__OPTIMIZE_SIZE__", self.recipe.pipeline == "small"),
+            (
+                "__NO_INLINE__",
+                !is_optimised || self.feature("inline") == Some(false),
+            ),
+            ("__STDC_HOSTED__=0", self.is_freestanding()),
+            ("__riscv_cmodel_medany", is_medany),
+        ];
+        let facts = facts.into_iter().filter(|&(_, holds)| holds);
+        let mut implied = Vec::from_iter(facts.map(|(item, _)| item.to_owned()));
+        implied.extend(self.protector_macro.map(String::from));
+        if is_medany {
+            self.set_macro("undefine", "__riscv_cmodel_medlow".into());
+        }
         if let Some(option) = self.position_option.take() {
             let is_executable = option.eq_ignore_ascii_case("-fpie");
             self.recipe.set(
@@ -153,8 +255,7 @@ impl Options {
                 &["__pic__", "__PIC__", "__pie__", "__PIE__"][..if is_executable { 4 } else { 2 }];
             implied.extend(names.iter().map(|name| format!("{name}={level}")));
             if !self.recipe.is_for_x86() {
-                implied.extend(["__riscv_cmodel_medany".into(), "__riscv_cmodel_pic".into()]);
-                self.set_macro("undefine", "__riscv_cmodel_medlow".into());
+                implied.push("__riscv_cmodel_pic".into());
             }
         }
         for (key, item) in implied
@@ -194,22 +295,52 @@ impl Options {
             "--version" | "--help" | "-dumpversion" | "-dumpmachine" => {
                 self.question = Some(word.into())
             }
-            "-O0" => recipe.pipeline = "fast",
-            "-Os" | "-Oz" => recipe.pipeline = "small",
-            "-O" | "-O1" | "-O2" | "-O3" | "-O4" | "-Og" | "-Ofast" => recipe.pipeline = "full",
-            "-ansi" => recipe.set("preprocess", "std", "c89"),
+            "-O0" | "-O" | "-O1" | "-Og" | "-O2" | "-O3" | "-O4" | "-Ofast" | "-Os" | "-Oz" => {
+                self.is_lightly_optimised = is_among(word, "-O -O1 -Og");
+                recipe.pipeline = match word {
+                    "-O0" => "fast",
+                    "-Os" | "-Oz" => "small",
+                    _ => "full",
+                };
+            }
+            "-ansi" => self.choose_standard("c89"),
             "-w" => recipe.warnings.are_hidden = true,
             "-fpermissive" => recipe.warnings.allow_old_c = true,
             "-fcommon" | "-fno-common" => recipe.set("check", "common", is_on),
             "-frounding-math" | "-fno-rounding-math" => recipe.set("check", "rounding-math", is_on),
             "-fwrapv" | "-fno-wrapv" => recipe.set("lower", "wrapv", is_on),
             "-fstrict-overflow" | "-fno-strict-overflow" => recipe.set("lower", "wrapv", !is_on),
-            "-fstrict-aliasing" | "-fno-strict-aliasing" => {
-                recipe.set("lower", "strict-aliasing", is_on)
+            "-ffp-contract=on" | "-ffp-contract=fast" => self.contracts = Some(true),
+            "-ffp-contract=off" => self.contracts = Some(false),
+            "-ffunction-sections" | "-fno-function-sections" => {
+                recipe.set("codegen", "function-sections", is_on)
             }
-            "-ffp-contract=on" | "-ffp-contract=fast" => recipe.set("lower", "contract", true),
-            "-ffp-contract=off" => recipe.set("lower", "contract", false),
-            "-fno-jump-tables" => recipe.set("switch", "table", u32::MAX),
+            "-fdata-sections" | "-fno-data-sections" => {
+                recipe.set("codegen", "data-sections", is_on)
+            }
+            _ if let Some(name) = word.strip_prefix(if is_on { "-f" } else { "-fno-" })
+                && is_among(name, SETTLED_LAST) =>
+            {
+                self.features.push((name.into(), is_on))
+            }
+            _ if let Some(value) = word.strip_prefix("-falign-functions=") => {
+                // What follows a colon only says when gcc may save the padding.
+                let Ok(bytes) = value.split(':').next().unwrap_or(value).parse::<u16>() else {
+                    return false;
+                };
+                recipe.set("codegen", "function-align", bytes)
+            }
+            _ if is_among(word, FOR_RISCV) => {
+                match word
+                    .strip_prefix("-msmall-data-limit=")
+                    .map(str::parse::<u64>)
+                {
+                    Some(Ok(bytes)) => recipe.set("codegen", "small-data", bytes),
+                    Some(Err(_)) => return false,
+                    None => self.is_medany = word == "-mcmodel=medany",
+                }
+                self.particular.push(word.into())
+            }
             "-fomit-frame-pointer" | "-fno-omit-frame-pointer" => {
                 recipe.add_pass("frame-pointer", !is_on)
             }
@@ -219,15 +350,15 @@ impl Options {
             | "-fstack-protector-all" => {
                 recipe.add_pass("stack-protector", is_on);
                 recipe.set("stack-protector", "all", word.ends_with("-all"));
+                self.protector_macro = match word.rsplit('-').next() {
+                    _ if !is_on => None,
+                    Some("all") => Some("__SSP_ALL__=2"),
+                    Some("strong") => Some("__SSP_STRONG__=3"),
+                    _ => Some("__SSP__"),
+                };
             }
             _ if is_among(word, SO_ON_RISCV) || is_among(word, SO_ON_X86) => {
                 self.particular.push(word.into())
-            }
-            "-fno-inline" => recipe.skipped.push("inline"),
-            "-fno-optimize-sibling-calls" => recipe.skipped.push("tail-call"),
-            "-ffreestanding" => {
-                assume_no_library(recipe);
-                self.set_macro("define", "__STDC_HOSTED__=0".into());
             }
             // The C library has the functions of threads.
             "-pthread" => self.set_macro("define", "_REENTRANT".into()),
@@ -250,12 +381,6 @@ impl Options {
             "-nostdlib" => {
                 (self.link.has_start_files, self.link.has_default_libraries) = (false, false)
             }
-            "-funwind-tables" | "-fasynchronous-unwind-tables" => {
-                recipe.set("codegen", "unwind-table", "eh-frame")
-            }
-            "-fno-unwind-tables" | "-fno-asynchronous-unwind-tables" => recipe
-                .settings
-                .retain(|(_, setting)| setting.key != "unwind-table"),
             "-g0" => recipe.has_debug_information = false,
             _ if is_among(word, "-g -g1 -g2 -g3 -ggdb* -gdwarf -gdwarf-5") => {
                 recipe.has_debug_information = true
@@ -265,7 +390,10 @@ impl Options {
                 let notice = format!("`{word}` is taken as `-g`: callpipe writes only DWARF 5");
                 recipe.warnings.notices.push(notice)
             }
-            _ if is_among(word, "-fno-builtin -fno-builtin-*") => assume_no_library(recipe),
+            _ if let Some(name) = word.strip_prefix("-fno-builtin-") => {
+                assume_no_library(recipe, name)
+            }
+            _ if is_among(word, NOT_ADVICE) => return false,
             _ if is_among(word, UNHEEDED) => recipe
                 .warnings
                 .notices
@@ -345,9 +473,7 @@ impl Options {
                 visibility.replace("internal", "hidden"),
             ),
             _ if is_among(word, "-std=c++* -std=gnu++*") => return Err(not_cpp(word)),
-            _ if let Some(name) = word.strip_prefix("-std=") => {
-                self.recipe.set("preprocess", "std", name)
-            }
+            _ if let Some(name) = word.strip_prefix("-std=") => self.choose_standard(name),
             _ if let Some(name) = word.strip_prefix("-W") => self.recipe.warnings.choose(name),
             _ if let Some(item) = rest.value(word, "-D")? => self.set_macro("define", item),
             _ if let Some(item) = rest.value(word, "-U")? => self.set_macro("undefine", item),
@@ -362,6 +488,11 @@ impl Options {
             _ => return Err(unsupported(word)),
         }
         Ok(())
+    }
+
+    fn choose_standard(&mut self, name: &str) {
+        self.recipe.set("preprocess", "std", name);
+        self.is_iso = !name.starts_with("gnu");
     }
 
     fn set_macro(&mut self, key: &'static str, item: String) {
@@ -395,8 +526,10 @@ impl Options {
     }
 }
 
-/// Keeps the optimiser from taking a function for the C library's because of its name.
-fn assume_no_library(recipe: &mut Recipe) {
+/// Keeps the function `name`, or with `*` any, from being taken for the C library's. The optimiser
+/// cannot leave out just one.
+fn assume_no_library(recipe: &mut Recipe, name: &str) {
+    recipe.append("check", "no-builtin", name);
     recipe.skipped.extend(["library-calls", "loop-idioms"]);
     recipe.set("infer-purity", "library", false);
 }

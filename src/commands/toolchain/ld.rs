@@ -36,7 +36,7 @@ callpipe ld: supported targets: elf64-littleriscv elf32-littleriscv elf64-x86-64
 /// These ask for what happens anyway. Groups are among them because every archive is searched until
 /// the link ends, and `-hash-style` because both tables are always written.
 const ALWAYS_SO: &str =
-    "-nostdlib -start-group -end-group -( -) -hash-style=* -EL -O* -X -sort-common -eh-frame-hdr
+    "-start-group -end-group -( -) -hash-style=* -EL -O* -X -sort-common -eh-frame-hdr
     -no-copy-dt-needed-entries -undefined-version -no-warn-rwx-segments";
 const KEYWORDS_ALWAYS_SO: &str = "noexecstack text origin combreloc noseparate-code";
 /// A program does the same without these, so they get a warning instead of an error.
@@ -110,6 +110,8 @@ pub(super) struct Link {
     search: Vec<PathBuf>,
     map: Option<PathBuf>,
     is_pie: bool,
+    /// Whether libraries are looked for only where the command line says.
+    skips_system_folders: bool,
     pub sysroot: Option<PathBuf>,
     pub is_static: bool,
     pub has_static_libgcc: bool,
@@ -174,6 +176,7 @@ impl Link {
                     .pop()
                     .ok_or_else(|| Error::new("`--pop-state` has no `--push-state`"))?
             }
+            "-nostdlib" => self.skips_system_folders = true,
             "-Bsymbolic" => recipe.set("link", "symbolic", "all"),
             "-Bsymbolic-functions" => recipe.set("link", "symbolic", "functions"),
             "-s" | "-strip-all" => recipe.set("link", "strip", "all"),
@@ -243,9 +246,13 @@ impl Link {
         sources: &Arc<Sources>,
     ) -> Status {
         recipe.warnings.show_notices(sources);
-        let system_folders = sysroot.iter().flat_map(|sysroot| sysroot.library_folders());
+        let system_folders = match sysroot {
+            Some(sysroot) if !self.skips_system_folders => sysroot.library_folders(),
+            _ => &[],
+        };
         let folders: Vec<_> = self.search.iter().chain(system_folders).cloned().collect();
         recipe.set("link", "embedded-library", self.has_default_libraries);
+        recipe.set("link", "only-helpers", !self.has_default_libraries);
         let mut inputs = Vec::new();
         for (item, state) in &self.items {
             let search = Search {
@@ -311,6 +318,10 @@ fn take_setting(option: &str, rest: &mut Arguments, recipe: &mut Recipe) -> Resu
     ] {
         for &(name, key) in names {
             if let Some(value) = rest.value(option, name)? {
+                // With a file, this option means `--just-symbols`.
+                if name == "-R" && Path::new(&value).is_file() {
+                    return Err(unsupported("-R FILE"));
+                }
                 set(recipe, "link", key, value);
                 return Ok(true);
             }
@@ -341,6 +352,9 @@ fn open(item: &Item, state: State, search: &Search, recipe: &mut Recipe) -> Resu
         Item::Library(name) => {
             recipe.append("link", "libraries", name.as_str());
             recipe.set("link", "embedded-library", true);
+            if name != "gcc" {
+                recipe.set("link", "only-helpers", false);
+            }
             return Ok(Vec::new());
         }
     };

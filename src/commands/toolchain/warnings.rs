@@ -1,21 +1,11 @@
 //! gcc's `-W` options: which warnings `check` gives, and what becomes of any warning.
 
+use std::collections::BTreeMap;
+
+use callpipe_c::{Habit, Treatment, Warning};
 use callpipe_core::{Diagnostic, Origin, Severity, Sources};
 
-use super::arguments::is_among;
 use crate::console;
-
-/// The optional warnings of `check`, each with gcc's groups that hold it.
-const OPTIONAL: [(&str, &str); 5] = [
-    ("format", "all"),
-    ("parentheses", "all"),
-    ("return-type", "all"),
-    ("unused-variable", "all unused"),
-    ("uninitialized", "all extra"),
-];
-
-/// The errors that `check.permissive` turns into warnings.
-const OLD_C: &str = "implicit implicit-int implicit-function-declaration int-conversion incompatible-pointer-types return-mismatch";
 
 #[derive(Default)]
 pub struct Warnings {
@@ -24,55 +14,80 @@ pub struct Warnings {
     pub allow_old_c: bool,
     /// Each name after `-W` or `-Wno-`, in order, with whether it is turned on.
     choices: Vec<(String, bool)>,
+    /// The same for `-Werror=` and `-Wno-error=`.
+    error_choices: Vec<(String, bool)>,
     /// What the command line asks for in vain. `-Werror` spares these, as the code is not at fault.
     pub notices: Vec<String>,
+}
+
+/// The last choice about a warning. One by its own name outweighs those by its groups, in any order.
+fn last_choice(choices: &[(String, bool)], warning: Warning) -> Option<bool> {
+    let by_name = choices.iter().rfind(|(name, _)| name == warning.name());
+    let by_group = || choices.iter().rfind(|(name, _)| warning.is_in(name));
+    by_name.or_else(by_group).map(|&(_, is_on)| is_on)
 }
 
 impl Warnings {
     /// Takes what follows `-W`.
     pub fn choose(&mut self, option: &str) {
-        let (name, is_on) = option
-            .strip_prefix("no-")
-            .map_or((option, true), |name| (name, false));
+        let (name, is_on) = match option {
+            // Two spellings from before there were `-Wextra` and `-Werror=`.
+            "" => ("extra", true),
+            "error-implicit-function-declaration" => ("error=implicit-function-declaration", true),
+            _ => (option.strip_prefix("no-")).map_or((option, true), |name| (name, false)),
+        };
+        if name == "error" {
+            return self.are_errors = is_on;
+        }
         let as_error = name.strip_prefix("error=");
-        self.allow_old_c |= !is_on && is_among(as_error.unwrap_or(name), OLD_C);
-        match as_error {
-            None if name == "error" => self.are_errors = is_on,
-            None => {
-                let (name, level) = name.split_once('=').unwrap_or((name, "1"));
-                self.choices.push((name.into(), is_on && level != "0"));
+        let name = as_error.unwrap_or(name);
+        let (name, level) = name.split_once('=').unwrap_or((name, "1"));
+        let is_on = is_on && level != "0";
+        self.allow_old_c |= !is_on
+            && name != "return-type"
+            && Warning::covered_by(name).any(|warning| warning.habit() == Habit::OldC);
+        if as_error.is_some() {
+            self.error_choices.push((name.into(), is_on));
+            if !is_on {
+                return;
+            } else if Warning::covered_by(name).next().is_none() {
+                let notice =
+                    format!("`-W{option}` has no effect: callpipe never gives that warning");
+                self.notices.push(notice);
             }
-            Some(name)
-                if is_on
-                    && OPTIONAL
-                        .iter()
-                        .any(|&(known, groups)| name == known || is_among(name, groups)) =>
-            {
-                self.choices.push((name.into(), true));
-                self.notices.push(format!(
-                    "`-W{option}` gives only a warning; `-Werror` makes errors of all"
-                ));
-            }
-            Some(_) => {}
+        }
+        self.choices.push((name.into(), is_on));
+        if name == "format" && level == "2" {
+            self.choices.push(("format-security".into(), is_on));
         }
     }
 
-    /// The value of `check.warnings`. A warning's own name outweighs its groups, in any order.
-    pub fn optional(&self) -> Vec<&'static str> {
-        let last_choice = |names: &str| {
-            self.choices
-                .iter()
-                .rfind(|(name, _)| is_among(name, names))
-                .map(|&(_, is_on)| is_on)
+    /// The value of `check.warnings`.
+    pub fn optional(&self) -> Vec<Warning> {
+        let is_on = |&warning: &Warning| {
+            warning.habit() == Habit::Optional && last_choice(&self.choices, warning) == Some(true)
         };
-        let is_on = |&(name, groups): &(&str, &str)| {
-            last_choice(name).or_else(|| last_choice(groups)) == Some(true)
-        };
-        OPTIONAL
-            .into_iter()
-            .filter(is_on)
-            .map(|(name, _)| name)
-            .collect()
+        Warning::EACH.iter().copied().filter(is_on).collect()
+    }
+
+    /// The value of `preprocess.diagnostics`.
+    pub fn treatments(&self) -> BTreeMap<Warning, Treatment> {
+        let mut treatments = BTreeMap::new();
+        for &warning in Warning::EACH {
+            let is_on = last_choice(&self.choices, warning);
+            let is_error = last_choice(&self.error_choices, warning);
+            let treatment = match (warning.habit(), is_on, is_error) {
+                (Habit::Optional, None | Some(false), _) => continue,
+                (Habit::OldC, ..) if !self.allow_old_c && is_error != Some(true) => continue,
+                (Habit::Optional | Habit::Usual, ..) if self.are_hidden => Treatment::Ignored,
+                (_, Some(false), _) => Treatment::Ignored,
+                (_, _, Some(true)) => Treatment::Error,
+                (_, _, Some(false)) => Treatment::Warning,
+                (_, _, None) => continue,
+            };
+            treatments.insert(warning, treatment);
+        }
+        treatments
     }
 
     pub fn show_notices(&self, sources: &Sources) {
@@ -87,7 +102,7 @@ impl Warnings {
             if self.are_hidden {
                 return None;
             }
-            if self.are_errors {
+            if self.are_errors && !diagnostic.stays_warning {
                 diagnostic.severity = Severity::Error;
                 diagnostic = diagnostic.note(Origin::NONE, "warnings are being treated as errors");
             }

@@ -14,6 +14,7 @@ mod instruction_set;
 mod layout;
 pub mod object;
 mod parse;
+mod pasted;
 mod source;
 
 pub use assembly::{
@@ -30,4 +31,5 @@ pub use object::{Binding, Object, SymbolKind, Visibility};
 pub use parse::{
     Operands, ParseAsm, ParseAsmOptions, SyntaxError, parse_inline, parse_instruction,
 };
+pub use pasted::pasted_space;
 pub use source::AsmSource;

@@ -9,6 +9,7 @@ use crate::report::{Fallible, fail};
 pub(crate) enum AttributeKind {
     Alias,
     Aligned,
+    AllocSize,
     AlwaysInline,
     Cleanup,
     Cold,
@@ -16,21 +17,27 @@ pub(crate) enum AttributeKind {
     Const,
     Constructor,
     Destructor,
+    Error,
     GnuInline,
     MayAlias,
     Mode,
+    NoCommon,
     NoInline,
     NoReturn,
+    NoStackProtector,
     Optimize,
     Packed,
     Pure,
+    Retain,
     ReturnsTwice,
     Section,
     TransparentUnion,
+    Unavailable,
     Unused,
     Used,
     VectorSize,
     Visibility,
+    Warning,
     Weak,
     /// Advice on warnings or optimisation, which a correct program cannot observe.
     Hint,
@@ -50,6 +57,7 @@ impl AttributeKind {
         Some(match without_underscores(name) {
             b"alias" => Self::Alias,
             b"aligned" => Self::Aligned,
+            b"alloc_size" => Self::AllocSize,
             b"always_inline" => Self::AlwaysInline,
             b"cleanup" => Self::Cleanup,
             b"cold" => Self::Cold,
@@ -57,33 +65,36 @@ impl AttributeKind {
             b"const" | b"__const" => Self::Const,
             b"constructor" => Self::Constructor,
             b"destructor" => Self::Destructor,
+            b"error" => Self::Error,
             b"gnu_inline" => Self::GnuInline,
             b"may_alias" => Self::MayAlias,
             b"mode" => Self::Mode,
+            b"nocommon" => Self::NoCommon,
+            b"no_stack_protector" => Self::NoStackProtector,
             b"noinline" | b"noipa" => Self::NoInline,
             b"noreturn" | b"_Noreturn" => Self::NoReturn,
             b"optimize" => Self::Optimize,
             b"packed" => Self::Packed,
             b"pure" => Self::Pure,
+            b"retain" => Self::Retain,
             b"returns_twice" => Self::ReturnsTwice,
             b"section" => Self::Section,
             b"transparent_union" => Self::TransparentUnion,
+            b"unavailable" => Self::Unavailable,
             b"unused" | b"maybe_unused" => Self::Unused,
-            b"used" | b"retain" => Self::Used,
+            b"used" | b"externally_visible" => Self::Used,
             b"vector_size" => Self::VectorSize,
             b"visibility" => Self::Visibility,
+            b"warning" => Self::Warning,
             b"weak" => Self::Weak,
             b"access"
             | b"alloc_align"
-            | b"alloc_size"
             | b"artificial"
             | b"assume"
             | b"assume_aligned"
             | b"counted_by"
             | b"deprecated"
             | b"designated_init"
-            | b"error"
-            | b"externally_visible"
             | b"fallthrough"
             | b"fd_arg"
             | b"fd_arg_read"
@@ -103,9 +114,7 @@ impl AttributeKind {
             | b"no_sanitize_thread"
             | b"no_sanitize_undefined"
             | b"no_split_stack"
-            | b"no_stack_protector"
             | b"noclone"
-            | b"nocommon"
             | b"nodiscard"
             | b"nonnull"
             | b"nonstring"
@@ -117,25 +126,36 @@ impl AttributeKind {
             | b"sentinel"
             | b"sysv_abi"
             | b"tls_model"
-            | b"unavailable"
             | b"uninitialized"
             | b"unsequenced"
-            | b"warn_unused_result"
-            | b"warning" => Self::Hint,
-            b"copy"
+            | b"warn_unused_result" => Self::Hint,
+            b"cf_check"
+            | b"copy"
             | b"force_align_arg_pointer"
+            | b"function_return"
+            | b"hardbool"
             | b"ifunc"
+            | b"indirect_branch"
             | b"interrupt"
             | b"ms_abi"
+            | b"ms_hook_prologue"
             | b"ms_struct"
             | b"naked"
+            | b"no_callee_saved_registers"
+            | b"no_caller_saved_registers"
+            | b"no_reorder"
             | b"noinit"
+            | b"patchable_function_entry"
             | b"persistent"
+            | b"riscv_vector_cc"
             | b"scalar_storage_order"
+            | b"stack_protect"
+            | b"strub"
             | b"symver"
             | b"target"
             | b"target_clones"
-            | b"weakref" => Self::Unsupported,
+            | b"weakref"
+            | b"zero_call_used_regs" => Self::Unsupported,
             _ => return None,
         })
     }

@@ -18,7 +18,10 @@ pub(crate) enum Builtin {
     Complex,
     ConstantP,
     Expect,
-    ObjectSize,
+    /// The `dynamic` form may work the size out as the program runs.
+    ObjectSize {
+        is_dynamic: bool,
+    },
     Shuffle,
     /// Evaluates its arguments and does nothing else.
     Nothing,
@@ -30,8 +33,10 @@ pub(crate) enum Builtin {
     Frame(Op),
     VaStart,
     VaCopy,
-    /// `va_arg_pack` or `va_arg_pack_len`: the variadic arguments of an inlined call.
+    /// `va_arg_pack`: the variadic arguments of an inlined call.
     VaPack,
+    /// `va_arg_pack_len`: their number.
+    VaPackLength,
     Bits(BitCount, Basic),
     ByteSwap(u32),
     /// `stores` is false for the `_p` forms. The older forms fix the operands' type.
@@ -166,6 +171,15 @@ const LIBRARY: &[(&str, &str)] = &[
     ("ipSa", "vfprintf"),
     ("isSa", "vsprintf"),
     ("iszSa", "vsnprintf"),
+    // glibc's checked versions, which also take the size of the destination.
+    ("ppPzz", "__memcpy_chk __memmove_chk __mempcpy_chk"),
+    ("ppizz", "__memset_chk"),
+    ("ssSz", "__strcpy_chk __strcat_chk __stpcpy_chk"),
+    ("ssSzz", "__strncpy_chk __strncat_chk __stpncpy_chk"),
+    ("isizS.", "__sprintf_chk"),
+    ("iszizS.", "__snprintf_chk"),
+    ("isizSa", "__vsprintf_chk"),
+    ("iszizSa", "__vsnprintf_chk"),
 ];
 
 /// Each also has forms that end in `f` and `l`.
@@ -246,7 +260,7 @@ pub(crate) fn is_reserved(name: &[u8]) -> bool {
 
 /// The value of `__has_builtin(name)`.
 pub(crate) fn exists(name: &str) -> bool {
-    Builtin::named(name).is_some_and(|builtin| !matches!(builtin, Builtin::VaPack))
+    Builtin::named(name).is_some()
         || matches!(
             name,
             "__builtin_va_arg"
@@ -269,7 +283,8 @@ impl Builtin {
             "complex" => Self::Complex,
             "constant_p" => Self::ConstantP,
             "expect" | "expect_with_probability" => Self::Expect,
-            "object_size" | "dynamic_object_size" => Self::ObjectSize,
+            "object_size" => Self::ObjectSize { is_dynamic: false },
+            "dynamic_object_size" => Self::ObjectSize { is_dynamic: true },
             "prefetch" | "va_end" => Self::Nothing,
             "extract_return_addr" | "speculation_safe_value" | "assoc_barrier" => Self::Identity,
             "shuffle" => Self::Shuffle,
@@ -279,7 +294,8 @@ impl Builtin {
             "return_address" => Self::Frame(Op::ReturnAddress),
             "va_start" => Self::VaStart,
             "va_copy" => Self::VaCopy,
-            "va_arg_pack" | "va_arg_pack_len" => Self::VaPack,
+            "va_arg_pack" => Self::VaPack,
+            "va_arg_pack_len" => Self::VaPackLength,
             "bswap16" => Self::ByteSwap(16),
             "bswap32" => Self::ByteSwap(32),
             "bswap64" => Self::ByteSwap(64),

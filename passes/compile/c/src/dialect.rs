@@ -1,7 +1,10 @@
 //! Which edition of C a file is written in, and which liberties it denies the optimiser.
 
+use callpipe_core::Origin;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::report::{Fallible, fail};
 
 /// A language standard, as gcc's `-std` names it. The `gnu` forms add the keywords `asm` and
 /// `typeof`; the strict forms have trigraphs and define `__STRICT_ANSI__`.
@@ -74,21 +77,36 @@ pub(crate) struct Caution {
     pub no_strict_aliasing: bool,
     pub no_contraction: bool,
     pub rounding_math: bool,
+    pub no_loop_idioms: bool,
 }
 
+/// The starts of those of gcc's options for `optimize` that change what a program does, and that
+/// cannot be obeyed here. Any other that is not known only tunes.
+const UNSUPPORTED_OPTIONS: &str = "exceptions harden- non-call-exceptions pack-struct
+    pcc-struct-return short-enums short-wchar signaling-nans single-precision-constant stack-check
+    stack-clash-protection stack-protector trapv trivial-auto-var-init zero-call-used-regs";
+
 impl Caution {
-    /// Takes note of gcc's options in `text`, where their `-f` is optional. The others only tune.
-    pub fn read_options(&mut self, text: &str) {
+    /// Takes note of gcc's options in `text`, where their `-f` is optional.
+    pub fn read_options(&mut self, text: &str, origin: Origin) -> Fallible<()> {
         for option in text.split([' ', ',', '"', '(', ')']) {
             match option.strip_prefix("-f").unwrap_or(option) {
-                "wrapv" | "no-strict-overflow" => self.wrapv = true,
+                "wrapv" | "wrapv-pointer" | "no-strict-overflow" => self.wrapv = true,
                 "no-strict-aliasing" => self.no_strict_aliasing = true,
                 "rounding-math" => self.rounding_math = true,
                 "fp-contract=off" => self.no_contraction = true,
-                // gcc assumes nothing about the types of objects below -O2.
-                "O0" | "-O0" | "0" | "O1" | "-O1" | "1" => self.no_strict_aliasing = true,
+                "no-tree-loop-distribute-patterns" => self.no_loop_idioms = true,
+                // Below -O2, gcc assumes nothing about the types of objects, and makes no loop a call.
+                "0" | "1" | "O" | "O0" | "O1" | "Og" | "-O" | "-O0" | "-O1" | "-Og" => {
+                    (self.no_strict_aliasing, self.no_loop_idioms) = (true, true)
+                }
+                name if (UNSUPPORTED_OPTIONS.split_whitespace()).any(|it| name.starts_with(it)) => {
+                    let message = format!("the option `{option}` of `optimize` is not supported");
+                    return fail(origin, message);
+                }
                 _ => {}
             }
         }
+        Ok(())
     }
 }

@@ -32,9 +32,10 @@ mod symbol;
 mod token;
 mod typed;
 mod types;
+mod warning;
 
 pub use ast::Ast;
-pub use check::{Check, CheckOptions, Warning};
+pub use check::{Check, CheckOptions};
 pub use dialect::Standard;
 pub use lex::{Lex, Tokens};
 pub use lower::{DebugLevel, Lower, LowerOptions};
@@ -46,3 +47,4 @@ pub use preprocess::{
 pub use symbol::{Symbol, Symbols};
 pub use token::{Token, TokenKind};
 pub use typed::TypedAst;
+pub use warning::{Habit, Treatment, Warning};

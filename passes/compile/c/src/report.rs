@@ -4,7 +4,9 @@
 //! statement or declaration) hands it to the [`Reporter`] and does so, unless the reporter has
 //! had enough.
 
-use callpipe_core::{Context, Diagnostic, Origin};
+use callpipe_core::{Context, Diagnostic, Origin, Severity};
+
+use crate::warning::{Treatment, Warning};
 
 /// How deep parentheses, blocks, declarators and macro calls may nest. C17 5.2.4.1 asks for 127.
 pub(crate) const MAX_NESTING: usize = 2048;
@@ -60,6 +62,26 @@ impl<'a> Reporter<'a> {
     pub fn warn(&mut self, warning: Diagnostic) {
         if !self.context.sources().is_system(warning.origin) {
             self.context.report(warning);
+        }
+    }
+
+    /// Reports a warning of a kind that has a name, as the user has chosen to treat that kind.
+    pub fn warn_of(&mut self, kind: Warning, treatment: Option<Treatment>, warning: Diagnostic) {
+        if !self.context.sources().is_system(warning.origin) {
+            self.treat(kind, treatment, warning);
+        }
+    }
+
+    /// The same, even in a system header.
+    pub fn treat(&mut self, kind: Warning, treatment: Option<Treatment>, warning: Diagnostic) {
+        let treated = match treatment {
+            Some(treatment) => treatment.apply(kind, warning),
+            None => Some(warning),
+        };
+        match treated {
+            Some(error) if error.severity == Severity::Error => self.error(error),
+            Some(warning) => self.context.report(warning),
+            None => {}
         }
     }
 

@@ -43,6 +43,8 @@ pub struct CodeModel {
     pub table_entry_bytes: u8,
     /// Whether a register points at the small variables.
     pub has_global_pointer: bool,
+    /// Whether the ABI asks for `.eh_frame` in all code.
+    pub has_unwind_tables: bool,
 }
 
 impl RegisterFile {

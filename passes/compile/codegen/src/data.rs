@@ -2,7 +2,9 @@
 
 use callpipe_asm::{Binding, Chunk, SectionName, Value};
 use callpipe_core::Name;
-use callpipe_ir::{Contents, Data, Item, Linkage, Position, Symbol, SymbolKind, Visibility};
+use callpipe_ir::{
+    Attribute, Contents, Data, Item, Linkage, Position, Symbol, SymbolKind, Visibility,
+};
 
 /// The priority of a constructor that the source gives none.
 const DEFAULT_PRIORITY: u16 = u16::MAX;
@@ -13,6 +15,8 @@ pub struct DataWriter {
     /// Objects up to this size go into `.sdata` and `.sbss`.
     pub small_data: u64,
     pub position: Position,
+    /// Whether each object gets a section to itself.
+    pub has_own_sections: bool,
 }
 
 impl DataWriter {
@@ -24,7 +28,7 @@ impl DataWriter {
             Contents::Code => self.start_and_exit_calls(name, symbol, out),
             // Code reaches it by its distance, so the linker must not let the loader replace it.
             Contents::Declared
-                if self.position != Position::Absolute && symbol.binds_locally(self.position) =>
+                if self.position.is_movable() && symbol.binds_locally(self.position) =>
             {
                 declare(name, symbol, out)
             }
@@ -66,20 +70,23 @@ impl DataWriter {
             size <= self.small_data && self.small_data > 0,
         );
         // Even a constant is written once, by the loader, if it holds an address that can move.
-        let is_relocated = self.position != Position::Absolute
+        let is_relocated = self.position.is_movable()
             && data.0.iter().any(|item| matches!(item, Item::Address(..)));
-        out.section(match (&symbol.section, symbol.kind) {
+        let standard = |usual| standard_section(usual, name, self.has_own_sections);
+        let section = match (&symbol.section, symbol.kind) {
+            (Some(section), SymbolKind::ThreadLocal) => {
+                SectionName::for_data(section, true).thread_local()
+            }
             (Some(section), kind) => {
                 SectionName::for_data(section, kind != SymbolKind::Constant || is_relocated)
             }
-            (None, SymbolKind::Constant) if is_relocated => SectionName::standard(".data.rel.ro"),
-            (None, SymbolKind::Constant) => SectionName::standard(".rodata"),
-            (None, SymbolKind::ThreadLocal) => {
-                SectionName::standard(if is_zero { ".tbss" } else { ".tdata" })
-            }
-            _ if is_small => SectionName::standard(if is_zero { ".sbss" } else { ".sdata" }),
-            _ => SectionName::standard(if is_zero { ".bss" } else { ".data" }),
-        });
+            (None, SymbolKind::Constant) if is_relocated => standard(".data.rel.ro"),
+            (None, SymbolKind::Constant) => standard(".rodata"),
+            (None, SymbolKind::ThreadLocal) => standard(if is_zero { ".tbss" } else { ".tdata" }),
+            _ if is_small => standard(if is_zero { ".sbss" } else { ".sdata" }),
+            _ => standard(if is_zero { ".bss" } else { ".data" }),
+        };
+        enter_section(section, symbol, out);
         out.align(symbol.align.into());
         if !name.as_str().starts_with(".L") {
             declare(name, symbol, out);
@@ -115,6 +122,23 @@ impl DataWriter {
             }
         }
     }
+}
+
+/// The section `usual`, or one such as `.data.NAME` that the linker can leave out by itself.
+pub fn standard_section(usual: &str, name: Name, is_own: bool) -> SectionName {
+    if is_own {
+        SectionName::standard(&format!("{usual}.{name}"))
+    } else {
+        SectionName::standard(usual)
+    }
+}
+
+/// Goes to the section that is to hold `symbol`.
+pub fn enter_section(section: SectionName, symbol: &Symbol, out: &mut Chunk) {
+    out.section(match symbol.is(Attribute::Retain) {
+        true => section.retained(),
+        false => section,
+    });
 }
 
 /// States who can see a symbol.

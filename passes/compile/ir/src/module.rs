@@ -45,6 +45,8 @@ keywords! {
         /// At the address that the linker chooses.
         #[default]
         Absolute = "absolute",
+        /// At the address that the linker chooses, which may be too high for an instruction to hold.
+        Relative = "relative",
         /// At any address, as a part of the executable.
         Executable = "executable",
         /// At any address, perhaps in a shared library.
@@ -53,6 +55,11 @@ keywords! {
 }
 
 impl Position {
+    /// Whether the loader chooses the address, and so has pointers to adjust.
+    pub fn is_movable(self) -> bool {
+        self >= Position::Executable
+    }
+
     pub(crate) fn is_absolute(&self) -> bool {
         *self == Position::Absolute
     }
@@ -133,6 +140,8 @@ keywords! {
         Retain = "retain",
         /// Its frame gets no canary, whatever the pipeline asks for.
         NoStackProtector = "no_stack_protector",
+        /// Its loops must not become calls of the library, which may be what calls it.
+        NoLoopIdioms = "no_loop_idioms",
     }
 }
 
@@ -261,6 +270,8 @@ impl Symbol {
             Linkage::Internal => true,
             // It may be nowhere at all.
             Linkage::Weak if !is_defined => false,
+            // The linker gives even a library's symbol an address in an executable that cannot move.
+            _ if position == Position::Relative && self.kind != SymbolKind::ThreadLocal => true,
             // The loader looks in the executable first, so nothing replaces a definition there.
             _ => {
                 self.visibility != Visibility::Default

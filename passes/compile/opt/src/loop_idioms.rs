@@ -26,7 +26,8 @@ fn run(function: &mut Function, header: &Header) {
     let is_in_library = LIBRARY_PREFIXES
         .iter()
         .any(|prefix| function.name.as_str().starts_with(prefix));
-    if is_in_library || function.loops().all().len() == 0 {
+    let is_forbidden = header.symbols[&function.name].is(callpipe_ir::Attribute::NoLoopIdioms);
+    if is_in_library || is_forbidden || function.loops().all().len() == 0 {
         return;
     }
     add_preheaders(function);

@@ -139,4 +139,8 @@ void setbuffer(FILE *, char *, size_t);
 void setlinebuf(FILE *);
 #endif
 
+#if __SSP_FORTIFY_LEVEL > 0
+#include <ssp/stdio.h>
+#endif
+
 #endif

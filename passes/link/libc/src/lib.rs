@@ -68,6 +68,19 @@ impl LibraryProvider for Library {
             .is_some_and(|path| path == "c/start.c" || path.ends_with("/start.S"))
     }
 
+    fn is_helper(&self, symbol: Name) -> bool {
+        const PATHS: [&str; 5] = [
+            "c/runtime/",
+            "softfloat/",
+            "c/x86/complex_extended.c",
+            "c/x86/extended.c",
+            "c/x86/rounding.c",
+        ];
+        member_defining(symbol.as_str(), self.family).is_some_and(|path| {
+            path != "c/runtime/fma.c" && PATHS.iter().any(|start| path.starts_with(start))
+        })
+    }
+
     fn members_defining(
         &self,
         symbols: &[Name],

@@ -12,6 +12,7 @@ use callpipe_core::{Context, Diagnostic, Error, Name, Origin, Result};
 use object::elf;
 use rustc_hash::FxHashSet;
 
+use crate::constructors::is_list;
 use crate::program::{Author, Fate, File, Global, MAX_ERRORS, Program, Referent};
 use crate::synthesize::Boundary;
 
@@ -20,7 +21,8 @@ fn is_root(section: &Section, bounded: &FxHashSet<Name>) -> bool {
     matches!(
         kind,
         elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY | elf::SHT_PREINIT_ARRAY | elf::SHT_NOTE
-    ) || u64::from(section.name.flags) & elf::SHF_GNU_RETAIN.0 != 0
+    ) || section.name.is_retained()
+        || is_list(section.name.name)
         || bounded.contains(&section.name.name)
 }
 

@@ -56,9 +56,14 @@ pub(crate) fn decide(
                 let message = format!("no version script defines the version of `{}`", symbol.name);
                 return Err(Error::at(symbol.origin, message));
             }
-            // The C library must always be able to call its start-up code.
+            // A shared object keeps its helpers to itself. The C library must always be able to call
+            // an executable's start-up code.
             _ if program.files[id.file as usize].author == Author::EmbeddedLibrary => {
-                Scope::Global(None)
+                if is_shared {
+                    Scope::Local
+                } else {
+                    Scope::Global(None)
+                }
             }
             _ => script.scope_of(name),
         };
@@ -79,7 +84,7 @@ pub(crate) fn decide(
             global.is_preemptible = is_shared && visibility == Visibility::Default && !is_symbolic;
         }
     }
-    if !is_shared && !options.allow_undefined_in_libraries {
+    if !options.allow_undefined_in_libraries.unwrap_or(is_shared) {
         check_libraries(program, embedded)?;
     }
     Ok(script.versions)

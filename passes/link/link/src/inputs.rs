@@ -73,9 +73,11 @@ pub(crate) fn complete(
         .collect();
     for input in given {
         match input {
-            // An archive that is given again has nothing more to add.
-            LinkInput::Archive(archive) if whole.contains(&archive.name) => {
-                whole.retain(|&name| name != archive.name);
+            // Each mention counts once, so an archive may also be given again in the usual way.
+            LinkInput::Archive(archive)
+                if let Some(mention) = whole.iter().position(|&name| name == archive.name) =>
+            {
+                whole.swap_remove(mention);
                 files.extend(archive.objects()?.into_iter().map(LinkInput::Object));
             }
             input => files.push(input),

@@ -22,6 +22,7 @@
 
 mod archive;
 mod collect;
+mod constructors;
 mod direct;
 mod dynamic;
 pub mod embedded;
@@ -113,6 +114,7 @@ fn link(
     let output = Output::choose(is_shared, &inputs.files, options)?;
 
     let mut program = resolve::resolve(inputs, output, options, relocator, library, cx)?;
+    let library = library.filter(|_| !(is_shared && options.only_helpers));
     let boundaries = synthesize::add_symbols(&mut program, relocator.conventions())?;
     let versions = exports::decide(&mut program, options, library, cx)?;
     if !relocator.conventions().shrinks_code {

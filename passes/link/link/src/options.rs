@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(crate) const USUAL_ENTRY: &str = "_start";
+
 /// The options of [`Link`](crate::Link) and [`LinkShared`](crate::LinkShared).
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -23,9 +25,12 @@ pub struct LinkOptions {
     pub end_files: Vec<PathBuf>,
     /// Takes the start-up code, and whatever else is still undefined, from the embedded C library.
     pub embedded_library: bool,
+    /// Lets a shared object count on only the compiler's helpers from it, as `-nostdlib -lgcc` does.
+    pub only_helpers: bool,
     /// The root of the system that the program is for. Paths in linker scripts start there.
     pub sysroot: Option<PathBuf>,
     /// The symbol at which the program starts. If it is empty, it starts at its first instruction.
+    /// A shared object need not define `_start`.
     pub entry: String,
     /// The address of a static program's first instruction, as `-Ttext` gives.
     pub text_address: Option<u64>,
@@ -66,8 +71,9 @@ pub struct LinkOptions {
     pub symbolic: Symbolic,
     /// Lets a shared object use symbols that nothing in the link defines.
     pub allow_undefined: bool,
-    /// Lets the libraries of an executable use symbols that nothing in the link defines.
-    pub allow_undefined_in_libraries: bool,
+    /// Lets the libraries use symbols that nothing in the link defines. Unset, only those of a
+    /// shared object may.
+    pub allow_undefined_in_libraries: Option<bool>,
     /// Has the loader bind every function at the start, instead of at its first call.
     pub bind_now: bool,
     /// Has the loader make read-only what only it needs to write.
@@ -110,8 +116,9 @@ impl Default for LinkOptions {
             start_files: Vec::new(),
             end_files: Vec::new(),
             embedded_library: true,
+            only_helpers: false,
             sysroot: None,
-            entry: "_start".into(),
+            entry: USUAL_ENTRY.into(),
             text_address: None,
             unprotected: false,
             data_address: None,
@@ -131,7 +138,7 @@ impl Default for LinkOptions {
             version_scripts: Vec::new(),
             symbolic: Symbolic::None,
             allow_undefined: true,
-            allow_undefined_in_libraries: false,
+            allow_undefined_in_libraries: None,
             bind_now: false,
             relro: true,
             no_delete: false,

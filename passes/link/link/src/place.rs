@@ -14,6 +14,7 @@ use callpipe_core::{Context, Diagnostic, Error, Name, Origin, Result};
 use object::elf;
 use rustc_hash::FxHashMap;
 
+use crate::constructors::{is_list, priority, suffix};
 use crate::dynamic::DYNAMIC;
 use crate::indirect::{GOT, PLT_SLOTS};
 use crate::program::{Program, SectionId, SymbolId};
@@ -68,7 +69,7 @@ impl Rank {
             _ if name == ".sdata" => Rank::SmallData,
             _ if !section.is_writable() && section.is_code() => Rank::Code,
             _ if !section.is_writable() => Rank::Constants,
-            _ if name.ends_with("_array") || matches!(name, ".data.rel.ro" | GOT | DYNAMIC) => {
+            _ if is_list(section.name) || matches!(name, ".data.rel.ro" | GOT | DYNAMIC) => {
                 Rank::Tables
             }
             _ if name == PLT_SLOTS && bind_now => Rank::Tables,
@@ -124,24 +125,10 @@ pub(crate) struct Image {
 }
 
 fn output_name(input: &str) -> &str {
-    let starts = |prefix: &str| {
-        input
-            .strip_prefix(prefix)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-    };
     MERGED
         .iter()
-        .find(|(prefix, _)| starts(prefix))
+        .find(|(stem, _)| suffix(input, stem).is_some())
         .map_or(input, |&(_, output)| output)
-}
-
-/// The number in a name such as `.init_array.00101`. Constructors without one run last.
-fn priority(name: Name) -> u32 {
-    name.as_str()
-        .rsplit('.')
-        .next()
-        .and_then(|digits| digits.parse().ok())
-        .unwrap_or(u32::MAX)
 }
 
 /// Gathers input sections into output sections, by their names.

@@ -7,7 +7,8 @@ use callpipe_asm::{Binding, Object, SymbolKind, Visibility};
 use callpipe_core::{Diagnostic, Error, Name, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{DynamicSymbol, Interface, LinkInput, LinkOptions};
+use crate::options::USUAL_ENTRY;
+use crate::{DynamicSymbol, Interface, LibraryProvider, LinkInput, LinkOptions, constructors};
 
 pub(crate) const MAX_ERRORS: usize = 20;
 
@@ -157,6 +158,8 @@ pub(crate) struct Program {
     by_name: FxHashMap<Name, u32>,
     /// What `--wrap` makes of the names of undefined symbols.
     renamed: FxHashMap<Name, Name>,
+    /// The wrapped names that only the program can define, such as `main`.
+    wrapped_for_all: FxHashSet<Name>,
     groups: FxHashSet<Name>,
 }
 
@@ -172,7 +175,19 @@ fn precedence(symbol: &Symbol, author: Author) -> (bool, u8) {
 }
 
 impl Program {
-    pub fn new(output: Output, machine: Machine, options: &LinkOptions) -> Program {
+    pub fn new(
+        output: Output,
+        machine: Machine,
+        options: &LinkOptions,
+        embedded: Option<&dyn LibraryProvider>,
+    ) -> Program {
+        let is_outside_library = |name: &Name| !embedded.is_some_and(|it| it.defines(*name));
+        let wrapped = options.wrap.iter().map(|name| Name::new(name));
+        let has_entry = match output {
+            _ if options.entry.is_empty() => false,
+            Output::Shared => options.entry != USUAL_ENTRY,
+            _ => true,
+        };
         let renamed = options.wrap.iter().flat_map(|name| {
             let [plain, wrap, real] =
                 ["", "__wrap_", "__real_"].map(|prefix| Name::new(&format!("{prefix}{name}")));
@@ -184,8 +199,7 @@ impl Program {
             libraries: Vec::new(),
             globals: Vec::new(),
             machine,
-            entry: (output != Output::Shared && !options.entry.is_empty())
-                .then(|| Name::new(&options.entry)),
+            entry: has_entry.then(|| Name::new(&options.entry)),
             roots: options
                 .undefined
                 .iter()
@@ -194,6 +208,7 @@ impl Program {
             wanted: Vec::new(),
             by_name: FxHashMap::default(),
             renamed: renamed.collect(),
+            wrapped_for_all: wrapped.filter(is_outside_library).collect(),
             groups: FxHashSet::default(),
         };
         for name in program.entry.into_iter().chain(program.roots.clone()) {
@@ -311,7 +326,7 @@ impl Program {
         })
     }
 
-    fn need(&mut self, global: u32) {
+    pub fn need(&mut self, global: u32) {
         if !std::mem::replace(&mut self.globals[global as usize].is_needed, true) {
             self.wanted.push(global);
         }
@@ -323,8 +338,10 @@ impl Program {
             return LOCAL;
         };
         if symbol.definition == Definition::Undefined {
-            // A dynamic link cannot wrap the C library's own calls, so a static one does not either.
-            if let Some(&other) = self.renamed.get(&name).filter(|_| author == Author::User) {
+            // A dynamic link cannot wrap the C library's calls of itself, so a static one does not either.
+            if let Some(&other) = self.renamed.get(&name)
+                && (author == Author::User || self.wrapped_for_all.contains(&name))
+            {
                 (name, symbol.name) = (other, SymbolName::Named(other));
             }
         } else if self.output.is_dynamic()
@@ -346,6 +363,7 @@ impl Program {
 
     /// Adds a file and its symbols. Gives an error for each name that now has two definitions.
     pub fn add(&mut self, mut object: Object, author: Author) -> Vec<Diagnostic> {
+        constructors::modernize(&mut object);
         let is_copy = |group: Name| self.groups.contains(&group);
         let fate = |section: &Section| {
             // What each object says of the processor's features is not true of the whole.

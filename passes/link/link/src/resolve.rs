@@ -4,18 +4,22 @@
 //! still undefined, and may in turn need more. A shared object only promises that the loader will
 //! find the name. Every library is open throughout, so their order matters only if two define the
 //! same name: the first wins, and the embedded library comes last.
+//!
+//! A common symbol is only a tentative definition. It gives way to a library's variable.
 
 use std::path::Path;
 
-use callpipe_asm::object::{Machine, Section};
-use callpipe_asm::{AssemblerService, Binding, Object, Visibility};
+use callpipe_asm::object::{Definition, Machine, Section};
+use callpipe_asm::{AssemblerService, Binding, Object, SymbolKind, Visibility};
 use callpipe_core::{Context, Diagnostic, Error, Name, Origin, Result};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::inputs::Inputs;
 use crate::program::{Author, Import, Library, MAX_ERRORS, Output, Program};
-use crate::{Archive, LibraryProvider, LinkInput, LinkOptions, Relocator, SharedObject, embedded};
+use crate::{
+    Archive, LibraryProvider, LinkInput, LinkOptions, MemberForm, Relocator, SharedObject, embedded,
+};
 
 /// An archive's index, and that of a member in it.
 type Member = (usize, usize);
@@ -31,6 +35,7 @@ struct Resolver<'a> {
     /// The first shared object to offer each name.
     imports: FxHashMap<Name, Import>,
     extracted: FxHashSet<Member>,
+    sought_commons: FxHashSet<Name>,
     relocator: &'a dyn Relocator,
     cx: &'a Context<'a>,
 }
@@ -50,11 +55,12 @@ pub(crate) fn resolve(
         machine.flags = first.machine.flags;
     }
     let mut resolver = Resolver {
-        program: Program::new(output, machine, options),
+        program: Program::new(output, machine, options, embedded),
         archives: Vec::new(),
         members: FxHashMap::default(),
         imports: FxHashMap::default(),
         extracted: FxHashSet::default(),
+        sought_commons: FxHashSet::default(),
         relocator,
         cx,
     };
@@ -78,30 +84,26 @@ pub(crate) fn resolve(
 
     let has_own_loader = relocator.conventions().has_own_loader;
     let holds_library = output == Output::Static || output != Output::Shared && !has_own_loader;
+    // Where the system's loader does the loading, the program may have no helpers to share.
+    let holds_helpers = !has_own_loader || options.only_helpers;
     let mut missing = Vec::new();
-    while !resolver.program.wanted.is_empty() || !inputs.end_files.is_empty() {
+    while !resolver.program.wanted.is_empty()
+        || !inputs.end_files.is_empty()
+        || resolver.replace_commons(embedded)?
+    {
         missing.extend(resolver.search_libraries(holds_library)?);
         if !inputs.end_files.is_empty() {
             for object in std::mem::take(&mut inputs.end_files) {
                 resolver.add(object, Author::User)?;
             }
         } else if let Some(embedded) = embedded {
-            // Any other executable holds only the start-up code, and a shared object nothing.
-            let is_copied = |name: &mut Name| {
-                holds_library || output != Output::Shared && embedded.is_start_up(*name)
+            let is_copied = |name: &mut Name| match output {
+                Output::Shared => holds_helpers && embedded.is_helper(*name),
+                _ => holds_library || embedded.is_start_up(*name),
             };
             missing.retain(|&name| resolver.is_undefined(name));
             let names: Vec<_> = missing.extract_if(.., is_copied).collect();
-            let own = (resolver.program.files.iter())
-                .filter(|file| file.author != Author::EmbeddedLibrary);
-            let mut sections = own.flat_map(|file| &file.object.sections);
-            let form = crate::MemberForm {
-                is_position_independent: output.is_dynamic(),
-                is_for_debugging: sections
-                    .any(|section| section.name.name.as_str() == ".debug_info"),
-                is_checked: resolver.is_checked(),
-            };
-            for object in embedded.members_defining(&names, form, cx)? {
+            for object in embedded.members_defining(&names, resolver.member_form(), cx)? {
                 resolver.add(object, Author::EmbeddedLibrary)?;
             }
         }
@@ -113,6 +115,7 @@ pub(crate) fn resolve(
         return Err(Error::reported());
     }
     if output.is_dynamic() {
+        let embedded = embedded.filter(|_| !(output == Output::Shared && options.only_helpers));
         if embedded.is_some() && !has_own_loader {
             resolver.refuse_second_c_library()?;
         } else if embedded.is_some() {
@@ -129,6 +132,20 @@ pub(crate) fn resolve(
     Ok(resolver.program)
 }
 
+/// Whether the object has a definition that a common symbol gives way to: neither weak, nor
+/// common, nor a function.
+fn defines_variable(object: &Object, name: Name) -> bool {
+    object.symbols.iter().any(|symbol| {
+        symbol.global_name() == Some(name)
+            && symbol.binding == Binding::Global
+            && !matches!(
+                symbol.definition,
+                Definition::Undefined | Definition::Common
+            )
+            && matches!(symbol.kind, SymbolKind::Object | SymbolKind::Unknown)
+    })
+}
+
 impl Resolver<'_> {
     fn is_undefined(&self, name: Name) -> bool {
         self.program.definition_of(name).is_none()
@@ -136,6 +153,80 @@ impl Resolver<'_> {
 
     fn is_checked(&self) -> bool {
         self.program.find(Name::new(SIGN_OF_CHECKS)).is_some()
+    }
+
+    /// How the embedded library must be compiled to suit the program.
+    fn member_form(&self) -> MemberForm {
+        let own = (self.program.files.iter()).filter(|file| file.author != Author::EmbeddedLibrary);
+        let mut sections = own.flat_map(|file| &file.object.sections);
+        MemberForm {
+            is_position_independent: self.program.output.is_dynamic(),
+            is_for_debugging: sections.any(|section| section.name.name.as_str() == ".debug_info"),
+            is_checked: self.is_checked(),
+        }
+    }
+
+    /// Looks in the libraries for a variable to take the place of each common symbol that has not
+    /// been looked for yet. Tells whether there were any such symbols.
+    fn replace_commons(&mut self, embedded: Option<&dyn LibraryProvider>) -> Result<bool> {
+        let mut commons = Vec::new();
+        for index in 0..self.program.globals.len() as u32 {
+            let name = self.program.globals[index as usize].name;
+            if self.is_common(name) && self.sought_commons.insert(name) {
+                commons.push((index, name));
+            }
+        }
+        if commons.is_empty() {
+            return Ok(false);
+        }
+        // An index lists common symbols too, so the first member with the name may not do.
+        for archive in 0..self.archives.len() {
+            for (name, member) in self.archives[archive].index.clone() {
+                if self.is_common(name) && !self.extracted.contains(&(archive, member)) {
+                    let object = self.archives[archive].extract(member)?;
+                    if defines_variable(&object, name) {
+                        self.extracted.insert((archive, member));
+                        self.add(object, Author::User)?;
+                    }
+                }
+            }
+        }
+        for (index, name) in commons {
+            if self.is_common(name) && self.is_library_variable(name, embedded)? {
+                self.members.remove(&name);
+                self.program.globals[index as usize].definition = None;
+                self.program.globals[index as usize].is_needed = false;
+                self.program.need(index);
+            }
+        }
+        Ok(true)
+    }
+
+    fn is_common(&self, name: Name) -> bool {
+        let definition = self.program.definition_of(name);
+        definition.is_some_and(|id| self.program.symbol(id).definition == Definition::Common)
+    }
+
+    /// Whether a shared object, or else the embedded library, has a variable of that name.
+    fn is_library_variable(
+        &self,
+        name: Name,
+        embedded: Option<&dyn LibraryProvider>,
+    ) -> Result<bool> {
+        if let Some(global) = self.program.find(name)
+            && self.program.globals[global as usize].visibility != Visibility::Default
+        {
+            return Ok(false);
+        }
+        if let Some(&import) = self.imports.get(&name) {
+            let symbol = self.program.imported(import);
+            return Ok(symbol.kind == SymbolKind::Object && !symbol.is_weak);
+        }
+        let Some(embedded) = embedded.filter(|embedded| embedded.defines(name)) else {
+            return Ok(false);
+        };
+        let members = embedded.members_defining(&[name], self.member_form(), self.cx)?;
+        Ok(members.iter().any(|member| defines_variable(member, name)))
     }
 
     /// Says which parts of a program with memory checks go without.

@@ -249,6 +249,11 @@ pub trait LibraryProvider: Send + Sync {
     /// Whether the symbol belongs to the start-up code, which even a dynamic executable holds itself.
     fn is_start_up(&self, symbol: Name) -> bool;
 
+    /// Whether the symbol is one of the compiler's helpers, which with gcc would come from libgcc.
+    fn is_helper(&self, _symbol: Name) -> bool {
+        false
+    }
+
     /// The members that define any of the symbols, each once and in an order that does not vary.
     fn members_defining(
         &self,

@@ -34,6 +34,13 @@ pub(crate) struct VersionScript {
     patterns: Vec<(Pattern, Scope)>,
 }
 
+/// A pattern of the shell's. The crate `glob` lacks `[^…]`, and takes `**` to be about folders.
+fn pattern(text: &str) -> Result<Pattern, glob::PatternError> {
+    let mut characters: Vec<char> = text.replace("[^", "[!").chars().collect();
+    characters.dedup_by(|one, other| (*one, *other) == ('*', '*'));
+    Pattern::new(&String::from_iter(characters))
+}
+
 impl VersionScript {
     /// Adds what a file says.
     pub fn read(&mut self, file: &SourceFile) -> Result<()> {
@@ -80,9 +87,10 @@ impl VersionScript {
             }
             self.versions.push(Version { name, parents });
         }
-        // As in GNU ld, a lone `*` counts last, and of other patterns a global one wins.
+        // The last pattern that matches wins. As in GNU ld, any beats a lone `*`, then a global one
+        // beats a local one, and then a later version beats an earlier one.
         self.patterns.sort_by_key(|(pattern, scope)| {
-            (pattern.as_str() == "*", matches!(scope, Scope::Local))
+            (pattern.as_str() != "*", matches!(scope, Scope::Global(_)))
         });
         Ok(())
     }
@@ -113,8 +121,7 @@ impl VersionScript {
             } else if word.is_quoted || !word.text.contains(['*', '?', '[']) {
                 self.names.entry(Name::new(word.text)).or_insert(scope);
             } else {
-                let pattern =
-                    Pattern::new(word.text).map_err(|why| Error::at(word.origin, why.msg))?;
+                let pattern = pattern(word.text).map_err(|why| Error::at(word.origin, why.msg))?;
                 self.patterns.push((pattern, scope));
             }
         }
@@ -130,7 +137,7 @@ impl VersionScript {
             let found = self
                 .patterns
                 .iter()
-                .find(|(pattern, _)| pattern.matches(symbol.as_str()));
+                .rfind(|(pattern, _)| pattern.matches(symbol.as_str()));
             found.map_or(Scope::Global(None), |&(_, scope)| scope)
         };
         self.names.get(&symbol).copied().unwrap_or_else(by_pattern)

@@ -2,13 +2,14 @@
 
 use callpipe_asm::object::{ElfWriter, Symbol, SymbolName};
 use callpipe_asm::{Binding, Object};
-use callpipe_core::{Error, Origin, Result};
+use callpipe_core::{Error, Name, Origin, Result};
 use object::elf;
 use object::write::elf::SectionHeader;
 use rayon::prelude::*;
 
 use crate::dynamic::Tables;
 use crate::indirect::Indirections;
+use crate::options::USUAL_ENTRY;
 use crate::place::{Image, OutputSection, Rank};
 use crate::program::{Global, Output, Program, SymbolId};
 use crate::segments::segments;
@@ -202,7 +203,11 @@ pub(crate) fn write(
     let entry = match (program.entry, first_code) {
         (Some(entry), _) => image.locate(program, program.definition_of(entry)).0,
         (None, Some(code)) if program.output != Output::Shared => code.addresses.start,
-        (None, _) => 0,
+        (None, _) => {
+            image
+                .locate(program, program.definition_of(Name::new(USUAL_ENTRY)))
+                .0
+        }
     };
     let file_type = if program.output.is_position_independent() {
         elf::ET_DYN

@@ -183,6 +183,10 @@ impl Assigner {
         if !is_named && align > word && size > 0 {
             self.ints = self.ints.next_multiple_of(2);
         }
+        // In gcc's code even an empty struct aligns the stack for what follows it.
+        if size == 0 && is_named {
+            self.align_stack(align);
+        }
         let mut pieces = smallvec![];
         for offset in (0..size).step_by(word as usize) {
             let place = self.word(if offset == 0 { align } else { 1 });
@@ -200,9 +204,14 @@ impl Assigner {
             self.ints += 1;
             return Place::Register(Register::real(Class::Int, reg::A0 + self.ints - 1));
         }
-        let offset =
-            (self.stack_bytes as u64).next_multiple_of(align.min(STACK_ALIGN).into()) as i64;
-        self.stack_bytes = offset + i64::from(self.processor.word_bytes());
+        self.align_stack(align);
+        let offset = self.stack_bytes;
+        self.stack_bytes += i64::from(self.processor.word_bytes());
         Place::Stack(offset)
+    }
+
+    fn align_stack(&mut self, align: u32) {
+        let align = u64::from(align.min(STACK_ALIGN));
+        self.stack_bytes = (self.stack_bytes as u64).next_multiple_of(align) as i64;
     }
 }

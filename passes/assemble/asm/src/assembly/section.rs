@@ -20,10 +20,13 @@ pub struct SectionName {
     pub group: Option<Name>,
 }
 
+pub(crate) type SectionKey = (Name, Option<Name>, u16, bool);
+
 const ALLOC: u32 = elf::SHF_ALLOC.0 as u32;
 const WRITE: u32 = elf::SHF_WRITE.0 as u32;
 const EXECUTE: u32 = elf::SHF_EXECINSTR.0 as u32;
 const TLS: u32 = elf::SHF_TLS.0 as u32;
+const RETAIN: u32 = elf::SHF_GNU_RETAIN.0 as u32;
 
 /// The letters of `.section`'s flags.
 pub(crate) const FLAG_LETTERS: [(char, u32); 9] = [
@@ -34,7 +37,7 @@ pub(crate) const FLAG_LETTERS: [(char, u32); 9] = [
     ('S', elf::SHF_STRINGS.0 as u32),
     ('G', elf::SHF_GROUP.0 as u32),
     ('T', TLS),
-    ('R', elf::SHF_GNU_RETAIN.0 as u32),
+    ('R', RETAIN),
     ('e', elf::SHF_EXCLUDE.0 as u32),
 ];
 
@@ -97,6 +100,23 @@ impl SectionName {
         }
     }
 
+    /// The same, with a copy for each thread.
+    pub fn thread_local(mut self) -> SectionName {
+        self.flags |= TLS;
+        self
+    }
+
+    /// The same, to be linked even if nothing refers to it.
+    pub fn retained(mut self) -> SectionName {
+        self.flags |= RETAIN;
+        self
+    }
+
+    /// Whether the linker must keep it.
+    pub fn is_retained(&self) -> bool {
+        self.flags & RETAIN != 0
+    }
+
     /// Whether it occupies memory when the program runs.
     pub fn is_allocated(&self) -> bool {
         self.flags & ALLOC != 0
@@ -144,7 +164,7 @@ impl SectionName {
     }
 
     /// Two directives with the same key continue one section.
-    pub(crate) fn key(&self) -> (Name, Option<Name>, u16) {
-        (self.name, self.group, self.unique)
+    pub(crate) fn key(&self) -> SectionKey {
+        (self.name, self.group, self.unique, self.is_retained())
     }
 }

@@ -182,7 +182,13 @@ impl ElfWriter {
         for header in &self.headers {
             encoder.section_header(&mut self.bytes, header);
         }
+        // A flag in the range of operating systems has GNU's meaning only if the header says so.
+        let is_retained = |header: &SectionHeader| header.sh_flags.0 & elf::SHF_GNU_RETAIN.0 != 0;
         let header = FileHeader {
+            os_abi: match self.headers.iter().any(is_retained) {
+                true => elf::ELFOSABI_GNU,
+                false => elf::ELFOSABI_NONE,
+            },
             e_type: file_type,
             e_machine: elf::Machine(self.machine.number),
             e_entry: entry,

@@ -12,10 +12,10 @@ use super::expression::decimal;
 use super::macros::Macro;
 use super::operands::{Operands, Parsed, SyntaxError};
 use super::scope::Scope;
-use super::statements::Statements;
+use super::statements::{Statements, code_ranges};
 use super::text_directives::TextDirective;
 use crate::source::obey_line_markers;
-use crate::{AssemblerService, Chunk, InstructionSet, Operation};
+use crate::{AssemblerService, Chunk, InstructionSet, Operation, pasted_space};
 
 const MAX_ERRORS: usize = 20;
 
@@ -50,6 +50,15 @@ impl<'a> Text<'a> {
         } else {
             self.origin.advance(position)
         }
+    }
+
+    fn pasted_space_in(&self, statement: Range<usize>) -> Option<Diagnostic> {
+        code_ranges(self.bytes, statement)
+            .into_iter()
+            .find_map(|code| {
+                let start = code.start;
+                pasted_space(&self.bytes[code], |offset| self.origin_at(start + offset))
+            })
     }
 
     pub fn slice(&self, range: Range<usize>) -> Text<'a> {
@@ -181,9 +190,14 @@ impl<'a> Reader<'a> {
             text: text.bytes,
             position: 0,
         };
+        let is_ascii = text.bytes.is_ascii();
         while self.leaving.is_none()
             && let Some(range) = statements.next()
         {
+            if !is_ascii && let Some(error) = text.pasted_space_in(range.clone()) {
+                self.report(error)?;
+                continue;
+            }
             let diagnostic = match self.statement(text, range.clone()) {
                 Ok(Next::Continue) => continue,
                 Ok(Next::Expand(directive)) => {

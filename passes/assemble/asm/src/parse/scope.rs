@@ -3,6 +3,7 @@
 use callpipe_core::{Name, Origin};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::assembly::section::SectionKey;
 use crate::{Attribute, Binding, Chunk, Label, Mode, Operation, SectionName, Symbol, Value};
 
 /// A position within a stretch of plain data. The distance between two positions in the same
@@ -35,7 +36,7 @@ pub(super) struct Scope {
     pub section: SectionName,
     pub previous_section: SectionName,
     pub saved_sections: Vec<(SectionName, SectionName)>,
-    pub known_sections: FxHashMap<(Name, Option<Name>, u16), SectionName>,
+    pub known_sections: FxHashMap<SectionKey, SectionName>,
     /// The names that `.local` has been given, for which `.comm` reserves room at once.
     pub declared_local: FxHashSet<Name>,
     /// The targets of `.weakref`.

@@ -42,6 +42,26 @@ pub(super) fn character_end(text: &[u8], start: usize) -> usize {
     end + usize::from(text.get(end) == Some(&b'\''))
 }
 
+/// The ranges of a statement that lie outside its strings, character constants and comments.
+pub(super) fn code_ranges(text: &[u8], statement: Range<usize>) -> Vec<Range<usize>> {
+    let (mut ranges, mut start, mut position) = (Vec::new(), statement.start, statement.start);
+    while position < statement.end {
+        let end = match text[position..] {
+            [b'"', ..] => string_end(text, position),
+            [b'\'', ..] => character_end(text, position),
+            [b'/', b'*', ..] => comment_end(text, position).unwrap_or(text.len()),
+            _ => {
+                position += 1;
+                continue;
+            }
+        };
+        ranges.push(start..position);
+        (start, position) = (end, end);
+    }
+    ranges.push(start.min(statement.end)..statement.end);
+    ranges
+}
+
 /// The ranges of the statements of a text, some of them empty.
 pub(super) struct Statements<'a> {
     pub text: &'a [u8],

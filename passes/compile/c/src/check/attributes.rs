@@ -1,5 +1,6 @@
 //! What a declaration's attributes ask for.
 
+use callpipe_core::Severity;
 use callpipe_ir::Attribute;
 
 use super::Checker;
@@ -67,7 +68,11 @@ impl Properties {
         self.destructor = new.destructor.or(self.destructor);
         self.is_weak |= new.is_weak;
         self.is_common |= new.is_common;
+        self.is_never_common |= new.is_never_common;
         self.is_gnu_inline |= new.is_gnu_inline;
+        self.is_unavailable |= new.is_unavailable;
+        self.objection = new.objection.or(self.objection);
+        self.size_arguments = new.size_arguments.or(self.size_arguments);
     }
 }
 
@@ -124,6 +129,29 @@ impl Checker<'_> {
             AttributeKind::MayAlias => requests.may_alias = true,
             AttributeKind::Weak => properties.is_weak = true,
             AttributeKind::Common => properties.is_common = true,
+            AttributeKind::NoCommon => properties.is_never_common = true,
+            AttributeKind::Unavailable => properties.is_unavailable = true,
+            AttributeKind::Error => properties.objection = Some((Severity::Error, string(self)?)),
+            AttributeKind::Warning => {
+                properties.objection = Some((Severity::Warning, string(self)?))
+            }
+            AttributeKind::AllocSize => {
+                let mut indices = [None; 2];
+                let positions = &self.ast.expr_lists[attribute.arguments];
+                for (index, &position) in indices.iter_mut().zip(positions) {
+                    let (position, _) =
+                        self.integer_constant(position, "an argument's position")?;
+                    *index = u8::try_from(position.wrapping_sub(1)).ok();
+                }
+                properties.size_arguments = indices[0].map(|first| (first, indices[1]));
+            }
+            AttributeKind::NoStackProtector => {
+                properties.attributes.insert(Attribute::NoStackProtector)
+            }
+            AttributeKind::Retain => {
+                properties.attributes.insert(Attribute::Used);
+                properties.attributes.insert(Attribute::Retain);
+            }
             AttributeKind::GnuInline => properties.is_gnu_inline = true,
             AttributeKind::AlwaysInline => properties.attributes.insert(Attribute::AlwaysInline),
             AttributeKind::Cold => properties.attributes.insert(Attribute::Cold),

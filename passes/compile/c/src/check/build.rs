@@ -186,7 +186,7 @@ impl Checker<'_> {
 
     /// Whether the expression being checked is worked out during translation, where the rounding
     /// is to the nearest and no exception is seen (C17 F.8.2).
-    fn must_fold(&self) -> bool {
+    pub(super) fn must_fold(&self) -> bool {
         self.function.is_none() || self.in_static_initializer || self.in_integer_constant
     }
 

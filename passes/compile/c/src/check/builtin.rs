@@ -11,7 +11,7 @@ use crate::builtin::{BitCount, Builtin, FloatClass, QuietComparison};
 use crate::operator::BinaryOp::{self, *};
 use crate::report::Fallible;
 use crate::symbol::Symbol;
-use crate::typed::{ExprId, Intrinsic};
+use crate::typed::{ExprId, GlobalId, Intrinsic};
 use crate::types::{Class, Type};
 
 impl Checker<'_> {
@@ -59,8 +59,11 @@ impl Checker<'_> {
             Builtin::VaStart | Builtin::VaCopy => {
                 return self.start_arguments(builtin, name, written);
             }
-            Builtin::ConstantP | Builtin::ClassifyType | Builtin::ObjectSize => {
+            Builtin::ConstantP | Builtin::ClassifyType => {
                 return self.query(builtin, name, written);
+            }
+            Builtin::ObjectSize { is_dynamic } => {
+                return self.object_size(name, written, is_dynamic);
             }
             _ => {}
         }
@@ -103,7 +106,7 @@ impl Checker<'_> {
                 self.keeping_effects(arguments, nothing)
             }
             Builtin::Identity => self.leading::<_, 1>(name, arguments)?[0],
-            Builtin::VaPack => self.argument_pack(name)?,
+            Builtin::VaPack | Builtin::VaPackLength => self.argument_pack(builtin, name)?,
             Builtin::Shuffle => self.shuffle(arguments)?,
             Builtin::Trap => self.intrinsic(Intrinsic::Trap, &[], Type::VOID),
             Builtin::Unreachable => self.intrinsic(Intrinsic::Unreachable, &[], Type::VOID),
@@ -247,6 +250,22 @@ impl Checker<'_> {
                 self.part(value, op == UnaryOp::Imaginary)
             };
         }
+        if let Some(plain) = name
+            .strip_prefix("__")
+            .and_then(|it| it.strip_suffix("_chk"))
+            && !plain.ends_with("printf")
+            && arguments.len() >= 3
+        {
+            return self.checked_call(function, plain, arguments);
+        }
+        self.call_global(function, arguments)
+    }
+
+    pub(super) fn call_global(
+        &mut self,
+        function: GlobalId,
+        arguments: &[ExprId],
+    ) -> Fallible<ExprId> {
         let function = self.global(function);
         let callee = self.address(function);
         self.call_with(callee, arguments)
@@ -266,7 +285,7 @@ impl Checker<'_> {
                 self.unit.number(value).is_some() || self.unit.string_literal(value).is_some(),
             ),
             // The numbers are those of gcc's `typeclass.h`.
-            Builtin::ClassifyType => self.int(match self.class_of(value) {
+            _ => self.int(match self.class_of(value) {
                 Class::Void => 0,
                 Class::Integer => 1,
                 Class::Float => 8,
@@ -275,15 +294,6 @@ impl Checker<'_> {
                 Class::Record => 12 + i32::from(self.unit.types.is_union(self.type_of(value))),
                 _ => 5,
             }),
-            // "Unknown" is always a right answer: all ones for a maximum, zero for a minimum.
-            _ => {
-                let [_, kind] = self.leading(name, written)?;
-                let (kind, _) = self.integer_constant(kind, "the second argument")?;
-                self.small(
-                    if kind & 2 == 0 { -1 } else { 0 },
-                    self.unit.types.size_type,
-                )
-            }
         })
     }
 

@@ -1,13 +1,12 @@
 //! Function calls (C17 6.5.2.2).
 
-use callpipe_core::Diagnostic;
-use callpipe_ir::Attribute;
+use callpipe_core::{Diagnostic, Severity};
+use callpipe_ir::{Attribute, InlineAsm};
 use smallvec::SmallVec;
 
 use super::Checker;
 use super::conversion::Purpose;
 use super::scope::Meaning;
-use super::warnings::Warning;
 use crate::arithmetic::Basic;
 use crate::ast;
 use crate::builtin::{self, Builtin, Prototype};
@@ -15,8 +14,9 @@ use crate::list::List;
 use crate::qualifiers::Qualifiers;
 use crate::report::{Fallible, counted};
 use crate::symbol::Symbol;
-use crate::typed::{Definition, ExprId, ExprKind, GlobalId, GlobalScope};
+use crate::typed::{Definition, ExprId, ExprKind, GlobalId, GlobalScope, StmtKind};
 use crate::types::{Class, Signature, Type, TypeKind};
+use crate::warning::{Treatment, Warning};
 
 pub(super) type Arguments = SmallVec<[ExprId; 8]>;
 
@@ -36,7 +36,7 @@ impl Checker<'_> {
                 self.declare_implicitly(name)?;
             }
             if let Meaning::Global(global) = self.scopes.meaning(name) {
-                function = Some(self.global(global));
+                function = Some(self.named_global(global, name)?);
             }
         }
         let callee = function.map_or_else(|| self.expression(callee), Ok)?;
@@ -49,10 +49,18 @@ impl Checker<'_> {
     pub(super) fn values(&mut self, arguments: &[ast::ExprId]) -> Fallible<Arguments> {
         let (origin, mut values) = (self.origin, Arguments::new());
         for &argument in arguments {
-            values.push(self.value(argument)?);
+            if !self.expand_argument_pack(argument, &mut values) {
+                values.push(self.value(argument)?);
+            }
         }
         self.origin = origin;
         Ok(values)
+    }
+
+    /// Whether the options let `name` mean the C library's function.
+    fn may_be_builtin(&self, name: Symbol) -> bool {
+        let spelling = self.unit.lexemes.symbols.bytes(name);
+        !(self.options.no_builtin.iter()).any(|it| it == "*" || it.as_bytes() == spelling)
     }
 
     fn builtin_named(&self, name: Symbol) -> Fallible<Option<Builtin>> {
@@ -65,7 +73,7 @@ impl Checker<'_> {
         };
         match spelling {
             _ if !is_undefined => Ok(None),
-            b"alloca" => Ok(Some(Builtin::Alloca)),
+            b"alloca" if self.may_be_builtin(name) => Ok(Some(Builtin::Alloca)),
             _ if !builtin::is_reserved(spelling) => Ok(None),
             _ => match Builtin::named(&self.name(name)) {
                 None if matches!(self.scopes.meaning(name), Meaning::Undeclared) => {
@@ -93,7 +101,7 @@ impl Checker<'_> {
                 .help
                 .clone()
                 .unwrap_or("define it, or put its prototype, above this call".into());
-            self.outdated(error.help(help))?;
+            self.outdated(Warning::ImplicitFunctionDeclaration, error.help(help))?;
         }
         let global = self.linked[name]
             .or_else(|| self.library_function(&text))
@@ -179,6 +187,7 @@ impl Checker<'_> {
             .direct_callee(callee)
             .map(|global| &self.unit.globals[global]);
         let name = global.and_then(|global| global.identifier);
+        let is_external = global.is_some_and(|global| global.scope == GlobalScope::External);
         self.frame.returns_twice |= global.is_some_and(|global| {
             global
                 .properties
@@ -226,7 +235,12 @@ impl Checker<'_> {
         }
         let arguments = self.unit.expr_lists.close(converted);
         (self.origin, self.effects) = (origin, self.effects + 1);
-        if let Some(name) = name.filter(|_| is_variadic && self.warns_of(Warning::Format)) {
+        if let Some(name) = name
+            && is_variadic
+            && is_external
+            && (self.warns_of(Warning::Format) || self.warns_of(Warning::FormatSecurity))
+            && self.may_be_builtin(name)
+        {
             let format = self.unit.types.signatures[id]
                 .parameters
                 .len()
@@ -236,7 +250,50 @@ impl Checker<'_> {
                 &Arguments::from_slice(&self.unit.expr_lists[arguments][format..]),
             );
         }
-        Ok(self.node(ExprKind::Call(callee, arguments), result))
+        let Some(function) = self.unit.direct_callee(callee) else {
+            return Ok(self.node(ExprKind::Call(callee, arguments), result));
+        };
+        let (callee, arguments) = self
+            .redirect_to_copy(function, arguments)
+            .unwrap_or((callee, arguments));
+        let call = self.node(ExprKind::Call(callee, arguments), result);
+        Ok(match self.objection_to(function) {
+            Some(objection) => self.after(&[objection], call),
+            None => call,
+        })
+    }
+
+    /// The attributes `error` and `warning` object only to the calls that optimisation leaves. So
+    /// each call gets an `asm` statement with a directive, which speaks if it reaches the assembler.
+    fn objection_to(&mut self, function: GlobalId) -> Option<ExprId> {
+        let global = &self.unit.globals[function];
+        let (severity, text) = global.properties.objection?;
+        let warnings = &self.unit.lexemes.warnings;
+        let directive = match (
+            severity,
+            warnings.at(Warning::AttributeWarning, self.origin),
+        ) {
+            (Severity::Error, _) | (_, Some(Treatment::Error)) => ".error",
+            (_, Some(Treatment::Ignored)) => return None,
+            _ => ".warning",
+        };
+        let (name, text) = (self.name(global.identifier?), self.unit.text(text));
+        let mut template = format!("{directive} \"`{name}` is called: ");
+        for byte in text.bytes() {
+            match byte {
+                b'"' | b'\\' | b'%' | ..b' ' | 0x7f.. => template += &format!("\\{byte:03o}"),
+                _ => template.push(byte.into()),
+            }
+        }
+        let asm = InlineAsm {
+            template: template + "\"",
+            operands: Vec::new(),
+            clobbers: Vec::new(),
+        };
+        let asm = self.frame.asms.push((asm, Vec::new()));
+        let statement = self.stmt(StmtKind::Asm(asm));
+        let statements = self.unit.stmt_lists.list(&[statement]);
+        Some(self.node(ExprKind::Statements(statements), Type::VOID))
     }
 
     pub(super) fn wrong_argument_count(

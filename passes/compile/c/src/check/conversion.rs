@@ -10,6 +10,7 @@ use crate::report::Fallible;
 use crate::symbol::Symbol;
 use crate::typed::{Base, Definition, ExprId, ExprKind, Piece, Static};
 use crate::types::{Class, FieldId, Type, TypeKind};
+use crate::warning::Warning;
 
 /// Why a value is converted as if by assignment.
 #[derive(Clone, Copy)]
@@ -220,9 +221,12 @@ impl Checker<'_> {
             (Class::Pointer, Class::Pointer) => self.check_pointer_assignment(purpose, from, to)?,
             (Class::Pointer, Class::Integer) => {
                 let error = self.mismatch(purpose, from, to);
-                self.outdated(error.help(
-                    "an integer does not become a pointer without a cast; is an `&` missing?",
-                ))?;
+                self.outdated(
+                    Warning::IntConversion,
+                    error.help(
+                        "an integer does not become a pointer without a cast; is an `&` missing?",
+                    ),
+                )?;
             }
             (Class::Integer, Class::Pointer) => {
                 let is_string =
@@ -235,7 +239,10 @@ impl Checker<'_> {
                         "a pointer does not become an integer without a cast; is a `*` missing?"
                     }
                 };
-                self.outdated(self.mismatch(purpose, from, to).help(help))?;
+                self.outdated(
+                    Warning::IntConversion,
+                    self.mismatch(purpose, from, to).help(help),
+                )?;
             }
             (_, Class::Void) => {
                 return self.fail("this expression has the type `void`, so it has no value to use");
@@ -265,12 +272,16 @@ impl Checker<'_> {
                 .into_iter()
                 .all(|signed| wrap(number, data.bits, signed) != number)
             && !self.unit.types.is_bool(to)
+            && self.is_evaluated
         {
-            self.warn(format!(
-                "{number} does not fit in `{}`, and becomes {}",
-                self.spell(to),
-                wrap(number, data.bits, data.is_signed)
-            ));
+            self.warn_of(
+                Warning::Overflow,
+                format!(
+                    "{number} does not fit in `{}`, and becomes {}",
+                    self.spell(to),
+                    wrap(number, data.bits, data.is_signed)
+                ),
+            );
         }
     }
 
@@ -309,10 +320,13 @@ impl Checker<'_> {
         let agree = source.is(Qualifiers::ATOMIC) == target.is(Qualifiers::ATOMIC)
             && (differ_in_sign || types.are_compatible_unqualified(source, target));
         if !agree && one.class != Class::Void && other.class != Class::Void {
-            return self.outdated(self.error(format!(
-                "incompatible pointer types when {}",
-                self.describe(purpose, from, to)
-            )));
+            return self.outdated(
+                Warning::IncompatiblePointerTypes,
+                self.error(format!(
+                    "incompatible pointer types when {}",
+                    self.describe(purpose, from, to)
+                )),
+            );
         }
         if let Some(lost) = source
             .qualifiers()
@@ -320,10 +334,13 @@ impl Checker<'_> {
             .words()
             .next()
         {
-            self.warn(format!(
-                "`{lost}` is discarded when {}",
-                self.describe(purpose, from, to)
-            ));
+            self.warn_of(
+                Warning::DiscardedQualifiers,
+                format!(
+                    "`{lost}` is discarded when {}",
+                    self.describe(purpose, from, to)
+                ),
+            );
         }
         Ok(())
     }

@@ -323,7 +323,7 @@ impl Checker<'_> {
             self.origin = declarator.origin;
             self.emit(statement);
             if requests.cleanup.is_none() {
-                if !requests.may_be_unused && !self.options.warnings.is_empty() {
+                if !requests.may_be_unused {
                     self.state()
                         .watched_locals
                         .push((id, declarator.value.is_some()));

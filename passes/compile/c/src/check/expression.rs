@@ -37,11 +37,11 @@ impl Checker<'_> {
                 op, target, value, ..
             } => self.assignment(op, target, value),
             ast::ExprKind::Conditional(condition, then, otherwise) => {
-                let (condition, then, otherwise) = (
-                    self.condition(condition)?,
-                    self.value(then)?,
-                    self.value(otherwise)?,
-                );
+                let condition = self.condition(condition)?;
+                let truth = self.truth(condition);
+                let then = self.evaluated_if(truth != Some(false), |this| this.value(then))?;
+                let otherwise =
+                    self.evaluated_if(truth != Some(true), |this| this.value(otherwise))?;
                 self.origin = origin;
                 self.conditional(condition, then, otherwise)
             }
@@ -139,12 +139,41 @@ impl Checker<'_> {
     ) -> Fallible<ExprId> {
         let (references, origin) = (self.frame.references.len(), self.origin);
         let in_static_initializer = std::mem::take(&mut self.in_static_initializer);
-        let expr = check(self)?;
+        let expr = self.evaluated_if(false, check)?;
         (self.in_static_initializer, self.origin) = (in_static_initializer, origin);
         if !self.unit.types[self.type_of(expr)].is_variably_modified {
             self.frame.references.truncate(references);
         }
         Ok(expr)
+    }
+
+    /// Checks an operand. Unless it `runs`, what it would do wrong gets no warning.
+    #[inline]
+    pub(super) fn evaluated_if(
+        &mut self,
+        runs: bool,
+        check: impl FnOnce(&mut Self) -> Fallible<ExprId>,
+    ) -> Fallible<ExprId> {
+        if runs || !self.is_evaluated {
+            return check(self);
+        }
+        let first = self.unit.exprs.len();
+        self.is_evaluated = false;
+        let expr = check(self);
+        self.is_evaluated = true;
+        self.unevaluated.push(first..self.unit.exprs.len());
+        expr
+    }
+
+    /// A global that the source names.
+    #[inline]
+    pub(super) fn named_global(&mut self, global: GlobalId, name: Symbol) -> Fallible<ExprId> {
+        if self.unit.globals[global].properties.is_unavailable {
+            let error = self.error(format!("`{}` is unavailable", self.name(name)));
+            let declaration = self.unit.globals[global].origin;
+            return Err(error.note(declaration, "declared here").into());
+        }
+        Ok(self.global(global))
     }
 
     fn constant(
@@ -192,7 +221,7 @@ impl Checker<'_> {
             Meaning::Local(local) => Ok(self.local(local)),
             Meaning::Global(global) => {
                 self.unit.globals[global].is_address_taken = true;
-                Ok(self.global(global))
+                self.named_global(global, name)
             }
             Meaning::Constant(value) => {
                 Ok(self.node(self.unit.exprs[value].kind, self.type_of(value)))

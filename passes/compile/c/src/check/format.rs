@@ -7,6 +7,7 @@ use crate::arithmetic::Basic;
 use crate::symbol::Symbol;
 use crate::typed::{ExprId, ExprKind};
 use crate::types::{Class, Type};
+use crate::warning::Warning;
 
 /// The argument that one part of a format takes.
 struct Demand {
@@ -32,6 +33,14 @@ impl Checker<'_> {
         } else {
             format
         };
+        if arguments.is_empty() && !self.is_fixed_text(format) {
+            let warning = Diagnostic::warning(
+                self.origin,
+                "this format is no literal, and has no arguments",
+            );
+            let help = "to print a string as it is, give it as the argument of `\"%s\"`";
+            self.report(Warning::FormatSecurity, warning.help(help));
+        }
         let Some(demands) = self
             .unit
             .string_literal(literal)
@@ -53,19 +62,47 @@ impl Checker<'_> {
             );
             let warning = Diagnostic::warning(self.unit.exprs[argument].origin, message);
             let lacks_address = scans && self.class_of(argument) != Class::Pointer;
-            self.reporter.warn(if lacks_address {
-                warning.help("is an `&` missing?")
-            } else {
-                warning
-            });
+            self.report(
+                Warning::Format,
+                if lacks_address {
+                    warning.help("is an `&` missing?")
+                } else {
+                    warning
+                },
+            );
         }
         match (demands.get(arguments.len()), arguments.get(demands.len())) {
-            (Some(demand), _) => self.warn(format!("there is no argument for `{}`", demand.text)),
-            (_, Some(&extra)) => self.reporter.warn(Diagnostic::warning(
-                self.unit.exprs[extra].origin,
-                "the format does not use this argument",
-            )),
+            (Some(demand), _) => self.warn_of(
+                Warning::Format,
+                format!("there is no argument for `{}`", demand.text),
+            ),
+            (_, Some(&extra)) => self.report(
+                Warning::Format,
+                Diagnostic::warning(
+                    self.unit.exprs[extra].origin,
+                    "the format does not use this argument",
+                ),
+            ),
             _ => {}
+        }
+    }
+
+    /// Whether a format is a literal or a constant. A call that is given one counts, since it
+    /// may be a translation such as `gettext("…")`.
+    fn is_fixed_text(&self, format: ExprId) -> bool {
+        match self.unit.exprs[format].kind {
+            ExprKind::Convert(text) => self.is_fixed_text(text),
+            ExprKind::Conditional(_, one, other) => {
+                self.is_fixed_text(one) && self.is_fixed_text(other)
+            }
+            ExprKind::Call(_, arguments) => {
+                (self.unit.expr_lists[arguments].iter()).any(|&text| self.is_fixed_text(text))
+            }
+            ExprKind::Address(object) | ExprKind::Load(object) => {
+                self.unit.string_literal(object).is_some()
+                    || self.unit.types.is_read_only(self.type_of(object))
+            }
+            _ => false,
         }
     }
 

@@ -1,14 +1,17 @@
 //! Function definitions (C17 6.9.1).
 
 use callpipe_core::Origin;
+use callpipe_ir::Attribute;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::Checker;
 use super::conversion::Purpose;
 use super::declaration::Declared;
+use super::object_size::SizeQuestion;
 use super::scope::Meaning;
 use super::statement::OpenSwitch;
+use super::wrapper::Passed;
 use crate::ast::{self, Derivation, Specifiers};
 use crate::list::List;
 use crate::report::Fallible;
@@ -26,8 +29,13 @@ pub(super) struct FunctionState {
     pub accesses_float_environment: bool,
     /// The body is GNU C's `extern inline`, and another file has the real definition.
     pub is_only_offered: bool,
-    /// The offer cannot be taken up.
-    pub is_dropped: bool,
+    /// The body asks about the call that it is inlined into.
+    pub needs_its_call: bool,
+    /// In a copy of such a body, what the call has told it.
+    pub passed: Option<Passed>,
+    pub parameters: Vec<LocalId>,
+    /// The uses of `__builtin_object_size` that wait for the end of the body.
+    pub size_questions: Vec<SizeQuestion>,
     /// `__func__`, once it has been used.
     pub name_string: Option<GlobalId>,
     /// The innermost guard around the current point.
@@ -136,7 +144,7 @@ impl Checker<'_> {
             }
             this.redeclare(global, &declared, true)?;
             this.emit_preparations(0);
-            this.function_body(global, definition, locals, body)
+            this.function_body(global, id, locals, None, body)
         });
         (self.function, self.frame) = (None, Frame::default());
         outcome
@@ -149,13 +157,15 @@ impl Checker<'_> {
             .is_some_and(|signature| signature.has_prototype)
     }
 
-    fn function_body(
+    pub(super) fn function_body(
         &mut self,
         global: GlobalId,
-        definition: &ast::Function,
+        id: ast::FunctionId,
         parameters: Vec<LocalId>,
+        passed: Option<Passed>,
         body: crate::list::Open,
     ) -> Fallible<()> {
+        let definition = &self.ast.functions[id];
         let (name, ty) = (
             self.unit.globals[global]
                 .identifier
@@ -180,7 +190,10 @@ impl Checker<'_> {
             is_variadic,
             accesses_float_environment,
             is_only_offered: self.unit.globals[global].is_inline_only,
-            is_dropped: false,
+            needs_its_call: false,
+            passed,
+            parameters: parameters.clone(),
+            size_questions: Vec::new(),
             name_string: None,
             guard: None,
             break_to: None,
@@ -198,6 +211,8 @@ impl Checker<'_> {
             self.unit.exprs.next_key(),
             self.reporter.error_count(),
         );
+        let first_stmt = self.unit.stmts.next_key();
+        self.unevaluated.clear();
         let (start, parameter_count) = (self.scope_start(), self.frame.locals.len());
         for &item in &self.ast.stmt_lists[definition.body] {
             self.item(item)?;
@@ -216,9 +231,13 @@ impl Checker<'_> {
             self.check_locals(first_expr);
             self.check_for_missing_return(body, definition.end);
         }
-        if self.state().is_dropped {
-            self.unit.globals[global].is_inline_only = false;
+        let asked_sizes = self.answer_size_questions(first_expr, first_stmt);
+        if self.set_aside_if_wrapper(global, id, asked_sizes) {
             return Ok(());
+        }
+        if self.unit.caution.no_loop_idioms {
+            let attributes = &mut self.unit.globals[global].properties.attributes;
+            attributes.insert(Attribute::NoLoopIdioms);
         }
         self.record_body(start, parameter_count);
         self.unit.globals[global].definition = Definition::Code(self.functions.len());

@@ -222,6 +222,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn finish_unit(&mut self) -> Fallible<()> {
+        self.check_wrapper_copies()?;
         for weak in std::mem::take(&mut self.unit.lexemes.pragmas.weak) {
             self.origin = weak.origin;
             let model = weak
@@ -276,7 +277,8 @@ impl Checker<'_> {
                 self.warn("this array has no length, so it gets one element");
             }
             (Definition::Tentative, _) if global.scope != GlobalScope::Private => {
-                global.properties.is_common |= self.options.common;
+                let properties = &mut global.properties;
+                properties.is_common |= self.options.common && !properties.is_never_common;
                 let (name, ty) = (global.identifier.expect("it has linkage"), global.ty);
                 self.require_complete(name, ty)?;
             }

@@ -17,6 +17,7 @@ mod format;
 mod function;
 mod initializer;
 mod linkage;
+mod object_size;
 mod operators;
 mod pieces;
 mod scope;
@@ -26,22 +27,21 @@ mod type_names;
 mod variadic;
 mod vector;
 mod warnings;
+mod wrapper;
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
-use callpipe_core::{
-    About, Context, Diagnostic, Origin, Pass, Registration, Result, Severity, register,
-};
+use callpipe_core::{About, Context, Diagnostic, Origin, Pass, Registration, Result, register};
 use callpipe_ir::Platform;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::warnings::Warning;
-
 use self::function::FunctionState;
 use self::scope::{Meaning, Scopes};
+use self::wrapper::Wrappers;
 use crate::arithmetic::Basic;
 use crate::ast::{self, Ast};
 use crate::builtin::PREDEFINED_TYPES;
@@ -50,6 +50,7 @@ use crate::report::{Fallible, Reporter};
 use crate::symbol::Symbol;
 use crate::typed::{ExprId, Frame, Function, GlobalId, Piece, TypedAst, Unit};
 use crate::types::{Type, Types};
+use crate::warning::Warning;
 
 /// The options of `check`.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -63,8 +64,11 @@ pub struct CheckOptions {
     /// Take every function to change the rounding mode or test the floating-point exceptions, as
     /// with `-frounding-math` or `#pragma STDC FENV_ACCESS ON`.
     pub rounding_math: bool,
-    /// Further warnings to give, as with `-W`: `all`, or any of `format`, `parentheses`,
-    /// `return-type`, `unused-variable` and `uninitialized`.
+    /// The names that are not to be taken for the C library's functions, as with
+    /// `-fno-builtin-NAME`. `*` stands for all.
+    pub no_builtin: Vec<String>,
+    /// Further warnings to give, as with `-W`: `all`, or any of `format`, `format-security`,
+    /// `parentheses`, `return-type`, `unused-variable`, `uninitialized` and `vla`.
     pub warnings: Vec<Warning>,
 }
 
@@ -93,6 +97,7 @@ impl Pass for Check {
             ast: &tree,
             options,
             platform,
+            asked_for: lexemes.warnings.asked_for().collect(),
             reporter: Reporter::new(cx),
             scopes: Scopes::new(lexemes.symbols.count()),
             void_pointer,
@@ -122,6 +127,7 @@ impl Pass for Check {
             linked: SecondaryMap::new(),
             library: FxHashMap::default(),
             implicit: Vec::new(),
+            wrappers: Wrappers::default(),
             strings: SecondaryMap::new(),
             frame: Frame::default(),
             function: None,
@@ -130,6 +136,8 @@ impl Pass for Check {
             chain: Vec::new(),
             inferred: None,
             effects: 0,
+            is_evaluated: true,
+            unevaluated: Vec::new(),
             in_static_initializer: false,
             in_integer_constant: false,
             in_prototype: false,
@@ -152,6 +160,8 @@ struct Checker<'a> {
     ast: &'a ast::Tree,
     options: &'a CheckOptions,
     platform: &'a Platform,
+    /// The warnings that a pragma or `preprocess.diagnostics` asks for somewhere.
+    asked_for: Vec<Warning>,
     reporter: Reporter<'a>,
     unit: Unit,
     functions: Vec<Function>,
@@ -164,6 +174,7 @@ struct Checker<'a> {
     library: FxHashMap<Symbol, GlobalId>,
     /// The functions that have been called but not yet declared.
     implicit: Vec<GlobalId>,
+    wrappers: Wrappers,
     strings: SecondaryMap<StringId, Option<GlobalId>>,
     /// The current function's tables. Outside one, only unevaluated operands put anything there.
     frame: Frame,
@@ -179,6 +190,10 @@ struct Checker<'a> {
     inferred: Option<(ast::ExprId, ExprId)>,
     /// Counts calls and assignments, to tell whether an operand has any.
     effects: usize,
+    /// False in an operand that never runs, as that of `sizeof` or the second of `0 && x`.
+    is_evaluated: bool,
+    /// The nodes of the outermost such operands in the current function, in order.
+    unevaluated: Vec<Range<usize>>,
     in_static_initializer: bool,
     /// The expression is, or as an array's length may be, an integer constant expression.
     in_integer_constant: bool,
@@ -236,19 +251,6 @@ impl Checker<'_> {
     fn warn(&mut self, message: impl Into<String>) {
         self.reporter
             .warn(Diagnostic::warning(self.origin, message));
-    }
-
-    /// Reports what old C allowed: an error, as in gcc 14, unless the user asked for leniency.
-    #[cold]
-    fn outdated(&mut self, error: Diagnostic) -> Fallible<()> {
-        if !self.options.permissive && !self.unit.lexemes.standard.is_c89() {
-            return Err(error.into());
-        }
-        self.reporter.warn(Diagnostic {
-            severity: Severity::Warning,
-            ..error
-        });
-        Ok(())
     }
 
     fn name(&self, symbol: Symbol) -> String {

@@ -11,6 +11,7 @@ use crate::qualifiers::Qualifiers;
 use crate::report::Fallible;
 use crate::typed::{ExprId, ExprKind, Static};
 use crate::types::{Class, Type};
+use crate::warning::Warning;
 
 const MAX_AGGREGATE_CHAIN: usize = 20_000;
 
@@ -140,7 +141,9 @@ impl Checker<'_> {
                 origin,
             }) = self.chain.pop().map(|id| self.ast.exprs[id])
         {
-            let right = self.value(right)?;
+            let is_skipped = matches!(op, BinaryOp::And | BinaryOp::Or)
+                && self.truth(left) == Some(op == BinaryOp::Or);
+            let right = self.evaluated_if(!is_skipped, |this| this.value(right))?;
             self.origin = origin;
             // Each complex or vector operation wraps the one before, and later walks recurse into that.
             depth += usize::from(
@@ -169,12 +172,18 @@ impl Checker<'_> {
             (ShiftLeft | ShiftRight, (Class::Integer, Class::Integer)) => {
                 let left = self.promote(left);
                 let (ty, count) = (self.type_of(left), self.unit.number(right));
-                if count.is_some_and(|count| !(0..self.unit.types[ty].bits.into()).contains(&count))
+                if let Some(count) = count
+                    && !(0..self.unit.types[ty].bits.into()).contains(&count)
+                    && self.is_evaluated
                 {
-                    self.warn(format!(
-                        "the shift count is out of range for `{}`",
-                        self.spell(ty)
-                    ));
+                    let kind = if count < 0 {
+                        Warning::ShiftCountNegative
+                    } else {
+                        Warning::ShiftCountOverflow
+                    };
+                    let message =
+                        format!("the shift count is out of range for `{}`", self.spell(ty));
+                    self.warn_of(kind, message);
                 }
                 let right = self.convert(right, ty);
                 Ok(self.operate(op, left, right))
@@ -188,8 +197,11 @@ impl Checker<'_> {
                     .types
                     .common_real(self.type_of(left), self.type_of(right));
                 let (left, right) = (self.convert(left, ty), self.convert(right, ty));
-                if matches!(op, Divide | Remainder) && self.as_integer(right) == Some(0) {
-                    self.warn("division by zero");
+                if matches!(op, Divide | Remainder)
+                    && self.as_integer(right) == Some(0)
+                    && self.is_evaluated
+                {
+                    self.warn_of(Warning::DivByZero, "division by zero");
                 }
                 Ok(self.operate(op, left, right))
             }
@@ -312,7 +324,10 @@ impl Checker<'_> {
                 self.spell(self.type_of(left)),
                 self.spell(self.type_of(right)),
             );
-            self.warn(format!("comparing `{one}` with `{other}` needs a cast"));
+            self.warn_of(
+                Warning::CompareDistinctPointerTypes,
+                format!("comparing `{one}` with `{other}` needs a cast"),
+            );
         }
         let ty = self.type_of(pointer);
         let (left, right) = (self.convert(left, ty), self.convert(right, ty));
@@ -366,7 +381,8 @@ impl Checker<'_> {
                 } else if self.points_to_void(then) || self.points_to_void(otherwise) {
                     Type::VOID
                 } else {
-                    self.outdated(mismatch(self)).map(|()| Type::VOID)?
+                    self.outdated(Warning::IncompatiblePointerTypes, mismatch(self))?;
+                    Type::VOID
                 };
                 let target = self
                     .unit
@@ -374,8 +390,12 @@ impl Checker<'_> {
                     .qualified(target, first.qualifiers() | second.qualifiers());
                 self.unit.types.pointer_to(target)
             }
-            (Class::Pointer, Class::Integer) => self.outdated(mismatch(self)).map(|()| one)?,
-            (Class::Integer, Class::Pointer) => self.outdated(mismatch(self)).map(|()| other)?,
+            (Class::Pointer, Class::Integer) => self
+                .outdated(Warning::IntConversion, mismatch(self))
+                .map(|()| one)?,
+            (Class::Integer, Class::Pointer) => self
+                .outdated(Warning::IntConversion, mismatch(self))
+                .map(|()| other)?,
             _ => return Err(mismatch(self).into()),
         };
         let (then, otherwise) = (self.convert(then, ty), self.convert(otherwise, ty));

@@ -16,6 +16,7 @@ use crate::typed::{
     ExprId, ExprKind, Guard, GuardId, Label, LabelId, Loop, StmtId, StmtKind, Switch,
 };
 use crate::types::{Class, Type};
+use crate::warning::Warning;
 
 /// A `switch` whose body is being checked.
 pub(super) struct OpenSwitch {
@@ -364,27 +365,35 @@ impl Checker<'_> {
         let (origin, result) = (self.origin, self.state().result);
         let Some(value) = value else {
             if result != Type::VOID {
-                self.outdated(self.error(format!(
-                    "`return` needs a value in a function that returns `{}`",
-                    self.spell(result)
-                )))?;
+                self.outdated(
+                    Warning::ReturnMismatch,
+                    self.error(format!(
+                        "`return` needs a value in a function that returns `{}`",
+                        self.spell(result)
+                    )),
+                )?;
             }
             return Ok(StmtKind::Return(None));
         };
         let value = self.value(value)?;
         if result == Type::VOID {
             if self.class_of(value) != Class::Void {
-                self.outdated(Diagnostic::error(
-                    origin,
-                    "`return` cannot have a value in a function that returns `void`",
-                ))?;
+                self.outdated(
+                    Warning::ReturnMismatch,
+                    Diagnostic::error(
+                        origin,
+                        "`return` cannot have a value in a function that returns `void`",
+                    ),
+                )?;
             }
             return Ok(StmtKind::Return(Some(self.convert(value, result))));
         }
         if let ExprKind::Address(object) = self.unit.exprs[value].kind
             && self.enclosing_local(object).is_some()
         {
-            self.warn("this returns the address of a local variable, which ends with the function");
+            let message =
+                "this returns the address of a local variable, which ends with the function";
+            self.warn_of(Warning::ReturnLocalAddr, message);
         }
         Ok(StmtKind::Return(Some(self.convert_for(
             Purpose::Return,

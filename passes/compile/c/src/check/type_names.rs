@@ -13,6 +13,7 @@ use crate::qualifiers::Qualifiers;
 use crate::report::{Failure, Fallible};
 use crate::typed::LocalId;
 use crate::types::{Class, Length, Signature, Type, TypeKind};
+use crate::warning::Warning;
 
 impl Checker<'_> {
     /// The type, and the assignments that compute any array sizes in it.
@@ -45,7 +46,8 @@ impl Checker<'_> {
                 let error = self
                     .error("this declaration has no type")
                     .help("old C assumed `int`; write the type");
-                self.outdated(error).map(|()| Type::INT)?
+                self.outdated(Warning::ImplicitInt, error)
+                    .map(|()| Type::INT)?
             }
             BaseType::Typedef(name) => match self.scopes.meaning(name) {
                 Meaning::Typedef(ty, _) => ty,
@@ -144,7 +146,8 @@ impl Checker<'_> {
                     has_prototype,
                 } => {
                     if !has_prototype && !parameters.is_empty() {
-                        self.outdated(self.error("the parameters of a declaration need types"))?;
+                        let error = self.error("the parameters of a declaration need types");
+                        self.outdated(Warning::DeclarationMissingParameterType, error)?;
                     }
                     let outer = (
                         std::mem::replace(&mut self.in_prototype, true),
@@ -246,6 +249,7 @@ impl Checker<'_> {
                     .into())
             }
             _ => {
+                self.warn_of(Warning::Vla, "this array has a variable length");
                 let (count, stride) = (
                     self.convert(length, self.unit.types.size_type),
                     self.size_of(element)?,

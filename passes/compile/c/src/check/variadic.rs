@@ -113,21 +113,6 @@ impl Checker<'_> {
         Ok(self.operation(Op::VaStart, &[list], Type::VOID))
     }
 
-    /// glibc's headers use this in `extern inline` versions of functions that the library also
-    /// defines. Such a body is only an offer, so it is dropped and calls go to the library.
-    pub(super) fn argument_pack(&mut self, name: Symbol) -> Fallible<ExprId> {
-        match &mut self.function {
-            Some(function) if function.is_only_offered => function.is_dropped = true,
-            _ => {
-                return self.fail(format!(
-                    "`{}` is supported only in an `extern inline` function with `gnu_inline`",
-                    self.name(name)
-                ));
-            }
-        }
-        Ok(self.int(0))
-    }
-
     pub(super) fn va_arg(&mut self, list: ast::ExprId, ty: Type) -> Fallible<ExprId> {
         let (list, ty) = (self.list_address(list)?, self.unit.types.value_type(ty));
         if !self.unit.types[ty].is_complete || self.unit.types.class(ty) == Class::Array {

@@ -1,40 +1,51 @@
-//! The optional warnings about code that is valid but probably not meant.
+//! Reports the warnings that have names, and looks for code that is valid but probably not meant.
 
-use callpipe_core::{Diagnostic, Origin};
-use cranelift_entity::EntitySet;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use callpipe_core::{Diagnostic, Origin, Severity};
+use cranelift_entity::{EntityRef, EntitySet};
 
 use super::Checker;
 use crate::ast;
-use crate::typed::{ExprId, ExprKind, Intrinsic, LabelId, StmtId, StmtKind};
+use crate::report::Fallible;
+use crate::typed::{ExprId, ExprKind, Intrinsic, LabelId, LocalId, StmtId, StmtKind};
 use crate::types::Type;
-
-/// A group of warnings, named as after gcc's `-W`.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Warning {
-    /// All of the others.
-    All,
-    /// The arguments of `printf`, `scanf` or one of their family do not suit its format.
-    Format,
-    /// A condition is an assignment, where `==` may be meant.
-    Parentheses,
-    /// A function that returns a value can reach its closing brace.
-    ReturnType,
-    /// A local variable is never mentioned after its declaration.
-    UnusedVariable,
-    /// A local variable is read, but nothing ever gives it a value.
-    Uninitialized,
-}
+use crate::warning::{Habit, Treatment, Warning};
 
 impl Checker<'_> {
+    fn is_turned_on(&self, warning: Warning) -> bool {
+        let covers = |&it: &Warning| it == warning || it == Warning::All && warning.is_in("all");
+        warning.habit() != Habit::Optional || self.options.warnings.iter().any(covers)
+    }
+
+    /// Whether an optional warning is worth looking for.
     #[inline]
     pub(super) fn warns_of(&self, warning: Warning) -> bool {
-        self.options
-            .warnings
-            .iter()
-            .any(|&wanted| wanted == warning || wanted == Warning::All)
+        self.is_turned_on(warning) || self.asked_for.contains(&warning)
+    }
+
+    /// Reports a warning, if it is wanted at its place.
+    #[cold]
+    pub(super) fn report(&mut self, kind: Warning, warning: Diagnostic) {
+        let treatment = self.unit.lexemes.warnings.at(kind, warning.origin);
+        if treatment.is_some() || self.is_turned_on(kind) {
+            self.reporter.warn_of(kind, treatment, warning);
+        }
+    }
+
+    /// The same, about the construct being checked.
+    pub(super) fn warn_of(&mut self, kind: Warning, message: impl Into<String>) {
+        self.report(kind, Diagnostic::warning(self.origin, message));
+    }
+
+    /// Reports what old C allowed: an error, as in gcc 14, unless the user asked for leniency.
+    #[cold]
+    pub(super) fn outdated(&mut self, kind: Warning, mut error: Diagnostic) -> Fallible<()> {
+        let is_lenient = self.options.permissive || self.unit.lexemes.standard.is_c89();
+        match self.unit.lexemes.warnings.at(kind, error.origin) {
+            None | Some(Treatment::Error) if !is_lenient => return Err(error.into()),
+            _ => error.severity = Severity::Warning,
+        }
+        self.report(kind, error);
+        Ok(())
     }
 
     pub(super) fn check_for_assignment(&mut self, condition: ast::ExprId) {
@@ -49,7 +60,7 @@ impl Checker<'_> {
         ) && self.warns_of(Warning::Parentheses)
         {
             let warning = Diagnostic::warning(origin, "this condition assigns");
-            self.reporter.warn(warning.help("to compare, write `==`; if assigning is meant, put it in another pair of parentheses"));
+            self.report(Warning::Parentheses, warning.help("to compare, write `==`; if assigning is meant, put it in another pair of parentheses"));
         }
     }
 
@@ -64,15 +75,21 @@ impl Checker<'_> {
         }
         let (mut mentioned, mut written, mut reads) =
             (EntitySet::new(), EntitySet::new(), Vec::new());
-        for expr in self.unit.exprs.values().skip(first.as_u32() as usize) {
+        let mut skipped = self.unevaluated.iter().peekable();
+        for (id, expr) in self.unit.exprs.iter().skip(first.index()) {
+            while skipped.next_if(|nodes| nodes.end <= id.index()).is_some() {}
+            let runs = skipped.peek().is_none_or(|nodes| id.index() < nodes.start);
             match expr.kind {
                 ExprKind::Local(local) => _ = mentioned.insert(local),
                 ExprKind::Assign(target, _) => written.extend(self.enclosing_local(target)),
-                ExprKind::Load(object) | ExprKind::Update { target: object, .. } => {
-                    reads.extend(
-                        self.enclosing_local(object)
-                            .map(|local| (local, self.unit.exprs[object].origin)),
-                    );
+                ExprKind::Load(object) | ExprKind::Update { target: object, .. } if runs => {
+                    if let Some(local) = self.enclosing_local(object) {
+                        reads.push((id, local, self.unit.exprs[object].origin));
+                    }
+                }
+                // `(void)x` only keeps `x` from counting as unused.
+                ExprKind::Convert(operand) if expr.ty == Type::VOID => {
+                    reads.pop_if(|&mut (load, ..)| load == operand);
                 }
                 _ => {}
             }
@@ -81,27 +98,25 @@ impl Checker<'_> {
         for (id, has_value) in std::mem::take(&mut self.state().watched_locals) {
             let local = self.frame.locals[id];
             if wants_unused && !mentioned.contains(id) {
-                self.warn_about(local.origin, local.name, "is never used");
+                self.warn_about(Warning::UnusedVariable, local.origin, id, "is never used");
             }
             if wants_unset && !has_value && !local.is_address_taken && !written.contains(id) {
                 unset.insert(id);
             }
         }
-        for (id, origin) in reads.into_iter().filter(|&(id, _)| unset.remove(id)) {
-            self.warn_about(
-                origin,
-                self.frame.locals[id].name,
-                "is read, but never given a value",
-            );
+        for (_, id, origin) in reads {
+            if unset.remove(id) {
+                let problem = "is read, but never given a value";
+                self.warn_about(Warning::Uninitialized, origin, id, problem);
+            }
         }
     }
 
-    fn warn_about(&mut self, origin: Origin, name: Option<crate::symbol::Symbol>, problem: &str) {
+    fn warn_about(&mut self, kind: Warning, origin: Origin, local: LocalId, problem: &str) {
+        let name = self.frame.locals[local].name;
         let name = name.map(|name| self.name(name)).unwrap_or_default();
-        self.reporter.warn(Diagnostic::warning(
-            origin,
-            format!("the variable `{name}` {problem}"),
-        ));
+        let message = format!("the variable `{name}` {problem}");
+        self.report(kind, Diagnostic::warning(origin, message));
     }
 
     pub(super) fn check_for_missing_return(&mut self, body: StmtId, end: Origin) {
@@ -109,10 +124,8 @@ impl Checker<'_> {
             && self.state().result != Type::VOID
             && self.completes(body, true, &mut EntitySet::new())
         {
-            self.reporter.warn(Diagnostic::warning(
-                end,
-                "the function can reach its end without returning a value",
-            ));
+            let message = "the function can reach its end without returning a value";
+            self.report(Warning::ReturnType, Diagnostic::warning(end, message));
         }
     }
 

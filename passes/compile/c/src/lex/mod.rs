@@ -9,6 +9,7 @@ pub(crate) mod pragma;
 use std::fmt::{self, Write};
 use std::hint::select_unpredictable;
 
+use callpipe_asm::pasted_space;
 use callpipe_core::{
     About, Artifact, Context, Diagnostic, Json, NoOptions, Pass, Printer, Registration, Result,
     Session, register,
@@ -26,6 +27,7 @@ use crate::preprocess::scanner::decode_universal_names;
 use crate::report::{Fallible, Reporter, fail};
 use crate::symbol::Symbols;
 use crate::token::{Token, TokenKind, keywords};
+use crate::warning::{Warning, WarningControl};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct ConstantId(u32);
@@ -58,6 +60,7 @@ pub(crate) struct Lexemes {
     pub constants: PrimaryMap<ConstantId, Constant>,
     pub strings: PrimaryMap<StringId, StringLiteral>,
     pub pragmas: Pragmas,
+    pub warnings: WarningControl,
     pub standard: Standard,
     pub model: DataModel,
 }
@@ -162,6 +165,7 @@ impl Pass for Lex {
             mut tokens,
             symbols,
             standard,
+            warnings,
             ..
         }: PpTokens,
         _: &NoOptions,
@@ -180,6 +184,7 @@ impl Pass for Lex {
             constants,
             strings,
             pragmas,
+            warnings,
             standard,
             model,
         };
@@ -208,7 +213,7 @@ struct Lexer<'a> {
 
 impl Lexer<'_> {
     fn convert(&mut self, tokens: &mut Vec<Token>) -> Fallible<()> {
-        let (mut read, mut written) = (0, 0);
+        let (mut read, mut written, mut covered) = (0, 0, 0);
         while let Some(&token) = tokens.get(read) {
             read += 1;
             // Names and punctuators alternate unpredictably, so one path serves both.
@@ -244,11 +249,9 @@ impl Lexer<'_> {
                 | TokenKind::Character
                 | TokenKind::QuotedText => known.map_or_else(|| self.first_use(token), Ok),
                 TokenKind::Pragma => {
-                    let Lexemes {
-                        pragmas, symbols, ..
-                    } = &mut self.lexemes;
-                    pragmas
-                        .read(token.symbol(), token.origin, written, symbols)
+                    self.cover(&tokens[std::mem::replace(&mut covered, written)..written]);
+                    self.lexemes
+                        .read_pragma(token.symbol(), token.origin, written)
                         .or_else(|failure| self.reporter.recover(failure))?;
                     continue;
                 }
@@ -268,7 +271,14 @@ impl Lexer<'_> {
             }
         }
         tokens.truncate(written);
+        self.cover(&tokens[covered..]);
         Ok(())
+    }
+
+    /// Records which `#pragma GCC diagnostic` governs the tokens since the last pragma.
+    fn cover(&mut self, tokens: &[Token]) {
+        let origins = tokens.iter().map(|token| token.origin);
+        self.lexemes.warnings.cover(origins);
     }
 
     #[inline(never)]
@@ -301,8 +311,11 @@ impl Lexer<'_> {
                         token.origin,
                         "this character constant holds more than one byte",
                     );
-                    self.reporter
-                        .warn(warning.help("a string needs double quotes"));
+                    self.reporter.warn_of(
+                        Warning::Multichar,
+                        self.lexemes.warnings.now(Warning::Multichar),
+                        warning.help("a string needs double quotes"),
+                    );
                 }
                 (
                     TokenKind::Constant,
@@ -315,7 +328,11 @@ impl Lexer<'_> {
     }
 
     fn extended_identifier(&mut self, token: Token) -> Fallible<(TokenKind, u32)> {
-        let decoded = decode_universal_names(token.spelling(&self.lexemes.symbols));
+        let spelling = token.spelling(&self.lexemes.symbols);
+        if let Some(error) = pasted_space(spelling, |offset| token.origin.advance(offset)) {
+            return Err(error.into());
+        }
+        let decoded = decode_universal_names(spelling);
         let Some(name) = decoded.and_then(|bytes| String::from_utf8(bytes).ok()) else {
             return fail(
                 token.origin,

@@ -3,10 +3,11 @@
 use callpipe_core::Origin;
 use callpipe_ir::Visibility;
 
+use super::Lexemes;
 use crate::attribute;
 use crate::dialect::Caution;
 use crate::report::{Fallible, fail};
-use crate::symbol::{Symbol, Symbols};
+use crate::symbol::Symbol;
 
 /// `#pragma weak name` or `#pragma weak name = target`.
 #[derive(Clone, Copy)]
@@ -43,28 +44,31 @@ impl Pragmas {
             .last()
             .map_or_else(Settings::default, |&(_, settings)| settings)
     }
+}
 
-    pub(super) fn read(
+impl Lexemes {
+    pub(super) fn read_pragma(
         &mut self,
         text: Symbol,
         origin: Origin,
         next_token: usize,
-        symbols: &mut Symbols,
     ) -> Fallible<()> {
+        let (pragmas, symbols) = (&mut self.pragmas, &mut self.symbols);
         let text = symbols.text(text).into_owned();
         let words: Vec<&str> = text
             .split([' ', '(', ')', ',', '=', '"'])
             .filter(|word| !word.is_empty())
             .collect();
-        let mut settings = self.settings_at(next_token);
+        let mut settings = pragmas.settings_at(next_token);
         let mut intern = |word: &str| symbols.intern(word.as_bytes());
         match words[..] {
             ["pack"] => settings.pack = None,
-            ["pack", "pop"] => settings.pack = self.pushed_packs.pop().flatten(),
-            ["pack", "push"] => self.pushed_packs.push(settings.pack),
+            ["pack", "pop"] => settings.pack = pragmas.pushed_packs.pop().flatten(),
+            ["pack", "push"] => pragmas.pushed_packs.push(settings.pack),
             ["pack", bytes @ ("0" | "1" | "2" | "4" | "8" | "16")]
             | ["pack", "push", bytes @ ("1" | "2" | "4" | "8" | "16")] => {
-                self.pushed_packs
+                pragmas
+                    .pushed_packs
                     .extend((words.len() == 3).then_some(settings.pack));
                 settings.pack = bytes.parse().ok().filter(|&bytes| bytes != 0);
             }
@@ -75,28 +79,28 @@ impl Pragmas {
                 );
             }
             ["GCC", "visibility", "push", visibility] => {
-                self.pushed_visibilities.push(
+                pragmas.pushed_visibilities.push(
                     settings
                         .visibility
                         .replace(attribute::visibility(visibility, origin)?),
                 );
             }
             ["GCC", "visibility", "pop"] => {
-                settings.visibility = self.pushed_visibilities.pop().flatten()
+                settings.visibility = pragmas.pushed_visibilities.pop().flatten()
             }
-            ["weak", name] => self.weak.push(Weak {
+            ["weak", name] => pragmas.weak.push(Weak {
                 name: intern(name),
                 target: None,
                 origin,
             }),
-            ["weak", name, target] => self.weak.push(Weak {
+            ["weak", name, target] => pragmas.weak.push(Weak {
                 name: intern(name),
                 target: Some(intern(target)),
                 origin,
             }),
-            ["STDC", "FP_CONTRACT", "OFF"] => self.caution.no_contraction = true,
+            ["STDC", "FP_CONTRACT", "OFF"] => pragmas.caution.no_contraction = true,
             ["STDC", "FENV_ACCESS", switch @ ("ON" | "OFF" | "DEFAULT")] => {
-                self.float_access.push((next_token, switch == "ON"))
+                pragmas.float_access.push((next_token, switch == "ON"))
             }
             ["STDC", "FENV_ACCESS", ..] => {
                 return fail(
@@ -104,13 +108,23 @@ impl Pragmas {
                     "`#pragma STDC FENV_ACCESS` takes `ON`, `OFF` or `DEFAULT`",
                 );
             }
-            ["GCC", "optimize", ..] => self.caution.read_options(&text),
-            [name @ ("redefine_extname" | "scalar_storage_order"), ..] => {
-                return fail(origin, format!("`#pragma {name}` is not supported"));
+            ["GCC", "optimize", ..] => pragmas.caution.read_options(&text, origin)?,
+            ["GCC", "diagnostic", action, ref option @ ..] => {
+                let option = option.first().copied().unwrap_or_default();
+                self.warnings.obey(action, option)
+            }
+            ["GCC", "target", ref options @ ..]
+                if attribute::only_allows_instructions(options.join(",").as_bytes()) => {}
+            ["STDC", "FENV_ROUND", "FE_DYNAMIC"] => {}
+            ["GCC", "target", ..]
+            | ["STDC", "FENV_ROUND", ..]
+            | ["STDC", "FLOAT_CONST_DECIMAL64", "ON"]
+            | ["redefine_extname" | "scalar_storage_order", ..] => {
+                return fail(origin, format!("`#pragma {text}` is not supported"));
             }
             _ => return Ok(()),
         }
-        self.changes.push((next_token, settings));
+        pragmas.changes.push((next_token, settings));
         Ok(())
     }
 }

@@ -28,7 +28,8 @@ pub(super) fn aggregate(types: &Types, ty: Type) -> Arc<Aggregate> {
         size: types[ty].size,
         align: types.align(types.value_type(ty)),
         fields: flattener.found.fields,
-        is_opaque: flattener.found.is_opaque,
+        is_opaque: flattener.found.is_opaque
+            || flattener.found.has_empty_obstacle && !is_like_a_float(types, ty),
         is_complex: types.class(ty) == Class::Complex,
     })
 }
@@ -38,6 +39,9 @@ pub(super) fn aggregate(types: &Types, ty: Type) -> Arc<Aggregate> {
 struct Scalars {
     fields: Vec<(u32, MemoryType)>,
     is_opaque: bool,
+    /// It has an empty union, or an array of no size. RISC-V's psABI says to skip these, but the
+    /// code that gcc makes gives up on them, and that is the code to agree with.
+    has_empty_obstacle: bool,
 }
 
 impl Scalars {
@@ -49,6 +53,7 @@ impl Scalars {
 
     fn merge(&mut self, other: &Scalars) {
         self.is_opaque |= other.is_opaque;
+        self.has_empty_obstacle |= other.has_empty_obstacle;
         (other.fields.iter()).for_each(|&(offset, ty)| self.add(ty, offset.into()));
     }
 
@@ -82,6 +87,27 @@ fn is_like_an_integer(field: &Field, BitRange { start, width }: BitRange) -> boo
         || field.align > 1 && width.is_power_of_two() && position.is_multiple_of(width.into())
 }
 
+/// Whether one float or complex number fills the type, in which case gcc passes it as that.
+fn is_like_a_float(types: &Types, ty: Type) -> bool {
+    let (size, mut part, mut align) = (types[ty].size, ty, u32::MAX);
+    loop {
+        align = align.min(types.align(part));
+        let inner = match types[part].kind {
+            TypeKind::Array(element, Length::Fixed(1)) => Some(element),
+            TypeKind::Record(tag) if !types.is_union(part) => (types.fields_of(tag))
+                .map(|field| types.fields[field].ty)
+                .find(|&member| types[member].size == size),
+            _ => None,
+        };
+        match inner {
+            Some(inner) => part = inner,
+            None => break,
+        }
+    }
+    let is_float = matches!(types.class(part), Class::Float | Class::Complex);
+    is_float && align >= types.align(part)
+}
+
 struct Flattener<'a> {
     types: &'a Types,
     by_eightbytes: bool,
@@ -95,8 +121,14 @@ impl Flattener<'_> {
         let (types, size) = (self.types, self.types[ty].size);
         match types[ty].kind {
             TypeKind::Array(_, Length::Unknown) => self.found.is_opaque |= !self.by_eightbytes,
+            kind if size == 0
+                && !self.by_eightbytes
+                && (matches!(kind, TypeKind::Array(..)) || types.is_union(ty)) =>
+            {
+                self.found.has_empty_obstacle = true
+            }
             // What has no size can still class an eightbyte that it starts inside.
-            _ if size == 0 && (!self.by_eightbytes || offset.is_multiple_of(EIGHTBYTE)) => {}
+            _ if size == 0 && self.by_eightbytes && offset.is_multiple_of(EIGHTBYTE) => {}
             TypeKind::Array(element, _) if size == 0 => self.empty_array(element, offset),
             TypeKind::Array(element, _) if self.by_eightbytes => self.array(element, size, offset),
             TypeKind::Array(element, _) => self.repeat(element, size, offset),
@@ -106,6 +138,10 @@ impl Flattener<'_> {
                 for field in types.fields_of(tag) {
                     self.member(&types.fields[field], offset + types.fields[field].offset);
                 }
+            }
+            // A float may share a struct with an integer, and a pointer is none.
+            _ if types.class(ty) == Class::Pointer && !self.by_eightbytes => {
+                self.found.is_opaque = true
             }
             _ => (types.memory_type(ty).into_iter()).for_each(|ty| self.found.add(ty, offset)),
         }

@@ -41,7 +41,8 @@ pub struct LowerOptions {
     /// Compute `a * b + c` within one expression with a single rounding, where the target has the
     /// instruction. Turning it off is `-ffp-contract=off`.
     pub contract: bool,
-    /// Where the code may be loaded: `executable` is `-fPIE`, and `library` is `-fPIC`.
+    /// Where the code may be loaded: `relative` is `-mcmodel=medany`, `executable` is `-fPIE`, and
+    /// `library` is `-fPIC`.
     pub position: ir::Position,
     /// The visibility of definitions that state none, as with `-fvisibility=`.
     pub visibility: ir::Visibility,

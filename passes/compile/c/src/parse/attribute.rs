@@ -4,11 +4,15 @@ use callpipe_core::Diagnostic;
 
 use super::Parser;
 use crate::ast::{self, ExprId, ExprKind};
-use crate::attribute::{AttributeKind, only_allows_instructions, without_underscores};
+use crate::attribute::{
+    AttributeKind, only_allows_instructions, standard_version, without_underscores,
+};
 use crate::lex::{ConstantId, StringId};
 use crate::list::List;
 use crate::report::{Fallible, fail};
+use crate::token::Token;
 use crate::token::TokenKind::{self, *};
+use crate::warning::Warning;
 
 impl Parser<'_> {
     #[inline]
@@ -82,7 +86,7 @@ impl Parser<'_> {
         self.expect(open)?;
         loop {
             if self.at(Identifier) || self.next.kind.is_keyword() {
-                self.attribute()?;
+                self.attribute(open == LeftBracket)?;
             }
             if !self.eat(Comma) {
                 self.expect(close)?;
@@ -92,9 +96,13 @@ impl Parser<'_> {
     }
 
     /// attribute = (prefix "::")? name ("(" arguments ")")?
-    fn attribute(&mut self) -> Fallible<()> {
+    fn attribute(&mut self, is_bracketed: bool) -> Fallible<()> {
         let mut token = self.advance();
+        // In brackets, GNU's attributes need their prefix, and another compiler's mean nothing.
+        let first = self.lexemes.symbols.text(token.symbol());
+        let mut is_ours = !is_bracketed || standard_version(&first) != 0;
         if self.eat(Colon) {
+            is_ours = without_underscores(first.as_bytes()) == b"gnu";
             self.expect(Colon)?;
             if !self.at(Identifier) && !self.next.kind.is_keyword() {
                 return Err(self.expected("the name of an attribute"));
@@ -103,7 +111,12 @@ impl Parser<'_> {
         }
         let (name, origin) = (token.symbol(), token.origin);
         let symbols = &self.lexemes.symbols;
-        match AttributeKind::named(symbols.bytes(name)) {
+        let kind = if is_ours {
+            AttributeKind::named(symbols.bytes(name))
+        } else {
+            None
+        };
+        match kind {
             Some(AttributeKind::Unsupported) if self.at_harmless_target(symbols.bytes(name)) => {}
             Some(AttributeKind::Unsupported) => {
                 return fail(
@@ -112,7 +125,7 @@ impl Parser<'_> {
                 );
             }
             Some(AttributeKind::Hint) => {}
-            Some(AttributeKind::Optimize) => self.optimize_arguments(),
+            Some(AttributeKind::Optimize) => self.optimize_arguments(token)?,
             Some(kind) => {
                 let arguments = if self.at(LeftParen) {
                     self.parenthesized(Self::attribute_arguments)?
@@ -128,10 +141,13 @@ impl Parser<'_> {
                 });
                 return Ok(());
             }
-            None => self.reporter.warn(Diagnostic::warning(
-                origin,
-                format!("the unknown attribute `{}` is ignored", symbols.text(name)),
-            )),
+            None => {
+                let message = format!("the unknown attribute `{}` is ignored", symbols.text(name));
+                let treatment = self.lexemes.warnings.at(Warning::Attributes, origin);
+                let warning = Diagnostic::warning(origin, message);
+                self.reporter
+                    .warn_of(Warning::Attributes, treatment, warning);
+            }
         }
         if self.at(LeftParen) {
             (0..self.group_end(0)).for_each(|_| _ = self.advance());
@@ -153,7 +169,7 @@ impl Parser<'_> {
     }
 
     /// Reads the options of `optimize` without moving past them.
-    fn optimize_arguments(&mut self) {
+    fn optimize_arguments(&mut self, attribute: Token) -> Fallible<()> {
         for distance in 0..self.group_end(0) {
             let token = self.peek(distance);
             let text = match token.kind {
@@ -166,8 +182,19 @@ impl Parser<'_> {
                     .to_string(),
                 _ => continue,
             };
-            self.tree.caution.read_options(&text);
+            self.tree.caution.read_options(&text, attribute.origin)?;
+            // This was the only way to say it before gcc 11.
+            if text.contains("no-stack-protector") {
+                self.tree.attributes.push(ast::Attribute {
+                    kind: AttributeKind::NoStackProtector,
+                    name: attribute.symbol(),
+                    arguments: List::default(),
+                    is_alignas: false,
+                    origin: attribute.origin,
+                });
+            }
         }
+        Ok(())
     }
 
     /// An argument may be a bare word, as in `mode(byte)`, even if a typedef has that name.

@@ -13,6 +13,7 @@ use super::shape::{Lexicon, measure};
 use crate::dialect::Standard;
 use crate::symbol::Symbols;
 use crate::token::{Token, TokenKind};
+use crate::warning::WarningControl;
 
 macro_rules! source_artifact {
     ($(#[$doc:meta])* $name:ident, $kind:literal, $extensions:expr) => {
@@ -56,6 +57,8 @@ pub struct PpTokens {
     pub(crate) tokens: Vec<Token>,
     pub(crate) symbols: Symbols,
     pub(crate) standard: Standard,
+    /// What the options say of warnings, before any pragma.
+    pub(crate) warnings: WarningControl,
     /// What to print instead of the tokens, if the macros have been asked for.
     pub(crate) macros: Option<Vec<u8>>,
 }

@@ -29,6 +29,7 @@ impl Value {
 impl Preprocessor<'_> {
     pub(super) fn condition(&mut self) -> Fallible<bool> {
         let next = self.next_expanded()?;
+        self.refuse_pasted_space(next)?;
         let mut evaluator = Evaluator {
             preprocessor: self,
             next,
@@ -50,7 +51,7 @@ struct Evaluator<'a, 'b> {
 impl Evaluator<'_, '_> {
     fn advance(&mut self) -> Fallible<()> {
         self.next = self.preprocessor.next_expanded()?;
-        Ok(())
+        self.preprocessor.refuse_pasted_space(self.next)
     }
 
     fn require(&self, kind: TokenKind, what: &str) -> Fallible<()> {

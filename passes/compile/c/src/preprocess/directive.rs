@@ -1,4 +1,4 @@
-//! The lines that begin with `#` (C17 6.10): conditionals, line control, errors and pragmas.
+//! The lines that begin with `#` (C17 6.10): conditionals, line control and errors.
 
 use callpipe_core::{Diagnostic, Origin};
 
@@ -7,6 +7,7 @@ use crate::lex::literal::narrow_text;
 use crate::report::{Fallible, fail};
 use crate::symbol::Symbol;
 use crate::token::{Token, TokenKind};
+use crate::warning::Warning;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Test {
@@ -105,6 +106,9 @@ impl Preprocessor<'_> {
     fn dispatch(&mut self, hash: Token) -> Fallible<()> {
         let name = self.scan();
         let Some(directive) = self.directive_named(name) else {
+            if !self.lexicon.assembly {
+                self.refuse_pasted_space(name)?;
+            }
             return match name.kind {
                 TokenKind::End => Ok(()),
                 // In assembly, `#` also starts a comment.
@@ -144,7 +148,9 @@ impl Preprocessor<'_> {
             Directive::Error => fail(hash.origin, format!("#error {}", self.rest_as_text())),
             Directive::Warning => {
                 let message = format!("#warning {}", self.rest_as_text());
-                self.cx.report(Diagnostic::warning(hash.origin, message));
+                let warning = Diagnostic::warning(hash.origin, message);
+                self.reporter
+                    .treat(Warning::Cpp, self.warnings.now(Warning::Cpp), warning);
                 Ok(())
             }
             Directive::Pragma => {
@@ -159,7 +165,7 @@ impl Preprocessor<'_> {
     }
 
     pub(super) fn rest_of_line(&mut self) -> Vec<Token> {
-        std::iter::repeat_with(|| self.scan())
+        std::iter::repeat_with(|| self.scanner.next(&mut self.symbols))
             .take_while(|token| token.kind != TokenKind::End)
             .collect()
     }
@@ -255,6 +261,8 @@ impl Preprocessor<'_> {
                 {
                     return Ok(());
                 }
+                // It may be meant as the `#endif`.
+                None if !self.lexicon.assembly => self.refuse_pasted_space(name)?,
                 _ => {}
             }
         }
@@ -295,47 +303,5 @@ impl Preprocessor<'_> {
             file.set_line(self.scanner.offset + 1, &place.file, line, place.is_system);
         }
         Ok(())
-    }
-
-    /// Acts on the pragmas that belong to the preprocessor, and makes any other a token.
-    pub(super) fn pragma(&mut self, tokens: &[Token], origin: Origin) -> Option<Token> {
-        let word = |index: usize| {
-            tokens
-                .get(index)
-                .map_or(&b""[..], |token| token.spelling(&self.symbols))
-        };
-        let operand = tokens
-            .iter()
-            .find_map(|&token| narrow_text(token, &self.symbols));
-        match (word(0), word(1), operand) {
-            (b"once", ..) => self.includes.once.push(self.scanner.file.clone()),
-            (b"push_macro", _, Some(name)) => {
-                let name = self.symbols.intern(name.as_bytes());
-                self.saved_macros.push((name, self.macros.find(name)));
-            }
-            (b"pop_macro", _, Some(name)) => {
-                let name = self.symbols.intern(name.as_bytes());
-                let index = self
-                    .saved_macros
-                    .iter()
-                    .rposition(|&(saved, _)| saved == name)?;
-                self.macros.by_name[name] = self.saved_macros.remove(index).1.into();
-            }
-            (b"GCC", b"error", Some(message)) => {
-                self.reporter.error(Diagnostic::error(origin, message))
-            }
-            (b"GCC", b"warning", Some(message)) | (b"message", _, Some(message)) => {
-                self.reporter.warn(Diagnostic::warning(origin, message));
-            }
-            _ => {
-                let text = self.spell(tokens, false);
-                return Some(Token::new(
-                    TokenKind::Pragma,
-                    self.symbols.intern(&text).as_u32(),
-                    origin,
-                ));
-            }
-        }
-        None
     }
 }

@@ -23,6 +23,7 @@ pub(super) enum Dynamic {
     IncludeLevel,
     Date,
     Time,
+    Timestamp,
     Pragma,
     HasInclude { next: bool },
     HasAttribute,
@@ -39,6 +40,7 @@ const DYNAMIC_MACROS: &[(&str, Dynamic)] = &[
     ("__INCLUDE_LEVEL__", Dynamic::IncludeLevel),
     ("__DATE__", Dynamic::Date),
     ("__TIME__", Dynamic::Time),
+    ("__TIMESTAMP__", Dynamic::Timestamp),
     ("_Pragma", Dynamic::Pragma),
     ("__has_include", Dynamic::HasInclude { next: false }),
     ("__has_include_next", Dynamic::HasInclude { next: true }),
@@ -77,14 +79,11 @@ impl Preprocessor<'_> {
                 number(self.counter as usize - 1)
             }
             Dynamic::Date => string(&date(build_time(self.cx))),
-            Dynamic::Time => {
-                let seconds = build_time(self.cx);
-                string(&format!(
-                    "{:02}:{:02}:{:02}",
-                    seconds / 3600 % 24,
-                    seconds / 60 % 60,
-                    seconds % 60
-                ))
+            Dynamic::Time => string(&time(build_time(self.cx))),
+            Dynamic::Timestamp => {
+                self.cx.forbid_caching();
+                let modified = modification_time(self.scanner.file.name());
+                string(&modified.map_or("??? ??? ?? ??:??:?? ????".into(), timestamp))
             }
             // A pragma takes effect where the argument is used, and may be stringified instead.
             Dynamic::Pragma if self.argument_depth > 0 || self.scanner.in_directive => {
@@ -224,6 +223,25 @@ fn build_time(cx: &Context) -> u64 {
     )
 }
 
+fn modification_time(path: &str) -> Option<u64> {
+    let modified = std::fs::metadata(path).ok()?.modified().ok()?;
+    let seconds = modified.duration_since(UNIX_EPOCH).ok()?.as_secs();
+    u32::try_from(seconds).ok().map(u64::from)
+}
+
+/// The UTC date and time in the form "Sat Jan  2 15:04:05 2027".
+fn timestamp(seconds: u64) -> String {
+    const DAYS: [&str; 7] = ["Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"];
+    let (weekday, date) = (DAYS[(seconds / 86_400 % 7) as usize], date(seconds));
+    let (day, year) = date.split_at("Jan  2".len());
+    format!("{weekday} {day} {}{year}", time(seconds))
+}
+
+fn time(seconds: u64) -> String {
+    let (hours, minutes) = (seconds / 3600 % 24, seconds / 60 % 60);
+    format!("{hours:02}:{minutes:02}:{:02}", seconds % 60)
+}
+
 /// The UTC date in the form "Jan  2 2027".
 fn date(seconds: u64) -> String {
     const MONTHS: [&str; 12] = [
@@ -265,5 +283,6 @@ mod tests {
     fn dates_count_leap_days() {
         assert_eq!(super::date(0), "Jan  1 1970");
         assert_eq!(super::date(1_709_164_800), "Feb 29 2024");
+        assert_eq!(super::timestamp(1_709_168_461), "Thu Feb 29 01:01:01 2024");
     }
 }

@@ -60,7 +60,7 @@ impl Preprocessor<'_> {
             }
             self.macros.definitions[MacroId::from_u32(token.value)].is_active = false;
         }
-        self.scanner.next(&mut self.symbols)
+        self.scan()
     }
 
     /// The next token that is not a macro to be replaced.

@@ -39,8 +39,8 @@ pub(super) struct Includes {
     probed: FxHashMap<(PathBuf, bool), Option<Arc<SourceFile>>>,
     /// The guard macro of each file that has one, by the file's first origin.
     pub guards: FxHashMap<Origin, Symbol>,
-    /// The files that said `#pragma once`.
-    pub once: Vec<Arc<SourceFile>>,
+    /// The files that said `#pragma once`, by their lengths.
+    once: FxHashMap<usize, Vec<Arc<SourceFile>>>,
     included_bytes: usize,
 }
 
@@ -75,9 +75,18 @@ impl Includes {
             folders,
             probed: FxHashMap::default(),
             guards: FxHashMap::default(),
-            once: Vec::new(),
+            once: FxHashMap::default(),
             included_bytes: 0,
         }
+    }
+
+    pub fn say_once(&mut self, file: Arc<SourceFile>) {
+        self.once.entry(file.bytes().len()).or_default().push(file);
+    }
+
+    fn has_said_once(&self, file: &SourceFile) -> bool {
+        let mut candidates = self.once.get(&file.bytes().len()).into_iter().flatten();
+        candidates.any(|seen| is_same_file(seen, file))
     }
 }
 
@@ -233,14 +242,7 @@ impl Preprocessor<'_> {
             .guards
             .get(&file.origin(0))
             .is_some_and(|&guard| self.macros.find(guard).is_some());
-        // Comparing contents finds the same file under any path.
-        if is_guarded
-            || self
-                .includes
-                .once
-                .iter()
-                .any(|seen| is_same_file(seen, &file))
-        {
+        if is_guarded || self.includes.has_said_once(&file) {
             return Ok(());
         }
         self.includes.included_bytes += file.bytes().len() + BYTES_PER_INCLUDE;
@@ -302,7 +304,10 @@ impl Preprocessor<'_> {
     }
 }
 
+/// Two paths may lead to one file, and two files may hold the same text.
 fn is_same_file(one: &SourceFile, other: &SourceFile) -> bool {
-    one.bytes() == other.bytes()
-        && Path::new(one.name()).file_name() == Path::new(other.name()).file_name()
+    one.name() == other.name()
+        || one.bytes() == other.bytes()
+            // A file that is built into callpipe has no place on disk.
+            && same_file::is_same_file(one.name(), other.name()).unwrap_or(false)
 }

@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 
 use super::Preprocessor;
 use super::dynamic::Dynamic;
+use super::scanner::Scanner;
 use crate::report::{Fallible, fail};
 use crate::symbol::Symbol;
 use crate::token::{Token, TokenKind};
@@ -92,6 +93,7 @@ const MAX_PARAMETERS: usize = 65_535;
 impl Preprocessor<'_> {
     pub(super) fn macro_name(&mut self, directive: &str) -> Fallible<Token> {
         let name = self.scan();
+        self.refuse_pasted_space(name)?;
         if name.kind != TokenKind::Identifier {
             return fail(
                 name.origin,
@@ -147,13 +149,32 @@ impl Preprocessor<'_> {
                 Diagnostic::warning(name.origin, message).note(earlier, "the earlier definition"),
             );
         }
+        if name.symbol() == self.words.fortify_source
+            && self.options.fortify
+            && first.spelling(&self.symbols) != b"0"
+        {
+            self.claim_to_optimize()?;
+        }
         Ok(())
+    }
+
+    /// Defines `__OPTIMIZE__`. It is left undefined otherwise, because programs that test it count
+    /// on particular foldings of gcc's, and fail to link without them.
+    fn claim_to_optimize(&mut self) -> Fallible<()> {
+        let text = self.add_source("<built-in>", b"__OPTIMIZE__ 1\n".into(), true)?;
+        let mut scanner = Scanner::new(text, self.lexicon);
+        scanner.in_directive = true;
+        let outer = std::mem::replace(&mut self.scanner, scanner);
+        let outcome = self.define();
+        self.scanner = outer;
+        outcome
     }
 
     /// Reads a parameter list after its `(`, and tells whether it ends in `...`.
     fn parameters(&mut self, parameters: &mut Parameters) -> Fallible<bool> {
         loop {
             let token = self.scan();
+            self.refuse_pasted_space(token)?;
             let mut next = match token.kind {
                 TokenKind::RightParen if parameters.is_empty() => return Ok(false),
                 TokenKind::Ellipsis => {

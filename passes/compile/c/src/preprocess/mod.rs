@@ -11,19 +11,22 @@ mod expand;
 mod include;
 mod listing;
 mod macros;
+mod pragma;
 mod predefined;
 pub(crate) mod scanner;
 pub(crate) mod shape;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use callpipe_asm::AsmSource;
+use callpipe_asm::{AsmSource, pasted_space};
 use callpipe_core::{
     About, Context, Diagnostic, Error, ExpansionWriter, Origin, Pass, Printer, Registration,
     Result, SourceFile, register,
 };
 use callpipe_ir::Platform;
+use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +44,7 @@ use crate::dialect::Standard;
 use crate::report::{Fallible, Reporter};
 use crate::symbol::{Symbol, Symbols};
 use crate::token::{Token, TokenKind};
+use crate::warning::{Treatment, Warning, WarningControl};
 
 /// The options of `preprocess`.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -64,6 +68,12 @@ pub struct PreprocessOptions {
     pub standard_includes: bool,
     /// The language standard, as with `-std`. It holds for the later passes too.
     pub std: Standard,
+    /// Makes a warning `ignored`, a `warning` or an `error`, as `#pragma GCC diagnostic` would before
+    /// the first line: `{ format = "error" }` is `-Werror=format`. It holds for the later passes too.
+    pub diagnostics: BTreeMap<Warning, Treatment>,
+    /// Whether defining `_FORTIFY_SOURCE` also defines `__OPTIMIZE__`, without which the C library's
+    /// headers add no checks.
+    pub fortify: bool,
     /// Whether the text form is the macros that are defined at the end, as with `-dM`.
     pub list_macros: bool,
 }
@@ -80,6 +90,8 @@ impl Default for PreprocessOptions {
             compiler_includes: true,
             standard_includes: true,
             std: Standard::default(),
+            diagnostics: BTreeMap::new(),
+            fortify: true,
             list_macros: false,
         }
     }
@@ -154,6 +166,8 @@ fn preprocess(
         conditionals: Vec::new(),
         macros: Macros::default(),
         saved_macros: Vec::new(),
+        poisoned: FxHashSet::default(),
+        warnings: WarningControl::new(&options.diagnostics),
         pending: Vec::new(),
         spare_buffers: Vec::new(),
         argument_depth: 0,
@@ -173,6 +187,7 @@ fn preprocess(
         tokens: preprocessor.output,
         symbols: preprocessor.symbols,
         standard: options.std,
+        warnings: WarningControl::new(&options.diagnostics),
     })
 }
 
@@ -181,6 +196,7 @@ struct Words {
     defined: Symbol,
     va_args: Symbol,
     va_opt: Symbol,
+    fortify_source: Symbol,
 }
 
 impl Words {
@@ -189,6 +205,7 @@ impl Words {
             defined: symbols.intern(b"defined"),
             va_args: symbols.intern(b"__VA_ARGS__"),
             va_opt: symbols.intern(b"__VA_OPT__"),
+            fortify_source: symbols.intern(b"_FORTIFY_SOURCE"),
         }
     }
 }
@@ -212,6 +229,9 @@ struct Preprocessor<'a> {
     macros: Macros,
     /// What `#pragma push_macro` put aside.
     saved_macros: Vec<(Symbol, Option<MacroId>)>,
+    /// The names that `#pragma GCC poison` has forbidden.
+    poisoned: FxHashSet<Symbol>,
+    warnings: WarningControl,
     /// Tokens to read before the scanner's, the next one last.
     pending: Vec<Token>,
     spare_buffers: Vec<Vec<Token>>,
@@ -225,7 +245,7 @@ struct Preprocessor<'a> {
 impl Preprocessor<'_> {
     fn run(&mut self) -> Fallible<()> {
         loop {
-            if self.pending.is_empty() {
+            if self.pending.is_empty() && self.poisoned.is_empty() {
                 self.copy_plain_tokens();
             }
             let outcome = match self.next_expanded() {
@@ -263,9 +283,26 @@ impl Preprocessor<'_> {
         }
     }
 
-    /// The next token of a directive's line, as it is written.
+    /// The next token of the file, as it is written.
+    #[inline]
     fn scan(&mut self) -> Token {
-        self.scanner.next(&mut self.symbols)
+        let token = self.scanner.next(&mut self.symbols);
+        if !self.poisoned.is_empty() {
+            self.refuse_poisoned(token);
+        }
+        token
+    }
+
+    /// Refuses a name with a pasted space in it, which in a directive would pass for another name.
+    fn refuse_pasted_space(&self, token: Token) -> Fallible<()> {
+        match token.kind {
+            TokenKind::Identifier | TokenKind::Number => {
+                let place = |offset| token.origin.advance(offset);
+                pasted_space(token.spelling(&self.symbols), place)
+                    .map_or(Ok(()), |error| Err(error.into()))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Makes text that is in no file readable like one.

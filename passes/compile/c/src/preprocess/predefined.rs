@@ -50,6 +50,12 @@ const FIXED: &str = r#"#define __callpipe__ 1
 #define __GCC_ATOMIC_TEST_AND_SET_TRUEVAL 1
 "#;
 
+/// A C library that lacks `<threads.h>` has to say so (C17 6.10.8.3).
+const WITHOUT_THREADS: &str = "#if !__has_include(<threads.h>)
+#define __STDC_NO_THREADS__ 1
+#endif
+";
+
 impl Preprocessor<'_> {
     /// Stacks the predefined macros and the user's on top of the main file.
     pub(super) fn start(&mut self, platform: &Platform) -> Fallible<()> {
@@ -95,6 +101,9 @@ impl Preprocessor<'_> {
         }
         for (name, value) in &platform.macros {
             built_in.define(name, value);
+        }
+        if self.options.standard_includes && !self.lexicon.assembly {
+            built_in.0 += WITHOUT_THREADS;
         }
         let built_in = self.add_source("<built-in>", built_in.0.into_bytes(), true)?;
         self.enter_file(built_in, 0);

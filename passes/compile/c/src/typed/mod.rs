@@ -11,7 +11,7 @@ mod print;
 
 use std::sync::OnceLock;
 
-use callpipe_core::{Module, Name, Origin};
+use callpipe_core::{Module, Name, Origin, Severity};
 use callpipe_ir::{self as ir, Op, Ordering};
 use cranelift_entity::{PrimaryMap, entity_impl};
 
@@ -138,7 +138,13 @@ pub(crate) struct Properties {
     pub destructor: Option<u16>,
     pub is_weak: bool,
     pub is_common: bool,
+    pub is_never_common: bool,
     pub is_gnu_inline: bool,
+    pub is_unavailable: bool,
+    /// What the attribute `error` or `warning` has to say of a call.
+    pub objection: Option<(Severity, StringId)>,
+    /// From `alloc_size`, the indices of the arguments whose product is the size of the result.
+    pub size_arguments: Option<(u8, Option<u8>)>,
 }
 
 /// A part of an object's first value. An initialiser's pieces are sorted and do not overlap, and

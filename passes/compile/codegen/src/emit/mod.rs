@@ -9,12 +9,12 @@ use std::sync::Arc;
 
 use callpipe_asm::{Assembly, Chunk, Label, SectionName, SymbolKind, Unwind, Value, parse_inline};
 use callpipe_core::{About, Context, FunctionTranslation, Name, Registration, Result, register};
-use callpipe_ir::Position;
+use callpipe_ir::{Attribute, Position};
 use cranelift_entity::EntityRef;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{DataWriter, declare};
+use crate::data::{DataWriter, declare, enter_section, standard_section};
 use crate::debug::{Dwarf, Lines, Unwinding};
 use crate::{
     Backend, BackendService, Block, FRAMED, Function, Header, Immediate, Instruction, Kind, Module,
@@ -34,13 +34,22 @@ struct Options {
     /// A jump to a block of up to this many instructions that returns or jumps indirectly is
     /// replaced by a copy of that block.
     copy_limit: usize,
-    /// The table that says how to unwind the stack. Debug information brings `debug-frame` anyway.
+    /// The table that says how to unwind the stack: `eh-frame`, `debug-frame` or `none`. Unset, it is
+    /// `eh-frame` on x86-64. Debug information brings `debug-frame` if there is no other.
     unwind_table: Option<UnwindTable>,
+    /// Gives each function a section of its own, as with `-ffunction-sections`.
+    function_sections: bool,
+    /// Gives each variable a section of its own, as with `-fdata-sections`.
+    data_sections: bool,
+    /// Aligns each function to at least this many bytes, as with `-falign-functions=`.
+    function_align: u16,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum UnwindTable {
+    /// No table.
+    None,
     /// `.debug_frame`, which only debuggers read.
     DebugFrame,
     /// `.eh_frame`, which is loaded with the program, as with `-funwind-tables`.
@@ -53,14 +62,22 @@ impl Default for Options {
             small_data: 8,
             copy_limit: 8,
             unwind_table: None,
+            function_sections: false,
+            data_sections: false,
+            function_align: 1,
         }
     }
 }
 
 impl Options {
-    fn unwind_table(&self, header: &Header) -> Option<UnwindTable> {
-        let implied = header.debug.as_ref().map(|_| UnwindTable::DebugFrame);
-        self.unwind_table.or(implied)
+    fn unwind_table(&self, header: &Header, backend: &dyn Backend) -> Option<UnwindTable> {
+        match self.unwind_table {
+            None if backend.code_model().has_unwind_tables => Some(UnwindTable::EhFrame),
+            None | Some(UnwindTable::None) => {
+                header.debug.as_ref().map(|_| UnwindTable::DebugFrame)
+            }
+            table => table,
+        }
     }
 
     fn data_writer(&self, header: &Header, backend: &dyn Backend, cx: &Context) -> DataWriter {
@@ -69,6 +86,7 @@ impl Options {
             pointer_bytes: (cx.target().pointer_bits / 8) as u8,
             small_data: if is_of_use { self.small_data } else { 0 },
             position: header.position,
+            has_own_sections: self.data_sections,
         }
     }
 }
@@ -89,7 +107,7 @@ impl FunctionTranslation for Codegen {
         if let Some(dwarf) = dwarf {
             dwarf.number_files(&mut chunk, cx);
         }
-        if options.unwind_table(header) == Some(UnwindTable::DebugFrame) {
+        if options.unwind_table(header, backend) == Some(UnwindTable::DebugFrame) {
             chunk.unwind(Unwind::Sections {
                 eh_frame: false,
                 debug_frame: true,
@@ -124,15 +142,19 @@ impl FunctionTranslation for Codegen {
         let backend = BackendService::of(cx.target())?;
         let symbol = &header.symbols[&function.name];
         chunk.origin = function.origin;
+        let standard = |usual| standard_section(usual, function.name, options.function_sections);
         if let Some(section) = &symbol.section {
-            chunk.section(SectionName::for_code(section));
+            enter_section(SectionName::for_code(section), symbol, &mut chunk);
+        } else if options.function_sections || symbol.is(Attribute::Retain) {
+            enter_section(standard(".text"), symbol, &mut chunk);
         }
         let model = backend.code_model();
         let least = match function.favours_size {
             true => model.least_function_align,
             false => model.function_align,
         };
-        chunk.align(symbol.align.max(least).into());
+        let asked = u32::from(options.function_align).next_power_of_two();
+        chunk.align(symbol.align.max(least).max(asked).into());
         declare(function.name, symbol, &mut chunk);
         chunk.kind(function.name, SymbolKind::Function);
         chunk.label(function.name);
@@ -142,8 +164,8 @@ impl FunctionTranslation for Codegen {
         let out = &mut emitter.chunk;
         emitter.lines =
             dwarf.map(|dwarf| Lines::new(dwarf, &function, header_chunk, cx.sources(), out));
-        emitter.unwinding =
-            (options.unwind_table(header)).map(|_| Unwinding::new(&function, backend, out));
+        emitter.unwinding = (options.unwind_table(header, backend))
+            .map(|_| Unwinding::new(&function, backend, out));
         emitter.code(backend, cx)?;
         emitter.chunk.origin = function.origin;
         if let Some(lines) = &mut emitter.lines {
@@ -153,7 +175,10 @@ impl FunctionTranslation for Codegen {
             emitter.chunk.unwind(Unwind::End);
         }
         emitter.chunk.end_of(function.name);
-        emitter.tables_and_constants(header.position, model.table_entry_bytes);
+        if !function.constants.is_empty() || !function.tables.is_empty() {
+            emitter.chunk.section(standard(".rodata"));
+            emitter.tables_and_constants(header.position, model.table_entry_bytes);
+        }
         let writer = options.data_writer(header, backend, cx);
         function
             .new_symbols
@@ -339,14 +364,10 @@ impl<'a> Emitter<'a> {
 
     fn tables_and_constants(&mut self, position: Position, address_bytes: u8) {
         let function = self.function;
-        if function.constants.is_empty() && function.tables.is_empty() {
-            return;
-        }
         let entry_bytes = match position {
             Position::Absolute => address_bytes,
             _ => DISTANCE_BYTES,
         };
-        self.chunk.section(SectionName::standard(".rodata"));
         self.chunk.align(if function.constants.is_empty() {
             entry_bytes.into()
         } else {

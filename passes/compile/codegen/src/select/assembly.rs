@@ -16,6 +16,8 @@ pub enum Constraint {
     Any(Class),
     /// In this real register.
     Fixed(Register),
+    /// In one of these real registers, which no other operand has.
+    OneOf(RegisterSet),
 }
 
 /// Reads the constraints of `asm` operands. The target says what its own letters and names mean.
@@ -61,12 +63,19 @@ pub trait Constraints<'a>: Selector<'a> {
                 ties: Vec::new(),
                 clobbers,
             },
+            taken: clobbers,
         };
+        for operand in asm.operands.iter().filter(|operand| !operand.is_memory()) {
+            if let Ok(Constraint::Fixed(register)) = constraint(self, operand) {
+                statement.taken.insert(register);
+            }
+        }
         let operands = || asm.operands.iter().zip(&instruction.args);
         for (operand, &value) in operands() {
             let replacement = statement.add_operand(self, operand, value)?;
             statement.assembly.replacements.push(replacement);
         }
+        statement.refuse_shared_registers(self)?;
         self.push(statement.instruction.clone());
         for ((operand, &address), replacement) in operands().zip(&statement.assembly.replacements) {
             if let (true, &Replacement::Register(index, _)) = (operand.is_output(), replacement) {
@@ -86,6 +95,8 @@ pub trait Constraints<'a>: Selector<'a> {
 struct Statement {
     instruction: Instruction,
     assembly: InlineAssembly,
+    /// The real registers that are clobbered or belong to some operand.
+    taken: RegisterSet,
 }
 
 fn named_register<'a>(selector: &impl Constraints<'a>, name: &str) -> Result<Register> {
@@ -135,6 +146,17 @@ impl Statement {
         let (class, fixed) = match constraint(selector, operand)? {
             Constraint::Any(class) => (class, None),
             Constraint::Fixed(register) => (register.class(), Some(register)),
+            Constraint::OneOf(choices) => {
+                let Some(register) = choices.iter().find(|&it| !self.taken.contains(it)) else {
+                    let message = format!(
+                        "no register is left for the `asm` constraint `{}`",
+                        operand.constraint
+                    );
+                    return Err(Error::at(selector.origin, message));
+                };
+                self.taken.insert(register);
+                (register.class(), Some(register))
+            }
         };
         let place = |operand: Operand| fixed.map_or(operand, |fixed| operand.in_register(fixed));
         if !operand.is_output() {
@@ -155,6 +177,23 @@ impl Statement {
             self.tie(index, input(selector, operand, class, parts)?);
         }
         Ok(in_register(index))
+    }
+
+    /// Two different inputs cannot be in one register, nor can two outputs.
+    fn refuse_shared_registers(&self, selection: &Selection) -> Result<()> {
+        let operands = &self.instruction.operands;
+        for (index, one) in operands.iter().enumerate() {
+            let clashes = |other: &Operand| {
+                one.fixed().is_some()
+                    && (one.fixed(), one.is_use()) == (other.fixed(), other.is_use())
+                    && one.register() != other.register()
+            };
+            if operands[..index].iter().any(clashes) {
+                let message = "two operands of this `asm` need the same register";
+                return Err(Error::at(selection.origin, message));
+            }
+        }
+        Ok(())
     }
 
     fn tie(&mut self, output: usize, input: Register) {

@@ -272,7 +272,9 @@ impl Selection<'_> {
     pub fn binds_locally(&self, name: callpipe_core::Name) -> bool {
         match self.ir.symbol(self.header, name) {
             Some(symbol) => symbol.binds_locally(self.header.position),
-            None => name.as_str().starts_with(".L"),
+            None => {
+                name.as_str().starts_with(".L") || self.header.position == ir::Position::Relative
+            }
         }
     }
 

@@ -31,7 +31,10 @@ pub fn module(file: &SourceFile) -> Result<syntax::Module> {
         file.name().into()
     };
     let position = if input.eat("position") {
-        input.require("`absolute`, `executable` or `library`", Position::from_name)?
+        input.require(
+            "`absolute`, `relative`, `executable` or `library`",
+            Position::from_name,
+        )?
     } else {
         Position::Absolute
     };

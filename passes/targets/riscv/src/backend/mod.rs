@@ -232,6 +232,7 @@ impl Backend for RiscV {
             // Code lies in the low 2 GiB.
             table_entry_bytes: 4,
             has_global_pointer: true,
+            has_unwind_tables: false,
         }
     }
 

@@ -202,6 +202,7 @@ impl Backend for X86 {
             function_align: 16,
             table_entry_bytes: 8,
             has_global_pointer: false,
+            has_unwind_tables: true,
         }
     }
 

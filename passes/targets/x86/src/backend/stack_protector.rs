@@ -13,6 +13,7 @@ use callpipe_codegen::{
     ALLOCATED, BlockData, Class, Edge, Function, Header, Immediate, Instruction, Kind, Module,
 };
 use callpipe_core::{About, Context, FunctionPass, Name, Registration, Result, register};
+use callpipe_ir::Attribute;
 use iced_x86::Mnemonic;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -44,7 +45,7 @@ impl FunctionPass for StackProtector {
     type On = Module;
     type Options = Options;
 
-    fn run(function: &mut Function, _: &Header, options: &Options, _: &Context) -> Result<()> {
+    fn run(function: &mut Function, header: &Header, options: &Options, _: &Context) -> Result<()> {
         let names_an_object = |instruction: &Instruction| {
             matches!(
                 instruction.immediate,
@@ -52,7 +53,8 @@ impl FunctionPass for StackProtector {
             )
         };
         let is_wanted = options.all || function.instructions().any(names_an_object);
-        if is_wanted && !function.blocks.is_empty() && function.guard.is_none() {
+        let is_exempt = header.symbols[&function.name].is(Attribute::NoStackProtector);
+        if is_wanted && !is_exempt && !function.blocks.is_empty() && function.guard.is_none() {
             protect(function);
         }
         Ok(())

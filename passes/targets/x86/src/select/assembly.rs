@@ -62,20 +62,27 @@ impl<'a> Constraints<'a> for Selector<'a> {
     }
 
     fn constraint(&self, letters: &str, ty: Type) -> Option<Constraint> {
-        letters.chars().find_map(|letter| {
-            Some(match letter {
-                'a' => Constraint::Fixed(RAX),
-                'b' => Constraint::Fixed(RBX),
-                // One of the four that have a high byte.
-                'c' | 'Q' => Constraint::Fixed(RCX),
-                'd' => Constraint::Fixed(RDX),
-                'S' => Constraint::Fixed(RSI),
-                'D' => Constraint::Fixed(RDI),
-                'q' | 'r' | 'l' => Constraint::Any(Class::Int),
-                'x' | 'v' if is_sse(ty) => Constraint::Any(Class::Float),
-                _ => return None,
-            })
-        })
+        let mut choices = Vec::new();
+        for letter in letters.chars() {
+            match letter {
+                'a' => choices.push(RAX),
+                'b' => choices.push(RBX),
+                'c' => choices.push(RCX),
+                'd' => choices.push(RDX),
+                'S' => choices.push(RSI),
+                'D' => choices.push(RDI),
+                // The four that have a high byte.
+                'Q' => choices.extend([RAX, RBX, RCX, RDX]),
+                'q' | 'r' | 'l' => return Some(Constraint::Any(Class::Int)),
+                'x' | 'v' if is_sse(ty) => return Some(Constraint::Any(Class::Float)),
+                _ => {}
+            }
+        }
+        match choices[..] {
+            [] => None,
+            [register] => Some(Constraint::Fixed(register)),
+            _ => Some(Constraint::OneOf(choices.into_iter().collect())),
+        }
     }
 
     fn accepts(&self, letter: char, constant: Immediate) -> bool {
