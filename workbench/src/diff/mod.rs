@@ -186,8 +186,8 @@ mod tests {
             changed_lines(old, new),
             [
                 "-%3 = sub %1, %2",
-                "+%3 = sub %2, %1",
                 "-data \"b1\"",
+                "+%3 = sub %2, %1",
                 "+data \"b2\""
             ]
         );

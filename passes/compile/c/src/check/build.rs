@@ -218,7 +218,8 @@ impl Checker<'_> {
             let data = &self.unit.types[operands];
             match (self.as_float(left), self.as_float(right)) {
                 (Some(one), Some(other)) if op.is_comparison() => {
-                    if self.may_fold(one.comparison_status(op, other)) {
+                    let status = one.comparison_status(op, other);
+                    if self.may_fold(status) {
                         return self.int(op.holds(one.compare(other)));
                     }
                 }
