@@ -306,3 +306,13 @@ fn sources_in_utf_16_are_read() {
     save("a.c", program, u16::to_le_bytes);
     assert_eq!(folder.callpipe("run full a.c").success(), "caf\u{e9}\n");
 }
+
+#[test]
+fn disjoint_scopes_share_the_stack_in_a_deep_recursion() {
+    let source = include_str!("../programs/cases/disjoint-scopes.c");
+    let folder = Folder::with(&[("deep.c", source)]);
+    for pipeline in ["fast", "full", "small", "full --target riscv32"] {
+        let ran = folder.callpipe(&format!("run {pipeline} deep.c -- deep"));
+        assert_eq!(ran.success(), "7000 309 102\n201 332 7\n");
+    }
+}

@@ -22,9 +22,22 @@ impl Lowering<'_> {
             }
             StmtKind::Declare(_) => {}
             StmtKind::Guard(guard) => self.guard = Some(guard),
-            StmtKind::Block(items) => self.block(items, |this, items| {
-                items.iter().for_each(|&item| this.statement(item))
-            }),
+            StmtKind::Block(items) => {
+                // A last `break` or `continue` comes after the block, so that its slots expire.
+                let exit = self.unit.stmt_lists[items].last().copied().filter(|&last| {
+                    matches!(
+                        self.unit.stmts[last].kind,
+                        StmtKind::Break(_) | StmtKind::Continue(_)
+                    )
+                });
+                self.block(items, |this, items| {
+                    let inside = &items[..items.len() - usize::from(exit.is_some())];
+                    inside.iter().for_each(|&item| this.statement(item))
+                });
+                if let Some(exit) = exit {
+                    self.statement(exit);
+                }
+            }
             StmtKind::Goto(label) | StmtKind::Break(label) | StmtKind::Continue(label) => {
                 self.leave_guards(
                     self.frame

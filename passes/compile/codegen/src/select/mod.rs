@@ -9,6 +9,7 @@
 //! It then gets the methods of [`Values`], [`Stack`] and [`Constraints`].
 
 mod assembly;
+mod lifetimes;
 mod stack;
 mod values;
 
@@ -180,6 +181,7 @@ pub fn select<'a, S: Selector<'a>>(
         return Err(Error::at(ir.origin, message));
     }
     selector.finish();
+    selector.share_slots();
     let empty = Function::new(ir.name, ir.origin, registers);
     let mut out = std::mem::replace(&mut selector.out, empty);
     let order = flow.reverse_postorder().iter();

@@ -2,7 +2,9 @@
 //! its address is rounded within that.
 
 use callpipe_ir::{self as ir, Op};
+use cranelift_entity::SecondaryMap;
 
+use super::lifetimes::disjoint_groups;
 use super::{Selection, Selector, Values};
 use crate::{Home, Immediate, Instruction, Register, Slot};
 
@@ -34,6 +36,38 @@ impl Selection<'_> {
     pub fn place_in(&mut self, slot: ir::Slot, offset: i64) -> Option<Immediate> {
         (self.padding(self.ir[slot].align) == 0 && is_near(offset))
             .then(|| Immediate::Slot(self.slot(slot), offset))
+    }
+
+    /// Gives one slot to each group of objects that are never alive at once.
+    pub(super) fn share_slots(&mut self) {
+        // `longjmp` can go back into a lifetime that has ended, and a debugger can reach a
+        // variable before the code does.
+        if self.out.calls_returns_twice || !self.out.homes.is_empty() {
+            return;
+        }
+        let used = self.slots.iter().filter(|(_, made)| made.is_some());
+        let groups = disjoint_groups(self.ir, self.header, used.map(|(slot, _)| slot).collect());
+        if groups.is_empty() {
+            return;
+        }
+        let mut hosts = SecondaryMap::<Slot, Option<Slot>>::new();
+        for group in groups {
+            let host = self.slot(group[0]);
+            for &member in &group[1..] {
+                let guest = self.slot(member);
+                let (size, align) = std::mem::replace(&mut self.out.slots[guest], (0, 1));
+                let shared = &mut self.out.slots[host];
+                *shared = (shared.0.max(size), shared.1.max(align));
+                hosts[guest] = Some(host);
+            }
+        }
+        for block in self.out.blocks.values_mut() {
+            for instruction in &mut block.instructions {
+                if let Immediate::Slot(slot, _) = &mut instruction.immediate {
+                    *slot = hosts[*slot].unwrap_or(*slot);
+                }
+            }
+        }
     }
 
     /// Passes on where a variable is, for a debugger.
