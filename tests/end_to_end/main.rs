@@ -18,6 +18,7 @@ mod manual;
 mod obeyed;
 mod optimisations;
 mod random_loops;
+mod released;
 mod snapshots;
 mod suites;
 #[path = "../support/mod.rs"]
