@@ -134,7 +134,7 @@ fn a_bad_suite_is_refused_at_its_place() {
 #[test]
 fn the_built_in_suite_passes_on_both_targets() {
     let folder = Folder::with(&[]);
-    let count = files_in(&built_in_suite(), &["c"]).len();
+    let count = files_in(&built_in_suite(), &["expected"]).len();
     for pipeline in [
         "fast",
         "full",
@@ -156,13 +156,18 @@ fn the_built_in_suite_expects_what_gcc_gives() {
         return;
     };
     let folder = Folder::with(&[]);
-    for source in files_in(&built_in_suite(), &["c"]) {
+    for expected in files_in(&built_in_suite(), &["expected"]) {
+        let own_folder = expected.with_extension("");
+        let sources = match own_folder.is_dir() {
+            true => files_in(&own_folder, &["c"]),
+            false => vec![expected.with_extension("c")],
+        };
         run(Command::new(&gcc)
-            .arg(&source)
+            .args(sources)
             .args(["-static", "-lm", "-o"])
             .arg(folder.path("program")))
         .success();
-        let expected = std::fs::read_to_string(source.with_extension("expected")).unwrap();
+        let expected = std::fs::read_to_string(expected).unwrap();
         assert_eq!(
             run(Command::new(&qemu).arg(folder.path("program"))).success(),
             expected

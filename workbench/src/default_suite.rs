@@ -11,22 +11,39 @@ use crate::{Program, Suite};
 
 const FOLDER: &str = "<suite>";
 
+struct Embedded {
+    name: &'static str,
+    /// The path and text of each file.
+    files: &'static [(&'static str, &'static str)],
+    expected: &'static str,
+}
+
 macro_rules! embed {
-    ($($name:ident)*) => {
-        /// The name, source and expected output of each program.
-        const PROGRAMS: &[(&str, &str, &str)] = &[$((
-            stringify!($name),
-            include_str!(concat!("../suite/", stringify!($name), ".c")),
-            include_str!(concat!("../suite/", stringify!($name), ".expected")),
-        ),)*];
+    ($path:expr) => {
+        ($path, include_str!(concat!("../suite/", $path)))
     };
 }
 
-embed! {
-    bignum btree calculator checksums chess_moves diff fft hash_table huffman json life lisp
-    lz77 matrix mesh_heat queue_simulation raytracer regex sha256 shortest_paths sorting
-    spanning_tree stack_machine sudoku
+/// A program is `NAME.c`, or the listed files of the folder `NAME`.
+macro_rules! programs {
+    ($($name:ident $([$($file:literal)*])?)*) => {
+        &[$(Embedded {
+            name: stringify!($name),
+            files: programs!(@files $name $($($file)*)?),
+            expected: embed!(concat!(stringify!($name), ".expected")).1,
+        }),*]
+    };
+    (@files $name:ident) => { &[embed!(concat!(stringify!($name), ".c"))] };
+    (@files $name:ident $($file:literal)+) => { &[$(embed!(concat!(stringify!($name), "/", $file))),*] };
 }
+
+const PROGRAMS: &[Embedded] = programs! {
+    bignum btree calculator calendar checksums chess_moves convolution diff factorise fft
+    geometry["hull.c" "main.c" "point.c" "point.h"] hash_table huffman image_colours
+    image_filters job_shop["heap.c" "heap.h" "main.c"] json life lisp lz77 matrix mesh_heat
+    queue_simulation raytracer recursions regex scanner search_tree sha256 shortest_paths
+    sorting spanning_tree stack_machine sudoku text_tools
+};
 
 register!(Mount {
     folder: FOLDER,
@@ -35,21 +52,29 @@ register!(Mount {
 });
 
 fn read(path: &str) -> Option<Cow<'static, [u8]>> {
-    let text = match path.strip_suffix(".c") {
-        Some(wanted) => PROGRAMS.iter().find(|(name, ..)| *name == wanted)?.1,
-        None => (path == "random.h").then_some(include_str!("../suite/random.h"))?,
-    };
+    let own = PROGRAMS.iter().flat_map(|program| program.files);
+    let (_, text) = own
+        .chain([&embed!("random.h")])
+        .find(|file| file.0 == path)?;
     Some(text.as_bytes().into())
 }
 
 impl Suite {
     /// The suite that commands use when they are given none.
     pub fn built_in() -> Self {
-        let programs = PROGRAMS.iter().map(|&(name, _, expected)| Program {
-            name: name.into(),
-            files: vec![format!("{FOLDER}/{name}.c").into()],
-            expected_output: Some(ExpectedOutput::exactly(expected)),
-            ..Program::default()
+        let programs = PROGRAMS.iter().map(|program| {
+            let sources = program
+                .files
+                .iter()
+                .filter(|(path, _)| path.ends_with(".c"));
+            Program {
+                name: program.name.into(),
+                files: sources
+                    .map(|(path, _)| format!("{FOLDER}/{path}").into())
+                    .collect(),
+                expected_output: Some(ExpectedOutput::exactly(program.expected)),
+                ..Program::default()
+            }
         });
         Self {
             programs: programs.collect(),
