@@ -17,9 +17,6 @@ use serde::{Deserialize, Serialize};
 use crate::layout::lay_out;
 use crate::{Block, FRAMED, Frequencies, Function, Header, Kind, Module};
 
-/// A jump that runs less often than this for each call stays.
-const RARE: f32 = 0.1;
-
 struct DuplicateTails;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -27,11 +24,16 @@ struct DuplicateTails;
 struct Options {
     /// The most instructions that are copied for one jump. It doubles in a loop.
     limit: usize,
+    /// A jump stays if it is expected to run less often than this in 100 calls.
+    min_frequency: u32,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { limit: 5 }
+        Self {
+            limit: 5,
+            min_frequency: 10,
+        }
     }
 }
 
@@ -40,13 +42,13 @@ register!(Registration::function_pass::<DuplicateTails>());
 impl FunctionPass for DuplicateTails {
     const ABOUT: About = About::new(
         "duplicate-tails",
-        "Replaces frequent jumps with copies of the code that they lead to",
+        "Tail duplication: replaces frequent jumps with copies of the code that they lead to",
     )
     .requires(&[FRAMED]);
     type On = Module;
     type Options = Options;
 
-    fn run(function: &mut Function, _: &Header, options: &Options, _: &Context) -> Result<()> {
+    fn run(function: &mut Function, _: &Header, options: &Options, cx: &Context) -> Result<()> {
         let jumps_away = |&block: &Block| {
             let data = &function[block];
             data.terminator().kind == Kind::Jump
@@ -60,11 +62,21 @@ impl FunctionPass for DuplicateTails {
         let mut has_copied = false;
         for block in jumps
             .into_iter()
-            .filter(|&block| frequencies.of(block) >= RARE)
+            .filter(|&block| frequencies.of(block) >= options.min_frequency as f32 / 100.0)
         {
             let is_in_loop = frequencies.loops.depth(block) > 0;
             let limit = options.limit.saturating_mul(1 + usize::from(is_in_loop));
-            for next in way_to_branch(function, block, limit).unwrap_or_default() {
+            let Some(way) = way_to_branch(function, block, limit) else {
+                continue;
+            };
+            cx.changed(function[block].terminator().origin, "jumps", || {
+                let length: usize = way
+                    .iter()
+                    .map(|&next| function[next].instructions.len())
+                    .sum();
+                format!("replaced this jump with the {length} instructions that it led to")
+            });
+            for next in way {
                 let copy = function[next].clone();
                 let data = &mut function[block];
                 data.instructions.pop();

@@ -19,7 +19,6 @@
 use callpipe_core::{
     About, Context, Error, FunctionPass, NoOptions, Registration, Result, register,
 };
-use callpipe_ir::analysis::ControlFlow;
 use cranelift_entity::SecondaryMap;
 
 use crate::shrink_wrap::{close_forwards, needs_frame};
@@ -51,7 +50,7 @@ register!(Registration::function_pass::<LayOutFrame>());
 impl FunctionPass for LayOutFrame {
     const ABOUT: About = About::new(
         "frame",
-        "Lays out the stack frame, and adds the prologue and epilogues",
+        "Frame lowering: lays out the stack frame, and inserts the prologue and epilogues",
     )
     .requires(&[ALLOCATED])
     .forbids(&[FRAMED])
@@ -78,7 +77,7 @@ impl FunctionPass for LayOutFrame {
         let (region, starts) = framed_region(function, registers);
         let mut new = Vec::new();
         for (index, block) in function.blocks.iter_mut() {
-            if starts.contains(&index) {
+            if starts[index] {
                 backend.prologue(&frame, &mut new);
                 new.iter_mut()
                     .for_each(|instruction| instruction.origin = function.origin);
@@ -122,6 +121,14 @@ impl FunctionPass for LayOutFrame {
         for home in &mut function.homes {
             home.offset += from_top[home.slot];
         }
+        if frame.size > i64::from(registers.pushed_by_call()) {
+            cx.count("bytes", frame.size as usize);
+            cx.count("saved-registers", frame.saved.len());
+            cx.changed(function.origin, "frames", || {
+                let (name, size, saved) = (function.name, frame.size, frame.saved.len());
+                format!("the frame of `{name}` takes {size} bytes; registers saved: {saved}")
+            });
+        }
         function.slots.clear();
         function.frame = Some(frame);
         Ok(())
@@ -132,7 +139,7 @@ impl FunctionPass for LayOutFrame {
 fn framed_region(
     function: &mut Function,
     registers: &RegisterFile,
-) -> (SecondaryMap<Block, bool>, Vec<Block>) {
+) -> (SecondaryMap<Block, bool>, SecondaryMap<Block, bool>) {
     let callee_saved: RegisterSet = registers.callee_saved.iter().copied().collect();
     let needs_it = |instruction: &Instruction| {
         needs_frame(instruction)
@@ -148,22 +155,23 @@ fn framed_region(
             .for_each(|(block, data)| region[block] = data.instructions.iter().any(needs_it));
         close_forwards(function, &mut region);
     }
+    let mut starts = SecondaryMap::new();
     if region[function.entry()] {
-        return (region, vec![function.entry()]);
+        starts[function.entry()] = true;
+        return (region, starts);
     }
-    let flow = ControlFlow::new(function);
-    let mut starts = Vec::new();
+    let mut is_reached_from_inside = SecondaryMap::<Block, bool>::new();
+    for (_, data) in function.blocks.iter().filter(|&(block, _)| region[block]) {
+        for edge in &data.successors {
+            is_reached_from_inside[edge.block] = true;
+        }
+    }
     for (from, edge) in function.edges_into(&region).collect::<Vec<_>>() {
-        let target = function[from].successors[edge].block;
-        let is_only_entered = flow
-            .predecessors(target)
-            .iter()
-            .all(|&(other, _)| !region[other]);
-        starts.push(if is_only_entered {
-            target
-        } else {
-            function.split_edge(from, edge)
-        });
+        let mut start = function[from].successors[edge].block;
+        if is_reached_from_inside[start] {
+            start = function.split_edge(from, edge);
+        }
+        starts[start] = true;
     }
     (region, starts)
 }

@@ -14,13 +14,18 @@ register!(Registration::function_pass::<FramePointer>());
 impl FunctionPass for FramePointer {
     const ABOUT: About = About::new(
         "frame-pointer",
-        "Keeps a register pointing at the frame of every function",
+        "Turns off frame-pointer omission: keeps a register pointing at every frame",
     )
     .forbids(&[ALLOCATED]);
     type On = Module;
     type Options = NoOptions;
 
-    fn run(function: &mut Function, _: &Header, _: &NoOptions, _: &Context) -> Result<()> {
+    fn run(function: &mut Function, _: &Header, _: &NoOptions, cx: &Context) -> Result<()> {
+        if !function.has_frame_pointer && !function.blocks.is_empty() {
+            cx.changed(function.origin, "functions", || {
+                format!("gave `{}` a frame pointer", function.name)
+            });
+        }
         function.has_frame_pointer = true;
         // The register must be saved before anything runs.
         function.late_prologue = None;

@@ -131,6 +131,8 @@ pub struct Function {
     pub scopes: FxHashMap<Origin, u32>,
     /// For a debugger, where the variables of the source are.
     pub homes: Vec<Home>,
+    /// How `layout` ordered the blocks, for the passes that do so again.
+    pub(crate) layout: crate::layout::Options,
     register_bound: usize,
 }
 
@@ -190,6 +192,7 @@ impl Function {
             frame: None,
             scopes: FxHashMap::default(),
             homes: Vec::new(),
+            layout: Default::default(),
             register_bound: Register::REAL_COUNT,
         }
     }

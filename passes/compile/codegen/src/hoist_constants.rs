@@ -3,22 +3,57 @@
 //! `select` makes each constant right where it is used. Hoisting one can do no harm, because
 //! `regalloc` makes it at each use again if it finds no register for it.
 
+use callpipe_core::{About, Context, FunctionPass, Registration, Result, register};
+use callpipe_ir::SSA;
 use callpipe_ir::analysis::Loop;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use crate::{Backend, Block, Frequencies, Function, Immediate, Kind, Register};
+use crate::{Block, Frequencies, Function, Header, Immediate, Kind, Module, Register};
 
-crate::machine_pass!(
-    "hoist-constants",
-    "Makes constants before the loops that use them",
-    run
-);
+struct HoistConstants;
 
-/// A constant is shared if making it at each use would run this much more often than making it once.
-const WORTHWHILE: f32 = 1.4;
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+struct Options {
+    /// A constant moves if its uses run more than this percentage as often as its new place.
+    threshold: u32,
+    /// It leaves an outer loop only if that makes fewer calls than this in 100 iterations.
+    max_calls: u32,
+}
 
-fn run(function: &mut Function, _: &dyn Backend) {
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            threshold: 140,
+            max_calls: 10,
+        }
+    }
+}
+
+register!(Registration::function_pass::<HoistConstants>());
+
+impl FunctionPass for HoistConstants {
+    const ABOUT: About = About::new(
+        "hoist-constants",
+        "Constant hoisting: materialises each constant once, before the loops that use it",
+    )
+    .requires(&[SSA]);
+    type On = Module;
+    type Options = Options;
+
+    fn run(function: &mut Function, _: &Header, options: &Options, cx: &Context) -> Result<()> {
+        if !function.blocks.is_empty() {
+            hoist(function, options, cx);
+        }
+        Ok(())
+    }
+}
+
+fn hoist(function: &mut Function, options: &Options, cx: &Context) {
+    let [threshold, max_calls] = [options.threshold, options.max_calls].map(|it| it as f32 / 100.0);
     let frequencies = Frequencies::new(function);
     let loops = &frequencies.loops;
     let before: FxHashMap<_, _> = loops
@@ -41,7 +76,7 @@ fn run(function: &mut Function, _: &dyn Backend) {
         all_calls += frequency;
     }
     let destination = |block: Block| {
-        let is_quiet = |each: Loop| calls[each] < 0.1 * frequencies.of(loops.header(each));
+        let is_quiet = |each: Loop| calls[each] < max_calls * frequencies.of(loops.header(each));
         let outermost = loops
             .around(block)
             .enumerate()
@@ -75,7 +110,15 @@ fn run(function: &mut Function, _: &dyn Backend) {
             groups[index].3.push(made.register(0));
         }
     }
-    groups.retain(|&(target, _, frequency, _)| frequency > WORTHWHILE * frequencies.of(target));
+    groups.retain(|&(target, _, frequency, _)| frequency > threshold * frequencies.of(target));
+    for (_, made, _, members) in &groups {
+        cx.changed(made.origin, "constants", || {
+            format!(
+                "made this constant once, ahead of its uses ({} in all)",
+                members.len()
+            )
+        });
+    }
     let shared: FxHashMap<_, _> = groups
         .iter()
         .flat_map(|(_, made, _, members)| members.iter().map(|&member| (member, made.register(0))))

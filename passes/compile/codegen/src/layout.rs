@@ -3,44 +3,88 @@
 //! Edges are taken by what falling along them would save, and each joins two chains of blocks if it
 //! leads from the end of one to the start of the other (Pettis and Hansen, 1990).
 
-use callpipe_core::{About, Context, FunctionPass, NoOptions, Registration, Result, register};
-use cranelift_entity::SecondaryMap;
+use callpipe_core::{About, Context, FunctionPass, Registration, Result, register};
+use cranelift_entity::{EntityRef, SecondaryMap};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use crate::{Block, Frequencies, Function, Header, Kind, Module};
-
-/// What a taken branch costs beside a whole instruction.
-const TAKEN_BRANCH: f32 = 0.03;
-
-/// A chain that starts less often than this goes to the end of the function.
-const COLD: f32 = 0.002;
+use crate::{Block, BlockData, Frequencies, Function, Header, Kind, Module};
 
 struct Layout;
+
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) struct Options {
+    /// What a taken branch costs, in hundredths of an instruction.
+    taken_cost: u32,
+    /// Code that is expected to run less often than this in 1,000 calls goes to the end.
+    cold: u32,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            taken_cost: 3,
+            cold: 2,
+        }
+    }
+}
 
 register!(Registration::function_pass::<Layout>());
 
 impl FunctionPass for Layout {
     const ABOUT: About = About::new(
         "layout",
-        "Orders blocks so that frequent paths need no jumps",
+        "Block placement (Pettis and Hansen): lets frequent paths fall through",
     );
     type On = Module;
-    type Options = NoOptions;
+    type Options = Options;
 
-    fn run(function: &mut Function, _: &Header, _: &NoOptions, _: &Context) -> Result<()> {
-        lay_out(function);
+    fn run(function: &mut Function, _: &Header, options: &Options, cx: &Context) -> Result<()> {
+        function.layout = *options;
+        let before = jump_count(function);
+        let moved = lay_out(function);
+        cx.count("moved-blocks", moved);
+        if moved > 0 {
+            cx.remark(function.origin, || {
+                let (name, after) = (function.name, jump_count(function));
+                format!(
+                    "reordered the blocks of `{name}`, which had {before} jumps and has {after}"
+                )
+            });
+        }
         Ok(())
     }
 }
 
-pub(crate) fn lay_out(function: &mut Function) {
-    if function.blocks.len() > 2 {
-        let frequencies = Frequencies::new(function);
-        let order = chain(function, &frequencies);
-        function.reorder(&order);
+/// Orders the blocks, and says how many no longer follow the one that they did.
+pub(crate) fn lay_out(function: &mut Function) -> usize {
+    if function.blocks.len() <= 2 {
+        return 0;
     }
+    let order = chain(function, &Frequencies::new(function));
+    function.reorder(&order);
+    let neighbours = order.array_windows();
+    neighbours
+        .filter(|[first, second]| first.index() + 1 != second.index())
+        .count()
+}
+
+/// How many blocks need an unconditional jump.
+fn jump_count(function: &Function) -> usize {
+    let needs_jump = |(block, data): &(Block, &BlockData)| {
+        matches!(data.terminator().kind, Kind::Jump | Kind::Branch)
+            && data
+                .successors
+                .iter()
+                .all(|edge| edge.block.index() != block.index() + 1)
+    };
+    function.blocks.iter().filter(needs_jump).count()
 }
 
 fn chain(function: &Function, frequencies: &Frequencies) -> Vec<Block> {
+    let taken_cost = function.layout.taken_cost as f32 / 100.0;
+    let cold = function.layout.cold as f32 / 1000.0;
     let mut edges = Vec::new();
     for (block, data) in &function.blocks {
         for (index, edge) in data.successors.iter().enumerate() {
@@ -49,7 +93,7 @@ fn chain(function: &Function, frequencies: &Frequencies) -> Vec<Block> {
             let saving = match data.terminator().kind {
                 Kind::Jump => taken,
                 Kind::Branch => {
-                    0.8 * taken.min(frequencies.of_edge(block, 1 - index)) + TAKEN_BRANCH * taken
+                    0.8 * taken.min(frequencies.of_edge(block, 1 - index)) + taken_cost * taken
                 }
                 _ => continue,
             };
@@ -76,7 +120,7 @@ fn chain(function: &Function, frequencies: &Frequencies) -> Vec<Block> {
         .copied()
         .filter(|&block| !is_inner[block])
         .collect();
-    starts.sort_by_key(|&block| frequencies.of(block) < COLD);
+    starts.sort_by_key(|&block| block != function.entry() && frequencies.of(block) < cold);
     starts
         .into_iter()
         .flat_map(|start| std::iter::successors(Some(start), |&block| next[block]))

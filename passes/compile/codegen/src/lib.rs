@@ -53,33 +53,3 @@ pub const ALLOCATED: &str = "allocated";
 
 /// The property of machine IR whose frames are laid out.
 pub const FRAMED: &str = "framed";
-
-/// Registers a pass that has no options, on machine IR in SSA form.
-macro_rules! machine_pass {
-    ($name:literal, $description:literal, $run:expr ) => {
-        struct ThisPass;
-
-        callpipe_core::register!(callpipe_core::Registration::function_pass::<ThisPass>());
-
-        impl callpipe_core::FunctionPass for ThisPass {
-            const ABOUT: callpipe_core::About =
-                callpipe_core::About::new($name, $description).requires(&[callpipe_ir::SSA]);
-            type On = crate::Module;
-            type Options = callpipe_core::NoOptions;
-
-            fn run(
-                function: &mut crate::Function,
-                _: &crate::Header,
-                _: &Self::Options,
-                cx: &callpipe_core::Context,
-            ) -> callpipe_core::Result<()> {
-                if !function.blocks.is_empty() {
-                    let run: fn(&mut crate::Function, &dyn crate::Backend) = $run;
-                    run(function, crate::BackendService::of(cx.target())?);
-                }
-                Ok(())
-            }
-        }
-    };
-}
-use machine_pass;

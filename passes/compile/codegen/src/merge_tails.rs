@@ -8,31 +8,52 @@
 //!   B; X; Y; ret    =>    B; j L
 //! ```
 
-use callpipe_core::{About, Context, FunctionPass, NoOptions, Registration, Result, register};
+use callpipe_core::{About, Context, FunctionPass, Registration, Result, register};
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
 use crate::{Block, BlockData, Edge, FRAMED, Function, Header, Instruction, Kind, Module};
 
-/// With the terminator. A shorter ending is no longer than the jump that would replace it.
-const SHORTEST_TAIL: usize = 3;
-
 struct MergeTails;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+struct Options {
+    /// The fewest instructions that are worth a jump, with the one that ends the block.
+    min_length: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { min_length: 3 }
+    }
+}
 
 register!(Registration::function_pass::<MergeTails>());
 
 impl FunctionPass for MergeTails {
     const ABOUT: About = About::new(
         "merge-tails",
-        "Makes blocks that end alike share their ending",
+        "Tail merging (cross-jumping): makes blocks that end alike share their ending",
     )
     .requires(&[FRAMED]);
     type On = Module;
-    type Options = NoOptions;
+    type Options = Options;
 
-    fn run(function: &mut Function, _: &Header, _: &NoOptions, _: &Context) -> Result<()> {
+    fn run(function: &mut Function, _: &Header, options: &Options, cx: &Context) -> Result<()> {
         // Each cut is a place, and the earlier copy of what follows it, unless this is the first.
-        let matches = find_matches(function);
+        let matches = find_matches(function, options.min_length);
+        for &((block, start), _) in &matches {
+            let tail = &function[block].instructions[start..];
+            cx.changed(tail[0].origin, "tails", || {
+                format!(
+                    "replaced {} instructions with a jump to their copy",
+                    tail.len()
+                )
+            });
+        }
         let owned = matches.iter().map(|&(_, tail)| (tail, None));
         let mut cuts: Vec<_> = matches
             .iter()
@@ -60,7 +81,7 @@ impl FunctionPass for MergeTails {
 type Place = (Block, usize);
 
 /// For each block that has one, its longest ending that an earlier block has too, and where.
-fn find_matches(function: &Function) -> Vec<(Place, Place)> {
+fn find_matches(function: &Function, min_length: usize) -> Vec<(Place, Place)> {
     // An ending is its first instruction followed by a shorter ending, so each is found in one step.
     let mut first_seen = FxHashMap::default();
     let mut matches = Vec::new();
@@ -88,7 +109,7 @@ fn find_matches(function: &Function) -> Vec<(Place, Place)> {
                     registers,
                 ))
                 .or_insert((block, index));
-            if place.0 != block && data.instructions.len() - index >= SHORTEST_TAIL {
+            if place.0 != block && data.instructions.len() - index >= min_length {
                 longest = Some(((block, index), place));
             }
             rest = Some(place);

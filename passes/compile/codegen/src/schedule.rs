@@ -8,25 +8,57 @@
 //! It runs before registers are allocated, when only true dependences limit the order. Each move
 //! keeps one more value alive for a moment, so it moves nothing that does not save a stall.
 
-use crate::{Backend, Function, Instruction, Kind};
+use callpipe_core::{About, Context, FunctionPass, Registration, Result, register};
+use callpipe_ir::SSA;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-crate::machine_pass!(
-    "schedule",
-    "Moves instructions apart to hide the delay of loads",
-    run
-);
+use crate::{Function, Header, Instruction, Kind, Module};
 
-/// How far an instruction moves at most.
-const REACH: usize = 8;
+struct Schedule;
 
-fn run(function: &mut Function, _: &dyn Backend) {
-    for block in function.blocks.values_mut() {
-        let code = &mut block.instructions[..];
-        for user in 1..code.len() {
-            if stalls(&code[user - 1], &code[user]) && !fill_from_below(code, user) {
-                fill_from_above(code, user);
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+struct Options {
+    /// The most instructions that one may move past.
+    reach: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { reach: 8 }
+    }
+}
+
+register!(Registration::function_pass::<Schedule>());
+
+impl FunctionPass for Schedule {
+    const ABOUT: About = About::new(
+        "schedule",
+        "Local instruction scheduling: fills the delay between a load and its use",
+    )
+    .requires(&[SSA]);
+    type On = Module;
+    type Options = Options;
+
+    fn run(function: &mut Function, _: &Header, options: &Options, cx: &Context) -> Result<()> {
+        for block in function.blocks.values_mut() {
+            let code = &mut block.instructions[..];
+            for user in 1..code.len() {
+                if !stalls(&code[user - 1], &code[user]) {
+                    continue;
+                }
+                let load = code[user - 1].origin;
+                if fill_from_below(code, user, options.reach)
+                    || fill_from_above(code, user, options.reach)
+                {
+                    cx.changed(load, "filled-delays", || {
+                        "put other work between this load and its use".into()
+                    });
+                }
             }
         }
+        Ok(())
     }
 }
 
@@ -38,7 +70,7 @@ fn stalls(first: &Instruction, second: &Instruction) -> bool {
 }
 
 /// Moves a later instruction up to just before `user`, and says whether one could be.
-fn fill_from_below(code: &mut [Instruction], user: usize) -> bool {
+fn fill_from_below(code: &mut [Instruction], user: usize, reach: usize) -> bool {
     let fits = |&filler: &usize| {
         let opens_gap = stalls(&code[filler - 1], &code[filler + 1]);
         !stalls(&code[user - 1], &code[filler])
@@ -47,14 +79,15 @@ fn fill_from_below(code: &mut [Instruction], user: usize) -> bool {
                 .iter()
                 .all(|passed| can_swap(passed, &code[filler]))
     };
-    let filler = (user + 1..code.len() - 1).take(REACH).find(fits);
-    filler
-        .map(|filler| code[user..=filler].rotate_right(1))
-        .is_some()
+    let Some(filler) = (user + 1..code.len() - 1).take(reach).find(fits) else {
+        return false;
+    };
+    code[user..=filler].rotate_right(1);
+    true
 }
 
-/// Moves an earlier instruction down to just after the load.
-fn fill_from_above(code: &mut [Instruction], user: usize) {
+/// Moves an earlier instruction down to just after the load, and says whether one could be.
+fn fill_from_above(code: &mut [Instruction], user: usize, reach: usize) -> bool {
     let fits = |&filler: &usize| {
         let opens_gap = filler > 0 && stalls(&code[filler - 1], &code[filler + 1]);
         !stalls(&code[filler], &code[user])
@@ -63,9 +96,11 @@ fn fill_from_above(code: &mut [Instruction], user: usize) {
                 .iter()
                 .all(|passed| can_swap(&code[filler], passed))
     };
-    if let Some(filler) = (0..user - 1).rev().take(REACH).find(fits) {
-        code[filler..user].rotate_left(1);
-    }
+    let Some(filler) = (0..user - 1).rev().take(reach).find(fits) else {
+        return false;
+    };
+    code[filler..user].rotate_left(1);
+    true
 }
 
 fn can_swap(first: &Instruction, second: &Instruction) -> bool {
@@ -79,7 +114,7 @@ fn can_swap(first: &Instruction, second: &Instruction) -> bool {
         a.defs()
             .any(|result| b.uses().chain(b.defs()).any(|other| other == result))
     };
-    // The step of a counter stays after the uses of its old value, so that both share a register.
+    // The step of an induction variable stays after the uses of its old value, so that both share a register.
     let shares_input = || {
         second.kind == Kind::Pure
             && second

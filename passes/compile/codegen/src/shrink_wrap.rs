@@ -9,27 +9,61 @@
 //! that only its inner part asks for a callee-saved register. `frame` then puts a prologue on each
 //! edge into the region.
 
+use std::collections::BTreeSet;
+
+use callpipe_core::{About, Context, FunctionPass, Registration, Result, register};
+use callpipe_ir::SSA;
 use callpipe_ir::analysis::ControlFlow;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::liveness::live_out;
-use crate::{Backend, Block, Frequencies, Function, Immediate, Instruction, Kind};
+use crate::{Block, Frequencies, Function, Header, Immediate, Instruction, Kind, Module};
 
-crate::machine_pass!(
-    "shrink-wrap",
-    "Moves the prologue to the paths that need it",
-    run
-);
+struct ShrinkWrap;
 
-/// Each way into the region costs a copy of the prologue.
-const MOST_PROLOGUES: usize = 4;
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+struct Options {
+    /// The most edges into the framed region, on each of which values are moved. With more, the
+    /// region starts earlier.
+    max_entries: usize,
+    /// The longest returning block that is copied for a path without a frame.
+    copy_limit: usize,
+    /// The prologue stays if it would still be expected to run in more than this many of 100 calls.
+    max_frequency: u32,
+}
 
-/// The longest returning block that is copied for a path outside the region.
-const MOST_COPIED: usize = 8;
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            max_entries: 4,
+            copy_limit: 8,
+            max_frequency: 90,
+        }
+    }
+}
 
-/// It is not worth the moves if the prologue would still run more often than this.
-const MOST_FREQUENT: f32 = 0.9;
+register!(Registration::function_pass::<ShrinkWrap>());
+
+impl FunctionPass for ShrinkWrap {
+    const ABOUT: About = About::new(
+        "shrink-wrap",
+        "Shrink-wrapping: moves the prologue to the paths that need it",
+    )
+    .requires(&[SSA]);
+    type On = Module;
+    type Options = Options;
+
+    fn run(function: &mut Function, _: &Header, options: &Options, cx: &Context) -> Result<()> {
+        if !function.blocks.is_empty() {
+            wrap(function, options, cx);
+        }
+        Ok(())
+    }
+}
 
 /// Whether `instruction` needs its function to have a frame, whatever registers it uses.
 pub(crate) fn needs_frame(instruction: &Instruction) -> bool {
@@ -58,7 +92,53 @@ pub(crate) fn close_forwards(function: &Function, region: &mut SecondaryMap<Bloc
     }
 }
 
-fn run(function: &mut Function, _: &dyn Backend) {
+/// The edges into `region`, but for those that lead only to a return.
+/// While there are too many, the region takes in the last block that one comes from.
+fn limit_entries(
+    function: &Function,
+    flow: &ControlFlow,
+    region: &mut SecondaryMap<Block, bool>,
+    options: &Options,
+) -> BTreeSet<(Block, usize)> {
+    let is_plain_return = |block: Block| {
+        let instructions = &function[block].instructions;
+        function[block].terminator().kind == Kind::Return
+            && instructions.len() <= options.copy_limit
+            && !instructions.iter().any(needs_frame)
+    };
+    let entry = |from, edge| (flow.position(from), from, edge);
+    let mut entries = BTreeSet::new();
+    for (from, edge) in function.edges_into(region) {
+        if !is_plain_return(function[from].successors[edge].block) {
+            entries.insert(entry(from, edge));
+        }
+    }
+    while entries.len() > options.max_entries {
+        let mut work = Vec::from_iter(entries.last().map(|&(_, latest, _)| latest));
+        while let Some(block) = work.pop() {
+            if std::mem::replace(&mut region[block], true) {
+                continue;
+            }
+            for (index, edge) in function[block].successors.iter().enumerate() {
+                entries.remove(&entry(block, index));
+                work.push(edge.block);
+            }
+            if !is_plain_return(block) {
+                let outside = flow
+                    .predecessors(block)
+                    .iter()
+                    .filter(|&&(from, _)| !region[from]);
+                entries.extend(outside.map(|&(from, edge)| entry(from, edge as usize)));
+            }
+        }
+    }
+    entries
+        .into_iter()
+        .map(|(_, from, edge)| (from, edge))
+        .collect()
+}
+
+fn wrap(function: &mut Function, options: &Options, cx: &Context) {
     let mut region = SecondaryMap::with_capacity(function.blocks.len());
     function
         .blocks
@@ -74,41 +154,26 @@ fn run(function: &mut Function, _: &dyn Backend) {
     }
     close_forwards(function, &mut region);
     let frequencies = Frequencies::new(function);
-    let is_plain_return = |function: &Function, block: Block| {
-        let instructions = &function[block].instructions;
-        function[block].terminator().kind == Kind::Return
-            && instructions.len() <= MOST_COPIED
-            && !instructions.iter().any(needs_frame)
-    };
-    let entries = loop {
-        let entries: Vec<_> = function
-            .edges_into(&region)
-            .filter(|&(from, edge)| {
-                !is_plain_return(function, function[from].successors[edge].block)
-            })
-            .collect();
-        let Some(&(latest, _)) = entries
-            .iter()
-            .max_by_key(|&&(from, _)| frequencies.flow.position(from))
-            .filter(|_| entries.len() > MOST_PROLOGUES)
-        else {
-            break entries;
-        };
-        region[latest] = true;
-        close_forwards(function, &mut region);
-    };
+    let entries = limit_entries(function, &frequencies.flow, &mut region, options);
     let frequency: f32 = entries
         .iter()
         .map(|&(from, edge)| frequencies.of_edge(from, edge))
         .sum();
-    if region[function.entry()] || frequency > MOST_FREQUENT {
+    if region[function.entry()] || frequency > options.max_frequency as f32 / 100.0 {
+        cx.remark(function.origin, || {
+            format!(
+                "kept the prologue of `{}`, which too many calls need",
+                function.name
+            )
+        });
         return;
     }
 
     let mut borders = Vec::new();
     for (from, edge) in function.edges_into(&region).collect::<Vec<_>>() {
         let between = function.split_edge(from, edge);
-        if !entries.contains(&(from, edge)) && function.return_after(between, MOST_COPIED).is_some()
+        if !entries.contains(&(from, edge))
+            && function.return_after(between, options.copy_limit).is_some()
         {
             function.copy_return_into(between);
         } else {
@@ -117,6 +182,14 @@ fn run(function: &mut Function, _: &dyn Backend) {
     }
     function.late_prologue = split_values(function, &region, &borders).map(|()| frequency);
     function.remove_unreachable_blocks();
+    if function.late_prologue.is_some() {
+        cx.changed(function.origin, "functions", || {
+            let (name, percent) = (function.name, frequency * 100.0);
+            format!(
+                "delayed the prologue of `{name}`, which an estimated {percent:.0}% of calls need"
+            )
+        });
+    }
 }
 
 fn split_values(

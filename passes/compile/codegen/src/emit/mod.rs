@@ -94,8 +94,11 @@ impl Options {
 register!(Registration::translation::<Codegen>());
 
 impl FunctionTranslation for Codegen {
-    const ABOUT: About =
-        About::new("codegen", "Writes functions and data as assembly").requires(&[FRAMED]);
+    const ABOUT: About = About::new(
+        "codegen",
+        "Code emission: writes functions and data as assembly",
+    )
+    .requires(&[FRAMED]);
     type In = Module;
     type Out = Assembly;
     type Options = Options;
@@ -267,7 +270,7 @@ impl<'a> Emitter<'a> {
                 match instruction.kind {
                     Kind::Undefined | Kind::Arguments | Kind::Unreachable => {}
                     Kind::Assembly => self.inline_assembly(instruction, backend, cx)?,
-                    Kind::Jump => self.go_to(data.successors[0].block, next, backend),
+                    Kind::Jump => self.go_to(data.successors[0].block, next, backend, cx),
                     Kind::Branch => {
                         let (taken, other) = (data.successors[0].block, data.successors[1].block);
                         let (when, taken, other) = if taken == next
@@ -280,7 +283,7 @@ impl<'a> Emitter<'a> {
                         };
                         self.announce();
                         backend.emit_branch(instruction, when, label(taken), self);
-                        self.go_to(other, next, backend);
+                        self.go_to(other, next, backend, cx);
                     }
                     _ => self.instruction(instruction, backend),
                 }
@@ -306,7 +309,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn go_to(&mut self, block: Block, next: Block, backend: &dyn Backend) {
+    fn go_to(&mut self, block: Block, next: Block, backend: &dyn Backend, cx: &Context) {
         let data = &self.function[block];
         let is_short_end = data.instructions.len() <= self.copy_limit
             && matches!(data.terminator().kind, Kind::Return | Kind::Indirect)
@@ -315,6 +318,9 @@ impl<'a> Emitter<'a> {
                 .iter()
                 .all(|instruction| !matches!(instruction.kind, Kind::Assembly | Kind::Call));
         if block != next && is_short_end {
+            cx.changed(self.chunk.origin, "copied-blocks", || {
+                "replaced this jump with a copy of the block that it led to".into()
+            });
             for instruction in &data.instructions {
                 self.chunk.origin = instruction.origin;
                 self.instruction(instruction, backend);

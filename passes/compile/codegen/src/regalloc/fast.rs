@@ -5,10 +5,10 @@
 //! outlives its block is stored whenever it is set, so nothing has to be agreed across edges; one
 //! that does not is stored only if a call or a shortage takes its register.
 
-use callpipe_core::{
-    About, Context, Error, FunctionPass, NoOptions, Origin, Registration, Result, register,
-};
+use callpipe_core::{About, Context, Error, FunctionPass, Origin, Registration, Result, register};
 use callpipe_ir::SSA;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::homes::{Facts, survey};
@@ -20,22 +20,45 @@ use crate::{
 
 struct RegallocFast;
 
-register!(Registration::function_pass::<RegallocFast>());
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(super) struct Options {
+    /// A value that outlives its block gets a callee-saved register only if it is mentioned this
+    /// often. Each loop around a mention makes it count four times as much.
+    min_uses: u32,
+}
 
-impl FunctionPass for RegallocFast {
-    const ABOUT: About = About::new("regalloc-fast", "Assigns registers quickly, in one sweep")
-        .forbids(&[ALLOCATED])
-        .provides(&[ALLOCATED])
-        .removes(&[SSA]);
-    type On = Module;
-    type Options = NoOptions;
-
-    fn run(function: &mut Function, _: &Header, _: &NoOptions, cx: &Context) -> Result<()> {
-        allocate(function, BackendService::of(cx.target())?)
+impl Default for Options {
+    fn default() -> Self {
+        Self { min_uses: 3 }
     }
 }
 
-pub(super) fn allocate(function: &mut Function, backend: &dyn Backend) -> Result<()> {
+register!(Registration::function_pass::<RegallocFast>());
+
+impl FunctionPass for RegallocFast {
+    const ABOUT: About = About::new(
+        "regalloc-fast",
+        "Local register allocation, in one sweep and without liveness analysis",
+    )
+    .forbids(&[ALLOCATED])
+    .provides(&[ALLOCATED])
+    .removes(&[SSA]);
+    type On = Module;
+    type Options = Options;
+
+    fn run(function: &mut Function, _: &Header, options: &Options, cx: &Context) -> Result<()> {
+        allocate(function, BackendService::of(cx.target())?, options, cx)
+    }
+}
+
+pub(super) fn allocate(
+    function: &mut Function,
+    backend: &dyn Backend,
+    options: &Options,
+    cx: &Context,
+) -> Result<()> {
+    let slots_before = function.slots.len();
     replace_parameters_with_moves(function);
     let registers = backend.registers();
     let of_class = |class| {
@@ -47,7 +70,7 @@ pub(super) fn allocate(function: &mut Function, backend: &dyn Backend) -> Result
             .collect()
     };
     let mut allocator = Allocator {
-        facts: survey(function, registers),
+        facts: survey(function, registers, options.min_uses),
         states: vec![State::default(); function.register_bound()],
         function,
         backend,
@@ -66,6 +89,15 @@ pub(super) fn allocate(function: &mut Function, backend: &dyn Backend) -> Result
         }
         allocator.release_all();
         allocator.function[block].instructions = std::mem::replace(&mut allocator.out, old);
+    }
+    let kept = allocator.facts.iter().filter(|facts| facts.home.is_some());
+    cx.count("in-callee-saved", kept.count());
+    let spilled = function.slots.len() - slots_before;
+    cx.count("spilled", spilled);
+    if spilled > 0 {
+        cx.remark(function.origin, || {
+            format!("in `{}`, values spilled: {spilled}", function.name)
+        });
     }
     function.skip_empty_blocks();
     Ok(())

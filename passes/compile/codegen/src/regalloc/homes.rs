@@ -5,9 +5,6 @@ use cranelift_entity::EntityRef;
 
 use crate::{Function, Kind, Operand, Register, RegisterFile, RegisterSet};
 
-/// Saving and restoring a callee-saved register takes two instructions, so it must spare more.
-const COST_OF_A_HOME: u32 = 3;
-
 /// What is known of one virtual register.
 #[derive(Clone, Copy, Default)]
 pub struct Facts {
@@ -24,7 +21,7 @@ pub struct Facts {
 }
 
 /// The facts for each register's index. Instructions have positions from 1, in layout order.
-pub fn survey(function: &Function, registers: &RegisterFile) -> Vec<Facts> {
+pub fn survey(function: &Function, registers: &RegisterFile, min_uses: u32) -> Vec<Facts> {
     let mut facts = vec![Facts::default(); function.register_bound()];
     let mut candidates = Vec::new();
     let mut taken = RegisterSet::default();
@@ -64,7 +61,7 @@ pub fn survey(function: &Function, registers: &RegisterFile) -> Vec<Facts> {
         }
     }
 
-    candidates.retain(|candidate| facts[candidate.index()].weight >= COST_OF_A_HOME);
+    candidates.retain(|candidate| facts[candidate.index()].weight >= min_uses);
     candidates.sort_by_key(|candidate| std::cmp::Reverse(facts[candidate.index()].weight));
     for home in registers
         .callee_saved_for(function)

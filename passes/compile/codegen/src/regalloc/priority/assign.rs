@@ -2,19 +2,13 @@
 
 use std::ops::Range;
 
+use super::Options;
 use super::occupancy::Occupancy;
 use super::webs::{Web, Webs};
 use crate::{Function, Register, RegisterFile, RegisterSet};
 
-/// Saving and restoring a callee-saved register, for each call of the function. Later webs use it
-/// for nothing, so the first is charged less than the two instructions that it takes.
-const FIRST_USE_COST: f32 = 1.2;
-
 /// The cost of taking a register that a web with its turn still to come has asked for.
 const WANTED_COST: f32 = 1e-7;
-
-/// The number of positions from which a life counts as long.
-const LONG_LIFE: u32 = 24;
 
 pub struct Assignment {
     /// The register of each web; `None` for one in memory, or a constant that is made when needed.
@@ -36,12 +30,17 @@ struct Assigner<'a> {
     order: Vec<Register>,
     callee_saved: RegisterSet,
     already_saved: RegisterSet,
-    /// How often the prologue runs.
-    prologue_frequency: f32,
+    /// What it costs to have the prologue save one more register.
+    first_use_cost: f32,
 }
 
 /// `None` if a web that must have a register finds none.
-pub fn assign(function: &Function, webs: &Webs, registers: &RegisterFile) -> Option<Assignment> {
+pub(super) fn assign(
+    function: &Function,
+    webs: &Webs,
+    registers: &RegisterFile,
+    options: &Options,
+) -> Option<Assignment> {
     let nothing = Occupancy::new(webs.position_bound);
     let mut assigner = Assigner {
         webs,
@@ -60,7 +59,8 @@ pub fn assign(function: &Function, webs: &Webs, registers: &RegisterFile) -> Opt
             .collect(),
         callee_saved: registers.callee_saved.iter().copied().collect(),
         already_saved: RegisterSet::default(),
-        prologue_frequency: function.late_prologue.unwrap_or(1.0),
+        first_use_cost: options.callee_saved_cost as f32 / 100.0
+            * function.late_prologue.unwrap_or(1.0),
     };
     for &(position, claimed) in &webs.claims {
         assigner
@@ -76,10 +76,10 @@ pub fn assign(function: &Function, webs: &Webs, registers: &RegisterFile) -> Opt
         .filter(|(_, web)| !web.ranges.is_empty() && web.weight > 0.0)
     {
         let length: u32 = web.ranges.iter().map(|range| range.end - range.start).sum();
-        // A life keeps others out in proportion to its length, but only up to a point: the long
+        // A live range keeps others out in proportion to its length, but only up to a point: the long
         // ones nearly all overlap each other anyway.
         queue.push((
-            web.weight / (length.min(LONG_LIFE) as f32 * (length as f32).powf(0.2)),
+            web.weight / (length.min(options.long_range).max(1) as f32 * (length as f32).powf(0.2)),
             index,
         ));
         if let Some(wish) =
@@ -168,7 +168,7 @@ impl<'a> Assigner<'a> {
                 self.already_saved.contains(register),
             ) {
                 (false, _) => cost_of_calls,
-                (true, false) => FIRST_USE_COST * self.prologue_frequency,
+                (true, false) => self.first_use_cost,
                 // It would draw the prologue forward if the web lies before it.
                 (true, true) => 2.0 * WANTED_COST,
             };

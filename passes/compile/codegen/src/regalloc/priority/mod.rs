@@ -1,9 +1,9 @@
 //! The `regalloc` pass: the values that are used most choose their registers first.
 //!
-//! 1. `webs` finds where each value is live, and joins those that a move connects.
+//! 1. `webs` finds the live range of each value, and coalesces those that a move connects.
 //! 2. `assign` goes through the webs by priority. Each takes the cheapest of a free register, a
 //!    caller-saved register that is saved around calls, and memory. A constant that gets no
-//!    register is made again at each use.
+//!    register is rematerialised: made again at each use.
 //! 3. `rewrite` puts the registers in, and adds the moves, loads and stores.
 //!
 //! All costs are instructions, weighted by how often their blocks are expected to run.
@@ -13,40 +13,103 @@ mod occupancy;
 mod rewrite;
 mod webs;
 
-use callpipe_core::{About, Context, FunctionPass, NoOptions, Registration, Result, register};
+use callpipe_core::{About, Context, FunctionPass, Registration, Result, register};
 use callpipe_ir::SSA;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
+use super::fast;
 use crate::{ALLOCATED, BackendService, Frequencies, Function, Header, Module};
+use assign::Assignment;
+use webs::Webs;
 
 struct Regalloc;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+struct Options {
+    /// What the first use of a callee-saved register costs, in hundredths of an instruction. Later
+    /// values use it for nothing, so this is less than the save and restore that it takes.
+    callee_saved_cost: u32,
+    /// The length, in half instructions, past which a longer live range hardly lowers a priority.
+    long_range: u32,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            callee_saved_cost: 120,
+            long_range: 24,
+        }
+    }
+}
 
 register!(Registration::function_pass::<Regalloc>());
 
 impl FunctionPass for Regalloc {
     const ABOUT: About = About::new(
         "regalloc",
-        "Assigns registers well, to the most used values first",
+        "Priority-based register allocation, with coalescing and rematerialisation",
     )
     .forbids(&[ALLOCATED])
     .provides(&[ALLOCATED])
     .removes(&[SSA]);
     type On = Module;
-    type Options = NoOptions;
+    type Options = Options;
 
-    fn run(function: &mut Function, _: &Header, _: &NoOptions, cx: &Context) -> Result<()> {
+    fn run(function: &mut Function, _: &Header, options: &Options, cx: &Context) -> Result<()> {
         let backend = BackendService::of(cx.target())?;
+        if function.blocks.is_empty() {
+            return Ok(());
+        }
         // Joined values share a place, but `longjmp` can bring a dead one back to life.
-        if !function.calls_returns_twice && !function.blocks.is_empty() {
+        if !function.calls_returns_twice {
             let frequencies = Frequencies::new(function);
             // These fail only on a vast function, or if many operands of `asm` are live at once.
-            if let Some(webs) = webs::Webs::new(function, &frequencies, backend)
-                && let Some(assignment) = assign::assign(function, &webs, backend.registers())
+            if let Some(webs) = Webs::new(function, &frequencies, backend)
+                && let Some(assignment) =
+                    assign::assign(function, &webs, backend.registers(), options)
             {
+                report(function, &webs, &assignment, cx);
                 rewrite::rewrite(function, &frequencies.flow, &webs, &assignment, backend);
                 function.skip_empty_blocks();
                 return Ok(());
             }
         }
-        super::fast::allocate(function, backend)
+        cx.changed(function.origin, "fallbacks", || {
+            let why = match function.calls_returns_twice {
+                true => "calls a function that returns twice",
+                false => "has too many live values",
+            };
+            format!(
+                "allocated `{}` as `regalloc-fast` does, because it {why}",
+                function.name
+            )
+        });
+        fast::allocate(function, backend, &fast::Options::default(), cx)
+    }
+}
+
+fn report(function: &Function, webs: &Webs, assignment: &Assignment, cx: &Context) {
+    let (mut spilled, mut rematerialised) = (0, 0);
+    for (web, register) in webs.all.iter().zip(&assignment.registers) {
+        if register.is_none() && !web.ranges.is_empty() && web.weight > 0.0 {
+            match web.constant {
+                Some(_) => rematerialised += 1,
+                None => spilled += 1,
+            }
+        }
+    }
+    let saved = assignment.overwritten.iter().map(Vec::len).sum();
+    cx.count("spilled", spilled);
+    cx.count("rematerialised", rematerialised);
+    cx.count("saved-across-calls", saved);
+    if spilled + saved > 0 {
+        cx.remark(function.origin, || {
+            format!(
+                "in `{}`, values spilled: {spilled}; saved across a call: {saved}",
+                function.name
+            )
+        });
     }
 }
