@@ -82,7 +82,9 @@ fn diff(sides: [Side; 2], places: &Places) -> Diff {
         let mut lines = Vec::new();
         for (tag, olds, news) in operations.iter().map(DiffOp::as_tag_tuple) {
             let is_equal = tag == DiffTag::Equal;
-            lines.extend(olds.filter(|_| !is_equal).map(|index| line('-', 0, index)));
+            if !is_equal {
+                lines.extend(olds.map(|index| line('-', 0, index)));
+            }
             lines.extend(news.map(|index| line(if is_equal { ' ' } else { '+' }, 1, index)));
         }
         lines

@@ -122,7 +122,10 @@ impl<'a> Counter<'a> {
                 groups.entry(origin).or_default().push((index, row));
             }
         }
-        for (origin, own) in groups.into_iter().filter(|_| kind != Executable::KIND) {
+        if kind == Executable::KIND {
+            return all;
+        }
+        for (origin, own) in groups {
             let Some(linked) = self.by_origin.get(&origin) else {
                 continue;
             };
@@ -182,10 +185,15 @@ impl<'a> Counter<'a> {
             }
         };
         let mut files = FxHashMap::<u32, Rows>::default();
-        let uncounted = self.by_origin.keys().filter(|_| counts.is_empty());
-        for [file, row, _] in uncounted.filter_map(|&origin| places.of(origin)) {
-            let rows = files.entry(file).or_default();
-            rows.entry(row as usize).or_default().compiled = true;
+        if counts.is_empty() {
+            for [file, row, _] in self
+                .by_origin
+                .keys()
+                .filter_map(|&origin| places.of(origin))
+            {
+                let rows = files.entry(file).or_default();
+                rows.entry(row as usize).or_default().compiled = true;
+            }
         }
         for (place, count) in counts {
             if let Some([file, row, _]) = place {

@@ -71,7 +71,11 @@ impl Text {
         let start =
             self.bytes[line.start..own.first().map_or(line.end, |mark| mark.0)].trim_ascii();
         let goes_on = !(start.is_empty() || start.ends_with(b":") || start.starts_with(b"#"));
-        let carried = self.marks[..first].last().filter(|_| goes_on);
+        let carried = if goes_on {
+            self.marks[..first].last()
+        } else {
+            None
+        };
         (carried.map(|&(_, origin)| (line.start, origin)).into_iter()).chain(own.iter().copied())
     }
 

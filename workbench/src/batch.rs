@@ -58,11 +58,9 @@ impl Batch {
     pub fn finish(self) -> usize {
         self.progress.finish_and_clear();
         if let Some(cache) = &self.cache {
-            self.noted
-                .lock()
-                .unwrap()
-                .iter()
-                .for_each(|&key| cache.remove(key));
+            for &key in self.noted.lock().unwrap().iter() {
+                cache.remove(key);
+            }
         }
         self.resumed.load(Relaxed)
     }
@@ -79,12 +77,9 @@ impl Batch {
         run: impl FnOnce() -> Row,
     ) -> Row {
         // Nothing tells us which files a command depends on.
-        let Some(cache) = self
-            .cache
-            .as_ref()
-            .filter(|_| !trial.subject.pipeline.starts_commands())
-        else {
-            return run();
+        let cache = match &self.cache {
+            Some(cache) if !trial.subject.pipeline.starts_commands() => cache,
+            _ => return run(),
         };
         let key = CacheKey::new([
             &self.name,

@@ -59,7 +59,10 @@ impl ExpectedOutput {
         let lacks_last_newline = self.text.last().is_some_and(|&last| last != b'\n');
         let is_right = output == self.stored
             || lacks_last_newline && output.strip_suffix(b"\n") == Some(&self.text);
-        first_difference(&self.text, output).filter(|_| !is_right)
+        if is_right {
+            return None;
+        }
+        first_difference(&self.text, output)
     }
 }
 

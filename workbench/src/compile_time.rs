@@ -23,9 +23,12 @@ const AFTER_COMPILING: [&str; 4] = ["executable", "process", Outcome::KIND, Comm
 /// The times of compiling the program again and again. There are none if the pipeline has no stage
 /// for that apart from linking, or the program's files pass them all by.
 pub fn measure(trial: &Trial) -> Result<Option<Times>, String> {
+    if trial.subject.compilations == 0 {
+        return Ok(None);
+    }
     let stages = trial.subject.outline.stages().iter();
     let compiling = stages.take_while(|stage| !AFTER_COMPILING.contains(&stage.makes()));
-    let last = compiling.last().filter(|_| trial.subject.compilations > 0);
+    let last = compiling.last();
     let stop = last.and_then(|stage| Selector::parse(&stage.label).ok().map(Stop::After));
     let Some(stop) = stop.filter(|stop| trial.plan(&Sources::default(), stop).is_ok()) else {
         return Ok(None);

@@ -124,9 +124,9 @@ impl Recorder {
     pub fn check(self, folder: &Path) -> Result<Checked> {
         let mut taken = self.taken.into_inner().unwrap();
         let program_ran = taken.values().any(|snapshot| snapshot.info.is_behaviour);
-        taken
-            .values_mut()
-            .for_each(|snapshot| snapshot.info.program_ran = program_ran);
+        for snapshot in taken.values_mut() {
+            snapshot.info.program_ran = program_ran;
+        }
         let mut changed = Vec::new();
         for (name, new) in &taken {
             if Snapshot::read(&folder.join(name))?.is_none_or(|old| old.body != new.body) {
@@ -146,9 +146,9 @@ impl Recorder {
                 unused.push(path);
             }
         }
-        changed
-            .iter()
-            .try_for_each(|(path, snapshot)| snapshot.write(path))?;
+        for (path, snapshot) in &changed {
+            snapshot.write(path)?;
+        }
         Ok(Checked {
             total: taken.len(),
             pending: changed.len(),
@@ -301,13 +301,17 @@ impl Pending {
 
     /// Makes the pending snapshots the expected ones.
     pub fn accept(&self) -> Result<()> {
-        self.snapshots.iter().try_for_each(|(path, _)| {
-            fs::rename(path, path.with_extension("")).map_err(|why| cannot("rename", path, why))
-        })
+        for (path, _) in &self.snapshots {
+            fs::rename(path, path.with_extension("")).map_err(|why| cannot("rename", path, why))?;
+        }
+        Ok(())
     }
 
     /// Throws the pending snapshots away.
     pub fn reject(&self) -> Result<()> {
-        self.snapshots.iter().try_for_each(|(path, _)| remove(path))
+        for (path, _) in &self.snapshots {
+            remove(path)?;
+        }
+        Ok(())
     }
 }

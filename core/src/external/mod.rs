@@ -124,9 +124,13 @@ fn find_reader(kind: &str, format: Format, origin: Origin) -> Result<Makes> {
     let readers = inventory::iter::<Reader>()
         .filter(|reader| reader.format == format)
         .map(|reader| (reader.kind, Makes::Reader(reader.read)));
-    let files = FileFormat::all()
+    let formats = if format == Format::Text {
+        FileFormat::all()
+    } else {
+        Vec::new()
+    };
+    let files = formats
         .into_iter()
-        .filter(|_| format == Format::Text)
         .map(|file| (file.kind, Makes::File(file.read)));
     let mut kinds = vec![OUTCOME];
     for (readable, makes) in readers.chain(files) {
@@ -283,7 +287,9 @@ impl ExternalPass {
             }
             failed => {
                 let cause = failed.err().and_then(Error::into_diagnostic);
-                cause.into_iter().for_each(|cause| cx.report(cause));
+                if let Some(cause) = cause {
+                    cx.report(cause);
+                }
                 Err(self.error(format!("returned invalid `{}`", self.makes), &errors))
             }
         }

@@ -149,10 +149,11 @@ fn kill_with_descendants(pid: Pid) {
     let threads = fs::read_dir(format!("/proc/{}/task", pid.as_raw_nonzero()));
     for thread in threads.into_iter().flatten().flatten() {
         let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
-        children
-            .split_whitespace()
-            .filter_map(|number| Pid::from_raw(number.parse().ok()?))
-            .for_each(kill_with_descendants);
+        for number in children.split_whitespace() {
+            if let Some(child) = number.parse().ok().and_then(Pid::from_raw) {
+                kill_with_descendants(child);
+            }
+        }
     }
     let _ = kill_process(pid, Signal::KILL);
 }

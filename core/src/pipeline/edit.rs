@@ -140,7 +140,10 @@ impl Pipeline {
     pub fn edit_together(&mut self, mut edits: Vec<Edit>) -> Result<()> {
         // Later uses first, so that removing one does not renumber the others.
         edits.sort_by_key(|edit| std::cmp::Reverse(edit.at.number));
-        edits.iter().try_for_each(|edit| self.edit(edit))
+        for edit in &edits {
+            self.edit(edit)?;
+        }
+        Ok(())
     }
 
     /// Sets an option of the uses that `at` picks, over whatever the files say.

@@ -142,13 +142,13 @@ impl Pipeline {
                 "the pipeline names no target; add `target = …` or pass `--target`",
             ));
         };
+        // The pipeline's `march` and `abi` suit only its own target, and its `abi` only that `march`.
         let keeps_target = own.is_none_or(|(own, _)| own == chosen);
-        let own_march = self.march.as_deref().filter(|_| keeps_target);
-        let own_abi = self
-            .abi
-            .as_deref()
-            .filter(|_| keeps_target && march.is_none());
-        Target::named_at(origin, chosen, march.or(own_march), abi.or(own_abi))
+        if keeps_target && march.is_none() {
+            let abi = abi.or(self.abi.as_deref());
+            return Target::named_at(origin, chosen, self.march.as_deref(), abi);
+        }
+        Target::named_at(origin, chosen, march, abi)
     }
 
     /// Whether the pipeline uses a pass or group of this name.

@@ -16,18 +16,18 @@ impl Plan {
     /// Each branch with its stages, their kinds and their options, for people.
     pub fn to_text(&self) -> String {
         let mut text = String::new();
-        self.outputs
-            .iter()
-            .for_each(|&output| self.write_branch(output, &mut text));
+        for &output in &self.outputs {
+            self.write_branch(output, &mut text);
+        }
         text
     }
 
     fn write_branch(&self, last: NodeIndex, text: &mut String) {
         let chain = self.chain_to(last);
         let joined = self.predecessors(chain[0]);
-        joined
-            .iter()
-            .for_each(|&branch| self.write_branch(branch, text));
+        for &branch in &joined {
+            self.write_branch(branch, text);
+        }
         if !joined.is_empty() {
             text.push_str("all together\n");
         }
@@ -49,9 +49,9 @@ impl Plan {
         let backwards = Reversed(&self.graph);
         let mut is_used = vec![false; self.graph.node_count()];
         for &output in &self.outputs {
-            Dfs::new(backwards, output)
-                .iter(backwards)
-                .for_each(|node| is_used[node.index()] = true);
+            for node in Dfs::new(backwards, output).iter(backwards) {
+                is_used[node.index()] = true;
+            }
         }
         let label = |index: NodeIndex, node: &Node| {
             is_used[index.index()].then(|| match node {
@@ -120,10 +120,9 @@ fn write_stage(stage: &Stage, form: usize, indent: usize, text: &mut String) {
         "{}",
         format!("{name:22} {kinds:26} {detail}").trim_end()
     );
-    stage
-        .inner()
-        .iter()
-        .for_each(|inner| write_stage(inner, 0, indent + 2, text));
+    for inner in stage.inner() {
+        write_stage(inner, 0, indent + 2, text);
+    }
 }
 
 fn write_passes(stages: &[&Stage], text: &mut String) {

@@ -82,7 +82,9 @@ fn connect(
             };
             let form = &stage.forms[form_index];
             apply_properties(stage, form, branch.kind, &mut branch.properties, target)?;
-            if let Some((position, node)) = joined.filter(|_| form.joins) {
+            if let Some((position, node)) = joined
+                && form.joins
+            {
                 graph.add_edge(branch.node, node, branch.kind);
                 branches[position]
                     .properties
@@ -119,10 +121,10 @@ fn apply_properties(
         Work::Pass { about, .. } => about,
         // Two rounds show whether the end of the group suits its start.
         Work::Repeat { stages, .. } => {
-            let mut twice = stages.iter().chain(stages);
-            return twice.try_for_each(|inner| {
-                apply_properties(inner, &inner.forms[0], kind, properties, target)
-            });
+            for inner in stages.iter().chain(stages) {
+                apply_properties(inner, &inner.forms[0], kind, properties, target)?;
+            }
+            return Ok(());
         }
     };
     let name = &stage.name;
@@ -269,5 +271,8 @@ fn truncate_after(stages: &mut Vec<Stage>, wanted: &(String, usize)) -> bool {
                 Work::Pass { .. } => false,
             }
     });
-    found.inspect(|&last| stages.truncate(last + 1)).is_some()
+    if let Some(last) = found {
+        stages.truncate(last + 1);
+    }
+    found.is_some()
 }

@@ -195,7 +195,9 @@ pub(super) fn in_parallel<T: Send, U: Send>(
         .map(work_quietly)
         .collect();
     let (results, held): (Vec<_>, Vec<_>) = done.into_iter().unzip();
-    held.into_iter().flatten().for_each(report);
+    for diagnostic in held.into_iter().flatten() {
+        report(diagnostic);
+    }
     results.into_iter().collect()
 }
 
@@ -389,10 +391,9 @@ impl Scheduler<'_> {
             |stage: &Stage| self.observers.iter().any(|observer| observer.wants(stage));
         for (count, &(stage, form)) in chain.iter().enumerate() {
             let mut is_watched_inside = false;
-            stage
-                .inner()
-                .iter()
-                .for_each(|inner| inner.walk(&mut |inner| is_watched_inside |= is_watched(inner)));
+            for inner in stage.inner() {
+                inner.walk(&mut |inner| is_watched_inside |= is_watched(inner));
+            }
             if !form.is_per_function() || is_watched_inside {
                 return count;
             }
@@ -460,6 +461,8 @@ impl Scheduler<'_> {
 }
 
 fn hand_over(error: Error, report: &mut Report) -> Error {
-    error.into_diagnostic().into_iter().for_each(report);
+    if let Some(diagnostic) = error.into_diagnostic() {
+        report(diagnostic);
+    }
     Error::reported()
 }

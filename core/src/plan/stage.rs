@@ -101,7 +101,9 @@ impl Stage {
     /// Calls `visit` on this stage and on every stage inside it.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Stage)) {
         visit(self);
-        self.inner().iter().for_each(|inner| inner.walk(visit));
+        for inner in self.inner() {
+            inner.walk(visit);
+        }
     }
 }
 

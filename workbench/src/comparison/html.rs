@@ -86,7 +86,10 @@ impl Comparison {
         let means =
             (others.iter()).filter_map(|rows| bar(rows[0].pipeline.as_str(), baseline, rows));
         let mut charts = figure("Geometric means", means.collect());
-        for rows in others.iter().filter(|_| others.len() <= MAX_PROGRAM_CHARTS) {
+        if others.len() > MAX_PROGRAM_CHARTS {
+            return charts;
+        }
+        for rows in others {
             let pairs = baseline.chunks(1).zip(rows.chunks(1));
             let bars = pairs.filter_map(|(old, new)| bar(new[0].program.as_str(), old, new));
             charts += &figure(&rows[0].pipeline, bars.collect());

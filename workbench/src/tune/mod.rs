@@ -173,13 +173,17 @@ impl<'a> Search<'a> {
             let mut draws = (0..MAX_DRAWS).filter_map(|_| {
                 let mut mutant = self.best.0.clone();
                 // Some gains need two changes, such as a pass and the clean-up after it.
-                (0..random.u8(1..=2)).for_each(|_| mutant.mutate(&mut random));
+                for _ in 0..random.u8(1..=2) {
+                    mutant.mutate(&mut random);
+                }
                 let is_new = seen.insert(mutant.to_toml());
                 let subject = is_new.then(|| self.subject(&mutant).ok())??;
                 Some((mutant, subject))
             });
-            let in_time = budget.time.is_none_or(|time| start.elapsed() < time);
-            let Some((mutant, subject)) = draws.next().filter(|_| in_time) else {
+            if budget.time.is_some_and(|time| start.elapsed() >= time) {
+                break;
+            }
+            let Some((mutant, subject)) = draws.next() else {
                 break;
             };
             self.consider(mutant, &subject, true);

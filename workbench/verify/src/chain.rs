@@ -129,7 +129,9 @@ impl<'a> Chain<'a> {
             let place = self.session.sources().place(warning.origin);
             place.map(|place| (place.file.to_string(), place.line, place.column))
         });
-        warnings.into_iter().for_each(report);
+        for warning in warnings {
+            report(warning);
+        }
         result
     }
 

@@ -97,7 +97,9 @@ impl DataWriter {
         if is_zero {
             return out.zeros(size);
         }
-        data.0.iter().for_each(|item| self.item(item, out));
+        for item in &data.0 {
+            self.item(item, out);
+        }
     }
 
     fn item(&self, item: &Item, out: &mut Chunk) {
@@ -110,7 +112,9 @@ impl DataWriter {
                 out.bytes(bytes)
             }
             Item::Numbers { width, ref bytes } => {
-                Item::numbers(width, bytes).for_each(|number| out.data(width, number))
+                for number in Item::numbers(width, bytes) {
+                    out.data(width, number);
+                }
             }
             Item::Zeros(count) => out.zeros(count),
             Item::Address(name, offset) => {

@@ -79,8 +79,9 @@ impl FunctionPass for LayOutFrame {
         for (index, block) in function.blocks.iter_mut() {
             if starts[index] {
                 backend.prologue(&frame, &mut new);
-                new.iter_mut()
-                    .for_each(|instruction| instruction.origin = function.origin);
+                for instruction in &mut new {
+                    instruction.origin = function.origin;
+                }
             }
             for instruction in block.instructions.drain(..) {
                 let (origin, first_new) = (instruction.origin, new.len());
@@ -109,9 +110,9 @@ impl FunctionPass for LayOutFrame {
                     }
                     _ => new.push(instruction),
                 }
-                new[first_new..]
-                    .iter_mut()
-                    .for_each(|instruction| instruction.origin = origin);
+                for instruction in &mut new[first_new..] {
+                    instruction.origin = origin;
+                }
             }
             // The emptied list becomes the next block's, which saves an allocation.
             std::mem::swap(&mut block.instructions, &mut new);
@@ -149,10 +150,9 @@ fn framed_region(
     };
     let mut region = SecondaryMap::with_default(true);
     if function.late_prologue.is_some() {
-        function
-            .blocks
-            .iter()
-            .for_each(|(block, data)| region[block] = data.instructions.iter().any(needs_it));
+        for (block, data) in &function.blocks {
+            region[block] = data.instructions.iter().any(needs_it);
+        }
         close_forwards(function, &mut region);
     }
     let mut starts = SecondaryMap::new();
@@ -184,15 +184,16 @@ fn lay_out(
     let (mut written, mut is_leaf) = (RegisterSet::default(), true);
     let mut is_used = SecondaryMap::<Slot, bool>::with_capacity(function.slots.len());
     for instruction in function.instructions() {
-        instruction
-            .defs()
-            .for_each(|register| written.insert(register));
+        for register in instruction.defs() {
+            written.insert(register);
+        }
         is_leaf &= !matches!(instruction.kind, Kind::Call | Kind::Assembly);
         match (instruction.kind, instruction.immediate) {
-            (Kind::Call, _) => registers
-                .return_address
-                .into_iter()
-                .for_each(|register| written.insert(register)),
+            (Kind::Call, _) => {
+                if let Some(register) = registers.return_address {
+                    written.insert(register);
+                }
+            }
             (Kind::Assembly, _) => {
                 written = written.union(registers.clobbers(instruction, function))
             }

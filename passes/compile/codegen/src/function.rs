@@ -47,11 +47,12 @@ impl BlockData {
             .instructions
             .iter_mut()
             .flat_map(|instruction| &mut instruction.operands);
-        operands.for_each(|operand| operand.set_register(map(operand.register())));
-        self.successors
-            .iter_mut()
-            .flat_map(|edge| &mut edge.args)
-            .for_each(|arg| *arg = map(*arg));
+        for operand in operands {
+            operand.set_register(map(operand.register()));
+        }
+        for arg in self.successors.iter_mut().flat_map(|edge| &mut edge.args) {
+            *arg = map(*arg);
+        }
     }
 
     /// The last instruction.
@@ -229,16 +230,12 @@ impl Function {
     pub fn remove_dead_instructions(&mut self, order: impl DoubleEndedIterator<Item = Block>) {
         let mut uses = vec![0u32; self.register_bound];
         for block in self.blocks.values() {
-            block
-                .instructions
-                .iter()
-                .flat_map(Instruction::uses)
-                .for_each(|used| uses[used.index()] += 1);
-            block
-                .successors
-                .iter()
-                .flat_map(|edge| &edge.args)
-                .for_each(|used| uses[used.index()] += 1);
+            for used in block.instructions.iter().flat_map(Instruction::uses) {
+                uses[used.index()] += 1;
+            }
+            for used in block.successors.iter().flat_map(|edge| &edge.args) {
+                uses[used.index()] += 1;
+            }
         }
         let mut is_dead = Vec::new();
         for block in order.rev() {
@@ -251,7 +248,9 @@ impl Function {
                     .defs()
                     .all(|defined| defined.is_virtual() && uses[defined.index()] == 0);
                 if dead {
-                    instruction.uses().for_each(|used| uses[used.index()] -= 1);
+                    for used in instruction.uses() {
+                        uses[used.index()] -= 1;
+                    }
                 }
                 is_dead.push(dead);
             }

@@ -70,9 +70,9 @@ fn hoist(function: &mut Function, options: &Options, cx: &Context) {
                 .iter()
                 .filter(|instruction| instruction.kind == Kind::Call)
                 .count() as f32;
-        loops
-            .around(block)
-            .for_each(|each| calls[each] += frequency);
+        for each in loops.around(block) {
+            calls[each] += frequency;
+        }
         all_calls += frequency;
     }
     let destination = |block: Block| {
@@ -145,12 +145,9 @@ fn hoist(function: &mut Function, options: &Options, cx: &Context) {
     let mut early = Vec::new();
     for (target, made) in hoisted {
         let instructions = &mut function[target].instructions;
-        match first_uses
-            .get(&made.register(0))
-            .filter(|_| target == entry)
-        {
-            Some(&index) => early.push((index, made)),
-            None => instructions.insert(instructions.len() - 1, made),
+        match first_uses.get(&made.register(0)) {
+            Some(&index) if target == entry => early.push((index, made)),
+            _ => instructions.insert(instructions.len() - 1, made),
         }
     }
     if !early.is_empty() {

@@ -34,17 +34,20 @@ pub fn live_out(
                 };
             }
         };
-        data.parameters
-            .iter()
-            .for_each(|&parameter| note(parameter, false));
-        for instruction in &data.instructions {
-            instruction.uses().for_each(|used| note(used, true));
-            instruction.defs().for_each(|defined| note(defined, false));
+        for &parameter in &data.parameters {
+            note(parameter, false);
         }
-        data.successors
-            .iter()
-            .flat_map(|edge| &edge.args)
-            .for_each(|&arg| note(arg, true));
+        for instruction in &data.instructions {
+            for used in instruction.uses() {
+                note(used, true);
+            }
+            for defined in instruction.defs() {
+                note(defined, false);
+            }
+        }
+        for &arg in data.successors.iter().flat_map(|edge| &edge.args) {
+            note(arg, true);
+        }
     }
     mentions.retain(|&(index, ..)| is_read_first[index as usize]);
     mentions.sort_unstable_by_key(|&(index, ..)| index);

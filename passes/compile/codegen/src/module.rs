@@ -68,19 +68,15 @@ impl Artifact for Module {
     }
 
     fn verify(&self, _: &Session) -> Result<()> {
-        self.functions.iter().try_for_each(|function| {
-            match function
-                .blocks
-                .keys()
-                .find(|&block| !is_well_formed(function, block))
-            {
-                Some(block) => Err(Error::at(
-                    function.origin,
-                    format!("in `{}`, {block} does not end properly", function.name),
-                )),
-                None => Ok(()),
+        for function in &self.functions {
+            for block in function.blocks.keys() {
+                if !is_well_formed(function, block) {
+                    let message = format!("in `{}`, {block} does not end properly", function.name);
+                    return Err(Error::at(function.origin, message));
+                }
             }
-        })
+        }
+        Ok(())
     }
 }
 
@@ -230,11 +226,12 @@ impl<'a> Lister<'a> {
             _ => self.backend.describe(instruction, &operands, &immediate),
         };
         let is_terminator = matches!(instruction.kind, Kind::Jump | Kind::Branch | Kind::Indirect);
-        let edges = self.function[block]
+        if !is_terminator {
+            return text.trim_end().into();
+        }
+        let edges: Vec<_> = self.function[block]
             .successors
             .iter()
-            .filter(|_| is_terminator);
-        let edges: Vec<_> = edges
             .map(|edge| self.with_registers(edge.block, &edge.args))
             .collect();
         if edges.is_empty() {

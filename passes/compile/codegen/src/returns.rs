@@ -7,11 +7,10 @@ use crate::{Block, Function, Kind};
 impl Function {
     /// The block that `block` jumps to, if that returns after at most `limit` plain instructions.
     pub(crate) fn return_after(&self, block: Block, limit: usize) -> Option<Block> {
-        let target = self[block]
-            .successors
-            .first()
-            .filter(|_| self[block].terminator().kind == Kind::Jump)?
-            .block;
+        if self[block].terminator().kind != Kind::Jump {
+            return None;
+        }
+        let target = self[block].successors.first()?.block;
         let (last, others) = self[target].instructions.split_last()?;
         let is_plain = |kind| {
             matches!(
@@ -39,13 +38,13 @@ impl Function {
             for defined in instruction.defs().filter(|defined| defined.is_virtual()) {
                 renamed.insert(defined, self.new_register(defined.class()));
             }
-            instruction.operands.iter_mut().for_each(|operand| {
+            for operand in &mut instruction.operands {
                 operand.set_register(
                     *renamed
                         .get(&operand.register())
                         .unwrap_or(&operand.register()),
                 )
-            });
+            }
             self[block].instructions.push(instruction);
         }
     }

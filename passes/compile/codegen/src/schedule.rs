@@ -114,7 +114,8 @@ fn can_swap(first: &Instruction, second: &Instruction) -> bool {
         a.defs()
             .any(|result| b.uses().chain(b.defs()).any(|other| other == result))
     };
-    // The step of an induction variable stays after the uses of its old value, so that both share a register.
+    // The step of an induction variable stays after the uses of its old value, so that both
+    // share a register.
     let shares_input = || {
         second.kind == Kind::Pure
             && second

@@ -140,10 +140,9 @@ fn limit_entries(
 
 fn wrap(function: &mut Function, options: &Options, cx: &Context) {
     let mut region = SecondaryMap::with_capacity(function.blocks.len());
-    function
-        .blocks
-        .iter()
-        .for_each(|(block, data)| region[block] = data.instructions.iter().any(needs_frame));
+    for (block, data) in &function.blocks {
+        region[block] = data.instructions.iter().any(needs_frame);
+    }
     if region[function.entry()]
         || function.has_frame_pointer
         || function.calls_returns_twice

@@ -90,10 +90,9 @@ impl Reducer<'_> {
     /// The steps that `program` takes, if it shows the fault.
     fn shows_fault(&self, program: &Program) -> Option<u64> {
         let (chain, case) = (self.chain, self.case);
-        let mut modules = program.iter().filter_map(|unit| unit.ir());
-        modules
-            .try_for_each(|module| module.verify(&chain.session))
-            .ok()?;
+        for module in program.iter().filter_map(|unit| unit.ir()) {
+            module.verify(&chain.session).ok()?;
+        }
         let strict = Settings {
             is_strict: true,
             ..settings(self.max_steps)

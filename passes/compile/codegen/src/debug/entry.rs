@@ -100,7 +100,9 @@ pub fn write_abbreviations(out: &mut Chunk) {
             .chain(attributes.flat_map(|(name, form)| [name.0.into(), form.0.into()]))
             .chain([0, 0]);
         let mut bytes = Vec::new();
-        numbers.for_each(|number| bytes.extend(Leb128::unsigned(number).bytes()));
+        for number in numbers {
+            bytes.extend(Leb128::unsigned(number).bytes());
+        }
         out.bytes(&bytes);
     }
     out.data(1, 0);
@@ -148,7 +150,9 @@ pub enum Field<'a> {
 impl Field<'_> {
     fn write(&self, address_size: u8, out: &mut Chunk) {
         let mut number = |encoded: Leb128| {
-            (encoded.bytes().iter()).for_each(|&byte| out.data(1, i64::from(byte)))
+            for &byte in encoded.bytes().iter() {
+                out.data(1, i64::from(byte));
+            }
         };
         match *self {
             Field::Absent => {}
@@ -172,7 +176,9 @@ impl Field<'_> {
                 number(Leb128::unsigned(parts.iter().map(size).sum()));
                 for part in parts {
                     out.bytes(&part.bytes);
-                    part.last.into_iter().for_each(|word| out.push(word));
+                    if let Some(word) = part.last {
+                        out.push(word);
+                    }
                 }
             }
         }
@@ -228,7 +234,9 @@ impl<'a> Entry<'a> {
 
     /// Appends the entry and its children, and leaves room for more children.
     pub fn open(&self, address_size: u8, out: &mut Chunk) {
-        self.label.into_iter().for_each(|label| out.label(label));
+        if let Some(label) = self.label {
+            out.label(label);
+        }
         for field in [Field::Number(self.code())].iter().chain(&self.fields) {
             field.write(address_size, out);
         }

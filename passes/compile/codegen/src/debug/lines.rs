@@ -137,11 +137,10 @@ impl<'a> Lines<'a> {
     /// The region of an origin in the function whose body is the region `body`.
     fn region_of(&mut self, origin: Origin, body: usize) -> usize {
         let Some((inlining, original)) = self.sources.inlining(origin) else {
-            let scope = self.function.scopes.get(&origin).filter(|_| body == 0);
-            let scope = scope.map(|&scope| scope as usize);
-            return scope
-                .filter(|&scope| scope < self.scope_count)
-                .unwrap_or(body);
+            return match self.function.scopes.get(&origin) {
+                Some(&scope) if body == 0 && (scope as usize) < self.scope_count => scope as usize,
+                _ => body,
+            };
         };
         let parent = self.region_of(inlining.call, body);
         let callee = match self.calls.get(&(parent, inlining)) {

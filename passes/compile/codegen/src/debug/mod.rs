@@ -128,7 +128,9 @@ impl<'a> Dwarf<'a> {
         let length = out.difference(end, Value::address(start, 4));
         out.data(4, length);
         out.data(2, VERSION);
-        rest.iter().for_each(|&byte| out.data(1, i64::from(byte)));
+        for &byte in rest {
+            out.data(1, i64::from(byte));
+        }
         footer.section(name);
         if section == "info" {
             Entry::end_children(footer);

@@ -214,7 +214,9 @@ impl Dwarf<'_> {
         ];
         roots.push(Entry::new(Shape::Function, fields).with(contents.swap_remove(0)));
         out.section(SectionName::standard(".debug_info"));
-        (roots.iter()).for_each(|entry| entry.write(self.address_size, out));
+        for entry in roots.iter() {
+            entry.write(self.address_size, out);
+        }
     }
 
     /// Inlined code has lost its scopes, so all its names are listed together, lest a debugger take

@@ -121,10 +121,9 @@ impl FunctionTranslation for Codegen {
             parse_inline(text.as_bytes(), &mut chunk, cx)?;
         }
         let writer = options.data_writer(header, backend, cx);
-        header
-            .symbols
-            .iter()
-            .for_each(|(&name, symbol)| writer.symbol(name, symbol, &mut chunk));
+        for (&name, symbol) in &header.symbols {
+            writer.symbol(name, symbol, &mut chunk);
+        }
         if let Some(dwarf) = dwarf {
             dwarf.header(&mut chunk);
         }
@@ -183,10 +182,9 @@ impl FunctionTranslation for Codegen {
             emitter.tables_and_constants(header.position, model.table_entry_bytes);
         }
         let writer = options.data_writer(header, backend, cx);
-        function
-            .new_symbols
-            .iter()
-            .for_each(|(name, symbol)| writer.symbol(*name, symbol, &mut emitter.chunk));
+        for (name, symbol) in &function.new_symbols {
+            writer.symbol(*name, symbol, &mut emitter.chunk);
+        }
         if let Some((dwarf, lines)) = dwarf.zip(emitter.lines) {
             dwarf.function(&function, lines, &mut emitter.chunk);
         }
@@ -257,10 +255,8 @@ impl<'a> Emitter<'a> {
             if let Some(unwinding) = &mut self.unwinding {
                 unwinding.start_block(block, &mut self.chunk);
             }
-            if let Some(lines) = self
-                .lines
-                .as_mut()
-                .filter(|_| is_named_by_a_jump[block.index()])
+            if let Some(lines) = &mut self.lines
+                && is_named_by_a_jump[block.index()]
             {
                 lines.note_jump_target();
             }

@@ -128,10 +128,9 @@ fn replace_parameters_with_moves(function: &mut Function) {
         instructions.extend(moves.map(|(&to, &from)| Instruction::copy(to, from).at(jump.origin)));
         instructions.push(jump);
     }
-    function
-        .blocks
-        .values_mut()
-        .for_each(|block| block.parameters.clear());
+    for block in function.blocks.values_mut() {
+        block.parameters.clear();
+    }
 }
 
 /// Where a virtual register without a home is now.
@@ -212,17 +211,17 @@ impl Allocator<'_> {
             outputs.insert(register);
             chosen.push((index, value, register));
         }
-        chosen
-            .iter()
-            .for_each(|&(index, _, register)| instruction.operands[index].set_register(register));
+        for &(index, _, register) in &chosen {
+            instruction.operands[index].set_register(register);
+        }
         if instruction.kind != Kind::Undefined
             && source.is_none_or(|source| source != instruction.register(0))
         {
             self.out.push(instruction);
         }
-        chosen
-            .into_iter()
-            .for_each(|(_, value, register)| self.define(value, register));
+        for (_, value, register) in chosen {
+            self.define(value, register);
+        }
         Ok(())
     }
 
@@ -270,7 +269,9 @@ impl Allocator<'_> {
     }
 
     fn release_all(&mut self) {
-        self.held().for_each(|value| self.release(value));
+        for value in self.held() {
+            self.release(value);
+        }
     }
 
     fn save(&mut self, value: Register) {
@@ -384,7 +385,9 @@ impl Allocator<'_> {
         let inputs: SmallVec<[_; 8]> = inputs
             .map(|(index, &operand)| (index, operand, locate(operand.register())))
             .collect();
-        evicted.into_iter().for_each(|value| self.release(value));
+        for value in evicted {
+            self.release(value);
+        }
 
         if instruction.kind == Kind::Assembly {
             busy = busy.union(

@@ -126,7 +126,8 @@ impl Statement {
             self.instruction.operands.push(Operand::read(address));
             return Ok(Replacement::Memory(index));
         }
-        if let Some(constant) = constant(selector, letters, value).filter(|_| !operand.is_output())
+        if let Some(constant) = constant(selector, letters, value)
+            && !operand.is_output()
         {
             return Ok(Replacement::Constant(constant));
         }

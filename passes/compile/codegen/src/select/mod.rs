@@ -167,7 +167,9 @@ pub fn select<'a, S: Selector<'a>>(
         slots: SecondaryMap::new(),
         held: values::Holdings::new(ir),
     };
-    homes.into_iter().for_each(|home| selection.keep_home(home));
+    for home in homes {
+        selection.keep_home(home);
+    }
 
     let (mut selector, flow) = (wrap(selection), ir.control_flow());
     for &block in flow.reverse_postorder() {

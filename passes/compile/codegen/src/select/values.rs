@@ -175,7 +175,9 @@ pub trait Values<'a>: Selector<'a> {
     fn register(&mut self, value: Value) -> Register {
         let (ir, Held { register, time }) = (self.ir, self.held.values[value.index()]);
         let is_fresh = self.may_reuse(time) && time + CONSTANT_LIFETIME > self.now();
-        if let Some(register) = register.filter(|_| is_fresh || !ir.is_constant(value)) {
+        if let Some(register) = register
+            && (is_fresh || !ir.is_constant(value))
+        {
             return register;
         }
         let ty = ir.type_of(value);

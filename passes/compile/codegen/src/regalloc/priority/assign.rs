@@ -76,14 +76,14 @@ pub(super) fn assign(
         .filter(|(_, web)| !web.ranges.is_empty() && web.weight > 0.0)
     {
         let length: u32 = web.ranges.iter().map(|range| range.end - range.start).sum();
-        // A live range keeps others out in proportion to its length, but only up to a point: the long
-        // ones nearly all overlap each other anyway.
+        // A live range keeps others out in proportion to its length, but only up to a point: the
+        // long ones nearly all overlap each other anyway.
         queue.push((
             web.weight / (length.min(options.long_range).max(1) as f32 * (length as f32).powf(0.2)),
             index,
         ));
-        if let Some(wish) =
-            assigner.wishes[index].filter(|_| assigner.calls_crossed(web).next().is_none())
+        if let Some(wish) = assigner.wishes[index]
+            && assigner.calls_crossed(web).next().is_none()
         {
             assigner
                 .wanted
@@ -157,9 +157,9 @@ impl<'a> Assigner<'a> {
                 }
                 Some(other) => (self.wishes[other], 0.5),
             };
-            register
-                .into_iter()
-                .for_each(|register| savings[register.index()] += frequency * share);
+            if let Some(register) = register {
+                savings[register.index()] += frequency * share;
+            }
         }
         let cost_of_calls = self.cost_of_calls(web);
         let cost = |register: Register| {
@@ -205,9 +205,9 @@ impl<'a> Assigner<'a> {
         if self.callee_saved.contains(register) {
             self.already_saved.insert(register);
         } else {
-            self.calls_crossed(web)
-                .flatten()
-                .for_each(|call| self.done.overwritten[call].push(index));
+            for call in self.calls_crossed(web).flatten() {
+                self.done.overwritten[call].push(index);
+            }
         }
         true
     }

@@ -62,7 +62,7 @@ impl FunctionPass for Regalloc {
         if function.blocks.is_empty() {
             return Ok(());
         }
-        // Joined values share a place, but `longjmp` can bring a dead one back to life.
+        // Coalesced values share a place, but `longjmp` can bring a dead one back to life.
         if !function.calls_returns_twice {
             let frequencies = Frequencies::new(function);
             // These fail only on a vast function, or if many operands of `asm` are live at once.

@@ -1,7 +1,7 @@
 //! A set of registers for each position of a function.
 //!
-//! Each stretch of positions also keeps the union of its sets, so that asking about a long life
-//! does not visit every position.
+//! Each stretch of positions also keeps the union of its sets, so that asking about a long live
+//! range does not visit every position.
 
 use std::ops::Range;
 

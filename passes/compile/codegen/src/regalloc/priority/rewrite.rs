@@ -89,10 +89,9 @@ pub fn rewrite(
             inherited[edge.block] = rewriter.cached.clone();
         }
     }
-    function
-        .blocks
-        .values_mut()
-        .for_each(|block| block.parameters.clear());
+    for block in function.blocks.values_mut() {
+        block.parameters.clear();
+    }
 }
 
 impl Rewriter<'_> {
@@ -231,9 +230,9 @@ impl Rewriter<'_> {
             self.cached.clear();
         }
         if kind == Kind::Call {
-            self.saved
-                .iter_mut()
-                .for_each(|saved| saved.is_in_register = false);
+            for saved in &mut self.saved {
+                saved.is_in_register = false;
+            }
         }
 
         let mut moves = Moves::new();
@@ -339,10 +338,9 @@ impl Rewriter<'_> {
     }
 
     fn restore(&mut self, web: usize, register: Register) -> Register {
-        self.saved
-            .iter_mut()
-            .filter(|saved| saved.web == web)
-            .for_each(|saved| saved.is_in_register = true);
+        for saved in self.saved.iter_mut().filter(|saved| saved.web == web) {
+            saved.is_in_register = true;
+        }
         register
     }
 
@@ -407,14 +405,14 @@ impl Rewriter<'_> {
             let is_all_registers = waiting
                 .iter()
                 .all(|pair| matches!(pair, (Place::Register(_), Place::Register(_))));
-            self.backend.registers().scratch[class as usize]
-                .last()
-                .filter(|_| is_all_registers)
-                .map_or(Place::Spare(class, 0), |&last| Place::Register(last))
+            match self.backend.registers().scratch[class as usize].last() {
+                Some(&last) if is_all_registers => Place::Register(last),
+                _ => Place::Spare(class, 0),
+            }
         };
-        in_safe_order(moves, spare)
-            .into_iter()
-            .for_each(|(to, from)| self.emit_move(to, from));
+        for (to, from) in in_safe_order(moves, spare) {
+            self.emit_move(to, from);
+        }
     }
 
     fn slot(&mut self, place: Place) -> Slot {

@@ -123,13 +123,12 @@ impl Webs {
         let mut end = self.position_bound;
         for (block, data) in function.blocks.iter().rev() {
             let start = end - 2 * data.instructions.len() as u32;
-            live[block]
-                .iter()
-                .for_each(|&register| self.web(register).read(start, end));
-            data.successors
-                .iter()
-                .flat_map(|edge| &edge.args)
-                .for_each(|&arg| self.web(arg).read(start, end - 1));
+            for &register in &live[block] {
+                self.web(register).read(start, end);
+            }
+            for &arg in data.successors.iter().flat_map(|edge| &edge.args) {
+                self.web(arg).read(start, end - 1);
+            }
             for instruction in data.instructions.iter().rev() {
                 end -= 2;
                 let operands = || {
@@ -149,15 +148,17 @@ impl Webs {
                         end + 2,
                     );
                 }
-                operands()
-                    .filter(|operand| operand.is_use())
-                    .for_each(|input| self.web(input.register()).read(start, end + 1));
+                for input in operands().filter(|operand| operand.is_use()) {
+                    self.web(input.register()).read(start, end + 1);
+                }
             }
-            data.parameters
-                .iter()
-                .for_each(|&parameter| self.web(parameter).write(start, start, start + 1));
+            for &parameter in &data.parameters {
+                self.web(parameter).write(start, start, start + 1);
+            }
         }
-        self.all.iter_mut().for_each(|web| web.ranges.reverse());
+        for web in &mut self.all {
+            web.ranges.reverse();
+        }
         Some(())
     }
 
@@ -270,9 +271,9 @@ impl Webs {
             .instructions()
             .flat_map(Instruction::defs)
             .chain(parameters);
-        defined
-            .filter(|register| register.is_virtual())
-            .for_each(|register| definitions[self.index_of(register)] += 1);
+        for register in defined.filter(|register| register.is_virtual()) {
+            definitions[self.index_of(register)] += 1;
+        }
         for instruction in function
             .instructions()
             .filter(|instruction| instruction.is_constant())
@@ -344,10 +345,9 @@ impl Webs {
                 leaders[a as usize] = b;
             }
         }
-        self.indices
-            .iter_mut()
-            .filter(|index| **index != NO_WEB)
-            .for_each(|index| *index = leader(&mut leaders, *index));
+        for index in self.indices.iter_mut().filter(|index| **index != NO_WEB) {
+            *index = leader(&mut leaders, *index);
+        }
     }
 }
 
