@@ -1,4 +1,4 @@
-//! The pipeline `rars`. The expected outputs are those of RARS itself.
+//! The pipeline `rars`. The expected outputs are those of RARS itself, or follow from its source.
 
 use std::fs::File;
 
@@ -185,4 +185,26 @@ fn the_clock_counts_milliseconds() {
 #[test]
 fn values_without_a_directive_are_words() {
     assert_eq!(shown(".data; n: 0x1234; .text; lw a0, n; show"), "4660 ");
+}
+
+#[test]
+fn a_dword_is_aligned_as_a_word_unless_it_is_repeated() {
+    let program = ".data; a: .byte 1; b: .dword 7; c: .dword 7:1; .byte 1; d: .double 1; .text; \
+                   la s0, a; la a0, b; sub a0, a0, s0; show; la a0, c; sub a0, a0, s0; show; \
+                   la a0, d; sub a0, a0, s0; show";
+    assert_eq!(shown(program), "4 16 32 ");
+}
+
+#[test]
+fn a_sign_ends_a_name() {
+    let program = ".eqv FRAME 16; .eqv DOWN -FRAME; .macro less(%n); addi a0, a0, -%n; .end_macro; \
+                   li a0, -FRAME; show; li a0, DOWN; less(FRAME); addi a0, a0-1; show";
+    assert_eq!(shown(program), "-16 -33 ");
+}
+
+#[test]
+fn fence_and_lui_take_the_numbers_that_they_do_in_rars() {
+    let program = "fence 3, 3; fence 0, 15; lui a0, 0xfffffff0; show(34); lui a0, -1; show(34); \
+                   auipc s0, 0; auipc a0, -1; sub a0, a0, s0; show";
+    assert_eq!(shown(program), "0xffff0000 0xfffff000 -4092 ");
 }

@@ -202,3 +202,16 @@ fn coverage_has_a_line_for_each_instruction() {
         &[r#""4":{"pc":4,"loc":"a.s:2","count":2}"#],
     );
 }
+
+#[test]
+fn every_number_names_the_one_control_register() {
+    let program = "li t0 5; csrrw x0 0x51e t0; csrrsi a0 0x51e x2; jal show; csrrci a0 0x340 1; \
+                   jal show; csrrs a0 0x51e x0; jal show";
+    assert_eq!(shown(program), "5 7 6 ");
+}
+
+#[test]
+fn pasted_blanks_are_blanks_outside_strings() {
+    let program = ".data; s:\u{a0}.string \"\u{a0}\"; .text; \u{a0}\u{3000}lbu\u{a0}a0,\u{2003}s\u{200b}; jal show";
+    assert_eq!(shown(program), "194 ");
+}

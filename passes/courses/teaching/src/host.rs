@@ -10,6 +10,7 @@ use callpipe_machine::linux::{Kernel, Reply, Signal, Stop};
 use callpipe_machine::memory::{Access, Memory, MemoryFault, Permissions};
 use callpipe_machine::stepping::Step;
 use callpipe_machine::{Ending, Limit, Machine, SourceMap, Verdict};
+use callpipe_riscv::isa::{Op, decode};
 
 /// The first instructions, which are inspected one at a time for what pages cannot show. That
 /// takes a few milliseconds, and is twice what Venus runs by default.
@@ -86,6 +87,26 @@ pub(crate) fn string<'m>(hart: &Hart, register: u8, memory: &'m Memory) -> Serve
 /// Goes on after an instruction that the processor has left to the simulator.
 pub(crate) fn skip(hart: &mut Hart) {
     (hart.pc, hart.instructions) = (hart.pc + 4, hart.instructions + 1);
+}
+
+/// Carries out an instruction on a control register that the processor lacks, if it is one for that.
+pub(crate) fn access_csr(bits: u32, register: &mut u64, hart: &mut Hart) -> bool {
+    let Some(decoded) = decode(bits, hart.xlen) else {
+        return false;
+    };
+    let (old, constant, value) = (*register, decoded.rs1.into(), hart.register(decoded.rs1));
+    *register = match decoded.op {
+        Op::Csrrw => value,
+        Op::Csrrs => old | value,
+        Op::Csrrc => old & !value,
+        Op::Csrrwi => constant,
+        Op::Csrrsi => old | constant,
+        Op::Csrrci => old & !constant,
+        _ => return false,
+    };
+    hart.set_register(decoded.rd, old);
+    skip(hart);
+    true
 }
 
 /// Carries out a store to code. Code is never left writable, so that what has been translated

@@ -71,7 +71,11 @@ pub fn parse_line(text: &[u8], start: Origin) -> Result<Line> {
 impl<'a> Reader<'a> {
     /// What is left, after any blanks.
     fn rest(&mut self) -> &'a [u8] {
-        let rest = self.text[self.offset..].trim_ascii_start();
+        let mut rest = self.text[self.offset..].trim_ascii_start();
+        // Text that is pasted from a page is indented with no-break spaces.
+        while let Some(after) = rest.strip_prefix("\u{a0}".as_bytes()) {
+            rest = after.trim_ascii_start();
+        }
         self.offset = self.text.len() - rest.len();
         rest
     }

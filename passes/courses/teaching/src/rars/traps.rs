@@ -109,26 +109,8 @@ impl Traps {
         let index = REGISTERS
             .iter()
             .position(|it| u32::from(it.1) == bits >> 20);
-        let (Some(decoded), Some(index)) = (decode(bits, hart.xlen), index) else {
-            return false;
-        };
-        let (old, constant, value) = (
-            registers[index],
-            decoded.rs1.into(),
-            hart.register(decoded.rs1),
-        );
-        registers[index] = match decoded.op {
-            Op::Csrrw => value,
-            Op::Csrrs => old | value,
-            Op::Csrrc => old & !value,
-            Op::Csrrwi => constant,
-            Op::Csrrsi => old | constant,
-            Op::Csrrci => old & !constant,
-            _ => return false,
-        };
+        let is_done = index.is_some_and(|it| host::access_csr(bits, &mut registers[it], hart));
         registers[STATUS] &= ENABLED | WAS_ENABLED;
-        hart.set_register(decoded.rd, old);
-        host::skip(hart);
-        true
+        is_done
     }
 }

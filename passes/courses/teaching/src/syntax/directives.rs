@@ -333,12 +333,6 @@ impl Translator<'_> {
 
     /// list = (string | value (":" count)?)*
     fn data(&mut self, list: List, mut operands: &[Token]) -> Result<()> {
-        if let List::Integers(size) | List::Reals(size) = list
-            && self.dialect == Rars
-            && self.aligns_data
-        {
-            self.align(size.into());
-        }
         while let [token, rest @ ..] = operands {
             operands = rest;
             let (size, value) = match list {
@@ -356,6 +350,12 @@ impl Translator<'_> {
                 && colon.is(":")
             {
                 (count, operands) = (self.constant(times, u32::MAX.into())?, rest);
+            }
+            if self.dialect == Rars && self.aligns_data {
+                // RARS writes a `.dword` as two words, and aligns it further only for a repetition.
+                let is_two_words =
+                    matches!(list, List::Integers(8)) && operands.len() == rest.len();
+                self.align(if is_two_words { 4 } else { size.into() });
             }
             self.reserve_item(count * u64::from(size), token)?;
             match value.as_constant() {

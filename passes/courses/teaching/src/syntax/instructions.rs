@@ -31,6 +31,24 @@ fn is_register(token: &Token) -> bool {
     parse_register(token.text.as_bytes()).is_some()
 }
 
+/// In RARS a sign ends the name of a register, so `addi sp, sp-4` has three operands.
+fn split_after_register(token: &Token) -> Vec<Token> {
+    let part = |text: &str, offset| Token {
+        text: text.into(),
+        origin: token.origin.advance(offset),
+    };
+    match token
+        .text
+        .find(['+', '-'])
+        .map(|sign| token.text.split_at(sign))
+    {
+        Some((name, number)) if parse_register(name.as_bytes()).is_some() => {
+            vec![part(name, 0), part(number, name.len())]
+        }
+        _ => vec![token.clone()],
+    }
+}
+
 fn fits_immediate(number: i64) -> bool {
     split_constant(number).0 == 0
 }
@@ -58,7 +76,19 @@ impl Translator<'_> {
             None if written == "b" && self.dialect == Rars => "j",
             None => &written,
         };
-        let mut parsed = self.parse(first, mnemonic, &self.rearrange(mnemonic, operands))?;
+        if let ("fence", [before, after], Rars) = (mnemonic, operands, self.dialect)
+            && let [Some(before @ 0..16), Some(after @ 0..16)] =
+                [before, after].map(|set| literals::integer(&set.text, Rars))
+        {
+            self.chunk
+                .instruction(instruction(Op::Fence, &[], before << 4 | after));
+            return Ok(());
+        }
+        let operands = match self.dialect {
+            Rars => operands.iter().flat_map(split_after_register).collect(),
+            _ => operands.to_vec(),
+        };
+        let mut parsed = self.parse(first, mnemonic, &self.rearrange(mnemonic, &operands))?;
         let op = parsed.op();
         if op.mnemonic() != mnemonic && op.mnemonic().replace('i', "") == mnemonic {
             let message = format!("`{written}` takes only registers");
@@ -112,6 +142,29 @@ impl Translator<'_> {
                 if matches!(mnemonic, "csrw" | "csrs" | "csrc") && is_register(source) =>
             {
                 vec![csr.clone(), source.clone()]
+            }
+            [data, upper]
+                if self.dialect == Rars
+                    && matches!(mnemonic, "lui" | "auipc")
+                    && let Some(negative @ -0x8_0000..0) = number(upper) =>
+            {
+                vec![
+                    data.clone(),
+                    beside(upper, &(negative & 0xf_ffff).to_string()),
+                ]
+            }
+            // Venus wants the constant written as the register with that number.
+            [data, csr, constant]
+                if self.dialect == Venus
+                    && matches!(mnemonic, "csrrwi" | "csrrsi" | "csrrci")
+                    && is_register(constant) =>
+            {
+                let number = parse_register(constant.text.as_bytes()).unwrap_or_default();
+                vec![
+                    data.clone(),
+                    csr.clone(),
+                    beside(constant, &number.to_string()),
+                ]
             }
             _ => operands.to_vec(),
         }

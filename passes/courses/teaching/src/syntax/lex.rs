@@ -31,6 +31,12 @@ impl Token {
         Token { text, origin }
     }
 
+    /// The part up to and with the last sign, and the name after it, as in `-SIZE` or `table+STEP`.
+    pub fn split_after_sign(&self) -> Option<(&str, &str)> {
+        let sign = self.text.rfind(['+', '-'])?;
+        self.is_word().then(|| self.text.split_at(sign + 1))
+    }
+
     pub fn error(&self, message: impl Into<String>) -> Error {
         Error::at(self.origin, message)
     }
@@ -50,21 +56,21 @@ pub(crate) fn lines(file: &SourceFile) -> impl Iterator<Item = (&[u8], Origin)> 
 
 /// The tokens of a line, and the position of its comment or else its end.
 pub(crate) fn tokens(line: &[u8], origin: Origin) -> Result<(Line, usize)> {
-    let is_blank = |byte: &u8| byte.is_ascii_whitespace() || *byte == b',';
     let (mut tokens, mut start) = (Line::new(), 0);
     while let Some(rest @ [first, ..]) = line.get(start..) {
         let origin = origin.advance(start);
         let length = match first {
             b'#' => break,
-            _ if is_blank(first) => {
-                start += 1;
+            _ if let Some(length) = blank_length(rest) => {
+                start += length;
                 continue;
             }
             b'(' | b')' | b':' => 1,
             b'"' | b'\'' => quoted_length(rest)
                 .ok_or_else(|| Error::at(origin, "this quote is never closed"))?,
-            _ => (rest.iter())
-                .take_while(|byte| !is_blank(byte) && !b"#():\"'".contains(byte))
+            _ => (0..rest.len())
+                .take_while(|&at| blank_length(&rest[at..]).is_none())
+                .take_while(|&at| !b"#():\"'".contains(&rest[at]))
                 .count(),
         };
         let text = String::from_utf8_lossy(&rest[..length]).into();
@@ -72,6 +78,13 @@ pub(crate) fn tokens(line: &[u8], origin: Origin) -> Result<(Line, usize)> {
         start += length;
     }
     Ok((tokens, start))
+}
+
+/// The size of the blank that `text` starts with. Text that is pasted from a page has Unicode's.
+fn blank_length(text: &[u8]) -> Option<usize> {
+    let start = &text[..text.len().min(char::MAX_LEN_UTF8)];
+    let first = start.utf8_chunks().next()?.valid().chars().next()?;
+    (first.is_whitespace() || matches!(first, ',' | '\u{200b}')).then(|| first.len_utf8())
 }
 
 fn quoted_length(text: &[u8]) -> Option<usize> {

@@ -86,14 +86,14 @@ impl Reader<'_> {
         let Some(directive @ (".eqv" | ".include" | ".macro" | ".end_macro")) =
             directive.as_deref()
         else {
-            let line = (self.definitions).substitute(line, self.budget, self.cx)?;
+            let line = self.substitute(line)?;
             return self.add(line);
         };
         self.add(labels.as_flattened().to_vec())?;
         let wrong = |message: &str| Err(statement[0].error(format!("`{directive}` {message}")));
         match (directive, &statement[1..]) {
             (".eqv", [name, body @ ..]) if name.is_word() && !body.is_empty() => {
-                let body = (self.definitions).substitute(body, self.budget, self.cx)?;
+                let body = self.substitute(body)?;
                 self.definitions.0.insert(name.text.clone(), body);
             }
             (".eqv", _) => return wrong("takes a name and the text that it stands for"),
@@ -130,6 +130,23 @@ impl Reader<'_> {
             },
         }
         Ok(())
+    }
+
+    /// In RARS a sign ends a name, so what follows one is replaced too.
+    fn substitute(&mut self, line: &[Token]) -> Result<Line> {
+        let mut result = Line::new();
+        for token in line {
+            let (signed, name) = token.split_after_sign().unwrap_or(("", &token.text));
+            let Some(body) = self.definitions.0.get(name) else {
+                result.push(token.clone());
+                continue;
+            };
+            self.budget.spend(body.len(), token.origin, self.cx)?;
+            let first = result.len();
+            result.extend(body.iter().map(|part| part.at(token.origin)));
+            result[first].text = format!("{signed}{}", body[0].text).into();
+        }
+        Ok(result)
     }
 
     /// Adds a line to the open macro, or else to the unit.
@@ -187,8 +204,9 @@ impl Reader<'_> {
         call: Origin,
     ) -> Token {
         let mut parameters = called.parameters.iter();
-        let text = match parameters.position(|parameter| parameter.text == token.text) {
-            Some(index) => arguments[index].text.clone(),
+        let (signed, name) = token.split_after_sign().unwrap_or(("", &token.text));
+        let text = match parameters.position(|parameter| parameter.is(name)) {
+            Some(index) => format!("{signed}{}", arguments[index].text).into(),
             None if called.labels.contains(&token.text) => {
                 format!("{}_M{suffix}", token.text).into()
             }

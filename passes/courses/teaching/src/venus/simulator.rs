@@ -33,6 +33,8 @@ pub(super) struct Run<'a> {
     convention: Option<Convention>,
     violations: u64,
     stray_pages: u32,
+    /// Venus has one control register, whatever number an instruction gives.
+    csr: u64,
 }
 
 impl<'a> Run<'a> {
@@ -57,6 +59,7 @@ impl<'a> Run<'a> {
             convention: options.calling_convention.then(|| Convention::new(rules)),
             violations: 0,
             stray_pages: 0,
+            csr: 0,
         }
     }
 
@@ -152,6 +155,7 @@ impl Personality for Run<'_> {
                 host::skip(hart);
                 true
             }
+            Fault::IllegalInstruction(bits) => host::access_csr(bits, &mut self.csr, hart),
             Fault::Memory(MemoryFault { address, access }) => match access {
                 Access::Execute => return self.at_end(hart).or(Some(Ending::Fault(fault))),
                 Access::Write if code.contains(&address) => {
