@@ -3,6 +3,21 @@
 //! This crate joins the engine, the built-in passes and the commands. A binary that registers
 //! passes of its own and calls [`main`] is a callpipe that has them too.
 
+/// These hide the standard macros, which panic if nobody reads standard error any more. The exit
+/// status is then all that can be told, and must not be lost.
+macro_rules! eprint {
+    ($($argument:tt)*) => {
+        _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!($($argument)*))
+    };
+}
+
+macro_rules! eprintln {
+    ($($argument:tt)*) => {
+        eprint!("{}\n", format_args!($($argument)*))
+    };
+}
+
+mod allocator;
 mod builtin;
 mod commands;
 mod console;
@@ -34,7 +49,3 @@ pub use callpipe_workbench as workbench;
 pub use callpipe_x86 as x86;
 pub use callpipe_y86 as y86;
 pub use commands::main;
-
-/// Compiling is mostly allocating, and the system's allocator makes it markedly slower.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

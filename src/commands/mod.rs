@@ -68,6 +68,7 @@ enum Command {
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
+    crate::allocator::spare_address_space();
     let sources = Arc::new(Sources::default());
     let status = match Command::parse_from(toolchain::command_line()) {
         Command::Run(options) => run::run(&options, &sources),

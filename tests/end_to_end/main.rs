@@ -13,6 +13,7 @@ mod explorer;
 mod external;
 mod guides;
 mod host;
+mod limits;
 mod link_rules;
 mod manual;
 mod obeyed;

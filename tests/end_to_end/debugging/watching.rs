@@ -155,3 +155,23 @@ fn ctrl_c_gives_a_backtrace_or_enters_the_handler() {
     );
     assert_eq!(handled, (Some(2), String::new()));
 }
+
+#[test]
+fn ctrl_c_cuts_a_wait_short_as_on_linux() {
+    let without_restart = "sigaction(SIGINT, &(struct sigaction){.sa_handler = handle}, 0);";
+    let read = "extern int errno; ready(); return getchar() == EOF ? errno : 0;";
+    let cases = [
+        (format!("{without_restart} {read}"), 4),
+        (
+            "signal(SIGINT, handle); ready(); return sleep(100) > 50 ? stop : 0;".into(),
+            2,
+        ),
+        (
+            "signal(SIGINT, SIG_IGN); ready(); return 7 + usleep(600000);".into(),
+            7,
+        ),
+    ];
+    for (body, status) in cases {
+        assert_eq!(interrupt(&body, &[]), (Some(status), String::new()));
+    }
+}

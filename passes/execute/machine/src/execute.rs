@@ -6,6 +6,7 @@ use callpipe_core::{
     About, Context, Diagnostic, Error, Origin, Pass, Registration, Result, register,
 };
 use callpipe_riscv::isa::reg;
+use rustix::process::{Resource, getrlimit};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -265,9 +266,12 @@ fn describe(
         )),
         Ending::Limit(Limit::Memory) => {
             let bytes = options.max_memory.unwrap_or(DEFAULT_MEMORY);
-            limit(format!(
-                "the program needs more than {bytes} bytes (`execute.max-memory`)"
-            ))
+            limit(match getrlimit(Resource::As).current {
+                Some(host) if host <= bytes => {
+                    format!("the program does not fit in {host} bytes of addresses (`ulimit -v`)")
+                }
+                _ => format!("the program needs more than {bytes} bytes (`execute.max-memory`)"),
+            })
         }
         Ending::Limit(Limit::Output) => limit(Limit::too_much_output()),
         Ending::Fault(Fault::Memory(fault)) => (

@@ -210,9 +210,6 @@ impl Machine {
                 code_version = self.memory.code_version();
                 engines.flush();
             }
-            if let Some(ending) = self.take_interrupt(personality) {
-                return Ok(ending);
-            }
             let before = self.hart.instructions;
             let pause = if is_interruptible {
                 before + BETWEEN_INTERRUPTS
@@ -222,6 +219,10 @@ impl Machine {
             engines.run(self, limit.min(pause))?;
             if self.hart.instructions == limit || faults_in_a_row > limit {
                 return Ok(Ending::Limit(Limit::Instructions));
+            }
+            // The step may be a system call that waits, so Ctrl-C is looked for just before it.
+            if let Some(ending) = self.take_interrupt(personality) {
+                return Ok(ending);
             }
             if let Some(ending) = self.step(personality) {
                 return Ok(ending);

@@ -3,7 +3,7 @@
 use callpipe_riscv::isa::reg;
 
 use crate::hart::{Fault, Hart, NO_RESERVATION};
-use crate::linux::{Delivery, Handler, Kernel, Reply, Signal, Stop};
+use crate::linux::{Delivery, Handler, Kernel, Reply, Sender, Signal, Stop, USER_ID};
 use crate::machine::{Ending, Limit, Personality};
 use crate::memory::{Memory, MemoryFault, PAGE_SIZE, Permissions};
 
@@ -20,6 +20,8 @@ pub struct Linux {
     pub kernel: Kernel,
     /// Where `RETURN_FROM_HANDLER` is mapped, once a handler has needed it.
     trampoline: Option<u64>,
+    /// The count of instructions at which Ctrl-C last cut a system call short.
+    interrupted_at: Option<u64>,
 }
 
 /// The offsets in `struct rt_sigframe` (`arch/riscv/kernel/signal.c`): a `siginfo_t`, and then a
@@ -56,12 +58,13 @@ impl SignalFrame {
         at: u64,
         handler: &Handler,
         fault: Option<Fault>,
+        process_id: u64,
         hart: &Hart,
         memory: &mut Memory,
     ) -> Result<(), MemoryFault> {
         // The first code of each fault's signal fits, but for a page that is mapped.
         let (code, address) = match fault {
-            None => (0, 0),
+            None => (handler.sender as u64, 0),
             Some(Fault::Memory(MemoryFault { address, .. })) => (
                 1 + u64::from(memory.areas(address..address.saturating_add(1)).count() > 0),
                 address,
@@ -72,6 +75,11 @@ impl SignalFrame {
         memory.store(at, 4, handler.signal.number().into())?;
         memory.store(at + 8, 4, code)?;
         memory.store(at + 12_u64.next_multiple_of(self.word), self.word, address)?;
+        if fault.is_none() && handler.sender != Sender::Kernel {
+            let sender = at + 12_u64.next_multiple_of(self.word);
+            memory.store(sender, 4, process_id)?;
+            memory.store(sender + 4, 4, USER_ID.into())?;
+        }
         memory.store(at + self.blocked, 8, handler.blocked_before)?;
         for (index, number) in (0..).zip(0..32) {
             let integer = if number == 0 {
@@ -107,6 +115,7 @@ impl Linux {
         Linux {
             kernel,
             trampoline: None,
+            interrupted_at: None,
         }
     }
 
@@ -148,7 +157,9 @@ impl Linux {
             .map_or(current, |stack| stack.end)
             .checked_sub(frame.size)?
             & !15;
-        frame.save(at, handler, fault, hart, memory).ok()?;
+        frame
+            .save(at, handler, fault, self.kernel.process_id(), hart, memory)
+            .ok()?;
         hart.set_register(reg::RA, self.trampoline(memory)?);
         hart.set_register(reg::SP, at);
         for (register, argument) in (reg::A0..).zip([
@@ -195,8 +206,11 @@ impl Personality for Linux {
         hart.reservation = NO_RESERVATION;
         self.kernel.set_progress(hart.instructions);
         match self.kernel.call(memory, hart.register(reg::A7), arguments) {
-            // The call is made again, if the program survives the signal.
-            Reply::Value(INTERRUPTED) => hart.pc -= 4,
+            // The call is made again, unless a handler for the signal decides otherwise.
+            Reply::Value(INTERRUPTED) => {
+                hart.pc -= 4;
+                self.interrupted_at = Some(hart.instructions);
+            }
             Reply::Value(value) => hart.set_register(reg::A0, value as u64),
             Reply::SignalReturn => {
                 match SignalFrame::new(hart).restore(hart.register(reg::SP), hart, memory) {
@@ -213,8 +227,16 @@ impl Personality for Linux {
     }
 
     fn receive(&mut self, signal: Signal, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
+        let was_asleep = self.kernel.is_asleep();
         self.kernel.raise(signal);
         let delivery = self.kernel.next_signal()?;
+        if let Delivery::Handler(handler) = &delivery
+            && self.interrupted_at.take() == Some(hart.instructions)
+            && (was_asleep || !handler.restarts_calls)
+        {
+            hart.pc += 4;
+            hart.set_register(reg::A0, INTERRUPTED as u64);
+        }
         self.deliver(delivery, None, hart, memory)
     }
 

@@ -16,7 +16,7 @@ use callpipe_core::{
 };
 use callpipe_machine::hart::{Fault, Hart};
 use callpipe_machine::linux::Signal;
-use callpipe_machine::memory::{Access, Memory, MemoryFault, Permissions};
+use callpipe_machine::memory::{Access, Memory, MemoryFault};
 use callpipe_machine::{
     Ending, Environment, Frame, Limit, Linux, Machine, Personality, Process, Simulator, SourceMap,
     Symbols, Verdict,
@@ -135,8 +135,7 @@ impl From<Ending> for Stop {
 fn map_shadow(memory: &mut Memory) -> Result<(), Ending> {
     let region = shadow::region(memory);
     memory.set_limit(memory.limit().saturating_add(region.end - region.start));
-    let is_mapped =
-        memory.is_free(region.clone()) && memory.map(region, Permissions::READ_WRITE).is_ok();
+    let is_mapped = memory.is_free(region.clone()) && memory.map_on_demand(region).is_ok();
     is_mapped.then_some(()).ok_or(Ending::Limit(Limit::Memory))
 }
 
@@ -330,6 +329,14 @@ impl Personality for Checker<'_> {
     }
 
     fn fault(&mut self, fault: Fault, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
+        if let Fault::Memory(MemoryFault { address, access }) = fault
+            && access != Access::Execute
+            && self.second_stack.is_some()
+            && shadow::region(memory).contains(&address)
+        {
+            // The host has no room for more of the shadow, which is no mistake of the program's.
+            return Some(self.end(Ending::Limit(Limit::Memory), hart));
+        }
         let ending = self.linux.fault(fault, hart, memory)?;
         match fault {
             Fault::Memory(MemoryFault { address, access })

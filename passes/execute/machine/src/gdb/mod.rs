@@ -98,7 +98,8 @@ fn signal_of(ending: Ending) -> GdbSignal {
 pub(crate) fn accept(port: u16) -> io::Result<TcpStream> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
     let address = listener.local_addr()?;
-    eprintln!("waiting for GDB: gdb-multiarch -ex 'target remote {address}'");
+    let hint = format!("waiting for GDB: gdb-multiarch -ex 'target remote {address}'\n");
+    _ = io::Write::write_all(&mut io::stderr(), hint.as_bytes());
     Ok(listener.accept()?.0)
 }
 

@@ -16,12 +16,12 @@ const PROCESSOR: u64 = 2;
 /// When a repeatable run begins: the start of 2025, as the time since 1970.
 pub const FIXED_DATE: Duration = Duration::from_secs(1_735_689_600);
 
-/// Sleeps, unless Ctrl-C comes first.
-fn sleep(duration: Duration) -> Result<()> {
+/// Sleeps, unless Ctrl-C comes first. Then it gives the time that is left.
+fn sleep(duration: Duration) -> Result<Option<Duration>> {
     let time = duration.try_into().map_err(|_| Errno::INVAL)?;
     match nanosleep(&time) {
-        NanosleepRelativeResult::Ok => Ok(()),
-        NanosleepRelativeResult::Interrupted(_) => fail(Errno::INTR),
+        NanosleepRelativeResult::Ok => Ok(None),
+        NanosleepRelativeResult::Interrupted(rest) => Ok(rest.try_into().ok()),
         NanosleepRelativeResult::Err(errno) => fail(errno),
     }
 }
@@ -41,6 +41,8 @@ enum Source {
 pub(super) struct Clock {
     source: Source,
     pub instructions: u64,
+    /// What is left of a sleep that was cut short, for when the call is made again.
+    pub rest_of_sleep: Option<Duration>,
 }
 
 /// A guest has one host thread to itself, so that thread's time is the guest's.
@@ -63,6 +65,7 @@ impl Clock {
         Clock {
             source,
             instructions: 0,
+            rest_of_sleep: None,
         }
     }
 
@@ -117,10 +120,11 @@ impl Kernel {
 
     pub(super) fn clock_nanosleep(
         &mut self,
-        memory: &Memory,
+        memory: &mut Memory,
         id: u64,
         flags: u64,
         address: u64,
+        rest_address: u64,
     ) -> Result {
         const TIMER_ABSTIME: u64 = 1;
         let seconds = memory.load(address, 8)?;
@@ -136,7 +140,15 @@ impl Kernel {
             now
         };
         let duration = Duration::new(seconds, nanoseconds as u32).saturating_sub(since);
-        self.pass_time(duration)
+        let slept = self.pass_time(duration);
+        if let Some(rest) = self.clock.rest_of_sleep
+            && rest_address != 0
+            && flags & TIMER_ABSTIME == 0
+        {
+            let fields = [rest.as_secs(), rest.subsec_nanos().into()];
+            write_fields(memory, rest_address, 8, &fields)?;
+        }
+        slept
     }
 
     /// The time since 1970.
@@ -145,11 +157,16 @@ impl Kernel {
     }
 
     pub(super) fn pass_time(&mut self, duration: Duration) -> Result {
+        let duration = self.clock.rest_of_sleep.take().unwrap_or(duration);
         match &mut self.clock.source {
-            Source::Host { .. } => sleep(duration)?,
+            Source::Host { .. } => self.clock.rest_of_sleep = sleep(duration)?,
             Source::Repeatable { slept } => *slept = slept.saturating_add(duration),
         }
-        Ok(0)
+        if self.is_asleep() {
+            fail(Errno::INTR)
+        } else {
+            Ok(0)
+        }
     }
 
     pub(super) fn gettimeofday(&self, memory: &mut Memory, time: u64, zone: u64) -> Result {

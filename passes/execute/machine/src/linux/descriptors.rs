@@ -1,15 +1,18 @@
 //! A guest's table of open files. Its numbers are its own and say nothing about the host's.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::io::Cursor;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::path::PathBuf;
+use std::path::Path;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use callpipe_core::Guest;
 
 use super::directories::Listing;
 use super::errno::{Errno, Result, fail};
+use super::sandbox::Start;
 
 /// The guest's `RLIMIT_NOFILE`.
 pub(super) const MAX_DESCRIPTORS: usize = 1024;
@@ -41,13 +44,13 @@ pub(super) enum Device {
 #[derive(Debug)]
 pub(super) enum Stream {
     /// A file inside the sandbox.
-    File(OwnedFd),
+    File(Arc<OwnedFd>),
     /// One of callpipe's own standard streams.
     Inherited(BorrowedFd<'static>),
     /// A folder, which has no host descriptor if it only leads to others.
     Folder {
         host: Option<OwnedFd>,
-        path: PathBuf,
+        place: RefCell<Start>,
         listing: RefCell<Listing>,
     },
     /// One end of a pipe that the guest has made.
@@ -84,8 +87,8 @@ impl OpenFile {
 
     pub fn host(&self) -> Option<BorrowedFd<'_>> {
         match &self.stream {
-            Stream::File(host)
-            | Stream::Pipe(host)
+            Stream::File(host) => Some(host.as_fd()),
+            Stream::Pipe(host)
             | Stream::Folder {
                 host: Some(host), ..
             } => Some(host.as_fd()),
@@ -181,6 +184,18 @@ impl Descriptors {
         }
         let file = self.get(old)?;
         self.set(new, file, flags != 0)
+    }
+
+    /// Tells each open folder of a change of names.
+    pub fn follow(&self, old: &Path, new: Option<&Path>) {
+        let mut seen = HashSet::new();
+        for Descriptor { file, .. } in self.0.iter().flatten() {
+            if let Stream::Folder { place, .. } = &file.stream
+                && seen.insert(Rc::as_ptr(file))
+            {
+                place.borrow_mut().follow(old, new);
+            }
+        }
     }
 
     pub fn close(&mut self, number: u64) -> Result {

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io::SeekFrom;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use cap_std::fs::PermissionsExt;
 use rustix::fs::{self, AtFlags, FileType};
@@ -12,13 +12,13 @@ use super::Kernel;
 use super::descriptors::Stream;
 use super::errno::{Errno, Result, fail};
 use super::files::host_mode;
-use super::sandbox::{Entry, Node, OWN_PATH};
+use super::sandbox::{Entry, Node, OWN_PATH, Purpose, Start};
 use crate::memory::Memory;
 
 /// `AT_FDCWD`, as the low half of an argument.
 pub(super) const CURRENT: u64 = -100_i32 as u32 as u64;
 /// `AT_SYMLINK_NOFOLLOW`.
-pub(super) const NO_FOLLOW: u64 = 0x100;
+const NO_FOLLOW: u64 = 0x100;
 
 const PATH_MAX: u64 = 4096;
 
@@ -58,43 +58,68 @@ fn path_argument(memory: &Memory, address: u64) -> Result<&[u8]> {
     }
 }
 
+/// What a call that takes `AT_SYMLINK_NOFOLLOW` does with its path.
+pub(super) fn use_with(flags: u64) -> Purpose {
+    Purpose::Use {
+        follows: flags & NO_FOLLOW == 0,
+    }
+}
+
 impl Kernel {
-    fn folder_path(&mut self, descriptor: u64) -> Result<PathBuf> {
+    fn start_at(&mut self, descriptor: u64) -> Result<Start> {
         if descriptor as u32 == CURRENT as u32 {
             return Ok(self.sandbox.current.clone());
         }
         match &self.descriptors.get(descriptor)?.stream {
-            Stream::Folder { path, .. } => Ok(path.clone()),
+            Stream::Folder { place, .. } => Ok(place.borrow().clone()),
             _ => fail(Errno::NOTDIR),
         }
     }
 
-    /// Resolves the path argument of an `…at` call.
+    /// The path argument of an `…at` call, and where it starts.
+    fn start_and_path<'a>(
+        &mut self,
+        memory: &'a Memory,
+        (at, name): NameAt,
+    ) -> Result<(Start, &'a [u8])> {
+        let path = path_argument(memory, name)?;
+        let start = self.start_at(if path[0] == b'/' { CURRENT } else { at })?;
+        Ok((start, path))
+    }
+
     pub(super) fn path_at(
         &mut self,
         memory: &Memory,
-        at: u64,
-        name: u64,
-        flags: u64,
+        name: NameAt,
+        purpose: Purpose,
     ) -> Result<PathBuf> {
-        let path = path_argument(memory, name)?;
-        let start = self.folder_path(if path[0] == b'/' { CURRENT } else { at })?;
-        self.sandbox.resolve(&start, path, flags & NO_FOLLOW == 0)
+        let (start, path) = self.start_and_path(memory, name)?;
+        self.sandbox.resolve(&start, path, purpose)
     }
 
     pub(super) fn entry_at(
         &mut self,
         memory: &Memory,
-        (at, name): NameAt,
-        flags: u64,
+        name: NameAt,
+        purpose: Purpose,
     ) -> Result<Entry> {
-        let path = self.path_at(memory, at, name, flags)?;
+        let path = self.path_at(memory, name, purpose)?;
         self.sandbox.entry(&path)
     }
 
+    /// Keeps the working directory and the open folders the same ones, now that what was at `old`
+    /// is at `new`, or gone.
+    fn follow(&mut self, old: &Path, new: Option<&Path>) {
+        self.sandbox.current.follow(old, new);
+        self.descriptors.follow(old, new);
+    }
+
     pub(super) fn getcwd(&self, memory: &mut Memory, buffer: u64, size: u64) -> Result {
-        let path = [self.sandbox.current.as_os_str().as_bytes(), b"\0"].concat();
-        if path.len() as u64 > size {
+        let current = &self.sandbox.current;
+        let path = [current.path.as_os_str().as_bytes(), b"\0"].concat();
+        if current.is_removed {
+            return fail(Errno::NOENT);
+        } else if path.len() as u64 > size {
             return fail(Errno::RANGE);
         }
         memory.write(buffer, &path)?;
@@ -102,21 +127,21 @@ impl Kernel {
     }
 
     pub(super) fn chdir(&mut self, memory: &Memory, name: u64) -> Result {
-        let path = self.path_at(memory, CURRENT, name, 0)?;
+        let path = self.path_at(memory, (CURRENT, name), use_with(0))?;
         if !self.sandbox.is_folder(&path)? {
             return fail(Errno::NOTDIR);
         }
-        self.sandbox.current = path;
+        self.sandbox.current = path.into();
         Ok(0)
     }
 
     pub(super) fn fchdir(&mut self, descriptor: u64) -> Result {
-        self.sandbox.current = self.folder_path(descriptor)?;
+        self.sandbox.current = self.start_at(descriptor)?;
         Ok(0)
     }
 
     pub(super) fn mkdirat(&mut self, memory: &Memory, at: u64, name: u64, mode: u64) -> Result {
-        let path = self.path_at(memory, at, name, NO_FOLLOW)?;
+        let path = self.path_at(memory, (at, name), Purpose::MakeFolder)?;
         let Node::Entry(entry) = self.sandbox.node(&path)? else {
             return fail(Errno::EXIST);
         };
@@ -127,23 +152,28 @@ impl Kernel {
                 Errno::ROFS
             });
         }
-        fs::mkdirat(
-            &entry.folder,
-            &entry.name,
-            host_mode(mode & !u64::from(self.umask)),
-        )?;
+        let (mode, lost) = self.umask.apply(host_mode(mode));
+        fs::mkdirat(&entry.folder, &entry.name, mode)?;
+        if !lost.is_empty() {
+            // It may also have inherited the set-group-ID bit.
+            let mut permissions = entry.folder.metadata(&entry.name)?.permissions();
+            permissions.set_mode(permissions.mode() | lost.bits() as u32);
+            entry.folder.set_permissions(entry.name, permissions)?;
+        }
         Ok(0)
     }
 
     pub(super) fn unlinkat(&mut self, memory: &Memory, at: u64, name: u64, flags: u64) -> Result {
         const AT_REMOVEDIR: u64 = 0x200;
-        let entry = self.entry_at(memory, (at, name), NO_FOLLOW)?;
-        let flags = match flags {
-            0 => AtFlags::empty(),
-            AT_REMOVEDIR => AtFlags::REMOVEDIR,
+        let (purpose, flags) = match flags {
+            0 => (Purpose::Unlink, AtFlags::empty()),
+            AT_REMOVEDIR => (Purpose::RemoveFolder, AtFlags::REMOVEDIR),
             _ => return fail(Errno::INVAL),
         };
+        let path = self.path_at(memory, (at, name), purpose)?;
+        let entry = self.sandbox.entry(&path)?;
         fs::unlinkat(&entry.folder, &entry.name, flags)?;
+        self.follow(&path, None);
         Ok(0)
     }
 
@@ -154,12 +184,15 @@ impl Kernel {
         new: NameAt,
         flags: u64,
     ) -> Result {
-        let old = self.entry_at(memory, old, NO_FOLLOW)?;
-        let new = self.entry_at(memory, new, NO_FOLLOW)?;
         if flags != 0 {
             return self.refuse("`renameat2` with flags", Errno::INVAL);
         }
-        fs::renameat(&old.folder, &old.name, &new.folder, &new.name)?;
+        let old = self.start_and_path(memory, old)?;
+        let new = self.start_and_path(memory, new)?;
+        let (old, new) = (self.sandbox).resolve_move((&old.0, old.1), (&new.0, new.1))?;
+        let (from, to) = (self.sandbox.entry(&old)?, self.sandbox.entry(&new)?);
+        fs::renameat(&from.folder, &from.name, &to.folder, &to.name)?;
+        self.follow(&old, Some(&new));
         Ok(0)
     }
 
@@ -171,16 +204,10 @@ impl Kernel {
         flags: u64,
     ) -> Result {
         const AT_SYMLINK_FOLLOW: u64 = 0x400;
-        let old = self.entry_at(
-            memory,
-            old,
-            if flags & AT_SYMLINK_FOLLOW == 0 {
-                NO_FOLLOW
-            } else {
-                0
-            },
-        )?;
-        let new = self.entry_at(memory, new, NO_FOLLOW)?;
+        let follows = flags & AT_SYMLINK_FOLLOW != 0;
+        let old = self.entry_at(memory, old, Purpose::Use { follows })?;
+        old.folder.symlink_metadata(&old.name)?;
+        let new = self.entry_at(memory, new, Purpose::MakeLink)?;
         fs::linkat(
             &old.folder,
             &old.name,
@@ -194,7 +221,7 @@ impl Kernel {
     /// `cap-std` refuses an absolute target, which would mean something else to the host.
     pub(super) fn symlinkat(&mut self, memory: &Memory, target: u64, at: u64, name: u64) -> Result {
         let target = OsStr::from_bytes(path_argument(memory, target)?);
-        let entry = self.entry_at(memory, (at, name), NO_FOLLOW)?;
+        let entry = self.entry_at(memory, (at, name), Purpose::MakeLink)?;
         entry.folder.symlink(target, entry.name)?;
         Ok(0)
     }
@@ -207,7 +234,7 @@ impl Kernel {
         buffer: u64,
         size: u64,
     ) -> Result {
-        let path = self.path_at(memory, at, name, NO_FOLLOW)?;
+        let path = self.path_at(memory, (at, name), use_with(NO_FOLLOW))?;
         let mut target = match self.sandbox.program.clone().filter(|_| path == *OWN_PATH) {
             Some(program) => program.into_os_string().into_vec(),
             None => match self.sandbox.node(&path)? {
@@ -223,7 +250,7 @@ impl Kernel {
     }
 
     pub(super) fn fchmodat(&mut self, memory: &Memory, at: u64, name: u64, mode: u64) -> Result {
-        let entry = self.entry_at(memory, (at, name), 0)?;
+        let entry = self.entry_at(memory, (at, name), use_with(0))?;
         let permissions = cap_std::fs::Permissions::from_mode(host_mode(mode).bits() as _);
         entry.folder.set_permissions(entry.name, permissions)?;
         Ok(0)
@@ -239,7 +266,7 @@ impl Kernel {
         let file = self.descriptors.get(descriptor)?;
         let Stream::Folder {
             host,
-            path,
+            place,
             listing,
         } = &file.stream
         else {
@@ -261,7 +288,7 @@ impl Kernel {
             } else {
                 let names = [".".into(), "..".into()]
                     .into_iter()
-                    .chain(self.sandbox.passage_names(path));
+                    .chain(self.sandbox.passage_names(&place.borrow().path));
                 let listed = names.map(|name| Listed {
                     name: name.into_vec(),
                     inode: 1,

@@ -1,5 +1,6 @@
 //! Opening files, and the calls on open ones.
 
+use std::cell::RefCell;
 use std::io::{Read, SeekFrom};
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
@@ -7,10 +8,9 @@ use std::rc::Rc;
 use rustix::fs::{self, FileType, Mode, OFlags};
 
 use super::descriptors::{Device, OpenFile, Stream, open};
-use super::directories::NO_FOLLOW;
 use super::errno::{Errno, Failure, Result, fail};
-use super::sandbox::Node;
-use super::{Kernel, MAX_CAPTURED, Signal, Stop, read_fields, write_fields};
+use super::sandbox::{Entry, Node, Purpose};
+use super::{Kernel, MAX_CAPTURED, Sender, Signal, Stop, read_fields, write_fields};
 use crate::memory::Memory;
 
 /// `read` or `write`: a descriptor, a buffer, its size and perhaps a position.
@@ -55,13 +55,17 @@ impl Kernel {
         }
         let must_create = !flags & (open::CREATE | open::EXCLUSIVE) == 0;
         let follows = flags & open::NO_FOLLOW == 0 && !must_create;
-        let path = self.path_at(memory, at, name, if follows { 0 } else { NO_FOLLOW })?;
+        let purpose = match flags & open::CREATE {
+            0 => Purpose::Use { follows },
+            _ => Purpose::Create { follows },
+        };
+        let path = self.path_at(memory, (at, name), purpose)?;
         let number = self.descriptors.first_free(0)?;
         let close_on_exec = flags & open::CLOSE_ON_EXEC != 0;
         let node = self.sandbox.node(&path)?;
         let folder = |host| Stream::Folder {
             host,
-            path,
+            place: RefCell::new(path.into()),
             listing: Default::default(),
         };
         let is_read_only = matches!(&node, Node::Entry(entry) if entry.is_read_only);
@@ -69,12 +73,10 @@ impl Kernel {
         let stream = match node {
             _ if is_read_only && flags & changes != 0 => return fail(Errno::ROFS),
             Node::Entry(entry) => {
-                let flags = host_flags(flags) | OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NOCTTY;
-                let mode = host_mode(mode & !u64::from(self.umask));
-                let host = fs::openat(&entry.folder, &entry.name, flags, mode)?;
+                let host = self.open_entry(&entry, host_flags(flags), host_mode(mode))?;
                 match FileType::from_raw_mode(fs::fstat(&host)?.st_mode) {
                     FileType::Directory => folder(Some(host)),
-                    _ => Stream::File(host),
+                    _ => Stream::File(host.into()),
                 }
             }
             _ if must_create => return fail(Errno::EXIST),
@@ -89,6 +91,21 @@ impl Kernel {
         let file = OpenFile::new(stream, flags & !only_for_opening);
         file.is_read_only.set(is_read_only);
         self.descriptors.set(number, file, close_on_exec)
+    }
+
+    fn open_entry(&self, entry: &Entry, flags: OFlags, mode: Mode) -> Result<OwnedFd> {
+        let flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NOCTTY;
+        let (mode, lost) = self.umask.apply(mode);
+        // Only a file that this call has made may have its mode put right.
+        if flags.contains(OFlags::CREATE)
+            && !lost.is_empty()
+            && let Ok(made) = fs::openat(&entry.folder, &entry.name, flags | OFlags::EXCL, mode)
+        {
+            // Some file systems have no modes.
+            _ = fs::fchmod(&made, mode);
+            return Ok(made);
+        }
+        Ok(fs::openat(&entry.folder, &entry.name, flags, mode)?)
     }
 
     pub(super) fn read(
@@ -160,7 +177,7 @@ impl Kernel {
                 Some(position) => rustix::io::pwrite(host, bytes, position),
             };
             if written == Err(Errno::PIPE) {
-                self.signals.raise(Signal::PIPE);
+                self.signals.raise(Signal::PIPE, Sender::Process);
             }
             return Ok(written? as u64);
         }

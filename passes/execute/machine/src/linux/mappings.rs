@@ -4,10 +4,14 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
+use rustix::fs::{FileType, fstat};
+
 use super::descriptors::{Device, Stream, open};
 use super::errno::{Errno, Failure, Result, fail};
 use super::{Kernel, Stop};
-use crate::memory::{MapError, Memory, PAGE_SIZE, Permissions};
+use crate::memory::{MapError, Memory, PAGE_SIZE, Permissions, SharedFile};
+
+const PROT_WRITE: u64 = 2;
 
 /// Linux's usual `vm.mmap_min_addr`, which keeps null pointers faulting.
 const LOWEST_MAPPING: u64 = 0x1_0000;
@@ -58,6 +62,15 @@ fn pages(address: u64, size: u64) -> Result<Range<u64>> {
         ..address
             .checked_add(whole_pages(size)?)
             .ok_or(Errno::NOMEM)?)
+}
+
+fn mapped_pages(memory: &Memory, address: u64, size: u64) -> Result<Range<u64>> {
+    let range = pages(address, size)?;
+    if memory.is_mapped(range.clone()) {
+        Ok(range)
+    } else {
+        fail(Errno::NOMEM)
+    }
 }
 
 impl Kernel {
@@ -144,28 +157,45 @@ impl Kernel {
         const PRIVATE: u64 = 2;
         const FIXED: u64 = 0x10;
         const ANONYMOUS: u64 = 0x20;
+        const GROWS_DOWN: u64 = 0x100;
         const FIXED_NOREPLACE: u64 = 0x10_0000;
         if size == 0 || flags & (SHARED | PRIVATE) == 0 || !offset.is_multiple_of(PAGE_SIZE) {
             return fail(Errno::INVAL);
         }
-        let mut has_contents = false;
+        if flags & GROWS_DOWN != 0 {
+            return self.refuse("a mapping that grows down", Errno::INVAL);
+        }
+        let (mut is_copy, mut shared) = (false, None);
         if flags & ANONYMOUS == 0 {
             let file = self.descriptors.get(descriptor)?;
-            match file.stream {
+            let host = match &file.stream {
                 _ if file.access_mode() == open::WRITE_ONLY => return fail(Errno::ACCESS),
-                Stream::Device(Device::Zero) => {}
-                // A file is mapped as a copy, which is wrong if the guest could change either.
-                Stream::File(_) if flags & SHARED != 0 && file.access_mode() != open::READ_ONLY => {
-                    return self.refuse(
-                        "a shared mapping of a file that is open for writing",
-                        Errno::NODEV,
-                    );
+                Stream::Device(Device::Zero) => None,
+                Stream::File(_) | Stream::Inherited(_) if flags & SHARED == 0 => {
+                    is_copy = true;
+                    None
                 }
-                Stream::File(_) if flags & SHARED != 0 && protection & 2 != 0 => {
-                    return fail(Errno::ACCESS);
-                }
-                Stream::File(_) | Stream::Inherited(_) => has_contents = true,
+                Stream::File(host) => Some(host.clone()),
+                Stream::Inherited(host) => Some(host.try_clone_to_owned()?.into()),
                 _ => return fail(Errno::NODEV),
+            };
+            if let Some(host) = host {
+                let is_writable = file.access_mode() != open::READ_ONLY;
+                if !FileType::from_raw_mode(fstat(&host)?.st_mode).is_file() {
+                    return fail(Errno::NODEV);
+                } else if protection & PROT_WRITE != 0 && !is_writable {
+                    return fail(Errno::ACCESS);
+                } else if offset > i64::MAX as u64 {
+                    return fail(Errno::OVERFLOW);
+                } else if !Memory::can_share_files() {
+                    let what = "a shared mapping of a file, on a host with large pages";
+                    return self.refuse(what, Errno::NODEV);
+                }
+                shared = Some(SharedFile {
+                    file: host,
+                    offset,
+                    is_writable,
+                });
             }
         }
         let size = whole_pages(size)?;
@@ -179,30 +209,46 @@ impl Kernel {
             _ => return fail(Errno::EXIST),
         };
         let range = pages(start, size)?;
-        if has_contents {
-            self.checked(memory.map(range.clone(), Permissions::READ_WRITE))?;
-            let mut done = 0;
-            while done < size {
-                match self.read(
-                    memory,
-                    descriptor,
-                    start + done,
-                    size - done,
-                    Some(offset.wrapping_add(done)),
-                ) {
-                    Ok(0) => break,
-                    Ok(count) => done += count,
-                    Err(_) => return self.checked(memory.unmap(range)).and(fail(Errno::NODEV)),
-                }
-            }
-            self.checked(memory.protect(range.clone(), Permissions::from_bits(protection)))?;
-            if Permissions::from_bits(protection).contains(Permissions::EXECUTE) {
-                self.remember_code(range, descriptor, offset);
-            }
+        let permissions = Permissions::from_bits(protection);
+        let has_file = is_copy || shared.is_some();
+        let at_first = if is_copy {
+            Permissions::READ_WRITE
         } else {
-            self.checked(memory.map(range, Permissions::from_bits(protection)))?;
+            permissions
+        };
+        self.checked(memory.map(range.clone(), at_first))?;
+        let filled = match shared {
+            Some(file) => self.checked(memory.share_file(range.clone(), file)),
+            None if is_copy => self
+                .copy_file(memory, range.clone(), descriptor, offset)
+                .and_then(|()| self.checked(memory.protect(range.clone(), permissions))),
+            None => Ok(0),
+        };
+        if filled.is_err() {
+            return self.checked(memory.unmap(range)).and(fail(Errno::NODEV));
+        }
+        if has_file && permissions.contains(Permissions::EXECUTE) {
+            self.remember_code(range, descriptor, offset);
         }
         Ok(start)
+    }
+
+    fn copy_file(
+        &mut self,
+        memory: &mut Memory,
+        range: Range<u64>,
+        descriptor: u64,
+        offset: u64,
+    ) -> Result<()> {
+        let mut next = range.start;
+        while next < range.end {
+            let position = Some(offset.wrapping_add(next - range.start));
+            match self.read(memory, descriptor, next, range.end - next, position)? {
+                0 => break,
+                count => next += count,
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn munmap(&mut self, memory: &mut Memory, address: u64, size: u64) -> Result {
@@ -220,9 +266,14 @@ impl Kernel {
         size: u64,
         protection: u64,
     ) -> Result {
-        match pages(address, size)? {
-            range if range.is_empty() => Ok(0),
-            range => self.checked(memory.protect(range, Permissions::from_bits(protection))),
+        let range = pages(address, size)?;
+        let files = memory.shared_files(range.clone());
+        if range.is_empty() {
+            Ok(0)
+        } else if protection & PROT_WRITE != 0 && files.iter().any(|(_, file)| !file.is_writable) {
+            fail(Errno::ACCESS)
+        } else {
+            self.checked(memory.protect(range, Permissions::from_bits(protection)))
         }
     }
 
@@ -233,13 +284,15 @@ impl Kernel {
         old_size: u64,
         new_size: u64,
         flags: u64,
+        target: u64,
     ) -> Result {
         const MAY_MOVE: u64 = 1;
-        if flags & !MAY_MOVE != 0 {
-            return self.refuse("`mremap` to a fixed address", Errno::INVAL);
+        const MUST_MOVE: u64 = MAY_MOVE | 2;
+        if flags > MUST_MOVE {
+            return self.refuse(&format!("`mremap` with the flags {flags:#x}"), Errno::INVAL);
         }
-        let (old, new) = (pages(address, old_size)?, pages(address, new_size)?);
-        if old.is_empty() || new.is_empty() {
+        let (mut old, new) = (pages(address, old_size)?, pages(address, new_size)?);
+        if old.is_empty() || new.is_empty() || ![0, MAY_MOVE, MUST_MOVE].contains(&flags) {
             return fail(Errno::INVAL);
         }
         let area = memory
@@ -247,33 +300,57 @@ impl Kernel {
             .next()
             .filter(|area| area.range == old);
         let permissions = area.ok_or(Errno::FAULT)?.permissions;
-        if new.end < old.end {
-            self.checked(memory.unmap(new.end..old.end))?;
-        } else if new.end > old.end && memory.is_free(old.end..new.end) {
-            self.checked(memory.map(old.end..new.end, permissions))?;
-        } else if new.end > old.end {
-            let size = new.end - new.start;
+        let file = match &memory.shared_files(old.clone())[..] {
+            [] => None,
+            [(pages, file)] if *pages == old => Some(file.clone()),
+            _ => return fail(Errno::FAULT),
+        };
+
+        let size = new.end - new.start;
+        let start = if flags == MUST_MOVE {
+            let wanted = pages(target, size)?;
+            if wanted.start < old.end && old.start < wanted.end || target < LOWEST_MAPPING {
+                return fail(Errno::INVAL);
+            }
+            self.munmap(memory, target, size)?;
+            target
+        } else if new.end <= old.end || memory.is_free(old.end..new.end) {
+            address
+        } else {
             // Room to double in keeps a buffer that grows by small steps from moving at each.
             let room = self
                 .find_room(memory, size.saturating_mul(2))
                 .or_else(|| self.find_room(memory, size));
-            let start = room.filter(|_| flags == MAY_MOVE).ok_or(Errno::NOMEM)?;
+            room.filter(|_| flags == MAY_MOVE).ok_or(Errno::NOMEM)?
+        };
+        if new.end < old.end {
+            self.checked(memory.unmap(new.end..old.end))?;
+            old.end = new.end;
+        }
+        if start != address {
             self.checked(memory.relocate(old, start..start + size, permissions))?;
-            return Ok(start);
+        } else if new.end > old.end {
+            self.checked(memory.map(old.end..new.end, permissions))?;
         }
-        Ok(address)
+        if let Some(file) = file {
+            self.checked(memory.share_file(start..start + size, file))?;
+        }
+        Ok(start)
     }
 
-    /// No mapping writes to a file, so there is nothing to flush.
-    pub(super) fn msync(&self, memory: &Memory, address: u64, size: u64) -> Result {
-        if memory.is_mapped(pages(address, size)?) {
-            Ok(0)
-        } else {
-            fail(Errno::NOMEM)
+    pub(super) fn msync(&self, memory: &Memory, address: u64, size: u64, flags: u64) -> Result {
+        const MS_SYNC: u64 = 4;
+        let range = mapped_pages(memory, address, size)?;
+        if flags & MS_SYNC != 0 {
+            for (_, shared) in memory.shared_files(range) {
+                rustix::fs::fsync(shared.file)?;
+            }
         }
+        Ok(0)
     }
 
-    /// All advice is a hint except `MADV_DONTNEED`, after which anonymous pages read as zero.
+    /// All advice is a hint except `MADV_DONTNEED`, after which pages read as zero unless they are
+    /// a file's.
     pub(super) fn madvise(
         &self,
         memory: &mut Memory,
@@ -282,12 +359,16 @@ impl Kernel {
         advice: u64,
     ) -> Result {
         const MADV_DONTNEED: u64 = 4;
-        self.msync(memory, address, size)?;
+        let range = mapped_pages(memory, address, size)?;
         if advice == MADV_DONTNEED {
-            for area in memory.areas(pages(address, size)?).collect::<Vec<_>>() {
+            let files = memory.shared_files(range.clone());
+            for area in memory.areas(range).collect::<Vec<_>>() {
                 if area.permissions.contains(Permissions::WRITE) {
                     self.checked(memory.map(area.range, area.permissions))?;
                 }
+            }
+            for (pages, file) in files {
+                self.checked(memory.share_file(pages, file))?;
             }
         }
         Ok(0)

@@ -17,6 +17,7 @@ mod sandbox;
 mod signals;
 mod status;
 mod system;
+mod umask;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -32,11 +33,12 @@ use errno::{Errno, Failure, Result, fail, linux_number};
 use mappings::CodeMapping;
 pub use mappings::Heap;
 pub(crate) use mappings::MappedCode;
-pub use sandbox::{HostPath, OWN_PATH, Reach, Sandbox};
+pub use sandbox::{HostPath, OWN_PATH, Purpose, Reach, Sandbox, Start};
 use signals::Signals;
-pub use signals::{Delivery, Handler, Signal};
+pub use signals::{Delivery, Handler, Sender, Signal};
 pub(crate) use system::USER_ID;
 pub use system::{FIXED_PROCESS_ID, random_bytes, system_names};
+use umask::Umask;
 
 /// The most that is kept of a guest's standard output and error together, when they are captured.
 pub const MAX_CAPTURED: usize = 1 << 30;
@@ -84,7 +86,7 @@ pub struct Kernel {
     code_mappings: Vec<CodeMapping>,
     sandbox: Sandbox,
     descriptors: Descriptors,
-    umask: u32,
+    umask: Umask,
     clock: Clock,
     signals: Signals,
     captured: Captured,
@@ -103,7 +105,7 @@ impl Kernel {
             code_mappings: Vec::new(),
             sandbox: Sandbox::new(guest)?,
             descriptors: Descriptors::standard(guest),
-            umask: 0o022,
+            umask: Umask::default(),
             clock: Clock::new(guest.repeatable),
             signals: Signals::default(),
             captured: Captured::default(),
@@ -138,7 +140,12 @@ impl Kernel {
             return Reply::SignalReturn;
         }
         let mask = u64::MAX >> (64 - 8 * self.word);
-        reply(self.dispatch(memory, number, arguments.map(|argument| argument & mask)))
+        let result = self.dispatch(memory, number, arguments.map(|argument| argument & mask));
+        // truncate, ftruncate, openat and the four kinds of write can change the size of a file.
+        if matches!(number, 45 | 46 | 56 | 64 | 66 | 68 | 70) && memory.follow_files().is_err() {
+            return Reply::Stop(Stop::MemoryLimit);
+        }
+        reply(result)
     }
 
     /// `read`, or with a position `pread`, into a buffer that is not the guest's.
@@ -214,13 +221,14 @@ impl Kernel {
             (98, true) | (422, false) => self.futex(memory, a, b, c),
             // set_robust_list and sched_yield matter only to other threads; fadvise is a hint.
             (99 | 124 | 223, _) => Ok(0),
-            (101, true) => self.clock_nanosleep(memory, clock::MONOTONIC, 0, a),
+            (101, true) => self.clock_nanosleep(memory, clock::MONOTONIC, 0, a, b),
             (113, true) | (403, false) => self.clock_gettime(memory, a, b),
             (114, true) | (406, false) => self.clock_getres(memory, a, b),
-            (115, true) | (407, false) => self.clock_nanosleep(memory, a, b, c),
+            (115, true) | (407, false) => self.clock_nanosleep(memory, a, b, c, d),
             (123, _) => self.sched_getaffinity(memory, b, c),
-            (129 | 130, _) => self.kill(a, b),
-            (131, _) => self.kill(b, c),
+            (129, _) => self.kill(a, b, Sender::Process),
+            (130, _) => self.kill(a, b, Sender::Thread),
+            (131, _) => self.kill(b, c, Sender::Thread),
             (132, _) => self.sigaltstack(memory, a, b),
             (134, _) => self.rt_sigaction(memory, a, b, c),
             (135, _) => self.rt_sigprocmask(memory, a, b, c),
@@ -229,7 +237,7 @@ impl Kernel {
             (160, _) => self.uname(memory, a),
             (163, true) => self.prlimit64(memory, a, 0, b),
             (165, _) => self.getrusage(memory, a, b),
-            (166, _) => Ok(std::mem::replace(&mut self.umask, a as u32 & 0o777).into()),
+            (166, _) => Ok(self.umask.replace(a)),
             (169, true) => self.gettimeofday(memory, a, b),
             (173, _) => Ok(1),
             // The real and effective user and group.
@@ -237,11 +245,11 @@ impl Kernel {
             (179, _) => self.sysinfo(memory, a),
             (214, _) => self.brk(memory, a),
             (215, _) => self.munmap(memory, a, b),
-            (216, _) => self.mremap(memory, a, b, c, d),
+            (216, _) => self.mremap(memory, a, b, c, d, e),
             (222, true) => self.mmap(memory, [a, b, c, d], e, f),
             (222, false) => self.mmap(memory, [a, b, c, d], e, f * 4096),
             (226, _) => self.mprotect(memory, a, b, c),
-            (227, _) => self.msync(memory, a, b),
+            (227, _) => self.msync(memory, a, b, c),
             (233, _) => self.madvise(memory, a, b, c),
             // riscv_flush_icache.
             (259, _) => {

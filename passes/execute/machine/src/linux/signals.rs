@@ -86,8 +86,20 @@ const UNCATCHABLE: u64 = Signal(9).bit() | Signal(19).bit();
 const SIG_DFL: u64 = 0;
 const SIG_IGN: u64 = 1;
 const SA_ONSTACK: u64 = 0x0800_0000;
+const SA_RESTART: u64 = 0x1000_0000;
 const SA_NODEFER: u64 = 0x4000_0000;
 const SA_RESETHAND: u64 = 0x8000_0000;
+
+/// Where a signal comes from. The numbers are those of `si_code`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sender {
+    /// `kill`, or a write to a closed pipe.
+    Process = 0,
+    /// `raise`.
+    Thread = -6,
+    /// The terminal, a debugger or a fault.
+    Kernel = 0x80,
+}
 
 /// What must happen because of a signal.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -105,6 +117,10 @@ pub struct Handler {
     pub signal: Signal,
     /// The function.
     pub address: u64,
+    /// Where the signal came from.
+    pub sender: Sender,
+    /// Whether a read or write that the signal has cut short is to be made again.
+    pub restarts_calls: bool,
     /// What to pass to [`Kernel::set_blocked_signals`] when it returns.
     pub blocked_before: u64,
     /// The alternate stack, if the handler is to run on one.
@@ -123,6 +139,7 @@ pub(super) struct Signals {
     actions: [Action; 65],
     blocked: u64,
     pending: u64,
+    senders: [Sender; 65],
     alternate_stack: Option<Range<u64>>,
 }
 
@@ -132,14 +149,16 @@ impl Default for Signals {
             actions: [Action::default(); 65],
             blocked: 0,
             pending: 0,
+            senders: [Sender::Kernel; 65],
             alternate_stack: None,
         }
     }
 }
 
 impl Signals {
-    pub fn raise(&mut self, signal: Signal) {
+    pub fn raise(&mut self, signal: Signal, sender: Sender) {
         self.pending |= signal.bit();
+        self.senders[usize::from(signal.0)] = sender;
     }
 
     fn deliver(&mut self, signal: Signal) -> Option<Delivery> {
@@ -150,6 +169,8 @@ impl Signals {
             address => Handler {
                 signal,
                 address,
+                sender: self.senders[usize::from(signal.0)],
+                restarts_calls: action.flags & SA_RESTART != 0,
                 blocked_before: self.blocked,
                 stack: self
                     .alternate_stack
@@ -171,7 +192,12 @@ impl Signals {
 impl Kernel {
     /// Makes a signal from outside pending.
     pub fn raise(&mut self, signal: Signal) {
-        self.signals.raise(signal);
+        self.signals.raise(signal, Sender::Kernel);
+    }
+
+    /// Whether the last system call was a sleep that is not over. No handler lets that go on.
+    pub fn is_asleep(&self) -> bool {
+        self.clock.rest_of_sleep.is_some()
     }
 
     /// Takes a pending signal that is neither blocked nor ignored, if there is one.
@@ -181,6 +207,7 @@ impl Kernel {
             let signal = Signal(ready.trailing_zeros() as u8 + 1);
             signals.pending &= !signal.bit();
             if let Some(delivery) = signals.deliver(signal) {
+                self.clock.rest_of_sleep = None;
                 return Some(delivery);
             }
         }
@@ -204,12 +231,12 @@ impl Kernel {
     }
 
     /// The guest is alone: it can reach only itself, by number or as its group.
-    pub(super) fn kill(&mut self, process: u64, signal: u64) -> Result {
+    pub(super) fn kill(&mut self, process: u64, signal: u64, sender: Sender) -> Result {
         if ![0, self.process_id()].contains(&(process as i32).unsigned_abs().into()) {
             return fail(Errno::SRCH);
         }
         if signal != 0 {
-            self.signals.raise(Signal::from_argument(signal)?);
+            self.signals.raise(Signal::from_argument(signal)?, sender);
         }
         Ok(0)
     }

@@ -3,7 +3,7 @@
 use rustix::fs::{self, AtFlags, Timespec, Timestamps};
 
 use super::descriptors::Stream;
-use super::directories::{CURRENT, NameAt};
+use super::directories::{CURRENT, NameAt, use_with};
 use super::errno::{Errno, Result, fail};
 use super::sandbox::Node;
 use super::{Kernel, USER_ID, read_fields, write_fields};
@@ -134,9 +134,9 @@ impl Kernel {
     ) -> Result<Status> {
         const AT_EMPTY_PATH: u64 = 0x1000;
         let path = if flags & AT_EMPTY_PATH == 0 || name != 0 && memory.load(name, 1)? != 0 {
-            self.path_at(memory, at, name, flags)?
+            self.path_at(memory, (at, name), use_with(flags))?
         } else if at as u32 == CURRENT as u32 {
-            self.sandbox.current.clone()
+            self.sandbox.current.path.clone()
         } else {
             return self.status_of(at);
         };
@@ -212,7 +212,7 @@ impl Kernel {
         if name == 0 {
             fs::futimens(self.descriptors.get(at)?.host_in_sandbox()?, &times)?;
         } else {
-            let entry = self.entry_at(memory, (at, name), flags)?;
+            let entry = self.entry_at(memory, (at, name), use_with(flags))?;
             fs::utimensat(
                 &entry.folder,
                 &entry.name,

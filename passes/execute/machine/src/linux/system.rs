@@ -31,7 +31,7 @@ pub fn system_names(machine: &str) -> Vec<u8> {
 }
 
 impl Kernel {
-    pub(super) fn process_id(&self) -> u64 {
+    pub fn process_id(&self) -> u64 {
         if self.repeatable {
             FIXED_PROCESS_ID
         } else {

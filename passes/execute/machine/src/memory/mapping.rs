@@ -1,16 +1,21 @@
-//! A range of host address space, reserved whole and opened a few pages at a time.
+//! A range of host address space, set aside whole and opened a few pages at a time.
 
 use std::io;
 use std::ops::Range;
+use std::os::fd::BorrowedFd;
 use std::ptr::{self, NonNull};
 
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
+
+use super::unreserved::Claim;
 
 /// Anonymous host pages. They cost nothing until they are touched, and read as zero at first.
 #[derive(Debug)]
 pub(crate) struct Mapping {
     start: NonNull<u8>,
     size: usize,
+    /// Present if the range is not reserved, and has pages only where they have been attached.
+    claim: Option<Claim>,
     /// The file behind the pages that are in use, if there is one, and the offset of its start.
     #[cfg(target_os = "linux")]
     shared: Option<(std::os::fd::OwnedFd, usize)>,
@@ -39,9 +44,61 @@ impl Mapping {
         Ok(Mapping {
             start,
             size,
+            claim: None,
             #[cfg(target_os = "linux")]
             shared: None,
         })
+    }
+
+    /// A range of `size` bytes that takes no address space until pages are attached to it.
+    pub(super) fn unreserved(size: usize) -> io::Result<Mapping> {
+        let claim = Claim::new(size)?;
+        Ok(Mapping {
+            start: NonNull::new(claim.start()).ok_or(io::ErrorKind::OutOfMemory)?,
+            size,
+            claim: Some(claim),
+            #[cfg(target_os = "linux")]
+            shared: None,
+        })
+    }
+
+    pub(super) fn is_reserved(&self) -> bool {
+        self.claim.is_none()
+    }
+
+    /// Maps pages in a part of an unreserved range that has none.
+    pub(super) fn attach(&self, range: Range<usize>, protection: ProtFlags) -> io::Result<()> {
+        assert!(range.end <= self.size);
+        let wanted = self.at(range.start).cast();
+        // SAFETY: the address is only a hint, so no existing memory is affected. If the kernel has
+        // put the pages elsewhere, nothing refers to them yet.
+        unsafe {
+            let start = mm::mmap_anonymous(wanted, range.len(), protection, FLAGS)?;
+            if start != wanted {
+                mm::munmap(start, range.len())?;
+                return Err(io::ErrorKind::AddrInUse.into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces whole host pages with inaccessible ones: a file's from an offset on, or else zeros.
+    pub(super) fn replace(
+        &mut self,
+        range: Range<usize>,
+        file: Option<(BorrowedFd, u64)>,
+    ) -> io::Result<()> {
+        assert!(range.end <= self.size);
+        let (start, size, none) = (self.at(range.start).cast(), range.len(), ProtFlags::empty());
+        let shared = MapFlags::SHARED | MapFlags::FIXED;
+        // SAFETY: the pages are this mapping's own, and `&mut self` rules out references to them.
+        unsafe {
+            match file {
+                Some((file, offset)) => mm::mmap(start, size, none, shared, file, offset),
+                None => mm::mmap_anonymous(start, size, none, FLAGS | MapFlags::FIXED),
+            }
+        }?;
+        Ok(())
     }
 
     /// Puts the empty `file` behind `range`, which must hold all pages that will be used.
@@ -93,16 +150,17 @@ impl Mapping {
             fallocate(file, Flags::PUNCH_HOLE | Flags::KEEP_SIZE, offset, size)?;
             return self.protect(range, MprotectFlags::empty());
         }
-        let (start, flags) = (self.at(range.start).cast(), FLAGS | MapFlags::FIXED);
+        if self.is_reserved() {
+            return self.replace(range, None);
+        }
         // SAFETY: the pages are this mapping's own, and `&mut self` rules out references to them.
-        unsafe { mm::mmap_anonymous(start, range.len(), ProtFlags::empty(), flags) }?;
-        Ok(())
+        Ok(unsafe { mm::munmap(self.at(range.start).cast(), range.len()) }?)
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        // SAFETY: this is exactly the range that `new` mapped, and its owner is going away.
+        // SAFETY: this is exactly the range that was mapped or claimed, and its owner is going away.
         // A failure would only leak address space.
         let _ = unsafe { mm::munmap(self.at(0).cast(), self.size) };
     }

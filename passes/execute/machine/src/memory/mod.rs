@@ -12,18 +12,24 @@
 //!
 //! The margins let translated code skip the range check for any address that is known to be near:
 //! if it is wrong, it lands in a margin and faults. Nothing here knows an instruction set.
+//!
+//! The whole range is reserved where the host allows that, and is otherwise only claimed.
 #![allow(unsafe_code)]
 
 mod areas;
+mod files;
 mod mapping;
+mod unreserved;
 
 use std::ops::Range;
 use std::{io, ptr, slice};
 
-use rustix::mm::MprotectFlags;
+use rustix::mm::{MprotectFlags, ProtFlags};
 
 use areas::Areas;
 pub use areas::{Area, Permissions};
+use files::FileView;
+pub use files::SharedFile;
 pub(crate) use mapping::Mapping;
 
 /// The size of a guest page.
@@ -86,6 +92,9 @@ pub struct Memory {
     page_table: Mapping,
     size: u64,
     areas: Areas,
+    file_views: Vec<FileView>,
+    /// Where pages are attached only when they are first used. Until then the table has none.
+    on_demand: Range<u64>,
     used: u64,
     limit: u64,
     code_version: u64,
@@ -95,11 +104,23 @@ impl Memory {
     /// An empty address space for a guest with pointers of that width.
     pub fn new(pointer_bits: u32) -> io::Result<Memory> {
         let reserved = usize::try_from(2 * REACH).map_err(io::Error::other)?;
+        let reservation = match Mapping::reserve(reserved) {
+            Err(_) if cfg!(target_os = "linux") && host_page() == PAGE_SIZE as usize => {
+                Mapping::unreserved(reserved)
+            }
+            reservation => reservation,
+        };
+        Memory::within(reservation?, pointer_bits)
+    }
+
+    fn within(reservation: Mapping, pointer_bits: u32) -> io::Result<Memory> {
         Ok(Memory {
-            reservation: Mapping::reserve(reserved)?,
+            reservation,
             page_table: Mapping::zeroed((ADDRESS_SPACE / PAGE_SIZE) as usize)?,
             size: Memory::size_for(pointer_bits),
             areas: Areas::default(),
+            file_views: Vec::new(),
+            on_demand: 0..0,
             used: 0,
             limit: u64::MAX,
             code_version: 0,
@@ -110,7 +131,7 @@ impl Memory {
     /// offsets. Another process may map that too, but must not run while this is in use.
     #[cfg(target_os = "linux")]
     pub fn shared(file: std::os::fd::OwnedFd) -> io::Result<Memory> {
-        let mut memory = Memory::new(64)?;
+        let mut memory = Memory::within(Mapping::reserve(2 * REACH as usize)?, 64)?;
         (memory.reservation).share(reserved_offsets(&(0..ADDRESS_SPACE)), file)?;
         Ok(memory)
     }
@@ -175,7 +196,53 @@ impl Memory {
     pub fn map(&mut self, range: Range<u64>, permissions: Permissions) -> Result<(), MapError> {
         self.used_after(&range, permissions)?;
         self.unmap(range.clone())?;
+        if !self.reservation.is_reserved() {
+            let attached = (self.reservation).attach(reserved_offsets(&range), ProtFlags::empty());
+            attached.map_err(|_| MapError::HostRefused)?;
+        }
         self.set_permissions(range, permissions)
+    }
+
+    /// Maps a vast range for reading and writing, of which little will be used. Where the host's
+    /// address space is short, a page takes some only then, and faults if there is none.
+    pub fn map_on_demand(&mut self, range: Range<u64>) -> Result<(), MapError> {
+        if self.reservation.is_reserved() {
+            return self.map(range, Permissions::READ_WRITE);
+        }
+        let used = self.used_after(&range, Permissions::READ_WRITE)?;
+        self.unmap(range.clone())?;
+        self.areas.set(range.clone(), Some(Permissions::READ_WRITE));
+        (self.used, self.on_demand) = (used, range);
+        Ok(())
+    }
+
+    /// Attaches the page of `address` and the next few, if they are waiting for that.
+    #[cold]
+    fn attach_on_demand(&self, address: u64, access: Access) -> bool {
+        const AT_ONCE: u64 = 64 * PAGE_SIZE;
+        if !self.on_demand.contains(&address) || access == Access::Execute {
+            return false;
+        }
+        let first = address - address % PAGE_SIZE;
+        let is_waiting = |page: &u64| {
+            let area = self.areas(*page..page + PAGE_SIZE).next();
+            // SAFETY: `self` is alive.
+            !unsafe { self.window().allows(*page, 1, Access::Read) }
+                && area.is_some_and(|area| area.permissions == Permissions::READ_WRITE)
+        };
+        let candidates =
+            (first..self.on_demand.end.min(first + AT_ONCE)).step_by(PAGE_SIZE as usize);
+        let count = candidates.take_while(is_waiting).count();
+        let offsets = reserved_offsets(&(first..first + count as u64 * PAGE_SIZE));
+        let protection = ProtFlags::READ | ProtFlags::WRITE;
+        if count == 0 || self.reservation.attach(offsets, protection).is_err() {
+            return false;
+        }
+        let entries = self.page_table.at((first / PAGE_SIZE) as usize);
+        // SAFETY: the table covers the address space. Nothing keeps a reference into it, and a
+        // `Memory` is not shared between threads.
+        unsafe { entries.write_bytes(Permissions::READ_WRITE.0, count) };
+        true
     }
 
     /// Changes the permissions of mapped pages and keeps their contents.
@@ -194,6 +261,7 @@ impl Memory {
             self.discard(&area.range)
                 .map_err(|_| MapError::HostRefused)?;
         }
+        self.forget_files(&range);
         self.areas.set(range, None);
         self.used = used;
         Ok(())
@@ -301,7 +369,7 @@ impl Memory {
         let mut next = address;
         while next - address < size {
             // SAFETY: `self` is alive.
-            if !unsafe { window.allows(next, 1, access) } {
+            if !unsafe { window.allows(next, 1, access) } && !self.attach_on_demand(next, access) {
                 return Err(MemoryFault {
                     address: next,
                     access,
@@ -450,6 +518,28 @@ mod tests {
             .unwrap();
         memory.unmap(page(0)).unwrap();
         assert_eq!(memory.map(page(refused), RW), Ok(()));
+    }
+
+    #[test]
+    #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+    fn memory_works_without_a_reservation() {
+        let new = || Memory::within(Mapping::unreserved(2 * REACH as usize).unwrap(), 64).unwrap();
+        let (mut memory, mut other) = (new(), new());
+        for (memory, value) in [(&mut memory, 7), (&mut other, 8)] {
+            memory.map(0x1000..0x4000, RW).unwrap();
+            memory.store(0x2000, 1, value).unwrap();
+        }
+        memory.relocate(0x2000..0x3000, 0x8000..0xa000, RW).unwrap();
+        assert_eq!(memory.load(0x8000, 1), Ok(7));
+        assert!(memory.load(0x2000, 1).is_err());
+        assert_eq!(other.load(0x2000, 1), Ok(8));
+
+        memory.map_on_demand(1 << 33..1 << 34).unwrap();
+        let far = (1 << 34) - 0x100_0004;
+        memory.store(far, 8, u64::MAX).unwrap();
+        assert_eq!(memory.load(far - 4, 8), Ok(u64::MAX << 32));
+        assert_eq!(memory.bytes(far - 0x10_0000, 1), Ok(&[0][..]));
+        assert!(memory.load(1 << 34, 1).is_err() && memory.code(far, 2).is_err());
     }
 
     #[test]

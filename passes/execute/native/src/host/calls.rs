@@ -72,7 +72,11 @@ impl Process {
         let (what, errno) = match call.number {
             SYS_brk | SYS_mmap | SYS_mremap => return Ok(Answer::Perform(call)),
             // The number 0 means every process of the group, of which it sees only itself.
-            SYS_kill => return self.signal_itself(a as c_int == 0 || self.is_own(a), b),
+            SYS_kill => {
+                let is_own = a as c_int == 0 || self.is_own(a);
+                let call = Call::new(SYS_kill, &[self.tracee.number() as u64, b]);
+                return is_own.then_some(Answer::Perform(call)).ok_or(Errno::SRCH);
+            }
             SYS_tkill => return self.signal_itself(self.is_own(a), b),
             SYS_tgkill => return self.signal_itself(self.is_own(a) && self.is_own(b), c),
             SYS_getppid => return Ok(Answer::Value(1)),

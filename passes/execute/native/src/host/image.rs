@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use callpipe_machine::linux::Sandbox;
+use callpipe_machine::linux::{Purpose, Sandbox};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, elf};
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -47,7 +47,13 @@ impl<'a> Image<'a> {
         let Some((path, _)) = self.interpreter else {
             return Ok(None);
         };
-        let found = sandbox.locate(Path::new("/"), path, true).ok();
+        let found = sandbox
+            .locate(
+                &PathBuf::from("/").into(),
+                path,
+                Purpose::Use { follows: true },
+            )
+            .ok();
         let found = found.map(|found| found.path).filter(|path| path.is_file());
         found.map(Some).ok_or_else(|| {
             format!(

@@ -5,12 +5,12 @@
 //! and the kernel performs the call, under Landlock. Landlock has no say in modes and times, so
 //! callpipe changes those itself, through a handle that no exchange of links can redirect.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use callpipe_machine::linux::{HostPath, OWN_PATH, Reach};
+use callpipe_machine::linux::{HostPath, OWN_PATH, Purpose, Reach, Start};
 use libc::*;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Timespec, Timestamps};
 use rustix::io::{Errno, Result};
@@ -24,6 +24,9 @@ const PATH_BYTES: u64 = PATH_MAX as u64;
 
 const HERE: u64 = AT_FDCWD as u64;
 const NO_FOLLOW: u64 = AT_SYMLINK_NOFOLLOW as u64;
+
+/// What `/proc` puts behind the last name of a file that has none any more.
+const REMOVED: &str = " (deleted)";
 
 /// The bits of a mode that a program may set: not set-user-ID or set-group-ID.
 const MODE_BITS: u64 = 0o1777;
@@ -58,6 +61,13 @@ fn modernise(call: Call) -> Call {
     }
 }
 
+/// What a call that takes `AT_SYMLINK_NOFOLLOW` does with its path.
+fn use_with(flags: u64) -> Purpose {
+    Purpose::Use {
+        follows: flags & NO_FOLLOW == 0,
+    }
+}
+
 fn writable(found: HostPath) -> Result<HostPath> {
     match found.reach {
         Reach::Writable => Ok(found),
@@ -72,12 +82,11 @@ impl Process {
     pub(super) fn answer_about_files(&mut self, call: Call) -> Option<Answered> {
         let call = modernise(call);
         let [a, b, c, d, e, _] = call.arguments;
-        let follows = |flags: u64| flags & NO_FOLLOW == 0;
         Some(match call.number {
             SYS_openat => self.open(a, b, c as c_int, d),
             SYS_newfstatat => self.examine(call, d),
             SYS_statx => self.examine(call, c),
-            SYS_faccessat2 => self.locate(a, b, follows(d)).and_then(|found| {
+            SYS_faccessat2 => self.locate(a, b, use_with(d)).and_then(|found| {
                 let is_shut = [Reach::ReadOnly, Reach::Passage].contains(&found.reach);
                 match is_shut && c & W_OK as u64 != 0 {
                     true => Err(Errno::ROFS),
@@ -86,11 +95,11 @@ impl Process {
             }),
             SYS_readlinkat => self.read_link(call),
             SYS_getcwd => self.current_folder(a, b),
-            SYS_chdir => (self.locate(HERE, a, true))
+            SYS_chdir => (self.locate(HERE, a, use_with(0)))
                 .and_then(|found| self.redirect(call, &[(0, &found.path)])),
-            SYS_truncate => (self.locate(HERE, a, true).and_then(writable))
+            SYS_truncate => (self.locate(HERE, a, use_with(0)).and_then(writable))
                 .and_then(|found| self.redirect(call, &[(0, &found.path)])),
-            SYS_mkdirat => self.locate(a, b, false).and_then(|found| {
+            SYS_mkdirat => self.locate(a, b, Purpose::MakeFolder).and_then(|found| {
                 // `mkdir -p` goes through every folder from the root down.
                 let found = match found.path.symlink_metadata() {
                     Ok(_) => return Err(Errno::EXIST),
@@ -99,55 +108,70 @@ impl Process {
                 let call = Call::new(SYS_mkdirat, &[a, b, c & MODE_BITS]);
                 self.redirect(call, &[(1, &found.path)])
             }),
-            SYS_unlinkat => (self.locate(a, b, false).and_then(writable))
-                .and_then(|found| self.redirect(call, &[(1, &found.path)])),
+            SYS_unlinkat => {
+                let purpose = match c & AT_REMOVEDIR as u64 {
+                    0 => Purpose::Unlink,
+                    _ => Purpose::RemoveFolder,
+                };
+                (self.locate(a, b, purpose).and_then(writable))
+                    .and_then(|found| self.redirect(call, &[(1, &found.path)]))
+            }
             // A whiteout is a device.
             SYS_renameat2 if e & u64::from(RENAME_WHITEOUT) != 0 => Err(Errno::INVAL),
-            SYS_renameat2 => self.redirect_pair(call, false),
-            SYS_linkat => self.redirect_pair(call, e & AT_SYMLINK_FOLLOW as u64 != 0),
+            SYS_renameat2 => self.rename(call),
+            SYS_linkat => self.make_hard_link(call),
             SYS_symlinkat => self.make_link(a, b, c),
             SYS_fchmodat => self.change_mode(a, b, c),
             SYS_fchmod => self.change_open_file(Call::new(SYS_fchmod, &[a, b & MODE_BITS])),
             SYS_utimensat if b == 0 => self.change_open_file(call),
-            SYS_utimensat => self.change_times(a, b, c, follows(d)),
+            SYS_utimensat => self.change_times(a, b, c, use_with(d)),
             // The one user owns every file already.
             SYS_fchown => Ok(Answer::Value(0)),
             SYS_fchownat => self
-                .locate(a, b, follows(e))
+                .locate(a, b, use_with(e))
                 .and_then(|found| fs::lstat(writable(found)?.path).map(|_| Answer::Value(0))),
             _ => return None,
         })
     }
 
     /// The program's name for what one of its descriptors, or its working directory, refers to.
-    fn name_of(&self, descriptor: u64) -> Result<PathBuf> {
+    fn name_of(&self, descriptor: u64) -> Result<Start> {
         let link = match descriptor as c_int {
             AT_FDCWD => self.tracee.proc_file("cwd"),
             number => self.tracee.proc_file(&format!("fd/{number}")),
         };
-        match link.read_link() {
-            Ok(host) if host.is_absolute() => Ok(self.sandbox.guest_path(&host)),
-            Ok(_) => Err(Errno::NOTDIR),
-            Err(_) => Err(Errno::BADF),
+        let host = link.read_link().map_err(|_| Errno::BADF)?;
+        if !host.is_absolute() {
+            return Err(Errno::NOTDIR);
         }
+        let bytes = host.as_os_str().as_bytes();
+        let last_name = match bytes.strip_suffix(REMOVED.as_bytes()) {
+            Some(name) if fs::stat(&link)?.st_nlink == 0 => Some(OsStr::from_bytes(name)),
+            _ => None,
+        };
+        Ok(Start {
+            path: self.sandbox.guest_path(last_name.map_or(&host, Path::new)),
+            is_removed: last_name.is_some(),
+        })
     }
 
-    /// Where the path at `address` leads from `folder`.
-    fn locate(&mut self, folder: u64, address: u64, follows: bool) -> Result<HostPath> {
+    /// The path at `address`, and where it starts if it is relative to `folder`.
+    fn start_and_path(&self, folder: u64, address: u64) -> Result<(Start, Vec<u8>)> {
         let path = self.tracee.read_path(address)?;
         let start = match path.first() {
             None => return Err(Errno::NOENT),
-            Some(b'/') => "/".into(),
+            Some(b'/') => PathBuf::from("/").into(),
             Some(_) => self.name_of(folder)?,
         };
-        let wants_folder = path.ends_with(b"/");
-        let mut found = self
-            .sandbox
-            .locate(&start, &path, follows || wants_folder)?;
+        Ok((start, path))
+    }
+
+    /// Where the path at `address` leads from `folder`.
+    fn locate(&mut self, folder: u64, address: u64, purpose: Purpose) -> Result<HostPath> {
+        let (start, path) = self.start_and_path(folder, address)?;
+        let mut found = self.sandbox.locate(&start, &path, purpose)?;
         if let Reach::Stream(number) = found.reach {
             found.path = format!("/proc/self/fd/{number}").into();
-        } else if wants_folder {
-            found.path.push("");
         }
         Ok(found)
     }
@@ -168,10 +192,22 @@ impl Process {
         Ok(Answer::Perform(call))
     }
 
-    fn redirect_pair(&mut self, call: Call, follows: bool) -> Answered {
+    fn rename(&mut self, call: Call) -> Answered {
         let [a, b, c, d, ..] = call.arguments;
-        let old = writable(self.locate(a, b, follows)?)?;
-        let new = writable(self.locate(c, d, false)?)?;
+        let (old, new) = (self.start_and_path(a, b)?, self.start_and_path(c, d)?);
+        let [old, new] = (self.sandbox).locate_move((&old.0, &old.1), (&new.0, &new.1))?;
+        self.redirect(
+            call,
+            &[(1, &writable(old)?.path), (3, &writable(new)?.path)],
+        )
+    }
+
+    fn make_hard_link(&mut self, call: Call) -> Answered {
+        let [a, b, c, d, flags, _] = call.arguments;
+        let follows = flags & AT_SYMLINK_FOLLOW as u64 != 0;
+        let old = writable(self.locate(a, b, Purpose::Use { follows })?)?;
+        fs::lstat(&old.path)?;
+        let new = writable(self.locate(c, d, Purpose::MakeLink)?)?;
         self.redirect(call, &[(1, &old.path), (3, &new.path)])
     }
 
@@ -196,7 +232,12 @@ impl Process {
             return self.redirect(call, &[(1, &library)]);
         }
         let is_exclusive = flags & (O_CREAT | O_EXCL) == O_CREAT | O_EXCL && flags & O_PATH == 0;
-        let found = self.locate(folder, path, flags & O_NOFOLLOW == 0 && !is_exclusive)?;
+        let follows = flags & O_NOFOLLOW == 0 && !is_exclusive;
+        let purpose = match flags & (O_CREAT | O_PATH) {
+            O_CREAT => Purpose::Create { follows },
+            _ => Purpose::Use { follows },
+        };
+        let found = self.locate(folder, path, purpose)?;
         let changes = flags & (O_ACCMODE | O_CREAT | O_TRUNC) != O_RDONLY;
         match found.reach {
             Reach::Stream(number) => Ok(Answer::Perform(Call::new(SYS_dup, &[number]))),
@@ -217,7 +258,7 @@ impl Process {
         {
             return Ok(Answer::Perform(call));
         }
-        let found = self.locate(folder, path, flags & NO_FOLLOW == 0)?;
+        let found = self.locate(folder, path, use_with(flags))?;
         self.redirect(call, &[(1, &found.path)])
     }
 
@@ -229,7 +270,7 @@ impl Process {
             self.tracee.write(buffer, own)?;
             return Ok(Answer::Value(own.len() as u64));
         }
-        let found = self.locate(folder, path, false)?;
+        let found = self.locate(folder, path, use_with(NO_FOLLOW))?;
         match found.reach {
             Reach::Writable | Reach::ReadOnly => self.redirect(call, &[(1, &found.path)]),
             _ => Err(Errno::INVAL),
@@ -237,8 +278,11 @@ impl Process {
     }
 
     fn current_folder(&self, buffer: u64, size: u64) -> Answered {
-        let path = [self.name_of(HERE)?.as_os_str().as_bytes(), &[0]].concat();
-        if path.len() as u64 > size {
+        let current = self.name_of(HERE)?;
+        let path = [current.path.as_os_str().as_bytes(), &[0]].concat();
+        if current.is_removed {
+            return Err(Errno::NOENT);
+        } else if path.len() as u64 > size {
             return Err(Errno::RANGE);
         }
         self.tracee.write(buffer, &path)?;
@@ -247,7 +291,7 @@ impl Process {
 
     /// An absolute target would mean another file to whoever follows the link on the host.
     fn make_link(&mut self, target: u64, folder: u64, path: u64) -> Answered {
-        let link = writable(self.locate(folder, path, false)?)?;
+        let link = writable(self.locate(folder, path, Purpose::MakeLink)?)?;
         match self.tracee.read_path(target)?.first() {
             Some(b'/') => Err(Errno::PERM),
             _ => self.redirect(
@@ -261,13 +305,18 @@ impl Process {
     fn change_open_file(&mut self, call: Call) -> Answered {
         let descriptor = call.arguments[0];
         let name = self.name_of(descriptor)?;
-        let found = (self.sandbox).locate(Path::new("/"), name.as_os_str().as_bytes(), false);
+        let (root, path) = (PathBuf::from("/").into(), name.path.as_os_str().as_bytes());
+        let found = self.sandbox.locate(&root, path, use_with(NO_FOLLOW));
         let found = writable(found.map_err(|_| Errno::PERM)?)?;
         // A file in the host's `/tmp` has the same name as one in the program's.
         let host = self
             .tracee
             .proc_file(&format!("fd/{}", descriptor as c_int));
-        match host.read_link().is_ok_and(|host| host == found.path) {
+        let mut expected = found.path.into_os_string();
+        if name.is_removed {
+            expected.push(REMOVED);
+        }
+        match host.read_link().is_ok_and(|host| host == expected) {
             true => Ok(Answer::Perform(call)),
             false => Err(Errno::PERM),
         }
@@ -285,12 +334,12 @@ impl Process {
     }
 
     fn change_mode(&mut self, folder: u64, path: u64, mode: u64) -> Answered {
-        let found = self.locate(folder, path, true)?;
+        let found = self.locate(folder, path, use_with(0))?;
         let mode = Mode::from_raw_mode((mode & MODE_BITS) as u32);
         self.change(found, |file| fs::chmod(file, mode))
     }
 
-    fn change_times(&mut self, folder: u64, path: u64, times: u64, follows: bool) -> Answered {
+    fn change_times(&mut self, folder: u64, path: u64, times: u64, purpose: Purpose) -> Answered {
         let time = |offset| {
             let word = |at| {
                 self.tracee
@@ -307,7 +356,7 @@ impl Process {
             last_access: time(0)?,
             last_modification: time(16)?,
         };
-        let found = self.locate(folder, path, follows)?;
+        let found = self.locate(folder, path, purpose)?;
         self.change(found, |file| {
             fs::utimensat(fs::CWD, file, &times, AtFlags::empty())
         })

@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use super::{DEVICES, Grant, Node, Sandbox};
+use super::{DEVICES, Grant, Node, Purpose, Sandbox, Start};
 use crate::linux::errno::{Errno, Failure, Result};
 
 /// What a guest may do with something on the host.
@@ -68,16 +68,23 @@ impl Sandbox {
     /// What `path` means to a guest that is in its folder `start`.
     pub fn locate(
         &mut self,
-        start: &Path,
+        start: &Start,
         path: &[u8],
-        follow_last: bool,
+        purpose: Purpose,
     ) -> std::result::Result<HostPath, Errno> {
-        let resolved = self.resolve(start, path, follow_last);
-        let located = resolved.and_then(|resolved| self.host_path(resolved));
-        located.map_err(|failure| match failure {
-            Failure::Error(errno) => errno,
-            Failure::Stop(_) => Errno::IO,
-        })
+        let resolved = self.resolve(start, path, purpose);
+        (resolved.and_then(|resolved| self.host_path(resolved))).map_err(errno_of)
+    }
+
+    /// The same for the old and the new path of a renaming.
+    pub fn locate_move(
+        &mut self,
+        old: (&Start, &[u8]),
+        new: (&Start, &[u8]),
+    ) -> std::result::Result<[HostPath; 2], Errno> {
+        let (old, new) = self.resolve_move(old, new).map_err(errno_of)?;
+        let old = self.host_path(old).map_err(errno_of)?;
+        Ok([old, self.host_path(new).map_err(errno_of)?])
     }
 
     fn host_path(&mut self, resolved: PathBuf) -> Result<HostPath> {
@@ -100,6 +107,13 @@ impl Sandbox {
             reach,
             entry: None,
         })
+    }
+}
+
+fn errno_of(failure: Failure) -> Errno {
+    match failure {
+        Failure::Error(errno) => errno,
+        Failure::Stop(_) => Errno::IO,
     }
 }
 

@@ -11,24 +11,23 @@
 //! folder, and the callers never let the host follow that last name.
 
 mod host;
+mod resolve;
+mod temporary;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use callpipe_core::{Guest, View};
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
-use tempfile::TempDir;
 
 use crate::linux::descriptors::Device;
 use crate::linux::errno::{Errno, Result, fail};
 pub use host::{HostPath, Reach};
-
-/// Linux's `MAXSYMLINKS`.
-const MAX_LINKS: usize = 40;
+pub use resolve::{Purpose, Start};
+use temporary::Temporary;
 
 const TEMPORARY: &str = "/tmp";
 
@@ -99,7 +98,7 @@ impl Grant {
 /// The files of one guest.
 #[derive(Debug)]
 pub struct Sandbox {
-    pub(super) current: PathBuf,
+    pub(super) current: Start,
     /// What [`OWN_PATH`] leads to.
     pub(super) program: Option<PathBuf>,
     grants: Vec<Grant>,
@@ -107,7 +106,7 @@ pub struct Sandbox {
     files: Vec<(PathBuf, PathBuf)>,
     sysroot: Option<Grant>,
     /// The host folder behind `/tmp`, made when it is first needed.
-    temporary: Option<TempDir>,
+    temporary: Option<Temporary>,
     view: Option<Arc<View>>,
 }
 
@@ -131,7 +130,7 @@ impl Sandbox {
             }
         }
         let mut sandbox = Sandbox {
-            current: grants[0].path.clone(),
+            current: grants[0].path.clone().into(),
             program: None,
             grants,
             files: Vec::new(),
@@ -185,48 +184,6 @@ impl Sandbox {
         Ok(self
             .folder_of(path)?
             .and_then(|(folder, within, _)| folder.read_link_contents(within).ok()))
-    }
-
-    /// The absolute path, free of `.`, `..` and links, that `path` means in the folder `start`.
-    pub(super) fn resolve(
-        &mut self,
-        start: &Path,
-        path: &[u8],
-        follow_last: bool,
-    ) -> Result<PathBuf> {
-        let mut resolved = start.to_owned();
-        let mut names = Vec::new();
-        push_names(path, &mut names, &mut resolved);
-        let mut links = 0;
-        while let Some(name) = names.pop() {
-            if name == "." || name == ".." {
-                if !self.is_folder(&resolved)? {
-                    return fail(Errno::NOTDIR);
-                }
-                if name == ".." {
-                    resolved.pop();
-                }
-                continue;
-            }
-            resolved.push(name);
-            self.fetch(&resolved, false);
-            if (follow_last || !names.is_empty())
-                && let Some(target) = self.link_at(&resolved)?
-            {
-                links += 1;
-                if links > MAX_LINKS {
-                    return fail(Errno::LOOP);
-                }
-                resolved.pop();
-                push_names(target.as_os_str().as_bytes(), &mut names, &mut resolved);
-            }
-        }
-        self.fetch(&resolved, true);
-        // A trailing slash asks for a folder, or for a name that can become one.
-        if path.ends_with(b"/") && matches!(self.is_folder(&resolved), Ok(false)) {
-            return fail(Errno::NOTDIR);
-        }
-        Ok(resolved)
     }
 
     /// What is at a resolved path.
@@ -342,24 +299,10 @@ impl Sandbox {
     }
 
     fn make_temporary(&mut self) -> io::Result<usize> {
-        use std::os::unix::fs::PermissionsExt;
-        let mut builder = tempfile::Builder::new();
-        let private = std::fs::Permissions::from_mode(0o700);
-        let host = builder.prefix("callpipe-").permissions(private).tempdir()?;
+        let host = Temporary::new()?;
         let grant = Grant::open(Path::new(TEMPORARY), host.path(), false)?;
         self.grants.push(grant);
         self.temporary = Some(host);
         Ok(self.grants.len() - 1)
     }
-}
-
-/// Puts the names of `path` on a stack, the first on top. An absolute path starts from the root.
-fn push_names(path: &[u8], names: &mut Vec<OsString>, resolved: &mut PathBuf) {
-    if path.starts_with(b"/") {
-        *resolved = "/".into();
-    }
-    let parts = path
-        .rsplit(|&byte| byte == b'/')
-        .filter(|name| !name.is_empty());
-    names.extend(parts.map(|name| OsStr::from_bytes(name).to_owned()));
 }
