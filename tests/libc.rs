@@ -124,7 +124,7 @@ fn the_index_lists_what_each_member_defines() {
     }
 }
 
-fn output_of(processor: (&str, &str), folder: &Path, name: &str) -> String {
+fn outcome_of(processor: (&str, &str), folder: &Path, name: &str) -> Outcome {
     let pipeline = format!(
         "extends = \"fast\"\n[options.preprocess]\ninclude = [{folder:?}]\n[options.lower]\ncontract = false"
     );
@@ -136,7 +136,11 @@ fn output_of(processor: (&str, &str), folder: &Path, name: &str) -> String {
     let outputs = run.outputs.unwrap_or_else(|| panic!("{}", run.messages));
     let outcome: &Outcome = outputs[0].downcast_ref().unwrap();
     assert_eq!(outcome.exit_code, 0, "{processor:?}: {}", run.messages);
-    String::from_utf8_lossy(&outcome.output).into_owned()
+    outcome.clone()
+}
+
+fn output_of(processor: (&str, &str), folder: &Path, name: &str) -> String {
+    String::from_utf8_lossy(&outcome_of(processor, folder, name).output).into_owned()
 }
 
 /// What a program prints when `gcc` builds it with glibc. Without an emulator, the host runs it.
@@ -150,7 +154,9 @@ fn glibc_output(source: &Path, gcc: &Path, emulator: Option<&Path>) -> String {
         .arg("-lm");
     assert!(build.status().unwrap().success());
     let mut command = Command::new(emulator.unwrap_or(&reference));
-    command.args(emulator.map(|_| &reference));
+    command
+        .args(emulator.map(|_| &reference))
+        .current_dir(scratch.path());
     String::from_utf8(command.output().unwrap().stdout).unwrap()
 }
 
@@ -220,6 +226,63 @@ fn signals_threads_and_rounding_agree_with_glibc() {
 }
 
 #[test]
-fn mathematics_and_the_calendar_agree_with_glibc() {
+fn mathematics_and_characters_agree_with_glibc() {
     compare_with_glibc("mathematics.c", &PROCESSORS);
+}
+
+#[test]
+fn dates_agree_with_glibc() {
+    compare_with_glibc("dates.c", &PROCESSORS[..2]);
+}
+
+#[test]
+fn regular_expressions_agree_with_glibc() {
+    compare_with_glibc("regular_expressions.c", &PROCESSORS[..2]);
+}
+
+#[test]
+fn options_formats_and_generators_agree_with_glibc() {
+    compare_with_glibc("gnu_habits.c", &PROCESSORS[..2]);
+}
+
+#[test]
+fn scanf_faults_on_a_null_pointer() {
+    for format in ["%d", "%lf", "%s", "%c", "%[5]", "%n", "%p", "%ms"] {
+        let source = format!(
+            "int sscanf(const char *, const char *, ...);
+             int main(void) {{ sscanf(\"5\", \"{format}\", (void *)0); }}"
+        );
+        let inputs = [("null.c", source.into_bytes())];
+        let outputs = run(target(PROCESSORS[0]), "extends = 'fast'", &inputs).outputs;
+        let outcome = outputs.unwrap().remove(0).expect::<Outcome>();
+        assert_eq!(outcome.exit_code, 139, "{format}");
+    }
+}
+
+/// The program under test records its calls, and one that is built with the host's glibc judges them.
+#[test]
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+fn mathematical_functions_keep_their_bounds_and_edges() {
+    let Some(gcc) = peer("x86_64-linux-gnu-gcc") else {
+        return;
+    };
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs/libc/accuracy");
+    let scratch = tempfile::tempdir().unwrap();
+    let [judge, records] = ["judge", "records"].map(|name| scratch.path().join(name));
+    let mut build = Command::new(gcc);
+    build.args(["-w", "-fno-builtin", "-o"]);
+    build.args([&judge, &folder.join("judge.c")]).arg("-lm");
+    assert!(build.status().unwrap().success());
+    for processor in [PROCESSORS[0], X86] {
+        std::fs::write(&records, outcome_of(processor, &folder, "sample.c").output).unwrap();
+        let input = std::fs::File::open(&records).unwrap();
+        let verdict = Command::new(&judge).stdin(input).output().unwrap();
+        let table = String::from_utf8_lossy(&verdict.stdout);
+        assert!(verdict.status.success(), "{processor:?}\n{table}");
+    }
+}
+
+#[test]
+fn paths_mappings_and_signals_agree_with_linux() {
+    compare_with_glibc("system_calls.c", &PROCESSORS[..2]);
 }

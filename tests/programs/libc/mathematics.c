@@ -1,5 +1,5 @@
-/* The mathematical functions, to a few digits fewer than their types have, and the other parts that
-   come from picolibc. */
+/* The mathematical functions, to a few digits fewer than their types have, and the classes of
+   characters. accuracy/ measures the last bits. */
 #include "random.h"
 
 #include <complex.h>
@@ -7,9 +7,6 @@
 #include <errno.h>
 #include <float.h>
 #include <math.h>
-#include <regex.h>
-#include <stdlib.h>
-#include <time.h>
 
 #define UNARY(X) \
     X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(exp) X(exp2) \
@@ -49,15 +46,4 @@ int main(void) {
         absorb(classes, sizeof classes);
     }
     report("ctype");
-
-    regex_t pattern;
-    regmatch_t groups[2];
-    int error = regcomp(&pattern, "b([a-c]+)[0-9]{2}$", REG_EXTENDED) || regexec(&pattern, "xbcab42", 2, groups, 0);
-    printf("%d %d %d\n", error, (int)groups[1].rm_so, (int)groups[1].rm_eo);
-
-    setenv("TZ", "EST5EDT,M3.2.0,M11.1.0", 1);
-    tzset();
-    struct tm date = {.tm_year = 140, .tm_mon = 5, .tm_mday = 35, .tm_isdst = -1};
-    time_t moment = mktime(&date);
-    printf("%lld %d %s", (long long)moment, date.tm_isdst, ctime(&moment));
 }

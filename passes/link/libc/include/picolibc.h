@@ -14,6 +14,8 @@
 #define __HAVE_COMPLEX
 #define __HAVE_BUILTIN_COMPLEX 1
 #define __MB_CAPABLE
+#define __TM_GMTOFF tm_gmtoff
+#define __TM_ZONE tm_zone
 #define __OBSOLETE_MATH_FLOAT 0
 #define __OBSOLETE_MATH_DOUBLE 0
 

@@ -41,6 +41,10 @@ typedef int sig_atomic_t;
 #define SIGIO 29
 #define SIGPWR 30
 #define SIGSYS 31
+#define SIGIOT SIGABRT
+#define SIGPOLL SIGIO
+#define SIGRTMIN 34
+#define SIGRTMAX 64
 #define _NSIG 65
 
 void (*signal(int, void (*)(int)))(int);
@@ -55,6 +59,11 @@ int raise(int);
 typedef __sigset_t sigset_t;
 #endif
 
+union sigval {
+    int sival_int;
+    void *sival_ptr;
+};
+
 /* The start of what the kernel passes to a handler. */
 typedef struct {
     int si_signo, si_errno, si_code;
@@ -62,11 +71,59 @@ typedef struct {
         __extension__ struct {
             pid_t si_pid;
             uid_t si_uid;
-            int si_status;
+            __extension__ union {
+                int si_status;
+                union sigval si_value;
+            };
         };
         void *si_addr;
     };
 } siginfo_t;
+
+/* The values of `si_code`: who sent the signal, or for each kind of signal why it came. */
+#define SI_USER 0
+#define SI_KERNEL 0x80
+#define SI_QUEUE (-1)
+#define SI_TIMER (-2)
+#define SI_MESGQ (-3)
+#define SI_ASYNCIO (-4)
+#define SI_SIGIO (-5)
+#define SI_TKILL (-6)
+#define ILL_ILLOPC 1
+#define ILL_ILLOPN 2
+#define ILL_ILLADR 3
+#define ILL_ILLTRP 4
+#define ILL_PRVOPC 5
+#define ILL_PRVREG 6
+#define ILL_COPROC 7
+#define ILL_BADSTK 8
+#define FPE_INTDIV 1
+#define FPE_INTOVF 2
+#define FPE_FLTDIV 3
+#define FPE_FLTOVF 4
+#define FPE_FLTUND 5
+#define FPE_FLTRES 6
+#define FPE_FLTINV 7
+#define FPE_FLTSUB 8
+#define SEGV_MAPERR 1
+#define SEGV_ACCERR 2
+#define BUS_ADRALN 1
+#define BUS_ADRERR 2
+#define BUS_OBJERR 3
+#define TRAP_BRKPT 1
+#define TRAP_TRACE 2
+#define CLD_EXITED 1
+#define CLD_KILLED 2
+#define CLD_DUMPED 3
+#define CLD_TRAPPED 4
+#define CLD_STOPPED 5
+#define CLD_CONTINUED 6
+#define POLL_IN 1
+#define POLL_OUT 2
+#define POLL_MSG 3
+#define POLL_ERR 4
+#define POLL_PRI 5
+#define POLL_HUP 6
 
 struct sigaction {
     __extension__ union {
@@ -102,6 +159,8 @@ int kill(pid_t, int);
 int sigaction(int, const struct sigaction *__restrict, struct sigaction *__restrict);
 int sigaltstack(const stack_t *__restrict, stack_t *__restrict);
 int sigprocmask(int, const sigset_t *__restrict, sigset_t *__restrict);
+int sigpending(sigset_t *);
+void psignal(int, const char *);
 int sigemptyset(sigset_t *);
 int sigfillset(sigset_t *);
 int sigaddset(sigset_t *, int);

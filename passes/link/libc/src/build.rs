@@ -44,6 +44,9 @@ const NOT_INSTRUMENTED: [&str; 4] = [
     "softfloat/",
 ];
 
+/// The members whose floating-point exceptions are part of their results.
+const MATHEMATICS: [&str; 3] = ["picolibc/libm/", "c/math/", "c/x86/elementary.c"];
+
 /// The changes to the pipeline for a member of a program with memory checks.
 fn edits_for_checks(path: &str) -> String {
     let removals = NOT_WHEN_CHECKED.map(|pass| format!("[[edit]]\nremove = '{pass}'\n"));
@@ -78,6 +81,10 @@ pub fn compile_member(path: &str, form: MemberForm, session: &Session) -> Result
             .map_err(|why| callpipe_core::Error::new(why.to_string()))?,
         sources,
     )?;
+    if MATHEMATICS.iter().any(|start| path.starts_with(start)) {
+        // Computing both arms of a choice would raise the exceptions of the one that is not taken.
+        pipeline.set(&Selector::parse("if-convert")?, &Setting::new("budget", 0))?;
+    }
     if form.is_for_debugging {
         let setting = Setting::new("unwind-table", "debug-frame");
         pipeline.set(&Selector::parse("codegen")?, &setting)?;

@@ -5,8 +5,8 @@
 //!
 //! | Folder | Holds |
 //! |---|---|
-//! | `include`, `c` | Our own: start-up, system calls, streams, the heap, the compiler's helpers |
-//! | `picolibc` | The other headers, mathematics, time, wide characters, the rest of the strings |
+//! | `include`, `c` | Our own: start-up, system calls, streams, the heap, dates, the compiler's helpers |
+//! | `picolibc` | The other headers, most mathematics, wide characters, the rest of the strings |
 //! | `softfloat` | The arithmetic behind `_Float128`, and behind all floats without an FPU |
 
 mod build;

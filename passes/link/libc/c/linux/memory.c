@@ -25,6 +25,12 @@ int munmap(void *address, size_t length) { return CALL(SYS_munmap, address, leng
 int mprotect(void *address, size_t length, int protection) { return CALL(SYS_mprotect, address, length, protection); }
 int msync(void *address, size_t length, int flags) { return CALL(SYS_msync, address, length, flags); }
 int madvise(void *address, size_t length, int advice) { return CALL(SYS_madvise, address, length, advice); }
+
+/* POSIX's advice never changes what the memory holds, as Linux's `MADV_DONTNEED` does. */
+int posix_madvise(void *address, size_t length, int advice) {
+    return advice == POSIX_MADV_DONTNEED ? 0 : -RAW_CALL(SYS_madvise, address, length, advice);
+}
+
 int getpagesize(void) { return PAGE_BYTES; }
 
 /* The kernel answers with the end of the heap, whether or not it has moved it. */

@@ -45,6 +45,7 @@ void (*signal(int number, void (*handler)(int)))(int) {
 }
 
 int sigprocmask(int how, const sigset_t *set, sigset_t *old) { return CALL(SYS_rt_sigprocmask, how, set, old, sizeof *set); }
+int sigpending(sigset_t *set) { return CALL(SYS_rt_sigpending, set, sizeof *set); }
 int sigaltstack(const stack_t *stack, stack_t *old) { return CALL(SYS_sigaltstack, stack, old); }
 int kill(pid_t process, int number) { return CALL(SYS_kill, process, number); }
 

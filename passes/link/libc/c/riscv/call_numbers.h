@@ -12,7 +12,7 @@ enum {
     SYS_getppid = 173, SYS_getuid = 174, SYS_geteuid = 175, SYS_getgid = 176, SYS_getegid = 177,
     SYS_brk = 214, SYS_munmap = 215, SYS_mremap = 216, SYS_mmap = 222, SYS_mprotect = 226,
     SYS_msync = 227, SYS_madvise = 233, SYS_prlimit64 = 261, SYS_renameat2 = 276,
-    SYS_getrandom = 278, SYS_statx = 291,
+    SYS_rt_sigpending = 136, SYS_getrandom = 278, SYS_statx = 291,
     /* 32-bit targets have only the versions with 64-bit times, under numbers of their own. */
     SYS_utimensat = IS_64_BIT ? 88 : 412,
     SYS_clock_gettime = IS_64_BIT ? 113 : 403,

@@ -177,14 +177,14 @@ static const char *parse(const char *next, struct field *field, struct specifica
     *specification = (struct specification){PLAIN, 0, -1, -1};
     field->flags = field->width = 0;
     field->precision = -1;
-    /* Everything before the size is a digit or a sign of punctuation. */
-    if (*next < 'A') {
+    /* Everything before the size is a digit or a sign of punctuation, but for one flag. */
+    if (*next < 'A' || *next == 'I') {
         specification->value_argument = parse_argument_number(&next);
         for (;; next++) {
             int flag = *next == '-' ? LEFT_ALIGNED : *next == '0' ? ZERO_PADDED : *next == '+' ? SIGNED
                 : *next == ' ' ? SPACED : *next == '#' ? ALTERNATIVE : 0;
-            /* `'` asks for thousands separators, which these locales do not have. */
-            if (!flag && *next != '\'')
+            /* `'` and `I` ask for separators and digits that these locales do not have. */
+            if (!flag && *next != '\'' && *next != 'I')
                 break;
             field->flags |= flag;
         }
@@ -199,6 +199,8 @@ static const char *parse(const char *next, struct field *field, struct specifica
     }
     next = parse_size(next, &specification->size);
     field->conversion = *next;
+    if (*next == 'C' || *next == 'S')
+        field->conversion |= 32, specification->size = LONG;
     return *next ? next + 1 : next;
 }
 
@@ -316,6 +318,10 @@ int __format(FILE *stream, const char *format, va_list all, int is_wide) {
             field.precision = (int)value.integer < 0 ? -1 : (int)value.integer;
         }
         enum type type = type_of(field.conversion, specification.size);
+        if (field.conversion == 'm') {
+            format_string(&field, strerror(errno));
+            continue;
+        }
         if (type == NOTHING) {
             /* What is not a conversion is written as it stands. */
             __emit(&field, start, field.conversion == '%' ? 1 : next - start);

@@ -15,6 +15,8 @@ struct scanner {
     size_t taken;
     /* How many more characters the current field may take. */
     size_t width;
+    /* Whether it is only skipped. Any other is stored, even through a pointer that is null. */
+    int is_ignored;
     /* The characters of the field so far, in `small` until they outgrow it. */
     char *text;
     size_t length, capacity;
@@ -81,6 +83,12 @@ static void skip_space(struct scanner *scanner) {
 
 static int scan_integer(struct scanner *scanner, char conversion, enum size size, void *target) {
     int base = conversion == 'i' ? 0 : conversion == 'o' ? 8 : conversion == 'd' || conversion == 'u' ? 10 : 16;
+    /* This is how `printf` writes a null pointer. */
+    if (conversion == 'p' && keep_exactly(scanner, '(')) {
+        if (!keep_word(scanner, "nil)"))
+            return 0;
+        return scanner->is_ignored || (*(void **)target = NULL, 1);
+    }
     keep_sign(scanner);
     int has_zero = keep_exactly(scanner, '0');
     if (has_zero && (base == 0 || base == 16) && keep_letter(scanner, 'x'))
@@ -90,7 +98,7 @@ static int scan_integer(struct scanner *scanner, char conversion, enum size size
     if (!keep_digits(scanner, base) && !has_zero)
         return 0;
     int is_signed = conversion == 'd' || conversion == 'i';
-    if (target)
+    if (!scanner->is_ignored)
         store_integer(target, is_signed ? (unsigned long long)strtoll(scanner->text, NULL, base) : strtoull(scanner->text, NULL, base), size);
     return 1;
 }
@@ -115,11 +123,13 @@ static int keep_float(struct scanner *scanner) {
 static int scan_float(struct scanner *scanner, enum size size, void *target) {
     if (!keep_float(scanner))
         return 0;
-    if (target && size == LONG_LONG)
+    if (scanner->is_ignored)
+        return 1;
+    if (size == LONG_LONG)
         *(long double *)target = strtold(scanner->text, NULL);
-    else if (target && size == LONG)
+    else if (size == LONG)
         *(double *)target = strtod(scanner->text, NULL);
-    else if (target)
+    else
         *(float *)target = strtof(scanner->text, NULL);
     return 1;
 }
@@ -149,7 +159,7 @@ static int scan_text(struct scanner *scanner, char conversion, const char *set, 
             scanner->width += scanner->width < (size_t)-4 ? 1 + (next >= 0xe0) + (next >= 0xf0) : 0;
     }
     size_t count = scanner->length + (conversion != 'c');
-    if (scanner->length == 0 || !target)
+    if (scanner->length == 0 || scanner->is_ignored)
         return scanner->length > 0;
     if (allocates && !(target = *(void **)target = malloc(count * (is_wide ? sizeof(wchar_t) : 1))))
         return 0;
@@ -161,6 +171,24 @@ static int scan_text(struct scanner *scanner, char conversion, const char *set, 
         if ((size = mbrtowc(wide++, scanner->text + done, count - done, &state)) > count)
             return 0;
     return 1;
+}
+
+static size_t parse_number(const char **format) {
+    size_t number = 0;
+    for (; digit_value(**format) < 10; ++*format)
+        number = number * 10 + digit_value(**format);
+    return number;
+}
+
+/* Every argument is a pointer, so one can be reached by its number alone. */
+static void *numbered_argument(va_list *all, size_t number) {
+    va_list arguments;
+    va_copy(arguments, *all);
+    void *target = NULL;
+    while (number--)
+        target = va_arg(arguments, void *);
+    va_end(arguments);
+    return target;
 }
 
 static int scan(struct scanner *scanner, const char *format, va_list *arguments) {
@@ -181,20 +209,26 @@ static int scan(struct scanner *scanner, const char *format, va_list *arguments)
             continue;
         }
 
-        /* specification = "%" "*"? width "m"? size conversion */
-        int is_ignored = *++format == '*';
-        size_t width = 0;
-        for (format += is_ignored; digit_value(*format) < 10; format++)
-            width = width * 10 + digit_value(*format);
+        /* specification = "%" (number "$")? flags width "m"? size conversion */
+        const char *start = ++format;
+        size_t number = parse_number(&format);
+        if (*format++ != '$')
+            number = 0, format = start;
+        /* The other flags ask for separators and digits that these locales do not have. */
+        for (scanner->is_ignored = 0; *format == '*' || *format == '\'' || *format == 'I'; format++)
+            scanner->is_ignored |= *format == '*';
+        size_t width = parse_number(&format);
         int allocates = *format == 'm';
         enum size size;
         format = parse_size(format + allocates, &size);
         char conversion = *format++, set[256];
         if (!conversion || (conversion == '[' && !(format = parse_set(format, set))))
             break;
-        void *target = is_ignored ? NULL : va_arg(*arguments, void *);
+        if (conversion == 'C' || conversion == 'S')
+            conversion |= 32, size = LONG;
+        void *target = scanner->is_ignored ? NULL : number ? numbered_argument(arguments, number) : va_arg(*arguments, void *);
         if (conversion == 'n') {
-            if (target)
+            if (!scanner->is_ignored)
                 store_integer(target, scanner->taken, size);
             continue;
         }
@@ -209,7 +243,7 @@ static int scan(struct scanner *scanner, const char *format, va_list *arguments)
             : strchr("aefg", conversion | 32) && scan_float(scanner, size, target);
         if (!matches)
             break;
-        assigned += !is_ignored;
+        assigned += !scanner->is_ignored;
     }
     return assigned;
 }

@@ -10,7 +10,7 @@ static inline const char *parse_size(const char *next, enum size *size) {
     switch (*next) {
     case 'h': *size = is_doubled ? CHAR : SHORT; return next + 1 + is_doubled;
     case 'l': *size = is_doubled ? LONG_LONG : LONG; return next + 1 + is_doubled;
-    case 'z': case 't': *size = LONG; return next + 1;
+    case 'z': case 'Z': case 't': *size = LONG; return next + 1;
     case 'j': case 'q': case 'L': *size = LONG_LONG; return next + 1;
     default: *size = PLAIN; return next;
     }

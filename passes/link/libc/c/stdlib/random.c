@@ -38,3 +38,13 @@ void srand(unsigned seed) { seed_with(seed); }
 void srandom(unsigned seed) { seed_with(seed); }
 int rand(void) { return next(); }
 long random(void) { return next(); }
+
+/* Three steps of the C standard's example generator give 11, 10 and 10 bits. */
+int rand_r(unsigned *seed) {
+    int number = 0;
+    for (int turn = 0; turn < 3; turn++) {
+        *seed = *seed * 1103515245 + 12345;
+        number = number << 10 | (*seed >> 16 & (turn == 0 ? 2047 : 1023));
+    }
+    return number;
+}

@@ -14,5 +14,5 @@ enum {
     SYS_fchownat = 260, SYS_unlinkat = 263, SYS_linkat = 265, SYS_symlinkat = 266,
     SYS_readlinkat = 267, SYS_fchmodat = 268, SYS_faccessat = 269, SYS_utimensat = 280,
     SYS_dup3 = 292, SYS_pipe2 = 293, SYS_prlimit64 = 302, SYS_renameat2 = 316, SYS_getrandom = 318,
-    SYS_statx = 332,
+    SYS_rt_sigpending = 127, SYS_statx = 332,
 };
