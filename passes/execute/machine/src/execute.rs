@@ -5,34 +5,21 @@ use std::io::{self, BufWriter};
 use callpipe_core::{
     About, Context, Diagnostic, Error, Origin, Pass, Registration, Result, register,
 };
+use callpipe_debug::convention::StrictCheck;
+use callpipe_debug::gdb::{self, Debuggee};
+use callpipe_debug::{Counts, Recorder, Trace, Unwinder};
+use callpipe_guest::memory::{Access, MapError, Memory, MemoryFault, PAGE_SIZE};
+use callpipe_guest::{
+    DEFAULT_MEMORY, Ending, Fault, Interrupts, Limit, Outcome, Signal, crash_report,
+};
+use callpipe_linux::{Heap, Kernel};
+use callpipe_load::{Library, Process, SourceMap, Symbols, Verdict};
 use callpipe_riscv::isa::reg;
+use callpipe_simulator::timing::{FiveStage, Model, Processor};
+use callpipe_simulator::{Engine, LibraryCode, Linux, Machine, Personality};
 use rustix::process::{Resource, getrlimit};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::backtrace::Unwinder;
-use crate::convention::StrictCheck;
-use crate::crash::crash_report;
-use crate::environment::Verdict;
-use crate::gdb::{self, Debuggee};
-use crate::hart::Fault;
-use crate::interrupt::Interrupts;
-use crate::library::LibraryCode;
-use crate::linux::{Heap, Kernel, Signal};
-use crate::machine::{Ending, Engine, Limit, Machine, Personality};
-use crate::memory::{Access, MapError, Memory, MemoryFault, PAGE_SIZE};
-use crate::outcome::Outcome;
-use crate::personality::Linux;
-use crate::process::{Library, Process};
-use crate::profile::{Counts, Profile};
-use crate::record::Recorder;
-use crate::source_map::SourceMap;
-use crate::symbols::Symbols;
-use crate::timing::{FiveStage, Model, Processor};
-use crate::trace::Trace;
-
-/// Without `max-memory`, allocations beyond this fail, as they would on a small computer.
-pub const DEFAULT_MEMORY: u64 = 4 << 30;
 
 /// The options of `execute`.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -185,7 +172,7 @@ impl Pass for Execute {
             problem: problem.map(|(what, detail)| format!("{what}: {detail}")),
             backtrace: frames,
             findings,
-            profile: counts.map(|counts| Profile::new(&counts, &Symbols::of(&process), &lines)),
+            profile: counts.map(|counts| counts.profile(&Symbols::of(&process), &lines)),
             timing: timer.map(|timer| timer.report()),
             recording: recorder
                 .map(|recorder| recorder.to_json(&Symbols::of(&process), &lines))

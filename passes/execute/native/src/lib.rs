@@ -13,8 +13,8 @@ mod host;
 use std::time::Duration;
 
 use callpipe_core::{About, Context, Error, Pass, Registration, Result, register};
+use callpipe_guest::Outcome;
 use callpipe_link::Executable;
-use callpipe_machine::Outcome;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -1,8 +1,8 @@
 //! What stands in for the module `host` on a host that cannot run x86-64 Linux programs.
 
 use callpipe_core::{Context, Result};
+use callpipe_guest::Outcome;
 use callpipe_link::Executable;
-use callpipe_machine::Outcome;
 
 use crate::{Limits, cannot_run};
 

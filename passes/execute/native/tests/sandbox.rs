@@ -9,8 +9,8 @@ use std::sync::OnceLock;
 
 use callpipe_core::testing::peer;
 use callpipe_core::{Context, Guest, Session, Target};
+use callpipe_guest::Outcome;
 use callpipe_link::Executable;
-use callpipe_machine::Outcome;
 use callpipe_native::{NativeOptions, execute};
 use tempfile::TempDir;
 

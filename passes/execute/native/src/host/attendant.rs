@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use callpipe_machine::linux::{Captured, MAX_CAPTURED};
-use callpipe_machine::{Interrupts, Limit};
+use callpipe_guest::{Interrupts, Limit, MAX_CAPTURED};
+use callpipe_linux::Captured;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Signal, pidfd_send_signal};
 

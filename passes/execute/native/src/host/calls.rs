@@ -2,8 +2,8 @@
 
 use std::io;
 
-use callpipe_machine::Limit;
-use callpipe_machine::linux::{FIXED_PROCESS_ID, system_names};
+use callpipe_guest::Limit;
+use callpipe_linux::{FIXED_PROCESS_ID, system_names};
 use libc::*;
 use rustix::io::Errno;
 

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use callpipe_core::Sources;
+use callpipe_guest::memory::{PAGE_SIZE, Permissions};
+use callpipe_guest::{DEFAULT_MEMORY, Ending, Frame, Limit, Signal};
 use callpipe_link::Executable;
-use callpipe_machine::linux::Signal;
-use callpipe_machine::memory::{PAGE_SIZE, Permissions};
-use callpipe_machine::{DEFAULT_MEMORY, Ending, Frame, Limit, SourceMap, Symbols};
+use callpipe_load::{SourceMap, Symbols};
 use object::{Object, ObjectSegment};
 
 use super::maps::{Mapping, mappings};

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use callpipe_machine::linux::{Purpose, Sandbox};
+use callpipe_linux::{Purpose, Sandbox};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, elf};
 use rustix::fs::{MemfdFlags, memfd_create};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use callpipe_machine::memory::Permissions;
+use callpipe_guest::memory::Permissions;
 
 use super::tracee::Tracee;
 

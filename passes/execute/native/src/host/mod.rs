@@ -37,10 +37,8 @@ mod tracee;
 mod unwind;
 
 use callpipe_core::{Context, Diagnostic, Origin, Result};
+use callpipe_guest::{Ending, Fault, Outcome, Signal, crash_report};
 use callpipe_link::Executable;
-use callpipe_machine::hart::Fault;
-use callpipe_machine::linux::Signal;
-use callpipe_machine::{Ending, Outcome, crash_report};
 
 use crate::{Limits, cannot_run};
 pub use cpu::Cpu;

@@ -1,6 +1,6 @@
 //! The system calls that name files.
 //!
-//! The simulator's own [`Sandbox`](callpipe_machine::linux::Sandbox) resolves each path, so a
+//! The simulator's own [`Sandbox`](callpipe_linux::Sandbox) resolves each path, so a
 //! program sees the same files either way. The host path that comes of it replaces the program's,
 //! and the kernel performs the call, under Landlock. Landlock has no say in modes and times, so
 //! callpipe changes those itself, through a handle that no exchange of links can redirect.
@@ -10,7 +10,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use callpipe_machine::linux::{HostPath, OWN_PATH, Purpose, Reach, Start};
+use callpipe_linux::{HostPath, OWN_PATH, Purpose, Reach, Start};
 use libc::*;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Timespec, Timestamps};
 use rustix::io::{Errno, Result};

@@ -12,11 +12,11 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use callpipe_core::{Context, Diagnostic, Guest, Name, Origin, Result};
+use callpipe_guest::memory::ADDRESS_SPACE;
+use callpipe_guest::{DEFAULT_MEMORY, Ending, Fault, Interrupts, Limit, Signal};
 use callpipe_link::Executable;
-use callpipe_machine::hart::Fault;
-use callpipe_machine::linux::{Captured, Sandbox, Signal};
-use callpipe_machine::memory::ADDRESS_SPACE;
-use callpipe_machine::{DEFAULT_MEMORY, Ending, Interrupts, Limit, library_files, program_path};
+use callpipe_linux::{Captured, Sandbox};
+use callpipe_load::{library_files, program_path};
 use libc::c_int;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 

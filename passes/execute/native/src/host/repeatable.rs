@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use callpipe_machine::linux::{FIXED_DATE, FIXED_PROCESS_ID, random_bytes};
+use callpipe_linux::{FIXED_DATE, FIXED_PROCESS_ID, random_bytes};
 use libc::*;
 use rustix::io::{Errno, Result};
 

@@ -12,13 +12,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use callpipe_core::{Context, Result};
-use callpipe_link::Executable;
-use callpipe_machine::hart::Fault;
-use callpipe_machine::linux::{Captured, Heap, Kernel, Reply, Signal};
-use callpipe_machine::memory::{
+use callpipe_guest::memory::{
     ADDRESS_SPACE, Access, Area, Memory, MemoryFault, PAGE_SIZE, Permissions,
 };
-use callpipe_machine::{DEFAULT_MEMORY, Ending, Layout};
+use callpipe_guest::{DEFAULT_MEMORY, Ending, Fault, Signal};
+use callpipe_link::Executable;
+use callpipe_linux::{Captured, Heap, Kernel, Reply};
+use callpipe_load::Layout;
 use libc::*;
 use rustc_hash::FxHashSet;
 use rustix::fs::{MemfdFlags, memfd_create};

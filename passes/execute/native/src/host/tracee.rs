@@ -9,7 +9,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use callpipe_machine::memory::PAGE_SIZE;
+use callpipe_guest::memory::PAGE_SIZE;
 use libc::{c_int, c_long, c_uint, user_regs_struct};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
 

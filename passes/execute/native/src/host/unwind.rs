@@ -5,7 +5,7 @@
 //! following only `%rsp` and `%rbp`. Where neither tells, the backtrace ends rather than guess.
 
 use callpipe_link::Executable;
-use callpipe_machine::Symbols;
+use callpipe_load::Symbols;
 use gimli::{
     BaseAddresses, CfaRule, EhFrame, LittleEndian, RegisterRule, UnwindContext, UnwindSection,
     X86_64,

@@ -1,0 +1,25 @@
+//! What shows a simulated program at work, or explains its crash.
+//!
+//! | Item | Gives |
+//! |---|---|
+//! | [`Trace`] | Each instruction, with its effects and its source line |
+//! | [`Counts`] | The profile |
+//! | [`Recorder`] | The first steps, for the explorer to replay |
+//! | [`convention`] | The places where hand-written code breaks the calling convention |
+//! | [`gdb`] | A server for GDB's remote protocol |
+//! | [`Unwinder`] | The calls that are under way |
+//!
+//! All but the last are [watchers](callpipe_simulator::stepping::Watcher), so the engines know none
+//! of them.
+
+mod backtrace;
+pub mod convention;
+pub mod gdb;
+mod profile;
+mod record;
+mod trace;
+
+pub use backtrace::Unwinder;
+pub use profile::Counts;
+pub use record::Recorder;
+pub use trace::Trace;

@@ -1,0 +1,20 @@
+//! What every running program has, whatever runs it: an address space, and an outcome.
+//!
+//! The simulator, a process of the host and the IR interpreter all speak of a run in these types,
+//! so their results can be compared. Nothing here knows an instruction set.
+
+mod crash;
+mod ending;
+mod interrupt;
+pub mod memory;
+mod outcome;
+mod profile;
+mod signal;
+pub mod timing;
+
+pub use crash::{Frame, SourceLine, crash_report};
+pub use ending::{DEFAULT_MEMORY, Ending, Fault, Limit, MAX_CAPTURED};
+pub use interrupt::Interrupts;
+pub use outcome::Outcome;
+pub use profile::Profile;
+pub use signal::Signal;

@@ -1,0 +1,370 @@
+//! Running a program one instruction at a time, for whatever wants to see each.
+//!
+//! A [`Watcher`] is shown a [`Step`] before and after it runs. The step names the registers and the
+//! memory that are involved, and the watcher reads the old or new values from the machine itself, so
+//! nothing is copied that nobody asks for. [`Machine::watch`] is generic, and so compiles to one loop
+//! with the watcher inside it. Decoded steps are kept in a direct-mapped table.
+
+use std::ops::ControlFlow;
+
+use callpipe_guest::memory::Memory;
+use callpipe_guest::{Ending, Limit};
+use callpipe_riscv::isa::{
+    Decoded, FLOAT_REGISTER_NAMES, Field, REGISTER_NAMES, Xlen, decode, reg,
+};
+
+use crate::hart::{
+    Action, Atomic, FloatOperation, Hart, Instruction, Integer, Trap, fetch_bits, unsigned,
+};
+use crate::interpreter::{Performer, performer};
+use crate::machine::{Machine, Personality};
+
+/// How many decoded steps are kept: those of 32 KiB of code.
+const KEPT_STEPS: usize = 1 << 14;
+
+/// A register, by its number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Register {
+    /// `x1` to `x31`. A step never names `x0`.
+    Integer(u8),
+    /// `f0` to `f31`.
+    Float(u8),
+}
+
+impl Register {
+    /// Its name in the psABI.
+    pub fn name(self) -> &'static str {
+        match self {
+            Register::Integer(number) => REGISTER_NAMES[usize::from(number)],
+            Register::Float(number) => FLOAT_REGISTER_NAMES[usize::from(number)],
+        }
+    }
+
+    /// A number below 64: the integer registers come first, so 0 can stand for none.
+    pub fn index(self) -> u8 {
+        match self {
+            Register::Integer(number) => number,
+            Register::Float(number) => 32 + number,
+        }
+    }
+
+    /// Its bits.
+    pub fn value(self, hart: &Hart) -> u64 {
+        match self {
+            Register::Integer(number) => hart.register(number),
+            Register::Float(number) => hart.f[usize::from(number)],
+        }
+    }
+}
+
+/// The kind of work that an instruction is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// Simple integer arithmetic or logic.
+    Integer,
+    /// An integer product.
+    Multiply,
+    /// An integer quotient or remainder.
+    Divide,
+    /// A floating-point operation, but for the next kind.
+    Float,
+    /// A floating-point quotient or square root.
+    FloatDivide,
+    /// A load, store or atomic operation.
+    Memory,
+    /// A conditional branch.
+    Branch,
+    /// `jal`.
+    Jump,
+    /// `jalr`.
+    IndirectJump,
+    /// `ecall`. What the environment does to memory is not shown.
+    EnvironmentCall,
+    /// A fence, `ebreak`, or an access to a control register.
+    System,
+}
+
+/// The bytes that an instruction loads or stores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DataAccess {
+    /// The first of them.
+    pub address: u64,
+    /// How many there are.
+    pub size: u8,
+    /// Whether it loads them.
+    pub reads: bool,
+    /// Whether it stores them. An `sc` counts even if it fails.
+    pub writes: bool,
+}
+
+/// One execution of an instruction.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    /// Where it is.
+    pub address: u64,
+    /// Its bits.
+    pub word: u32,
+    /// Its operation, operands and length.
+    pub decoded: Decoded,
+    /// Its kind of work.
+    pub class: Class,
+    /// The registers that its operands read: `rs1`, `rs2` and `rs3`.
+    pub reads: [Option<Register>; 3],
+    /// The register that it writes; for `ecall`, `a0`.
+    pub writes: Option<Register>,
+    /// The memory that it touches.
+    pub access: Option<DataAccess>,
+    /// `reads` and then `writes` for indexing a table: see [`Register::index`].
+    pub(crate) indices: [u8; 4],
+}
+
+/// Something that follows a program instruction by instruction. `Break` pauses the program.
+///
+/// ```
+/// use std::ops::ControlFlow;
+/// use callpipe_guest::memory::Memory;
+/// use callpipe_simulator::{hart::Hart, stepping::{Class, Step, Watcher}};
+///
+/// struct TakenBranches(u64);
+///
+/// impl Watcher for TakenBranches {
+///     fn retired(&mut self, step: &Step, hart: &Hart, _: &Memory) -> ControlFlow<()> {
+///         self.0 += u64::from(step.class == Class::Branch && hart.pc != step.next());
+///         ControlFlow::Continue(())
+///     }
+/// }
+/// ```
+pub trait Watcher {
+    /// The step is about to run, though it may yet fault. After a pause it is shown again.
+    fn before(&mut self, _step: &Step, _hart: &Hart, _memory: &Memory) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+
+    /// The step has run and been counted; `hart.pc` is where the program goes on.
+    fn retired(&mut self, step: &Step, hart: &Hart, memory: &Memory) -> ControlFlow<()>;
+}
+
+/// The watcher that sees nothing.
+impl Watcher for () {
+    #[inline]
+    fn retired(&mut self, _: &Step, _: &Hart, _: &Memory) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+}
+
+impl<W: Watcher> Watcher for Option<W> {
+    #[inline]
+    fn before(&mut self, step: &Step, hart: &Hart, memory: &Memory) -> ControlFlow<()> {
+        (self.iter_mut()).try_for_each(|watcher| watcher.before(step, hart, memory))
+    }
+
+    #[inline]
+    fn retired(&mut self, step: &Step, hart: &Hart, memory: &Memory) -> ControlFlow<()> {
+        (self.iter_mut()).try_for_each(|watcher| watcher.retired(step, hart, memory))
+    }
+}
+
+/// Two watchers at once. Both see every step that has run.
+impl<A: Watcher, B: Watcher> Watcher for (&mut A, &mut B) {
+    #[inline]
+    fn before(&mut self, step: &Step, hart: &Hart, memory: &Memory) -> ControlFlow<()> {
+        self.0.before(step, hart, memory)?;
+        self.1.before(step, hart, memory)
+    }
+
+    #[inline]
+    fn retired(&mut self, step: &Step, hart: &Hart, memory: &Memory) -> ControlFlow<()> {
+        let first = self.0.retired(step, hart, memory);
+        self.1.retired(step, hart, memory)?;
+        first
+    }
+}
+
+impl Step {
+    /// The address of the instruction after it.
+    pub fn next(&self) -> u64 {
+        self.address + u64::from(self.decoded.length)
+    }
+
+    fn new(instruction: &Instruction, word: u32, decoded: Decoded) -> Step {
+        let integer = |number| (number != 0).then_some(Register::Integer(number));
+        let (mut reads, mut writes) = ([None; 3], None);
+        for field in decoded.op.row().fields {
+            match field {
+                Field::Rd => writes = integer(decoded.rd),
+                Field::Fd => writes = Some(Register::Float(decoded.rd)),
+                Field::Rs1 | Field::LoadAddress | Field::StoreAddress | Field::AtomicAddress => {
+                    reads[0] = integer(decoded.rs1)
+                }
+                Field::Rs2 => reads[1] = integer(decoded.rs2),
+                Field::Fs1 => reads[0] = Some(Register::Float(decoded.rs1)),
+                Field::Fs2 => reads[1] = Some(Register::Float(decoded.rs2)),
+                Field::Fs3 => reads[2] = Some(Register::Float(decoded.rs3)),
+                _ => {}
+            }
+        }
+        let writes = writes.or(integer(reg::A0).filter(|_| instruction.action == Action::Call));
+        Step {
+            indices: [reads[0], reads[1], reads[2], writes]
+                .map(|register| register.map_or(0, Register::index)),
+            address: instruction.pc,
+            word,
+            decoded,
+            class: class_of(instruction.action),
+            reads,
+            writes,
+            access: access_of(instruction.action),
+        }
+    }
+}
+
+fn class_of(action: Action) -> Class {
+    use Integer::*;
+    match action {
+        Action::Integer { operation, .. } => match operation {
+            Multiply | MultiplyHigh | MultiplyHighMixed | MultiplyHighUnsigned => Class::Multiply,
+            Divide | DivideUnsigned | Remainder | RemainderUnsigned => Class::Divide,
+            _ => Class::Integer,
+        },
+        Action::Constant => Class::Integer,
+        Action::Float(FloatOperation::Divide | FloatOperation::SquareRoot, _) => Class::FloatDivide,
+        Action::Float(..) => Class::Float,
+        Action::Branch(_) => Class::Branch,
+        Action::Jump => Class::Jump,
+        Action::JumpRegister => Class::IndirectJump,
+        Action::Call => Class::EnvironmentCall,
+        _ if access_of(action).is_some() => Class::Memory,
+        _ => Class::System,
+    }
+}
+
+/// The access that an action makes, without its address.
+fn access_of(action: Action) -> Option<DataAccess> {
+    let (size, reads, writes) = match action {
+        Action::Load { size, .. } => (size, true, false),
+        Action::Store { size } => (size, false, true),
+        Action::FloatLoad(precision) => (precision.size(), true, false),
+        Action::FloatStore(precision) => (precision.size(), false, true),
+        Action::Atomic { operation, size } => (
+            size,
+            operation != Atomic::StoreConditional,
+            operation != Atomic::LoadReserved,
+        ),
+        _ => return None,
+    };
+    Some(DataAccess {
+        address: 0,
+        size,
+        reads,
+        writes,
+    })
+}
+
+/// A decoded instruction.
+#[derive(Clone, Debug)]
+pub(crate) struct Kept {
+    step: Step,
+    instruction: Instruction,
+    perform: Performer,
+    code_version: u64,
+    in_library: bool,
+}
+
+impl Machine {
+    #[cold]
+    fn decode(&self, xlen: Xlen) -> Option<Kept> {
+        let pc = self.hart.pc;
+        let instruction = Instruction::fetch(&self.memory, pc, xlen).ok()?;
+        let word = fetch_bits(&self.memory, pc).ok()?;
+        Some(Kept {
+            step: Step::new(&instruction, word, decode(word, xlen)?),
+            instruction,
+            perform: performer(instruction.action),
+            code_version: self.memory.code_version(),
+            in_library: self.library.contains(pc),
+        })
+    }
+
+    /// Runs as [`Machine::run`] does, showing each instruction to `watcher`. `None` means that the
+    /// watcher has paused the program, which another call takes up again.
+    pub fn watch(
+        &mut self,
+        personality: &mut dyn Personality,
+        limit: Option<u64>,
+        watcher: &mut impl Watcher,
+    ) -> Option<Ending> {
+        let mut kept = std::mem::take(&mut self.kept_steps);
+        kept.resize(KEPT_STEPS, None);
+        let ending = self.watch_with(&mut kept, personality, limit.unwrap_or(u64::MAX), watcher);
+        self.kept_steps = kept;
+        ending
+    }
+
+    fn watch_with(
+        &mut self,
+        kept: &mut [Option<Kept>],
+        personality: &mut dyn Personality,
+        limit: u64,
+        watcher: &mut impl Watcher,
+    ) -> Option<Ending> {
+        // A handler that faults at once is entered again and again, and completes no instruction.
+        let mut faults_in_a_row = 0;
+        let inspected = personality.inspected_instructions();
+        loop {
+            if let Some(ending) = self.take_interrupt(personality) {
+                return Some(ending);
+            }
+            let (pc, count, xlen) = (self.hart.pc, self.hart.instructions, self.hart.xlen);
+            if count >= limit || faults_in_a_row > limit {
+                return Some(Ending::Limit(Limit::Instructions));
+            }
+            let entry = &mut kept[(pc / 2) as usize % KEPT_STEPS];
+            let is_current = |kept: &Kept| {
+                kept.step.address == pc && kept.code_version == self.memory.code_version()
+            };
+            if !entry.as_ref().is_some_and(is_current) {
+                *entry = self.decode(xlen);
+            }
+            let mut flow = ControlFlow::Continue(());
+            let ending = match entry {
+                // There is no instruction here, which the plain step explains.
+                None => self.step(personality),
+                Some(kept) => {
+                    let Kept {
+                        step,
+                        instruction,
+                        perform,
+                        in_library,
+                        ..
+                    } = kept;
+                    if let Some(access) = &mut step.access {
+                        let base = self.hart.x[usize::from(instruction.rs1)];
+                        access.address = unsigned(xlen, base.wrapping_add(instruction.immediate));
+                    }
+                    watcher
+                        .before(step, &self.hart, &self.memory)
+                        .continue_value()?;
+                    let mut result = Ok(());
+                    if count < inspected {
+                        result = personality.inspect(step, &self.hart).map_err(Trap::Fault);
+                    }
+                    let result = result
+                        .and_then(|()| perform(&mut self.hart, instruction, &mut self.memory));
+                    let ending = self.conclude(result, *in_library, personality);
+                    if self.hart.instructions != count {
+                        flow = watcher.retired(step, &self.hart, &self.memory);
+                    }
+                    ending
+                }
+            };
+            if ending.is_some() || flow.is_break() {
+                return ending;
+            }
+            faults_in_a_row = if self.hart.instructions == count {
+                faults_in_a_row + 1
+            } else {
+                0
+            };
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! Counts the cycles that a program takes on the classic five-stage pipeline.
+//!
+//! Instructions go through fetch, decode, execute, memory and write-back in order, and a stage holds
+//! one at a time. So nothing needs simulating cycle by cycle: an instruction enters a stage as soon
+//! as it is done with the last one and the instruction before it has moved on.
+//!
+//! ```text
+//!   ld  a0, 0(a1)     F D X M W
+//!   add a0, a0, a2      F D D X M W       the load-use stall
+//!   bnez a0, L            F F D X M W
+//!   L: …                          F D X   two cycles lost to a wrong prediction
+//! ```
+
+mod cache;
+mod predictor;
+
+use std::ops::ControlFlow;
+
+use callpipe_guest::memory::Memory;
+pub use callpipe_guest::timing::{Cause, Misses, Report};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::hart::Hart;
+use crate::stepping::{Class, Step, Watcher};
+use cache::Cache;
+pub use cache::CacheShape;
+use predictor::Predictor;
+pub use predictor::Strategy;
+
+/// A model of how long instructions take.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Model {
+    /// Fetch, decode, execute, memory and write-back.
+    FiveStage,
+}
+
+/// The processor that is modelled.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case", default)]
+pub struct Processor {
+    /// With `timing`: whether a result goes straight to the next instruction's execute stage.
+    pub forwarding: bool,
+    /// With `timing`: the cycles that a multiplication stays in the execute stage.
+    pub multiply_cycles: u16,
+    /// The same for a division, a remainder or a square root.
+    pub divide_cycles: u16,
+    /// The same for other floating-point arithmetic.
+    pub float_cycles: u16,
+    /// With `timing`: how the way of a branch is guessed.
+    pub predictor: Strategy,
+    /// The number of the predictor's counters, a power of two.
+    pub predictor_entries: u32,
+    /// With `timing`: a table of `size`, `line`, `ways` and `miss-cycles`. Unset, no fetch waits.
+    pub instruction_cache: Option<CacheShape>,
+    /// The same for loads and stores.
+    pub data_cache: Option<CacheShape>,
+}
+
+impl Default for Processor {
+    fn default() -> Self {
+        Self {
+            forwarding: true,
+            multiply_cycles: 3,
+            divide_cycles: 20,
+            float_cycles: 3,
+            predictor: Strategy::NotTaken,
+            predictor_entries: 1024,
+            instruction_cache: None,
+            data_cache: None,
+        }
+    }
+}
+
+/// The cycle in which an instruction enters each stage. The first is cycle 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Passage {
+    /// It is read from the instruction cache.
+    pub fetch: u64,
+    /// Its registers are read.
+    pub decode: u64,
+    /// Its result, its address or the way of its branch is computed.
+    pub execute: u64,
+    /// It loads or stores.
+    pub memory: u64,
+    /// Its result goes into its register, which takes one cycle.
+    pub write_back: u64,
+}
+
+/// A [`Watcher`] that times each instruction.
+pub struct FiveStage {
+    processor: Processor,
+    predictor: Predictor,
+    instruction_cache: Option<Cache>,
+    data_cache: Option<Cache>,
+    latest: Passage,
+    /// The first cycle in which the address of the next instruction is known.
+    redirect: u64,
+    /// When the value of each register can enter the execute stage, by [`Register::index`](crate::stepping::Register::index).
+    ready: [u64; 64],
+    report: Report,
+}
+
+impl FiveStage {
+    /// An empty pipeline with cold caches, or why `processor` cannot exist.
+    pub fn new(processor: &Processor) -> Result<Self, String> {
+        if processor
+            .multiply_cycles
+            .min(processor.divide_cycles)
+            .min(processor.float_cycles)
+            == 0
+        {
+            return Err("an operation takes at least one cycle".into());
+        }
+        let cache = |name, shape: Option<CacheShape>| {
+            shape
+                .map(Cache::new)
+                .transpose()
+                .map_err(|why| format!("in `{name}`, {why}"))
+        };
+        Ok(Self {
+            processor: processor.clone(),
+            predictor: Predictor::new(processor.predictor, processor.predictor_entries)?,
+            instruction_cache: cache("instruction-cache", processor.instruction_cache)?,
+            data_cache: cache("data-cache", processor.data_cache)?,
+            // As if an instruction had gone just ahead.
+            latest: Passage {
+                fetch: 0,
+                decode: 0,
+                execute: 1,
+                memory: 2,
+                write_back: 3,
+            },
+            redirect: 0,
+            ready: [0; 64],
+            report: Report::default(),
+        })
+    }
+
+    /// The way of the latest instruction through the stages.
+    pub fn latest(&self) -> Passage {
+        self.latest
+    }
+
+    /// The figures so far.
+    pub fn report(&self) -> Report {
+        Report {
+            cycles: self.latest.write_back + 1,
+            instruction_cache: self.instruction_cache.as_ref().map(|cache| cache.misses),
+            data_cache: self.data_cache.as_ref().map(|cache| cache.misses),
+            ..self.report.clone()
+        }
+    }
+
+    fn execute_cycles(&self, class: Class) -> (u64, Cause) {
+        let (cycles, cause) = match class {
+            Class::Multiply => (self.processor.multiply_cycles, Cause::Multiply),
+            Class::Divide | Class::FloatDivide => (self.processor.divide_cycles, Cause::Divide),
+            Class::Float => (self.processor.float_cycles, Cause::Float),
+            _ => (1, Cause::Operand),
+        };
+        (cycles.into(), cause)
+    }
+}
+
+impl Watcher for FiveStage {
+    #[inline(always)]
+    fn retired(&mut self, step: &Step, hart: &Hart, _: &Memory) -> ControlFlow<()> {
+        let ahead = self.latest;
+        let fetch_miss = self
+            .instruction_cache
+            .as_mut()
+            .map_or(0, |cache| cache.access(step.address, step.decoded.length));
+        let data_miss = match (&mut self.data_cache, step.access) {
+            (Some(cache), Some(access)) => cache.access(access.address, access.size),
+            _ => 0,
+        };
+        let (work, work_cause) = self.execute_cycles(step.class);
+        let [first, second, third, written] = step.indices.map(|index| usize::from(index % 64));
+        let operands = self.ready[first]
+            .max(self.ready[second])
+            .max(self.ready[third]);
+
+        let fetch = ahead.decode.max(self.redirect);
+        let decode = ahead.execute.max(fetch + 1 + fetch_miss);
+        let could_execute = ahead.memory.max(decode + 1);
+        let execute = could_execute.max(operands);
+        let memory = ahead.write_back.max(execute + work);
+        let write_back = memory + 1 + data_miss;
+        self.latest = Passage {
+            fetch,
+            decode,
+            execute,
+            memory,
+            write_back,
+        };
+
+        let (ready, wait_cause) = match (self.processor.forwarding, step.class) {
+            // The register file is written in the first half of a cycle, and read in the second.
+            (false, _) => (write_back + 1, Cause::Operand),
+            (true, Class::Memory) => (write_back, Cause::LoadUse),
+            (true, _) => (execute + work, Cause::LoadUse),
+        };
+        self.ready[written] = ready;
+        self.ready[0] = 0;
+        if matches!(
+            step.class,
+            Class::Branch | Class::Jump | Class::IndirectJump
+        ) {
+            let is_right = self.predictor.guesses(step, hart.pc);
+            self.report.branches.count(is_right);
+            self.redirect = if is_right { 0 } else { execute + 1 };
+        }
+
+        self.report.instructions += 1;
+        let mut lost = write_back - ahead.write_back - 1;
+        if lost > 0 {
+            // Where waits overlap, the later stage takes the blame.
+            for (cycles, cause) in [
+                (data_miss, Cause::DataCache),
+                (work - 1, work_cause),
+                (execute - could_execute, wait_cause),
+                (fetch_miss, Cause::InstructionCache),
+                (u64::MAX, Cause::Branch),
+            ] {
+                let share = cycles.min(lost);
+                self.report.stalls[cause as usize] += share;
+                lost -= share;
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}

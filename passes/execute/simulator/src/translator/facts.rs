@@ -1,0 +1,257 @@
+//! What is known about register values, so that checks can be left out.
+//!
+//! An RV64 address must be checked before use, or a wild pointer would reach the host's memory.
+//! But guest memory has wide inaccessible margins, so a register whose *magnitude* is known to be
+//! below `REACH` needs no check: at worst it faults. A register is small after a narrow load, and
+//! near after an access through it has succeeded; sums and shifts of such are bounded in turn.
+//!
+//! Within a block the bounds are numbers. Between blocks they are rounded up to one of two levels,
+//! which makes the search for a fixed point short.
+
+use callpipe_guest::memory::{ADDRESS_SPACE, PAGE_SIZE, REACH};
+use callpipe_riscv::isa::reg;
+
+use super::region::Region;
+use crate::hart::{Action, FloatOperation, Hart, Instruction, Integer, Precision};
+
+const UNBOUNDED: u64 = u64::MAX;
+const WORD: u64 = 1 << 31;
+const SMALL: u64 = 1 << 32;
+const NEAR: u64 = ADDRESS_SPACE + ADDRESS_SPACE / 2;
+
+/// `sp`, `gp` and `tp`, which are near whenever control passes between regions. That spares every
+/// function a check on entry and after each call.
+pub(super) const ANCHORS: u32 = 1 << reg::SP | 1 << reg::GP | 1 << reg::TP;
+
+/// Whether the anchors are near, as translated code needs on entry.
+pub(super) fn anchors_hold(hart: &Hart) -> bool {
+    members(ANCHORS).all(|anchor| hart.register(anchor) <= NEAR)
+}
+
+/// The numbers of the bits that are set.
+pub(super) fn members(mut set: u32) -> impl Iterator<Item = u8> {
+    std::iter::from_fn(move || {
+        let lowest = (set != 0).then(|| set.trailing_zeros() as u8)?;
+        set &= set - 1;
+        Some(lowest)
+    })
+}
+
+/// The set with one register in it; empty for `DISCARD`.
+pub(super) fn only(register: u8) -> u32 {
+    1_u32.unbounded_shl(register.into())
+}
+
+/// What is known between blocks. Each field is a set of registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Summary {
+    small: u32,
+    near: u32,
+    words: u32,
+    boxed: u32,
+}
+
+impl Summary {
+    /// Only that `x0` is zero and the anchors are near.
+    const NOTHING: Summary = Summary {
+        small: 1,
+        near: 1 | ANCHORS,
+        words: 1,
+        boxed: 0,
+    };
+
+    fn meet(self, other: Summary) -> Summary {
+        Summary {
+            small: self.small & other.small,
+            near: self.near & other.near,
+            words: self.words & other.words,
+            boxed: self.boxed & other.boxed,
+        }
+    }
+}
+
+/// What is known before an instruction.
+#[derive(Clone, Debug)]
+pub(super) struct Facts {
+    /// A bound on the absolute value of each integer register, and of `DISCARD`.
+    magnitude: [u64; 33],
+    /// The integer registers that are sign-extended 32-bit values.
+    words: u32,
+    /// The floating-point registers that hold a properly boxed `float`.
+    boxed: u32,
+}
+
+impl Facts {
+    pub fn new(summary: Summary) -> Facts {
+        let mut magnitude = [UNBOUNDED; 33];
+        members(summary.near).for_each(|register| magnitude[usize::from(register)] = NEAR);
+        members(summary.small).for_each(|register| magnitude[usize::from(register)] = SMALL);
+        magnitude[0] = 0;
+        Facts {
+            magnitude,
+            words: summary.words,
+            boxed: summary.boxed,
+        }
+    }
+
+    fn summary(&self) -> Summary {
+        let within =
+            |bound| (0..32).fold(0, |set, r| set | u32::from(self.magnitude[r] <= bound) << r);
+        Summary {
+            small: within(SMALL),
+            near: within(NEAR),
+            words: self.words,
+            boxed: self.boxed,
+        }
+    }
+
+    /// Whether any access through the register stays inside the reservation.
+    pub fn is_within_reach(&self, register: u8) -> bool {
+        self.magnitude[usize::from(register)] <= REACH - PAGE_SIZE
+    }
+
+    pub fn is_near(&self, register: u8) -> bool {
+        self.magnitude[usize::from(register)] <= NEAR
+    }
+
+    pub fn is_word(&self, register: u8) -> bool {
+        self.words & only(register) != 0
+    }
+
+    pub fn is_boxed(&self, register: u8) -> bool {
+        self.boxed & only(register) != 0
+    }
+
+    /// Moves past an instruction that has completed.
+    pub fn advance(&mut self, instruction: &Instruction) {
+        let Instruction {
+            action,
+            rd,
+            rs1,
+            immediate,
+            ..
+        } = *instruction;
+        if let Action::Load { .. }
+        | Action::Store { .. }
+        | Action::FloatLoad(_)
+        | Action::FloatStore(_) = action
+        {
+            let base = &mut self.magnitude[usize::from(rs1)];
+            *base = (*base).min(ADDRESS_SPACE + PAGE_SIZE);
+        }
+        let (magnitude, is_word) = match action {
+            // The environment may change any register.
+            Action::Call => return *self = Facts::new(Summary::NOTHING),
+            Action::FloatLoad(precision) | Action::Float(_, precision) if action.writes_float() => {
+                self.boxed = self.boxed & !only(rd)
+                    | if precision == Precision::Single {
+                        only(rd)
+                    } else {
+                        0
+                    };
+                return;
+            }
+            Action::Constant => (
+                (immediate as i64).unsigned_abs(),
+                immediate as i32 as u64 == immediate,
+            ),
+            Action::Load {
+                size: size @ ..8,
+                signed,
+            } => (1 << (8 * size - u8::from(signed)), signed || size < 4),
+            Action::Integer {
+                operation,
+                word,
+                immediate,
+            } => {
+                let (magnitude, is_word) = self.integer_result(operation, instruction, immediate);
+                match operation {
+                    Integer::ShiftRight if word && immediate && instruction.immediate > 0 => {
+                        (SMALL >> instruction.immediate, true)
+                    }
+                    _ if word => (WORD, true),
+                    _ => (magnitude, is_word),
+                }
+            }
+            Action::Float(
+                FloatOperation::Equal | FloatOperation::Less | FloatOperation::LessOrEqual,
+                _,
+            ) => (1, true),
+            _ => (UNBOUNDED, false),
+        };
+        self.magnitude[usize::from(rd)] = if is_word {
+            magnitude.min(WORD)
+        } else {
+            magnitude
+        };
+        self.words = self.words & !only(rd)
+            | if is_word || magnitude < WORD {
+                only(rd)
+            } else {
+                0
+            };
+    }
+
+    /// A bound on the result of a 64-bit operation, and whether it is sure to be a word.
+    fn integer_result(
+        &self,
+        operation: Integer,
+        instruction: &Instruction,
+        immediate: bool,
+    ) -> (u64, bool) {
+        let constant = immediate.then_some(instruction.immediate as i64);
+        let a = self.magnitude[usize::from(instruction.rs1)];
+        let b = constant.map_or(
+            self.magnitude[usize::from(instruction.rs2)],
+            i64::unsigned_abs,
+        );
+        // With an immediate, `rs2` is `x0`.
+        let both_words = self.is_word(instruction.rs1) && self.is_word(instruction.rs2);
+        match (operation, constant) {
+            (Integer::Add, Some(0)) => (a, both_words),
+            (Integer::Add | Integer::Subtract, _) => (a.saturating_add(b), false),
+            (Integer::And, Some(0..)) => (b, true),
+            (Integer::And | Integer::Or | Integer::Xor, _) => {
+                (a.max(b).saturating_mul(2).saturating_add(1), both_words)
+            }
+            (Integer::Less | Integer::LessUnsigned, _) => (1, true),
+            (Integer::ShiftLeft, Some(amount)) => (a.saturating_mul(1 << amount), false),
+            (Integer::ShiftRight | Integer::ShiftRightSigned, Some(amount)) => {
+                ((UNBOUNDED >> amount).saturating_add(1), false)
+            }
+            (Integer::ShiftAdd(amount), _) => {
+                (a.saturating_mul(1 << amount).saturating_add(b), false)
+            }
+            (Integer::ShiftWordAdd(amount), _) => ((SMALL << amount).saturating_add(b), false),
+            _ => (UNBOUNDED, false),
+        }
+    }
+}
+
+/// What is known at the start of each block.
+pub(super) fn analyse(region: &Region) -> Vec<Summary> {
+    let at_entry = |block: &super::region::Block| block.is_entry.then_some(Summary::NOTHING);
+    let mut known: Vec<Option<Summary>> = region.blocks.iter().map(at_entry).collect();
+    let mut is_stale: Vec<bool> = known.iter().map(Option::is_some).collect();
+    let mut next = 0;
+    while let Some(index) = (next..known.len()).find(|&index| is_stale[index]) {
+        (is_stale[index], next) = (false, index + 1);
+        let block = &region.blocks[index];
+        let mut facts = Facts::new(known[index].expect("a stale block has been reached"));
+        for instruction in region.body(block).iter().chain(block.end.instruction()) {
+            facts.advance(instruction);
+        }
+        let after = facts.summary();
+        for successor in region.successors(index) {
+            let merged = Some(known[successor].map_or(after, |before| before.meet(after)));
+            if known[successor] != merged {
+                (known[successor], is_stale[successor]) = (merged, true);
+                next = next.min(successor);
+            }
+        }
+    }
+    known
+        .into_iter()
+        .map(|summary| summary.unwrap_or(Summary::NOTHING))
+        .collect()
+}

@@ -1,0 +1,58 @@
+//! What takes the place of Linux for a program that was written for a teaching simulator.
+//!
+//! A loader puts an [`Environment`] in the process, and `execute` starts it. So every option of
+//! `execute` serves such a program too, and its files and streams are still the sandbox's.
+
+use callpipe_core::Diagnostic;
+use callpipe_guest::{Ending, Frame};
+use callpipe_simulator::{Linux, Machine, Personality};
+
+use crate::process::Process;
+use crate::source_map::SourceMap;
+
+/// The settings of a simulator, as the loader has chosen them.
+pub trait Environment: Send + Sync {
+    /// The simulator's name.
+    fn name(&self) -> &'static str;
+
+    /// Prepares for a run. `linux` has the streams, the files and the clock.
+    fn start<'a>(
+        &'a self,
+        process: &'a Process,
+        lines: &'a SourceMap<'a>,
+        linux: &'a mut Linux,
+    ) -> Box<dyn Simulator + 'a>;
+}
+
+/// An [`Environment`] during one run.
+pub trait Simulator: Personality {
+    /// Has the last word on the run.
+    fn finish(&mut self, ending: Ending, machine: &mut Machine) -> Verdict;
+}
+
+/// How a run ended, in the view of whatever served it.
+#[derive(Clone, Debug)]
+pub struct Verdict {
+    /// The ending.
+    pub ending: Ending,
+    /// The name of a fault and its particulars, where Linux's words would not fit.
+    pub problem: Option<(&'static str, String)>,
+    /// How many mistakes were reported without stopping the program.
+    pub findings: u64,
+    /// What else to tell the user.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The calls under way, if one of `diagnostics` is already the report of `problem`.
+    pub backtrace: Option<Vec<Frame>>,
+}
+
+impl From<Ending> for Verdict {
+    fn from(ending: Ending) -> Verdict {
+        Verdict {
+            ending,
+            problem: None,
+            findings: 0,
+            diagnostics: Vec::new(),
+            backtrace: None,
+        }
+    }
+}
