@@ -66,7 +66,8 @@ enum Command {
     Licenses,
 }
 
-/// Runs the command line of this process.
+/// Runs the command line of this process. Under a low `ulimit -v` it first starts the process
+/// again, so do nothing before it that must happen only once.
 pub fn main() -> ExitCode {
     crate::allocator::spare_address_space();
     let sources = Arc::new(Sources::default());

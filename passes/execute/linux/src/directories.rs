@@ -154,10 +154,10 @@ impl Kernel {
         }
         let (mode, lost) = self.umask.apply(host_mode(mode));
         fs::mkdirat(&entry.folder, &entry.name, mode)?;
-        if !lost.is_empty() {
+        if lost != 0 {
             // It may also have inherited the set-group-ID bit.
             let mut permissions = entry.folder.metadata(&entry.name)?.permissions();
-            permissions.set_mode(permissions.mode() | lost.bits() as u32);
+            permissions.set_mode(permissions.mode() | lost);
             entry.folder.set_permissions(entry.name, permissions)?;
         }
         Ok(0)

@@ -98,7 +98,7 @@ impl Kernel {
         let (mode, lost) = self.umask.apply(mode);
         // Only a file that this call has made may have its mode put right.
         if flags.contains(OFlags::CREATE)
-            && !lost.is_empty()
+            && lost != 0
             && let Ok(made) = fs::openat(&entry.folder, &entry.name, flags | OFlags::EXCL, mode)
         {
             // Some file systems have no modes.

@@ -27,10 +27,10 @@ impl Umask {
     }
 
     /// The mode to make a file with, and the bits of it that the host will take away.
-    pub fn apply(&self, wanted: Mode) -> (Mode, Mode) {
+    pub fn apply(&self, wanted: Mode) -> (Mode, u32) {
         match self.0 {
-            Some(mask) => (wanted - mask, (wanted - mask) & *HOST_MASK),
-            None => (wanted, Mode::empty()),
+            Some(mask) => (wanted - mask, ((wanted - mask) & *HOST_MASK).bits() as _),
+            None => (wanted, 0),
         }
     }
 }

@@ -86,7 +86,10 @@ impl SharedProcess {
         };
         let mut process = Process::start(executable, Limits::default(), Some(sharing), cx)?;
         let descriptor = file.as_raw_fd() as u64;
-        let memory = Memory::shared(file).map_err(cannot_run)?;
+        let memory = Memory::shared(file).map_err(|why| {
+            let need = "sharing its memory takes 256 GiB of address space (`ulimit -v`)";
+            crate::cannot_run(executable, format!("{need}: {why}"))
+        })?;
         let space = Space::take_over(&mut process.tracee, memory, descriptor, shift, cx);
         Ok(Self {
             process,
