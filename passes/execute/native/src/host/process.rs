@@ -15,7 +15,7 @@ use callpipe_core::{Context, Diagnostic, Guest, Name, Origin, Result};
 use callpipe_guest::memory::ADDRESS_SPACE;
 use callpipe_guest::{DEFAULT_MEMORY, Ending, Fault, Interrupts, Limit, Signal};
 use callpipe_link::Executable;
-use callpipe_linux::{Captured, Sandbox};
+use callpipe_linux::{Captured, FIXED_PROCESS_ID, Sandbox};
 use callpipe_load::{library_files, program_path};
 use libc::c_int;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
@@ -198,7 +198,13 @@ impl Process {
                 Stop::Killed(signal) => return Ok(Err(killed_by(signal))),
                 // Ctrl-Z stops callpipe as well, and the process waits for that to go on.
                 Stop::Signal(libc::SIGSTOP | libc::SIGTSTP | libc::SIGTTIN | libc::SIGTTOU) => {}
-                Stop::Signal(signal) => return Ok(Ok(signal)),
+                Stop::Signal(signal) => {
+                    if self.fixed.is_some() {
+                        // If the process was killed meanwhile, the next stop says so.
+                        _ = self.tracee.rename_sender(FIXED_PROCESS_ID as c_int);
+                    }
+                    return Ok(Ok(signal));
+                }
                 Stop::Call => match first(&mut self.tracee)
                     .and_then(|is_served| if is_served { Ok(()) } else { self.serve_call() })
                 {

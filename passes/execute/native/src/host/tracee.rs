@@ -215,6 +215,30 @@ impl Tracee {
         }
     }
 
+    /// If the process has sent itself the signal that it has stopped for, makes `sender` the
+    /// number that a handler finds in `si_pid`.
+    pub fn rename_sender(&self, sender: c_int) -> io::Result<()> {
+        // The places of `si_code` and `si_pid`, which the `libc` crate gives no way to change.
+        const CODE: usize = 2;
+        const SENDER: usize = 4;
+        // SAFETY: both requests use a `siginfo_t`, which has the size of the array.
+        unsafe {
+            let mut info: [c_int; 32] = self.get(libc::PTRACE_GETSIGINFO)?;
+            if [libc::SI_USER, libc::SI_TKILL].contains(&info[CODE])
+                && info[SENDER] == self.number()
+            {
+                info[SENDER] = sender;
+                check(libc::ptrace(
+                    libc::PTRACE_SETSIGINFO,
+                    self.number(),
+                    0usize,
+                    info.as_ptr(),
+                ))?;
+            }
+        }
+        Ok(())
+    }
+
     fn wait(&mut self) -> io::Result<Stop> {
         // SAFETY: all zeros is a valid `rusage`.
         let (mut status, mut usage): (c_int, libc::rusage) = unsafe { std::mem::zeroed() };
