@@ -13,8 +13,31 @@ use object::elf;
 use rustc_hash::FxHashSet;
 
 use crate::constructors::is_list;
-use crate::program::{Author, Fate, File, Global, MAX_ERRORS, Program, Referent};
+use crate::exports::Exports;
+use crate::program::{Author, File, Global, MAX_ERRORS, Program, Referent, SectionId};
 use crate::synthesize::Boundary;
+
+/// For each file and section, whether it is in the program. So is all that the linker adds later.
+pub(crate) struct Kept(Vec<Vec<bool>>);
+
+impl Kept {
+    #[inline]
+    pub fn contains(&self, (file, index): SectionId) -> bool {
+        self.0.get(file).is_none_or(|sections| sections[index])
+    }
+
+    /// The sections, in the order of their files.
+    pub fn sections<'a>(
+        &'a self,
+        program: &'a Program,
+    ) -> impl Iterator<Item = (SectionId, &'a Section)> {
+        let all = program.files.iter().enumerate().flat_map(|(number, file)| {
+            let sections = file.object.sections.iter().enumerate();
+            sections.map(move |(index, section)| ((number, index), section))
+        });
+        all.filter(|&(id, _)| self.contains(id))
+    }
+}
 
 fn is_root(section: &Section, bounded: &FxHashSet<Name>) -> bool {
     let kind = elf::SectionType(section.name.kind);
@@ -37,7 +60,7 @@ fn unusable(
 ) -> Option<&'static str> {
     let is_discarded = definition
         .section()
-        .is_some_and(|section| file.fates[section] == Fate::Discarded);
+        .is_some_and(|section| file.is_discarded[section]);
     // The tables for exceptions may describe a function whose other copy has been chosen.
     let describes_code = || {
         [".eh_frame", ".gcc_except_table"]
@@ -64,12 +87,13 @@ fn mismatch(reference: SymbolKind, definition: SymbolKind) -> Option<&'static st
 }
 
 pub(crate) fn collect(
-    program: &mut Program,
+    program: &Program,
+    exports: &Exports,
     boundaries: &[Boundary],
     drops_unreached: bool,
     calls_resolvers: bool,
     cx: &Context,
-) -> Result<()> {
+) -> Result<Kept> {
     let unwind_tables = Name::new(crate::unwind::RECORDS);
     let mut kept_by_name: FxHashSet<_> = boundaries
         .iter()
@@ -86,10 +110,12 @@ pub(crate) fn collect(
         )));
     }
     let named = program.entry.iter().chain(&program.roots);
-    let exported = program.globals.iter().filter(|global| global.is_exported);
+    let exported = (0..)
+        .zip(&program.globals)
+        .filter(|&(index, _)| exports.of(index).is_exported);
     let mut pending: Vec<_> = named
         .filter_map(|&name| program.definition_of(name))
-        .chain(exported.filter_map(|global| global.definition))
+        .chain(exported.filter_map(|(_, global)| global.definition))
         .filter_map(|id| Some((id.file as usize, program.symbol(id).section()?)))
         .collect();
     for (index, file) in program.files.iter().enumerate().rev() {
@@ -102,12 +128,14 @@ pub(crate) fn collect(
         pending.extend(roots.map(|(section, _)| (index, section)));
     }
 
+    let none = |file: &File| vec![false; file.object.sections.len()];
+    let mut kept: Vec<_> = program.files.iter().map(none).collect();
     let mut undefined = Vec::new();
     while let Some((file, index)) = pending.pop() {
-        if program.files[file].fates[index] != Fate::Unreached {
+        if kept[file][index] || program.files[file].is_discarded[index] {
             continue;
         }
-        program.files[file].fates[index] = Fate::Kept;
+        kept[file][index] = true;
         let object = &program.files[file].object;
         let section = &object.sections[index];
         for (position, relocation) in section.relocations.iter().enumerate() {
@@ -121,12 +149,12 @@ pub(crate) fn collect(
             };
             let target = match program.referent(file, relocation.symbol) {
                 Referent::Local(target) => target,
-                Referent::Global(global) => match &program.globals[global as usize] {
-                    &Global {
+                Referent::Global(global) => match program.globals[global as usize] {
+                    Global {
                         definition: Some(target),
                         ..
                     } => target,
-                    &Global {
+                    Global {
                         import: Some(import),
                         ..
                     } => match mismatch(reference.kind, program.imported(import).kind) {
@@ -139,8 +167,9 @@ pub(crate) fn collect(
                         }
                         None => continue,
                     },
-                    global => {
-                        if reference.binding != Binding::Weak && !global.is_preemptible {
+                    _ => {
+                        if reference.binding != Binding::Weak && !exports.of(global).is_preemptible
+                        {
                             undefined.push((file, index, position));
                         }
                         continue;
@@ -155,9 +184,8 @@ pub(crate) fn collect(
                 return refuse(problem, symbol.origin, &target_file.object.name);
             }
             // An unwind table describes functions, and is no reason to keep them.
-            if let Some(reached) = symbol
-                .section()
-                .filter(|&reached| target_file.fates[reached] == Fate::Unreached)
+            if let Some(reached) = symbol.section()
+                && !kept[target.file as usize][reached]
                 && !(section.name.name == unwind_tables
                     && target_file.object.sections[reached].name.is_code()
                     && symbol.binding == Binding::Local)
@@ -170,7 +198,7 @@ pub(crate) fn collect(
         report_undefined(program, undefined, cx);
         return Err(Error::reported());
     }
-    Ok(())
+    Ok(Kept(kept))
 }
 
 /// Reports the first use of each undefined symbol. A use is a file, a section and a relocation.

@@ -4,25 +4,29 @@
 //! of the loader. This comes before anything is collected, so that neither is linked for nothing.
 
 use callpipe_asm::SymbolKind;
-use callpipe_asm::object::Section;
 use callpipe_core::Result;
 
-use crate::program::{Output, Program};
+use crate::exports::Exports;
+use crate::program::{Edit, Gaps, Output, Program};
 use crate::write::relocation_error;
 use crate::{Knowledge, Relocator};
 
+/// Gives every section of code in its new form. A target that shrinks code is left to `relax`.
 pub(crate) fn make_direct(
-    program: &mut Program,
+    program: &Program,
+    exports: &Exports,
     relocator: &dyn Relocator,
     may_improve: bool,
-) -> Result<()> {
-    for file in 0..program.files.len() {
-        // The sections are set aside, to be changed while the symbols are read.
-        let mut sections = std::mem::take(&mut program.files[file].object.sections);
+) -> Result<Vec<Edit>> {
+    if relocator.conventions().shrinks_code {
+        return Ok(Vec::new());
+    }
+    let mut edits = Vec::new();
+    for (file, contents) in program.files.iter().enumerate() {
         let is_own = |symbol| {
             let referent = program.referent(file, symbol);
             let definition = program.meaning(referent).map(|id| program.symbol(id));
-            program.preemptible(referent).is_none()
+            exports.preemptible(referent).is_none()
                 && definition.is_some_and(|symbol| {
                     symbol.section().is_some() && symbol.kind != SymbolKind::IndirectFunction
                 })
@@ -32,14 +36,13 @@ pub(crate) fn make_direct(
             may_improve,
             is_own: &is_own,
         };
-        let is_code = |(_, section): &(usize, &mut Section)| section.name.is_code();
-        let mut code = sections.iter_mut().enumerate().filter(is_code);
-        let result = code.try_for_each(|(index, section)| {
-            (relocator.make_direct(section, &knowledge)).map_err(|error| (index, error))
-        });
-        let object = &mut program.files[file].object;
-        object.sections = sections;
-        result.map_err(|(index, error)| relocation_error(object, index, error))?;
+        let sections = contents.object.sections.iter().enumerate();
+        for (index, section) in sections.filter(|(_, section)| section.name.is_code()) {
+            let mut section = section.clone();
+            (relocator.make_direct(&mut section, &knowledge))
+                .map_err(|error| relocation_error(&contents.object, &section, error))?;
+            edits.push(Edit::Rewrite((file, index), section, Gaps::default()));
+        }
     }
-    Ok(())
+    Ok(edits)
 }

@@ -8,24 +8,89 @@ use callpipe_asm::{SymbolKind, Visibility};
 use callpipe_core::{Context, Diagnostic, Error, Name, Origin, Result};
 use rustc_hash::FxHashSet;
 
+use crate::indirect::StandIns;
 use crate::inputs::read_file;
-use crate::program::{Author, Library, Output, Program};
+use crate::program::{Author, Library, Output, Program, Referent};
 use crate::version_script::{Scope, Version, VersionScript};
 use crate::{LibraryProvider, LinkOptions, Symbolic};
 
-/// Marks the globals, and gives the versions that the output defines.
+/// What the loader has to do with one global.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Exposure {
+    /// Whether the output defines it for other shared objects.
+    pub is_exported: bool,
+    /// Whether only the loader can tell which definition it means.
+    pub is_preemptible: bool,
+    /// The version under which it is exported.
+    pub version: Option<Name>,
+}
+
+/// What has been decided for all of them.
+#[derive(Default)]
+pub(crate) struct Exports {
+    /// For each global. Any beyond the end is none of the loader's business.
+    globals: Vec<Exposure>,
+    /// The versions that the output defines.
+    pub versions: Vec<Version>,
+}
+
+impl Exports {
+    #[inline]
+    pub fn of(&self, global: u32) -> Exposure {
+        self.globals
+            .get(global as usize)
+            .copied()
+            .unwrap_or_default()
+    }
+
+    /// The global that a referent is, if only the loader can tell what it means.
+    #[inline]
+    pub fn preemptible(&self, referent: Referent) -> Option<u32> {
+        match referent {
+            Referent::Global(global) if self.of(global).is_preemptible => Some(global),
+            _ => None,
+        }
+    }
+
+    /// Whether a referent is an indirect function that the output itself must have resolved.
+    #[inline]
+    pub fn is_own_indirect_function(&self, program: &Program, referent: Referent) -> bool {
+        let is_indirect = |id| program.symbol(id).kind == SymbolKind::IndirectFunction;
+        program.meaning(referent).is_some_and(is_indirect) && self.preemptible(referent).is_none()
+    }
+
+    /// The same once the executable stands in for some imports. Their addresses are then known, and
+    /// the libraries must be told of the copies.
+    pub fn with_stand_ins(mut self, program: &Program, stand_ins: &StandIns) -> Exports {
+        self.globals
+            .resize(program.globals.len(), Exposure::default());
+        for &function in &stand_ins.functions {
+            self.globals[function as usize].is_preemptible = false;
+        }
+        for copy in stand_ins
+            .copy_names
+            .iter()
+            .filter_map(|&name| program.find(name))
+        {
+            let exposure = &mut self.globals[copy as usize];
+            (exposure.is_exported, exposure.is_preemptible) = (true, false);
+        }
+        self
+    }
+}
+
 pub(crate) fn decide(
-    program: &mut Program,
+    program: &Program,
     options: &LinkOptions,
     embedded: Option<&dyn LibraryProvider>,
     cx: &Context,
-) -> Result<Vec<Version>> {
+) -> Result<Exports> {
     let mut script = VersionScript::default();
     for path in &options.version_scripts {
         script.read(&*read_file(path, cx)?)?;
     }
     if !program.output.is_dynamic() {
-        return Ok(Vec::new());
+        return Ok(Exports::default());
     }
     let is_shared = program.output == Output::Shared;
     let symbols = program
@@ -33,14 +98,14 @@ pub(crate) fn decide(
         .iter()
         .flat_map(|library| &library.interface.symbols);
     let mentioned: FxHashSet<_> = symbols.map(|symbol| symbol.name).collect();
-    for index in 0..program.globals.len() {
-        let global = &program.globals[index];
+    let mut globals = vec![Exposure::default(); program.globals.len()];
+    for (global, exposure) in program.globals.iter().zip(&mut globals) {
         let (name, visibility) = (global.name, global.visibility);
         let Some(id) = global.definition else {
             let is_embedded = || embedded.is_some_and(|embedded| embedded.defines(name));
             let may_be_missing =
                 !global.is_needed || is_shared && (options.allow_undefined || is_embedded());
-            program.globals[index].is_preemptible =
+            exposure.is_preemptible =
                 visibility == Visibility::Default && (global.import.is_some() || may_be_missing);
             continue;
         };
@@ -79,30 +144,40 @@ pub(crate) fn decide(
                 Symbolic::Functions => symbol.kind == SymbolKind::Function,
                 Symbolic::All => true,
             };
-            let global = &mut program.globals[index];
-            (global.is_exported, global.version) = (true, version);
-            global.is_preemptible = is_shared && visibility == Visibility::Default && !is_symbolic;
+            *exposure = Exposure {
+                is_exported: true,
+                is_preemptible: is_shared && visibility == Visibility::Default && !is_symbolic,
+                version,
+            };
         }
     }
+    let exports = Exports {
+        globals,
+        versions: script.versions,
+    };
     if !options.allow_undefined_in_libraries.unwrap_or(is_shared) {
-        check_libraries(program, embedded)?;
+        check_libraries(program, &exports, embedded)?;
     }
-    Ok(script.versions)
+    Ok(exports)
 }
 
 /// Finds a symbol that the loader would miss. Only a library whose own libraries are all in the
 /// link can be judged.
-fn check_libraries(program: &Program, embedded: Option<&dyn LibraryProvider>) -> Result<()> {
+fn check_libraries(
+    program: &Program,
+    exports: &Exports,
+    embedded: Option<&dyn LibraryProvider>,
+) -> Result<()> {
     let libraries = &program.libraries;
-    let exports = libraries
+    let offers = libraries
         .iter()
         .flat_map(|library| library.interface.exports());
-    let offered: FxHashSet<_> = exports.map(|symbol| symbol.name).collect();
+    let offered: FxHashSet<_> = offers.map(|symbol| symbol.name).collect();
     let is_defined = |name: Name| {
         offered.contains(&name)
             || program
                 .find(name)
-                .is_some_and(|global| program.globals[global as usize].is_exported)
+                .is_some_and(|global| exports.of(global).is_exported)
             || embedded.is_some_and(|embedded| embedded.defines(name))
     };
     let is_known = |name: &Name| libraries.iter().any(|library| library.name == *name);

@@ -1,26 +1,31 @@
 //! The linker of callpipe: `link` makes an executable, and `link-shared` a shared object.
 //!
-//! Each phase reads what the earlier ones made:
+//! Each phase reads what the earlier ones have returned, and answers one question:
 //!
-//! | Module | Question |
-//! |---|---|
-//! | `inputs`, `search` | Which files do the options name? |
-//! | `resolve` | Which of them are needed, and which definition does each name mean? |
-//! | `synthesize` | What must the linker define: common symbols, and those such as `_end`? |
-//! | `exports` | Which symbols does the loader get to see, and which may it replace? |
-//! | `direct` | Which code need not go through a table after all? |
-//! | `collect` | Which sections can the program reach? |
-//! | `unwind` | Which unwinding records still describe something? |
-//! | `indirect` | Which references go through the GOT, the PLT or a copy? |
-//! | `dynamic` | What does the loader need to be told? |
-//! | `place` | At which address does each section go? |
-//! | `relax` | Now that distances are known, which instructions can be shorter? |
-//! | `write` | What are the bytes, once every relocation is applied? |
+//! | Module | Question | Answer |
+//! |---|---|---|
+//! | `inputs`, `search` | Which files do the options name? | `Inputs` |
+//! | `resolve` | Which of them are needed, and which definition does each name mean? | `Program` |
+//! | `synthesize` | What must the linker define: common symbols, and those such as `_end`? | `Boundary` |
+//! | `exports` | Which symbols does the loader get to see, and which may it replace? | `Exports` |
+//! | `direct` | Which code need not go through a table after all? | |
+//! | `collect` | Which sections can the program reach? | `Kept` |
+//! | `unwind` | Which unwinding records still describe something? | `Index` |
+//! | `indirect` | Which references go through the GOT, the PLT or a copy? | `Indirections` |
+//! | `dynamic` | What does the loader need to be told? | `Tables` |
+//! | `arrange` | Which sections belong together, and in what order? | `Arrangement` |
+//! | `place` | At which address does each go? | `Image` |
+//! | `relax` | Now that distances are known, which instructions can be shorter? | |
+//! | `write` | What are the bytes, once every relocation is applied? | The file |
+//!
+//! No phase changes what it is given. One that adds a section or rewrites code also returns `Edit`s,
+//! and the function `link` applies them.
 //!
 //! This crate knows no instruction set and no C library. A target provides a [`Relocator`], and a
 //! library may provide a [`LibraryProvider`].
 
 mod archive;
+mod arrange;
 mod collect;
 mod constructors;
 mod direct;
@@ -46,6 +51,10 @@ mod version_script;
 mod write;
 
 use callpipe_core::{About, Context, Name, Pass, Registration, Result, register};
+
+use dynamic::Tables;
+use indirect::{Indirections, Needs, StandIns};
+use place::Image;
 
 pub use archive::{Archive, ArchivePass};
 pub use executable::Executable;
@@ -112,65 +121,85 @@ fn link(
     let name = inputs::program_name(&given);
     let inputs = inputs::complete(given, options, library, cx)?;
     let output = Output::choose(is_shared, &inputs.files, options)?;
+    let conventions = relocator.conventions();
 
+    // What is in the program.
     let mut program = resolve::resolve(inputs, output, options, relocator, library, cx)?;
     let library = library.filter(|_| !(is_shared && options.only_helpers));
-    let boundaries = synthesize::add_symbols(&mut program, relocator.conventions())?;
-    let versions = exports::decide(&mut program, options, library, cx)?;
-    if !relocator.conventions().shrinks_code {
-        direct::make_direct(&mut program, relocator, options.relax)?;
-    }
+    let (boundaries, edits) = synthesize::add_symbols(&program, conventions)?;
+    program.apply(edits);
+    let exports = exports::decide(&program, options, library, cx)?;
+    program.apply(direct::make_direct(
+        &program,
+        &exports,
+        relocator,
+        options.relax,
+    )?);
     // Only glibc's start-up code and loader call the resolvers of indirect functions.
     let calls_resolvers = match output {
         Output::Static => program.find(Name::new("__rela_iplt_start")).is_some(),
         _ => library.is_none(),
     };
-    collect::collect(
-        &mut program,
+    let kept = collect::collect(
+        &program,
+        &exports,
         &boundaries,
         options.gc_sections,
         calls_resolvers,
         cx,
     )?;
-    let unwind_index = unwind::prune(&mut program)?;
-    let indirections = indirect::add(&mut program, calls_resolvers, relocator)?;
-    let tables = output
-        .is_dynamic()
-        .then(|| dynamic::Tables::add(&mut program, &indirections, versions, options, relocator));
-    let build_id = options
-        .build_id
-        .then(|| synthesize::add_build_id(&mut program));
 
-    let mut image =
-        place::Image::arrange(&program, relocator.conventions(), boundaries, options, cx);
+    // The tables that it needs, as yet without addresses.
+    let (unwind_index, edits) = unwind::prune(&program, &kept)?;
+    program.apply(edits);
+    let needs = Needs::find(&program, &exports, &kept, calls_resolvers, relocator)?;
+    let (stand_ins, edits) = StandIns::choose(&program, &needs, conventions)?;
+    program.apply(edits);
+    let exports = exports.with_stand_ins(&program, &stand_ins);
+    let (indirections, edits) = Indirections::new(&program, &kept, needs, stand_ins);
+    program.apply(edits);
+    let mut tables = None;
+    if output.is_dynamic() {
+        let (made, edits) = Tables::new(&program, &exports, &indirections, options, relocator);
+        program.apply(edits);
+        tables = Some(made);
+    }
+    if options.build_id {
+        program.apply([synthesize::build_id()]);
+    }
+
+    // Where everything goes.
+    let arrangement = arrange::arrange(&program, &kept, options, cx);
+    let place = |program: &_| Image::new(program, &arrangement, &boundaries, conventions, options);
     // The loader's tables have the same size wherever things are, so a rough layout tells it.
     if let Some(tables) = &tables {
-        image.assign_addresses(&mut program)?;
-        tables.fill(&mut program, &image, &indirections, relocator)?;
+        let rough = place(&program)?;
+        program.apply(tables.contents(&program, &exports, &indirections, &rough, relocator)?);
     }
-    image.assign_addresses(&mut program)?;
-    let bytes_saved = relax::relax(&mut program, &image, relocator, options.relax)?;
+    let mut image = place(&program)?;
+    let (bytes_saved, edits) = relax::relax(&program, &image, relocator, options.relax)?;
+    program.apply(edits);
     if bytes_saved > 0 {
-        image.assign_addresses(&mut program)?;
+        image = place(&program)?;
     }
 
-    indirections.fill(&mut program, &image, relocator);
+    // The bytes.
+    program.apply(indirections.contents(&program, &exports, &image, relocator));
     if let Some(tables) = &tables {
-        tables.fill(&mut program, &image, &indirections, relocator)?;
+        program.apply(tables.contents(&program, &exports, &indirections, &image, relocator)?);
     }
-    if let Some(index) = &unwind_index {
-        index.fill(&mut program, &image)?;
-    }
+    program.apply(unwind_index.contents(&program, &image)?);
     let mut bytes = write::write(
         &program,
-        &image,
+        &exports,
         &indirections,
         tables.as_ref(),
+        &image,
         options.strip,
         relocator,
     )?;
-    if let Some(note) = build_id {
-        synthesize::fill_build_id(&mut bytes, note, &image);
+    if options.build_id {
+        synthesize::fill_build_id(&mut bytes, &program, &image);
     }
     Ok(Executable::linked(name, bytes, program, image, bytes_saved))
 }

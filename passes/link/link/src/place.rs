@@ -1,4 +1,4 @@
-//! Merges input sections into output sections, and those into segments with addresses.
+//! Gathers the output sections into segments, and gives everything an address.
 //!
 //! There are two segments. The first is the file's headers, the code and the constants; the second,
 //! which starts on a new page, is the variables, ending with those that start as zeros and take no
@@ -8,84 +8,19 @@
 
 use std::ops::Range;
 
+use callpipe_asm::SymbolKind;
 use callpipe_asm::object::{Definition, ElfWriter, Symbol};
-use callpipe_asm::{SectionName, SymbolKind};
-use callpipe_core::{Context, Diagnostic, Error, Name, Origin, Result};
-use object::elf;
+use callpipe_core::{Error, Result};
 use rustc_hash::FxHashMap;
 
-use crate::constructors::{is_list, priority, suffix};
-use crate::dynamic::DYNAMIC;
-use crate::indirect::{GOT, PLT_SLOTS};
-use crate::program::{Program, SectionId, SymbolId};
+use crate::arrange::{Arrangement, OutputSection, Rank};
+use crate::indirect::GOT;
+use crate::program::{File, Program, SectionId, SymbolId};
 use crate::segments::most_segments;
 use crate::synthesize::{Boundary, Landmark};
-use crate::{Addresses, Conventions, GotEntry, LinkOptions, Region, Strip};
+use crate::{Addresses, Conventions, GotEntry, LinkOptions, Region};
 
 const MAX_FILE_SIZE: u64 = 1 << 30;
-
-/// An input section goes into the output section that is the first of these to start its name.
-/// Small constants join the small data, to be within reach of the global pointer.
-const MERGED: [(&str, &str); 14] = [
-    (".text", ".text"),
-    (".rodata", ".rodata"),
-    (".gcc_except_table", ".gcc_except_table"),
-    (".tdata", ".tdata"),
-    (".tbss", ".tbss"),
-    (".preinit_array", ".preinit_array"),
-    (".init_array", ".init_array"),
-    (".fini_array", ".fini_array"),
-    (".data.rel.ro", ".data.rel.ro"),
-    (".data", ".data"),
-    (".srodata", ".sdata"),
-    (".sdata", ".sdata"),
-    (".sbss", ".sbss"),
-    (".bss", ".bss"),
-];
-
-/// The order of output sections.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Rank {
-    Code,
-    Constants,
-    ThreadData,
-    ThreadZeros,
-    /// What only the loader writes.
-    Tables,
-    Data,
-    SmallData,
-    SmallZeros,
-    Zeros,
-}
-
-impl Rank {
-    fn of(section: &SectionName, bind_now: bool) -> Rank {
-        let name = section.name.as_str();
-        match section {
-            _ if section.is_thread_local() && section.is_zero_filled() => Rank::ThreadZeros,
-            _ if section.is_thread_local() => Rank::ThreadData,
-            _ if section.is_zero_filled() && name == ".sbss" => Rank::SmallZeros,
-            _ if section.is_zero_filled() => Rank::Zeros,
-            _ if name == ".sdata" => Rank::SmallData,
-            _ if !section.is_writable() && section.is_code() => Rank::Code,
-            _ if !section.is_writable() => Rank::Constants,
-            _ if is_list(section.name) || matches!(name, ".data.rel.ro" | GOT | DYNAMIC) => {
-                Rank::Tables
-            }
-            _ if name == PLT_SLOTS && bind_now => Rank::Tables,
-            _ => Rank::Data,
-        }
-    }
-}
-
-pub(crate) struct OutputSection {
-    pub name: SectionName,
-    pub rank: Rank,
-    pub alignment: u64,
-    pub addresses: Range<u64>,
-    /// The file and the section of each input, in order.
-    pub inputs: Vec<SectionId>,
-}
 
 /// Where an input section is.
 #[derive(Clone, Copy)]
@@ -113,7 +48,8 @@ pub(crate) struct Image {
     pub file_end: u64,
     /// Whether every segment can be read, written and run.
     pub is_unprotected: bool,
-    boundaries: Vec<Boundary>,
+    /// The values of the symbols that the linker defines.
+    boundaries: FxHashMap<SymbolId, u64>,
     global_pointer: Option<u64>,
     thread_local_start: u64,
     thread_pointer: u64,
@@ -124,118 +60,30 @@ pub(crate) struct Image {
     data_address: Option<u64>,
 }
 
-fn output_name(input: &str) -> &str {
-    MERGED
-        .iter()
-        .find(|(stem, _)| suffix(input, stem).is_some())
-        .map_or(input, |&(_, output)| output)
-}
-
-/// Gathers input sections into output sections, by their names.
-fn merge(program: &Program, inputs: impl Iterator<Item = SectionId>) -> Vec<OutputSection> {
-    let kept_flags = (elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_EXECINSTR | elf::SHF_TLS).0 as u32;
-    let mut outputs: Vec<OutputSection> = Vec::new();
-    let mut by_name = FxHashMap::default();
-    for id in inputs {
-        let section = program.section(id);
-        let name = output_name(section.name.name.as_str());
-        let output = *by_name
-            .entry((name, section.name.is_thread_local()))
-            .or_insert_with(|| {
-                let name = SectionName {
-                    name: Name::new(name),
-                    flags: 0,
-                    entry_size: 0,
-                    unique: 0,
-                    group: None,
-                    ..section.name
-                };
-                outputs.push(OutputSection {
-                    name,
-                    rank: Rank::Data,
-                    alignment: 1,
-                    addresses: 0..0,
-                    inputs: Vec::new(),
-                });
-                outputs.len() - 1
-            });
-        let output = &mut outputs[output];
-        output.name.flags |= section.name.flags & kept_flags;
-        if output.name.is_zero_filled() {
-            output.name.kind = section.name.kind;
-        }
-        output.alignment = output.alignment.max(section.alignment.into());
-        output.inputs.push(id);
-    }
-    outputs
-}
-
-fn debugging_sections(program: &Program, cx: &Context) -> Vec<SectionId> {
-    let mut found = Vec::new();
-    for (file, contents) in program.files.iter().enumerate() {
-        let object = &contents.object;
-        let sections = object.sections.iter().enumerate().filter(|(_, section)| {
-            !section.name.is_allocated()
-                && !section.name.is_zero_filled()
-                && section.name.name.as_str().starts_with(".debug_")
-        });
-        if sections
-            .clone()
-            .any(|(_, section)| u64::from(section.name.flags) & elf::SHF_COMPRESSED.0 != 0)
-        {
-            let message = format!(
-                "the debugging information of `{}` is compressed, and so is left out",
-                object.name
-            );
-            cx.report(Diagnostic::warning(Origin::NONE, message));
-        } else {
-            found.extend(sections.map(|(index, _)| (file, index)));
-        }
-    }
-    found
-}
-
 impl Image {
-    pub fn arrange(
+    /// Places the sections with the sizes that they have now.
+    pub fn new(
         program: &Program,
+        arrangement: &Arrangement,
+        boundaries: &[Boundary],
         mut conventions: Conventions,
-        boundaries: Vec<Boundary>,
         options: &LinkOptions,
-        cx: &Context,
-    ) -> Image {
+    ) -> Result<Image> {
         if program.output.is_position_independent() {
             conventions.base_address = 0;
         }
-        let mut outputs = merge(program, program.kept_sections().map(|(id, _)| id));
-        for output in &mut outputs {
-            output.rank = Rank::of(&output.name, options.bind_now);
-            // glibc's start files do not align their own entries.
-            if output.rank == Rank::Tables {
-                output.alignment = output.alignment.max(program.word().into());
-            }
-            if matches!(output.name.name.as_str(), ".init_array" | ".fini_array") {
-                output.inputs.sort_by_cached_key(|&(file, index)| {
-                    priority(program.files[file].object.sections[index].name.name)
-                });
-            }
-        }
-        outputs.sort_by_key(|output| output.rank);
-        let placements = program
-            .files
-            .iter()
-            .map(|file| vec![None; file.fates.len()])
-            .collect();
+        let none = |file: &File| vec![None; file.object.sections.len()];
         let mut image = Image {
             conventions,
-            outputs,
-            unloaded: Vec::new(),
-            placements,
+            outputs: arrangement.loaded.clone(),
+            unloaded: arrangement.unloaded.clone(),
+            placements: program.files.iter().map(none).collect(),
             relro_end: None,
             read_only_end: 0,
             read_only_start: options.text_address.unwrap_or(conventions.base_address),
             data: 0..0,
             file_end: 0,
-            boundaries,
+            boundaries: FxHashMap::default(),
             global_pointer: None,
             thread_local_start: 0,
             thread_pointer: 0,
@@ -247,9 +95,6 @@ impl Image {
             data_address: options.data_address,
         };
         image.code_alignment = image.alignment_of(Rank::Code..=Rank::Code);
-        if options.strip == Strip::None {
-            image.unloaded = merge(program, debugging_sections(program, cx).into_iter());
-        }
         for (index, output) in (image.outputs.len()..).zip(&mut image.unloaded) {
             for &(file, input) in &output.inputs {
                 let address = output.addresses.end;
@@ -261,7 +106,8 @@ impl Image {
                 output.addresses.end += program.section((file, input)).bytes.len() as u64;
             }
         }
-        image
+        image.assign_addresses(program, boundaries)?;
+        Ok(image)
     }
 
     pub fn output(&self, name: &str) -> Option<&OutputSection> {
@@ -362,7 +208,7 @@ impl Image {
     }
 
     /// Gives an address to every section and to the symbols that the linker defines.
-    pub fn assign_addresses(&mut self, program: &mut Program) -> Result<()> {
+    fn assign_addresses(&mut self, program: &Program, boundaries: &[Boundary]) -> Result<()> {
         let Conventions {
             base_address,
             page_size,
@@ -424,35 +270,36 @@ impl Image {
             ));
         }
 
-        for &Boundary { symbol, landmark } in &self.boundaries {
+        for &Boundary { name, landmark } in boundaries {
             let output = |name| self.outputs.iter().find(|output| output.name.name == name);
-            program.files[symbol.file as usize].object.symbols[symbol.index as usize].value =
-                match landmark {
-                    Landmark::StartOf(name) => {
-                        output(name).map_or(data_start, |output| output.addresses.start)
-                    }
-                    Landmark::EndOf(name) => {
-                        output(name).map_or(data_start, |output| output.addresses.end)
-                    }
-                    Landmark::FileHeader => base_address,
-                    Landmark::EndOfCode => code_end,
-                    Landmark::StartOfData => data_start,
-                    Landmark::EndOfFileData => self.file_end,
-                    Landmark::End => self.data.end,
-                    Landmark::GlobalPointer => {
-                        // It reaches the small data, and as much else as it can.
-                        let reach = self
-                            .conventions
-                            .global_pointer
-                            .map_or(0, |(_, reach)| reach);
-                        let value = (small_start + reach)
-                            .min((data_start + reach).max(self.data.end.saturating_sub(reach)));
-                        // The register is the executable's, and as in GNU ld only a fixed one uses it.
-                        self.global_pointer =
-                            (!program.output.is_position_independent()).then_some(value);
-                        value
-                    }
-                };
+            let value = match landmark {
+                Landmark::StartOf(name) => {
+                    output(name).map_or(data_start, |output| output.addresses.start)
+                }
+                Landmark::EndOf(name) => {
+                    output(name).map_or(data_start, |output| output.addresses.end)
+                }
+                Landmark::FileHeader => base_address,
+                Landmark::EndOfCode => code_end,
+                Landmark::StartOfData => data_start,
+                Landmark::EndOfFileData => self.file_end,
+                Landmark::End => self.data.end,
+                Landmark::GlobalPointer => {
+                    // It reaches the small data, and as much else as it can.
+                    let reach = self
+                        .conventions
+                        .global_pointer
+                        .map_or(0, |(_, reach)| reach);
+                    let value = (small_start + reach)
+                        .min((data_start + reach).max(self.data.end.saturating_sub(reach)));
+                    // The register is the executable's, and as in GNU ld only a fixed one uses it.
+                    self.global_pointer =
+                        (!program.output.is_position_independent()).then_some(value);
+                    value
+                }
+            };
+            self.boundaries
+                .extend(program.definition_of(name).map(|id| (id, value)));
         }
         Ok(())
     }
@@ -461,9 +308,10 @@ impl Image {
     #[inline]
     pub fn locate(&self, program: &Program, id: Option<SymbolId>) -> (u64, Region) {
         let located = id.and_then(|id| match program.symbol(id) {
-            symbol if symbol.definition == Definition::Absolute => {
-                Some((symbol.value, Region::Other))
-            }
+            symbol if symbol.definition == Definition::Absolute => Some((
+                *self.boundaries.get(&id).unwrap_or(&symbol.value),
+                Region::Other,
+            )),
             symbol => {
                 let placement = self.placements[id.file as usize][symbol.section()?]?;
                 Some((
@@ -487,6 +335,8 @@ impl Image {
                 0
             };
             symbol.value = self.locate(program, Some(id)).0.wrapping_sub(start);
+        } else if let Some(&value) = self.boundaries.get(&id) {
+            symbol.value = value;
         }
         Some(symbol)
     }

@@ -9,16 +9,18 @@
 
 use std::path::Path;
 
-use callpipe_asm::object::{Definition, Machine, Section};
+use callpipe_asm::object::{Definition, Machine, Section, SymbolName};
 use callpipe_asm::{AssemblerService, Binding, Object, SymbolKind, Visibility};
 use callpipe_core::{Context, Diagnostic, Error, Name, Origin, Result};
+use object::elf;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::inputs::Inputs;
-use crate::program::{Author, Import, Library, MAX_ERRORS, Output, Program};
+use crate::program::{Author, Import, Library, MAX_ERRORS, Output, Program, Referent};
 use crate::{
-    Archive, LibraryProvider, LinkInput, LinkOptions, MemberForm, Relocator, SharedObject, embedded,
+    Archive, LibraryProvider, LinkInput, LinkOptions, MemberForm, Relocator, SharedObject,
+    constructors, embedded,
 };
 
 /// An archive's index, and that of a member in it.
@@ -29,6 +31,14 @@ const SIGN_OF_CHECKS: &str = "__check_declare";
 
 struct Resolver<'a> {
     program: Program,
+    /// The needed globals that no library has been asked for yet.
+    wanted: Vec<u32>,
+    /// What `--wrap` makes of the names of undefined symbols.
+    renamed: FxHashMap<Name, Name>,
+    /// The wrapped names that only the program can define, such as `main`.
+    wrapped_for_all: FxHashSet<Name>,
+    /// The COMDAT groups of which a copy has been chosen.
+    groups: FxHashSet<Name>,
     archives: Vec<Archive>,
     /// The names whose first offer comes from an archive.
     members: FxHashMap<Name, Member>,
@@ -54,8 +64,19 @@ pub(crate) fn resolve(
     if let (None, Some(LinkInput::Object(first))) = (embedded, inputs.files.first()) {
         machine.flags = first.machine.flags;
     }
+    let renamed = options.wrap.iter().flat_map(|name| {
+        let [plain, wrap, real] =
+            ["", "__wrap_", "__real_"].map(|prefix| Name::new(&format!("{prefix}{name}")));
+        [(plain, wrap), (real, plain)]
+    });
+    let wrapped = options.wrap.iter().map(|name| Name::new(name));
+    let is_outside_library = |name: &Name| !embedded.is_some_and(|it| it.defines(*name));
     let mut resolver = Resolver {
-        program: Program::new(output, machine, options, embedded),
+        program: Program::new(output, machine, options),
+        wanted: Vec::new(),
+        renamed: renamed.collect(),
+        wrapped_for_all: wrapped.filter(is_outside_library).collect(),
+        groups: FxHashSet::default(),
         archives: Vec::new(),
         members: FxHashMap::default(),
         imports: FxHashMap::default(),
@@ -64,6 +85,11 @@ pub(crate) fn resolve(
         relocator,
         cx,
     };
+    let Program { entry, roots, .. } = &resolver.program;
+    for name in entry.iter().chain(roots).copied().collect::<Vec<_>>() {
+        let global = resolver.program.global(name);
+        resolver.need(global);
+    }
     let mut early_archives = 0;
     for input in inputs.files {
         match input {
@@ -87,7 +113,7 @@ pub(crate) fn resolve(
     // Where the system's loader does the loading, the program may have no helpers to share.
     let holds_helpers = !has_own_loader || options.only_helpers;
     let mut missing = Vec::new();
-    while !resolver.program.wanted.is_empty()
+    while !resolver.wanted.is_empty()
         || !inputs.end_files.is_empty()
         || resolver.replace_commons(embedded)?
     {
@@ -196,7 +222,7 @@ impl Resolver<'_> {
                 self.members.remove(&name);
                 self.program.globals[index as usize].definition = None;
                 self.program.globals[index as usize].is_needed = false;
-                self.program.need(index);
+                self.need(index);
             }
         }
         Ok(true)
@@ -277,7 +303,42 @@ impl Resolver<'_> {
         merged.map_err(|why| Error::new(format!("cannot link `{file}`: {why}")))
     }
 
-    fn add(&mut self, object: Object, author: Author) -> Result<()> {
+    fn need(&mut self, global: u32) {
+        if !std::mem::replace(&mut self.program.globals[global as usize].is_needed, true) {
+            self.wanted.push(global);
+        }
+    }
+
+    /// A dynamic link cannot wrap the C library's calls of itself, so a static one does not either.
+    fn wrap(&self, object: &mut Object, author: Author) {
+        for symbol in &mut object.symbols {
+            if symbol.definition == Definition::Undefined
+                && let Some(name) = symbol.global_name()
+                && let Some(&other) = self.renamed.get(&name)
+                && (author == Author::User || self.wrapped_for_all.contains(&name))
+            {
+                symbol.name = SymbolName::Named(other);
+            }
+        }
+    }
+
+    /// Tells for each section of a new file whether it can never be a part of the program.
+    fn discard_sections(&mut self, object: &Object) -> Vec<bool> {
+        let is_discarded = |section: &Section| {
+            let name = &section.name;
+            // What each object says of the processor's features is not true of the whole.
+            let is_property =
+                name.kind == elf::SHT_NOTE.0 && name.name.as_str() == ".note.gnu.property";
+            let is_copy = name.group.is_some_and(|group| self.groups.contains(&group));
+            !name.is_allocated() || is_property || is_copy
+        };
+        let discarded = object.sections.iter().map(is_discarded).collect();
+        let groups = object.sections.iter().filter_map(|it| it.name.group);
+        self.groups.extend(groups);
+        discarded
+    }
+
+    fn add(&mut self, mut object: Object, author: Author) -> Result<()> {
         self.program.machine = self.merged_machine(object.name.as_str(), object.machine)?;
         let runs_its_stack = |section: &Section| {
             section.size == 0
@@ -291,10 +352,24 @@ impl Resolver<'_> {
             );
             self.cx.report(Diagnostic::warning(Origin::NONE, message));
         }
-        let errors = self.program.add(object, author).into_iter();
-        errors
-            .take(MAX_ERRORS)
-            .for_each(|error| self.cx.report(error));
+        constructors::modernize(&mut object);
+        self.wrap(&mut object, author);
+        let is_discarded = self.discard_sections(&object);
+        let (file, symbol_count) = (self.program.files.len(), object.symbols.len());
+        let errors = self.program.add(object, author, is_discarded);
+        for error in errors.into_iter().take(MAX_ERRORS) {
+            self.cx.report(error);
+        }
+        for index in 0..symbol_count {
+            let added = &self.program.files[file];
+            let symbol = &added.object.symbols[index];
+            if let Referent::Global(global) = self.program.referent(file, index as u32)
+                && added.lacks(symbol)
+                && symbol.binding != Binding::Weak
+            {
+                self.need(global);
+            }
+        }
         if self.cx.error_count() < MAX_ERRORS {
             Ok(())
         } else {
@@ -375,7 +450,7 @@ impl Resolver<'_> {
             let uses = library.interface.imports().filter(|symbol| !symbol.is_weak);
             for name in uses.map(|symbol| symbol.name).collect::<Vec<_>>() {
                 let global = self.program.global(name);
-                self.program.wanted.push(global);
+                self.wanted.push(global);
             }
         }
     }
@@ -427,9 +502,9 @@ impl Resolver<'_> {
     /// Those that only shared objects use count if the output `holds_library` for them.
     fn search_libraries(&mut self, holds_library: bool) -> Result<Vec<Name>> {
         let mut missing = Vec::new();
-        while !self.program.wanted.is_empty() {
+        while !self.wanted.is_empty() {
             let mut in_archives = Vec::new();
-            for index in std::mem::take(&mut self.program.wanted) {
+            for index in std::mem::take(&mut self.wanted) {
                 let global = &self.program.globals[index as usize];
                 if global.definition.is_some() {
                     continue;

@@ -6,8 +6,9 @@ use callpipe_asm::object::ElfWriter;
 use object::elf::{self, ProgramFlags, ProgramType};
 use object::write::elf::ProgramHeader;
 
+use crate::arrange::Rank;
 use crate::dynamic::{DYNAMIC, INTERPRETER};
-use crate::place::{Image, Rank};
+use crate::place::Image;
 use crate::program::Program;
 use crate::synthesize::BUILD_ID;
 use crate::unwind;

@@ -10,7 +10,7 @@ use crate::Conventions;
 use crate::dynamic::DYNAMIC;
 use crate::indirect::GOT;
 use crate::place::Image;
-use crate::program::{Program, SectionId, SymbolId};
+use crate::program::{Edit, Program};
 
 pub(crate) const BUILD_ID: &str = ".note.gnu.build-id";
 
@@ -32,7 +32,7 @@ pub(crate) enum Landmark {
 
 /// A symbol that the linker defines. It gets its value when addresses are assigned.
 pub(crate) struct Boundary {
-    pub symbol: SymbolId,
+    pub name: Name,
     pub landmark: Landmark,
 }
 
@@ -84,9 +84,9 @@ fn landmark(name: &str, conventions: Conventions, sections: &FxHashSet<Name>) ->
 
 /// Gives room to common symbols, and defines the landmarks that the program uses.
 pub(crate) fn add_symbols(
-    program: &mut Program,
+    program: &Program,
     conventions: Conventions,
-) -> Result<Vec<Boundary>> {
+) -> Result<(Vec<Boundary>, Vec<Edit>)> {
     let dynamic = program.output.is_dynamic().then(|| Name::new(DYNAMIC));
     let sections = program
         .files
@@ -135,11 +135,10 @@ pub(crate) fn add_symbols(
                 let Some(landmark) = landmark(global.name.as_str(), conventions, &sections) else {
                     continue;
                 };
-                let symbol = SymbolId {
-                    file: program.files.len() as u32,
-                    index: symbols.len() as u32 + 1,
-                };
-                boundaries.push(Boundary { symbol, landmark });
+                boundaries.push(Boundary {
+                    name: global.name,
+                    landmark,
+                });
                 symbols.push(Symbol {
                     definition: Definition::Absolute,
                     visibility,
@@ -149,23 +148,24 @@ pub(crate) fn add_symbols(
             }
         }
     }
-    program.add_own(new_sections, symbols);
-    Ok(boundaries)
+    Ok((boundaries, vec![Edit::Add(new_sections, symbols)]))
 }
 
-/// Adds a note that will identify the file. The sizes of its two parts and its type come first.
-pub(crate) fn add_build_id(program: &mut Program) -> SectionId {
+/// A note that will identify the file. The sizes of its two parts and its type come first.
+pub(crate) fn build_id() -> Edit {
     let header = [4, BUILD_ID_BYTES as u32, elf::NT_GNU_BUILD_ID.0].map(u32::to_le_bytes);
     let bytes = [header.as_flattened(), b"GNU\0", &[0; BUILD_ID_BYTES]].concat();
-    program.add_section(
-        Section::with_bytes(SectionName::for_data(BUILD_ID, false), bytes, 4),
-        Vec::new(),
-    )
+    Edit::add_section(Section::with_bytes(
+        SectionName::for_data(BUILD_ID, false),
+        bytes,
+        4,
+    ))
 }
 
 /// Ends the note with a hash of the finished file.
-pub(crate) fn fill_build_id(file: &mut [u8], note: SectionId, image: &Image) {
+pub(crate) fn fill_build_id(file: &mut [u8], program: &Program, image: &Image) {
     let hash = blake3::hash(file);
+    let note = program.own_section(BUILD_ID);
     let start = image.file_offset(image.address_of(note)) as usize + 16;
     file[start..][..BUILD_ID_BYTES].copy_from_slice(&hash.as_bytes()[..BUILD_ID_BYTES]);
 }

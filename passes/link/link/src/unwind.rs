@@ -8,9 +8,9 @@ use callpipe_asm::SectionName;
 use callpipe_asm::object::Section;
 use callpipe_core::{Error, Name, Result};
 
+use crate::collect::Kept;
 use crate::place::Image;
-use crate::program::{Fate, Program, SectionId};
-use crate::relax::{Gaps, move_symbols};
+use crate::program::{Edit, Gaps, Program, SectionId};
 
 pub(crate) const RECORDS: &str = ".eh_frame";
 pub(crate) const INDEX: &str = ".eh_frame_hdr";
@@ -24,44 +24,42 @@ const FUNCTION: u32 = 8;
 /// count as a number, and the entries as distances from the start of the index, each in four bytes.
 const INDEX_HEADER: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
 
-/// The FDEs that remain.
+/// The FDEs that remain, each as its section and its offset there.
 pub(crate) struct Index {
-    section: SectionId,
     records: Vec<(SectionId, u32)>,
 }
 
 /// Drops the records of functions that are gone, and makes room for an index of the others.
-pub(crate) fn prune(program: &mut Program) -> Result<Option<Index>> {
+pub(crate) fn prune(program: &Program, kept: &Kept) -> Result<(Index, Vec<Edit>)> {
     let name = Name::new(RECORDS);
-    let sections = program
-        .kept_sections()
-        .filter(|(_, section)| section.name.name == name);
-    let mut records = Vec::new();
-    for id in sections.map(|(id, _)| id).collect::<Vec<_>>() {
-        let kept = prune_section(program, id).ok_or_else(|| {
-            Error::new(format!(
-                "`{RECORDS}` of `{}` is damaged",
-                program.files[id.0].object.name
-            ))
-        })?;
-        records.extend(kept.into_iter().map(|offset| (id, offset)));
+    let (mut records, mut edits) = (Vec::new(), Vec::new());
+    for (id, _) in kept
+        .sections(program)
+        .filter(|(_, section)| section.name.name == name)
+    {
+        let Some((offsets, edit)) = prune_section(program, kept, id) else {
+            let file = program.files[id.0].object.name;
+            return Err(Error::new(format!("`{RECORDS}` of `{file}` is damaged")));
+        };
+        records.extend(offsets.into_iter().map(|offset| (id, offset)));
+        edits.push(edit);
     }
-    if records.is_empty() {
-        return Ok(None);
+    if !records.is_empty() {
+        let (name, size) = (
+            SectionName::for_data(INDEX, false),
+            12 + 8 * records.len() as u32,
+        );
+        edits.push(Edit::add_section(Section::zeroed(name, size, 4)));
     }
-    let index = Section::zeroed(
-        SectionName::for_data(INDEX, false),
-        12 + 8 * records.len() as u32,
-        4,
-    );
-    Ok(Some(Index {
-        section: program.add_section(index, Vec::new()),
-        records,
-    }))
+    Ok((Index { records }, edits))
 }
 
 /// Gives the new offsets of the FDEs that stay, or `None` if the section is malformed.
-fn prune_section(program: &mut Program, id @ (file, index): SectionId) -> Option<Vec<u32>> {
+fn prune_section(
+    program: &Program,
+    kept: &Kept,
+    id @ (file, _): SectionId,
+) -> Option<(Vec<u32>, Edit)> {
     let section = program.section(id);
     let word = |offset: u32| {
         Some(u32::from_le_bytes(
@@ -71,9 +69,9 @@ fn prune_section(program: &mut Program, id @ (file, index): SectionId) -> Option
     let is_kept = |symbol| {
         let definition = program.definition(file, symbol)?;
         let section = program.symbol(definition).section()?;
-        Some(program.files[definition.file as usize].fates[section] == Fate::Kept)
+        Some(kept.contains((definition.file as usize, section)))
     };
-    let (mut kept, mut dropped, mut start) = (Vec::new(), Vec::new(), 0);
+    let (mut staying, mut dropped, mut start) = (Vec::new(), Vec::new(), 0);
     while start < section.size {
         let length = word(start)?;
         let end = length
@@ -87,20 +85,16 @@ fn prune_section(program: &mut Program, id @ (file, index): SectionId) -> Option
                 .relocation_at(id, start + FUNCTION)
                 .and_then(|function| is_kept(function.symbol))
             {
-                Some(true) => kept.push((start, cie)),
+                Some(true) => staying.push((start, cie)),
                 _ => dropped.push(start..end),
             }
         }
         start = end;
     }
 
-    let object = &mut program.files[file].object;
-    let section = &mut object.sections[index];
+    let mut section = section.clone();
     // Padding between two sections would read as the end of the list.
     section.alignment = 4;
-    if dropped.is_empty() {
-        return Some(kept.into_iter().map(|(start, _)| start).collect());
-    }
     section.relocations.retain(|relocation| {
         let after = dropped.partition_point(|range| range.end <= relocation.offset);
         !dropped
@@ -108,24 +102,26 @@ fn prune_section(program: &mut Program, id @ (file, index): SectionId) -> Option
             .is_some_and(|range| range.contains(&relocation.offset))
     });
     let mut gaps = Gaps::new(dropped);
-    gaps.close(section);
+    if !gaps.is_empty() {
+        gaps.close(&mut section);
+    }
     let mut offsets = Vec::new();
-    for (start, cie) in kept {
+    for (start, cie) in staying {
         let [start, cie] = [start, cie].map(|offset| gaps.moved(offset.into()) as u32);
         let pointer = start + CIE_POINTER;
         section.bytes[pointer as usize..][..4].copy_from_slice(&(pointer - cie).to_le_bytes());
         offsets.push(start);
     }
-    let mut all: Vec<_> = object.sections.iter().map(|_| Gaps::default()).collect();
-    all[index] = gaps;
-    move_symbols(object, &mut all);
-    Some(offsets)
+    Some((offsets, Edit::Rewrite(id, section, gaps)))
 }
 
 impl Index {
     /// Writes the index, now that every address is known.
-    pub fn fill(&self, program: &mut Program, image: &Image) -> Result<()> {
-        let start = image.address_of(self.section);
+    pub fn contents(&self, program: &Program, image: &Image) -> Result<Option<Edit>> {
+        if self.records.is_empty() {
+            return Ok(None);
+        }
+        let start = image.address_of(program.own_section(INDEX));
         let distance = |address: u64, from: u64| {
             let distance = i32::try_from(address.wrapping_sub(from) as i64);
             distance.map_err(|_| Error::new(format!("a function in `{RECORDS}` is out of reach")))
@@ -150,13 +146,9 @@ impl Index {
             .map_or(0, |output| output.addresses.start);
         let header = [distance(records, start + 4)?, entries.len() as i32];
         let words = header.into_iter().chain(entries.into_iter().flatten());
-        program.set_contents(
-            self.section,
-            INDEX_HEADER
-                .into_iter()
-                .chain(words.flat_map(i32::to_le_bytes))
-                .collect(),
-        );
-        Ok(())
+        let bytes = INDEX_HEADER
+            .into_iter()
+            .chain(words.flat_map(i32::to_le_bytes));
+        Ok(Some(Edit::Fill(INDEX, bytes.collect())))
     }
 }

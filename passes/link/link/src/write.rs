@@ -1,27 +1,28 @@
 //! Writes the output: copies each section to its place, patches it, and adds the tables.
 
-use callpipe_asm::object::{ElfWriter, Symbol, SymbolName};
+use callpipe_asm::object::{ElfWriter, Section, Symbol, SymbolName};
 use callpipe_asm::{Binding, Object};
 use callpipe_core::{Error, Name, Origin, Result};
 use object::elf;
 use object::write::elf::SectionHeader;
 use rayon::prelude::*;
 
+use crate::arrange::{OutputSection, Rank};
 use crate::dynamic::Tables;
-use crate::indirect::Indirections;
+use crate::exports::Exports;
+use crate::indirect::{GOT, Indirections};
 use crate::options::USUAL_ENTRY;
-use crate::place::{Image, OutputSection, Rank};
-use crate::program::{Global, Output, Program, SymbolId};
+use crate::place::Image;
+use crate::program::{Output, Program, SymbolId};
 use crate::segments::segments;
 use crate::{Region, RelocationError, Relocator, Strip};
 
 /// The source of a relocation, and words for it that say where it is.
 pub(crate) fn describe_reference(
     object: &Object,
-    section: usize,
+    section: &Section,
     index: usize,
 ) -> (Origin, String) {
-    let section = &object.sections[section];
     let relocation = section.relocations[index];
     let subject = match object.symbols[relocation.symbol as usize].name {
         SymbolName::None => "the relocation".into(),
@@ -34,7 +35,11 @@ pub(crate) fn describe_reference(
     (section.origin_at(relocation.offset), words)
 }
 
-pub(crate) fn relocation_error(object: &Object, section: usize, error: RelocationError) -> Error {
+pub(crate) fn relocation_error(
+    object: &Object,
+    section: &Section,
+    error: RelocationError,
+) -> Error {
     let (origin, subject) = describe_reference(object, section, error.index);
     Error::at(origin, format!("{subject} {}", error.message))
 }
@@ -57,6 +62,7 @@ impl SectionWriter<'_> {
         offset_of: impl Fn(u64) -> u64,
     ) -> Result<()> {
         let Self { program, image, .. } = *self;
+        let got = image.address_of(program.own_section(GOT));
         let (mut pieces, mut offset) = (Vec::new(), 0);
         let with_contents = outputs
             .iter()
@@ -76,13 +82,13 @@ impl SectionWriter<'_> {
                 let section = &object.sections[index];
                 piece.copy_from_slice(&section.bytes);
                 let got_slot = |symbol, entry| {
-                    self.indirections
-                        .got_slot(program.referent(file, symbol), entry, image)
+                    let referent = program.referent(file, symbol);
+                    Some(got + u64::from(self.indirections.got_offset(referent, entry)?))
                 };
                 let addresses =
                     image.addresses(placement, object.machine, &self.symbols[file], &got_slot);
                 let error = self.relocator.relocate(section, piece, &addresses).err()?;
-                Some(relocation_error(object, index, error))
+                Some(relocation_error(object, section, error))
             },
         );
         errors.find_first(|_| true).map_or(Ok(()), Err)
@@ -111,7 +117,11 @@ impl SectionWriter<'_> {
 }
 
 /// The symbols that are part of the program, with their addresses; the local ones first.
-fn final_symbols<'a>(program: &'a Program, image: &'a Image) -> impl Iterator<Item = Symbol> + 'a {
+fn final_symbols<'a>(
+    program: &'a Program,
+    exports: &'a Exports,
+    image: &'a Image,
+) -> impl Iterator<Item = Symbol> + 'a {
     let locals = (0..).zip(&program.files).flat_map(|(file, contents)| {
         let symbols = (0..).zip(&contents.object.symbols);
         symbols
@@ -119,12 +129,10 @@ fn final_symbols<'a>(program: &'a Program, image: &'a Image) -> impl Iterator<It
             .map(move |(index, _)| SymbolId { file, index })
     });
     // A function that a stub stands for is listed under the stub's own name.
-    let is_own = |global: &&Global| global.import.is_none() || global.is_exported;
-    let globals = program
-        .globals
-        .iter()
-        .filter(is_own)
-        .filter_map(|global| global.definition);
+    let globals = (0..)
+        .zip(&program.globals)
+        .filter(|&(index, global)| global.import.is_none() || exports.of(index).is_exported)
+        .filter_map(|(_, global)| global.definition);
     locals
         .chain(globals)
         .filter_map(|id| image.final_symbol(program, id))
@@ -132,9 +140,10 @@ fn final_symbols<'a>(program: &'a Program, image: &'a Image) -> impl Iterator<It
 
 pub(crate) fn write(
     program: &Program,
-    image: &Image,
+    exports: &Exports,
     indirections: &Indirections,
     tables: Option<&Tables>,
+    image: &Image,
     strip: Strip,
     relocator: &dyn Relocator,
 ) -> Result<Vec<u8>> {
@@ -197,7 +206,7 @@ pub(crate) fn write(
         );
     }
     if strip != Strip::All {
-        writer.append_symbols(final_symbols(program, image), 1);
+        writer.append_symbols(final_symbols(program, exports, image), 1);
     }
     let first_code = image.ranked(Rank::Code..=Rank::Code).next();
     let entry = match (program.entry, first_code) {

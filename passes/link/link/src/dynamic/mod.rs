@@ -19,10 +19,10 @@ use callpipe_core::{Error, Result};
 use object::elf::{self, DynamicTag, SectionType};
 use object::write::elf::SectionHeader;
 
+use crate::exports::Exports;
 use crate::indirect::{Indirections, PLT_SLOTS, Request};
 use crate::place::Image;
-use crate::program::{Output, Program, SectionId};
-use crate::version_script::Version;
+use crate::program::{Edit, Output, Program};
 use crate::{LinkOptions, Relocator, SlotKind, embedded};
 use strings::Strings;
 use symbols::Symbols;
@@ -30,6 +30,9 @@ use versions::Versions;
 
 pub(crate) const INTERPRETER: &str = ".interp";
 pub(crate) const DYNAMIC: &str = ".dynamic";
+const SYMBOLS: &str = ".dynsym";
+const REQUESTS: &str = ".rela.dyn";
+const CALL_REQUESTS: &str = ".rela.plt";
 
 /// The sections that `.dynamic` points to, with the tags of their addresses and their sizes.
 const LOCATED: [(&str, DynamicTag, Option<DynamicTag>); 15] = [
@@ -52,23 +55,19 @@ const LOCATED: [(&str, DynamicTag, Option<DynamicTag>); 15] = [
     ),
     (".hash", elf::DT_HASH, None),
     (".gnu.hash", elf::DT_GNU_HASH, None),
-    (".dynsym", elf::DT_SYMTAB, None),
+    (SYMBOLS, elf::DT_SYMTAB, None),
     (".dynstr", elf::DT_STRTAB, Some(elf::DT_STRSZ)),
     (".gnu.version", elf::DT_VERSYM, None),
     (".gnu.version_d", elf::DT_VERDEF, None),
     (".gnu.version_r", elf::DT_VERNEED, None),
-    (".rela.dyn", elf::DT_RELA, Some(elf::DT_RELASZ)),
-    (".rela.plt", elf::DT_JMPREL, Some(elf::DT_PLTRELSZ)),
+    (REQUESTS, elf::DT_RELA, Some(elf::DT_RELASZ)),
+    (CALL_REQUESTS, elf::DT_JMPREL, Some(elf::DT_PLTRELSZ)),
     (PLT_SLOTS, elf::DT_PLTGOT, None),
 ];
 
 /// The tables whose contents depend on addresses, and what goes into them.
 pub(crate) struct Tables {
     symbols: Symbols,
-    symbol_table: SectionId,
-    requests: SectionId,
-    call_requests: Option<SectionId>,
-    dynamic: SectionId,
     /// The entries of `.dynamic` that hold no address.
     entries: Vec<(DynamicTag, u64)>,
     flags: u64,
@@ -76,7 +75,7 @@ pub(crate) struct Tables {
     version_counts: [u32; 2],
 }
 
-fn add_table(program: &mut Program, name: &str, kind: SectionType, bytes: Vec<u8>) -> SectionId {
+fn table(program: &Program, name: &str, kind: SectionType, bytes: Vec<u8>) -> Edit {
     let alignment = if matches!(name, INTERPRETER | ".dynstr") {
         1
     } else {
@@ -86,18 +85,20 @@ fn add_table(program: &mut Program, name: &str, kind: SectionType, bytes: Vec<u8
         kind: kind.0,
         ..SectionName::for_data(name, name == DYNAMIC)
     };
-    program.add_section(Section::with_bytes(name, bytes, alignment), Vec::new())
+    Edit::add_section(Section::with_bytes(name, bytes, alignment))
 }
 
 impl Tables {
     /// Adds every table, and writes those that hold no addresses.
-    pub fn add(
-        program: &mut Program,
+    pub fn new(
+        program: &Program,
+        exports: &Exports,
         indirections: &Indirections,
-        defined_versions: Vec<Version>,
         options: &LinkOptions,
         relocator: &dyn Relocator,
-    ) -> Tables {
+    ) -> (Tables, Vec<Edit>) {
+        let mut edits = Vec::new();
+        let mut add_table = |name, kind, bytes| edits.push(table(program, name, kind, bytes));
         let encoder = ElfWriter::encoder(program.machine);
         let mut strings = Strings::default();
         let needed = program.libraries.iter().filter(|library| library.is_needed);
@@ -125,29 +126,22 @@ impl Tables {
                 (None, None) if relocator.conventions().has_own_loader => embedded::LOADER.into(),
                 (None, _) => relocator.system_loader(program.machine),
             };
-            add_table(
-                program,
-                INTERPRETER,
-                elf::SHT_PROGBITS,
-                (loader + "\0").into(),
-            );
+            add_table(INTERPRETER, elf::SHT_PROGBITS, (loader + "\0").into());
             // The loader leaves its list of libraries here, for debuggers.
             entries.push((elf::DT_DEBUG, 0));
         }
-        let symbols = Symbols::choose(program, indirections, &mut strings);
-        add_table(program, ".hash", elf::SHT_HASH, symbols.hash_table(encoder));
+        let symbols = Symbols::choose(program, exports, indirections, &mut strings);
+        add_table(".hash", elf::SHT_HASH, symbols.hash_table(encoder));
         add_table(
-            program,
             ".gnu.hash",
             elf::SHT_GNU_HASH,
             symbols.gnu_hash_table(encoder),
         );
-        let symbol_table = add_table(program, ".dynsym", elf::SHT_DYNSYM, Vec::new());
+        add_table(SYMBOLS, elf::SHT_DYNSYM, Vec::new());
 
         let own_name = options.soname.as_deref().unwrap_or_default();
-        let versions =
-            Versions::number(program, &symbols, &defined_versions, own_name, &mut strings);
-        add_table(program, ".dynstr", elf::SHT_STRTAB, strings.into_bytes());
+        let versions = Versions::number(program, exports, &symbols, own_name, &mut strings);
+        add_table(".dynstr", elf::SHT_STRTAB, strings.into_bytes());
         let version_counts = [versions.defined_count, versions.library_count];
         let counts = [elf::DT_VERDEFNUM, elf::DT_VERNEEDNUM]
             .into_iter()
@@ -159,15 +153,15 @@ impl Tables {
             (".gnu.version_r", elf::SHT_GNU_VERNEED, versions.required),
         ] {
             if !bytes.is_empty() {
-                add_table(program, name, kind, bytes);
+                add_table(name, kind, bytes);
             }
         }
 
-        let requests = add_table(program, ".rela.dyn", elf::SHT_RELA, Vec::new());
-        let call_requests = indirections.has_plt().then(|| {
+        add_table(REQUESTS, elf::SHT_RELA, Vec::new());
+        if indirections.has_plt() {
             entries.push((elf::DT_PLTREL, elf::DT_RELA.0 as u64));
-            add_table(program, ".rela.plt", elf::SHT_RELA, Vec::new())
-        });
+            add_table(CALL_REQUESTS, elf::SHT_RELA, Vec::new());
+        }
         let flags = [
             (options.bind_now, elf::DF_1_NOW),
             (options.no_delete, elf::DF_1_NODELETE),
@@ -181,12 +175,9 @@ impl Tables {
                 .map(|flag| flag.1.0)
                 .sum(),
         ));
-        Tables {
+        add_table(DYNAMIC, elf::SHT_DYNAMIC, Vec::new());
+        let tables = Tables {
             symbols,
-            symbol_table,
-            requests,
-            call_requests,
-            dynamic: add_table(program, DYNAMIC, elf::SHT_DYNAMIC, Vec::new()),
             entries,
             flags: if options.bind_now {
                 elf::DF_BIND_NOW.0
@@ -194,17 +185,19 @@ impl Tables {
                 0
             },
             version_counts,
-        }
+        };
+        (tables, edits)
     }
 
     /// Writes the tables that hold addresses.
-    pub fn fill(
+    pub fn contents(
         &self,
-        program: &mut Program,
-        image: &Image,
+        program: &Program,
+        exports: &Exports,
         indirections: &Indirections,
+        image: &Image,
         relocator: &dyn Relocator,
-    ) -> Result<()> {
+    ) -> Result<Vec<Edit>> {
         let (machine, encoder) = (program.machine, ElfWriter::encoder(program.machine));
         let encode = |requests: &[Request]| {
             Request::encode(
@@ -214,12 +207,15 @@ impl Tables {
                 relocator,
             )
         };
-        let requests = indirections.requests(program, image);
-        program.set_contents(self.requests, encode(&requests));
-        if let Some(section) = self.call_requests {
-            program.set_contents(section, encode(&indirections.call_requests(program, image)));
+        let requests = indirections.requests(program, exports, image);
+        let mut edits = vec![
+            Edit::Fill(REQUESTS, encode(&requests)),
+            Edit::Fill(SYMBOLS, self.symbols.table(program, exports, image)),
+        ];
+        if indirections.has_plt() {
+            let calls = indirections.call_requests(program, exports, image);
+            edits.push(Edit::Fill(CALL_REQUESTS, encode(&calls)));
         }
-        program.set_contents(self.symbol_table, self.symbols.table(program, image));
 
         let mut entries = self.entries.clone();
         for (name, address_tag, size_tag) in LOCATED {
@@ -247,15 +243,15 @@ impl Tables {
                 .dynamic(&mut bytes, tag, value)
                 .map_err(|why| Error::new(why.to_string()))?;
         }
-        program.set_contents(self.dynamic, bytes);
-        Ok(())
+        edits.push(Edit::Fill(DYNAMIC, bytes));
+        Ok(edits)
     }
 
     /// Adds what the header of a table says beyond that of any section: the size of an entry, and
     /// which other table it refers to.
     pub fn complete_header(&self, header: &mut SectionHeader, program: &Program, image: &Image) {
         let encoder = ElfWriter::encoder(program.machine);
-        let [strings, symbols] = [".dynstr", ".dynsym"].map(|name| {
+        let [strings, symbols] = [".dynstr", SYMBOLS].map(|name| {
             (1..)
                 .zip(&image.outputs)
                 .find(|(_, output)| output.name.name.as_str() == name)

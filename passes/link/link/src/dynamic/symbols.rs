@@ -7,6 +7,7 @@ use object::{LittleEndian, elf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::strings::Strings;
+use crate::exports::Exports;
 use crate::indirect::Indirections;
 use crate::place::Image;
 use crate::program::Program;
@@ -34,13 +35,14 @@ fn bucket_count(symbols: usize) -> u32 {
 impl Symbols {
     pub fn choose(
         program: &Program,
+        exports: &Exports,
         indirections: &Indirections,
         strings: &mut Strings,
     ) -> Symbols {
-        let asked_for: FxHashSet<_> = indirections.globals(program).collect();
+        let asked_for: FxHashSet<_> = indirections.globals(program, exports).collect();
         let chosen = (0..)
             .zip(&program.globals)
-            .filter(|(index, global)| global.is_exported || asked_for.contains(index));
+            .filter(|(index, _)| exports.of(*index).is_exported || asked_for.contains(index));
         let entries = chosen.map(|(index, global)| {
             let name = global.name.as_str().split('@').next().unwrap_or_default();
             Entry {
@@ -96,7 +98,7 @@ impl Symbols {
         bytes
     }
 
-    pub fn table(&self, program: &Program, image: &Image) -> Vec<u8> {
+    pub fn table(&self, program: &Program, exports: &Exports, image: &Image) -> Vec<u8> {
         let (mut bytes, encoder) = (Vec::new(), ElfWriter::encoder(program.machine));
         encoder.null_symbol(&mut bytes);
         for entry in &self.entries {
@@ -105,7 +107,7 @@ impl Symbols {
                 .definition
                 .and_then(|id| image.final_symbol(program, id));
             let symbol = match own {
-                Some(own) if global.is_exported => Symbol {
+                Some(own) if exports.of(entry.global).is_exported => Symbol {
                     visibility: global.visibility,
                     ..own
                 },

@@ -12,6 +12,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::strings::Strings;
 use super::symbols::Symbols;
+use crate::exports::Exports;
 use crate::program::Program;
 use crate::version_script::Version;
 
@@ -34,11 +35,12 @@ pub(super) struct Versions {
 impl Versions {
     pub fn number(
         program: &Program,
+        exports: &Exports,
         symbols: &Symbols,
-        defined: &[Version],
         own_name: &str,
         strings: &mut Strings,
     ) -> Versions {
+        let defined = &exports.versions;
         let own: FxHashMap<_, _> = defined
             .iter()
             .map(|version| version.name)
@@ -56,7 +58,7 @@ impl Versions {
                     program.imported(import).version?,
                 ))
             });
-            numbers.push(match (import, global.version) {
+            numbers.push(match (import, exports.of(entry.global).version) {
                 (Some((library, version)), _) => *required
                     .entry(library)
                     .or_default()
