@@ -6,15 +6,15 @@ use std::sync::Arc;
 use callpipe_core::pipeline::{BuiltinPipeline, Edit, Selector, Setting};
 use callpipe_core::plan::{Input, Stop};
 use callpipe_core::{
-    Error, Joined, Json, Origin, Pipeline, Plan, Result, Session, SourceFile, Sources, Target,
+    Error, Joined, Origin, Pipeline, Plan, Result, Session, SourceFile, Sources, Target,
     set_thread_count,
 };
+use callpipe_driver::{Flag, Role, Sysroot, add_debug_information};
 use callpipe_teaching::{Source, check_gnu_calls};
 use callpipe_workbench::Subject;
 use clap::Args;
 
 use crate::console::Failure;
-use crate::sysroot::Sysroot;
 
 /// What to build, and how to change the pipeline for this run.
 #[derive(Args, Clone, Default)]
@@ -110,35 +110,6 @@ pub fn split_assignment<'a>(text: &'a str, option: &str, form: &str) -> Result<(
         .ok_or_else(|| Error::new(format!("`{option} {text}` must have the form {form}")))
 }
 
-/// What `-g` does to a pipeline. Locals are kept in memory only if no optimiser will move them.
-pub fn add_debug_information(pipeline: &mut Pipeline) -> Result<()> {
-    let folder = std::env::current_dir()
-        .map_err(|why| Error::new(format!("cannot find the working directory: {why}")))?;
-    let level = if pipeline.uses("ssa") {
-        "lines"
-    } else {
-        "locals"
-    };
-    if level == "locals" && pipeline.uses("link") {
-        // A debugger may ask for a variable that the program never uses.
-        pipeline.set(
-            &Selector::parse("link")?,
-            &Setting::new("gc-sections", false),
-        )?;
-    }
-    for (pass, debug) in [("lower", Json::from(level)), ("parse-asm", true.into())] {
-        if pipeline.uses(pass) {
-            let pass = Selector::parse(pass)?;
-            pipeline.set(&pass, &Setting::new("debug", debug))?;
-            pipeline.set(
-                &pass,
-                &Setting::new("debug-directory", folder.to_string_lossy()),
-            )?;
-        }
-    }
-    Ok(())
-}
-
 impl BuildOptions {
     /// Loads a pipeline, and edits it as the options say.
     pub fn pipeline(&self, name: &Path, sources: &Sources) -> Result<Pipeline> {
@@ -182,24 +153,17 @@ impl BuildOptions {
                 None => Error::reported(),
             })?;
         }
-        let lists = [
-            ("preprocess", "include", &self.include),
-            ("preprocess", "define", &self.define),
-            ("preprocess", "undefine", &self.undefine),
-            ("link", "search", &self.library_folders),
-            ("link", "libraries", &self.libraries),
+        let flags = [
+            (Flag::Include, &self.include),
+            (Flag::Define, &self.define),
+            (Flag::Undefine, &self.undefine),
+            (Flag::LibraryFolder, &self.library_folders),
+            (Flag::Library, &self.libraries),
         ];
-        for (pass, key, items) in lists {
-            let pass = if pass == "link" && pipeline.uses("link-shared") {
-                "link-shared"
-            } else {
-                pass
-            };
-            for item in items {
-                pipeline.set(
-                    &Selector::parse(pass)?,
-                    &Setting::append(key, item.as_str()),
-                )?;
+        for (flag, values) in flags {
+            for value in values {
+                let (role, setting) = flag.setting(value);
+                role.set(&mut pipeline, &setting)?;
             }
         }
         if let Some(root) = &self.sysroot {
@@ -281,7 +245,10 @@ impl BuildOptions {
 
 /// The input files that the plan reads in the syntax of GNU as.
 pub fn gnu_assembly(plan: &Plan) -> impl Iterator<Item = &SourceFile> {
-    let is_gnu = plan.stages().iter().any(|stage| stage.name == "parse-asm");
+    let is_gnu = plan
+        .stages()
+        .iter()
+        .any(|stage| Role::AssemblyParser.is_played_by(&stage.name));
     let inputs = plan.inputs();
     let assembly = inputs.filter(move |input| is_gnu && Source::KINDS.contains(&input.format.kind));
     assembly.map(|input| &*input.file)

@@ -25,7 +25,6 @@ mod guest;
 mod job;
 mod new_pass;
 mod read_back;
-mod sysroot;
 mod trials;
 
 pub use callpipe_asm as asm;
@@ -33,6 +32,7 @@ pub use callpipe_c as c;
 pub use callpipe_checked as checked;
 pub use callpipe_codegen as codegen;
 pub use callpipe_core as engine;
+pub use callpipe_driver as driver;
 pub use callpipe_experimental as experimental;
 pub use callpipe_explorer as explorer;
 pub use callpipe_interpret as interpret;

@@ -1,4 +1,4 @@
-//! Tools for judging pipelines. They know no pass but those whose options set limits and flags.
+//! Tools for judging pipelines. They know no pass but those whose options set limits.
 //!
 //! A [`Suite`] is a list of programs with their expected behaviour, and a [`Subject`] is a
 //! pipeline under test. One program through one pipeline is a [`Trial`], which gives a [`Row`].

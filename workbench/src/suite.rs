@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use callpipe_core::pipeline::Setting;
 use callpipe_core::{Diagnostic, Error, FileFormat, Origin, Result, SourceFile, Sources};
+use callpipe_driver::{Flag, Role};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -23,8 +24,8 @@ pub struct Program {
     pub name: String,
     /// What goes into the pipeline.
     pub files: Vec<PathBuf>,
-    /// Its flags, as settings of the named passes.
-    pub(crate) settings: Vec<(&'static str, Setting)>,
+    /// Its flags, as settings of passes.
+    pub(crate) settings: Vec<(Role, Setting)>,
     pub(crate) arguments: Vec<String>,
     pub(crate) input: Vec<u8>,
     /// The folder of which it gets a copy to run in.
@@ -252,41 +253,28 @@ fn settings(
     flags: &[Spanned<String>],
     folder: &Path,
     file: &SourceFile,
-) -> Result<Vec<(&'static str, Setting)>> {
-    const FLAGS: [(&str, &str, &str); 6] = [
-        ("-I", "preprocess", "include"),
-        ("-D", "preprocess", "define"),
-        ("-U", "preprocess", "undefine"),
-        ("-std=", "preprocess", "std"),
-        ("-L", "link", "search"),
-        ("-l", "link", "libraries"),
-    ];
+) -> Result<Vec<(Role, Setting)>> {
     let mut settings = Vec::new();
     let mut words = flags.iter();
     while let Some(word) = words.next() {
         let (text, origin) = (word.get_ref(), file.origin(word.span().start));
-        let Some(&(flag, pass, key)) = FLAGS.iter().find(|(flag, ..)| text.starts_with(flag))
-        else {
+        let Some((flag, attached)) = Flag::split(text) else {
             let help = "the flags here are -I, -D, -U, -L, -l and -std=";
             return Err(Diagnostic::error(origin, format!("unknown flag `{text}`"))
                 .help(help)
                 .into());
         };
-        let value = match &text[flag.len()..] {
+        let value = match attached {
             "" => words
                 .next()
-                .ok_or_else(|| Error::at(origin, format!("`{flag}` needs a value")))?
+                .ok_or_else(|| Error::at(origin, format!("`{text}` needs a value")))?
                 .get_ref(),
             attached => attached,
         };
-        settings.push((
-            pass,
-            match flag {
-                "-I" | "-L" => Setting::append(key, folder.join(value).to_string_lossy()),
-                "-std=" => Setting::new(key, value),
-                _ => Setting::append(key, value),
-            },
-        ));
+        settings.push(match flag.names_folder() {
+            true => flag.setting(&folder.join(value).to_string_lossy()),
+            false => flag.setting(value),
+        });
     }
     Ok(settings)
 }

@@ -5,7 +5,6 @@ use std::ffi::OsString;
 use std::io;
 use std::sync::Arc;
 
-use callpipe_core::pipeline::Selector;
 use callpipe_core::plan::{Checkpoint, Finished, Input, Stop};
 use callpipe_core::{
     AnyArtifact, Diagnostic, Error, Guest, Json, Observer, Origin, Plan, Result, Session, Severity,
@@ -161,8 +160,8 @@ impl Trial<'_> {
     pub(crate) fn plan(&self, sources: &Sources, stop: &Stop) -> Result<Plan> {
         let Self { subject, program } = self;
         let mut pipeline = subject.pipeline.clone();
-        for (pass, setting) in &program.settings {
-            pipeline.set(&Selector::parse(pass)?, setting)?;
+        for (role, setting) in &program.settings {
+            role.set(&mut pipeline, setting)?;
         }
         let inputs = program
             .files

@@ -7,10 +7,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use callpipe_core::{Error, Result, SourceFile, Sources};
+use callpipe_driver::gnu::{Arguments, is_option, unsupported};
 use callpipe_link::Archive;
 
-use super::arguments::{Arguments, Words, is_option, unsupported};
-use super::{VERSION, answer};
+use super::{VERSION, Words, answer};
 use crate::console::{self, Failure, Status};
 
 const HELP: &str = "Usage: callpipe ar OPERATION[MODIFIER...] ARCHIVE [FILE...]

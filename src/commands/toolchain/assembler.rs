@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use callpipe_core::{Error, FileFormat, Result, Sources};
+use callpipe_core::{Error, FileFormat, Sources};
+use callpipe_driver::Role;
+use callpipe_driver::gnu::{Arguments, File, Recipe, is_option, take_assembler_option};
 
-use super::arguments::{Arguments, Words, is_among, is_option, unsupported};
-use super::recipe::{File, Recipe};
-use super::{VERSION, answer};
+use super::{VERSION, Words, answer, build};
 use crate::console::{Failure, Status};
 
 const HELP: &str = "Usage: callpipe as [OPTION...] [FILE]
@@ -20,9 +20,6 @@ const HELP: &str = "Usage: callpipe as [OPTION...] [FILE]
   -mno-relax               Do not let the linker shorten the code
   -W, --fatal-warnings     Hide warnings, or make errors of them";
 
-/// These ask for what happens anyway.
-const ALWAYS_SO: &str = "--noexecstack --traditional-format -mlittle-endian -misa-spec=*";
-
 pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
     let mut arguments = Arguments::new(&words.words, sources).map_err(Failure::usage)?;
     let (mut recipe, mut path) = (Recipe::new("full"), None);
@@ -31,35 +28,24 @@ pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
             "--version" => return answer(VERSION),
             "--help" => return answer(HELP),
             _ if is_option(&word) => {
-                take(&word, &mut arguments, &mut recipe).map_err(Failure::usage)?
+                take_assembler_option(&word, &mut arguments, &mut recipe).map_err(Failure::usage)?
             }
             _ if path.is_none() => path = Some(word),
             _ => return Err(Failure::usage(Error::new("`as` takes one file at a time"))),
         }
     }
-    recipe.warnings.show_notices(sources);
+    build::show_notices(&recipe, sources);
     let file = File {
         path: path.as_deref().unwrap_or("-").into(),
         format: FileFormat::of_kind("asm-source"),
     };
-    let object = recipe.run(vec![file.open(sources)?], "asm-pass2", &[], sources)?;
+    let object = build::run(
+        &recipe,
+        vec![file.open(sources)?],
+        Role::Encoder,
+        &[],
+        sources,
+    )?;
     object.write(recipe.output.as_deref().unwrap_or(Path::new("a.out")))?;
     Ok(0)
-}
-
-/// Takes one option of the assembler, whether from its own command line or from `cc -Wa,`.
-pub(super) fn take(word: &str, rest: &mut Arguments, recipe: &mut Recipe) -> Result<()> {
-    match word {
-        "-W" | "--no-warn" => recipe.warnings.are_hidden = true,
-        "-fpic" | "-fPIC" | "-fno-pic" => recipe.set("asm-pass1", "pic", word != "-fno-pic"),
-        _ if is_among(word, "-g --gen-debug --gdwarf* -gdwarf*") => {
-            recipe.has_debug_information = true
-        }
-        _ if is_among(word, ALWAYS_SO) || recipe.take(word, rest)? => {}
-        _ => {
-            let folder = rest.value(word, "-I")?.ok_or_else(|| unsupported(word))?;
-            recipe.append("parse-asm", "include", folder);
-        }
-    }
-    Ok(())
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use callpipe_core::plan::{Observation, Stage};
 use callpipe_core::{Diagnostic, Error, Observer, Result, Sources, with_threads};
+use callpipe_driver::gnu::{CcOptions, File, Goal, renamed, unsupported};
+use callpipe_driver::{Role, Sysroot, triple};
 use rayon::prelude::*;
 
-use super::arguments::{Words, unsupported};
-use super::cc_options::{Goal, Options};
-use super::recipe::{self, File, Made, renamed};
-use super::{VERSION, answer};
+use super::build::{self, Made};
+use super::ld::run_link;
+use super::{VERSION, Words, answer};
 use crate::console::{self, Failure, Status};
-use crate::sysroot::Sysroot;
 
 /// How many files are compiled before their outputs are written.
 const FILES_AT_ONCE: usize = 32;
@@ -38,12 +38,12 @@ The options are gcc's.
   @FILE                         Read more options from FILE";
 
 pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
-    let mut options = Options::parse(&words.words, sources).map_err(Failure::usage)?;
+    let mut options = CcOptions::parse(&words.words, sources).map_err(Failure::usage)?;
     match options.question.as_deref() {
         Some("--help") => return answer(HELP),
         Some("-dumpversion") => return answer(env!("CARGO_PKG_VERSION")),
         Some("-dumpmachine") => {
-            return answer(&crate::sysroot::triple(&options.recipe.target(sources)?));
+            return answer(&triple(&options.recipe.target(sources)?));
         }
         Some("--version") => return answer(VERSION),
         Some(question) => return answer(&locate(question, &options, sources)?),
@@ -56,17 +56,8 @@ pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
         }
     }
 
-    let sysroot = options.link.find_sysroot(&options.recipe, sources)?;
-    let recipe = &mut options.recipe;
-    if !options.has_standard_headers {
-        recipe.set("preprocess", "compiler-includes", false);
-        recipe.set("preprocess", "standard-includes", false);
-    } else if let Some(sysroot) = &sysroot {
-        recipe.settings.extend(sysroot.header_settings());
-    }
-    for folder in &options.last_header_folders {
-        recipe.append("preprocess", "include-after", folder.as_str());
-    }
+    let sysroot = find_sysroot(&options, sources)?;
+    options.choose_headers(sysroot.as_ref());
     if options.goal != Goal::Executable {
         return compile_each(&mut options, sources);
     }
@@ -81,28 +72,37 @@ pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
         {
             let sources = &Arc::default();
             let write_rule = || {
-                options
-                    .recipe
-                    .run(vec![file.open(sources)?], "preprocess", &[], sources)?;
-                Ok(options.dependencies.write(
-                    &file.path,
-                    options.recipe.output.as_deref(),
-                    sources,
-                )?)
+                let inputs = vec![file.open(sources)?];
+                build::run(&options.recipe, inputs, Role::Preprocessor, &[], sources)?;
+                Ok(write_dependencies(file, &options, sources)?)
             };
             explained(write_rule(), sources)?;
         }
         options.recipe.warnings.are_hidden = are_hidden;
     }
     let temps = SaveTemps::new(&options);
-    options
-        .link
-        .run(&mut options.recipe, sysroot.as_ref(), &[&temps], sources)
+    run_link(
+        &options.link,
+        &mut options.recipe,
+        sysroot.as_ref(),
+        &[&temps],
+        sources,
+    )
+}
+
+fn find_sysroot(options: &CcOptions, sources: &Sources) -> Result<Option<Sysroot>, Failure> {
+    (options.link.find_sysroot(&options.recipe, sources)).map_err(Failure::usage)
+}
+
+fn write_dependencies(file: &File, options: &CcOptions, sources: &Sources) -> Result<()> {
+    let output = options.recipe.output.as_deref();
+    let (path, rule) = options.dependencies.rule(&file.path, output, sources);
+    build::write(&path, rule.as_bytes(), false, sources)
 }
 
 /// Answers the `-print-` options, by which libtool finds the linker and the system's libraries.
-fn locate(question: &str, options: &Options, sources: &Sources) -> Result<String, Failure> {
-    let sysroot = options.link.find_sysroot(&options.recipe, sources)?;
+fn locate(question: &str, options: &CcOptions, sources: &Sources) -> Result<String, Failure> {
+    let sysroot = find_sysroot(options, sources)?;
     let folders = sysroot.as_ref().map_or(&[][..], Sysroot::library_folders);
     let first_file = |paths: Vec<PathBuf>, name: &str| {
         let found = paths.into_iter().find(|path| path.is_file());
@@ -141,14 +141,11 @@ fn locate(question: &str, options: &Options, sources: &Sources) -> Result<String
 }
 
 /// Takes each file to the goal by itself. One that fails does not stop the others.
-fn compile_each(options: &mut Options, sources: &Sources) -> Status {
-    let (used, unused): (Vec<_>, Vec<_>) =
-        options.link.files().partition(|file| match options.goal {
-            Goal::Preprocessed => file.is_preprocessed_first(),
-            Goal::Checked => file.kind() == Some("c-source"),
-            Goal::Assembly => matches!(file.kind(), Some("c-source" | "ir")),
-            Goal::Object | Goal::Executable => file.is_source(),
-        });
+fn compile_each(options: &mut CcOptions, sources: &Sources) -> Status {
+    let (used, unused): (Vec<_>, Vec<_>) = options
+        .link
+        .files()
+        .partition(|file| options.goal.compiles(file));
     if used.is_empty() && unused.is_empty() {
         return Err(Failure::usage(Error::new("there are no input files")));
     }
@@ -171,7 +168,7 @@ fn compile_each(options: &mut Options, sources: &Sources) -> Status {
     if let Some(output) = &options.recipe.output {
         console::check_not_an_input(output, sources)?;
     }
-    options.recipe.warnings.show_notices(sources);
+    build::show_notices(&options.recipe, sources);
     let (options, mut worst) = (&*options, 0);
     for batch in used.chunks(FILES_AT_ONCE) {
         let compile = |file: &&File| {
@@ -213,7 +210,7 @@ fn explained(result: Result<(), Failure>, sources: &Sources) -> Result<(), Failu
 
 fn compile(
     file: &File,
-    options: &Options,
+    options: &CcOptions,
     sources: &Arc<Sources>,
     report: &mut (dyn FnMut(Diagnostic) + Send),
 ) -> Result<Made, Failure> {
@@ -224,25 +221,18 @@ fn compile(
         ))
         .into());
     }
-    let last = match options.goal {
-        Goal::Preprocessed => "preprocess",
-        Goal::Checked => "check",
-        Goal::Assembly => "codegen",
-        Goal::Object | Goal::Executable => "asm-pass2",
-    };
+    let last = options.goal.last_role();
     let (inputs, temps) = (vec![file.open(sources)?], SaveTemps::new(options));
-    options
-        .recipe
-        .run_reporting(inputs, last, &[&temps], sources, report)
+    build::run_reporting(&options.recipe, inputs, last, &[&temps], sources, report)
 }
 
 fn write_outputs(
     file: &File,
     made: Made,
-    options: &Options,
+    options: &CcOptions,
     sources: &Sources,
 ) -> Result<(), Failure> {
-    let Options {
+    let CcOptions {
         recipe,
         dependencies,
         ..
@@ -253,14 +243,14 @@ fn write_outputs(
         Goal::Object | Goal::Executable => renamed(&file.path, "o"),
     };
     if dependencies.are_wanted {
-        dependencies.write(&file.path, recipe.output.as_deref(), sources)?;
+        write_dependencies(file, options, sources)?;
     }
     if options.goal != Goal::Checked && !dependencies.replace_output {
         let mut bytes = made.bytes()?;
         if options.goal == Goal::Preprocessed && options.omits_line_markers {
             bytes = without_line_markers(&bytes);
         }
-        recipe::write(
+        build::write(
             recipe.output.as_ref().unwrap_or(&default_output),
             &bytes,
             false,
@@ -284,7 +274,7 @@ struct SaveTemps {
 }
 
 impl SaveTemps {
-    fn new(options: &Options) -> Self {
+    fn new(options: &CcOptions) -> Self {
         let folder = options.recipe.output.as_deref().and_then(Path::parent);
         Self {
             folder: options
@@ -296,8 +286,8 @@ impl SaveTemps {
 
 impl Observer for SaveTemps {
     fn wants(&self, stage: &Stage) -> bool {
-        self.folder.is_some()
-            && matches!(stage.name.as_str(), "preprocess" | "codegen" | "asm-pass2")
+        let roles = [Role::Preprocessor, Role::CodeGenerator, Role::Encoder];
+        self.folder.is_some() && roles.iter().any(|role| role.is_played_by(&stage.name))
     }
 
     fn observe(&self, seen: &Observation) -> Result<()> {

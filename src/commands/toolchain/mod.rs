@@ -1,28 +1,31 @@
 //! `callpipe cc`, `as`, `ld`, `ar` and `ranlib`: the command lines of gcc and binutils.
 //!
-//! Their options depend on order and have one dash or two, so they are read by hand. `cc`, `as`
-//! and `ld` each turn theirs into a [`Recipe`](recipe::Recipe): a pipeline, with edits.
+//! The crate `driver` says what their options mean. These run the result, and write the files.
 
 pub mod ar;
-mod arguments;
 pub mod assembler;
+mod build;
 pub mod cc;
-mod cc_options;
-mod dependencies;
 pub mod ld;
-mod recipe;
-mod warnings;
 
 use std::ffi::OsString;
 use std::path::Path;
 
-pub use arguments::Words;
+use clap::Args;
 
 use crate::console::{self, Status};
 
 const TOOLS: [&str; 5] = ["cc", "as", "ld", "ar", "ranlib"];
 
 const VERSION: &str = concat!("callpipe ", env!("CARGO_PKG_VERSION"));
+
+/// A command line that clap leaves unread.
+#[derive(Args)]
+#[command(disable_help_flag = true)]
+pub struct Words {
+    #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+    pub words: Vec<String>,
+}
 
 /// The command line of this process, in which `callpipe-cc` has become `callpipe cc`.
 pub fn command_line() -> Vec<OsString> {

@@ -6,10 +6,12 @@ use callpipe_core::{Error, FileFormat, Result, Sources};
 use serde_json::json;
 
 use super::arguments::{Arguments, is_among, is_option, unsupported};
-use super::assembler;
+use super::assembler::take_assembler_option;
 use super::dependencies::Dependencies;
+use super::file::File;
 use super::ld::Link;
-use super::recipe::{File, Recipe};
+use super::recipe::Recipe;
+use crate::{Flag, Role, Sysroot};
 
 /// These ask for what happens anyway.
 const ALWAYS_SO: &str =
@@ -41,13 +43,6 @@ const SETTLED_LAST: &str =
 const FOR_LINKER: &str = "-shared -pie -no-pie -s";
 const CPP_ENDINGS: &str = "cc cp cxx cpp CPP c++ C ii hh hpp hxx";
 
-/// The options that add their value to a list of `preprocess`.
-const HEADER_OPTIONS: [(&str, &str); 3] = [
-    ("-isystem", "system-include"),
-    ("-include", "force-include"),
-    ("-I", "include"),
-];
-
 /// Where a compilation stops. If several options say, the earliest place wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Goal {
@@ -58,7 +53,31 @@ pub enum Goal {
     Executable,
 }
 
-pub struct Options {
+impl Goal {
+    /// The pass after which it stops.
+    pub fn last_role(self) -> Role {
+        match self {
+            Goal::Preprocessed => Role::Preprocessor,
+            Goal::Checked => Role::Checker,
+            Goal::Assembly => Role::CodeGenerator,
+            Goal::Object => Role::Encoder,
+            Goal::Executable => Role::Linker,
+        }
+    }
+
+    /// Whether some pass up to there, but before the link, takes the file.
+    pub fn compiles(self, file: &File) -> bool {
+        match self {
+            Goal::Preprocessed => file.is_preprocessed_first(),
+            Goal::Checked => file.kind() == Some("c-source"),
+            Goal::Assembly => matches!(file.kind(), Some("c-source" | "ir")),
+            Goal::Object | Goal::Executable => file.is_source(),
+        }
+    }
+}
+
+/// A command line of `cc`.
+pub struct CcOptions {
     pub recipe: Recipe,
     pub link: Link,
     pub dependencies: Dependencies,
@@ -67,11 +86,11 @@ pub struct Options {
     pub question: Option<String>,
     pub saves_temps: bool,
     pub omits_line_markers: bool,
-    pub has_standard_headers: bool,
+    has_standard_headers: bool,
     /// The values of `-idirafter`, which come after even a sysroot's folders.
-    pub last_header_folders: Vec<String>,
-    /// The last `-D` or `-U` of each macro, as an option of `preprocess` and its item.
-    macros: Vec<(&'static str, String)>,
+    last_header_folders: Vec<String>,
+    /// The last `-D` or `-U` of each macro, with its value.
+    macros: Vec<(Flag, String)>,
     /// The last of `-fPIC` and its kin, unless a `-fno-` form has followed it.
     position_option: Option<String>,
     /// Each `-f` option of [`SETTLED_LAST`] in order, with whether it is turned on.
@@ -93,7 +112,8 @@ pub struct Options {
     linker_words: Vec<String>,
 }
 
-impl Options {
+impl CcOptions {
+    /// Reads the words after the name of the command.
     pub fn parse(words: &[String], sources: &Sources) -> Result<Self> {
         let mut options = Self {
             recipe: Recipe::new("fast"),
@@ -122,7 +142,7 @@ impl Options {
             options.link.has_default_libraries,
         ) = (true, true);
         // A link without `-O` is mostly of objects that were compiled with it.
-        options.recipe.set("link", "relax", true);
+        options.recipe.set(Role::Linker, "relax", true);
         options.take_all(Arguments::new(words, sources)?, sources)?;
         options.flush_linker_words(sources)?;
 
@@ -130,20 +150,34 @@ impl Options {
         options.settle_features();
         options.add_implied_macros();
         let recipe = &mut options.recipe;
-        for (key, item) in options.macros.drain(..) {
-            recipe.append("preprocess", key, item);
+        for (flag, item) in options.macros.drain(..) {
+            recipe.add_flag(flag, &item);
         }
-        recipe.set("check", "warnings", json!(recipe.warnings.optional()));
+        recipe.set(Role::Checker, "warnings", json!(recipe.warnings.optional()));
         recipe.set(
-            "preprocess",
+            Role::Preprocessor,
             "diagnostics",
             json!(recipe.warnings.treatments()),
         );
-        recipe.set("check", "permissive", recipe.warnings.allow_old_c);
+        recipe.set(Role::Checker, "permissive", recipe.warnings.allow_old_c);
         if options.dependencies.replace_output {
             options.goal = Goal::Preprocessed;
         }
         Ok(options)
+    }
+
+    /// Tells the preprocessor where the system's headers are, which is in `sysroot` if there is one.
+    pub fn choose_headers(&mut self, sysroot: Option<&Sysroot>) {
+        let recipe = &mut self.recipe;
+        if !self.has_standard_headers {
+            recipe.set(Role::Preprocessor, "compiler-includes", false);
+            recipe.set(Role::Preprocessor, "standard-includes", false);
+        } else if let Some(sysroot) = sysroot {
+            recipe.settings.extend(sysroot.header_settings());
+        }
+        for folder in &self.last_header_folders {
+            recipe.append(Role::Preprocessor, "include-after", folder.as_str());
+        }
     }
 
     fn suit_target(&mut self) -> Result<()> {
@@ -192,7 +226,7 @@ impl Options {
             }
         }
         if self.feature("jump-tables") == Some(false) {
-            self.recipe.set("switch", "table", u32::MAX);
+            self.recipe.set(Role::Pass("switch"), "table", u32::MAX);
         }
         // gcc starts these two at -O2, and code that is built below that may count on it.
         let starts_at_o2 = |name| self.feature(name).unwrap_or(!self.is_lightly_optimised);
@@ -200,19 +234,21 @@ impl Options {
         if !starts_at_o2("tree-loop-distribute-patterns") {
             self.recipe.skipped.push("loop-idioms");
         }
-        self.recipe.set("lower", "strict-aliasing", is_strict);
+        self.recipe
+            .set(Role::Lowering, "strict-aliasing", is_strict);
         let contracts = self.contracts.unwrap_or(!self.is_iso);
-        self.recipe.set("lower", "contract", contracts);
+        self.recipe.set(Role::Lowering, "contract", contracts);
         let tables = ["unwind-tables", "asynchronous-unwind-tables"].map(|name| self.feature(name));
         match tables {
             [Some(true), _] | [_, Some(true)] => {
-                self.recipe.set("codegen", "unwind-table", "eh-frame")
+                self.recipe
+                    .set(Role::CodeGenerator, "unwind-table", "eh-frame")
             }
-            [_, Some(false)] => self.recipe.set("codegen", "unwind-table", "none"),
+            [_, Some(false)] => self.recipe.set(Role::CodeGenerator, "unwind-table", "none"),
             [_, None] => {}
         }
         if self.is_medany && self.position_option.is_none() {
-            self.recipe.set("lower", "position", "relative");
+            self.recipe.set(Role::Lowering, "position", "relative");
         }
     }
 
@@ -220,7 +256,7 @@ impl Options {
     fn add_implied_macros(&mut self) {
         let given = std::mem::take(&mut self.macros);
         let is_optimised = self.recipe.pipeline != "fast";
-        self.recipe.set("preprocess", "fortify", is_optimised);
+        self.recipe.set(Role::Preprocessor, "fortify", is_optimised);
         let is_medany =
             self.is_medany || self.position_option.is_some() && !self.recipe.is_for_x86();
         let facts = [
@@ -236,12 +272,12 @@ impl Options {
         let mut implied = Vec::from_iter(facts.map(|(item, _)| item.to_owned()));
         implied.extend(self.protector_macro.map(String::from));
         if is_medany {
-            self.set_macro("undefine", "__riscv_cmodel_medlow".into());
+            self.set_macro(Flag::Undefine, "__riscv_cmodel_medlow".into());
         }
         if let Some(option) = self.position_option.take() {
             let is_executable = option.eq_ignore_ascii_case("-fpie");
             self.recipe.set(
-                "lower",
+                Role::Lowering,
                 "position",
                 if is_executable {
                     "executable"
@@ -249,7 +285,7 @@ impl Options {
                     "library"
                 },
             );
-            self.recipe.set("asm-pass1", "pic", true);
+            self.recipe.set(Role::Layout, "pic", true);
             let level = if option.starts_with("-fP") { 2 } else { 1 };
             let names =
                 &["__pic__", "__PIC__", "__pie__", "__PIE__"][..if is_executable { 4 } else { 2 }];
@@ -258,12 +294,12 @@ impl Options {
                 implied.push("__riscv_cmodel_pic".into());
             }
         }
-        for (key, item) in implied
+        for (flag, item) in implied
             .into_iter()
-            .map(|item| ("define", item))
+            .map(|item| (Flag::Define, item))
             .chain(given)
         {
-            self.set_macro(key, item);
+            self.set_macro(flag, item);
         }
     }
 
@@ -306,17 +342,21 @@ impl Options {
             "-ansi" => self.choose_standard("c89"),
             "-w" => recipe.warnings.are_hidden = true,
             "-fpermissive" => recipe.warnings.allow_old_c = true,
-            "-fcommon" | "-fno-common" => recipe.set("check", "common", is_on),
-            "-frounding-math" | "-fno-rounding-math" => recipe.set("check", "rounding-math", is_on),
-            "-fwrapv" | "-fno-wrapv" => recipe.set("lower", "wrapv", is_on),
-            "-fstrict-overflow" | "-fno-strict-overflow" => recipe.set("lower", "wrapv", !is_on),
+            "-fcommon" | "-fno-common" => recipe.set(Role::Checker, "common", is_on),
+            "-frounding-math" | "-fno-rounding-math" => {
+                recipe.set(Role::Checker, "rounding-math", is_on)
+            }
+            "-fwrapv" | "-fno-wrapv" => recipe.set(Role::Lowering, "wrapv", is_on),
+            "-fstrict-overflow" | "-fno-strict-overflow" => {
+                recipe.set(Role::Lowering, "wrapv", !is_on)
+            }
             "-ffp-contract=on" | "-ffp-contract=fast" => self.contracts = Some(true),
             "-ffp-contract=off" => self.contracts = Some(false),
             "-ffunction-sections" | "-fno-function-sections" => {
-                recipe.set("codegen", "function-sections", is_on)
+                recipe.set(Role::CodeGenerator, "function-sections", is_on)
             }
             "-fdata-sections" | "-fno-data-sections" => {
-                recipe.set("codegen", "data-sections", is_on)
+                recipe.set(Role::CodeGenerator, "data-sections", is_on)
             }
             _ if let Some(name) = word.strip_prefix(if is_on { "-f" } else { "-fno-" })
                 && is_among(name, SETTLED_LAST) =>
@@ -328,14 +368,14 @@ impl Options {
                 let Ok(bytes) = value.split(':').next().unwrap_or(value).parse::<u16>() else {
                     return false;
                 };
-                recipe.set("codegen", "function-align", bytes)
+                recipe.set(Role::CodeGenerator, "function-align", bytes)
             }
             _ if is_among(word, FOR_RISCV) => {
                 match word
                     .strip_prefix("-msmall-data-limit=")
                     .map(str::parse::<u64>)
                 {
-                    Some(Ok(bytes)) => recipe.set("codegen", "small-data", bytes),
+                    Some(Ok(bytes)) => recipe.set(Role::CodeGenerator, "small-data", bytes),
                     Some(Err(_)) => return false,
                     None => self.is_medany = word == "-mcmodel=medany",
                 }
@@ -349,7 +389,7 @@ impl Options {
             | "-fstack-protector-strong"
             | "-fstack-protector-all" => {
                 recipe.add_pass("stack-protector", is_on);
-                recipe.set("stack-protector", "all", word.ends_with("-all"));
+                recipe.set(Role::Pass("stack-protector"), "all", word.ends_with("-all"));
                 self.protector_macro = match word.rsplit('-').next() {
                     _ if !is_on => None,
                     Some("all") => Some("__SSP_ALL__=2"),
@@ -361,16 +401,16 @@ impl Options {
                 self.particular.push(word.into())
             }
             // The C library has the functions of threads.
-            "-pthread" => self.set_macro("define", "_REENTRANT".into()),
+            "-pthread" => self.set_macro(Flag::Define, "_REENTRANT".into()),
             "-fpic" | "-fPIC" | "-fpie" | "-fPIE" => self.position_option = Some(word.into()),
             "-fno-pic" | "-fno-PIC" | "-fno-pie" | "-fno-PIE" => self.position_option = None,
             "-fsemantic-interposition" | "-fno-semantic-interposition" => {
-                recipe.set("lower", "interposition", is_on)
+                recipe.set(Role::Lowering, "interposition", is_on)
             }
             "-static" => self.link.is_static = true,
             "-static-libgcc" => self.link.has_static_libgcc = true,
-            "-rdynamic" => recipe.set("link", "export-dynamic", true),
-            "-dM" => recipe.set("preprocess", "list-macros", true),
+            "-rdynamic" => recipe.set(Role::Linker, "export-dynamic", true),
+            "-dM" => recipe.set(Role::Preprocessor, "list-macros", true),
             _ if is_among(word, FOR_LINKER) => self.linker_words.push(word.into()),
             _ if word.starts_with("-print-") || word.starts_with("--print-") => {
                 self.question = Some(word.replacen("--", "-", 1))
@@ -440,7 +480,7 @@ impl Options {
             _ if let Some(list) = word.strip_prefix("-Wa,") => {
                 let mut arguments = Arguments::new(&split(list), sources)?;
                 while let Some(word) = arguments.next() {
-                    assembler::take(&word, &mut arguments, &mut self.recipe)?;
+                    take_assembler_option(&word, &mut arguments, &mut self.recipe)?;
                 }
             }
             _ if let Some(list) = word.strip_prefix("-Wp,") => {
@@ -457,26 +497,30 @@ impl Options {
     }
 
     fn take(&mut self, word: &str, rest: &mut Arguments) -> Result<()> {
-        for (name, key) in HEADER_OPTIONS {
-            if let Some(path) = rest.value(word, name)? {
-                if key == "include" {
-                    self.recipe.append("parse-asm", key, path.as_str());
-                }
-                self.recipe.append("preprocess", key, path);
-                return Ok(());
-            }
-        }
         match word {
+            _ if let Some(folder) = rest.value(word, "-isystem")? => {
+                self.recipe
+                    .append(Role::Preprocessor, "system-include", folder)
+            }
+            _ if let Some(path) = rest.value(word, "-include")? => {
+                self.recipe
+                    .append(Role::Preprocessor, "force-include", path)
+            }
+            _ if let Some(folder) = rest.value(word, "-I")? => {
+                self.recipe
+                    .append(Role::AssemblyParser, "include", folder.as_str());
+                self.recipe.add_flag(Flag::Include, &folder)
+            }
             _ if let Some(visibility) = word.strip_prefix("-fvisibility=") => self.recipe.set(
-                "lower",
+                Role::Lowering,
                 "visibility",
                 visibility.replace("internal", "hidden"),
             ),
             _ if is_among(word, "-std=c++* -std=gnu++*") => return Err(not_cpp(word)),
             _ if let Some(name) = word.strip_prefix("-std=") => self.choose_standard(name),
             _ if let Some(name) = word.strip_prefix("-W") => self.recipe.warnings.choose(name),
-            _ if let Some(item) = rest.value(word, "-D")? => self.set_macro("define", item),
-            _ if let Some(item) = rest.value(word, "-U")? => self.set_macro("undefine", item),
+            _ if let Some(item) = rest.value(word, "-D")? => self.set_macro(Flag::Define, item),
+            _ if let Some(item) = rest.value(word, "-U")? => self.set_macro(Flag::Undefine, item),
             _ if let Some(folder) = rest.value(word, "-idirafter")? => {
                 self.last_header_folders.push(folder)
             }
@@ -491,15 +535,15 @@ impl Options {
     }
 
     fn choose_standard(&mut self, name: &str) {
-        self.recipe.set("preprocess", "std", name);
+        self.recipe.add_flag(Flag::Standard, name);
         self.is_iso = !name.starts_with("gnu");
     }
 
-    fn set_macro(&mut self, key: &'static str, item: String) {
+    fn set_macro(&mut self, flag: Flag, item: String) {
         let end = ['=', '('];
         self.macros
             .retain(|(_, earlier)| earlier.split(end).next() != item.split(end).next());
-        self.macros.push((key, item));
+        self.macros.push((flag, item));
     }
 
     fn flush_linker_words(&mut self, sources: &Sources) -> Result<()> {
@@ -529,9 +573,9 @@ impl Options {
 /// Keeps the function `name`, or with `*` any, from being taken for the C library's. The optimiser
 /// cannot leave out just one.
 fn assume_no_library(recipe: &mut Recipe, name: &str) {
-    recipe.append("check", "no-builtin", name);
+    recipe.append(Role::Checker, "no-builtin", name);
     recipe.skipped.extend(["library-calls", "loop-idioms"]);
-    recipe.set("infer-purity", "library", false);
+    recipe.set(Role::Pass("infer-purity"), "library", false);
 }
 
 /// The format that `-x` names.

@@ -3,23 +3,15 @@
 use std::path::Path;
 
 use callpipe_core::{Error, Result, Sources};
-use clap::Args;
 
 /// Response files may name others, and so one another.
 const MAX_RESPONSE_FILES: usize = 2000;
-
-/// A command line that clap leaves unread.
-#[derive(Args)]
-#[command(disable_help_flag = true)]
-pub struct Words {
-    #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
-    pub words: Vec<String>,
-}
 
 /// The words that are still to be read, the next one last.
 pub struct Arguments(Vec<String>);
 
 impl Arguments {
+    /// Reads the response files among `words`.
     pub fn new(words: &[String], sources: &Sources) -> Result<Self> {
         let (mut unread, mut expanded, mut files) = (words.to_vec(), Vec::new(), 0);
         while let Some(word) = unread.pop() {
@@ -97,10 +89,12 @@ pub fn is_among(word: &str, list: &str) -> bool {
         })
 }
 
+/// Whether `word` is an option, and not the name of a file.
 pub fn is_option(word: &str) -> bool {
     word.starts_with('-') && word != "-"
 }
 
+/// The error for an option that cannot be obeyed.
 pub fn unsupported(option: &str) -> Error {
     Error::new(format!("the option `{option}` is not supported"))
 }

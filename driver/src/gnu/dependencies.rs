@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use callpipe_core::{Result, Sources};
 
 use super::arguments::Arguments;
-use super::recipe::{self, renamed};
+use super::file::renamed;
 
+/// What those options say.
 #[derive(Default)]
 pub struct Dependencies {
     pub are_wanted: bool,
@@ -21,7 +22,7 @@ pub struct Dependencies {
 
 impl Dependencies {
     /// Takes `word` if it is one of these options.
-    pub fn take(&mut self, word: &str, rest: &mut Arguments) -> Result<bool> {
+    pub(super) fn take(&mut self, word: &str, rest: &mut Arguments) -> Result<bool> {
         match word {
             "-M" | "-MM" | "-MD" | "-MMD" => {
                 self.are_wanted = true;
@@ -37,9 +38,14 @@ impl Dependencies {
         Ok(true)
     }
 
-    /// Writes the rule for `source`, whose compilation is all that `sources` has seen. `output` is
-    /// the value of `-o`.
-    pub fn write(&self, source: &Path, output: Option<&Path>, sources: &Sources) -> Result<()> {
+    /// The file to write, and the rule for `source`, whose compilation is all that `sources` has
+    /// seen. `output` is the value of `-o`.
+    pub fn rule(
+        &self,
+        source: &Path,
+        output: Option<&Path>,
+        sources: &Sources,
+    ) -> (PathBuf, String) {
         let (object, file) = match output {
             _ if self.replace_output => (
                 renamed(source, "o"),
@@ -75,12 +81,7 @@ impl Dependencies {
                     .map(|header| format!("{header}:\n")),
             );
         }
-        recipe::write(
-            self.file.as_ref().unwrap_or(&file),
-            rules.as_bytes(),
-            false,
-            sources,
-        )
+        (self.file.clone().unwrap_or(file), rules)
     }
 }
 

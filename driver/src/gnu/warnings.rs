@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use callpipe_c::{Habit, Treatment, Warning};
-use callpipe_core::{Diagnostic, Origin, Severity, Sources};
+use callpipe_core::{Diagnostic, Origin, Severity};
 
-use crate::console;
-
+/// What the command line says of warnings.
 #[derive(Default)]
 pub struct Warnings {
     pub are_hidden: bool,
@@ -29,7 +28,7 @@ fn last_choice(choices: &[(String, bool)], warning: Warning) -> Option<bool> {
 
 impl Warnings {
     /// Takes what follows `-W`.
-    pub fn choose(&mut self, option: &str) {
+    pub(super) fn choose(&mut self, option: &str) {
         let (name, is_on) = match option {
             // Two spellings from before there were `-Wextra` and `-Werror=`.
             "" => ("extra", true),
@@ -63,7 +62,7 @@ impl Warnings {
     }
 
     /// The value of `check.warnings`.
-    pub fn optional(&self) -> Vec<Warning> {
+    pub(super) fn optional(&self) -> Vec<Warning> {
         let is_on = |&warning: &Warning| {
             warning.habit() == Habit::Optional && last_choice(&self.choices, warning) == Some(true)
         };
@@ -71,7 +70,7 @@ impl Warnings {
     }
 
     /// The value of `preprocess.diagnostics`.
-    pub fn treatments(&self) -> BTreeMap<Warning, Treatment> {
+    pub(super) fn treatments(&self) -> BTreeMap<Warning, Treatment> {
         let mut treatments = BTreeMap::new();
         for &warning in Warning::EACH {
             let is_on = last_choice(&self.choices, warning);
@@ -90,10 +89,16 @@ impl Warnings {
         treatments
     }
 
-    pub fn show_notices(&self, sources: &Sources) {
-        for notice in self.notices.iter().filter(|_| !self.are_hidden) {
-            console::report(&Diagnostic::warning(Origin::NONE, notice), sources);
-        }
+    /// The notices, unless warnings are hidden.
+    pub fn shown_notices(&self) -> impl Iterator<Item = Diagnostic> {
+        let shown = if self.are_hidden {
+            &[][..]
+        } else {
+            &self.notices
+        };
+        shown
+            .iter()
+            .map(|notice| Diagnostic::warning(Origin::NONE, notice))
     }
 
     /// What is to be shown for a diagnostic, if anything.

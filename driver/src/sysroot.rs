@@ -3,12 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use callpipe_core::pipeline::{Selector, Setting};
+use callpipe_core::pipeline::Setting;
 use callpipe_core::{Diagnostic, Origin, Pipeline, Result, Target};
 use callpipe_link::Output;
 
-/// Options, each with the name of its pass.
-type Settings = Vec<(&'static str, Setting)>;
+use crate::role::makes_shared_object;
+use crate::{Flag, Role};
+
+/// Options, each with the pass that it is for.
+type Settings = Vec<(Role, Setting)>;
 
 /// The folders of a system with glibc.
 pub struct Sysroot {
@@ -21,7 +24,7 @@ pub struct Sysroot {
 }
 
 /// What a link takes from the system.
-pub struct Linking {
+pub(crate) struct Linking {
     pub output: Output,
     pub has_start_files: bool,
     pub has_libraries: bool,
@@ -75,9 +78,8 @@ impl Sysroot {
 
     /// Makes the passes that `pipeline` has use this system. An executable is linked statically.
     pub fn apply(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let is_shared = pipeline.uses("link-shared");
         let link_settings = self.link_settings(Linking {
-            output: if is_shared {
+            output: if makes_shared_object(pipeline) {
                 Output::Shared
             } else {
                 Output::Static
@@ -86,35 +88,31 @@ impl Sysroot {
             has_libraries: true,
             has_static_libgcc: false,
         });
-        for (pass, setting) in [self.header_settings(), link_settings].concat() {
-            let pass = if is_shared && pass == "link" {
-                "link-shared"
-            } else {
-                pass
-            };
-            if pipeline.uses(pass) {
-                pipeline.set(&Selector::parse(pass)?, &setting)?;
-            }
+        for (role, setting) in [self.header_settings(), link_settings].concat() {
+            role.set_if_present(pipeline, &setting)?;
         }
         Ok(())
     }
 
+    /// Where its libraries are, in the order of the search.
     pub fn library_folders(&self) -> &[PathBuf] {
         &self.libraries
     }
 
     /// The compiler's own headers stay, because they use its builtins.
-    pub fn header_settings(&self) -> Settings {
+    pub(crate) fn header_settings(&self) -> Settings {
         let folders = self
             .headers
             .iter()
             .map(|folder| Setting::append("include-after", folder.to_string_lossy()));
         let settings = folders.chain([Setting::new("standard-includes", false)]);
-        settings.map(|setting| ("preprocess", setting)).collect()
+        settings
+            .map(|setting| (Role::Preprocessor, setting))
+            .collect()
     }
 
     /// What gcc adds to a link. These must come after the user's own libraries.
-    pub fn link_settings(&self, linking: Linking) -> Settings {
+    pub(crate) fn link_settings(&self, linking: Linking) -> Settings {
         let mut settings = vec![
             Setting::new("embedded-library", false),
             Setting::new("sysroot", self.root.to_string_lossy()),
@@ -123,7 +121,7 @@ impl Sysroot {
         settings.extend(
             self.libraries
                 .iter()
-                .map(|folder| Setting::append("search", folder.to_string_lossy())),
+                .map(|folder| Flag::LibraryFolder.setting(&folder.to_string_lossy()).1),
         );
         if linking.has_start_files {
             let (first, last) = match linking.output {
@@ -141,12 +139,12 @@ impl Sysroot {
         if linking.has_libraries {
             let is_static = linking.output == Output::Static || linking.has_static_libgcc;
             let unwinder = if is_static { "gcc_eh" } else { "gcc_s" };
-            settings.extend(["gcc", unwinder, "c"].map(|name| Setting::append("libraries", name)));
+            settings.extend(["gcc", unwinder, "c"].map(|name| Flag::Library.setting(name).1));
             settings.extend((!is_static).then(|| Setting::append("as-needed", unwinder)));
         }
         settings
             .into_iter()
-            .map(|setting| ("link", setting))
+            .map(|setting| (Role::Linker, setting))
             .collect()
     }
 

@@ -1,0 +1,22 @@
+//! The command lines of gcc and binutils.
+//!
+//! Their options depend on order and have one dash or two, so they are read by hand. `cc`, `as`
+//! and `ld` each turn theirs into a [`Recipe`]: a pipeline, with edits.
+
+mod arguments;
+mod assembler;
+mod cc;
+mod dependencies;
+mod file;
+mod ld;
+mod recipe;
+mod warnings;
+
+pub use arguments::{Arguments, is_option, unsupported};
+pub use assembler::take_assembler_option;
+pub use cc::{CcOptions, Goal};
+pub use dependencies::Dependencies;
+pub use file::{File, renamed};
+pub use ld::Link;
+pub use recipe::Recipe;
+pub use warnings::Warnings;

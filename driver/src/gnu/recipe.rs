@@ -1,0 +1,202 @@
+//! What `cc`, `as` and `ld` have in common: a built-in pipeline, and their edits to it.
+
+use std::path::{Path, PathBuf};
+
+use callpipe_core::pipeline::{Edit, Selector, Setting};
+use callpipe_core::plan::{Input, Stop};
+use callpipe_core::{Json, Pipeline, Plan, Registration, Result, Sources, Target};
+
+use super::arguments::{Arguments, is_among};
+use super::warnings::Warnings;
+use crate::{Flag, Role, add_debug_information};
+
+/// The name of the target that is not RISC-V.
+pub const X86_64: &str = "x86_64";
+
+/// All that a command line says of how to build.
+pub struct Recipe {
+    pub(super) pipeline: &'static str,
+    pub(super) target: Option<String>,
+    march: Option<String>,
+    abi: Option<String>,
+    /// Whether `link-shared` takes the place of `link`.
+    pub(super) is_shared: bool,
+    pub(super) skipped: Vec<&'static str>,
+    /// The passes that are added after `select`.
+    pub(super) added: Vec<&'static str>,
+    pub(super) settings: Vec<(Role, Setting)>,
+    /// The value of `-o`.
+    pub output: Option<PathBuf>,
+    pub warnings: Warnings,
+    /// Whether `-v` is given.
+    pub is_verbose: bool,
+    pub(super) has_debug_information: bool,
+    /// Whether the results of earlier runs may be reused.
+    pub uses_cache: bool,
+}
+
+impl Recipe {
+    /// The built-in pipeline of this name, as it is.
+    pub fn new(pipeline: &'static str) -> Self {
+        Self {
+            pipeline,
+            target: None,
+            march: None,
+            abi: None,
+            is_shared: false,
+            skipped: Vec::new(),
+            added: Vec::new(),
+            settings: Vec::new(),
+            output: None,
+            warnings: Warnings::default(),
+            is_verbose: false,
+            has_debug_information: false,
+            uses_cache: true,
+        }
+    }
+
+    pub(super) fn set(&mut self, role: Role, key: &str, value: impl Into<Json>) {
+        self.settings.push((role, Setting::new(key, value)));
+    }
+
+    pub(super) fn append(&mut self, role: Role, key: &str, item: impl Into<Json>) {
+        self.settings.push((role, Setting::append(key, item)));
+    }
+
+    pub(super) fn add_flag(&mut self, flag: Flag, value: &str) {
+        self.settings.push(flag.setting(value));
+    }
+
+    /// Takes `word` if it is one of the options that all three tools have.
+    pub(super) fn take(&mut self, word: &str, rest: &mut Arguments) -> Result<bool> {
+        if let Some(march) = rest.value(word, "-march=")? {
+            self.march = Some(march);
+        } else if let Some(abi) = rest.value(word, "-mabi=")? {
+            self.abi = Some(abi);
+        } else if let Some(triple) = rest.value(word, "--target=")? {
+            self.target = triple.split('-').next().map(String::from);
+        } else if let Some(path) = rest.value(word, "--output=")? {
+            self.output = Some(path.into());
+        } else if let Some(path) = rest.value(word, "-o")? {
+            self.output = Some(path.into());
+        } else {
+            match word {
+                "-mrelax" | "-mno-relax" => self.set(Role::Layout, "relax", word == "-mrelax"),
+                "-m64" | "--64" => self.target = Some(X86_64.into()),
+                "-v" | "--verbose" => self.is_verbose = true,
+                "--fatal-warnings" => self.warnings.are_errors = true,
+                "--no-cache" => self.uses_cache = false,
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    /// gcc has no option for the target, so there the processor or the ABI tells.
+    fn target_name(&self) -> Option<&str> {
+        self.target
+            .as_deref()
+            .or(match self.march.as_deref().or(self.abi.as_deref()) {
+                Some(name) if is_among(name, "rv32* ilp32*") => Some("riscv32"),
+                Some(name) if is_among(name, "x86-64* sysv") => Some(X86_64),
+                _ => None,
+            })
+    }
+
+    pub(super) fn is_for_x86(&self) -> bool {
+        self.target_name() == Some(X86_64)
+    }
+
+    /// Adds a pass after `select`, or takes that back.
+    pub(super) fn add_pass(&mut self, pass: &'static str, is_wanted: bool) {
+        self.added.retain(|&other| other != pass);
+        self.added.extend(is_wanted.then_some(pass));
+    }
+
+    /// The target that the options choose.
+    pub fn target(&self, sources: &Sources) -> Result<Target> {
+        self.target_of(&Pipeline::load(Path::new(self.pipeline), sources)?)
+    }
+
+    fn target_of(&self, pipeline: &Pipeline) -> Result<Target> {
+        let (march, abi) = (self.march.as_deref(), self.abi.as_deref());
+        pipeline.target(self.target_name(), march, abi)
+    }
+
+    fn pass_for(&self, role: Role) -> &'static str {
+        match role {
+            Role::Linker if self.is_shared => "link-shared",
+            _ => role.usual_pass(),
+        }
+    }
+
+    /// Plans to take `inputs` as far as the pass `last`.
+    pub fn plan(
+        &self,
+        inputs: Vec<Input>,
+        last: Role,
+        sources: &Sources,
+    ) -> Result<(Plan, Target)> {
+        let mut pipeline = Pipeline::load(Path::new(self.pipeline), sources)?;
+        // Nothing is run, and how that is done differs between targets.
+        let runs = |pass: &Registration| {
+            pass.takes
+                .iter()
+                .any(|&kind| matches!(kind, "executable" | "process"))
+        };
+        let runners = Registration::all()
+            .iter()
+            .filter(|pass| runs(pass))
+            .map(|pass| pass.about.name);
+        for pass in self.skipped.iter().copied().chain(runners) {
+            if pipeline.uses(pass) {
+                pipeline.edit(&Edit::remove(Selector::parse(pass)?))?;
+            }
+        }
+        if !self.added.is_empty() {
+            let selection = Role::InstructionSelector.selector(&pipeline)?;
+            pipeline.edit(&Edit::insert_after(selection, &self.added))?;
+        }
+        if self.has_debug_information {
+            add_debug_information(&mut pipeline)?;
+        }
+        if self.is_shared {
+            let linker = Role::Linker.selector(&pipeline)?;
+            pipeline.edit(&Edit::replace(linker, &[self.pass_for(Role::Linker)]))?;
+        }
+        for (role, setting) in &self.settings {
+            role.set_if_present(&mut pipeline, setting)?;
+        }
+        let (target, stop) = (
+            self.target_of(&pipeline)?,
+            Stop::After(last.selector(&pipeline)?),
+        );
+        Ok((Plan::new(&pipeline, inputs, &target, &stop)?, target))
+    }
+
+    /// What `-v` shows.
+    pub fn describe(&self, inputs: &[Input], last: Role) -> String {
+        let mut lines = vec![format!(
+            "the pipeline `{}`, as far as `{}`",
+            self.pipeline,
+            self.pass_for(last)
+        )];
+        lines.extend(
+            inputs
+                .iter()
+                .map(|input| format!("input {}", input.file.name())),
+        );
+        lines.extend(self.skipped.iter().map(|pass| format!("skip {pass}")));
+        lines.extend(self.added.iter().map(|pass| format!("add {pass}")));
+        lines.extend(self.settings.iter().map(|(role, setting)| {
+            let sign = if setting.appends { "+=" } else { "=" };
+            format!(
+                "{}.{} {sign} {}",
+                self.pass_for(*role),
+                setting.key,
+                setting.value
+            )
+        }));
+        lines.join("\n  ")
+    }
+}

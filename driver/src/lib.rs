@@ -1,0 +1,16 @@
+//! What the options of a C compiler mean for a pipeline.
+//!
+//! The commands and the workbench's suites all take options such as `-I` and `-g`. This crate turns
+//! them into edits and settings, so that each has one meaning. It prints nothing, writes nothing and
+//! runs no pass.
+
+mod debug;
+mod flag;
+pub mod gnu;
+mod role;
+mod sysroot;
+
+pub use debug::add_debug_information;
+pub use flag::Flag;
+pub use role::Role;
+pub use sysroot::{Sysroot, triple};
