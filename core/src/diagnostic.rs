@@ -1,6 +1,6 @@
 //! What callpipe tells people about their input.
 
-use crate::Origin;
+use crate::{Name, Origin};
 
 /// How serious a [`Diagnostic`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +39,8 @@ pub struct Diagnostic {
     pub help: Option<String>,
     /// Whether it stays a warning even if the user has asked for all warnings to be errors.
     pub stays_warning: bool,
+    /// The pass that has reported it. The scheduler fills this in.
+    pub pass: Option<Name>,
 }
 
 impl Diagnostic {
@@ -51,6 +53,7 @@ impl Diagnostic {
             notes: Vec::new(),
             help: None,
             stays_warning: false,
+            pass: None,
         }
     }
 

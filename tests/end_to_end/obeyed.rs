@@ -194,6 +194,32 @@ fn options_and_pragmas_decide_whether_a_warning_stops_the_build() {
 }
 
 #[test]
+fn the_options_of_one_tool_govern_only_its_own_warnings() {
+    let folder = Folder::with(&[
+        ("c.c", "char c = 300; int main(void) {}"),
+        ("as.s", ".warning \"soon\""),
+        ("ld.s", ".section .note.GNU-stack, \"x\""),
+        ("main.c", "int main(void) {}"),
+    ]);
+    for (arguments, status) in [
+        ("-Wl,--fatal-warnings -Wa,--fatal-warnings c.c", 0),
+        ("-Wl,--fatal-warnings main.c as.s", 0),
+        ("-Wl,--fatal-warnings main.c ld.s", 1),
+        ("-Wa,--fatal-warnings main.c as.s", 1),
+        ("-Wa,--fatal-warnings main.c ld.s", 0),
+        ("-Wa,-W -Werror c.c", 1),
+    ] {
+        let ran = folder.callpipe(&format!("cc {arguments}"));
+        assert!(
+            ran.status == status && !ran.errors.is_empty(),
+            "{arguments}\n{}",
+            ran.errors
+        );
+    }
+    assert_eq!(folder.callpipe("cc -Wa,-W main.c as.s").errors, "");
+}
+
+#[test]
 fn what_never_runs_and_what_is_not_the_library_gets_no_warning() {
     let source = "int printf(const char *, ...);
         long f(void) { long *p, unset; (void)unset; printf(\"%p\", 16UL);

@@ -416,6 +416,10 @@ impl Scheduler<'_> {
             Some(function) => format!("the pass `{}`, on the function `{function}`,", stage.label),
             None => format!("the pass `{}`", stage.label),
         };
+        let report = &mut |diagnostic| {
+            let pass = Some(Name::new(&stage.name));
+            report(Diagnostic { pass, ..diagnostic })
+        };
         let start = Instant::now();
         let result = self.guard(culprit, report, |cx| {
             let result = work(cx);

@@ -136,6 +136,7 @@ impl Link {
                     .pop()
                     .ok_or_else(|| Error::new("`--pop-state` has no `--push-state`"))?
             }
+            "-fatal-warnings" => recipe.warnings.fatal_in.push(Role::Linker),
             "-nostdlib" => self.skips_system_folders = true,
             "-Bsymbolic" => recipe.set(Role::Linker, "symbolic", "all"),
             "-Bsymbolic-functions" => recipe.set(Role::Linker, "symbolic", "functions"),

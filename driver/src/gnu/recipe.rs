@@ -84,7 +84,6 @@ impl Recipe {
                 "-mrelax" | "-mno-relax" => self.set(Role::Layout, "relax", word == "-mrelax"),
                 "-m64" | "--64" => self.target = Some(X86_64.into()),
                 "-v" | "--verbose" => self.is_verbose = true,
-                "--fatal-warnings" => self.warnings.are_errors = true,
                 "--no-cache" => self.uses_cache = false,
                 _ => return Ok(false),
             }

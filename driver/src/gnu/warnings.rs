@@ -5,12 +5,18 @@ use std::collections::BTreeMap;
 use callpipe_c::{Habit, Treatment, Warning};
 use callpipe_core::{Diagnostic, Origin, Severity};
 
+use crate::Role;
+
 /// What the command line says of warnings.
 #[derive(Default)]
 pub struct Warnings {
     pub are_hidden: bool,
     pub are_errors: bool,
     pub allow_old_c: bool,
+    /// The passes whose warnings alone are hidden, as by the assembler's `-W`.
+    pub(super) hidden_in: Vec<Role>,
+    /// The same for `--fatal-warnings`, which makes errors of them.
+    pub(super) fatal_in: Vec<Role>,
     /// Each name after `-W` or `-Wno-`, in order, with whether it is turned on.
     choices: Vec<(String, bool)>,
     /// The same for `-Werror=` and `-Wno-error=`.
@@ -104,10 +110,14 @@ impl Warnings {
     /// What is to be shown for a diagnostic, if anything.
     pub fn apply(&self, mut diagnostic: Diagnostic) -> Option<Diagnostic> {
         if diagnostic.severity == Severity::Warning {
-            if self.are_hidden {
+            let comes_from = |roles: &[Role]| {
+                let pass = diagnostic.pass.map_or("", |name| name.as_str());
+                roles.iter().any(|role| role.is_played_by(pass))
+            };
+            if self.are_hidden || comes_from(&self.hidden_in) {
                 return None;
             }
-            if self.are_errors && !diagnostic.stays_warning {
+            if (self.are_errors || comes_from(&self.fatal_in)) && !diagnostic.stays_warning {
                 diagnostic.severity = Severity::Error;
                 diagnostic = diagnostic.note(Origin::NONE, "warnings are being treated as errors");
             }
