@@ -7,7 +7,7 @@
 
 use callpipe_core::Origin;
 use callpipe_ir::analysis::ControlFlow;
-use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::assign::Assignment;
@@ -80,13 +80,16 @@ pub fn rewrite(
         origin: Origin::NONE,
         out,
     };
-    let mut inherited = SecondaryMap::<Block, Cached>::new();
+    let mut inherited = FxHashMap::<Block, Cached>::default();
     for block in rewriter.function.blocks.keys() {
-        rewriter.cached = std::mem::take(&mut inherited[block]);
+        rewriter.cached = inherited.remove(&block).unwrap_or_default();
         rewriter.block(block);
+        if rewriter.cached.is_empty() {
+            continue;
+        }
         let successors = rewriter.function[block].successors.iter();
         for edge in successors.filter(|edge| flow.predecessors(edge.block).len() == 1) {
-            inherited[edge.block] = rewriter.cached.clone();
+            inherited.insert(edge.block, rewriter.cached.clone());
         }
     }
     for block in function.blocks.values_mut() {
@@ -98,7 +101,6 @@ impl Rewriter<'_> {
     fn block(&mut self, block: Block) {
         let mut old = std::mem::take(&mut self.function[block].instructions);
         let last_position = self.position + 2 * (old.len() as u32 - 1);
-        self.out.reserve(old.len() + 4);
         for instruction in old.drain(..) {
             self.origin = instruction.origin;
             if self.position == last_position {
@@ -108,7 +110,10 @@ impl Rewriter<'_> {
             self.position += 2;
         }
         self.saved.clear();
-        self.function[block].instructions = std::mem::replace(&mut self.out, old);
+        // Spare room in each of a million small blocks would outweigh the code itself.
+        old.reserve_exact(self.out.len());
+        old.append(&mut self.out);
+        self.function[block].instructions = old;
     }
 
     /// Puts every web where the next block expects it.
