@@ -69,3 +69,16 @@ fn the_notices_name_every_crate_in_the_binary() {
     assert!(missing.is_empty(), "NOTICES.md lacks {missing:?}");
     assert!(notices.contains("picolibc"));
 }
+
+#[test]
+fn the_guide_to_machine_passes_quotes_the_sample_and_its_test() {
+    let guide = include_str!("../../docs/writing-machine-passes.md");
+    let sample = include_str!("../../passes/experimental/src/machine_cse.rs");
+    let blocks = Vec::from_iter(guide.split("```rust\n").skip(1));
+    assert!(!blocks.is_empty());
+    for block in blocks {
+        let (code, _) = block.split_once("```").unwrap();
+        assert!(sample.contains(code), "the sample lacks\n{code}");
+    }
+    assert!(guide.contains(include_str!("../passes/machine-cse/same-sum.ir")));
+}
