@@ -27,6 +27,8 @@ mod new_pass;
 mod read_back;
 mod trials;
 
+pub use callpipe_analysis as analysis;
+pub use callpipe_analysis::transform;
 pub use callpipe_asm as asm;
 pub use callpipe_c as c;
 pub use callpipe_checked as checked;

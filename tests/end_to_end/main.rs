@@ -1,5 +1,6 @@
 //! Tests that use the `callpipe` binary as a user would.
 
+mod analyses;
 mod cache;
 mod calling_convention;
 mod cases;
@@ -18,6 +19,7 @@ mod link_rules;
 mod manual;
 mod obeyed;
 mod optimisations;
+mod promises;
 mod random_loops;
 mod released;
 mod snapshots;

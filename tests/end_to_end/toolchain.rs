@@ -119,7 +119,7 @@ fn options_act_in_order_and_from_response_files() {
         ),
         (
             "copy.c",
-            "void *memcpy(void *, const void *, unsigned long);\nvoid f(int *a, int *b) { memcpy(a, b, 4); }",
+            "#include <string.h>\nvoid f(int *a, int *b) { memcpy(a, b, 4); }",
         ),
     ]);
     let expanded = folder

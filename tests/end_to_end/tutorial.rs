@@ -1,4 +1,4 @@
-//! `init --pass`, and the commands of the tutorial.
+//! `init --pass`, and the commands of the tutorials.
 
 use std::fs;
 use std::path::Path;
@@ -34,17 +34,15 @@ fn a_new_crate_depends_on_the_source_that_it_is_told() {
         .fails(2, &["source is not in `absent`"]);
 }
 
-/// The tutorial as one script. A Rust block is the pass, and a C block the program.
-fn script() -> String {
+/// A tutorial as one script. A Rust block is the pass, a TOML block its pipeline, and a C block the
+/// file `program`.
+fn script(page: &str, program: &str) -> String {
     let mut script = String::from("exec 2>&1\nset -eux\n");
-    for block in include_str!("../../docs/tutorial.md")
-        .split("```")
-        .skip(1)
-        .step_by(2)
-    {
+    for block in page.split("```").skip(1).step_by(2) {
         match block.split_once('\n').unwrap() {
             ("rust", code) => script += &format!("cat >src/pass.rs <<'END'\n{code}END\n"),
-            ("c", code) => script += &format!("cat >leap.c <<'END'\n{code}END\n"),
+            ("toml", code) => script += &format!("cat >pipeline.toml <<'END'\n{code}END\n"),
+            ("c", code) => script += &format!("cat >{program} <<'END'\n{code}END\n"),
             ("sh", commands) => {
                 for command in commands.lines() {
                     script += &match command.split_once("# fails") {
@@ -63,9 +61,8 @@ fn script() -> String {
     script
 }
 
-#[test]
-#[ignore = "compiles callpipe's own crates again, as another project's dependency"]
-fn the_tutorial_works_as_written() {
+/// Follows a tutorial, and gives its folder and all that it printed.
+fn follow(page: &str, program: &str) -> (Folder, String) {
     let folder = Folder::with(&[("bin/.keep", "")]);
     fs::copy(env!("CARGO_BIN_EXE_callpipe"), folder.path("bin/callpipe")).unwrap();
     let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
@@ -75,7 +72,7 @@ fn the_tutorial_works_as_written() {
         std::env::var("PATH").unwrap()
     );
     let ran = run(Command::new("sh")
-        .args(["-c", &script()])
+        .args(["-c", &script(page, program)])
         .current_dir(folder.path(""))
         .env("PATH", path)
         .env("SOURCE", env!("CARGO_MANIFEST_DIR"))
@@ -83,8 +80,15 @@ fn the_tutorial_works_as_written() {
         // There, the third-party crates are already built.
         .env("CARGO_TARGET_DIR", scratch.parent().unwrap()));
     assert_eq!(ran.status, 0, "{}", ran.output);
+    (folder, ran.output)
+}
+
+#[test]
+#[ignore = "compiles callpipe's own crates again, as another project's dependency"]
+fn the_tutorial_works_as_written() {
+    let (folder, output) = follow(include_str!("../../docs/tutorial.md"), "leap.c");
     assert_has(
-        &ran.output,
+        &output,
         &[
             "i32 = and %year, 3",
             "==> divisible on leap.c <==",
@@ -92,10 +96,26 @@ fn the_tutorial_works_as_written() {
             "geometric mean",
         ],
     );
-    let (_, blame) = ran.output.rsplit_once("verify pipeline.toml").unwrap();
+    let (_, blame) = output.rsplit_once("verify pipeline.toml").unwrap();
     assert_has(
         blame.split("\n+ sed").next().unwrap(),
         &["`divisible`", "`is_leap`"],
     );
     assert_has(&folder.read("divisible/report.html"), &["<svg"]);
+}
+
+#[test]
+#[ignore = "compiles callpipe's own crates again, as another project's dependency"]
+fn the_second_tutorial_works_as_written() {
+    let (_, output) = follow(include_str!("../../docs/tutorial-loops.md"), "scale.c");
+    assert_has(
+        &output,
+        &[
+            "branch %up",
+            "freeze %up",
+            "this test leaves its loop",
+            "passed, 0 failed",
+            "hoist-tests.unswitched",
+        ],
+    );
 }

@@ -13,7 +13,8 @@ from typing import Any
 Node = dict[str, Any]
 
 COMMUTATIVE = {"add", "mul", "and", "or", "xor", "eq", "ne"}
-ARITHMETIC = COMMUTATIVE | {"sub", "shl", "lshr", "ashr", "sext", "zext", "trunc"}
+CONVERSIONS = {"sext", "zext", "trunc"}
+ARITHMETIC = COMMUTATIVE | CONVERSIONS | {"ptradd", "sub", "shl", "lshr", "ashr"}
 
 
 def reuse_results(block: Node) -> None:

@@ -1,5 +1,5 @@
-// after:
-double sqrt(double);
-double f(double x) { return sqrt(x); }
+// after: fold
+#include <string.h>
+long f(const char *p) { long x; memcpy(&x, p, sizeof x); return x + strlen("four"); }
 
-int main(void) { return f(9) != 3 || f(-1) == f(-1); }
+int main(void) { return f("\1\0\0\0\0\0\0") != 5; }

@@ -1,5 +1,5 @@
 // after: inline
 static int square(int x) { return x * x; }
-int f(int x) { return square(x); }
+int f(int x) { return square(square(x)); }
 
-int main(void) { return f(3) != 9; }
+int main(void) { return f(3) != 81; }

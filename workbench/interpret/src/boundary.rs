@@ -1,8 +1,8 @@
 //! Calls between interpreted functions and machine code, by the target's calling convention.
 //!
 //! Before it calls machine code, the interpreter writes where to go on into registers that calls
-//! preserve. `setjmp` saves those and `longjmp` restores them, so a second return needs no special
-//! treatment: it names an older frame, and the newer ones are dropped.
+//! preserve. `setjmp` saves those and `longjmp` restores them, so a second return names an
+//! older frame, and the newer ones are dropped. That frame's values become what they were at the call.
 
 use callpipe_core::Origin;
 use callpipe_ir::{Parameter, Signature};
@@ -10,7 +10,7 @@ use callpipe_machine::memory::Memory;
 
 use crate::code::{Code, Step};
 use crate::datum::Datum;
-use crate::frames::{Interpreter, Stop, undefined};
+use crate::frames::{Frame, Interpreter, Stop, undefined};
 use crate::heap::Allocator;
 use crate::targets::{Convention, Cpu, Jump, Passing, Piece, Place, STACK_ALIGN, VaList};
 
@@ -279,6 +279,19 @@ impl<'a> Interpreter<'a> {
         })
     }
 
+    /// Keeps the running frame's values, if the call at which it waits can return twice.
+    pub fn save_registers(&mut self) {
+        let Frame {
+            code, base, step, ..
+        } = *self.frame();
+        if code.returning_twice.contains(&step) {
+            let values = self.registers[base..][..code.register_count].to_vec();
+            let saved = &mut self.frame_mut().saved;
+            saved.retain(|(at, _)| *at != step);
+            saved.push((step, values));
+        }
+    }
+
     /// Room for the largest scalar just below `stack_pointer`, as for a result that is too large
     /// for registers.
     pub fn spare_area(&self, stack_pointer: u64) -> Datum {
@@ -310,6 +323,10 @@ impl<'a> Interpreter<'a> {
             self.pop_frame();
         }
         self.restore_stack(stack_pointer);
+        let Frame { base, saved, .. } = &self.frames[depth as usize - 1];
+        if let Some((_, values)) = saved.iter().find(|(at, _)| *at == step as usize) {
+            self.registers[*base..][..values.len()].copy_from_slice(values);
+        }
 
         let origin = instruction.origin;
         let signature = instruction.signature();

@@ -73,11 +73,14 @@ pub struct Code<'a> {
     pub labels: FxHashMap<Name, u64>,
     /// Whether its values are wanted as [`Sample`](crate::Sample)s.
     pub is_sampled: bool,
+    /// The steps that are calls of `setjmp` and the like.
+    pub returning_twice: Vec<usize>,
 }
 
 impl<'a> Code<'a> {
     pub fn new(
         function: &'a Function,
+        returning_twice: &[Name],
         address: u64,
         addresses: &FxHashMap<Name, u64>,
         objects: &Objects,
@@ -98,19 +101,27 @@ impl<'a> Code<'a> {
             slot_addresses: Vec::new(),
             labels: labels.map(|&label| (label, addresses[&label])).collect(),
             is_sampled,
+            returning_twice: Vec::new(),
         };
         let mut values = Vec::new();
         function.for_each_use(|value| values.push(value));
         for &block in function.blocks() {
             code.starts[block] = code.steps.len();
             values.extend(function.parameters(block));
-            for instruction in function.insts(block).map(|inst| &function[inst]) {
+            for inst in function.insts(block) {
+                let instruction = &function[inst];
+                if function
+                    .callee(inst)
+                    .is_some_and(|callee| returning_twice.contains(&callee))
+                {
+                    code.returning_twice.push(code.steps.len());
+                }
                 values.extend(instruction.result);
                 let type_of =
                     |value: Option<Value>| value.map_or(Type::I32, |v| function.type_of(v));
                 let from = type_of(instruction.args.last().copied());
                 let types = (from, type_of(instruction.result));
-                if instruction.op != Op::Fence {
+                if !matches!(instruction.op, Op::Fence | Op::Endless | Op::RestrictScope) {
                     code.steps.push(Step::Instruction { instruction, types });
                 }
             }

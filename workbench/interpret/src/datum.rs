@@ -9,9 +9,6 @@ use callpipe_ir::{Op, Type, evaluate};
 
 use crate::objects::ObjectId;
 
-/// No object lies below this address, so a smaller number is an offset and not a pointer.
-const LOWEST_ADDRESS: u128 = 1 << 16;
-
 #[derive(Clone, Copy, Default)]
 pub struct Datum {
     /// In the form of [`callpipe_ir::Constant::Number`].
@@ -98,7 +95,7 @@ pub fn compute(op: Op, from: Type, to: Type, args: &[Datum], origin: Origin) -> 
         return Datum::undefined(Source::Unspecified(origin));
     };
     if a.undefined | middle.undefined | b.undefined == 0 {
-        let source = derived_source(op, a, b);
+        let source = derived_source(op, a);
         return Datum {
             bits,
             undefined: 0,
@@ -122,13 +119,11 @@ pub fn compute(op: Op, from: Type, to: Type, args: &[Datum], origin: Origin) -> 
     }
 }
 
-/// A pointer stays with its object while offsets are added and subtracted.
+/// A pointer stays with its object through `ptradd`. One that is made from integers may point into any.
 #[inline]
-pub fn derived_source(op: Op, a: &Datum, b: &Datum) -> Source {
-    match (op, a.object(), b.object()) {
-        (Op::Add, Some(_), None) => a.source,
-        (Op::Add, None, Some(_)) => b.source,
-        (Op::Sub, Some(_), None) if b.bits.unsigned_abs() < LOWEST_ADDRESS => a.source,
+pub fn derived_source(op: Op, a: &Datum) -> Source {
+    match (op, a.source) {
+        (Op::PtrAdd, Source::Object(_)) => a.source,
         _ => Source::Unknown,
     }
 }
@@ -143,7 +138,7 @@ fn undefined_bits(op: Op, from: Type, to: Type, a: &Datum, b: &Datum) -> i64 {
         Op::Xor | Op::Bitcast | Op::SExt | Op::Trunc => either,
         Op::Mul if [a, b].iter().any(|arg| arg.bits == 0 && arg.undefined == 0) => 0,
         // A carry spreads upwards only.
-        Op::Add | Op::Sub | Op::Mul => either | either.wrapping_neg(),
+        Op::Add | Op::PtrAdd | Op::Sub | Op::Mul => either | either.wrapping_neg(),
         Op::Shl | Op::LShr | Op::AShr if b.undefined == 0 => moved(),
         Op::SExt8 | Op::SExt16 | Op::ZExt | Op::ByteSwap => moved(),
         _ => -1,

@@ -77,6 +77,7 @@ impl Interpreter<'_> {
                 Ok(true)
             }
             _ => {
+                self.save_registers();
                 self.call_machine(target, signature, &args, call.origin, cpu, memory)?;
                 Ok(false)
             }
@@ -152,7 +153,9 @@ impl Interpreter<'_> {
         }
         let [first, second, third] = &args;
         Ok(match (op, instruction.access()) {
-            (Op::Copy, _) => *first,
+            (Op::Copy | Op::Opaque, _) => *first,
+            (Op::Freeze, _) if first.undefined != 0 => Datum::number(first.bits),
+            (Op::Freeze, _) => *first,
             (Op::Select, _) if first.bits as i64 & !first.undefined != 0 => *second,
             (Op::Select, _) if first.undefined != 0 => Datum::undefined(first.source),
             (Op::Select, _) => *(if first.bits != 0 { second } else { third }),

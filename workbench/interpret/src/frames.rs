@@ -52,6 +52,8 @@ pub struct Frame<'a> {
     pub outer_objects: usize,
     /// Where to return to, if machine code made the call.
     pub machine_caller: Option<Box<MachineCaller>>,
+    /// Its registers as they were at each step that can return twice.
+    pub saved: Vec<(usize, Vec<Datum>)>,
 }
 
 pub struct Interpreter<'a> {
@@ -160,6 +162,7 @@ impl<'a> Interpreter<'a> {
             stack_top: self.stack_pointer,
             outer_objects: self.stack_objects.len(),
             machine_caller: None,
+            saved: Vec::new(),
         });
         // Every call takes some stack, so that endless recursion ends.
         self.reserve(1, STACK_ALIGN, memory)?;

@@ -53,8 +53,8 @@ fn specialise(instruction: &Instruction, from: Type, to: Type) -> Option<Arithme
     Some(table! {
         I32 -> I32, true: Add Sub Mul;
         I64 -> I64, true: Add Sub Mul;
-        I32 -> I32, false: Add Sub Mul And Or Xor Shl LShr AShr SExt8 SExt16;
-        I64 -> I64, false: Add Sub Mul And Or Xor Shl LShr AShr;
+        I32 -> I32, false: Add PtrAdd Sub Mul And Or Xor Shl LShr AShr SExt8 SExt16;
+        I64 -> I64, false: Add PtrAdd Sub Mul And Or Xor Shl LShr AShr;
         I32 -> I32, false: Eq Ne SLt SLe SGt SGe ULt ULe UGt UGe;
         I64 -> I32, false: Eq Ne SLt SLe SGt SGe ULt ULe UGt UGe Trunc;
         I32 -> I64, false: SExt ZExt;
@@ -83,7 +83,7 @@ impl Code<'_> {
         let result = || self.homes[instruction.result?.index()].register();
         let origin = instruction.origin;
         Some(match (instruction.op, instruction.access()) {
-            (Op::Copy, _) => Quick::Copy(result()?, args[0]),
+            (Op::Copy | Op::Opaque, _) => Quick::Copy(result()?, args[0]),
             (Op::Load, Some(access)) => Quick::Load(access.ty, result()?, args[0], origin),
             (Op::Store, Some(access)) => Quick::Store(access.ty.bytes(), args, origin),
             (op, _) => Quick::Arithmetic(op, specialise(instruction, from, to)?, result()?, args),
@@ -125,7 +125,7 @@ impl Interpreter<'_> {
                         break;
                     };
                     registers[result as usize] = Datum {
-                        source: derived_source(op, a, b),
+                        source: derived_source(op, a),
                         ..Datum::number(bits.into())
                     };
                     None

@@ -164,7 +164,14 @@ impl<'a> Linked<'a> {
         for (number, (module, addresses)) in each().enumerate() {
             codes.extend(module.functions.iter().map(|(stub, function)| {
                 let is_sampled = settings.sampled == Some((number, function.name));
-                Code::new(function, addresses[stub], addresses, &objects, is_sampled)
+                Code::new(
+                    function,
+                    &module.returning_twice,
+                    addresses[stub],
+                    addresses,
+                    &objects,
+                    is_sampled,
+                )
             }));
         }
         let address_of = |name| {

@@ -6,8 +6,8 @@
 
 use callpipe_core::{Error, Name, Origin, Result};
 use callpipe_ir::{
-    Access, Constant, Contents, Data, Detail, Function, Inst, Item, Linkage, Module, Op, Signature,
-    Symbol, SymbolKind, Terminator, Type,
+    Access, Attribute, Constant, Contents, Data, Detail, Function, Inst, Item, Linkage, Module, Op,
+    Signature, Symbol, SymbolKind, Terminator, Type,
 };
 use callpipe_machine::memory::Memory;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -33,6 +33,8 @@ pub struct Bodies {
     pub(crate) functions: Vec<(Name, Function)>,
     /// The size of each object whose definition here is final.
     pub(crate) sizes: Vec<(Name, u64)>,
+    /// The functions that can return twice.
+    pub(crate) returning_twice: Vec<Name>,
     pub(crate) table: Name,
     entries: Vec<Name>,
 }
@@ -108,10 +110,9 @@ pub fn hollow_out(
     entries.extend(sizes.iter().map(|&(name, _)| name));
     let mut seen = FxHashSet::default();
     entries.retain(|&name| seen.insert(name));
-    if let Some(name) = FLOAT_ENVIRONMENT
-        .iter()
-        .find(|name| seen.contains(&Name::new(name)))
-    {
+    // One that has been inlined is still among the symbols.
+    let is_used = |name: &Name| seen.contains(name) || module.header.symbols.contains_key(name);
+    if let Some(name) = FLOAT_ENVIRONMENT.map(Name::new).into_iter().find(is_used) {
         return Err(Error::new(format!(
             "`{}` uses `{name}`, but the interpreter has no floating-point environment",
             module.header.source
@@ -120,7 +121,10 @@ pub fn hollow_out(
 
     let table = Name::new(&format!("callpipe.addresses.{number}"));
     shell.add_table(table, &entries);
+    let symbols = module.header.symbols.iter();
+    let returning_twice = symbols.filter(|(_, symbol)| symbol.is(Attribute::ReturnsTwice));
     let bodies = Bodies {
+        returning_twice: returning_twice.map(|(&name, _)| name).collect(),
         functions,
         sizes,
         table,

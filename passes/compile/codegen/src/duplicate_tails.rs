@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::layout::lay_out;
-use crate::{Block, FRAMED, Frequencies, Function, Header, Kind, Module};
+use crate::{Block, FRAMED, Function, Header, Kind, Module};
 
 struct DuplicateTails;
 
@@ -58,7 +58,7 @@ impl FunctionPass for DuplicateTails {
         if jumps.is_empty() {
             return Ok(());
         }
-        let frequencies = Frequencies::new(function);
+        let frequencies = function.frequencies();
         let mut has_copied = false;
         for block in jumps
             .into_iter()

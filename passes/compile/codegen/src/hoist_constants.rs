@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Block, Frequencies, Function, Header, Immediate, Kind, Module, Register};
+use crate::{Block, Function, Header, Immediate, Kind, Module, Register};
 
 struct HoistConstants;
 
@@ -54,7 +54,7 @@ impl FunctionPass for HoistConstants {
 
 fn hoist(function: &mut Function, options: &Options, cx: &Context) {
     let [threshold, max_calls] = [options.threshold, options.max_calls].map(|it| it as f32 / 100.0);
-    let frequencies = Frequencies::new(function);
+    let frequencies = function.frequencies();
     let loops = &frequencies.loops;
     let before: FxHashMap<_, _> = loops
         .all()

@@ -62,7 +62,7 @@ pub(crate) fn lay_out(function: &mut Function) -> usize {
     if function.blocks.len() <= 2 {
         return 0;
     }
-    let order = chain(function, &Frequencies::new(function));
+    let order = chain(function, &function.frequencies());
     function.reorder(&order);
     let neighbours = order.array_windows();
     neighbours

@@ -37,11 +37,11 @@ mod shrink_wrap;
 mod tail_call;
 
 pub use backend::{AssemblyOperand, Backend, BackendService, CodeModel, RegisterFile};
+pub use callpipe_analysis::Frequencies;
 pub use callpipe_ir::Block;
 pub use debug::{FrameState, Home, ThreadStorage};
 pub use emit::Emitter;
 pub use frame::Frame;
-pub use frequency::Frequencies;
 pub use function::{BlockData, Edge, Function, InlineAssembly, Replacement, Slot};
 pub use instruction::{Immediate, Instruction, Kind};
 pub use legalize::Capabilities;

@@ -20,7 +20,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::liveness::live_out;
-use crate::{Block, Frequencies, Function, Header, Immediate, Instruction, Kind, Module};
+use crate::{Block, Function, Header, Immediate, Instruction, Kind, Module};
 
 struct ShrinkWrap;
 
@@ -152,7 +152,7 @@ fn wrap(function: &mut Function, options: &Options, cx: &Context) {
         return;
     }
     close_forwards(function, &mut region);
-    let frequencies = Frequencies::new(function);
+    let frequencies = function.frequencies();
     let entries = limit_entries(function, &frequencies.flow, &mut region, options);
     let frequency: f32 = entries
         .iter()

@@ -30,6 +30,9 @@ pub struct Builder<'a> {
     before: Option<Inst>,
     /// The origin that new instructions get.
     pub origin: Origin,
+    /// Whether new operations that see the floating-point environment are
+    /// [strict](Instruction::is_strict).
+    pub is_strict: bool,
 }
 
 impl Deref for Builder<'_> {
@@ -58,6 +61,7 @@ impl<'a> Builder<'a> {
             block,
             before,
             origin,
+            is_strict: false,
         }
     }
 
@@ -82,6 +86,8 @@ impl<'a> Builder<'a> {
         self.function.insert(
             Instruction {
                 origin: self.origin,
+                is_strict: instruction.is_strict
+                    || self.is_strict && instruction.op.sees_float_environment(),
                 ..instruction
             },
             self.block,
@@ -120,7 +126,7 @@ impl<'a> Builder<'a> {
         self.binary(op, left, right)
     }
 
-    /// Adds `add`, `sub` or `mul` whose signed overflow is undefined.
+    /// Adds `add`, `sub` or `mul` whose signed overflow gives poison.
     pub fn binary_no_wrap(&mut self, op: Op, left: Value, right: Value) -> Value {
         self.define(
             self.type_of(left),
@@ -179,7 +185,7 @@ impl<'a> Builder<'a> {
             Some(Constant::Slot(slot, offset)) => {
                 self.constant(ty, Constant::Slot(slot, offset.wrapping_add(bytes)))
             }
-            _ => self.binary_with(Op::Add, address, bytes),
+            _ => self.binary_with(Op::PtrAdd, address, bytes),
         }
     }
 

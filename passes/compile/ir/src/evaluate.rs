@@ -22,7 +22,7 @@ macro_rules! in_format {
 /// The result of `op` on numbers in the form of [`Constant::Number`](crate::Constant::Number).
 ///
 /// `from` is the type of the last operand and `to` that of the result. Gives `None` if the
-/// operation is not arithmetic, or if its result is undefined or unspecified for these operands.
+/// operation is not arithmetic, or if its result is undefined or poison for these operands.
 ///
 /// ```
 /// use callpipe_ir::{Op, Type, evaluate};
@@ -51,6 +51,42 @@ pub fn evaluate(op: Op, from: Type, to: Type, args: &[i128]) -> Option<i128> {
     Some(to.wrap(result))
 }
 
+/// As [`evaluate`], but only where the result can take the place of the operation. It cannot if
+/// that raises division by zero, overflow or invalid operation, which a program may test for. Nor
+/// can a NaN, whose sign and payload each processor chooses for itself.
+///
+/// ```
+/// use callpipe_ir::{Op, Type, fold_constants};
+///
+/// let [one, zero] = [1.0, 0.0].map(|number: f64| i128::from(number.to_bits()));
+/// assert_eq!(fold_constants(Op::FDiv, Type::F64, Type::F64, &[zero, one]), Some(zero));
+/// assert_eq!(fold_constants(Op::FDiv, Type::F64, Type::F64, &[one, zero]), None);
+/// ```
+pub fn fold_constants(op: Op, from: Type, to: Type, args: &[i128]) -> Option<i128> {
+    let result = evaluate(op, from, to, args)?;
+    if !op.sees_float_environment() {
+        return Some(result);
+    }
+    let is_nan = |ty, bits| in_format!(ty, is_nan(ty, bits));
+    let is_infinite = |ty: Type, bits| ty.is_float() && in_format!(ty, is_infinite(ty, bits));
+    let raises = if to.is_float() {
+        is_nan(to, result)
+            || is_infinite(to, result) && !args.iter().any(|&arg| is_infinite(from, arg))
+    } else {
+        matches!(op, Op::FLt | Op::FLe | Op::FGt | Op::FGe)
+            && args.iter().any(|&arg| is_nan(from, arg))
+    };
+    (!raises).then_some(result)
+}
+
+fn is_nan<F: Float>(ty: Type, bits: i128) -> bool {
+    F::from_bits(ty.unsigned(bits)).is_nan()
+}
+
+fn is_infinite<F: Float>(ty: Type, bits: i128) -> bool {
+    F::from_bits(ty.unsigned(bits)).is_infinite()
+}
+
 #[inline(always)]
 fn integer(op: Op, ty: Type, a: i128, b: i128) -> Option<i128> {
     let (ua, ub, bits) = (ty.unsigned(a), ty.unsigned(b), ty.bits());
@@ -60,7 +96,7 @@ fn integer(op: Op, ty: Type, a: i128, b: i128) -> Option<i128> {
             .filter(|&quotient| ty.wrap(quotient) == quotient)
     };
     Some(match op {
-        Op::Add => a.wrapping_add(b),
+        Op::Add | Op::PtrAdd => a.wrapping_add(b),
         Op::Sub => a.wrapping_sub(b),
         Op::Mul => a.wrapping_mul(b),
         Op::SMulHigh => a.checked_mul(b)?.checked_shr(bits)?,

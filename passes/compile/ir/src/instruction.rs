@@ -14,8 +14,11 @@ use crate::{Aggregate, Effect, MemoryType, Op, Signature, Type, Value};
 pub struct Instruction {
     /// What it does.
     pub op: Op,
-    /// Whether signed overflow is undefined; `nsw` in the text form.
+    /// Whether signed overflow gives poison; `nsw` in the text form.
     pub no_signed_wrap: bool,
+    /// Whether the program may have changed the rounding mode, or may test the exceptions that this
+    /// raises; `strict` in the text form. Such an operation must run where it stands.
+    pub is_strict: bool,
     /// The value that it defines, or the variable that it assigns.
     pub result: Option<Value>,
     /// The operands.
@@ -33,6 +36,7 @@ impl Instruction {
         Self {
             op,
             no_signed_wrap: false,
+            is_strict: false,
             result: None,
             args,
             detail: Detail::None,
@@ -46,9 +50,12 @@ impl Instruction {
         Self { detail, ..self }
     }
 
-    /// What it does besides giving its result. A volatile or atomic load counts as a write.
+    /// What it does besides giving its result. A volatile or atomic load counts as a write,
+    /// and so does a strict operation.
+    #[inline]
     pub fn effect(&self) -> Effect {
         match self.access() {
+            _ if self.is_strict => Effect::Writes,
             Some(access) if !access.is_plain() => Effect::Writes,
             _ => self.op.effect(),
         }
@@ -119,6 +126,14 @@ pub struct Access {
     /// Which other accesses it can overlap.
     #[serde(default)]
     pub alias: AliasClass,
+    /// Accesses whose numbers differ and are not 0 do not overlap, unless both only read or a
+    /// `restrict_scope` runs between them. This is what remains of an inlined `restrict` parameter.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub restrict: u8,
+}
+
+fn is_zero(number: &u8) -> bool {
+    *number == 0
 }
 
 impl Access {
@@ -130,6 +145,7 @@ impl Access {
             is_volatile: false,
             ordering: None,
             alias: AliasClass::ANY,
+            restrict: 0,
         }
     }
 

@@ -23,7 +23,7 @@
 //!   [`Constant`], or, before the `ssa` pass, a *variable* that any instruction may assign.
 //! - Values are at least 32 bits wide, as they are in C after promotion. Narrower integers exist
 //!   only in memory, and a load says how to extend them.
-//! - An address is an integer of the target's pointer width.
+//! - An address is an integer of the target's pointer width. `ptradd` keeps it in its object.
 //! - Calls name types, not registers; `select` applies the calling convention.
 //!
 //! Make instructions with a [`Builder`], and ask a function for its [`analysis`] results.
@@ -46,7 +46,7 @@ mod types;
 mod verify;
 
 pub use builder::Builder;
-pub use evaluate::evaluate;
+pub use evaluate::{evaluate, fold_constants};
 pub use function::{Block, Constant, Definition, Function, Inst, Slot, StackSlot, Value};
 pub use instruction::{Access, AliasClass, AsmOperand, Detail, InlineAsm, Instruction, Ordering};
 pub use module::{
@@ -58,6 +58,7 @@ pub use platform::{Flattening, Platform, VaList};
 pub use signature::{Aggregate, Parameter, Signature};
 pub use substitution::Substitution;
 pub use terminator::{Case, Edge, Exit, Terminator};
+pub use text::{Names, Point};
 pub use types::{MemoryType, Type};
 
 /// The property of a module in which no function has variables.

@@ -130,6 +130,8 @@ keywords! {
         Const = "const",
         /// As `const`, except that it may set `errno`, as `sqrt` does.
         Math = "math",
+        /// It is declared by the implementation, so its name means what the C standard says.
+        Library = "library",
         /// It is rarely called.
         Cold = "cold",
         /// Its data is a string that may share storage with others.
@@ -245,6 +247,17 @@ impl Symbol {
     /// Whether it has `attribute`.
     pub fn is(&self, attribute: Attribute) -> bool {
         self.attributes.contains(attribute)
+    }
+
+    /// Whether something outside the module's code and data can use it.
+    pub fn is_root(&self) -> bool {
+        let is_exported = !matches!(self.linkage, Linkage::Internal | Linkage::InlineOnly)
+            && self.contents != Contents::Declared;
+        is_exported
+            || self.is(Attribute::Used)
+            || self.is(Attribute::Retain)
+            || self.constructor.is_some()
+            || self.destructor.is_some()
     }
 
     /// Its bytes, if the program will always find those there.
@@ -417,20 +430,8 @@ impl Artifact for Module {
     }
 
     fn lacked_properties(&self) -> Vec<&'static str> {
-        let has_variables = |function: &Function| {
-            let mut results = function
-                .all_insts()
-                .filter_map(|inst| function[inst].result);
-            let mut found = results.any(|result| function.is_variable(result));
-            function.for_each_use(|value| found |= function.is_variable(value));
-            found
-        };
-        Vec::from_iter(
-            self.functions
-                .iter()
-                .any(has_variables)
-                .then_some(crate::SSA),
-        )
+        let is_ssa = !self.functions.iter().any(Function::has_variables);
+        if is_ssa { Vec::new() } else { vec![crate::SSA] }
     }
 
     fn revision(&self) -> Option<u64> {

@@ -87,11 +87,14 @@ macro_rules! operations {
 
 operations! {
     Copy "copy" Copy, Pure, "The operand.";
+    Freeze "freeze" Copy, Pure, "The operand, with any bit that is undefined or poison fixed at one value.";
+    Opaque "opaque" Copy, Pure, "The operand, which passes do not look through. It keeps a choice of form from being undone.";
     Select "select" Select, Pure, "The second operand if the first is not zero, otherwise the third.";
 
-    Add "add" Int(2), Pure, "The sum. With `nsw`, signed overflow is undefined.";
-    Sub "sub" Int(2), Pure, "The difference. With `nsw`, signed overflow is undefined.";
-    Mul "mul" Int(2), Pure, "The low half of the product. With `nsw`, signed overflow is undefined.";
+    Add "add" Int(2), Pure, "The sum. With `nsw`, signed overflow gives poison.";
+    PtrAdd "ptradd" Int(2), Pure, "An address plus a number of bytes. It reaches only the object that the address does.";
+    Sub "sub" Int(2), Pure, "The difference. With `nsw`, signed overflow gives poison.";
+    Mul "mul" Int(2), Pure, "The low half of the product. With `nsw`, signed overflow gives poison.";
     SMulHigh "smulh" Int(2), Pure, "The high half of the signed product; not for `i128`.";
     UMulHigh "umulh" Int(2), Pure, "The high half of the unsigned product; not for `i128`.";
     SDiv "sdiv" Int(2), Traps, "The signed quotient, rounded towards zero.";
@@ -101,13 +104,13 @@ operations! {
     And "and" Int(2), Pure, "Bitwise and.";
     Or "or" Int(2), Pure, "Bitwise or.";
     Xor "xor" Int(2), Pure, "Bitwise exclusive or.";
-    Shl "shl" Int(2), Pure, "Shift left. Shifting by the width or more gives an unspecified value.";
+    Shl "shl" Int(2), Pure, "Shift left. Shifting by the width or more gives poison.";
     LShr "lshr" Int(2), Pure, "Shift right, filling with zeros.";
     AShr "ashr" Int(2), Pure, "Shift right, filling with the sign bit.";
     SExt8 "sext8" Int(1), Pure, "The low 8 bits, sign-extended. To zero-extend, use `and`.";
     SExt16 "sext16" Int(1), Pure, "The low 16 bits, sign-extended.";
-    Clz "clz" Int(1), Pure, "The number of leading zero bits, unspecified for zero; not for `i128`.";
-    Ctz "ctz" Int(1), Pure, "The number of trailing zero bits, unspecified for zero; not for `i128`.";
+    Clz "clz" Int(1), Pure, "The number of leading zero bits, poison for zero; not for `i128`.";
+    Ctz "ctz" Int(1), Pure, "The number of trailing zero bits, poison for zero; not for `i128`.";
     Popcount "popcount" Int(1), Pure, "The number of one bits; not for `i128`.";
     ByteSwap "bswap" Int(1), Pure, "The bytes in reverse order; not for `i128`.";
 
@@ -146,8 +149,8 @@ operations! {
     FConvert "fconvert" Convert, Pure, "A float of another width.";
     SToF "stof" Convert, Pure, "A signed integer as a float.";
     UToF "utof" Convert, Pure, "An unsigned integer as a float.";
-    FToS "ftos" Convert, Pure, "A float as a signed integer, rounded towards zero; unspecified if out of range.";
-    FToU "ftou" Convert, Pure, "A float as an unsigned integer, rounded towards zero; unspecified if out of range.";
+    FToS "ftos" Convert, Pure, "A float as a signed integer, rounded towards zero; poison if out of range.";
+    FToU "ftou" Convert, Pure, "A float as an unsigned integer, rounded towards zero; poison if out of range.";
     Bitcast "bitcast" Convert, Pure, "The bits of a float as an integer of the same width, or the reverse.";
 
     Load "load" Access { values: 0, loads: true }, Reads, "The value at an address.";
@@ -162,6 +165,8 @@ operations! {
     MemCopy "memcopy" Pointers { count: 3, returns: false }, Writes, "Copies bytes: to, from, count. The areas are apart or the same. Takes an alignment.";
     MemSet "memset" Pointers { count: 3, returns: false }, Writes, "Fills bytes: to, byte, count. Takes an alignment.";
 
+    Endless "endless" Pointers { count: 0, returns: false }, Writes, "Does nothing, but counts as an effect, so a loop that holds one may run for ever.";
+    RestrictScope "restrict_scope" Pointers { count: 0, returns: false }, Writes, "Ends the promises that the `restrict` numbers of accesses make, and begins new ones.";
     Expire "expire" Pointers { count: 1, returns: false }, Writes, "Ends the lifetime of a stack slot, until its address is next mentioned.";
     Alloca "alloca" Pointers { count: 1, returns: true }, Writes, "Takes this many bytes from the stack. Takes an alignment.";
     StackSave "stack_save" Pointers { count: 0, returns: true }, Reads, "The stack pointer.";
@@ -211,6 +216,19 @@ impl Op {
     /// Whether it compares, and so gives 0 or 1.
     pub fn is_comparison(self) -> bool {
         matches!(self.shape(), Shape::IntCompare | Shape::FloatCompare)
+    }
+
+    /// Whether it only states a fact for the optimiser, and becomes no code.
+    pub fn is_marker(self) -> bool {
+        matches!(self, Op::Endless | Op::RestrictScope | Op::Expire)
+    }
+
+    /// Whether the rounding mode can change its result, or it can raise a floating-point exception.
+    pub fn sees_float_environment(self) -> bool {
+        use Op::*;
+        self.shape() == Shape::FloatCompare
+            || matches!(self, FAdd | FSub | FMul | FDiv | FMulAdd | FSqrt | FConvert)
+            || matches!(self, SToF | UToF | FToS | FToU | Call)
     }
 
     fn partner(self, pairs: &[(Op, Op)]) -> Option<Op> {

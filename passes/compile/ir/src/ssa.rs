@@ -24,6 +24,14 @@ struct Mentions {
 }
 
 impl Function {
+    /// Whether any instruction or terminator mentions a variable. If none does, it is in SSA form.
+    pub fn has_variables(&self) -> bool {
+        let mut results = self.all_insts().filter_map(|inst| self[inst].result);
+        let mut found = results.any(|result| self.is_variable(result));
+        self.for_each_use(|value| found |= self.is_variable(value));
+        found
+    }
+
     /// Puts the function in SSA form. Unreachable blocks are removed on the way.
     pub fn remove_variables(&mut self) {
         self.remove_unreachable_blocks();

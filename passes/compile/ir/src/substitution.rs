@@ -7,8 +7,8 @@ use crate::{Function, Value};
 
 /// Values to be replaced by others.
 ///
-/// Keeping use lists up to date would slow every edit. Instead a pass notes its replacements
-/// here, looks operands up as it meets them, and calls [`Substitution::apply`] at the end.
+/// For a few values, [`Function::replace_uses`] is simpler. For many, or for constants, a pass notes
+/// its replacements here and calls [`Substitution::apply`] at the end.
 #[derive(Default)]
 pub struct Substitution {
     replacements: SecondaryMap<Value, PackedOption<Value>>,

@@ -7,20 +7,38 @@ use smallvec::{SmallVec, smallvec};
 use crate::{Block, Type, Value};
 
 /// A way to another block, with a value for each of that block's parameters.
-#[derive(Clone, Debug, PartialEq, Eq)]
+///
+/// Two edges are equal if taking either has the same effect, whatever their weights.
+#[derive(Clone, Debug, Eq)]
 pub struct Edge {
     /// Where it leads.
     pub block: Block,
     /// The values, all read before any parameter is set.
     pub args: SmallVec<[Value; 4]>,
+    /// How often it is taken beside the other edges of its terminator, or 0 if that is not known.
+    pub weight: u32,
+}
+
+impl Edge {
+    /// An edge of unknown weight.
+    pub fn new(block: Block, args: impl IntoIterator<Item = Value>) -> Self {
+        Self {
+            block,
+            args: args.into_iter().collect(),
+            weight: 0,
+        }
+    }
+}
+
+impl PartialEq for Edge {
+    fn eq(&self, other: &Self) -> bool {
+        self.block == other.block && self.args == other.args
+    }
 }
 
 impl From<Block> for Edge {
     fn from(block: Block) -> Self {
-        Self {
-            block,
-            args: SmallVec::new(),
-        }
+        Self::new(block, [])
     }
 }
 
@@ -85,7 +103,11 @@ impl Terminator {
 
     /// See [`Exit::Jump`].
     pub fn jump(edge: impl Into<Edge>) -> Self {
-        Self::new(Exit::Jump, None, smallvec![edge.into()])
+        let edge = Edge {
+            weight: 0,
+            ..edge.into()
+        };
+        Self::new(Exit::Jump, None, smallvec![edge])
     }
 
     /// See [`Exit::Branch`].
@@ -179,6 +201,22 @@ impl Terminator {
                 )
             }
             _ => None,
+        }
+    }
+
+    /// The value that it tests, if it is a `branch`.
+    pub fn condition(&self) -> Option<Value> {
+        match self.exit {
+            Exit::Branch { .. } => self.operand,
+            _ => None,
+        }
+    }
+
+    /// Exchanges the edges of a `branch`, for a condition that has been inverted.
+    pub fn swap_edges(&mut self) {
+        if let Exit::Branch { likely } = &mut self.exit {
+            *likely = likely.map(|likely| !likely);
+            self.edges.swap(0, 1);
         }
     }
 

@@ -172,6 +172,16 @@ impl<'a> Verifier<'a> {
             function.blocks().iter().filter(is_indirect).count() <= 1,
             "there is more than one indirect jump",
         )?;
+        let is_pointer_parameter = |&value: &Value| {
+            function
+                .parameter_position(function.entry(), value)
+                .is_some()
+                && function.type_of(value) == function.pointer_type()
+        };
+        require(
+            function.restricted.iter().all(is_pointer_parameter),
+            "only a parameter that holds an address can be `restrict`",
+        )?;
         let signature = function.signature();
         check_signature(signature)?;
         require(
@@ -267,6 +277,10 @@ impl<'a> Verifier<'a> {
             !instruction.no_signed_wrap || matches!(op, Op::Add | Op::Sub | Op::Mul),
             "it cannot have `nsw`",
         )?;
+        require(
+            !instruction.is_strict || op.sees_float_environment(),
+            "it cannot be `strict`",
+        )?;
         let first = args
             .first()
             .map(|&first| (function.type_of(first), function.as_constant(first)));
@@ -274,6 +288,7 @@ impl<'a> Verifier<'a> {
             Op::SMulHigh | Op::UMulHigh | Op::Clz | Op::Ctz | Op::Popcount | Op::ByteSwap => {
                 from != Type::I128
             }
+            Op::PtrAdd => from == pointer,
             Op::Expire => matches!(constant, Some(Constant::Slot(..))),
             Op::ThreadAddress => matches!(constant, Some(Constant::Symbol(..))),
             Op::VaStart => function.signature().fixed.is_some(),

@@ -29,8 +29,19 @@ fn read(text: impl AsRef<[u8]>) -> Run {
     )
 }
 
-/// Every form of version 1. Each later callpipe must still read this file.
-const EVERY_FORM: &str = include_str!("version-1.ir");
+/// Every form of the present version. Each later callpipe must still read these files.
+const EVERY_FORM: &str = include_str!("version-2.ir");
+const VERSION_1: &str = include_str!("version-1.ir");
+
+#[test]
+fn version_1_is_migrated() {
+    assert_eq!(
+        read(VERSION_1).text(),
+        VERSION_1.replacen("ir 1", "ir 2", 1)
+    );
+    let spinning = read("ir 1 riscv64\nfunction @f() {\njump b1\nb1:\njump b1\n}").text();
+    assert!(spinning.contains("b1:\n  endless\n"), "{spinning}");
+}
 
 #[test]
 fn every_form_prints_as_it_was_read() {
@@ -62,7 +73,7 @@ fn mistakes_are_refused_at_their_line() {
     ];
     for (line, complaint) in mistakes {
         let messages = read(format!(
-            "ir 1 riscv64\nfunction @f(i32 %x) -> i32 {{\n{line}\nreturn %x\n}}"
+            "ir 2 riscv64\nfunction @f(i32 %x) -> i32 {{\n{line}\nreturn %x\n}}"
         ))
         .messages;
         assert!(
@@ -70,7 +81,7 @@ fn mistakes_are_refused_at_their_line() {
             "{line}: {messages}"
         );
     }
-    assert!(read("ir 2 riscv64").messages.contains("version 2"));
+    assert!(read("ir 3 riscv64").messages.contains("version 3"));
     assert!(
         read("ir 1 riscv32")
             .messages

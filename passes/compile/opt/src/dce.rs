@@ -8,65 +8,98 @@
 //!   return %x
 //! ```
 
-use callpipe_ir::{Definition, Effect, Function, Header, Inst, Value};
-use cranelift_entity::EntityRef;
+use callpipe_analysis::{PassContext, ssa_pass};
+use callpipe_ir::{Definition, Effect, Function, Inst, Value};
+use cranelift_entity::EntitySet;
 
-crate::simple_pass!("dce", "Removes what nothing uses", run);
+ssa_pass!(
+    "dce",
+    "Dead code elimination: removes what nothing uses",
+    run
+);
 
-fn run(function: &mut Function, header: &Header) {
-    let is_live = mark(function, header);
-    for index in 0..function.blocks().len() {
-        let block = function.blocks()[index];
-        if index > 0 {
-            function.retain_parameters(block, |parameter| is_live[parameter.index()]);
-        }
-        let mut cursor = function.first(block);
-        while let Some(inst) = cursor {
-            cursor = function.next(inst);
-            if function[inst]
-                .result
-                .is_none_or(|result| !is_live[result.index()])
-                && !must_run(function, inst, header)
-            {
-                function.remove(inst);
-            }
-        }
+fn run(function: &mut Function, cx: &PassContext) {
+    if function.is_at_bookmark("dce", cx.header) {
+        return;
     }
-}
-
-fn must_run(function: &Function, inst: Inst, header: &Header) -> bool {
-    function.effect(inst, header) == Effect::Writes
-}
-
-fn mark(function: &Function, header: &Header) -> Vec<bool> {
-    let flow = function.control_flow();
-    let mut work: Vec<Value> = Vec::new();
-    for &block in function.blocks() {
-        work.extend(function.terminator(block).operand);
-        for inst in function
-            .insts(block)
-            .filter(|&inst| must_run(function, inst, header))
+    let (live, candidates) = mark(function, cx);
+    let mut removed = 0;
+    for inst in candidates {
+        if function[inst]
+            .result
+            .is_none_or(|result| !live.contains(result))
         {
-            work.extend_from_slice(&function[inst].args);
+            cx.remark(function[inst].origin, || {
+                format!("removed an unused `{}`", function[inst].op)
+            });
+            function.remove(inst);
+            removed += 1;
         }
     }
-    let mut is_live = vec![false; function.value_bound()];
-    while let Some(value) = work.pop() {
-        if std::mem::replace(&mut is_live[value.index()], true) {
-            continue;
+    cx.count("removed", removed);
+    for index in 1..function.blocks().len() {
+        let block = function.blocks()[index];
+        if !function
+            .parameters(block)
+            .iter()
+            .all(|&parameter| live.contains(parameter))
+        {
+            function.retain_parameters(block, |parameter| live.contains(parameter));
         }
-        match function.definition(value) {
-            Definition::Result(inst) => work.extend_from_slice(&function[inst].args),
-            Definition::Parameter(block) => {
-                let position = function.parameter_position(block, value);
-                work.extend(
-                    position
-                        .into_iter()
-                        .flat_map(|position| function.incoming(&flow, block, position)),
-                );
+    }
+    function.set_bookmark("dce", cx.header);
+}
+
+/// The values that are needed, and the instructions that may not be.
+///
+/// Going backwards, most uses are seen before their definition. So only what a back edge makes live
+/// has to be followed afterwards.
+fn mark(function: &Function, cx: &PassContext) -> (EntitySet<Value>, Vec<Inst>) {
+    let flow = function.control_flow();
+    let mut live = EntitySet::with_capacity(function.value_bound());
+    let (mut candidates, mut carried) = (Vec::new(), Vec::new());
+    for &block in flow.reverse_postorder().iter().rev() {
+        live.extend(function.terminator(block).operand);
+        for inst in std::iter::successors(function.last(block), |&inst| function.previous(inst)) {
+            let instruction = &function[inst];
+            if instruction
+                .result
+                .is_some_and(|result| live.contains(result))
+                || function.effect(inst, cx.header) == Effect::Writes
+            {
+                live.extend(instruction.args.iter().copied());
+            } else {
+                candidates.push(inst);
             }
-            Definition::Variable | Definition::Constant(_) => {}
+        }
+        for (position, &parameter) in function.parameters(block).iter().enumerate() {
+            if !live.contains(parameter) {
+                continue;
+            }
+            for (&(from, _), arg) in flow
+                .predecessors(block)
+                .iter()
+                .zip(function.incoming(&flow, block, position))
+            {
+                if flow.position(from) < flow.position(block) {
+                    live.insert(arg);
+                } else {
+                    carried.push(arg);
+                }
+            }
         }
     }
-    is_live
+    while let Some(value) = carried.pop() {
+        match function.definition(value) {
+            _ if !live.insert(value) => {}
+            Definition::Result(inst) => carried.extend_from_slice(&function[inst].args),
+            Definition::Parameter(block)
+                if let Some(position) = function.parameter_position(block, value) =>
+            {
+                carried.extend(function.incoming(&flow, block, position));
+            }
+            _ => {}
+        }
+    }
+    (live, candidates)
 }

@@ -5,15 +5,16 @@
 //!   x / 10u      =>     umulh(x, 0xcccccccd) >> 3
 //! ```
 
-use callpipe_ir::{Builder, Function, Header, Op, Value};
+use callpipe_analysis::{PassContext, ssa_pass};
+use callpipe_ir::{Builder, Function, Op, Value};
 
-crate::simple_pass!(
+ssa_pass!(
     "divide-by-constants",
     "Replaces division by a number with multiplication",
     run
 );
 
-fn run(function: &mut Function, _: &Header) {
+fn run(function: &mut Function, cx: &PassContext) {
     for inst in function.all_insts().collect::<Vec<_>>() {
         let (op @ (Op::SDiv | Op::SRem | Op::UDiv | Op::URem), &[dividend, divisor]) =
             (function[inst].op, &function[inst].args[..])
@@ -26,6 +27,9 @@ fn run(function: &mut Function, _: &Header) {
         }) else {
             continue;
         };
+        cx.changed(function[inst].origin, "divisions", || {
+            format!("this now multiplies by the reciprocal of {number}")
+        });
         let mut builder = function.before(inst);
         let quotient = match op {
             Op::SDiv | Op::SRem => signed_quotient(&mut builder, dividend, number),

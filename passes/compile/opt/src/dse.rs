@@ -1,57 +1,139 @@
-//! The `dse` pass: removes stores that nothing can read.
+//! The `dse` pass, dead store elimination: removes stores that nothing can read.
 //!
-//! A store is dead if the same block overwrites it before anything may look, or if it goes to a
-//! private slot that is never read.
+//! A store is dead if, on every path from it, its bytes are overwritten or their slot's life ends
+//! before anything may look.
 //!
 //! ```text
-//!   store i32 %p, 0
-//!   store i32 %p, %x      =>     store i32 %p, %x
+//!   *p = 0; if (c) *p = 1; else *p = 2;      =>     if (c) *p = 1; else *p = 2;
 //! ```
 
-use callpipe_ir::analysis::{Aliases, Location};
-use callpipe_ir::{Effect, Function, Header, Op, Slot};
-use cranelift_entity::SecondaryMap;
+use callpipe_analysis::{Aliases, Location, MemorySsa, PassContext, options, ssa_pass};
+use callpipe_ir::{Block, Exit, Function, Inst, Op};
+use cranelift_entity::EntitySet;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-crate::simple_pass!("dse", "Removes stores that nothing reads", run);
+ssa_pass!(
+    "dse",
+    "Dead store elimination: removes stores that nothing reads",
+    run,
+    Options
+);
 
-/// How many later stores are remembered while going back through a block.
-const MOST_REMEMBERED: usize = 32;
+options! {
+    /// The search from one store gives up after this many blocks and accesses.
+    steps: usize = 64,
+}
 
-fn run(function: &mut Function, header: &Header) {
-    let aliases = Aliases::new(function, header);
-    let mut is_read = SecondaryMap::<Slot, bool>::new();
-    for inst in function.all_insts().filter(|_| function.slot_bound() > 0) {
-        aliases
-            .source(function, inst)
-            .and_then(|source| source.slot())
-            .into_iter()
-            .for_each(|slot| is_read[slot] = true);
+fn run(function: &mut Function, cx: &PassContext<Options>) {
+    let aliases = Aliases::new(function, cx.header);
+    let memory = MemorySsa::new(function, &aliases);
+    let (mut stores, mut read_slots) = (Vec::new(), EntitySet::new());
+    let mut stores_from = FxHashMap::<_, u32>::default();
+    for &block in function.blocks() {
+        for (index, &inst) in memory.accesses(block).iter().enumerate() {
+            if function.slot_bound() > 0 {
+                read_slots.extend(
+                    aliases
+                        .source(function, inst)
+                        .and_then(|source| source.slot()),
+                );
+            }
+            if let Some(written) = written_by(function, &aliases, inst) {
+                *stores_from.entry(written.base_key()).or_default() += 1;
+                stores.push((block, index, written));
+            }
+        }
     }
-    let mut overwritten: Vec<Location> = Vec::new();
-    for index in 0..function.blocks().len() {
-        overwritten.clear();
-        let mut cursor = function.last(function.blocks()[index]);
-        while let Some(inst) = cursor {
-            cursor = function.previous(inst);
-            let instruction = &function[inst];
-            let is_store = instruction.op == Op::Store
-                && instruction.access().is_some_and(|access| access.is_plain());
-            if let Some(written) = aliases
-                .location(function, inst)
-                .filter(|_| is_store || matches!(instruction.op, Op::MemCopy | Op::MemSet))
-            {
-                let is_never_read = written
-                    .slot()
-                    .is_some_and(|slot| aliases.is_private(slot) && !is_read[slot]);
-                if is_never_read || overwritten.iter().any(|later| later.is_same(&written)) {
-                    function.remove(inst);
+    for (block, index, written) in stores {
+        let is_never_read = written
+            .slot()
+            .is_some_and(|slot| aliases.is_private(slot) && !read_slots.contains(slot));
+        let can_die = written.slot().is_some() || stores_from[&written.base_key()] > 1;
+        let search = Search {
+            function,
+            aliases: &aliases,
+            memory: &memory,
+            written,
+        };
+        if is_never_read || can_die && search.is_dead(block, index, cx.options.steps) {
+            let store = memory.accesses(block)[index];
+            cx.changed(function[store].origin, "removed", || {
+                "nothing reads what this stores".into()
+            });
+            function.remove(store);
+        }
+    }
+}
+
+/// What `inst` overwrites, if that is all that it does.
+fn written_by(function: &Function, aliases: &Aliases, inst: Inst) -> Option<Location> {
+    match (function[inst].op, function[inst].access()) {
+        (Op::Store, Some(access)) if access.is_plain() => aliases.location(function, inst),
+        (Op::MemCopy | Op::MemSet, _) => aliases.location(function, inst),
+        _ => None,
+    }
+}
+
+struct Search<'a> {
+    function: &'a Function,
+    aliases: &'a Aliases<'a>,
+    memory: &'a MemorySsa<'a>,
+    written: Location,
+}
+
+impl Search<'_> {
+    /// Whether the bytes are dead after the access of `home` with this index.
+    fn is_dead(&self, home: Block, index: usize, mut steps: usize) -> bool {
+        let (function, written) = (self.function, &self.written);
+        // Past the definition of the base, the same name is another address.
+        let base_home = written
+            .base()
+            .and_then(|base| function.defining_block(base));
+        let mut reached: SmallVec<[_; 8]> = [(home, index + 1)][..].into();
+        let (mut next, mut is_ended) = (0, false);
+        'paths: while let Some(&(block, start)) = reached.get(next) {
+            next += 1;
+            for &later in &self.memory.accesses(block)[start..] {
+                steps = steps.saturating_sub(1);
+                if function.is_removed(later) {
                     continue;
-                } else if is_store && overwritten.len() < MOST_REMEMBERED {
-                    overwritten.push(written);
+                } else if steps == 0 || self.aliases.may_read(function, later, written) {
+                    return false;
+                } else if (block, start) != (home, 0) && self.ends_life(later) {
+                    is_ended = true;
+                    continue 'paths;
                 }
             }
-            if instruction.op.effect() >= Effect::Reads {
-                overwritten.retain(|later| !aliases.may_read(function, inst, later));
+            let terminator = function.terminator(block);
+            if terminator.edges.is_empty() {
+                if written.slot().is_none() || terminator.exit == Exit::Trap {
+                    return false;
+                }
+                is_ended = true;
+            }
+            for successor in terminator.successors() {
+                steps = steps.saturating_sub(1);
+                if steps == 0 || Some(successor) == base_home {
+                    return false;
+                } else if !reached.contains(&(successor, 0)) {
+                    reached.push((successor, 0));
+                }
+            }
+        }
+        // What a program stores before it spins for ever is there for someone to see.
+        is_ended
+    }
+
+    fn ends_life(&self, inst: Inst) -> bool {
+        let (function, written) = (self.function, &self.written);
+        match function[inst].op {
+            Op::Expire => self
+                .aliases
+                .location(function, inst)
+                .is_some_and(|expired| expired.slot() == written.slot()),
+            _ => {
+                written_by(function, self.aliases, inst).is_some_and(|later| later.covers(written))
             }
         }
     }

@@ -6,21 +6,19 @@
 //!   a[i + 1]  is  a + (i + 1) * 4      =>     (a + i * 4) + 4
 //! ```
 
-use callpipe_ir::analysis::UseCounts;
-use callpipe_ir::{Builder, Constant, Function, Header, Op, Value};
+use callpipe_analysis::{PassContext, UseCounts, ssa_pass};
+use callpipe_ir::{Builder, Constant, Function, Op, Type, Value};
 
-crate::simple_pass!(
+ssa_pass!(
     "fold-addresses",
-    "Moves the constant part of an address into its offset",
+    "Reassociates addresses, so that their constant part becomes the offset of the access",
     run
 );
 
-/// An offset must stay within what loads and stores of any target hold.
-const REACH: std::ops::Range<i128> = -2048..2032;
-
+/// How many instructions of an address are taken apart.
 const DEPTH: u32 = 5;
 
-fn run(function: &mut Function, _: &Header) {
+fn run(function: &mut Function, cx: &PassContext) {
     let uses = UseCounts::new(function);
     let accesses: Vec<_> = function
         .all_insts()
@@ -31,7 +29,7 @@ fn run(function: &mut Function, _: &Header) {
         let address = function[access].args[0];
         let Some(sum) = function
             .defining_inst(address)
-            .filter(|&sum| function[sum].op == Op::Add && done.insert(sum))
+            .filter(|&sum| matches!(function[sum].op, Op::PtrAdd | Op::Add) && done.insert(sum))
         else {
             continue;
         };
@@ -41,11 +39,16 @@ fn run(function: &mut Function, _: &Header) {
             home: function.block_of(sum),
         };
         let offset = splitter.offset_in(function, address, DEPTH, false);
-        if offset != own_offset && REACH.contains(&offset) {
+        // A wide access may become several, each further on.
+        let end = offset + i128::from(Type::I128.bytes());
+        if offset != own_offset && cx.costs.is_free_offset(offset) && cx.costs.is_free_offset(end) {
+            cx.changed(function[access].origin, "folded", || {
+                format!("this access now adds {offset} itself")
+            });
             let mut builder = function.before(sum);
             let base = splitter.without_offset(&mut builder, address, DEPTH, false);
             let offset = function.number(function.pointer_type(), offset);
-            function.rewrite(sum, Op::Add, &[base, offset]);
+            function.rewrite(sum, function[sum].op, &[base, offset]);
         }
     }
 }
@@ -68,11 +71,12 @@ impl Splitter<'_> {
         let inst = function.defining_inst(value).filter(|_| depth > 0)?;
         let (op, args) = (function[inst].op, &function[inst].args[..]);
         let has_number = args.len() == 2 && function.as_number(args[1]).is_some();
-        let is_linear = op == Op::Add || matches!(op, Op::Mul | Op::Shl) && has_number;
+        let is_sum = matches!(op, Op::PtrAdd | Op::Add);
+        let is_linear = is_sum || matches!(op, Op::Mul | Op::Shl) && has_number;
         // Taking a shared sum apart would leave its operands alive as well as itself.
         let is_cheap = depth == DEPTH
             || function.block_of(inst) == self.home
-                && (self.uses[value] <= 1 || op != Op::Add || has_number);
+                && (self.uses[value] <= 1 || !is_sum || has_number);
         (is_cheap
             && (op == Op::SExt && !is_narrow
                 || is_linear && (!is_narrow || function[inst].no_signed_wrap)))
@@ -89,7 +93,9 @@ impl Splitter<'_> {
             (Some(Constant::Number(number)), _) => number,
             (Some(Constant::Symbol(_, offset) | Constant::Slot(_, offset)), _) => offset.into(),
             (_, Some((Op::SExt, &[narrow]))) => of(narrow, true),
-            (_, Some((Op::Add, &[left, right]))) => of(left, is_narrow) + of(right, is_narrow),
+            (_, Some((Op::PtrAdd | Op::Add, &[left, right]))) => {
+                of(left, is_narrow) + of(right, is_narrow)
+            }
             (_, Some((Op::Mul, &[left, right]))) => {
                 of(left, is_narrow).saturating_mul(number(right))
             }
@@ -129,10 +135,10 @@ impl Splitter<'_> {
         let left = self.without_offset(builder, first, depth - 1, is_narrow || op == Op::SExt);
         let right = match op {
             Op::SExt => return left,
-            Op::Add => self.without_offset(builder, last, depth - 1, is_narrow),
+            Op::PtrAdd | Op::Add => self.without_offset(builder, last, depth - 1, is_narrow),
             _ => builder.resize(last, pointer, true),
         };
-        if op == Op::Add && builder.as_number(right) == Some(0) {
+        if matches!(op, Op::PtrAdd | Op::Add) && builder.as_number(right) == Some(0) {
             left
         } else {
             builder.binary(op, left, right)

@@ -1,6 +1,6 @@
 //! The `gvn` pass, global value numbering: reuses what a dominating instruction already computed,
-//! loaded or stored, drops a store of what is there already, and decides branches that an earlier
-//! branch has settled.
+//! loaded or stored, and drops a store of what is there already. It also decides the comparisons
+//! that earlier branches, or the ranges of their operands, have settled.
 //!
 //! ```text
 //!   store i32 %p, %x
@@ -9,241 +9,173 @@
 //!   %3: i32 = add %2, 1               return %1
 //!   return %3
 //! ```
-//!
-//! For loads, the writes of a function form a graph of memory states. A load can reuse an earlier
-//! access if walking back through that graph to it meets no write that may alias.
 
-use callpipe_ir::analysis::{Aliases, ControlFlow, Location};
-use callpipe_ir::{
-    AliasClass, Block, Effect, Exit, Function, Header, Inst, MemoryType, Op, Shape, Substitution,
-    Type, Value,
+use callpipe_analysis::{
+    Aliases, Comparison, Location, MemorySsa, MemoryState, PassContext, Ranges, ssa_pass,
 };
-use cranelift_entity::SecondaryMap;
+use callpipe_ir::{Access, Block, Effect, Function, Inst, MemoryType, Op, Shape, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::facts::Test;
-
-crate::simple_pass!(
+ssa_pass!(
     "gvn",
-    "Reuses values that are already computed, loaded or stored",
+    "Global value numbering: reuses values that are already computed, loaded or stored, and decides tests by ranges",
     run
 );
-
-/// A load gives up after walking past this many memory states.
-const MOST_STATES: usize = 150;
-
-/// All of memory at some point.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
-    AtStartOf(Block),
-    After(Inst),
-}
-
-struct Memory {
-    /// For each write, the state before it.
-    before: SecondaryMap<Inst, Option<State>>,
-    at_end: SecondaryMap<Block, Option<State>>,
-    /// The last walk that passed the start of each block.
-    visited: SecondaryMap<Block, u32>,
-    walks: u32,
-}
-
-impl Memory {
-    fn new(function: &Function, header: &Header) -> Self {
-        let (before, at_end) = (
-            SecondaryMap::with_capacity(function.inst_bound()),
-            SecondaryMap::new(),
-        );
-        let mut memory = Self {
-            before,
-            at_end,
-            visited: SecondaryMap::new(),
-            walks: 0,
-        };
-        let flow = function.control_flow();
-        for &block in flow.reverse_postorder() {
-            let mut state = memory.at_start(&flow, block);
-            for inst in function
-                .insts(block)
-                .filter(|&inst| function.effect(inst, header) == Effect::Writes)
-            {
-                memory.before[inst] = Some(std::mem::replace(&mut state, State::After(inst)));
-            }
-            memory.at_end[block] = Some(state);
-        }
-        memory
-    }
-
-    fn at_start(&self, flow: &ControlFlow, block: Block) -> State {
-        let inherited = if let [(only, _)] = *flow.predecessors(block) {
-            self.at_end[only]
-        } else {
-            None
-        };
-        inherited.unwrap_or(State::AtStartOf(block))
-    }
-
-    /// Whether `location` holds in the state `now` what it held in `then`, which dominates it.
-    fn is_unchanged(
-        &mut self,
-        function: &Function,
-        aliases: &Aliases,
-        location: &Location,
-        then: State,
-        now: State,
-    ) -> bool {
-        let flow = function.control_flow();
-        let mut work: SmallVec<[State; 16]> = [now].into_iter().collect();
-        self.walks += 1;
-        for _ in 0..MOST_STATES {
-            match work.pop() {
-                None => return true,
-                Some(state) if state == then => {}
-                Some(State::After(write)) if aliases.may_write(function, write, location) => {
-                    return false;
-                }
-                Some(State::After(write)) => work.extend(self.before[write]),
-                Some(State::AtStartOf(block)) => {
-                    if std::mem::replace(&mut self.visited[block], self.walks) != self.walks {
-                        work.extend(
-                            flow.predecessors(block)
-                                .iter()
-                                .filter_map(|&(from, _)| self.at_end[from]),
-                        );
-                    }
-                }
-            }
-        }
-        false
-    }
-}
 
 /// A value that memory is known to hold.
 #[derive(Clone, Copy)]
 struct Held {
     value: Value,
-    /// The type that it was loaded as; `None` if it was stored, and so may have extra bits.
-    loaded_as: Option<MemoryType>,
-    class: AliasClass,
+    /// The access that showed it. If that is a store, the value may have extra bits.
+    by: (Op, Access),
     block: Block,
-    state: State,
+    state: MemoryState,
 }
 
-fn run(function: &mut Function, header: &Header) {
-    let (flow, dominators) = (function.control_flow(), function.dominators());
-    let (aliases, mut memory) = (
-        Aliases::new(function, header),
-        Memory::new(function, header),
-    );
-    let mut substitution = Substitution::default();
-    // In preorder, an entry that does not dominate this block dominates no later one either.
-    let mut computed = FxHashMap::<(Op, Type, [Value; 3]), Inst>::default();
-    let mut held = FxHashMap::<_, SmallVec<[Held; 2]>>::default();
-    for &block in dominators.preorder() {
-        let mut state = memory.at_start(&flow, block);
+// The blocks are visited in preorder of the dominator tree. So an entry of either table that does
+// not dominate the block in hand dominates no later one either.
+fn run(function: &mut Function, cx: &PassContext) {
+    let aliases = Aliases::new(function, cx.header);
+    let memory = MemorySsa::new(function, &aliases);
+    let (mut computed, mut held) = (FxHashMap::default(), FxHashMap::default());
+    for &block in function.dominators().preorder() {
         let mut cursor = function.first(block);
         while let Some(inst) = cursor {
             cursor = function.next(inst);
-            function.map_args(inst, |arg| substitution.get(arg));
-            state = if memory.before[inst].is_some() {
-                State::After(inst)
-            } else {
-                state
-            };
-            let mut known = None;
-            if let Some(key) = expression(function, inst) {
-                let earlier = *computed.entry(key).or_insert(inst);
-                let home = function.block_of(earlier);
-                // A branch compares for nothing, but only in its own block.
-                let is_free = function[inst].op.shape() == Shape::IntCompare
-                    && home != block
-                    && function.terminator(block).operand == function[inst].result;
-                if earlier != inst && !is_free && dominators.dominates(home, block) {
-                    // The one that stays may promise only what both did.
-                    if function[earlier].no_signed_wrap && !function[inst].no_signed_wrap {
-                        function.instruction_mut(earlier).no_signed_wrap = false;
-                    }
-                    known = function[earlier].result;
-                } else if earlier != inst {
-                    computed.insert(key, inst);
-                }
+            if let Some(earlier) = earlier_result(function, inst, &mut computed) {
+                cx.changed(function[inst].origin, "expressions", || {
+                    "this is already computed".into()
+                });
+                function.replace(inst, earlier);
             } else if let (Op::Load | Op::Store, Some(access)) =
                 (function[inst].op, function[inst].access())
-                && let Some(location) = aliases
-                    .location(function, inst)
-                    .filter(|_| access.is_plain())
+                && access.is_plain()
+                && let Some(location) = aliases.location(function, inst)
             {
                 let earlier = held.entry(location.key()).or_default();
-                earlier.truncate(
-                    earlier
-                        .iter()
-                        .rposition(|earlier| dominators.dominates(earlier.block, block))
-                        .map_or(0, |last| last + 1),
-                );
-                let result = function[inst].result;
-                let is_idle_store = |last: &Held| {
-                    function[inst].args.get(1) == Some(&last.value) && last.class == access.alias
-                };
-                if let Some(before) = memory.before[inst]
-                    && let Some(last) = earlier.last().copied().filter(is_idle_store)
+                reuse_access(function, (inst, access, location), earlier, &memory, cx);
+            }
+        }
+        decide_tests(function, block, cx);
+    }
+}
+
+/// The result of a dominating instruction that computes what `inst` does.
+fn earlier_result(
+    function: &mut Function,
+    inst: Inst,
+    computed: &mut FxHashMap<Expression, Inst>,
+) -> Option<Value> {
+    let (block, entry) = (
+        function.block_of(inst),
+        computed.entry(expression(function, inst)?).or_insert(inst),
+    );
+    let earlier = *entry;
+    if earlier == inst {
+        return None;
+    }
+    // A branch compares for nothing, but only in its own block.
+    let is_free = |home| {
+        function[inst].op.shape() == Shape::IntCompare
+            && home != block
+            && function.terminator(block).operand == function[inst].result
+    };
+    if is_free(function.block_of(earlier))
+        || !function
+            .dominators()
+            .dominates(function.block_of(earlier), block)
+    {
+        *entry = inst;
+        return None;
+    }
+    // The one that stays may promise only what both did.
+    if function[earlier].no_signed_wrap && !function[inst].no_signed_wrap {
+        function.instruction_mut(earlier).no_signed_wrap = false;
+    }
+    function[earlier].result
+}
+
+/// Removes a load or store that the last of the `earlier` accesses to its location makes needless.
+fn reuse_access(
+    function: &mut Function,
+    (inst, access, location): (Inst, Access, Location),
+    earlier: &mut SmallVec<[Held; 2]>,
+    memory: &MemorySsa,
+    cx: &PassContext,
+) {
+    let (block, before, origin) = (
+        function.block_of(inst),
+        memory.before(inst),
+        function[inst].origin,
+    );
+    while earlier
+        .last()
+        .is_some_and(|last| !function.dominators().dominates(last.block, block))
+    {
+        earlier.pop();
+    }
+    let last = earlier.last().copied();
+    let (op, value, state) = match function[inst].result {
+        Some(mut value) => {
+            if let Some(last) =
+                last.filter(|last| memory.is_unchanged(function, &location, last.state, before))
+            {
+                cx.changed(origin, "loads", || "this value is already at hand".into());
+                value = as_loaded(function, inst, last, access.ty);
+                function.replace(inst, value);
+            }
+            (Op::Load, value, before)
+        }
+        None => {
+            let value = function[inst].args[1];
+            let is_there = |last: &Held| {
+                (last.value, last.by.1.alias) == (value, access.alias)
                     && memory.is_unchanged(
                         function,
-                        &aliases,
                         &location.for_reordering_writes(),
                         last.state,
                         before,
                     )
-                {
-                    function.remove(inst);
-                    earlier.push(Held {
-                        block,
-                        state,
-                        ..last
-                    });
-                    continue;
-                }
-                let usable = earlier.last().copied().filter(|last| {
-                    result.is_some()
-                        && memory.is_unchanged(function, &aliases, &location, last.state, state)
-                });
-                known = usable.map(|held| as_loaded(function, inst, held, access.ty));
-                let value = known.or(result).unwrap_or_else(|| function[inst].args[1]);
-                earlier.push(Held {
-                    value,
-                    loaded_as: result.map(|_| access.ty),
-                    class: access.alias,
-                    block,
-                    state,
-                });
-            }
-            if let (Some(known), Some(result)) = (known, function[inst].result) {
-                substitution.replace(result, known);
+            };
+            if let Some(last) = last.filter(is_there) {
+                cx.changed(origin, "stores", || "this value is already there".into());
                 function.remove(inst);
+                return earlier.push(Held {
+                    block,
+                    state: MemoryState::Def(inst),
+                    ..last
+                });
             }
+            (Op::Store, value, MemoryState::Def(inst))
         }
-        function.map_terminator_uses(block, |used| substitution.get(used));
-    }
-    decide_branches(function);
+    };
+    earlier.push(Held {
+        value,
+        by: (op, access),
+        block,
+        state,
+    });
 }
 
+type Expression = (Op, Type, [Value; 3]);
+
 /// What identifies the result of an instruction that depends on nothing but its operands.
-fn expression(function: &Function, inst: Inst) -> Option<(Op, Type, [Value; 3])> {
+fn expression(function: &Function, inst: Inst) -> Option<Expression> {
     let instruction = &function[inst];
-    let ty = function.type_of(
-        instruction
-            .result
-            .filter(|_| instruction.op.effect() <= Effect::Traps)?,
-    );
+    if instruction.effect() > Effect::Traps {
+        return None;
+    }
+    let ty = function.type_of(instruction.result?);
     let (op, args) = (instruction.op, &instruction.args);
     let [first, second, third] = [0, 1, 2].map(|index: usize| args[index.min(args.len() - 1)]);
-    Some(match op.swapped().filter(|_| first > second) {
-        Some(swapped) => (
+    Some(match op.swapped() {
+        Some(swapped) if first > second => (
             swapped,
             ty,
             [second, first, if args.len() == 2 { first } else { third }],
         ),
-        None => (op, ty, [first, second, third]),
+        _ => (op, ty, [first, second, third]),
     })
 }
 
@@ -253,31 +185,46 @@ fn as_loaded(function: &mut Function, load: Inst, held: Held, ty: MemoryType) ->
         function
             .before(load)
             .convert(Op::Bitcast, ty.value_type(), held.value)
-    } else if held.loaded_as == Some(ty) || ty.bytes() >= 4 || function.fits(held.value, ty) {
+    } else if (held.by.0, held.by.1.ty) == (Op::Load, ty)
+        || ty.bytes() >= 4
+        || function.fits(held.value, ty)
+    {
         held.value
     } else {
         function.before(load).narrow(held.value, ty)
     }
 }
 
-/// Makes the condition of a settled branch a number, for `fold` to act on.
-fn decide_branches(function: &mut Function) {
-    let decide = |&block: &Block| {
-        let terminator = function.terminator(block);
-        let condition = terminator
-            .operand
-            .filter(|_| matches!(terminator.exit, Exit::Branch { .. }))?;
-        Some((
-            block,
-            Test::of_condition(function, condition, |value| value).in_block(function, block)?,
-        ))
-    };
-    for (block, answer) in function
-        .blocks()
-        .iter()
-        .filter_map(decide)
-        .collect::<Vec<_>>()
-    {
-        function.terminator_mut(block).operand = Some(function.number(Type::I32, answer));
+/// Makes each settled comparison in `block`, and a settled condition, a number for `fold` to act on.
+fn decide_tests(function: &mut Function, block: Block, cx: &PassContext) {
+    let is_test = |inst: &Inst| function[*inst].op.shape() == Shape::IntCompare;
+    let mut tests: SmallVec<[_; 4]> = function
+        .insts(block)
+        .filter(is_test)
+        .filter_map(|inst| function[inst].result)
+        .collect();
+    let own_tests = tests.len();
+    let condition = function.terminator(block).condition();
+    tests.extend(
+        condition
+            .filter(|condition| !tests.contains(condition) && !function.is_constant(*condition)),
+    );
+    if tests.is_empty() {
+        return;
+    }
+    let ranges = Ranges::in_block(function, block);
+    for (index, test) in tests.into_iter().enumerate() {
+        let Some(answer) = ranges.decide(function, Comparison::of_condition(function, test)) else {
+            continue;
+        };
+        cx.changed(function.origin_of(test), "tests", || {
+            format!("this is always {answer}")
+        });
+        let answer = function.number(Type::I32, answer);
+        if index < own_tests {
+            function.replace_uses(test, answer);
+        } else {
+            function.set_operand(block, answer);
+        }
     }
 }

@@ -2,76 +2,64 @@
 //!
 //! By default it does so only where that takes fewer instructions than the branch. With a budget,
 //! it also runs both arms and uses `select`, which pays where branches are hard to predict. It does
-//! not where the choice says what the next round of a loop loads to choose by: a processor would
+//! not where the choice says what the next iteration of a loop loads to choose by: a processor would
 //! wait for each load in turn, where a guessed branch lets it run ahead.
 //!
 //! ```text
 //!   branch %less, b1(1), b1(0)      =>     jump b1(%less)
 //! ```
 
-use callpipe_core::{About, Context, FunctionPass, Registration, Result, register};
-use callpipe_ir::analysis::ControlFlow;
+use callpipe_analysis::{ControlFlow, PassContext, options, ssa_pass};
 use callpipe_ir::{
-    Block, Builder, Definition, Edge, Effect, Exit, Function, Header, Module, Op, SSA, Terminator,
-    Value,
+    Block, Builder, Definition, Edge, Effect, Exit, Function, Op, Terminator, Value,
 };
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-struct IfConvert;
+ssa_pass!(
+    "if-convert",
+    "If-conversion: replaces branches that choose a value with arithmetic",
+    run,
+    Options
+);
 
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-struct Options {
+options! {
     /// How many `select`s and instructions of the two arms may take the place of one branch.
-    budget: u32,
+    budget: u32 = 0,
 }
 
-register!(Registration::function_pass::<IfConvert>());
-
-impl FunctionPass for IfConvert {
-    const ABOUT: About = About::new(
-        "if-convert",
-        "Replaces branches that choose a value with arithmetic",
-    )
-    .requires(&[SSA]);
-    type On = Module;
-    type Options = Options;
-
-    fn run(function: &mut Function, _: &Header, options: &Options, _: &Context) -> Result<()> {
-        function.remove_unreachable_blocks();
-        let flow = function.control_flow();
-        for &block in flow.reverse_postorder().iter().rev() {
-            let terminator = function.terminator(block);
-            let (Exit::Branch { likely: None }, Some(condition)) =
-                (&terminator.exit, terminator.operand)
-            else {
-                continue;
-            };
-            let [first, second] = [0, 1].map(|index| {
-                let edge = &terminator.edges[index];
-                let is_private = flow.predecessors(edge.block).len() == 1 && edge.args.is_empty();
-                Arm::new(function, edge, is_private, options.budget)
+fn run(function: &mut Function, cx: &PassContext<Options>) {
+    let flow = function.control_flow();
+    for &block in flow.reverse_postorder().iter().rev() {
+        let terminator = function.terminator(block);
+        let (Exit::Branch { likely: None }, Some(condition)) =
+            (&terminator.exit, terminator.operand)
+        else {
+            continue;
+        };
+        let [first, second] = [0, 1].map(|index| {
+            let edge = &terminator.edges[index];
+            let is_private = flow.predecessors(edge.block).len() == 1 && edge.args.is_empty();
+            Arm::new(function, edge, is_private, cx.options.budget)
+        });
+        let differing = first
+            .edge
+            .args
+            .iter()
+            .zip(&second.edge.args)
+            .filter(|(a, b)| a != b);
+        let selects = differing
+            .map(|(&a, &b)| u32::from(!is_one_apart(function, a, b)))
+            .sum::<u32>();
+        if first.edge.block == second.edge.block
+            && first.size + second.size + selects <= cx.options.budget
+            && (selects == 0 || !steers_own_load(function, &flow, condition, first.edge.block))
+        {
+            cx.changed(terminator.origin, "converted", || {
+                "this branch is now arithmetic".into()
             });
-            let differing = first
-                .edge
-                .args
-                .iter()
-                .zip(&second.edge.args)
-                .filter(|(a, b)| a != b);
-            let selects = differing
-                .map(|(&a, &b)| u32::from(!is_one_apart(function, a, b)))
-                .sum::<u32>();
-            if first.edge.block == second.edge.block
-                && first.size + second.size + selects <= options.budget
-                && (selects == 0 || !steers_own_load(function, &flow, condition, first.edge.block))
-            {
-                convert(function, block, condition, first, second);
-            }
+            convert(function, block, condition, first, second);
         }
-        function.remove_unreachable_blocks();
-        Ok(())
     }
+    function.remove_unreachable_blocks();
 }
 
 /// One side of a branch: perhaps a block of pure instructions, then an edge.
@@ -160,12 +148,9 @@ fn convert(function: &mut Function, block: Block, condition: Value, first: Arm, 
         .args
         .iter()
         .zip(&second.edge.args)
-        .map(|(&a, &b)| choose(&mut builder, condition, a, b))
-        .collect();
-    builder.terminate(Terminator::jump(Edge {
-        block: first.edge.block,
-        args,
-    }));
+        .map(|(&a, &b)| choose(&mut builder, condition, a, b));
+    let edge = Edge::new(first.edge.block, args);
+    builder.terminate(Terminator::jump(edge));
 }
 
 fn choose(builder: &mut Builder, condition: Value, if_true: Value, if_false: Value) -> Value {

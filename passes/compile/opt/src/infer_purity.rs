@@ -2,35 +2,19 @@
 //! never return as `noreturn`. Values then survive calls to the first kind, and the paths to the
 //! second are known to be cold. It knows the same of some functions of the C library.
 
+use callpipe_analysis::{LibraryFunction, LibraryKind, options};
 use callpipe_core::{About, Context, Name, Pass, Registration, Result, register};
-use callpipe_ir::{Attribute, Contents, Effect, Exit, Function, Header, Module, Op, Terminator};
+use callpipe_ir::{Attribute, Effect, Exit, Function, Header, Inst, Module, Op, Terminator};
 use rayon::prelude::*;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-/// Each round carries the facts one call further up.
-const ROUNDS: usize = 3;
-
-/// With their `f` and `l` forms. They take and give only numbers (C17 7.12).
-const MATH_FUNCTIONS: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh erf erfc exp exp2 \
-    expm1 floor fmax fmin fmod hypot ldexp log log10 log1p log2 pow round sin sinh sqrt tan tanh trunc";
-
-const PURE_FUNCTIONS: &str =
-    "memchr memcmp strchr strcmp strcspn strlen strncmp strpbrk strrchr strspn strstr";
+use rustc_hash::FxHashSet;
 
 struct InferPurity;
 
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-struct Options {
-    /// Take a function such as `strlen` or `sin`, if it is only declared, to be the library's.
-    library: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { library: true }
-    }
+options! {
+    /// Take a function such as `strlen` or `sin`, if a system header declares it, to be the library's.
+    library: bool = true,
+    /// How many calls up the facts are carried.
+    depth: usize = 3,
 }
 
 register!(Registration::pass::<InferPurity>());
@@ -38,49 +22,93 @@ register!(Registration::pass::<InferPurity>());
 impl Pass for InferPurity {
     const ABOUT: About = About::new(
         "infer-purity",
-        "Finds the functions that write no memory, or never return",
+        "Infers attributes: finds the functions that write no memory, or never return",
     );
     type In = Module;
     type Out = Module;
     type Options = Options;
 
-    fn run(mut module: Module, options: &Options, _: &Context) -> Result<Module> {
+    fn run(mut module: Module, options: &Options, cx: &Context) -> Result<Module> {
         let Module { header, functions } = &mut module;
+        let callees: Vec<_> = functions
+            .par_iter()
+            .map(|function| callees(function, header))
+            .collect();
         if options.library {
-            mark_library_functions(header);
+            mark_library_functions(header, &callees);
         }
-        for _ in 0..ROUNDS {
-            let examine = |function: &mut Function| {
-                cut_after_calls_that_never_return(function, header);
-                let symbol = &header.symbols[&function.name];
-                attribute_of(function, header)
-                    .filter(|&attribute| symbol.is_definitive() && !symbol.is(attribute))
-                    .map(|attribute| (function.name, attribute))
+        let mut news = None::<FxHashSet<Name>>;
+        for _ in 0..options.depth {
+            let examine = |(function, callees): (&mut Function, &Vec<(Name, bool)>)| {
+                if news
+                    .as_ref()
+                    .is_some_and(|news| !callees.iter().any(|(name, _)| news.contains(name)))
+                {
+                    return None;
+                }
+                let never_returns = |(name, _): &(Name, bool)| {
+                    header
+                        .symbols
+                        .get(name)
+                        .is_some_and(|it| it.is(Attribute::NoReturn))
+                };
+                if callees.iter().any(never_returns) {
+                    cut_after_calls_that_never_return(function, header);
+                }
+                let (symbol, attribute) = (
+                    &header.symbols[&function.name],
+                    attribute_of(function, header)?,
+                );
+                (symbol.is_definitive() && !symbol.is(attribute))
+                    .then_some((function.name, attribute))
             };
-            let found: Vec<_> = functions.par_iter_mut().filter_map(examine).collect();
-            if found.is_empty() {
-                break;
+            let found: Vec<_> = functions
+                .par_iter_mut()
+                .zip(&callees)
+                .filter_map(examine)
+                .collect();
+            for &(name, attribute) in &found {
+                cx.changed(header.symbols[&name].origin, attribute.name(), || {
+                    format!("`{name}` is `{attribute}`")
+                });
+                header.symbols[&name].attributes.insert(attribute);
+                header.revision += 1;
             }
-            header.revision += 1;
-            found
-                .into_iter()
-                .for_each(|(name, attribute)| header.symbols[&name].attributes.insert(attribute));
+            news = Some(found.into_iter().map(|(name, _)| name).collect());
         }
         Ok(module)
     }
 }
 
-fn mark_library_functions(header: &mut Header) {
-    let math = MATH_FUNCTIONS
-        .split_whitespace()
-        .flat_map(|name| ["", "f", "l"].map(|suffix| (format!("{name}{suffix}"), Attribute::Math)));
-    let pure = PURE_FUNCTIONS
-        .split_whitespace()
-        .map(|name| (name.into(), Attribute::Pure));
-    for (name, attribute) in math.chain(pure) {
-        if let Some(symbol) = header.symbols.get_mut(&Name::new(&name))
-            && symbol.contents == Contents::Declared
-            && !symbol.is(attribute)
+/// The callee of each direct call, and whether that call is one of a library function.
+fn callees(function: &Function, header: &Header) -> Vec<(Name, bool)> {
+    let callee = |call| {
+        Some((
+            function.callee(call)?,
+            LibraryFunction::called_by(function, header, call).is_some(),
+        ))
+    };
+    function.all_insts().filter_map(callee).collect()
+}
+
+fn mark_library_functions(header: &mut Header, callees: &[Vec<(Name, bool)>]) {
+    let (known, others): (FxHashSet<_>, FxHashSet<_>) = callees
+        .iter()
+        .flatten()
+        .partition(|&&(_, is_known)| is_known);
+    for &(name, _) in known
+        .into_iter()
+        .filter(|&&(name, _): &&(Name, bool)| !others.contains(&(name, false)))
+    {
+        let attribute = match LibraryFunction::named(name, header).map(|known| known.kind) {
+            Some(LibraryKind::Math) => Attribute::Math,
+            Some(LibraryKind::Pure) => Attribute::Pure,
+            _ => continue,
+        };
+        if let Some(symbol) = header
+            .symbols
+            .get_mut(&name)
+            .filter(|symbol| !symbol.is(attribute))
         {
             symbol.attributes.insert(attribute);
             header.revision += 1;
@@ -91,49 +119,36 @@ fn mark_library_functions(header: &mut Header) {
 fn cut_after_calls_that_never_return(function: &mut Function, header: &Header) {
     for index in 0..function.blocks().len() {
         let block = function.blocks()[index];
-        let never_returns = |&inst: &_| {
-            function
-                .callee(inst)
-                .and_then(|name| header.symbols.get(&name))
-                .is_some_and(|callee| callee.is(Attribute::NoReturn))
+        let Some(call) = function
+            .insts(block)
+            .find(|&inst| function.calls(inst, header, Attribute::NoReturn))
+        else {
+            continue;
         };
-        let call = function.insts(block).find(never_returns);
-        if let Some(call) = call.filter(|&call| {
-            function.next(call).is_some() || function.terminator(block).exit != Exit::Unreachable
-        }) {
-            function.split_after(call);
+        while let Some(later) = function.next(call) {
+            function.remove(later);
+        }
+        if function.terminator(block).exit != Exit::Unreachable {
             function.set_terminator(block, Terminator::unreachable().at(function[call].origin));
         }
     }
     function.remove_unreachable_blocks();
 }
 
+/// An unused call of a pure function is dropped, so it must be sure to end. A loop that may not
+/// holds an `endless`, which counts as a write.
 fn attribute_of(function: &Function, header: &Header) -> Option<Attribute> {
-    let exits = || {
+    let ends_in = |exit: Exit| {
         function
             .blocks()
             .iter()
-            .map(|&block| &function.terminator(block).exit)
+            .any(|&block| function.terminator(block).exit == exit)
     };
-    if !exits().any(|exit| *exit == Exit::Return) {
+    if !ends_in(Exit::Return) {
         // Assembly may return by itself.
-        return function
-            .all_insts()
-            .all(|inst| function[inst].op != Op::Asm)
-            .then_some(Attribute::NoReturn);
+        let is_asm = |inst: Inst| function[inst].op == Op::Asm;
+        return (!function.all_insts().any(is_asm)).then_some(Attribute::NoReturn);
     }
-    // An unused call of a pure function is dropped, so it must be sure to end. A loop that has a
-    // way out may be assumed to (C17 6.8.5p6), unless it was written with a constant condition,
-    // which the IR no longer shows; so only loops that each can be left are trusted.
-    let loops = function.loops();
-    let can_be_left = |each| {
-        loops.blocks(each).iter().any(|&block| {
-            function
-                .terminator(block)
-                .successors()
-                .any(|to| !loops.contains(each, to))
-        })
-    };
     let mut strongest = Effect::Pure;
     for inst in function.all_insts() {
         strongest = strongest.max(function.effect(inst, header));
@@ -141,8 +156,7 @@ fn attribute_of(function: &Function, header: &Header) -> Option<Attribute> {
             return None;
         }
     }
-    let ends = exits().all(|exit| *exit != Exit::Trap) && loops.all().all(can_be_left);
-    ends.then_some(if strongest == Effect::Reads {
+    (!ends_in(Exit::Trap)).then_some(if strongest == Effect::Reads {
         Attribute::Pure
     } else {
         Attribute::Const

@@ -1,20 +1,22 @@
 //! The `library-calls` pass: does what the C standard says a few functions do, without the call.
 //!
-//! It applies only to a name that the module declares and does not define. Such names are reserved
-//! (C17 7.1.3), so they can only be the library's.
+//! It applies to the calls that [`LibraryFunction`] recognises. A `memcpy` or `memset` becomes the
+//! operation of that name, whose size may yet turn out to be a number.
 //!
 //! ```text
 //!   y = sqrt(x);      =>     y = x < 0 ? sqrt(x) : fsqrt x;
 //! ```
 
+use callpipe_analysis::LibraryFunction;
 use callpipe_core::{
     About, Context, FunctionPass, Name, NoOptions, Registration, Result, register,
 };
-use callpipe_ir::analysis::UseCounts;
 use callpipe_ir::{
-    Constant, Contents, Data, Detail, Edge, Exit, Function, Header, Inst, Instruction, Item,
-    Linkage, Module, Op, Platform, SSA, Signature, Symbol, SymbolKind, Terminator, Type, Value,
+    Block, Builder, Constant, Contents, Data, Detail, Edge, Exit, Function, Header, Inst,
+    Instruction, Item, Linkage, Module, Op, Platform, SSA, Signature, Symbol, SymbolKind,
+    Terminator, Type, Value,
 };
+use rustc_hash::FxHashMap;
 
 struct LibraryCalls;
 
@@ -31,100 +33,105 @@ impl FunctionPass for LibraryCalls {
 
     fn run(function: &mut Function, header: &Header, _: &NoOptions, cx: &Context) -> Result<()> {
         let platform = cx.target().service::<Platform>()?;
-        let word = platform.pointer_type;
-        let is_declared = |name| {
-            header
-                .symbols
-                .get(&name)
-                .is_none_or(|symbol| symbol.contents == Contents::Declared)
+        let known = |call| {
+            Some((
+                call,
+                LibraryFunction::called_by(function, header, call)?.name,
+            ))
         };
-        let calls: Vec<_> = function
-            .all_insts()
-            .filter_map(|inst| {
-                Some((
-                    inst,
-                    function.callee(inst).filter(|&name| is_declared(name))?,
-                ))
-            })
-            .collect();
-        let mut uses = None;
-        for (call, name) in calls {
-            // The simpler functions give other results.
-            if matches!(name.as_str(), "printf" | "fprintf")
-                && function[call].result.is_none_or(|result| {
-                    uses.get_or_insert_with(|| UseCounts::new(function))[result] == 0
-                })
-                && let Some((simpler, args)) =
-                    simpler_printing(function, header, call, name.as_str() == "fprintf")
-                && is_declared(Name::new(simpler))
-            {
-                let types: Vec<_> = args.iter().map(|&arg| function.type_of(arg)).collect();
-                let callee = function.address_of(Name::new(simpler));
-                function.before(call).call(
-                    callee,
-                    Signature::scalars(&types, Some(Type::I32)),
-                    &args,
-                );
-                function.remove(call);
-                continue;
-            }
-            let Some(ty) = function[call].result.map(|result| function.type_of(result)) else {
-                continue;
+        let calls: Vec<_> = function.all_insts().filter_map(known).collect();
+        let mut followers = FxHashMap::<Block, Vec<Block>>::default();
+        // Last first, so that splitting a block never moves the same instruction twice.
+        for (call, name) in calls.into_iter().rev() {
+            let ty = function[call]
+                .signature()
+                .and_then(|signature| signature.result);
+            let is_replaced = match (name, ty) {
+                ("sqrt" | "sqrtf", Some(ty))
+                    if platform.sqrt_types.contains(&ty) && !function[call].is_strict =>
+                {
+                    let block = function.block_of(call);
+                    followers
+                        .entry(block)
+                        .or_default()
+                        .extend(square_root(function, call, ty).into_iter().rev());
+                    true
+                }
+                _ => replace(function, header, call, name).is_some(),
             };
-            let is = |parameters: &[Type]| {
-                function[call].signature() == Some(&Signature::scalars(parameters, Some(ty)))
-            };
-            match (name.as_str(), ty) {
-                ("memcpy", _) if ty == word && is(&[word; 3]) => {
-                    block_operation(function, call, Op::MemCopy)
-                }
-                ("memset", _) if ty == word && is(&[word, Type::I32, word]) => {
-                    block_operation(function, call, Op::MemSet)
-                }
-                ("strlen", _)
-                    if ty == word
-                        && is(&[word])
-                        && let Some(length) =
-                            string_length(function, header, function[call].args[1]) =>
-                {
-                    let length = function.number(word, length);
-                    function.rewrite(call, Op::Copy, &[length]);
-                }
-                ("strcpy", _)
-                    if ty == word
-                        && is(&[word; 2])
-                        && let Some(length) =
-                            string_length(function, header, function[call].args[2]) =>
-                {
-                    let (to, from) = (function[call].args[1], function[call].args[2]);
-                    function.before(call).copy_memory(to, from, length + 1, 1);
-                    function.rewrite(call, Op::Copy, &[to]);
-                }
-                ("strcat", _)
-                    if ty == word
-                        && is(&[word; 2])
-                        && is_declared(Name::new("strlen"))
-                        && let Some(length) =
-                            string_length(function, header, function[call].args[2]) =>
-                {
-                    append(function, call, length)
-                }
-                ("abs" | "labs" | "llabs", Type::I32 | Type::I64) if is(&[ty]) => {
-                    absolute(function, call, ty)
-                }
-                ("fabs", Type::F64) | ("fabsf", Type::F32) if is(&[ty]) => {
-                    function.rewrite(call, Op::FAbs, &[function[call].args[1]])
-                }
-                ("sqrt", Type::F64) | ("sqrtf", Type::F32)
-                    if is(&[ty]) && platform.sqrt_types.contains(&ty) =>
-                {
-                    square_root(function, call, ty)
-                }
-                _ => {}
+            if is_replaced {
+                cx.changed(function[call].origin, "replaced", || {
+                    format!("replaced this call of `{name}`")
+                });
             }
+        }
+        if !followers.is_empty() {
+            let with_followers = |block: &Block| {
+                [*block]
+                    .into_iter()
+                    .chain(followers.get(block).into_iter().flatten().rev().copied())
+            };
+            function.set_blocks(function.blocks().iter().flat_map(with_followers).collect());
         }
         Ok(())
     }
+}
+
+fn replace(function: &mut Function, header: &Header, call: Inst, name: &str) -> Option<()> {
+    let (word, result, args) = (
+        function.pointer_type(),
+        function[call].result?,
+        function[call].args.clone(),
+    );
+    let mut builder = function.before(call);
+    let call_library = |builder: &mut Builder, name: &str, args: &[Value], result: Type| {
+        let types: Vec<_> = args.iter().map(|&arg| builder.type_of(arg)).collect();
+        let callee = LibraryFunction::is_available(Name::new(name), header)
+            .then(|| builder.address_of(Name::new(name)))?;
+        builder.call(callee, Signature::scalars(&types, Some(result)), args)
+    };
+    let value = match (name, &args[1..]) {
+        // The simpler functions give other results.
+        ("printf" | "fprintf", args) if builder.users(result).is_empty() => {
+            let (simpler, args) = simpler_printing(&mut builder, header, args, name == "fprintf")?;
+            call_library(&mut builder, simpler, &args, Type::I32)?
+        }
+        ("memcpy" | "memset", &[to, from, size]) => {
+            let (op, from) = (
+                if name == "memcpy" {
+                    Op::MemCopy
+                } else {
+                    Op::MemSet
+                },
+                builder.resize(from, word, true),
+            );
+            builder.emit(Instruction::new(op, &[to, from, size]).with(Detail::Align(1)));
+            to
+        }
+        ("strlen", &[text]) => {
+            let length = string_length(&builder, header, text)?;
+            builder.number(word, length)
+        }
+        ("strcpy" | "strcat", &[to, from]) => {
+            let (length, mut end) = (string_length(&builder, header, from)?, to);
+            if name == "strcat" {
+                let present = call_library(&mut builder, "strlen", &[to], word)?;
+                end = builder.binary(Op::PtrAdd, to, present);
+            }
+            builder.copy_memory(end, from, length + 1, 1);
+            to
+        }
+        ("abs" | "labs" | "llabs", &[value]) => {
+            let last_bit = builder.type_of(value).bits() - 1;
+            let sign = builder.binary_with(Op::AShr, value, last_bit);
+            let flipped = builder.binary(Op::Xor, value, sign);
+            builder.binary(Op::Sub, flipped, sign)
+        }
+        ("fabs" | "fabsf", &[value]) => builder.op(Op::FAbs, &[value]),
+        _ => return None,
+    };
+    function.replace(call, value);
+    Some(())
 }
 
 /// The length of the string at `address`, if that lies in constant data.
@@ -152,11 +159,11 @@ fn constant_string<'a>(
 fn simpler_printing(
     function: &mut Function,
     header: &Header,
-    call: Inst,
+    args: &[Value],
     has_stream: bool,
 ) -> Option<(&'static str, Vec<Value>)> {
-    let (word, args) = (function.pointer_type(), function[call].args.clone());
-    let (stream, rest) = args[1..].split_at_checked(has_stream.into())?;
+    let word = function.pointer_type();
+    let (stream, rest) = args.split_at_checked(has_stream.into())?;
     let (&address, rest) = rest.split_first()?;
     let format = constant_string(function, header, address)?.to_vec();
     let is_plain = !format.contains(&b'%');
@@ -191,57 +198,20 @@ fn new_string(function: &mut Function, text: &[u8]) -> Value {
     function.address_of(name)
 }
 
-fn append(function: &mut Function, call: Inst, length: u64) {
-    let (to, from) = (function[call].args[1], function[call].args[2]);
-    let (word, mut builder) = (function.pointer_type(), function.before(call));
-    let strlen = builder.address_of(Name::new("strlen"));
-    if let Some(present) = builder.call(strlen, Signature::scalars(&[word], Some(word)), &[to]) {
-        let end = builder.binary(Op::Add, to, present);
-        builder.copy_memory(end, from, length + 1, 1);
-        function.rewrite(call, Op::Copy, &[to]);
-    }
-}
-
-/// Only with a known size is there anything to gain.
-fn block_operation(function: &mut Function, call: Inst, op: Op) {
-    let [_, to, from, size] = function[call].args[..] else {
-        return;
-    };
-    if function.as_number(size).is_some() {
-        let (word, mut builder) = (function.pointer_type(), function.before(call));
-        let from = builder.resize(from, word, true);
-        builder.emit(Instruction::new(op, &[to, from, size]).with(Detail::Align(1)));
-        function.rewrite(call, Op::Copy, &[to]);
-    }
-}
-
-fn absolute(function: &mut Function, call: Inst, ty: Type) {
-    let value = function[call].args[1];
-    let mut builder = function.before(call);
-    let sign = builder.binary_with(Op::AShr, value, ty.bits() - 1);
-    let flipped = builder.binary(Op::Xor, value, sign);
-    function.rewrite(call, Op::Sub, &[flipped, sign]);
-}
-
-/// A negative operand still goes to the library, which sets `errno`.
-fn square_root(function: &mut Function, call: Inst, ty: Type) {
+/// A negative operand still goes to the library, which sets `errno`. Returns the new blocks.
+fn square_root(function: &mut Function, call: Inst, ty: Type) -> [Block; 2] {
     let (block, operand, origin) = (
         function.block_of(call),
         function[call].args[1],
         function[call].origin,
     );
-    let Some(result) = function[call].result else {
-        return;
-    };
+    let result = function[call].result.expect("the signature has one");
     let (after, slow) = (function.split_after(call), function.reserve_block());
     function.move_to(call, slow, None);
     let from_library = function.add_result(ty);
     function.set_result(call, from_library);
     function.attach_parameter(after, result);
-    let onward = |value| Edge {
-        block: after,
-        args: [value][..].into(),
-    };
+    let onward = |value| Edge::new(after, [value]);
     function.set_terminator(slow, Terminator::jump(onward(from_library)).at(origin));
 
     let mut builder = function.at_end(block);
@@ -252,12 +222,5 @@ fn square_root(function: &mut Function, call: Inst, ty: Type) {
         exit: Exit::Branch { likely: Some(true) },
         ..Terminator::branch(is_number, onward(root), slow)
     });
-    let with_new = |&each| {
-        if each == block {
-            vec![block, slow, after]
-        } else {
-            vec![each]
-        }
-    };
-    function.set_blocks(function.blocks().iter().flat_map(with_new).collect());
+    [slow, after]
 }

@@ -1,78 +1,92 @@
 //! The `licm` pass, loop-invariant code motion: computes before a loop what is the same in every
-//! round.
+//! iteration.
 //!
 //! ```text
 //!   for (…) a[i] = x * y;      =>     t = x * y; for (…) a[i] = t;
 //! ```
 //!
 //! A hoisted value takes a register for the whole loop. So in a large loop, only what runs in every
-//! round is moved, and what costs no instruction of its own never is.
+//! iteration is moved, and what costs no instruction of its own never is.
 
-use callpipe_ir::analysis::{Aliases, Loop};
-use callpipe_ir::{Block, Effect, Function, Header, Inst, Op};
+use callpipe_analysis::transform::add_preheaders;
+use callpipe_analysis::{Aliases, Loop, PassContext, budget, options, ssa_pass};
+use callpipe_ir::{Effect, Function, Inst, Op, Value};
+use smallvec::SmallVec;
 
-use crate::preheaders::{
-    add_preheaders, is_invariant, last_common_block, last_sure_block, preheader,
-};
+ssa_pass!(
+    "licm",
+    "Loop-invariant code motion: moves what does not change out of loops",
+    run,
+    Options
+);
 
-crate::simple_pass!("licm", "Moves what does not change out of loops", run);
+options! {
+    /// In a loop of up to this many instructions and no calls, code moves out of any block.
+    small_loop: usize = 120,
+    /// With more writes than this in a loop, its loads stay.
+    writes: usize = 64,
+}
 
-/// In a loop of up to this many instructions and no calls, code moves out of any block.
-const SMALL_LOOP: usize = 120;
-
-/// With more writes than this in a loop, its loads are not looked at.
-const MOST_WRITES: usize = 64;
-
-fn run(function: &mut Function, header: &Header) {
-    if function.loops().all().len() > 0 {
-        add_preheaders(function);
-        let aliases = Aliases::new(function, header);
-        function
-            .loops()
-            .all()
-            .for_each(|each| hoist(function, header, &aliases, each));
+fn run(function: &mut Function, cx: &PassContext<Options>) {
+    if function.loops().all().len() == 0 {
+        return;
+    }
+    add_preheaders(function);
+    let (aliases, loops) = (Aliases::new(function, cx.header), function.loops());
+    for each in loops
+        .all()
+        .filter(|&each| loops.height(each) <= budget::NEST_HEIGHT)
+    {
+        hoist(function, &aliases, each, cx);
     }
 }
 
-fn hoist(function: &mut Function, header: &Header, aliases: &Aliases, each: Loop) {
+fn hoist(function: &mut Function, aliases: &Aliases, each: Loop, cx: &PassContext<Options>) {
     let (dominators, loops) = (function.dominators(), function.loops());
-    let (target, last_common) = (preheader(function, each), last_common_block(function, each));
-    let insts: Vec<Inst> = loops
-        .blocks(each)
-        .iter()
-        .flat_map(|&block| function.insts(block))
-        .collect();
+    let preheader = function
+        .preheader(each)
+        .expect("each loop has been given one");
+    let insts: Vec<Inst> = function.loop_insts(each).collect();
     let writes: Vec<Inst> = insts
         .iter()
         .copied()
-        .filter(|&inst| function.effect(inst, header) == Effect::Writes)
+        .filter(|&inst| aliases.writes_memory(function, inst))
         .collect();
-    let is_small =
-        insts.len() <= SMALL_LOOP && writes.iter().all(|&inst| function[inst].op != Op::Call);
+    let is_small = insts.len() <= cx.options.small_loop
+        && writes.iter().all(|&inst| function[inst].op != Op::Call);
     // What comes before any way out of the loop is sure to run, so it may trap earlier too.
-    let last_sure = last_sure_block(function, each);
+    let (last_common, last_sure) = (
+        function.last_common_block(each),
+        function.last_sure_block(each),
+    );
     let mut may_have_stopped = false;
 
     for inst in insts {
-        let (block, instruction) = (function.block_of(inst), &function[inst]);
-        let effect = function.effect(inst, header);
-        may_have_stopped |= effect == Effect::Writes
-            && !aliases.sets_only_errno(function, inst)
-            && (instruction.op != Op::Store
-                || instruction
-                    .access()
-                    .is_some_and(|access| !access.is_plain()));
-
-        if effect == Effect::Writes
-            || is_free(function, inst)
-            || !(is_small || dominators.dominates(block, last_common))
-        {
+        let (block, op, effect) = (
+            function.block_of(inst),
+            function[inst].op,
+            function.effect(inst, cx.header),
+        );
+        if effect == Effect::Writes {
+            may_have_stopped |= aliases.may_stop(function, inst)
+                || op == Op::Endless && loops.innermost(block) != Some(each);
             continue;
         }
-        if !instruction
-            .args
-            .iter()
-            .all(|&arg| is_hoistable_operand(function, each, arg))
+        // A free instruction moves only along with a user that does.
+        let is_free = |inst: Inst| {
+            function[inst].effect() == Effect::Pure && cx.costs.size(function, inst) == 0
+        };
+        let is_invariant = |arg: &Value| function.is_invariant(each, *arg);
+        let comes_along = |arg: &Value| {
+            (function.defining_inst(*arg))
+                .is_some_and(|inst| is_free(inst) && function[inst].args.iter().all(is_invariant))
+        };
+        if is_free(inst)
+            || !(is_small || dominators.dominates(block, last_common))
+            || !function[inst]
+                .args
+                .iter()
+                .all(|arg| is_invariant(arg) || comes_along(arg))
         {
             continue;
         }
@@ -82,53 +96,25 @@ fn hoist(function: &mut Function, header: &Header, aliases: &Aliases, each: Loop
             (Effect::Traps, _) => is_sure_to_run,
             (_, Some(source)) => {
                 (is_sure_to_run || aliases.is_always_valid(function, &source))
-                    && writes.len() <= MOST_WRITES
+                    && writes.len() <= cx.options.writes
                     && writes
                         .iter()
                         .all(|&write| !aliases.may_write(function, write, &source))
             }
-            _ => instruction.op == Op::Call && is_sure_to_run && writes.is_empty(),
+            _ => op == Op::Call && is_sure_to_run && writes.is_empty(),
         };
         if can_move {
-            move_out(function, each, inst, target);
+            cx.changed(function[inst].origin, "hoisted", || {
+                format!("moved a `{op}` out of its loop")
+            });
+            let operands = function[inst].args.iter().filter(|arg| !is_invariant(arg));
+            let moved: SmallVec<[_; 4]> = operands
+                .filter_map(|&arg| function.defining_inst(arg))
+                .chain([inst])
+                .collect();
+            for inst in moved {
+                function.move_to(inst, preheader, None);
+            }
         }
     }
-}
-
-/// Whether the instruction will probably become part of its user.
-fn is_free(function: &Function, inst: Inst) -> bool {
-    let instruction = &function[inst];
-    let is_offset = |value| {
-        function.type_of(value) == function.pointer_type()
-            && function
-                .as_number(value)
-                .is_some_and(|number| number.unsigned_abs() < 2048)
-    };
-    instruction.op.is_comparison()
-        || instruction.op == Op::SExt
-        || instruction.op == Op::Add && is_offset(instruction.args[1])
-}
-
-/// A free instruction moves only along with a user that does.
-fn is_hoistable_operand(function: &Function, each: Loop, value: callpipe_ir::Value) -> bool {
-    let comes_along = |inst| {
-        is_free(function, inst)
-            && function[inst]
-                .args
-                .iter()
-                .all(|&arg| is_invariant(function, each, arg))
-    };
-    is_invariant(function, each, value) || function.defining_inst(value).is_some_and(comes_along)
-}
-
-fn move_out(function: &mut Function, each: Loop, inst: Inst, target: Block) {
-    for arg in function[inst].args.clone() {
-        if let Some(free) = function
-            .defining_inst(arg)
-            .filter(|_| !is_invariant(function, each, arg))
-        {
-            function.move_to(free, target, None);
-        }
-    }
-    function.move_to(inst, target, None);
 }

@@ -4,11 +4,15 @@
 //! It resolves names as the linker would. Exported symbols stay exported, since assembly, objects
 //! and the C library may refer to them.
 
+use std::sync::Arc;
+
+use callpipe_analysis::symbols_used;
 use callpipe_core::{
     About, Context, Diagnostic, Error, Name, NoOptions, Pass, Registration, Result, register,
 };
 use callpipe_ir::{
-    Constant, Contents, Exit, Function, Item, Linkage, Module, Substitution, Symbol,
+    Attribute, Constant, Contents, Detail, Exit, Function, Item, Linkage, Module, Op, Substitution,
+    Symbol,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -17,13 +21,16 @@ struct Merge;
 register!(Registration::pass::<Merge>());
 
 impl Pass for Merge {
-    const ABOUT: About = About::new("merge", "Joins the IR of all files into one module");
+    const ABOUT: About = About::new(
+        "merge",
+        "Joins the IR of all files into one module, for link-time optimisation",
+    );
     type In = Vec<Module>;
     type Out = Module;
     type Options = NoOptions;
 
-    fn run(mut modules: Vec<Module>, _: &NoOptions, _: &Context) -> Result<Module> {
-        make_private_names_unique(&mut modules);
+    fn run(mut modules: Vec<Module>, _: &NoOptions, cx: &Context) -> Result<Module> {
+        make_private_names_unique(&mut modules, cx)?;
         let symbols = modules
             .iter()
             .flat_map(|module| module.header.symbols.values());
@@ -112,7 +119,10 @@ fn rank(symbol: &Symbol) -> (u8, u64) {
 }
 
 /// Adds the file's number to each internal symbol or label whose name another file mentions too.
-fn make_private_names_unique(modules: &mut [Module]) {
+///
+/// Assembly may name a symbol. Then the text must change as well, which is safe only if the symbol
+/// is marked `used`: otherwise the word may be a register's name.
+fn make_private_names_unique(modules: &mut [Module], cx: &Context) -> Result<()> {
     let private = |module: &Module| -> Vec<Name> {
         let internal = module
             .header
@@ -138,25 +148,90 @@ fn make_private_names_unique(modules: &mut [Module]) {
             .copied()
             .chain(private(module))
             .collect();
-        names.extend(
-            module
-                .functions
-                .iter()
-                .flat_map(crate::remove_unused::references),
-        );
+        names.extend(module.functions.iter().flat_map(symbols_used));
         names
             .into_iter()
             .for_each(|name| *files_using.entry(name).or_default() += 1);
     }
+    let mut taken: FxHashSet<Name> = FxHashSet::default();
+    for module in &*modules {
+        let own: FxHashSet<_> = private(module).into_iter().collect();
+        let mentioned = module
+            .functions
+            .iter()
+            .flat_map(symbols_used)
+            .chain(module.header.symbols.keys().copied());
+        taken.extend(mentioned.filter(|name| !own.contains(name)));
+    }
     for (number, module) in (1..).zip(modules) {
-        let clashing = private(module)
+        let mut in_assembly = FxHashSet::default();
+        edit_assembly(module, |word| {
+            in_assembly.insert(word);
+            None
+        });
+        let mut new_names = FxHashMap::default();
+        for name in private(module)
             .into_iter()
-            .filter(|name| files_using[name] > 1);
-        let new_names: FxHashMap<_, _> = clashing
-            .map(|name| (name, Name::new(&format!("{name}.file{number}"))))
-            .collect();
+            .filter(|name| files_using[name] > 1)
+        {
+            if in_assembly.contains(&name)
+                && let Some(symbol) = module.header.symbols.get(&name)
+            {
+                if taken.insert(name) {
+                    continue;
+                } else if !symbol.is(Attribute::Used) {
+                    let message = format!("`merge` must rename `{name}`, which assembly may name");
+                    let help = "mark it `__attribute__((used))` if assembly does, or else give it another name";
+                    return Err(Diagnostic::error(symbol.origin, message).help(help).into());
+                }
+            }
+            new_names.insert(name, Name::new(&format!("{name}.file{number}")));
+        }
+        cx.count("renamed", new_names.len());
+        edit_assembly(module, |word| new_names.get(&word).copied());
         rename(module, &|name| *name = *new_names.get(name).unwrap_or(name));
     }
+    Ok(())
+}
+
+/// Calls `edit` on each word of a module's assembly that may be a symbol, and puts in what it gives.
+fn edit_assembly(module: &mut Module, mut edit: impl FnMut(Name) -> Option<Name>) {
+    for (text, _) in &mut module.header.assembly {
+        *text = edit_symbols(text, &mut edit);
+    }
+    for function in &mut module.functions {
+        for inst in function
+            .all_insts()
+            .filter(|&inst| function[inst].op == Op::Asm)
+            .collect::<Vec<_>>()
+        {
+            if let Detail::Asm(asm) = &mut function.instruction_mut(inst).detail {
+                Arc::make_mut(asm).template = edit_symbols(&asm.template, &mut edit);
+            }
+        }
+    }
+}
+
+/// Mnemonics, strings, and words after `%` or `@` are no symbols.
+fn edit_symbols(text: &str, edit: &mut impl FnMut(Name) -> Option<Name>) -> String {
+    let is_in_word = |c: char| c.is_alphanumeric() || "_.".contains(c);
+    let (mut edited, mut has_mnemonic, mut is_quoted) = (String::new(), false, false);
+    for piece in text.split_inclusive(|c| !is_in_word(c)) {
+        let (word, end) = piece.split_at(piece.trim_end_matches(|c| !is_in_word(c)).len());
+        let is_symbol = !word.is_empty()
+            && !is_quoted
+            && (has_mnemonic || end == ":")
+            && !edited.ends_with(['%', '@']);
+        edited += is_symbol
+            .then(|| edit(Name::new(word)))
+            .flatten()
+            .map_or(word, |new| new.as_str());
+        is_quoted ^= end == "\"" && !edited.ends_with('\\');
+        has_mnemonic =
+            !matches!(end, "\n" | ";") && (has_mnemonic || !word.is_empty() && end != ":");
+        edited += end;
+    }
+    edited
 }
 
 fn rename(module: &mut Module, change: &impl Fn(&mut Name)) {

@@ -5,23 +5,23 @@
 //!   if (c >= '0' && c <= '9') f();      =>     switch (c) { case '0' ... '9': f(); }
 //! ```
 
-use callpipe_ir::analysis::UseCounts;
-use callpipe_ir::{
-    Block, Case, Edge, Exit, Function, Header, Inst, Op, Shape, Terminator, Type, Value, evaluate,
-};
+use callpipe_analysis::{Comparison, PassContext, User, options, ssa_pass};
+use callpipe_ir::{Block, Case, Edge, Exit, Function, Inst, Op, Terminator, Type, Value, evaluate};
 use cranelift_entity::SecondaryMap;
 
-crate::simple_pass!(
+ssa_pass!(
     "merge-branches",
     "Turns a run of tests of one value into a `switch`",
-    run
+    run,
+    Options
 );
 
-/// The most tests that become one `switch`.
-const MOST_TESTS: usize = 64;
-
-/// With this many cases, a search or a table beats trying them in the order of the source.
-const MANY_CASES: usize = 5;
+options! {
+    /// The most tests that become one `switch`.
+    tests: usize = 64,
+    /// With this many cases, a search or a table beats trying them in the order of the source.
+    cases: usize = 5,
+}
 
 /// A branch on `value op number`.
 #[derive(Clone, Copy)]
@@ -31,8 +31,8 @@ struct Test {
     number: i128,
 }
 
-fn run(function: &mut Function, _: &Header) {
-    let (flow, uses) = (function.control_flow(), UseCounts::new(function));
+fn run(function: &mut Function, cx: &PassContext<Options>) {
+    let flow = function.control_flow();
     let mut is_merged = SecondaryMap::<Block, bool>::new();
     let mut switches = Vec::new();
     for &head in flow.reverse_postorder() {
@@ -41,12 +41,12 @@ fn run(function: &mut Function, _: &Header) {
         };
         let mut run = vec![(head, first)];
         let mut next = 0;
-        while next < run.len() && run.len() < MOST_TESTS {
+        while next < run.len() && run.len() < cx.options.tests {
             for block in function.terminator(run[next].0).successors() {
                 let is_in_run = |block| run.iter().any(|&(member, _)| member == block);
                 if let Some(test) =
                     test_of(function, block).filter(|test| test.value == first.value)
-                    && does_nothing_else(function, &uses, block)
+                    && does_nothing_else(function, block)
                     && !is_in_run(block)
                     && flow
                         .predecessors(block)
@@ -58,7 +58,12 @@ fn run(function: &mut Function, _: &Header) {
             }
             next += 1;
         }
-        if let Some(switch) = (run.len() > 1).then(|| as_switch(function, &run)).flatten() {
+        if run.len() > 1
+            && let Some(switch) = as_switch(function, &run, cx.options.cases)
+        {
+            cx.changed(switch.origin, "merged", || {
+                format!("{} tests are now one `switch`", run.len())
+            });
             run.iter().for_each(|&(block, _)| is_merged[block] = true);
             switches.push((head, switch));
         }
@@ -70,33 +75,35 @@ fn run(function: &mut Function, _: &Header) {
 }
 
 fn test_of(function: &Function, block: Block) -> Option<Test> {
-    let terminator = function.terminator(block);
-    let condition = terminator
-        .operand
-        .filter(|_| terminator.exit == Exit::Branch { likely: None })?;
-    let (op, value, number) = match function.operation(condition) {
-        Some((op, &[value, number])) if op.shape() == Shape::IntCompare => {
-            (op, value, function.as_number(number)?)
-        }
-        _ => (Op::Ne, condition, 0),
-    };
-    matches!(function.type_of(value), Type::I32 | Type::I64).then_some(Test { value, op, number })
+    let Comparison {
+        op,
+        left: value,
+        right,
+    } = Comparison::on_edge(function, (block, 0))?;
+    let is_plain = function.terminator(block).exit == Exit::Branch { likely: None }
+        && function.type_of(value) != Type::I128;
+    is_plain.then_some(Test {
+        value,
+        op,
+        number: right.number()?,
+    })
 }
 
-fn does_nothing_else(function: &Function, uses: &UseCounts, block: Block) -> bool {
+fn does_nothing_else(function: &Function, block: Block) -> bool {
+    let terminator = function.terminator(block);
     let is_only_tested = |inst: Inst| {
-        let result = function[inst]
-            .result
-            .filter(|_| function[inst].op.is_comparison());
-        result.is_some_and(|result| {
-            uses[result] == 1 && function.terminator(block).operand == Some(result)
+        function[inst].result.is_some_and(|result| {
+            function[inst].op.is_comparison()
+                && terminator.uses().filter(|&used| used == result).count() == 1
+                && terminator.operand == Some(result)
+                && function.users(result)[..] == [User::Terminator(block)]
         })
     };
     function.parameters(block).is_empty() && function.insts(block).all(is_only_tested)
 }
 
 /// The `switch` that does what `run` does, if it is any better.
-fn as_switch(function: &Function, run: &[(Block, Test)]) -> Option<Terminator> {
+fn as_switch(function: &Function, run: &[(Block, Test)], many_cases: usize) -> Option<Terminator> {
     let (head, Test { value, .. }) = run[0];
     let ty = function.type_of(value);
     let least = ty.wrap(1 << (ty.bits() - 1));
@@ -130,7 +137,7 @@ fn as_switch(function: &Function, run: &[(Block, Test)]) -> Option<Terminator> {
             edge,
         });
     }
-    let is_better = cases.len() < run.len() && switch.edges.len() == 2 || cases.len() >= MANY_CASES;
+    let is_better = cases.len() < run.len() && switch.edges.len() == 2 || cases.len() >= many_cases;
     (switch.exit, switch.operand) = (Exit::Switch(cases), Some(value));
     is_better.then_some(switch)
 }

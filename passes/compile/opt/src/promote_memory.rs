@@ -7,20 +7,23 @@
 //!   for (…) *sum += a[i];      =>     t = *sum; for (…) t += a[i]; *sum = t;
 //! ```
 
-use callpipe_ir::analysis::{Aliases, Loop};
-use callpipe_ir::{Access, Block, Effect, Function, Header, Inst, Op, Value};
-use cranelift_entity::SecondaryMap;
+use callpipe_analysis::transform::add_preheaders;
+use callpipe_analysis::{Aliases, Loop, PassContext, budget, options, ssa_pass};
+use callpipe_ir::{Access, Block, Function, Inst, Op, Value};
+use cranelift_entity::EntitySet;
+use smallvec::SmallVec;
 
-use crate::preheaders::{add_preheaders, is_invariant, last_sure_block, preheader};
-
-crate::simple_pass!(
+ssa_pass!(
     "promote-memory",
-    "Keeps memory that a loop updates in a register",
-    run
+    "Scalar promotion: keeps memory that a loop updates in a register",
+    run,
+    Options
 );
 
-/// Each pair of a loop's memory accesses is compared, so a loop with more is left alone.
-const MOST_ACCESSES: usize = 100;
+options! {
+    /// Each pair of a loop's memory accesses is compared, so a loop with more is left alone.
+    accesses: usize = 100,
+}
 
 struct Promotion {
     preheader: Block,
@@ -29,51 +32,55 @@ struct Promotion {
     access: Access,
     members: Vec<Inst>,
     /// The edges out of the loop, if the stores can move there.
-    exits: Option<Vec<(Block, usize)>>,
+    exits: Option<SmallVec<[(Block, u32); 4]>>,
 }
 
-fn run(function: &mut Function, header: &Header) {
+fn run(function: &mut Function, cx: &PassContext<Options>) {
     if function.loops().all().len() == 0 {
         return;
     }
     add_preheaders(function);
-    let aliases = Aliases::new(function, header);
-    let mut is_taken = SecondaryMap::new();
+    let (aliases, loops) = (Aliases::new(function, cx.header), function.loops());
+    let (mut promotions, mut taken) = (Vec::new(), EntitySet::new());
     // Outer loops first, since that saves more.
-    let promotions: Vec<_> = function
-        .loops()
+    for each in loops
         .all()
         .rev()
-        .flat_map(|each| find(function, header, &aliases, each, &mut is_taken))
-        .collect();
-    if !promotions.is_empty() {
-        promotions
-            .into_iter()
-            .for_each(|promotion| promote(function, promotion));
-        function.remove_variables();
+        .filter(|&each| loops.height(each) <= budget::NEST_HEIGHT)
+    {
+        let accesses = function
+            .loop_insts(each)
+            .filter(|&inst| aliases.touches_memory(function, inst));
+        let accesses: Vec<_> = accesses
+            .take(cx.options.accesses.saturating_add(1))
+            .collect();
+        if accesses.len() <= cx.options.accesses {
+            promotions.extend(find(function, &aliases, each, &accesses, &mut taken));
+        }
     }
+    if promotions.is_empty() {
+        return;
+    }
+    for promotion in promotions {
+        cx.changed(function[promotion.members[0]].origin, "promoted", || {
+            "kept this in a register during its loop".into()
+        });
+        promote(function, promotion);
+    }
+    function.remove_variables();
 }
 
 fn find(
     function: &Function,
-    header: &Header,
     aliases: &Aliases,
     each: Loop,
-    is_taken: &mut SecondaryMap<Inst, bool>,
+    accesses: &[Inst],
+    taken: &mut EntitySet<Inst>,
 ) -> Vec<Promotion> {
-    let (dominators, loops) = (function.dominators(), function.loops());
-    let insts = loops
-        .blocks(each)
-        .iter()
-        .flat_map(|&block| function.insts(block));
-    let accesses: Vec<_> = insts
-        .filter(|&inst| function.effect(inst, header) >= Effect::Reads)
-        .take(MOST_ACCESSES + 1)
-        .collect();
-    let mut found = Vec::new();
+    let (dominators, mut found) = (function.dominators(), Vec::new());
     for &store in accesses
         .iter()
-        .filter(|&&inst| function[inst].op == Op::Store && accesses.len() <= MOST_ACCESSES)
+        .filter(|&&inst| function[inst].op == Op::Store)
     {
         let (Some(access), Some(location)) =
             (function[store].access(), aliases.location(function, store))
@@ -81,7 +88,7 @@ fn find(
             continue;
         };
         let address = function.base_and_offset(function[store].args[0]);
-        if is_taken[store] || !is_invariant(function, each, address.0) {
+        if taken.contains(store) || !function.is_invariant(each, address.0) {
             continue;
         }
         let is_member = |&inst: &Inst| {
@@ -99,10 +106,9 @@ fn find(
             (function[other].op != Op::Call || aliases.sets_only_errno(function, other))
                 && function[other].access().is_none_or(Access::is_plain)
         });
-        let is_sure = |&inst: &Inst| {
-            is_quiet
-                && dominators.dominates(function.block_of(inst), last_sure_block(function, each))
-        };
+        let last_sure = function.last_sure_block(each);
+        let is_sure =
+            |&inst: &Inst| is_quiet && dominators.dominates(function.block_of(inst), last_sure);
         let can_load_early =
             members.iter().any(is_sure) || aliases.is_always_valid(function, &location);
         if !can_load_early
@@ -123,22 +129,12 @@ fn find(
                 .iter()
                 .any(|&member| function[member].op == Op::Load)
         {
-            let edges = loops.blocks(each).iter().flat_map(|&block| {
-                function
-                    .terminator(block)
-                    .successors()
-                    .enumerate()
-                    .map(move |(edge, to)| (block, edge, to))
-            });
-            let exits = can_delay.then(|| {
-                edges
-                    .filter(|&(.., to)| !loops.contains(each, to))
-                    .map(|(block, edge, _)| (block, edge))
-                    .collect()
-            });
-            members.iter().for_each(|&member| is_taken[member] = true);
+            let exits = can_delay.then(|| function.exits(each));
+            taken.extend(members.iter().copied());
             found.push(Promotion {
-                preheader: preheader(function, each),
+                preheader: function
+                    .preheader(each)
+                    .expect("each loop has been given one"),
                 address,
                 access,
                 members,
@@ -172,14 +168,16 @@ fn promote(
         let mut builder = function.before(member);
         if let Some(value) = stored {
             builder.assign(variable, value);
-            exits.iter().for_each(|_| builder.remove(member));
+            if exits.is_some() {
+                builder.remove(member);
+            }
         } else {
             let value = builder.narrow(variable, ty);
             function.rewrite(member, Op::Copy, &[value]);
         }
     }
     for (block, edge) in exits.into_iter().flatten() {
-        let between = function.split_edge(block, edge);
+        let between = function.split_edge(block, edge as usize);
         function.at_end(between).store(access, address, variable);
     }
 }

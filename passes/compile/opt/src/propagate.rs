@@ -5,14 +5,9 @@
 //! - A `static` variable that is only ever loaded becomes a constant, so `fold` can read it.
 
 use callpipe_core::{About, Context, Name, NoOptions, Pass, Registration, Result, register};
-use callpipe_ir::analysis::UseCounts;
-use callpipe_ir::{
-    Constant, Contents, Function, Linkage, Module, Op, Parameter, SSA, Substitution, SymbolKind,
-};
+use callpipe_ir::{Constant, Contents, Function, Linkage, Module, Op, Parameter, SSA, SymbolKind};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-
-use crate::remove_unused::is_root;
 
 struct Propagate;
 
@@ -21,14 +16,14 @@ register!(Registration::pass::<Propagate>());
 impl Pass for Propagate {
     const ABOUT: About = About::new(
         "propagate",
-        "Carries constant arguments and unchanged variables into functions",
+        "Interprocedural constant propagation: carries constant arguments and unchanged variables into functions",
     )
     .requires(&[SSA]);
     type In = Module;
     type Out = Module;
     type Options = NoOptions;
 
-    fn run(mut module: Module, _: &NoOptions, _: &Context) -> Result<Module> {
+    fn run(mut module: Module, _: &NoOptions, cx: &Context) -> Result<Module> {
         let Module { header, functions } = &mut module;
         let mut escaped: FxHashSet<Name> = functions
             .par_iter()
@@ -37,7 +32,7 @@ impl Pass for Propagate {
         for (&name, symbol) in &header.symbols {
             escaped.extend(
                 (symbol.linkage != Linkage::Internal
-                    || is_root(symbol)
+                    || symbol.is_root()
                     || symbol.section.is_some())
                 .then_some(name),
             );
@@ -49,11 +44,14 @@ impl Pass for Propagate {
         }
         // Zeros stay where they are, since as constants they would take room in the file.
         let is_worth_it = |contents: &Contents| matches!(contents, Contents::Data(data) if !data.is_zero() || data.size(8) <= 8);
-        for (_, symbol) in header.symbols.iter_mut().filter(|(name, symbol)| {
+        for (name, symbol) in header.symbols.iter_mut().filter(|(name, symbol)| {
             symbol.kind == SymbolKind::Data
                 && !escaped.contains(*name)
                 && is_worth_it(&symbol.contents)
         }) {
+            cx.changed(symbol.origin, "variables", || {
+                format!("nothing changes `{name}`")
+            });
             symbol.kind = SymbolKind::Constant;
             header.revision += 1;
         }
@@ -64,7 +62,7 @@ impl Pass for Propagate {
             .filter_map(|function| {
                 Some((
                     function.name,
-                    specialise(function, constants.get(&function.name)?),
+                    specialise(function, constants.get(&function.name)?, cx),
                 ))
             })
             .collect();
@@ -152,7 +150,7 @@ fn common_arguments(
 }
 
 /// Puts the constants in, and returns the positions of the parameters that are not used.
-fn specialise(function: &mut Function, constants: &[Option<Constant>]) -> Vec<usize> {
+fn specialise(function: &mut Function, constants: &[Option<Constant>], cx: &Context) -> Vec<usize> {
     let parameters = function.parameters(function.entry()).to_vec();
     let scalars: Vec<_> = (0..parameters.len())
         .filter(|&position| {
@@ -162,21 +160,25 @@ fn specialise(function: &mut Function, constants: &[Option<Constant>]) -> Vec<us
             )
         })
         .collect();
-    let mut substitution = Substitution::default();
-    for (parameter, constant) in scalars
-        .iter()
-        .filter_map(|&position| Some((parameters[position], constants[position]?)))
-    {
-        substitution.replace(
-            parameter,
-            function.constant(function.type_of(parameter), constant),
-        );
+    for &position in &scalars {
+        let parameter = parameters[position];
+        if let Some(constant) = constants[position]
+            && !function.users(parameter).is_empty()
+        {
+            cx.changed(function.origin, "arguments", || {
+                format!(
+                    "argument {} of `{}` is always the same",
+                    position + 1,
+                    function.name
+                )
+            });
+            let constant = function.constant(function.type_of(parameter), constant);
+            function.replace_uses(parameter, constant);
+        }
     }
-    substitution.apply(function);
-    let uses = UseCounts::new(function);
     scalars
         .into_iter()
-        .filter(|&position| uses[parameters[position]] == 0)
+        .filter(|&position| function.users(parameters[position]).is_empty())
         .collect()
 }
 

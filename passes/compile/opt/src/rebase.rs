@@ -10,90 +10,96 @@
 //!   q = p + 4; load (p + 8)               =>     q = p + 4; load (q + 4)
 //! ```
 //!
-//! `fold` would undo these, so this comes last.
+//! `fold` would add the numbers up again, so each new base is `opaque`.
 
-use callpipe_ir::{Block, Constant, Definition, Exit, Function, Header, Inst, Op, Value};
+use callpipe_analysis::transform::add_preheaders;
+use callpipe_analysis::{InductionVariable, PassContext, ssa_pass};
+use callpipe_ir::{Builder, Constant, Function, Inst, Op, Value};
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::counters::Counter;
-use crate::preheaders::{add_preheaders, is_invariant, preheader};
-
-crate::simple_pass!(
+ssa_pass!(
     "rebase",
     "Makes addresses share a base that is near them",
     run
 );
 
-/// An instruction holds an offset of up to half this, either way.
-const PAGE: i64 = 4096;
-
-fn run(function: &mut Function, _: &Header) {
+fn run(function: &mut Function, cx: &PassContext) {
     add_preheaders(function);
-    share_far_bases(function);
-    share_symbols(function);
+    let accesses: Vec<_> = function
+        .all_insts()
+        .filter(|&inst| is_access(function, inst))
+        .collect();
+    share_far_bases(function, &accesses, cx);
+    share_symbols(function, &accesses, cx);
     let loops = function.loops();
-    let counters = loops.all().flat_map(|each| Counter::all_of(function, each));
-    let steps: FxHashMap<_, _> = counters.map(|counter| (counter.value, counter)).collect();
-    for counter in steps.values() {
+    let variables = loops
+        .all()
+        .flat_map(|each| InductionVariable::all_of(function, each));
+    let steps: FxHashMap<_, _> = variables
+        .map(|variable| (variable.value, variable))
+        .collect();
+    for variable in steps.values() {
         // Its result gets new uses, where the source may not have computed it.
-        if function[counter.increment].no_signed_wrap {
-            function.instruction_mut(counter.increment).no_signed_wrap = false;
+        if function[variable.increment].no_signed_wrap {
+            function.instruction_mut(variable.increment).no_signed_wrap = false;
         }
     }
     if !steps.is_empty() {
-        follow_steps(function, &steps);
+        follow_steps(function, &steps, cx);
     }
+}
+
+/// `base op number`, in a form that stays.
+fn from_base(builder: &mut Builder, op: Op, base: Value, number: i128) -> Value {
+    let base = builder.op(Op::Opaque, &[base]);
+    builder.binary_with(op, base, number)
 }
 
 fn is_access(function: &Function, inst: Inst) -> bool {
     matches!(function[inst].op, Op::Load | Op::Store)
 }
 
-fn home(function: &Function, value: Value) -> Option<Block> {
-    match function.definition(value) {
-        Definition::Result(inst) => Some(function.block_of(inst)),
-        Definition::Parameter(block) => Some(block),
-        Definition::Constant(_) | Definition::Variable => None,
-    }
-}
-
-fn share_far_bases(function: &mut Function) {
+fn share_far_bases(function: &mut Function, accesses: &[Inst], cx: &PassContext) {
+    let (&lowest, &highest) = (cx.costs.offsets.start(), cx.costs.offsets.end());
     let (flow, dominators, loops) = (
         function.control_flow(),
         function.dominators(),
         function.loops(),
     );
-    // For each base and page: the accesses, each with any index and its offset within the page.
+    // A page is all that the offsets of instructions reach from one base. For each base and page:
+    // the accesses, each with any other part of its address and its offset within the page.
     let mut groups = IndexMap::<_, Vec<_>>::new();
-    for access in function
-        .all_insts()
-        .filter(|&inst| is_access(function, inst))
-    {
+    for &access in accesses {
         let (start, offset) = function.base_and_offset(function[access].args[0]);
-        let page = offset.wrapping_add(PAGE / 2) & -PAGE;
+        let page = offset
+            .wrapping_sub(offset.wrapping_sub(lowest).rem_euclid(highest - lowest + 1) + lowest);
         if page == 0 {
             continue;
         }
         let age = |value| {
-            home(function, value).map(|block| (flow.position(block), function.defining_inst(value)))
+            function
+                .defining_block(value)
+                .map(|block| (flow.position(block), function.defining_inst(value)))
         };
-        let (base, index) = match function.operation(start) {
-            Some((Op::Add, &[a, b])) if age(a).is_some() && age(b).is_some() => {
+        // The page goes with the older part of a sum, which more accesses can share.
+        let (op, base, index) = match function.operation(start) {
+            Some((Op::PtrAdd, &[a, b])) if age(a).is_some() && age(b).is_some() => {
                 if age(a) <= age(b) {
-                    (a, Some(b))
+                    (Op::PtrAdd, a, Some(b))
                 } else {
-                    (b, Some(a))
+                    (Op::Add, b, Some(a))
                 }
             }
-            _ => (start, None),
+            _ => (Op::PtrAdd, start, None),
         };
-        groups
-            .entry((base, page))
-            .or_default()
-            .push((access, index, offset.wrapping_sub(page)));
+        groups.entry((op, base, page)).or_default().push((
+            access,
+            index,
+            offset.wrapping_sub(page),
+        ));
     }
-    for ((base, page), members) in groups {
+    for ((op, base, page), members) in groups {
         let blocks = members
             .iter()
             .map(|&(access, ..)| function.block_of(access));
@@ -102,9 +108,11 @@ fn share_far_bases(function: &mut Function) {
             .expect("a group has a member");
         let outermost = loops
             .around(common)
-            .take_while(|&each| is_invariant(function, each, base))
+            .take_while(|&each| function.is_invariant(each, base))
             .last();
-        let block = outermost.map_or(common, |each| preheader(function, each));
+        let block = outermost
+            .and_then(|each| function.preheader(each))
+            .unwrap_or(common);
         let first = members
             .iter()
             .find(|&&(access, ..)| function.block_of(access) == block);
@@ -112,30 +120,35 @@ fn share_far_bases(function: &mut Function) {
             Some(&(access, ..)) => function.before(access),
             None => function.at_end(block),
         };
-        let near = builder.binary_with(Op::Add, base, page);
+        let near = builder.binary_with(op, base, page);
         // Sums are shared within a block, as they were before.
         let mut sums = FxHashMap::default();
         for (access, index, offset) in members {
             let mut builder = function.before(access);
             let start = index.map_or(near, |index| {
-                *sums
-                    .entry((builder.block(), index))
-                    .or_insert_with(|| builder.binary(Op::Add, near, index))
+                *sums.entry((builder.block(), index)).or_insert_with(|| {
+                    if op == Op::PtrAdd {
+                        builder.binary(op, near, index)
+                    } else {
+                        builder.binary(Op::PtrAdd, index, near)
+                    }
+                })
             });
-            let address = builder.binary_with(Op::Add, start, offset);
+            let address = from_base(&mut builder, Op::PtrAdd, start, offset.into());
+            cx.changed(function[access].origin, "far-offsets", || {
+                "this access shares a base near it".into()
+            });
             function.instruction_mut(access).args[0] = address;
         }
     }
 }
 
 /// A symbol's address takes two instructions, and each access without it takes one more.
-fn share_symbols(function: &mut Function) {
+fn share_symbols(function: &mut Function, accesses: &[Inst], cx: &PassContext) {
+    let reach = cx.costs.offsets.end() + 1;
     let loops = function.loops();
     let mut groups = IndexMap::<_, Vec<_>>::new();
-    for access in function
-        .all_insts()
-        .filter(|&inst| is_access(function, inst))
-    {
+    for &access in accesses {
         if let Some(Constant::Symbol(name, offset @ 0..)) =
             function.as_constant(function[access].args[0])
         {
@@ -143,41 +156,52 @@ fn share_symbols(function: &mut Function) {
             let block = function.block_of(access);
             let region = loops.innermost(block).ok_or(block);
             groups
-                .entry((name, offset / (PAGE / 2), region))
+                .entry((name, offset / reach, region))
                 .or_default()
                 .push((access, offset));
         }
     }
-    for ((name, half_page, region), members) in groups {
+    for ((name, page, region), members) in groups {
         let offsets: FxHashSet<_> = members.iter().map(|&(_, offset)| offset).collect();
         if offsets.len() + usize::from(region.is_ok()) > 2 {
-            let start = half_page * (PAGE / 2);
+            let start = page * reach;
             let base = function.constant(function.pointer_type(), Constant::Symbol(name, start));
             for (access, offset) in members {
-                let address = function
-                    .before(access)
-                    .binary_with(Op::Add, base, offset - start);
+                let address = from_base(
+                    &mut function.before(access),
+                    Op::PtrAdd,
+                    base,
+                    (offset - start).into(),
+                );
+                cx.changed(function[access].origin, "symbols", || {
+                    format!("this access shares the address of `{name}`")
+                });
                 function.instruction_mut(access).args[0] = address;
             }
         }
     }
 }
 
-fn follow_steps(function: &mut Function, steps: &FxHashMap<Value, Counter>) {
+fn follow_steps(
+    function: &mut Function,
+    steps: &FxHashMap<Value, InductionVariable>,
+    cx: &PassContext,
+) {
     let (dominators, loops) = (function.dominators(), function.loops());
     for block in function.blocks().to_vec() {
         let mut passed = Vec::new();
         let stepped = |function: &Function, passed: &[Inst], value| {
             steps
                 .get(&value)
-                .filter(|counter| match function.block_of(counter.increment) {
-                    home if home == block => passed.contains(&counter.increment),
+                .filter(|variable| match function.block_of(variable.increment) {
+                    home if home == block => passed.contains(&variable.increment),
                     home => dominators.dominates(home, block),
                 })
         };
-        // After the loop, one instruction is cheaper than a move in every round.
+        // After the loop, one instruction is cheaper than a move in every iteration.
         let after_loop = |function: &Function, passed: &[Inst], value| {
-            stepped(function, passed, value).filter(|counter| !loops.contains(counter.each, block))
+            stepped(function, passed, value)
+                .filter(|variable| !loops.contains(variable.each, block))
         };
         for inst in function.insts(block).collect::<Vec<_>>() {
             for (position, arg) in function[inst].args.clone().into_iter().enumerate() {
@@ -187,46 +211,56 @@ fn follow_steps(function: &mut Function, steps: &FxHashMap<Value, Counter>) {
                 } else {
                     (arg, 0)
                 };
-                let counter = match is_address {
-                    true => stepped(function, &passed, base).filter(|counter| {
-                        (i128::from(offset) - counter.step).abs() < (PAGE / 2).into()
+                let variable = match is_address {
+                    true => stepped(function, &passed, base).filter(|variable| {
+                        cx.costs.is_free_offset(i128::from(offset) - variable.step)
                     }),
                     false => after_loop(function, &passed, base),
                 };
-                if let Some(counter) = counter {
-                    let new = function.before(inst).binary_with(
-                        Op::Add,
-                        counter.next,
-                        i128::from(offset) - counter.step,
+                if let Some(variable) = variable {
+                    let op = function[variable.increment].op;
+                    let new = from_base(
+                        &mut function.before(inst),
+                        op,
+                        variable.next,
+                        i128::from(offset) - variable.step,
                     );
+                    cx.changed(function[inst].origin, "steps", || {
+                        "this starts from the stepped value".into()
+                    });
                     function.instruction_mut(inst).args[position] = new;
                 }
             }
-            if let (Op::Add, &[base, number]) = (function[inst].op, &function[inst].args[..]) {
-                if let (Some(counter), Some(number)) =
+            if let (op @ (Op::Add | Op::PtrAdd), &[base, number]) =
+                (function[inst].op, &function[inst].args[..])
+            {
+                if let (Some(variable), Some(number)) =
                     (stepped(function, &passed, base), function.as_number(number))
                 {
                     let number =
-                        function.number(function.type_of(base), number.wrapping_sub(counter.step));
-                    function.rewrite(inst, Op::Add, &[counter.next, number]);
+                        function.number(function.type_of(base), number.wrapping_sub(variable.step));
+                    let next = function.before(inst).op(Op::Opaque, &[variable.next]);
+                    function.rewrite(inst, op, &[next, number]);
                 } else if steps
                     .get(&base)
-                    .is_some_and(|counter| counter.increment == inst)
+                    .is_some_and(|variable| variable.increment == inst)
                 {
                     passed.push(inst);
                 }
             }
         }
         // `while (n--)` tests the old value.
-        let terminator = function.terminator(block);
-        if let (Exit::Branch { .. }, Some(tested)) = (&terminator.exit, terminator.operand)
-            && let Some(counter) = stepped(function, &passed, tested)
-                .filter(|counter| loops.contains(counter.each, block))
+        if let Some(tested) = function.terminator(block).condition()
+            && let Some(variable) = stepped(function, &passed, tested)
+                .filter(|variable| loops.contains(variable.each, block))
         {
-            let test = function
-                .at_end(block)
-                .binary_with(Op::Ne, counter.next, counter.step);
-            function.terminator_mut(block).operand = Some(test);
+            let test = from_base(
+                &mut function.at_end(block),
+                Op::Ne,
+                variable.next,
+                variable.step,
+            );
+            function.set_operand(block, test);
         }
     }
 }

@@ -1,8 +1,9 @@
 //! The `remove-unused` pass: drops the functions and data that no other file can name and that
 //! nothing here refers to. After `inline`, that is most `static` functions.
 
+use callpipe_analysis::symbols_used;
 use callpipe_core::{About, Context, Name, NoOptions, Pass, Registration, Result, register};
-use callpipe_ir::{Attribute, Constant, Contents, Function, Linkage, Module, Symbol};
+use callpipe_ir::{Contents, Module};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -13,17 +14,17 @@ register!(Registration::pass::<RemoveUnused>());
 impl Pass for RemoveUnused {
     const ABOUT: About = About::new(
         "remove-unused",
-        "Removes functions and data that nothing refers to",
+        "Global dead code elimination: removes functions and data that nothing refers to",
     );
     type In = Module;
     type Out = Module;
     type Options = NoOptions;
 
-    fn run(mut module: Module, _: &NoOptions, _: &Context) -> Result<Module> {
+    fn run(mut module: Module, _: &NoOptions, cx: &Context) -> Result<Module> {
         let mut mentions: FxHashMap<Name, Vec<Name>> = module
             .functions
             .par_iter()
-            .map(|function| (function.name, references(function)))
+            .map(|function| (function.name, symbols_used(function)))
             .collect();
         // Data may hold the address of a label, which only its function defines.
         mentions.extend(module.functions.iter().flat_map(|function| {
@@ -36,7 +37,7 @@ impl Pass for RemoveUnused {
         let symbols = &module.header.symbols;
         let mut work: Vec<_> = symbols
             .iter()
-            .filter(|(_, symbol)| is_root(symbol))
+            .filter(|(_, symbol)| symbol.is_root())
             .map(|(&name, _)| name)
             .collect();
         let mut used = FxHashSet::default();
@@ -49,28 +50,14 @@ impl Pass for RemoveUnused {
                 }
             }
         }
+        for (name, symbol) in symbols {
+            if symbol.contents != Contents::Declared && !used.contains(name) {
+                cx.changed(symbol.origin, "removed", || {
+                    format!("nothing refers to `{name}`")
+                });
+            }
+        }
         module.retain_symbols(|name| used.contains(&name));
         Ok(module)
     }
-}
-
-/// Whether something outside the module's code and data can use the symbol.
-pub(crate) fn is_root(symbol: &Symbol) -> bool {
-    let is_exported = !matches!(symbol.linkage, Linkage::Internal | Linkage::InlineOnly)
-        && symbol.contents != Contents::Declared;
-    is_exported
-        || symbol.is(Attribute::Used)
-        || symbol.constructor.is_some()
-        || symbol.destructor.is_some()
-}
-
-/// The symbol of each operand of `function` that is one.
-pub(crate) fn references(function: &Function) -> Vec<Name> {
-    let mut names = Vec::new();
-    function.for_each_use(|value| {
-        if let Some(Constant::Symbol(name, _)) = function.as_constant(value) {
-            names.push(name);
-        }
-    });
-    names
 }

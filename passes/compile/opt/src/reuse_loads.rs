@@ -8,22 +8,24 @@
 //!   return p->n;                           return t;
 //! ```
 
-use callpipe_ir::analysis::{Aliases, Location};
-use callpipe_ir::{Access, Block, Definition, Effect, Exit, Function, Header, Inst, Op, Value};
-use cranelift_entity::SecondaryMap;
+use callpipe_analysis::{Aliases, Location, MemorySsa, PassContext, options, ssa_pass};
+use callpipe_ir::{Access, Block, Exit, Function, Inst, Op, Value};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-crate::simple_pass!(
+ssa_pass!(
     "reuse-loads",
-    "Removes loads whose value some ways to them already have",
-    run
+    "Partial redundancy elimination of loads: removes those whose value some ways to them already have",
+    run,
+    Options
 );
 
-/// The search for one load gives up after this many blocks and accesses.
-const MOST_STEPS: u32 = 120;
-
-/// The most edges that one load moves to.
-const MOST_COPIES: usize = 2;
+options! {
+    /// The search for one load gives up after this many blocks and accesses.
+    steps: u32 = 120,
+    /// The most edges that one load moves to.
+    copies: usize = 2,
+}
 
 type Sources = SmallVec<[Inst; 4]>;
 
@@ -32,37 +34,46 @@ struct Reuse {
     /// The accesses that bring the value.
     sources: Sources,
     /// The edges into the load's block that need a load of their own.
-    lacking: SmallVec<[(Block, u32); MOST_COPIES]>,
+    lacking: SmallVec<[(Block, u32); 2]>,
 }
 
-fn run(function: &mut Function, header: &Header) {
+fn run(function: &mut Function, cx: &PassContext<Options>) {
     if function.blocks().len() == 1 {
         return;
     }
-    let aliases = Aliases::new(function, header);
-    let mut accesses = SecondaryMap::<Block, Vec<Inst>>::new();
+    let aliases = Aliases::new(function, cx.header);
+    let memory = MemorySsa::new(function, &aliases);
+    let (mut loads, mut accesses_to) = (Vec::new(), FxHashMap::<_, u32>::default());
     for &block in function.blocks() {
-        let touches_memory = |&inst: &Inst| function.effect(inst, header) >= Effect::Reads;
-        accesses[block] = function.insts(block).filter(touches_memory).collect();
+        for (index, &inst) in memory.accesses(block).iter().enumerate() {
+            if let Some(access) = function[inst].access().filter(|access| access.is_plain())
+                && let Some(location) = aliases.location(function, inst)
+            {
+                *accesses_to.entry(location.key()).or_default() += 1;
+                if function[inst].op == Op::Load {
+                    loads.push((block, index, access, location));
+                }
+            }
+        }
     }
     let mut reuses = Vec::new();
-    for &block in &function.blocks()[1..] {
-        for (index, &load) in accesses[block].iter().enumerate() {
-            if let Some(access) = function[load]
-                .access()
-                .filter(|access| function[load].op == Op::Load && access.is_plain())
-                && let Some(location) = aliases.location(function, load)
-            {
-                let mut search = Search {
-                    function,
-                    aliases: &aliases,
-                    accesses: &accesses,
-                    access,
-                    location,
-                    steps: 0,
-                };
-                reuses.extend(search.reuse(load, block, &accesses[block][..index]));
-            }
+    for (block, index, access, location) in loads {
+        // In a loop, a load may be its own source.
+        if accesses_to[&location.key()] > 1 || function.loops().headed_by(block).is_some() {
+            let mut search = Search {
+                function,
+                aliases: &aliases,
+                memory: &memory,
+                options: cx.options,
+                access,
+                location,
+                steps: 0,
+            };
+            reuses.extend(search.reuse(
+                memory.accesses(block)[index],
+                block,
+                &memory.accesses(block)[..index],
+            ));
         }
     }
     if reuses.is_empty() {
@@ -74,6 +85,9 @@ fn run(function: &mut Function, header: &Header) {
         .map(|reuse| provide(function, reuse))
         .collect();
     for (reuse, variable) in reuses.iter().zip(variables) {
+        cx.changed(function[reuse.load].origin, "reused", || {
+            "the ways to this load bring its value".into()
+        });
         function.rewrite(reuse.load, Op::Copy, &[variable]);
     }
     function.remove_variables();
@@ -82,7 +96,8 @@ fn run(function: &mut Function, header: &Header) {
 struct Search<'a> {
     function: &'a Function,
     aliases: &'a Aliases<'a>,
-    accesses: &'a SecondaryMap<Block, Vec<Inst>>,
+    memory: &'a MemorySsa<'a>,
+    options: &'a Options,
     access: Access,
     location: Location,
     steps: u32,
@@ -106,7 +121,7 @@ impl Search<'_> {
         for &(from, edge) in flow.predecessors(block) {
             match self.sources_at_end(from) {
                 Some(found) => sources.extend(found),
-                None if lacking.len() < MOST_COPIES => lacking.push((from, edge)),
+                None if lacking.len() < self.options.copies => lacking.push((from, edge)),
                 None => return None,
             }
         }
@@ -135,13 +150,13 @@ impl Search<'_> {
         let (mut sources, mut next) = (Sources::new(), 0);
         while let Some(&block) = seen.get(next) {
             next += 1;
-            match self.walk(block, &self.accesses[block]) {
+            match self.walk(block, self.memory.accesses(block)) {
                 Met::Source(source) => sources.push(source),
                 Met::Obstacle => return None,
                 Met::Nothing => {
                     for &(from, _) in flow.predecessors(block) {
                         self.steps += 1;
-                        if self.steps > MOST_STEPS {
+                        if self.steps > self.options.steps {
                             return None;
                         } else if !seen.contains(&from) {
                             seen.push(from);
@@ -159,20 +174,17 @@ impl Search<'_> {
             self.steps += 1;
             if self.has_value(inst) {
                 return Met::Source(inst);
-            } else if self.steps > MOST_STEPS
+            } else if self.steps > self.options.steps
                 || self.aliases.may_write(function, inst, &self.location)
             {
                 return Met::Obstacle;
             }
         }
         // Further back, the address is another one.
-        let defines_address =
-            self.location
-                .base()
-                .is_some_and(|base| match function.definition(base) {
-                    Definition::Result(inst) => function.block_of(inst) == block,
-                    definition => definition == Definition::Parameter(block),
-                });
+        let defines_address = self
+            .location
+            .base()
+            .is_some_and(|base| function.defining_block(base) == Some(block));
         if defines_address || block == function.entry() {
             Met::Obstacle
         } else {
@@ -183,7 +195,10 @@ impl Search<'_> {
     fn has_value(&self, inst: Inst) -> bool {
         let (function, ty) = (self.function, self.access.ty);
         let instruction = &function[inst];
-        let Some(access) = instruction.access().filter(|access| access.is_plain()) else {
+        let Some(access) = instruction
+            .access()
+            .filter(|access| access.is_plain() && access.ty.bytes() == ty.bytes())
+        else {
             return false;
         };
         let gives_it = || match instruction.op {
@@ -207,11 +222,7 @@ fn provide(function: &mut Function, reuse: &Reuse) -> Value {
         let value = function[source]
             .result
             .unwrap_or_else(|| function[source].args[1]);
-        let (block, next) = (function.block_of(source), function.next(source));
-        match next {
-            Some(next) => function.before(next).assign(variable, value),
-            None => function.at_end(block).assign(variable, value),
-        }
+        function.after(source).assign(variable, value);
     }
     let home = function.block_of(reuse.load);
     for &(mut from, edge) in &reuse.lacking {

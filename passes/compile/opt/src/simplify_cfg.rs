@@ -12,52 +12,65 @@
 //!   return %x
 //! ```
 
-use callpipe_ir::analysis::UseCounts;
-use callpipe_ir::{Block, Edge, Exit, Function, Header, Substitution, Terminator};
-use cranelift_entity::SecondaryMap;
+use callpipe_analysis::transform::merge_blocks;
+use callpipe_analysis::{PassContext, User, ssa_pass};
+use callpipe_ir::{Block, Edge, Exit, Function};
+use cranelift_entity::EntitySet;
 
-crate::simple_pass!(
+ssa_pass!(
     "simplify-cfg",
     "Merges blocks, and removes branches that decide nothing",
     run
 );
 
-fn run(function: &mut Function, _: &Header) {
-    bypass_empty_blocks(function);
+fn run(function: &mut Function, cx: &PassContext) {
+    if function.is_at_bookmark("simplify-cfg", cx.header) {
+        return;
+    }
+    function.set_bookmark("simplify-cfg", cx.header);
+    let before = function.blocks().len();
+    bypass_empty_blocks(function, cx);
     function.remove_unreachable_blocks();
-    merge_chains(function);
+    merge_blocks(function);
+    cx.count("blocks-removed", before - function.blocks().len());
 }
 
-fn bypass_empty_blocks(function: &mut Function) {
+fn bypass_empty_blocks(function: &mut Function, cx: &PassContext) {
     let flow = function.control_flow();
-    let mut uses = None;
-    let mut only_jumps = SecondaryMap::<Block, bool>::new();
+    let mut only_jumps = EntitySet::new();
     // Successors first, so that a run of empty blocks is crossed in one step. Skipping only
     // blocks that were already visited leaves an endless loop of empty blocks alone.
     for &block in flow.reverse_postorder().iter().rev() {
-        // A parameter that is used further on needs this block to define it.
-        let is_empty = function.first(block).is_none()
-            && function.parameters(block).iter().all(|&parameter| {
-                let is_passed_on = function
-                    .terminator(block)
-                    .uses()
-                    .any(|used| used == parameter);
-                uses.get_or_insert_with(|| UseCounts::new(function))[parameter]
-                    == u32::from(is_passed_on)
-            });
         for index in 0..function.terminator(block).edges.len() {
             let edge = &function.terminator(block).edges[index];
-            if only_jumps[edge.block] {
-                function.terminator_mut(block).edges[index] = edge_through(function, edge);
+            if only_jumps.contains(edge.block) {
+                function.redirect(block, index, edge_through(function, edge));
             }
         }
         if let Some(edge) = only_real_edge(function, block) {
-            let jump = Terminator::jump(edge.clone()).at(function.terminator(block).origin);
-            function.set_terminator(block, jump);
+            cx.changed(
+                function.terminator(block).origin,
+                "branches-removed",
+                || "this test decides nothing".into(),
+            );
+            function.terminator_mut(block).always_take(edge);
         }
         let terminator = function.terminator(block);
-        only_jumps[block] =
-            is_empty && terminator.exit == Exit::Jump && terminator.edges[0].block != block;
+        // A parameter that is used further on needs this block to define it.
+        let is_only_passed_on = |&parameter: &_| {
+            function
+                .users(parameter)
+                .iter()
+                .all(|&user| user == User::Terminator(block))
+        };
+        if function.first(block).is_none()
+            && terminator.exit == Exit::Jump
+            && terminator.edges[0].block != block
+            && block != function.entry()
+            && function.parameters(block).iter().all(is_only_passed_on)
+        {
+            only_jumps.insert(block);
+        }
     }
 }
 
@@ -73,53 +86,15 @@ fn edge_through(function: &Function, edge: &Edge) -> Edge {
 }
 
 /// The one edge that a branch or switch can take, if there is just one.
-fn only_real_edge(function: &Function, block: Block) -> Option<&Edge> {
+fn only_real_edge(function: &Function, block: Block) -> Option<usize> {
     let terminator = function.terminator(block);
     if !matches!(terminator.exit, Exit::Branch { .. } | Exit::Switch(_)) {
         return None;
     }
-    let mut real = terminator
-        .edges
-        .iter()
-        .filter(|edge| !function.is_dead_end(edge.block));
-    let first = real.next().unwrap_or(&terminator.edges[0]);
-    real.all(|other| other == first).then_some(first)
-}
-
-fn merge_chains(function: &mut Function) {
-    let flow = function.control_flow();
-    let mut is_merged = SecondaryMap::<Block, bool>::new();
-    let mut substitution = Substitution::default();
-    for &block in flow.reverse_postorder() {
-        while !is_merged[block]
-            && let Terminator {
-                exit: Exit::Jump,
-                edges,
-                ..
-            } = function.terminator(block)
-            && flow.predecessors(edges[0].block).len() == 1
-        {
-            let next = edges[0].block;
-            function
-                .parameters(next)
-                .iter()
-                .zip(&edges[0].args)
-                .for_each(|(&parameter, &arg)| substitution.replace(parameter, arg));
-            while let Some(inst) = function.first(next) {
-                function.move_to(inst, block, None);
-            }
-            let terminator = function.set_terminator(next, Terminator::unreachable());
-            function.set_terminator(block, terminator);
-            is_merged[next] = true;
-        }
-    }
-    function.set_blocks(
-        function
-            .blocks()
-            .iter()
-            .copied()
-            .filter(|&block| !is_merged[block])
-            .collect(),
-    );
-    substitution.apply(function);
+    let is_real = |edge: &Edge| !function.is_dead_end(edge.block);
+    let first = terminator.edges.iter().position(is_real).unwrap_or(0);
+    let mut others = terminator.edges[first + 1..].iter();
+    others
+        .all(|other| *other == terminator.edges[first] || !is_real(other))
+        .then_some(first)
 }

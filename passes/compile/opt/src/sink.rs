@@ -5,19 +5,26 @@
 //!   t = x * y; if (c) f(t);      =>     if (c) f(x * y);
 //! ```
 //!
-//! It also moves the step of a loop's counter after the last use of the old value, so that both
+//! It also moves the step of an induction variable after the last use of the old value, so that both
 //! can live in one register.
 
-use callpipe_ir::{Block, Effect, Function, Header, Inst, Op, Value};
+use callpipe_analysis::{PassContext, options, ssa_pass};
+use callpipe_ir::{Block, Definition, Effect, Function, Inst, Op, Value};
 use cranelift_entity::SecondaryMap;
 
-crate::simple_pass!(
+ssa_pass!(
     "sink",
-    "Moves computations to the branch that needs them",
-    run
+    "Code sinking: moves computations to the branch that needs them",
+    run,
+    Options
 );
 
-fn run(function: &mut Function, header: &Header) {
+options! {
+    /// The most instructions that the step of an induction variable moves past.
+    step_distance: usize = 64,
+}
+
+fn run(function: &mut Function, cx: &PassContext<Options>) {
     let (flow, dominators, loops) = (
         function.control_flow(),
         function.dominators(),
@@ -35,16 +42,15 @@ fn run(function: &mut Function, header: &Header) {
         }
     };
     for &block in flow.reverse_postorder().iter().rev() {
-        function
-            .terminator(block)
-            .uses()
-            .for_each(|used| note(&mut needed_in, function, used, block));
+        for used in function.terminator(block).uses() {
+            note(&mut needed_in, function, used, block);
+        }
         let mut is_before_write = false;
         let mut cursor = function.last(block);
         while let Some(inst) = cursor {
             cursor = function.previous(inst);
-            let effect = function.effect(inst, header);
-            is_before_write |= effect == Effect::Writes;
+            let effect = function.effect(inst, cx.header);
+            is_before_write |= effect == Effect::Writes && function[inst].op != Op::Endless;
             let mut target = function[inst]
                 .result
                 .and_then(|result| needed_in[result])
@@ -70,20 +76,22 @@ fn run(function: &mut Function, header: &Header) {
                     loops.innermost(target) != loops.innermost(block),
                 )
             {
+                cx.changed(function[inst].origin, "sunk", || {
+                    "moved this to where it is needed".into()
+                });
                 function.move_to(inst, target, function.first(target));
             }
-            function[inst]
-                .args
-                .iter()
-                .for_each(|&arg| note(&mut needed_in, function, arg, function.block_of(inst)));
+            for &arg in &function[inst].args {
+                note(&mut needed_in, function, arg, function.block_of(inst));
+            }
         }
     }
     for index in 0..function.blocks().len() {
-        delay_steps(function, function.blocks()[index]);
+        delay_steps(function, function.blocks()[index], cx.options.step_distance);
     }
 }
 
-/// Out of a loop, an operand's old value would have to be kept beside its new one in every round.
+/// Out of a loop, an operand's old value would have to be kept beside its new one in every iteration.
 fn lengthens_lives(function: &Function, inst: Inst, leaves_loop: bool) -> bool {
     leaves_loop
         && function[inst]
@@ -93,26 +101,22 @@ fn lengthens_lives(function: &Function, inst: Inst, leaves_loop: bool) -> bool {
 }
 
 /// Moves each `add` of a number to a parameter down to just before its first use in `block`.
-fn delay_steps(function: &mut Function, block: Block) {
-    const FURTHEST: usize = 64;
+fn delay_steps(function: &mut Function, block: Block, furthest: usize) {
     let is_step = |&inst: &Inst| {
         let args = &function[inst].args;
-        function[inst].op == Op::Add
+        matches!(function[inst].op, Op::Add | Op::PtrAdd)
             && function.as_number(args[1]).is_some()
-            && matches!(
-                function.definition(args[0]),
-                callpipe_ir::Definition::Parameter(_)
-            )
+            && matches!(function.definition(args[0]), Definition::Parameter(_))
     };
     for step in function.insts(block).filter(is_step).collect::<Vec<_>>() {
         let (old, new) = (function[step].args[0], function[step].result);
         let later =
-            std::iter::successors(function.next(step), |&inst| function.next(inst)).take(FURTHEST);
+            std::iter::successors(function.next(step), |&inst| function.next(inst)).take(furthest);
         let before_first_use =
             later.take_while(|&inst| function[inst].args.iter().all(|&arg| Some(arg) != new));
         let reads_old = |&arg: &Value| {
             arg == old
-                || matches!(function.operation(arg), Some((Op::Add | Op::SExt, &[inner, ..])) if inner == old)
+                || matches!(function.operation(arg), Some((Op::Add | Op::PtrAdd | Op::SExt, &[inner, ..])) if inner == old)
         };
         if let Some(last_reader) = before_first_use
             .filter(|&inst| function[inst].args.iter().any(reads_old))

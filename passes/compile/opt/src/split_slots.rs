@@ -1,4 +1,5 @@
-//! The `split-slots` pass: moves the fields of local objects from memory into values.
+//! The `split-slots` pass, scalar replacement of aggregates: moves the fields of local objects
+//! from memory into values.
 //!
 //! A slot qualifies if its address is only ever loaded from, stored to, copied or filled, at
 //! offsets that are known. Accesses that overlap, as in a union, share one integer.
@@ -13,19 +14,21 @@
 
 use std::ops::Range;
 
-use callpipe_ir::{
-    Access, Builder, Constant, Function, Header, Inst, MemoryType, Op, Slot, Type, Value,
-};
+use callpipe_analysis::{PassContext, User, options, ssa_pass};
+use callpipe_ir::{Access, Builder, Constant, Function, Inst, MemoryType, Op, Slot, Type, Value};
 use cranelift_entity::SecondaryMap;
 
-crate::simple_pass!(
+ssa_pass!(
     "split-slots",
-    "Keeps the fields of local structs and arrays in registers",
-    run
+    "Scalar replacement of aggregates (SROA): keeps the fields of local structs and arrays in registers",
+    run,
+    Options
 );
 
-/// A longer copy or fill keeps its slots in memory.
-const MOST_COPIED_BYTES: i128 = 96;
+options! {
+    /// A copy or fill of more bytes than this keeps its slots in memory.
+    copied_bytes: u16 = 96,
+}
 
 /// Some bytes of a slot that are one value.
 #[derive(Clone)]
@@ -38,31 +41,27 @@ struct Field {
 /// The fields of each slot in order, or `None` for one that must stay in memory.
 type Fields = SecondaryMap<Slot, Option<Vec<Field>>>;
 
-fn run(function: &mut Function, _: &Header) {
-    if function.slot_bound() == 0 {
+fn run(function: &mut Function, cx: &PassContext<Options>) {
+    // A second return finds memory as it was left, but values as they were at the first.
+    if function.slot_bound() == 0 || !function.calls_returning_twice(cx.header).is_empty() {
         return;
     }
-    let (mut fields, copies) = survey(function, true);
-    if copies
-        .into_iter()
-        .filter(|&inst| expand(function, inst, &fields))
-        .count()
-        > 0
-    {
-        fields = survey(function, false).0;
+    let mut found = Survey::new(function, Some(cx.options.copied_bytes));
+    let mut has_expanded = false;
+    for &(inst, length) in &found.copies {
+        has_expanded |= expand(function, inst, length, &found.fields);
     }
-    let is_split = |function: &Function, inst: Inst| {
-        function[inst]
-            .args
-            .first()
-            .and_then(|&address| place(function, address))
-            .filter(|&(slot, _)| fields[slot].is_some())
-    };
-    let accesses: Vec<_> = function
-        .all_insts()
-        .filter_map(|inst| Some((inst, is_split(function, inst)?)))
-        .collect();
-    for &(inst, (slot, offset)) in &accesses {
+    if has_expanded {
+        found = Survey::new(function, None);
+    }
+    let Survey {
+        mut fields,
+        mut accesses,
+        ..
+    } = found;
+    accesses.retain(|&(_, slot, _)| fields[slot].is_some());
+    accesses.sort_unstable_by_key(|&(inst, slot, _)| (slot, inst));
+    for &(inst, slot, offset) in &accesses {
         match (function[inst].access(), &mut fields[slot]) {
             (Some(access), Some(fields)) => {
                 let index = fields.partition_point(|field| field.bytes.end <= offset);
@@ -70,6 +69,11 @@ fn run(function: &mut Function, _: &Header) {
             }
             _ => function.remove(inst),
         }
+    }
+    for of_one_slot in accesses.chunk_by(|a, b| a.1 == b.1) {
+        cx.changed(function[of_one_slot[0].1].origin, "split", || {
+            "this object now lives in values".into()
+        });
     }
     if !accesses.is_empty() {
         function.remove_variables();
@@ -84,68 +88,84 @@ fn place(function: &Function, address: Value) -> Option<(Slot, i64)> {
     }
 }
 
-/// The length of a copy or fill that could become loads and stores.
-fn short_length(function: &Function, inst: Inst) -> Option<i64> {
-    let instruction = &function[inst];
-    let is_simple = instruction.op == Op::MemCopy
-        || instruction.op == Op::MemSet && function.as_number(instruction.args[1]).is_some();
-    let length = is_simple
-        .then(|| function.as_number(instruction.args[2]))
-        .flatten()?;
-    (0..=MOST_COPIED_BYTES)
-        .contains(&length)
-        .then_some(length as i64)
+/// The length of a copy or fill, if it could become loads and stores.
+fn simple_length(function: &Function, inst: Inst) -> Option<u16> {
+    match (function[inst].op, &function[inst].args[..]) {
+        (Op::MemSet, &[_, byte, _]) if function.as_number(byte).is_none() => None,
+        (Op::MemCopy | Op::MemSet, &[.., length]) => function.as_number(length)?.try_into().ok(),
+        _ => None,
+    }
 }
 
-/// The fields of each slot, and the short copies and fills that touch a slot.
-fn survey(function: &Function, allows_copies: bool) -> (Fields, Vec<Inst>) {
-    let mut fields = Fields::with_default(Some(Vec::new()));
-    let mut copies = Vec::new();
-    for &block in function.blocks() {
-        for inst in function.insts(block) {
-            let instruction = &function[inst];
-            for (index, (slot, offset)) in instruction
-                .args
-                .iter()
-                .enumerate()
-                .filter_map(|(index, &arg)| Some((index, place(function, arg)?)))
-            {
-                let is_inside = |length: i64| {
-                    u64::try_from(offset).is_ok_and(|offset| {
-                        offset + length as u64 <= function[slot].size.min(1 << 40)
-                    })
+/// What a function does with its slots.
+struct Survey {
+    fields: Fields,
+    /// The loads, stores and `expire`s of slots, each with its offset.
+    accesses: Vec<(Inst, Slot, i64)>,
+    /// The copies and fills, of up to `longest_copy` bytes, that touch a slot. Each has its length.
+    copies: Vec<(Inst, i64)>,
+}
+
+impl Survey {
+    fn new(function: &Function, longest_copy: Option<u16>) -> Self {
+        let mut found = Self {
+            fields: Fields::with_default(Some(Vec::new())),
+            accesses: Vec::new(),
+            copies: Vec::new(),
+        };
+        for (address, constant) in function.constants() {
+            let Constant::Slot(slot, offset) = constant else {
+                continue;
+            };
+            let Some(fields) = &mut found.fields[slot] else {
+                continue;
+            };
+            let is_inside = |length: i64| {
+                u64::try_from(offset)
+                    .is_ok_and(|offset| offset + length as u64 <= function[slot].size.min(1 << 40))
+            };
+            let is_understood = |user| {
+                let User::Inst(inst) = user else {
+                    return false;
                 };
-                match (instruction.op, instruction.access(), &mut fields[slot]) {
-                    (Op::Expire, ..) => {}
-                    (Op::Load | Op::Store, Some(access), Some(fields))
-                        if index == 0
-                            && access.is_plain()
-                            && is_inside(access.ty.bytes().into()) =>
+                match (
+                    function[inst].op,
+                    function[inst].access(),
+                    simple_length(function, inst),
+                ) {
+                    (Op::Expire, ..) => found.accesses.push((inst, slot, offset)),
+                    (Op::Load | Op::Store, Some(access), _)
+                        if access.is_plain()
+                            && is_inside(access.ty.bytes().into())
+                            && !function[inst].args[1..].contains(&address) =>
                     {
                         fields.push(Field {
                             bytes: offset..offset + i64::from(access.ty.bytes()),
                             ty: access.ty,
                             variable: None,
                         });
+                        found.accesses.push((inst, slot, offset));
                     }
-                    _ if allows_copies && short_length(function, inst).is_some_and(is_inside) => {
-                        copies.push(inst)
+                    (.., Some(length))
+                        if Some(length) <= longest_copy && is_inside(length.into()) =>
+                    {
+                        found.copies.push((inst, length.into()))
                     }
-                    (.., fields) => *fields = None,
+                    _ => return false,
                 }
+                true
+            };
+            if !function.users(address).into_iter().all(is_understood) {
+                found.fields[slot] = None;
             }
         }
-        function
-            .terminator(block)
-            .uses()
-            .filter_map(|used| place(function, used))
-            .for_each(|(slot, _)| fields[slot] = None);
+        for fields in found.fields.values_mut() {
+            *fields = fields.take().and_then(merge_overlaps);
+        }
+        found.copies.sort_unstable();
+        found.copies.dedup();
+        found
     }
-    fields
-        .values_mut()
-        .for_each(|fields| *fields = fields.take().and_then(merge_overlaps));
-    copies.dedup();
-    (fields, copies)
 }
 
 fn merge_overlaps(mut fields: Vec<Field>) -> Option<Vec<Field>> {
@@ -165,7 +185,7 @@ fn merge_overlaps(mut fields: Vec<Field>) -> Option<Vec<Field>> {
 }
 
 /// Turns a copy or fill into loads and stores, field by field, if that may free a slot.
-fn expand(function: &mut Function, inst: Inst, fields: &Fields) -> bool {
+fn expand(function: &mut Function, inst: Inst, length: i64, fields: &Fields) -> bool {
     let (op, to, from) = (
         function[inst].op,
         function[inst].args[0],
@@ -176,9 +196,9 @@ fn expand(function: &mut Function, inst: Inst, fields: &Fields) -> bool {
         .filter_map(|address| place(function, address))
         .filter_map(|(slot, start)| Some((fields[slot].as_ref()?, start)))
         .collect();
-    let Some(length) = short_length(function, inst).filter(|_| !sides.is_empty()) else {
+    if sides.is_empty() {
         return false;
-    };
+    }
     let (word, align) = (function.pointer_type().bytes(), function[inst].alignment());
     let mut builder = function.before(inst);
     let mut offset = 0;
@@ -207,12 +227,12 @@ fn expand(function: &mut Function, inst: Inst, fields: &Fields) -> bool {
             is_unaligned: align < ty.bytes(),
             ..Access::new(ty)
         };
-        let value = match builder.as_number(from).filter(|_| op == Op::MemSet) {
-            Some(byte) => builder.number(
+        let value = match builder.as_number(from) {
+            Some(byte) if op == Op::MemSet => builder.number(
                 ty.value_type(),
                 ty.wrap(i128::from_ne_bytes([byte as u8; 16])),
             ),
-            None => {
+            _ => {
                 let from = builder.offset(from, offset);
                 builder.load(access, from)
             }

@@ -22,12 +22,21 @@ register!(Registration::function_pass::<Ssa>());
 
 impl FunctionPass for Ssa {
     const ABOUT: About =
-        About::new("ssa", "Turns variables into values that are defined once").provides(&[SSA]);
+        About::new("ssa", "SSA construction: turns variables into values that are defined once, with block parameters for phis").provides(&[SSA]);
     type On = Module;
     type Options = NoOptions;
 
-    fn run(function: &mut Function, _: &Header, _: &NoOptions, _: &Context) -> Result<()> {
+    fn run(function: &mut Function, _: &Header, _: &NoOptions, cx: &Context) -> Result<()> {
+        let phis = |function: &Function| -> usize {
+            function
+                .blocks()
+                .iter()
+                .map(|&block| function.parameters(block).len())
+                .sum()
+        };
+        let before = phis(function);
         function.remove_variables();
+        cx.count("phis", phis(function).saturating_sub(before));
         Ok(())
     }
 }

@@ -8,37 +8,24 @@
 //!   case 'a': case 'e': case 'i': f();      =>     if (c - 'a' <= 8u && 0x111 >> c - 'a' & 1) f();
 //! ```
 
+use callpipe_analysis::options;
 use callpipe_core::{About, Context, FunctionPass, Registration, Result, register};
 use callpipe_ir::{
     Block, Builder, Case, Edge, Exit, Function, Header, Module, Op, Terminator, Value,
 };
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-/// A table may have this many entries for each case.
+/// A table may have this many entries for each case. `select` takes none that is much sparser.
 const ENTRIES_PER_CASE: i128 = 10;
 
 struct Switch;
 
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-struct Options {
+options! {
     /// The fewest cases that get a jump table.
-    table: usize,
+    table: usize = 5,
     /// The fewest cases with one target that get a test of a bit.
-    bit_test: usize,
+    bit_test: usize = 4,
     /// The fewest cases that get a binary search. Fewer are tried one after another.
-    search: usize,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            table: 5,
-            bit_test: 4,
-            search: 4,
-        }
-    }
+    search: usize = 4,
 }
 
 register!(Registration::function_pass::<Switch>());
@@ -46,12 +33,12 @@ register!(Registration::function_pass::<Switch>());
 impl FunctionPass for Switch {
     const ABOUT: About = About::new(
         "switch",
-        "Makes each `switch` a jump table, a test of a bit or a binary search",
+        "Switch lowering: makes each `switch` a jump table, a test of a bit or a binary search",
     );
     type On = Module;
     type Options = Options;
 
-    fn run(function: &mut Function, _: &Header, options: &Options, _: &Context) -> Result<()> {
+    fn run(function: &mut Function, _: &Header, options: &Options, cx: &Context) -> Result<()> {
         let is_open = |function: &Function, block| {
             matches!(function.terminator(block).exit, Exit::Switch(_))
                 && !function.is_jump_table(block)
@@ -67,7 +54,7 @@ impl FunctionPass for Switch {
                 for block in function.blocks().to_vec() {
                     order.push(block);
                     if is_open(function, block) {
-                        lower(function, block, options, &mut order);
+                        lower(function, block, options, cx, &mut order);
                     }
                 }
                 function.set_blocks(order);
@@ -81,6 +68,7 @@ impl FunctionPass for Switch {
 struct Search<'a> {
     builder: Builder<'a>,
     options: &'a Options,
+    cx: &'a Context<'a>,
     value: Value,
     /// The first is the default.
     edges: &'a [Edge],
@@ -88,7 +76,13 @@ struct Search<'a> {
 }
 
 /// Replaces the terminator of `block`. New blocks go on `order`.
-fn lower(function: &mut Function, block: Block, options: &Options, order: &mut Vec<Block>) {
+fn lower(
+    function: &mut Function,
+    block: Block,
+    options: &Options,
+    cx: &Context,
+    order: &mut Vec<Block>,
+) {
     let Terminator {
         exit: Exit::Switch(mut cases),
         operand: Some(value),
@@ -114,6 +108,7 @@ fn lower(function: &mut Function, block: Block, options: &Options, order: &mut V
     Search {
         builder: function.at_end(block),
         options,
+        cx,
         value,
         edges: &edges,
         order,
@@ -137,10 +132,17 @@ impl Search<'_> {
             && fits_a_word
             && cases.iter().all(|case| case.edge == first.edge)
         {
+            self.cx.changed(self.builder.origin, "bit-tests", || {
+                format!("one test of a bit serves {count} cases")
+            });
             self.bit_test(cases);
         } else if count >= self.options.table && span <= count as i128 * ENTRIES_PER_CASE {
+            self.cx.changed(self.builder.origin, "tables", || {
+                format!("a jump table serves {count} cases")
+            });
             self.table(cases);
         } else if count >= self.options.search.max(2) {
+            self.cx.count("halvings", 1);
             self.halve(cases);
         } else {
             for case in cases {

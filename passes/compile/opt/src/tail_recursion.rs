@@ -7,14 +7,15 @@
 //!   return n < 2 ? 1 : n * f(n - 1);      =>     for (a = 1; n >= 2; n--) a *= n; return a;
 //! ```
 
+use callpipe_analysis::{PassContext, ssa_pass};
 use callpipe_ir::{
-    Block, Constant, Edge, Effect, Exit, Function, Header, Inst, Op, Parameter, Substitution,
+    Block, Constant, Edge, Effect, Exit, Function, Header, Inst, Instruction, Op, Parameter,
     Terminator, Value,
 };
 
-crate::simple_pass!(
+ssa_pass!(
     "tail-recursion",
-    "Turns a function's last call of itself into a loop",
+    "Tail recursion elimination: turns a function's last call of itself into a loop",
     run
 );
 
@@ -24,15 +25,15 @@ struct TailCall {
     combine: Option<Inst>,
 }
 
-fn run(function: &mut Function, header: &Header) {
+fn run(function: &mut Function, cx: &PassContext) {
     let mut calls: Vec<_> = function
         .blocks()
         .iter()
         .filter_map(|&block| tail_call(function, block))
         .collect();
     if calls.is_empty()
-        || !header.symbols[&function.name].is_definitive()
-        || !can_reuse_frame(function)
+        || !cx.header.symbols[&function.name].is_definitive()
+        || !can_reuse_frame(function, cx.header)
     {
         return;
     }
@@ -50,7 +51,8 @@ fn run(function: &mut Function, header: &Header) {
     let (top, accumulator) = add_loop_header(function, op);
     for TailCall { call, combine } in calls {
         let (block, origin) = (function.block_of(call), function[call].origin);
-        let mut args: smallvec::SmallVec<_> = function[call].args[1..].into();
+        cx.changed(origin, "calls", || "this call is now a jump".into());
+        let mut args = function[call].args[1..].to_vec();
         args.extend(accumulator.map(|accumulator| match combine {
             Some(inst) => {
                 let other = function[inst]
@@ -65,28 +67,24 @@ fn run(function: &mut Function, header: &Header) {
             None => accumulator,
         }));
         function.remove(call);
-        function.set_terminator(
-            block,
-            Terminator::jump(Edge { block: top, args }).at(origin),
-        );
+        function.set_terminator(block, Terminator::jump(Edge::new(top, args)).at(origin));
     }
     for block in function.blocks().to_vec() {
         let terminator = function.terminator(block);
         if let (Exit::Return, Some(value), Some(op), Some(accumulator)) =
             (&terminator.exit, terminator.operand, op, accumulator)
         {
-            function.terminator_mut(block).operand =
-                Some(function.at_end(block).binary(op, accumulator, value));
+            let total = function.at_end(block).binary(op, accumulator, value);
+            function.set_operand(block, total);
         }
     }
     function.remove_unreachable_blocks();
 }
 
 /// Each call has its own slots, and may have passed their addresses on.
-fn can_reuse_frame(function: &Function) -> bool {
-    let mut uses_slots = false;
-    function.for_each_use(|value| {
-        uses_slots |= matches!(function.as_constant(value), Some(Constant::Slot(..)))
+fn can_reuse_frame(function: &Function, header: &Header) -> bool {
+    let uses_slots = function.constants().any(|(value, constant)| {
+        matches!(constant, Constant::Slot(..)) && !function.users(value).is_empty()
     });
     let signature = function.signature();
     !uses_slots
@@ -95,12 +93,7 @@ fn can_reuse_frame(function: &Function) -> bool {
             .parameters
             .iter()
             .all(|parameter| matches!(parameter, Parameter::Scalar(_)))
-        && function.all_insts().all(|inst| {
-            !matches!(
-                function[inst].op,
-                Op::Alloca | Op::FrameAddress | Op::ReturnAddress
-            )
-        })
+        && function.needs_own_frame(header).is_none()
 }
 
 fn tail_call(function: &Function, block: Block) -> Option<TailCall> {
@@ -159,6 +152,15 @@ fn returned_after(function: &Function, block: Block) -> Option<Option<Value>> {
 /// Moves the entry's code to a new block with the same parameters, and with an accumulator for `op`.
 fn add_loop_header(function: &mut Function, op: Option<Op>) -> (Block, Option<Value>) {
     let (entry, top) = (function.entry(), function.reserve_block());
+    // C lets no recursion be assumed to end.
+    function.insert(
+        Instruction {
+            origin: function.origin,
+            ..Instruction::new(Op::Endless, &[])
+        },
+        top,
+        None,
+    );
     while let Some(inst) = function.first(entry) {
         function.move_to(inst, top, None);
     }
@@ -166,17 +168,12 @@ fn add_loop_header(function: &mut Function, op: Option<Op>) -> (Block, Option<Va
     function.set_terminator(top, terminator);
     function.set_blocks([&[entry, top], &function.blocks()[1..]].concat());
 
-    let mut edge = Edge {
-        block: top,
-        args: function.parameters(entry).into(),
-    };
-    let mut substitution = Substitution::default();
+    let mut edge = Edge::new(top, function.parameters(entry).to_vec());
     for &old in &edge.args {
         let new = function.add_parameter(top, function.type_of(old));
         function.set_name(new, function.name_of(old));
-        substitution.replace(old, new);
+        function.replace_uses(old, new);
     }
-    substitution.apply(function);
     let accumulator = op.zip(function.signature().result).map(|(op, ty)| {
         edge.args.push(function.number(ty, op == Op::Mul));
         function.add_parameter(top, ty)

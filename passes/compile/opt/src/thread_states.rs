@@ -10,70 +10,47 @@
 //!
 //! The loop then has many ways in, so this belongs after the passes that improve loops.
 
-use callpipe_core::{About, Context, FunctionPass, Registration, Result, register};
-use callpipe_ir::analysis::Loop;
-use callpipe_ir::{Block, Definition, Exit, Function, Header, Module, SSA, Value};
+use callpipe_analysis::transform::{Cloner, can_clone};
+use callpipe_analysis::{Loop, PassContext, evaluate_in_block, options, ssa_pass};
+use callpipe_ir::{Block, Definition, Exit, Function, Value};
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use crate::duplicate::{Copier, cost_within};
-use crate::thread_jumps::number_of;
+ssa_pass!(
+    "thread-states",
+    "Jump threading for state machines: goes straight from one case to the next",
+    run,
+    Options
+);
 
-struct ThreadStates;
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-struct Options {
+options! {
     /// The most instructions that are copied for one `switch`.
-    limit: usize,
+    limit: usize = 400,
 }
 
-impl Default for Options {
-    fn default() -> Self {
-        Self { limit: 400 }
+fn run(function: &mut Function, cx: &PassContext<Options>) {
+    let (mut machines, mut taken) = (Vec::new(), FxHashSet::default());
+    for &block in function.blocks() {
+        // The copies of two machines in one nest of loops would have to know of each other.
+        let outermost = || function.loops().around(block).last();
+        if matches!(function.terminator(block).exit, Exit::Switch(_))
+            && !taken.contains(&outermost())
+            && let Some(machine) = Machine::find(function, block, cx)
+        {
+            cx.changed(function.terminator(block).origin, "threaded", || {
+                "threaded the states of a `switch`".into()
+            });
+            taken.insert(outermost());
+            machines.push(machine);
+        }
     }
-}
-
-register!(Registration::function_pass::<ThreadStates>());
-
-impl FunctionPass for ThreadStates {
-    const ABOUT: About = About::new(
-        "thread-states",
-        "Makes a state machine jump straight from one case to the next",
-    )
-    .requires(&[SSA]);
-    type On = Module;
-    type Options = Options;
-
-    fn run(function: &mut Function, _: &Header, options: &Options, cx: &Context) -> Result<()> {
-        function.remove_unreachable_blocks();
-        let (mut machines, mut taken) = (Vec::new(), FxHashSet::default());
-        for &block in function.blocks() {
-            // The copies of two machines in one nest of loops would have to know of each other.
-            let outermost = || function.loops().around(block).last();
-            if matches!(function.terminator(block).exit, Exit::Switch(_))
-                && !taken.contains(&outermost())
-                && let Some(machine) = Machine::find(function, block, options.limit)
-            {
-                cx.remark(function.terminator(block).origin, || {
-                    "threaded the states of a `switch`".into()
-                });
-                taken.insert(outermost());
-                machines.push(machine);
-            }
+    if !machines.is_empty() {
+        let originals = machines.iter().flat_map(|machine| &machine.places);
+        let mut cloner = Cloner::new(function, originals.map(|place| place.block));
+        for machine in &machines {
+            machine.build(&mut cloner);
         }
-        if !machines.is_empty() {
-            let originals = machines.iter().flat_map(|machine| &machine.places);
-            let mut copier = Copier::new(function, originals.map(|place| place.block));
-            machines
-                .iter()
-                .for_each(|machine| machine.build(&mut copier));
-            copier.finish();
-            function.remove_unreachable_blocks();
-        }
-        Ok(())
+        cloner.finish();
     }
 }
 
@@ -102,7 +79,7 @@ struct Machine {
 }
 
 impl Machine {
-    fn find(function: &Function, switch: Block, limit: usize) -> Option<Self> {
+    fn find(function: &Function, switch: Block, cx: &PassContext<Options>) -> Option<Self> {
         let (flow, loops) = (function.control_flow(), function.loops());
         let each = loops.innermost(switch)?;
         let holders = holders(function, function.terminator(switch).operand?, each)?;
@@ -136,18 +113,17 @@ impl Machine {
                 }
             }
         }
-        let (mut room, mut index) = (limit, 0);
+        let (mut room, mut index) = (cx.options.limit, 0);
         while let Some(&place) = machine.places.get_index(index) {
-            room = room.checked_sub(1 + cost_within(function, place.block, room)?)?;
+            room = room.checked_sub(1 + cx.costs.size_within(function, place.block, room)?)?;
+            if !can_clone(function, place.block) {
+                return None;
+            }
             let terminator = function.terminator(place.block);
-            let known = |value| {
-                function
-                    .as_number(value)
-                    .or((value == place.holder).then_some(place.state))
-            };
+            let known = |value| (value == place.holder).then_some(place.state);
             let number = terminator
                 .operand
-                .and_then(|operand| number_of(function, place.block, operand, &known, 3));
+                .and_then(|operand| evaluate_in_block(function, place.block, operand, &known));
             let taken = number.and_then(|number| terminator.edge_taken(number));
             machine.decided.extend(taken.map(|edge| (index, edge)));
             for edge in taken.map_or(0..terminator.edges.len(), |edge| edge..edge + 1) {
@@ -163,18 +139,18 @@ impl Machine {
         (skips.count() > 1).then_some(machine)
     }
 
-    fn build(&self, copier: &mut Copier) {
+    fn build(&self, cloner: &mut Cloner) {
         let copies: Vec<_> = self
             .places
             .iter()
-            .map(|place| copier.copy(place.block, place.block))
+            .map(|place| cloner.copy(place.block, place.block))
             .collect();
         for &(start, edge, to) in &self.edges {
             let from = match start {
                 Start::Original(block) => block,
                 Start::Copy(index) => copies[index],
             };
-            let (function, place) = (&mut *copier.function, self.places[to]);
+            let (function, place) = (&mut **cloner, self.places[to]);
             function.terminator_mut(from).edges[edge].block = copies[to];
             if let Some(position) = function.parameter_position(place.block, place.holder) {
                 let state = function.number(function.type_of(place.holder), place.state);
@@ -182,10 +158,7 @@ impl Machine {
             }
         }
         for &(index, edge) in &self.decided {
-            copier
-                .function
-                .terminator_mut(copies[index])
-                .always_take(edge);
+            cloner.terminator_mut(copies[index]).always_take(edge);
         }
     }
 }

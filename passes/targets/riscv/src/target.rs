@@ -1,5 +1,6 @@
 //! The targets `riscv64` and `riscv32`: one back end, with the processor and ABI as data.
 
+use callpipe_analysis::Costs;
 use callpipe_core::{Error, Result, Service, Target, TargetDefinition, register};
 use callpipe_ir::{Flattening, Platform, Type, VaList};
 
@@ -25,6 +26,7 @@ register!(TargetDefinition {
 });
 register!(Service::new(Some(FAMILY), &Processor::new));
 register!(Service::new(Some(FAMILY), &platform));
+register!(Service::new(Some(FAMILY), &costs));
 
 /// The suffix of each ABI's name, with the extension that it needs and the widest float that it
 /// passes in a floating-point register.
@@ -97,6 +99,16 @@ impl Processor {
             Type::F64 => self.isa.has(Extension::D),
             _ => false,
         }
+    }
+}
+
+fn costs(_: &Target) -> Costs {
+    // Twelve bits, signed.
+    let immediates = -2048..=2047;
+    Costs {
+        offsets: immediates.clone(),
+        immediates,
+        registers: 26,
     }
 }
 

@@ -1,5 +1,6 @@
 //! The target `x86_64`: the baseline processor with SSE2, and the System V ABI of Linux.
 
+use callpipe_analysis::Costs;
 use callpipe_core::{Error, Result, Service, Target, TargetDefinition, register};
 use callpipe_ir::{Flattening, Platform, Type, VaList};
 
@@ -19,6 +20,7 @@ register!(TargetDefinition {
     resolve
 });
 register!(Service::new(Some(FAMILY), &platform));
+register!(Service::new(Some(FAMILY), &costs));
 
 fn resolve(march: Option<&str>, abi: Option<&str>) -> Result<(String, String)> {
     match (march.unwrap_or(PROCESSOR), abi.unwrap_or(ABI)) {
@@ -51,6 +53,15 @@ const TYPE_MACROS: [(&str, &str); 4] = [
     ("__SIZEOF_FLOAT80__", "16"),
     ("__SIZEOF_FLOAT128__", "16"),
 ];
+
+fn costs(_: &Target) -> Costs {
+    let immediates = i32::MIN.into()..=i32::MAX.into();
+    Costs {
+        offsets: immediates.clone(),
+        immediates,
+        registers: 14,
+    }
+}
 
 fn platform(_: &Target) -> Platform {
     let macros = (FEATURE_MACROS.map(|name| (name, "1")).into_iter()).chain(TYPE_MACROS);

@@ -284,6 +284,7 @@ impl Copier<'_> {
             edge.args.iter().map(|&arg| self.value(arg)).collect()
         };
         Edge {
+            weight: 0,
             block: self.blocks[&edge.block],
             args,
         }

@@ -72,6 +72,7 @@ impl Checker<'_> {
             Builtin::Alloca => {
                 let [size] = self.exactly(name, arguments, Some(self.unit.types.size_type))?;
                 let align = self.size(self.platform.max_align.into());
+                self.keep_stack();
                 self.intrinsic(Intrinsic::Alloca, &[size, align], self.void_pointer)
             }
             Builtin::AssumeAligned => {

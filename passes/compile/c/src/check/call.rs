@@ -167,6 +167,10 @@ impl Checker<'_> {
         };
         let ty = types.function(signature);
         let global = self.new_global(Some(name), ty, GlobalScope::External, Definition::None);
+        self.unit.globals[global]
+            .properties
+            .attributes
+            .insert(Attribute::Library);
         self.library.insert(name, global);
         global
     }

@@ -372,6 +372,21 @@ impl Checker<'_> {
         Ok(self.node(crate::typed::ExprKind::Dereference(start), declared.ty))
     }
 
+    /// What `alloca` takes lasts until the function returns, so the variable-length arrays that lie
+    /// above it on the stack must too.
+    pub(super) fn keep_stack(&mut self) {
+        use crate::typed::ExprKind;
+        let innermost = self.function.as_ref().and_then(|state| state.guard);
+        for guard in self.frame.guards_from(innermost).collect::<Vec<_>>() {
+            self.frame.guards[guard].action.take_if(|action| {
+                matches!(
+                    self.unit.exprs[*action].kind,
+                    ExprKind::Intrinsic(Intrinsic::Operation(Op::StackRestore), _)
+                )
+            });
+        }
+    }
+
     pub(super) fn static_assert(
         &mut self,
         condition: ast::ExprId,

@@ -26,6 +26,12 @@ impl Declared<'_> {
     }
 }
 
+/// A file's own `static` function of such a name would catch the calls that the compiler makes, so
+/// it gets another. All the other names that it calls are reserved.
+const CALLED_BY_GENERATED_CODE: [&str; 8] = [
+    "memcpy", "memset", "fma", "fmaf", "fmal", "sqrt", "sqrtf", "sqrtl",
+];
+
 impl Checker<'_> {
     pub(super) fn new_global(
         &mut self,
@@ -348,6 +354,12 @@ impl Checker<'_> {
             private += usize::from(global.scope == GlobalScope::Private);
             let name = match (global.properties.asm_label, identifier, global.definition) {
                 (Some(label), ..) => Name::new(&self.unit.text(label)),
+                (_, Some(identifier), _)
+                    if global.scope == GlobalScope::Internal
+                        && CALLED_BY_GENERATED_CODE.contains(&&*identifier) =>
+                {
+                    Name::new(&format!("{identifier}.static"))
+                }
                 (_, Some(identifier), _) if global.scope != GlobalScope::Private => {
                     Name::new(&identifier)
                 }

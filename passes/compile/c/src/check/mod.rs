@@ -103,6 +103,7 @@ impl Pass for Check {
             void_pointer,
             va_list,
             unit: Unit {
+                always_inlined: Default::default(),
                 names: vec![OnceLock::new(); lexemes.symbols.count()],
                 source: cx
                     .sources()

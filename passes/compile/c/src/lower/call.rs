@@ -71,6 +71,14 @@ impl Lowering<'_> {
         let address = self.value(callee);
         self.builder.origin = expr.origin;
         let result = self.builder.call(address, signature, &values);
+        if !unit.always_inlined.is_empty()
+            && let Some(global) = unit
+                .direct_callee(callee)
+                .filter(|global| unit.always_inlined.contains_key(global))
+            && let Some(call) = self.builder.last(self.builder.block())
+        {
+            self.always_inlined.push((call, global));
+        }
         if unit.never_returns(callee) {
             self.terminate(Terminator::unreachable());
             self.reopen();

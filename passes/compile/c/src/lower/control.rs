@@ -3,7 +3,7 @@
 //! A condition is lowered straight to branches, so `a && b` never makes a 0 or 1. Code that cannot
 //! be reached is lowered like any other, since it may hold labels, and is dropped at the end.
 
-use callpipe_ir::{Block, Exit, Op, Terminator, Type as IrType, Value};
+use callpipe_ir::{Block, Exit, Instruction, Op, Terminator, Type as IrType, Value};
 use cranelift_entity::EntitySet;
 
 use super::Lowering;
@@ -13,6 +13,8 @@ use crate::types::Class;
 
 #[derive(Default)]
 pub(super) struct Flow {
+    /// The blocks that have begun, so that a jump to one goes backwards.
+    begun: EntitySet<Block>,
     /// The current block has ended, and no other has begun.
     pub is_closed: bool,
     targeted: EntitySet<Block>,
@@ -49,6 +51,7 @@ impl Lowering<'_> {
     pub(super) fn begin(&mut self, block: Block) {
         self.jump(block);
         self.flow.may_have_dead_blocks |= !self.flow.targeted.contains(block);
+        self.flow.begun.insert(block);
         self.builder.place_block(block);
         self.builder.switch_to(block);
         self.flow.is_closed = false;
@@ -68,6 +71,28 @@ impl Lowering<'_> {
             let block = self.new_block();
             self.begin(block);
         }
+    }
+
+    /// Notes that the loop at `top` may run for ever. Only one whose controlling expression is not
+    /// constant may be assumed to end (C17 6.8.5p6).
+    pub(super) fn may_be_endless(&mut self, top: Block) {
+        let first = self.builder.first(top);
+        if first.is_none_or(|first| self.builder[first].op != Op::Endless) {
+            let marker = Instruction {
+                origin: self.builder.origin,
+                ..Instruction::new(Op::Endless, &[])
+            };
+            self.builder.insert(marker, top, first);
+        }
+    }
+
+    /// The block of a label that a `goto`, `break` or `continue` leads to.
+    pub(super) fn jump_target(&mut self, label: LabelId) -> Block {
+        let block = self.label_block(label);
+        if self.frame.labels[label].name.is_some() && self.flow.begun.contains(block) {
+            self.may_be_endless(block);
+        }
+        block
     }
 
     pub(super) fn jump_to_address(&mut self, address: Value) {
@@ -91,6 +116,7 @@ impl Lowering<'_> {
                 .filter_map(|(id, label)| Some((label.address?, self.labels[id]?)));
             let terminator = Terminator::indirect_jump(address, labels);
             self.begin(block);
+            self.may_be_endless(block);
             let has_targets = !terminator.edges.is_empty();
             self.terminate(if has_targets {
                 terminator

@@ -1,6 +1,6 @@
 //! The module's symbols, and the bytes of its static objects.
 
-use callpipe_core::{Diagnostic, Name, Result};
+use callpipe_core::{Diagnostic, Name, Result, Sources};
 use callpipe_ir::{
     Attribute, Contents, Data, Header, Item, Linkage, Position, Symbol, SymbolKind, Visibility,
 };
@@ -11,7 +11,7 @@ use crate::qualifiers::Qualifiers;
 use crate::typed::{Base, Definition, Global, GlobalScope, Piece, Static, Unit};
 use crate::types::{Class, Type, TypeKind};
 
-pub(super) fn header(unit: &Unit, options: &LowerOptions) -> Result<Header> {
+pub(super) fn header(unit: &Unit, options: &LowerOptions, sources: &Sources) -> Result<Header> {
     let mut header = Header {
         source: unit.source.clone(),
         position: options.position,
@@ -40,13 +40,17 @@ pub(super) fn header(unit: &Unit, options: &LowerOptions) -> Result<Header> {
                 .note(other.origin, "the first definition")
                 .into());
             }
-            _ => _ = header.symbols.insert(name, symbol(unit, global, options)),
+            _ => {
+                _ = header
+                    .symbols
+                    .insert(name, symbol(unit, global, options, sources))
+            }
         }
     }
     Ok(header)
 }
 
-fn symbol(unit: &Unit, global: &Global, options: &LowerOptions) -> Symbol {
+fn symbol(unit: &Unit, global: &Global, options: &LowerOptions, sources: &Sources) -> Symbol {
     let (types, properties) = (&unit.types, global.properties);
     let is_string = matches!(global.definition, Definition::String(_));
     let kind = match types.class(global.ty) {
@@ -99,6 +103,12 @@ fn symbol(unit: &Unit, global: &Global, options: &LowerOptions) -> Symbol {
     let mut attributes = properties.attributes;
     if is_string {
         attributes.insert(Attribute::Mergeable);
+    }
+    if kind == SymbolKind::Function
+        && contents == Contents::Declared
+        && sources.is_system(global.origin)
+    {
+        attributes.insert(Attribute::Library);
     }
     if global.is_inline {
         attributes.insert(Attribute::InlineHint);

@@ -5,6 +5,7 @@
 //! An aggregate's value is represented by an address, which is as aligned as its type.
 
 mod aggregate;
+mod always_inline;
 mod bit_field;
 mod call;
 mod control;
@@ -18,7 +19,7 @@ mod value;
 use std::sync::Arc;
 
 use callpipe_core::{About, Context, FunctionTranslation, Name, Registration, Result, register};
-use callpipe_ir::{self as ir, Block, Builder, Platform, StackSlot, Terminator, Value};
+use callpipe_ir::{self as ir, Block, Builder, Inst, Platform, StackSlot, Terminator, Value};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -26,7 +27,10 @@ use serde::{Deserialize, Serialize};
 use self::control::Flow;
 use self::place::Place;
 
-use crate::typed::{ExprId, Frame, Function, GuardId, LabelId, Local, LocalId, TypedAst, Unit};
+use crate::qualifiers::Qualifiers;
+use crate::typed::{
+    ExprId, Frame, Function, GlobalId, GuardId, LabelId, Local, LocalId, TypedAst, Unit,
+};
 use crate::types::{Type, Types};
 
 /// The options of `lower`.
@@ -92,7 +96,7 @@ impl FunctionTranslation for Lower {
     type Options = LowerOptions;
 
     fn header(unit: &Arc<Unit>, options: &LowerOptions, cx: &Context) -> Result<ir::Header> {
-        let mut header = data::header(unit, options)?;
+        let mut header = data::header(unit, options, cx.sources())?;
         if options.debug != DebugLevel::None {
             let described = debug::describe(unit, &options.debug_directory, cx.sources());
             header.debug = Some(described.into());
@@ -103,11 +107,42 @@ impl FunctionTranslation for Lower {
     fn function(
         function: Function,
         unit: &Unit,
-        _: &ir::Header,
+        header: &ir::Header,
         options: &LowerOptions,
         cx: &Context,
     ) -> Result<ir::Function> {
-        let platform = cx.target().service::<Platform>()?;
+        let shared = Shared {
+            unit,
+            header,
+            options,
+            cx,
+            platform: cx.target().service()?,
+        };
+        shared.function(&function, &mut always_inline::Nest::default())
+    }
+}
+
+/// What stays the same for all functions of a unit.
+struct Shared<'a> {
+    unit: &'a Unit,
+    header: &'a ir::Header,
+    options: &'a LowerOptions,
+    platform: &'a Platform,
+    cx: &'a Context<'a>,
+}
+
+impl Shared<'_> {
+    fn function(
+        &self,
+        function: &Function,
+        nest: &mut always_inline::Nest,
+    ) -> Result<ir::Function> {
+        let Self {
+            unit,
+            options,
+            platform,
+            ..
+        } = *self;
         let (global, frame) = (&unit.globals[function.global], &function.frame);
         let declared = unit
             .types
@@ -143,14 +178,17 @@ impl FunctionTranslation for Lower {
             previous: None,
             pending: Vec::new(),
             depth: 0,
+            always_inlined: Vec::new(),
         };
         lowering.builder.origin = global.origin;
+        lowering.builder.is_strict = function.accesses_float_environment;
         lowering.receive_parameters(&function.parameters);
         lowering.statement(function.body);
         lowering.builder.origin = function.end;
         lowering.finish();
+        self.inline_calls(function.global, &mut lowering, nest)?;
         if options.debug != DebugLevel::None {
-            lowering.bind(&function);
+            lowering.bind(function);
         }
         Ok(lowered)
     }
@@ -182,6 +220,8 @@ struct Lowering<'a> {
     pending: Vec<ExprId>,
     /// How many blocks are open.
     depth: usize,
+    /// The calls of functions that are marked `always_inline`.
+    always_inlined: Vec<(Inst, GlobalId)>,
 }
 
 impl Lowering<'_> {
@@ -256,6 +296,9 @@ impl Lowering<'_> {
                     self.keep_address(id, value);
                 }
             } else {
+                if local.ty.is(Qualifiers::RESTRICT) {
+                    self.builder.restricted.push(value);
+                }
                 let (place, value) = (self.local_place(id), self.received(value, local.ty));
                 self.store(place, local.ty.unqualified(), value);
             }

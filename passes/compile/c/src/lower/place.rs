@@ -212,7 +212,7 @@ impl Lowering<'_> {
             (array.address, array.offset)
         };
         Memory {
-            address: self.builder.binary(Op::Add, base, bytes),
+            address: self.builder.binary(Op::PtrAdd, base, bytes),
             offset,
             member,
             ..array.at_most(align)
@@ -257,6 +257,7 @@ impl Lowering<'_> {
         Access {
             ty: moved,
             is_unaligned: memory.align() < moved.bytes(),
+            restrict: 0,
             is_volatile: ty.is(Qualifiers::VOLATILE),
             ordering: ty.is(Qualifiers::ATOMIC).then_some(Ordering::Sequential),
             alias: if is_typed {
@@ -329,7 +330,7 @@ impl Lowering<'_> {
             .map(|moved| self.access(memory, ty, moved))
         {
             Some(access) => self.builder.load(access, address),
-            None if memory.align() < self.types.align(ty) || ty.is(Qualifiers::VOLATILE) => {
+            None if memory.align() < self.types.align(ty) || self.types.has_volatile_part(ty) => {
                 self.copy_out(memory, ty)
             }
             None => address,
@@ -407,7 +408,7 @@ impl Lowering<'_> {
         let (to, from) = (self.address(to), self.address(from));
         match size {
             0 => {}
-            _ if ty.is(Qualifiers::VOLATILE) => self.copy_volatile(to, from, size, align),
+            _ if self.types.has_volatile_part(ty) => self.copy_volatile(to, from, size, align),
             _ => self.builder.copy_memory(to, from, size, align),
         }
     }
@@ -427,7 +428,7 @@ impl Lowering<'_> {
         let (again, done) = (self.new_block(), self.new_block());
         self.builder.assign(offset, zero);
         self.begin(again);
-        let [to, from] = [to, from].map(|base| self.builder.binary(Op::Add, base, offset));
+        let [to, from] = [to, from].map(|base| self.builder.binary(Op::PtrAdd, base, offset));
         let value = self.builder.load(access, from);
         self.builder.store(access, to, value);
         let next = self.builder.binary_with(Op::Add, offset, unit);

@@ -43,7 +43,7 @@ impl Lowering<'_> {
                     self.frame
                         .common_guard(self.guard, self.frame.labels[label].guard),
                 );
-                let target = self.label_block(label);
+                let target = self.jump_target(label);
                 self.jump(target);
             }
             kind => {
@@ -132,7 +132,7 @@ impl Lowering<'_> {
             let next = if is_last { end } else { self.new_block() };
             // `if (x) break;` needs no block of its own.
             if let Some(label) = self.plain_jump(body) {
-                let target = self.label_block(label);
+                let target = self.jump_target(label);
                 self.branch(condition, target, next);
             } else {
                 let then = self.new_block();
@@ -179,6 +179,9 @@ impl Lowering<'_> {
             && condition.is_some_and(|condition| self.unit.number(condition) == Some(0));
         if !runs_once {
             self.begin(top);
+            if condition.is_none_or(|condition| self.unit.number(condition).is_some()) {
+                self.may_be_endless(top);
+            }
         }
         if tests_first && step.is_none() {
             self.labels[next] = Some(top);

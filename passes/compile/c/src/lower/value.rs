@@ -240,6 +240,13 @@ impl Lowering<'_> {
         } else {
             let right = self.value(right);
             self.builder.origin = origin;
+            if matches!(op, BinaryOp::Add | BinaryOp::Subtract)
+                && [id, left]
+                    .iter()
+                    .all(|&each| self.types.class(self.unit.type_of(each)) == Class::Pointer)
+            {
+                return self.pointer_arithmetic(op, left_value, right);
+            }
             return self.arithmetic(op, left_value, right, self.unit.type_of(left));
         };
         self.builder.origin = origin;
@@ -247,6 +254,20 @@ impl Lowering<'_> {
             operands[negated] = self.builder.op(Op::FNeg, &[operands[negated]]);
         }
         self.builder.op(Op::FMulAdd, &operands)
+    }
+
+    /// Adds or subtracts a number of bytes. The result stays in the object (C17 6.5.6p8).
+    fn pointer_arithmetic(&mut self, op: BinaryOp, pointer: Value, mut bytes: Value) -> Value {
+        match (op, self.builder.as_number(bytes)) {
+            (BinaryOp::Add, Some(bytes)) => return self.builder.offset(pointer, bytes as i64),
+            (_, Some(bytes)) => return self.builder.offset(pointer, bytes.wrapping_neg() as i64),
+            (BinaryOp::Add, None) => {}
+            (_, None) => {
+                let zero = self.builder.number(self.platform.pointer_type, 0);
+                bytes = self.builder.binary(Op::Sub, zero, bytes);
+            }
+        }
+        self.builder.binary(Op::PtrAdd, pointer, bytes)
     }
 
     /// Applies `op` to operands of type `ty`.
@@ -274,12 +295,6 @@ impl Lowering<'_> {
         };
         let result = match data.class {
             Class::Float => return self.builder.binary(float, left, right),
-            Class::Pointer
-                if op == Add
-                    && let Some(bytes) = self.builder.as_number(right) =>
-            {
-                return self.builder.offset(left, bytes as i64);
-            }
             _ if !data.is_signed => self.builder.binary(unsigned, left, right),
             _ if matches!(op, Add | Subtract | Multiply)
                 && !self.options.wrapv

@@ -37,6 +37,15 @@ impl Module for TypedAst {
     /// Leaves out the inline functions that nothing uses.
     fn split(mut self) -> (Unit, Vec<Function>) {
         self.functions.retain(|function| function.name.is_some());
+        let always_inlined = self.functions.iter().filter(|function| {
+            self.unit.globals[function.global]
+                .properties
+                .attributes
+                .contains(ir::Attribute::AlwaysInline)
+        });
+        self.unit.always_inlined = always_inlined
+            .map(|function| (function.global, function.clone()))
+            .collect();
         (self.unit, self.functions)
     }
 
@@ -52,6 +61,8 @@ impl Module for TypedAst {
 /// What the functions of a [`TypedAst`] share.
 pub struct Unit {
     pub(crate) source: String,
+    /// Once the functions are split off, a copy of each that its callers must take in.
+    pub(crate) always_inlined: rustc_hash::FxHashMap<GlobalId, Function>,
     pub(crate) lexemes: Lexemes,
     pub(crate) caution: Caution,
     pub(crate) types: Types,
@@ -157,6 +168,7 @@ pub(crate) struct Piece {
 }
 
 /// One function of a [`TypedAst`].
+#[derive(Clone)]
 pub struct Function {
     pub(crate) global: GlobalId,
     /// The name for the linker, if the function is to be emitted.
@@ -172,7 +184,7 @@ pub struct Function {
 }
 
 /// The things that a function's statements refer to by number.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Frame {
     pub locals: PrimaryMap<LocalId, Local>,
     pub labels: PrimaryMap<LabelId, Label>,
@@ -249,6 +261,7 @@ impl Frame {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Loop {
     pub condition: Option<ExprId>,
     pub step: Option<ExprId>,
@@ -259,6 +272,7 @@ pub(crate) struct Loop {
     pub exit: LabelId,
 }
 
+#[derive(Clone)]
 pub(crate) struct Switch {
     pub value: ExprId,
     /// Inclusive ranges.

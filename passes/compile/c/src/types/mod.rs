@@ -116,6 +116,7 @@ pub(crate) struct Tag {
     /// Its `{` has been seen.
     pub has_body: bool,
     pub has_const_member: bool,
+    pub has_volatile_member: bool,
     /// An argument may have the type of any member of this union.
     pub is_transparent: bool,
     fields: Range<u32>,
@@ -351,6 +352,7 @@ impl Types {
             origin,
             has_body: false,
             has_const_member: false,
+            has_volatile_member: false,
             is_transparent: false,
             fields: 0..0,
             types,

@@ -152,6 +152,7 @@ impl Types {
                 duplicate = duplicate.or(self.members.insert((tag, name), id).map(|_| name));
             }
             self.tags[tag].has_const_member |= self.is_read_only(field.ty);
+            self.tags[tag].has_volatile_member |= self.has_volatile_part(field.ty);
         }
         self.tags[tag].fields = first..self.fields.len() as u32;
         let model = self[self.tag_type(tag)];
@@ -188,6 +189,16 @@ impl Types {
             || match self[ty].kind {
                 TypeKind::Record(tag) => self.tags[tag].has_const_member,
                 TypeKind::Array(element, _) => self.is_read_only(element),
+                _ => false,
+            }
+    }
+
+    /// Whether `ty` is `volatile` or has a member that is.
+    pub fn has_volatile_part(&self, ty: Type) -> bool {
+        ty.is(Qualifiers::VOLATILE)
+            || match self[ty].kind {
+                TypeKind::Record(tag) => self.tags[tag].has_volatile_member,
+                TypeKind::Array(element, _) => self.has_volatile_part(element),
                 _ => false,
             }
     }

@@ -88,7 +88,7 @@ pub fn root_of(function: &Function, mut address: Value) -> Option<(Root, Option<
         match (function.as_constant(address), function.operation(address)) {
             (Some(Constant::Slot(slot, at)), _) => return Some((Root::Local(slot), known(at))),
             (Some(Constant::Symbol(name, at)), _) => return Some((Root::Global(name), known(at))),
-            (_, Some((Op::Add, &[base, _]))) => address = base,
+            (_, Some((Op::PtrAdd | Op::Add, &[base, _]))) => address = base,
             _ => break,
         }
     }

@@ -83,7 +83,9 @@ pub fn escapes(function: &Function) -> Escapes {
             let Some(slot) = slot_of(value) else { continue };
             let is_contained = match instruction.op {
                 Op::Expire | Op::VaStart | Op::VaArg | Op::VaArgAggregate => true,
-                Op::Add => operand == 0 && instruction.result.and_then(slot_of).is_some(),
+                Op::PtrAdd | Op::Add => {
+                    operand == 0 && instruction.result.and_then(slot_of).is_some()
+                }
                 _ => (touches(function, instruction).iter())
                     .any(|touch| touch.operand == operand && touch.has_fixed_length()),
             };
@@ -197,7 +199,7 @@ pub fn keep_pointers_in_sight(function: &mut Function) {
             && function.name_of(variable).is_some()
             && function.type_of(variable) == function.pointer_type()
             // A pointer that only steps stays in the same block.
-            && !(instruction.op == Op::Add && instruction.args[0] == variable)
+            && !(matches!(instruction.op, Op::PtrAdd | Op::Add) && instruction.args[0] == variable)
         {
             let copy = *copies
                 .entry(variable)

@@ -148,7 +148,7 @@ fn arithmetic(builder: &mut Builder, op: Op, args: &[Value], to: Type) -> Value 
 /// Exchanges neighbouring bytes, then neighbouring pairs, and so on up to the two halves.
 fn swap_bytes(builder: &mut Builder, mut value: Value) -> Value {
     let ty = builder.type_of(value);
-    if builder.possible_ones(value) <= 0xffff {
+    if builder.known_bits(value).max() <= 0xffff {
         let (low, high) = (
             builder.binary_with(Op::Shl, value, ty.bits() - 8),
             builder.binary_with(Op::LShr, value, 8),

@@ -2,9 +2,11 @@
 //!
 //! Selection is then one machine block for each IR block, and the rewriting serves every target.
 
+mod facts;
 mod helpers;
+mod second_returns;
 
-use callpipe_ir::{Block, Exit, Function, Terminator, Type};
+use callpipe_ir::{Block, Exit, Function, Header, Terminator, Type};
 
 /// What the processor does in an instruction or a few.
 pub struct Capabilities {
@@ -39,12 +41,14 @@ impl Capabilities {
 
 /// After this:
 ///
-/// - no operation is left that needs a helper function;
+/// - no operation is left that needs a helper function, or that only states a fact;
 /// - every block can be reached;
 /// - each `switch` [is a jump table](Function::is_jump_table);
 /// - only a `jump` has arguments.
-pub fn legalize(function: &mut Function, capabilities: &Capabilities) {
+pub fn legalize(function: &mut Function, header: &Header, capabilities: &Capabilities) {
     function.remove_unreachable_blocks();
+    second_returns::save_live_values(function, header);
+    facts::remove(function);
     let mut order = Vec::with_capacity(function.blocks().len());
     for index in 0..function.blocks().len() {
         let block = function.blocks()[index];

@@ -147,9 +147,12 @@ pub fn select<'a, S: Selector<'a>>(
     out.scopes = (function.bindings.take())
         .map(|bindings| bindings.scopes)
         .unwrap_or_default();
-    legalize(function, capabilities);
+    legalize(function, header, capabilities);
     let ir = &*function;
-    out.new_symbols = ir.new_symbols().to_vec();
+    out.new_symbols = ir
+        .new_symbols()
+        .map(|(name, symbol)| (name, symbol.clone()))
+        .collect();
     out.labels = ir.labels.clone();
     let mut blocks = SecondaryMap::with_capacity(ir.block_bound());
     out.blocks.reserve(ir.blocks().len());

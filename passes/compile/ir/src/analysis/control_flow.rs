@@ -45,6 +45,7 @@ pub struct ControlFlow {
     /// The predecessors of all blocks end to end; `starts` says where each block's begin.
     predecessors: Vec<(Block, u32)>,
     starts: Vec<u32>,
+    has_cycle: bool,
 }
 
 impl ControlFlow {
@@ -82,10 +83,14 @@ impl ControlFlow {
             *start = total;
         }
         let mut predecessors = vec![(graph.entry(), 0); total as usize];
+        let mut has_cycle = false;
         for (from_end, &block) in order.iter().enumerate() {
-            positions[block.index()] = (order.len() - 1 - from_end) as u32;
+            let position = (order.len() - 1 - from_end) as u32;
+            positions[block.index()] = position;
             for edge in (0..graph.edge_count(block)).rev() {
                 let successor = graph.successor(block, edge);
+                // A block that has no position yet still has 0.
+                has_cycle |= positions[successor.index()] <= position;
                 starts[successor.index()] -= 1;
                 predecessors[starts[successor.index()] as usize] = (block, edge as u32);
             }
@@ -97,7 +102,13 @@ impl ControlFlow {
             descendants,
             predecessors,
             starts,
+            has_cycle,
         }
+    }
+
+    /// Whether any block can be reached from itself.
+    pub fn has_cycle(&self) -> bool {
+        self.has_cycle
     }
 
     /// The reachable blocks, each before its successors except along back edges.

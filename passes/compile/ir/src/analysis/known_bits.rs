@@ -1,4 +1,4 @@
-//! What the instructions that make an integer say about its bits.
+//! Known bits: what the instructions that make an integer say about which of its bits are zero.
 
 use crate::{Block, Constant, Definition, Function, Inst, MemoryType, Op, Type, Value};
 
@@ -8,15 +8,44 @@ const DEPTH: u32 = 7;
 /// The search does not go past a block with more edges into it.
 const MOST_EDGES: usize = 3;
 
+/// The bits of an integer that are known to be zero, unless it is poison.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct KnownBits(u128);
+
+impl KnownBits {
+    /// The bits outside `max` are zero.
+    pub fn from_max(max: u128) -> Self {
+        Self(max)
+    }
+
+    /// The largest that the integer can be, unsigned: a mask of the bits not known to be zero.
+    pub fn max(self) -> u128 {
+        self.0
+    }
+}
+
 impl Function {
-    /// A mask of the bits of an integer that may be one, within the width of its type.
-    pub fn possible_ones(&self, value: Value) -> u128 {
-        self.possible_ones_within(value, DEPTH)
+    /// The known bits of an integer, from the few instructions before it.
+    ///
+    /// ```
+    /// let function = callpipe_ir::Function::parse(
+    ///     "function @f(i32 %x) -> i32 {
+    ///        %1: i32 = and %x, 15
+    ///        %2: i32 = shl %1, 4
+    ///        return %2
+    ///      }",
+    /// )?;
+    /// let result = function.terminator(function.entry()).operand.unwrap();
+    /// assert_eq!(function.known_bits(result).max(), 0xf0);
+    /// # Ok::<(), callpipe_core::Error>(())
+    /// ```
+    pub fn known_bits(&self, value: Value) -> KnownBits {
+        KnownBits(self.max_within(value, DEPTH))
     }
 
     /// Whether the sign bit of an integer is sure to be clear.
     pub fn is_non_negative(&self, value: Value) -> bool {
-        self.possible_ones(value) >> (self.type_of(value).bits() - 1) == 0
+        self.known_bits(value).max() >> (self.type_of(value).bits() - 1) == 0
     }
 
     /// Whether storing an integer as a `ty` and loading it again is sure to give it back.
@@ -40,46 +69,47 @@ impl Function {
         };
         is_extended
             || bits >= self.type_of(value).bits()
-            || self.possible_ones(value) >> (bits - u32::from(is_signed)) == 0
+            || self.known_bits(value).max() >> (bits - u32::from(is_signed)) == 0
     }
 
-    fn possible_ones_arriving(&self, block: Block, parameter: Value, depth: u32) -> u128 {
-        let (flow, all) = (self.control_flow(), self.type_of(parameter).unsigned(-1));
+    fn max_arriving(&self, block: Block, parameter: Value, depth: u32) -> u128 {
+        let (flow, all) = (self.cached_flow(), self.type_of(parameter).unsigned(-1));
         let position = self
             .parameter_position(block, parameter)
             .filter(|_| flow.predecessors(block).len() <= MOST_EDGES);
         let mut args = position
             .into_iter()
-            .flat_map(|position| self.incoming(&flow, block, position));
+            .flat_map(|position| self.incoming(flow, block, position));
         let some = args.try_fold(0, |ones, arg| {
-            Some(ones | self.possible_ones_within(arg, depth)).filter(|&ones| ones != all)
+            Some(ones | self.max_within(arg, depth)).filter(|&ones| ones != all)
         });
         position.and(some).unwrap_or(all)
     }
 
-    fn possible_ones_within(&self, value: Value, depth: u32) -> u128 {
+    fn max_within(&self, value: Value, depth: u32) -> u128 {
         let ty = self.type_of(value);
         match self.definition(value) {
             Definition::Constant(Constant::Number(number)) => ty.unsigned(number),
             Definition::Result(inst) if depth > 0 => {
-                self.possible_ones_from(inst, ty, |arg| self.possible_ones_within(arg, depth - 1))
+                self.known_bits_from(inst, ty, |arg| KnownBits(self.max_within(arg, depth - 1)))
+                    .0
             }
             Definition::Parameter(block) if depth > 1 && block != self.entry() => {
-                self.possible_ones_arriving(block, value, depth - 2)
+                self.max_arriving(block, value, depth - 2)
             }
             _ => ty.unsigned(-1),
         }
     }
 
-    /// The possible ones of the `ty` that `inst` makes, given those of its operands.
-    pub fn possible_ones_from(
+    /// The known bits of the `ty` that `inst` makes, given those of its operands.
+    pub fn known_bits_from(
         &self,
         inst: Inst,
         ty: Type,
-        of_operand: impl Fn(Value) -> u128,
-    ) -> u128 {
+        of_operand: impl Fn(Value) -> KnownBits,
+    ) -> KnownBits {
         let (made, all) = (&self[inst], ty.unsigned(-1));
-        let of = |index: usize| of_operand(made.args[index]);
+        let of = |index: usize| of_operand(made.args[index]).0;
         // A sum or product of numbers that are not negative can only become so by overflowing.
         let sign_kept = |left: u128, right: u128| {
             all >> u32::from(made.no_signed_wrap && (left | right) <= all >> 1)
@@ -102,12 +132,12 @@ impl Function {
                 ones | !low
             }
         };
-        all & match made.op {
+        let max = match made.op {
             op if op.is_comparison() => 1,
             Op::And => of(0) & of(1),
             Op::Or | Op::Xor => of(0) | of(1),
             Op::Select => of(1) | of(2),
-            Op::Copy | Op::ZExt | Op::Trunc => of(0),
+            Op::Copy | Op::Opaque | Op::ZExt | Op::Trunc => of(0),
             Op::SExt => extended(of(0), self.type_of(made.args[0]).bits()),
             Op::SExt8 => extended(of(0), 8),
             Op::SExt16 => extended(of(0), 16),
@@ -135,6 +165,7 @@ impl Function {
                 _ => all,
             },
             _ => all,
-        }
+        };
+        KnownBits(all & max)
     }
 }

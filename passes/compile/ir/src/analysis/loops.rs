@@ -3,6 +3,8 @@
 //! A cycle that can be entered at two blocks has no such header, and counts only for
 //! [`Loops::with_side_entries`].
 
+use std::ops::Range;
+
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
@@ -10,7 +12,7 @@ use super::{ControlFlow, Dominators};
 use crate::Block;
 
 /// One of a function's [`Loops`].
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Loop(u32);
 entity_impl!(Loop, "loop");
 
@@ -18,44 +20,47 @@ struct LoopData {
     header: Block,
     parent: Option<Loop>,
     depth: u32,
-    blocks: Vec<Block>,
+    height: u32,
+    /// Its part of [`Loops::blocks`], which holds the parts of the loops inside it.
+    span: Range<usize>,
 }
 
 /// The loops of a function, and how they nest.
 pub struct Loops {
     loops: PrimaryMap<Loop, LoopData>,
     innermost: SecondaryMap<Block, PackedOption<Loop>>,
+    blocks: Vec<Block>,
 }
 
 impl Loops {
     /// Finds the loops.
     pub fn new(flow: &ControlFlow, dominators: &Dominators) -> Self {
-        Self::find(flow, usize::MAX, |header, block| {
-            dominators.dominates(header, block)
-        })
-        .expect("no nest is that deep")
+        Self::find(flow, |header, block| dominators.dominates(header, block))
     }
 
     /// Finds the cycles with several ways in too (Havlak, 1997). The header is the way that a
     /// depth-first search takes first. That serves estimates, but not moving code.
     /// In a tangle of `goto`s such loops nest very deeply and say nothing, so then it gives `None`.
     pub fn with_side_entries(flow: &ControlFlow) -> Option<Self> {
-        const DEEPEST: usize = 16;
-        Self::find(flow, DEEPEST, |header, block| {
-            flow.is_ancestor(header, block)
-        })
+        const DEEPEST: u32 = 16;
+        let found = Self::find(flow, |header, block| flow.is_ancestor(header, block));
+        found
+            .all()
+            .all(|each| found.height(each) <= DEEPEST)
+            .then_some(found)
     }
 
-    fn find(
-        flow: &ControlFlow,
-        deepest: usize,
-        encloses: impl Fn(Block, Block) -> bool,
-    ) -> Option<Self> {
+    pub(super) fn find(flow: &ControlFlow, encloses: impl Fn(Block, Block) -> bool) -> Self {
         let mut found = Self {
             loops: PrimaryMap::new(),
             innermost: SecondaryMap::new(),
+            blocks: Vec::new(),
         };
-
+        if !flow.has_cycle() {
+            return found;
+        }
+        // A union-find forest, whose roots are the outermost loops so far.
+        let mut above = PrimaryMap::<Loop, Loop>::new();
         let mut work = Vec::new();
         // Inner headers come later in reverse postorder, so inner loops are found first.
         for &header in flow.reverse_postorder().iter().rev() {
@@ -67,45 +72,74 @@ impl Loops {
             if work.is_empty() {
                 continue;
             }
-            let this = found.loops.push(LoopData {
-                header,
-                parent: None,
-                depth: 1,
-                blocks: Vec::new(),
-            });
+            let this = above.push(above.next_key());
             found.innermost[header] = this.into();
+            let (mut size, mut height) = (1, 1);
             while let Some(block) = work.pop() {
-                let Some((depth, outermost)) = found.around(block).enumerate().last() else {
+                let Some(mut outermost) = found.innermost(block) else {
                     found.innermost[block] = this.into();
+                    size += 1;
                     work.extend(predecessors(block));
                     continue;
                 };
-                if depth >= deepest {
-                    return None;
-                } else if outermost != this {
-                    found.loops[outermost].parent = Some(this);
-                    work.extend(predecessors(found.header(outermost)));
+                while above[outermost] != outermost {
+                    above[outermost] = above[above[outermost]];
+                    outermost = above[outermost];
+                }
+                if outermost != this {
+                    above[outermost] = this;
+                    let inner = &mut found.loops[outermost];
+                    inner.parent = Some(this);
+                    size += inner.span.len();
+                    height = height.max(inner.height + 1);
+                    work.extend(predecessors(inner.header));
                 }
             }
+            found.loops.push(LoopData {
+                header,
+                parent: None,
+                depth: 1,
+                height,
+                span: 0..size,
+            });
         }
-        for each in found.loops.keys().rev() {
-            found.loops[each].depth = found
-                .parent(each)
-                .map_or(1, |parent| found.loops[parent].depth + 1);
-        }
-        for &block in flow.reverse_postorder() {
-            let mut around = found.innermost(block);
-            while let Some(each) = around {
-                found.loops[each].blocks.push(block);
-                around = found.parent(each);
-            }
-        }
-        Some(found)
+        found.lay_out(flow);
+        found
     }
 
-    /// The blocks of `each` and of the loops inside it, in reverse postorder.
+    /// Gives each loop its span, whose length it has already, and fills it.
+    fn lay_out(&mut self, flow: &ControlFlow) {
+        let mut filled = SecondaryMap::<Loop, usize>::new();
+        for &block in flow.reverse_postorder() {
+            let Some(each) = self.innermost(block) else {
+                continue;
+            };
+            if self.header(each) == block {
+                let size = self.loops[each].span.len();
+                if let Some(parent) = self.parent(each) {
+                    self.loops[each].depth = self.loops[parent].depth + 1;
+                    filled[each] = filled[parent];
+                    filled[parent] += size;
+                } else {
+                    filled[each] = self.blocks.len();
+                    self.blocks.resize(filled[each] + size, block);
+                }
+                self.loops[each].span = filled[each]..filled[each] + size;
+            }
+            self.blocks[filled[each]] = block;
+            filled[each] += 1;
+        }
+    }
+
+    /// The blocks of `each` and of the loops inside it. The header is first, an inner loop's blocks
+    /// are together, and in a natural loop each block comes after those that dominate it.
     pub fn blocks(&self, each: Loop) -> &[Block] {
-        &self.loops[each].blocks
+        &self.blocks[self.loops[each].span.clone()]
+    }
+
+    /// How many levels of loops `each` is: 1 if none is inside it.
+    pub fn height(&self, each: Loop) -> u32 {
+        self.loops[each].height
     }
 
     /// The loop that `block` is the header of.
@@ -141,7 +175,9 @@ impl Loops {
 
     /// Whether `block` is in `each`, or in a loop inside it.
     pub fn contains(&self, each: Loop, block: Block) -> bool {
-        self.around(block).any(|around| around == each)
+        let start_of = |inner: Loop| self.loops[inner].span.start;
+        self.innermost(block)
+            .is_some_and(|inner| self.loops[each].span.contains(&start_of(inner)))
     }
 
     /// How many loops hold `block`.

@@ -1,13 +1,14 @@
-//! Facts about a function.
+//! The facts about a function that its own methods give. The crate `callpipe-analysis` builds the
+//! others on these.
 //!
 //! Those about control flow are cached in the function until an edit changes an edge. They come
 //! behind an `Arc`, so that a pass can hold them while it edits.
 
-mod alias;
 mod control_flow;
 mod dataflow;
 mod dominators;
 mod known_bits;
+mod loop_shape;
 mod loops;
 mod prediction;
 mod use_lists;
@@ -15,15 +16,15 @@ mod uses;
 
 use std::sync::{Arc, OnceLock};
 
-pub use alias::{Aliases, Location};
 pub use control_flow::{ControlFlow, Graph};
 pub use dataflow::{Dataflow, Direction, Solution};
 pub use dominators::Dominators;
+pub use known_bits::KnownBits;
 pub use loops::{Loop, Loops};
 pub use use_lists::{UseLists, User};
 pub use uses::UseCounts;
 
-use crate::{Attribute, Block, Effect, Exit, Function, Header, Inst, Parameter, Value};
+use crate::{Attribute, Block, Effect, Exit, Function, Header, Inst, Op, Parameter, Value};
 
 #[derive(Clone, Default)]
 pub(crate) struct Analyses {
@@ -45,10 +46,29 @@ impl Analyses {
 impl Function {
     /// The predecessors and reverse postorder of the reachable blocks.
     pub fn control_flow(&self) -> Arc<ControlFlow> {
-        self.analyses
-            .control_flow
-            .get_or_init(|| Arc::new(ControlFlow::new(self)))
-            .clone()
+        self.cached_flow().clone()
+    }
+
+    #[inline]
+    fn cached_flow(&self) -> &Arc<ControlFlow> {
+        (self.analyses.control_flow).get_or_init(|| Arc::new(ControlFlow::new(self)))
+    }
+
+    #[inline]
+    fn cached_dominators(&self) -> &Arc<Dominators> {
+        (self.analyses.dominators).get_or_init(|| Arc::new(Dominators::new(self.cached_flow())))
+    }
+
+    #[inline]
+    fn cached_loops(&self) -> &Arc<Loops> {
+        self.analyses.loops.get_or_init(|| {
+            // Most edges lead forwards, which the search shows more cheaply.
+            let dominates = |header, block| {
+                self.cached_flow().is_ancestor(header, block)
+                    && self.cached_dominators().dominates(header, block)
+            };
+            Arc::new(Loops::find(self.cached_flow(), dominates))
+        })
     }
 
     /// The dominator tree.
@@ -71,10 +91,7 @@ impl Function {
     /// # Ok::<(), callpipe_core::Error>(())
     /// ```
     pub fn dominators(&self) -> Arc<Dominators> {
-        self.analyses
-            .dominators
-            .get_or_init(|| Arc::new(Dominators::new(&self.control_flow())))
-            .clone()
+        self.cached_dominators().clone()
     }
 
     /// The natural loops.
@@ -101,10 +118,7 @@ impl Function {
     /// # Ok::<(), callpipe_core::Error>(())
     /// ```
     pub fn loops(&self) -> Arc<Loops> {
-        self.analyses
-            .loops
-            .get_or_init(|| Arc::new(Loops::new(&self.control_flow(), &self.dominators())))
-            .clone()
+        self.cached_loops().clone()
     }
 
     /// Removes the blocks that cannot be reached from the entry.
@@ -162,9 +176,60 @@ impl Function {
     }
 
     /// As [`Instruction::effect`](crate::Instruction::effect), knowing which callees are pure.
+    #[inline]
     pub fn effect(&self, inst: Inst, header: &Header) -> Effect {
+        if self[inst].op == Op::Call && !self[inst].is_strict {
+            self.effect_of_call(inst, header)
+        } else {
+            self[inst].effect()
+        }
+    }
+
+    /// Whether `inst` is a direct call of a function with `attribute`.
+    pub fn calls(&self, inst: Inst, header: &Header, attribute: Attribute) -> bool {
+        let callee = self.callee(inst).and_then(|name| self.symbol(header, name));
+        callee.is_some_and(|callee| callee.is(attribute))
+    }
+
+    /// The calls that can return a second time, as `setjmp` does.
+    ///
+    /// At the second return, values are as they were at the first, and memory is as the later code
+    /// left it. So a pass that keeps to the rules of SSA form, and asks the alias analysis about
+    /// memory, needs to know nothing of them.
+    pub fn calls_returning_twice(&self, header: &Header) -> Vec<Inst> {
+        let is_such = |(_, constant)| {
+            matches!(constant, crate::Constant::Symbol(name, 0)
+                if self.symbol(header, name).is_some_and(|it| it.is(Attribute::ReturnsTwice)))
+        };
+        if !self.constants().any(is_such) {
+            return Vec::new();
+        }
+        let calls = self.all_insts();
+        calls
+            .filter(|&inst| self.calls(inst, header, Attribute::ReturnsTwice))
+            .collect()
+    }
+
+    /// Why each call of this function needs a frame of its own, if it does.
+    pub fn needs_own_frame(&self, header: &Header) -> Option<&'static str> {
+        let works_on_frame = |inst: Inst| {
+            matches!(
+                self[inst].op,
+                Op::VaStart | Op::Alloca | Op::FrameAddress | Op::ReturnAddress
+            )
+        };
+        if !self.calls_returning_twice(header).is_empty() {
+            Some("it calls `setjmp`")
+        } else if self.all_insts().any(works_on_frame) {
+            Some("it works on its own frame")
+        } else {
+            None
+        }
+    }
+
+    fn effect_of_call(&self, inst: Inst, header: &Header) -> Effect {
         let Some(callee) = self.callee(inst).and_then(|name| self.symbol(header, name)) else {
-            return self[inst].effect();
+            return Effect::Writes;
         };
         let parameters = self[inst]
             .signature()
@@ -175,7 +240,9 @@ impl Function {
             .find(|parameter| !matches!(parameter, Parameter::Scalar(_)))
         {
             Some(Parameter::Result(_)) => Effect::Writes,
-            _ if callee.is(Attribute::NoReturn) => Effect::Writes,
+            _ if callee.is(Attribute::NoReturn) || callee.is(Attribute::ReturnsTwice) => {
+                Effect::Writes
+            }
             None if callee.is(Attribute::Const) => Effect::Traps,
             _ if callee.is(Attribute::Const) || callee.is(Attribute::Pure) => Effect::Reads,
             _ => Effect::Writes,

@@ -1,4 +1,5 @@
-//! Guesses which way a terminator goes, from it alone (after Ball and Larus, 1993).
+//! Which way a terminator goes: by the weights of its edges, or else by a guess from it alone
+//! (after Ball and Larus, 1993).
 
 use smallvec::{SmallVec, smallvec};
 
@@ -8,6 +9,13 @@ impl Function {
     /// How likely each edge of `block` is to be taken, beside the others.
     pub fn edge_weights(&self, block: Block) -> SmallVec<[f32; 2]> {
         let terminator = self.terminator(block);
+        if terminator.edges.iter().all(|edge| edge.weight > 0) {
+            return terminator
+                .edges
+                .iter()
+                .map(|edge| edge.weight as f32)
+                .collect();
+        }
         let first = match (&terminator.exit, terminator.operand) {
             (
                 Exit::Branch {

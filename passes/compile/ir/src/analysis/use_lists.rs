@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use crate::{Block, Function, Inst, Value};
 
 /// Something that has operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum User {
     /// An instruction.
     Inst(Inst),
@@ -33,7 +33,8 @@ impl User {
     }
 }
 
-/// The users of each value, when the lists were made. Edits do not update them.
+/// The users of each value, when the lists were made. Edits do not update them, as they do
+/// [`Function::users`].
 ///
 /// ```
 /// use callpipe_ir::analysis::{UseLists, User};

@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 
 use super::{Block, BlockData, Function, Inst, Source, Value, ValueData, map_values};
-use crate::{Terminator, Type};
+use crate::analysis::User;
+use crate::{Edge, Terminator, Type};
 
 /// Blocks.
 impl Function {
@@ -37,6 +38,7 @@ impl Function {
             first: None.into(),
             last: None.into(),
             terminator,
+            is_dropped: false,
         })
     }
 
@@ -51,6 +53,11 @@ impl Function {
         if order != self.order {
             assert_eq!(order[0], self.entry(), "the entry block stays first");
             self.edit_control_flow();
+            for (blocks, is_dropped) in [(&self.order, true), (&order, false)] {
+                for &block in blocks {
+                    self.blocks[block].is_dropped = is_dropped;
+                }
+            }
             self.order = order;
         }
     }
@@ -58,6 +65,12 @@ impl Function {
     /// The parameters of `block`.
     pub fn parameters(&self, block: Block) -> &[Value] {
         &self.blocks[block].parameters
+    }
+
+    /// The parameters of `block`, and then the results of its instructions.
+    pub fn values_defined_in(&self, block: Block) -> impl Iterator<Item = Value> + '_ {
+        let results = self.insts(block).filter_map(|inst| self[inst].result);
+        self.parameters(block).iter().copied().chain(results)
     }
 
     /// Adds a parameter to `block`. Each edge into it needs an argument to match.
@@ -96,9 +109,9 @@ impl Function {
         let mut parameters = std::mem::take(&mut self.blocks[block].parameters);
         prune(&mut parameters);
         self.revision += 1;
-        parameters
-            .into_iter()
-            .for_each(|parameter| self.attach_parameter(block, parameter));
+        for parameter in parameters {
+            self.attach_parameter(block, parameter);
+        }
         for &(from, edge) in self.control_flow().predecessors(block) {
             prune(&mut self.blocks[from].terminator.edges[edge as usize].args);
         }
@@ -122,6 +135,7 @@ impl Function {
     /// How `block` ends, for changing where it goes.
     pub fn terminator_mut(&mut self, block: Block) -> &mut Terminator {
         self.edit_control_flow();
+        self.journal.note(User::Terminator(block));
         &mut self.blocks[block].terminator
     }
 
@@ -133,18 +147,42 @@ impl Function {
     /// The arguments of one edge of `block`, for changing them.
     pub fn edge_args_mut(&mut self, block: Block, edge: usize) -> &mut SmallVec<[Value; 4]> {
         self.revision += 1;
+        self.journal.note(User::Terminator(block));
         &mut self.blocks[block].terminator.edges[edge].args
     }
 
     /// Replaces each value that the terminator of `block` uses with what `map` gives for it.
     pub fn map_terminator_uses(&mut self, block: Block, map: impl FnMut(Value) -> Value) {
-        self.revision += map_values(self.blocks[block].terminator.uses_mut(), map);
+        if map_values(self.blocks[block].terminator.uses_mut(), map) {
+            self.revision += 1;
+            self.journal.note(User::Terminator(block));
+        }
+    }
+
+    /// Makes the terminator of `block` test or return `value`.
+    pub fn set_operand(&mut self, block: Block, value: Value) {
+        self.revision += 1;
+        self.journal.note(User::Terminator(block));
+        self.blocks[block].terminator.operand = Some(value);
+    }
+
+    /// Sends one edge of `from` elsewhere, and returns the old edge. The weight stays.
+    pub fn redirect(&mut self, from: Block, edge: usize, to: impl Into<Edge>) -> Edge {
+        let edge = &mut self.terminator_mut(from).edges[edge];
+        let weight = edge.weight;
+        std::mem::replace(
+            edge,
+            Edge {
+                weight,
+                ..to.into()
+            },
+        )
     }
 
     /// Puts an empty block on one edge of `from`, at the end of the layout.
     pub fn split_edge(&mut self, from: Block, edge: usize) -> Block {
         let (between, origin) = (self.add_block(), self.terminator(from).origin);
-        let onward = std::mem::replace(&mut self.terminator_mut(from).edges[edge], between.into());
+        let onward = self.redirect(from, edge, between);
         self.set_terminator(between, Terminator::jump(onward).at(origin));
         between
     }

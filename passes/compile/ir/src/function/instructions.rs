@@ -3,6 +3,7 @@
 use cranelift_entity::packed_option::PackedOption;
 
 use super::{Block, Function, Inst, InstData, Source, Value, map_values};
+use crate::analysis::User;
 use crate::{Instruction, Op};
 
 /// Instructions.
@@ -68,6 +69,7 @@ impl Function {
             next: None.into(),
         });
         self.link(inst, block, before);
+        self.journal.note(User::Inst(inst));
         inst
     }
 
@@ -87,8 +89,7 @@ impl Function {
         self.link(inst, block, before);
     }
 
-    /// Makes `inst` compute its result as `op` of `args`. With [`Op::Copy`], this is the easy way
-    /// to replace a value everywhere: `fold` removes the copy.
+    /// Makes `inst` compute its result as `op` of `args`. It loses its flags and its detail.
     pub fn rewrite(&mut self, inst: Inst, op: Op, args: &[Value]) {
         let instruction = self.instruction_mut(inst);
         *instruction = Instruction {
@@ -98,9 +99,18 @@ impl Function {
         };
     }
 
+    /// Removes `inst`, and makes all that used its result use `value`.
+    pub fn replace(&mut self, inst: Inst, value: Value) {
+        if let Some(result) = self[inst].result {
+            self.replace_uses(result, value);
+        }
+        self.remove(inst);
+    }
+
     /// The instruction, for changing anything but its result.
     pub fn instruction_mut(&mut self, inst: Inst) -> &mut Instruction {
         self.revision += 1;
+        self.journal.note(User::Inst(inst));
         &mut self.insts[inst].instruction
     }
 
@@ -114,7 +124,10 @@ impl Function {
 
     /// Replaces each operand of `inst` with what `map` gives for it.
     pub fn map_args(&mut self, inst: Inst, map: impl FnMut(Value) -> Value) {
-        self.revision += map_values(self.insts[inst].instruction.args.iter_mut(), map);
+        if map_values(self.insts[inst].instruction.args.iter_mut(), map) {
+            self.revision += 1;
+            self.journal.note(User::Inst(inst));
+        }
     }
 
     fn link(&mut self, inst: Inst, block: Block, next: Option<Inst>) {

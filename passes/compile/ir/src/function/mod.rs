@@ -1,10 +1,12 @@
 //! A function: arenas of blocks, instructions and values, and the only ways to change them.
 //!
-//! Every mutator counts its edit, which tells a repeated group when it is done, and drops the
-//! cached analyses that the edit could spoil. So a pass never declares what it preserves.
+//! Every mutator counts its edit, which tells a repeated group when it is done, keeps the use lists
+//! true, and drops the cached analyses that the edit could spoil. So a pass never declares what it
+//! preserves.
 
 mod blocks;
 mod instructions;
+mod uses;
 mod values;
 
 use std::ops::Index;
@@ -16,6 +18,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
+use self::uses::Journal;
 use crate::analysis::Analyses;
 use crate::debug::Bindings;
 use crate::{Builder, Header, Instruction, Signature, Symbol, Terminator, Type};
@@ -62,7 +65,7 @@ pub enum Constant {
     Symbol(Name, i64),
     /// The address of a stack slot, plus an offset.
     Slot(Slot, i64),
-    /// Any value, as of a variable that was never set.
+    /// Undefined bits, as of a variable that was never set. Each use may see other ones.
     Undefined,
 }
 
@@ -111,6 +114,8 @@ struct BlockData {
     first: PackedOption<Inst>,
     last: PackedOption<Inst>,
     terminator: Terminator,
+    /// It was in the layout, and has been left out since.
+    is_dropped: bool,
 }
 
 /// The body of a function. Its linkage and attributes are in the module's [`Symbol`] of that name.
@@ -123,9 +128,12 @@ pub struct Function {
     /// The labels whose address is taken. Each is a symbol that this function defines, even if no
     /// [`Exit::IndirectJump`](crate::Exit::IndirectJump) names it, so such a function is never copied.
     pub labels: Vec<Name>,
+    /// The parameters that are `restrict`: memory that is written during a call, and is reached
+    /// through one of these, is reached in no other way (C17 6.7.3.1).
+    pub restricted: Vec<Value>,
     /// What ties its code to the source, if a debugger is to be told.
     pub bindings: Option<Box<Bindings>>,
-    pub(crate) new_symbols: Vec<(Name, Symbol)>,
+    pub(crate) new_symbols: IndexMap<Name, Symbol, FxBuildHasher>,
     pub(crate) analyses: Analyses,
     signature: Signature,
     pointer_type: Type,
@@ -135,6 +143,7 @@ pub struct Function {
     values: PrimaryMap<Value, ValueData>,
     constants: IndexMap<(Type, Constant), Value, FxBuildHasher>,
     slots: PrimaryMap<Slot, StackSlot>,
+    journal: Journal,
     revision: u64,
 }
 
@@ -167,8 +176,9 @@ impl Function {
             name,
             origin,
             labels: Vec::new(),
+            restricted: Vec::new(),
             bindings: None,
-            new_symbols: Vec::new(),
+            new_symbols: IndexMap::default(),
             analyses: Analyses::default(),
             signature,
             pointer_type,
@@ -178,6 +188,7 @@ impl Function {
             values: PrimaryMap::with_capacity(128),
             constants: IndexMap::with_capacity_and_hasher(24, FxBuildHasher),
             slots: PrimaryMap::new(),
+            journal: Journal::default(),
             revision: 0,
         };
         let entry = function.add_block();
@@ -206,23 +217,22 @@ impl Function {
     /// the symbol stays here until the functions are joined. Derive `name` from the function's own.
     pub fn declare(&mut self, name: Name, symbol: Symbol) {
         self.revision += 1;
-        self.new_symbols.push((name, symbol));
+        self.new_symbols.insert(name, symbol);
     }
 
     /// The symbols from [`Function::declare`] that the module does not have yet.
-    pub fn new_symbols(&self) -> &[(Name, Symbol)] {
-        &self.new_symbols
+    pub fn new_symbols(&self) -> impl Iterator<Item = (Name, &Symbol)> {
+        self.new_symbols
+            .iter()
+            .map(|(&name, symbol)| (name, symbol))
     }
 
     /// Looks up a symbol. One that is not found is defined elsewhere, and nothing is known of it.
     pub fn symbol<'a>(&'a self, header: &'a Header, name: Name) -> Option<&'a Symbol> {
-        let own = || {
-            self.new_symbols
-                .iter()
-                .find(|(own, _)| *own == name)
-                .map(|(_, symbol)| symbol)
-        };
-        header.symbols.get(&name).or_else(own)
+        header
+            .symbols
+            .get(&name)
+            .or_else(|| self.new_symbols.get(&name))
     }
 
     /// Starts adding instructions at the end of `block`.
@@ -237,22 +247,38 @@ impl Function {
         Builder::new(self, block, Some(inst), origin)
     }
 
+    /// Starts adding instructions after `inst`, with its origin.
+    pub fn after(&mut self, inst: Inst) -> Builder<'_> {
+        let (block, next, origin) = (self.block_of(inst), self.next(inst), self[inst].origin);
+        Builder::new(self, block, next, origin)
+    }
+
+    /// Starts adding instructions at the first place where `value` is available.
+    pub fn after_definition(&mut self, value: Value) -> Builder<'_> {
+        if let Some(inst) = self.defining_inst(value) {
+            return self.after(inst);
+        }
+        let block = self.defining_block(value).unwrap_or(self.entry());
+        let (first, origin) = (self.first(block), self.origin_of(value));
+        Builder::new(self, block, first, origin)
+    }
+
     fn edit_control_flow(&mut self) {
         self.revision += 1;
         self.analyses.clear();
     }
 }
 
-/// Applies `map` to `values`, and counts how many it changed.
+/// Applies `map` to `values`, and says whether it changed any.
 fn map_values<'a>(
     values: impl Iterator<Item = &'a mut Value>,
     mut map: impl FnMut(Value) -> Value,
-) -> u64 {
-    let mut changes = 0;
+) -> bool {
+    let mut has_changed = false;
     for value in values {
         let new = map(*value);
-        changes += u64::from(new != *value);
+        has_changed |= new != *value;
         *value = new;
     }
-    changes
+    has_changed
 }

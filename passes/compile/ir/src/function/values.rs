@@ -1,8 +1,10 @@
 //! A function's values, constants and stack slots.
 
-use callpipe_core::Name;
+use callpipe_core::{Name, Origin};
 
-use super::{Constant, Definition, Function, Inst, Slot, Source, StackSlot, Value, ValueData};
+use super::{
+    Block, Constant, Definition, Function, Inst, Slot, Source, StackSlot, Value, ValueData,
+};
 use crate::{Op, Type};
 
 /// Values and slots.
@@ -44,6 +46,25 @@ impl Function {
         }
     }
 
+    /// The block that defines `value`, unless that is a constant or a variable.
+    #[inline]
+    pub fn defining_block(&self, value: Value) -> Option<Block> {
+        match self.values[value].source {
+            Source::Result(inst) => Some(self.block_of(inst)),
+            Source::Parameter(block, _) => Some(block),
+            Source::Variable | Source::Constant(_) => None,
+        }
+    }
+
+    /// The source text that `value` stands for, or some that is near it.
+    pub fn origin_of(&self, value: Value) -> Origin {
+        match self.values[value].source {
+            Source::Result(inst) => self[inst].origin,
+            Source::Parameter(block, _) => self.terminator(block).origin,
+            Source::Variable | Source::Constant(_) => self.origin,
+        }
+    }
+
     /// The operation and operands that make `value`, for matching patterns.
     ///
     /// ```
@@ -76,7 +97,9 @@ impl Function {
     /// An address as a value and the number that is added to it, which may be 0.
     pub fn base_and_offset(&self, address: Value) -> (Value, i64) {
         match self.operation(address) {
-            Some((Op::Add, &[base, offset])) if let Some(offset) = self.as_number(offset) => {
+            Some((Op::PtrAdd | Op::Add, &[base, offset]))
+                if let Some(offset) = self.as_number(offset) =>
+            {
                 (base, offset as i64)
             }
             _ => (address, 0),
@@ -189,6 +212,11 @@ impl Function {
     /// Adds an object to the frame. One whose address nothing uses takes no room.
     pub fn add_slot(&mut self, slot: StackSlot) -> Slot {
         self.slots.push(slot)
+    }
+
+    /// Each constant that has been made, whether or not it is still used.
+    pub fn constants(&self) -> impl Iterator<Item = (Value, Constant)> + '_ {
+        (self.constants.iter()).map(|(&(_, constant), &value)| (value, constant))
     }
 
     /// One more than the largest index of a slot, for sizing side tables.

@@ -5,6 +5,7 @@
 
 mod json;
 mod literal;
+mod migrate;
 mod name;
 mod parse;
 mod print;
@@ -21,11 +22,12 @@ use callpipe_core::{
 };
 
 pub(crate) use json::to_json;
+pub use name::{Names, Point};
 
 use crate::{Function, Module};
 
 /// The version of both forms. Every later callpipe must read what this one writes.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 register!(FileFormat {
     kind: Module::KIND,
@@ -53,6 +55,14 @@ impl Function {
         let [function] = <[_; 1]>::try_from(module.functions)
             .map_err(|_| Error::new("expected one function"))?;
         Ok(function)
+    }
+}
+
+impl Function {
+    /// The text form, with what `comment` says of each point beside it, unless that is empty.
+    pub fn annotated(&self, mut comment: impl FnMut(&mut Names, Point) -> String) -> String {
+        let tree = name::function_with_comments(self, &mut comment);
+        fmt::from_fn(|out| print::function(&tree, None, out)).to_string()
     }
 }
 

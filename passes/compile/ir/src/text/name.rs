@@ -11,7 +11,7 @@ use super::literal::{Address, is_name_byte, spell_number};
 use super::{VERSION, syntax};
 use crate::debug::Home;
 use crate::verify::operand_type;
-use crate::{Block, Constant, Exit, Function, Instruction, Module, Slot, Type, Value};
+use crate::{Block, Constant, Exit, Function, Inst, Instruction, Module, Slot, Type, Value};
 
 pub fn module(module: &Module, target: &Target) -> syntax::Module {
     let header = &module.header;
@@ -60,7 +60,17 @@ impl Counter {
     }
 }
 
-struct Namer<'a> {
+/// A place in the text of a function where a comment can stand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Point {
+    /// The start of a block.
+    Block(Block),
+    /// An instruction.
+    Inst(Inst),
+}
+
+/// The names that the text of a function uses.
+pub struct Names<'a> {
     function: &'a Function,
     values: SecondaryMap<Value, String>,
     value_counter: Counter,
@@ -72,7 +82,13 @@ struct Namer<'a> {
 }
 
 pub fn function(function: &Function) -> syntax::Function {
-    let mut namer = Namer {
+    function_with_comments(function, &mut |_, _| String::new())
+}
+
+type Commenter<'a> = dyn FnMut(&mut Names, Point) -> String + 'a;
+
+pub fn function_with_comments(function: &Function, comment: &mut Commenter) -> syntax::Function {
+    let mut namer = Names {
         function,
         values: SecondaryMap::new(),
         value_counter: Counter::default(),
@@ -85,20 +101,19 @@ pub fn function(function: &Function) -> syntax::Function {
     // Number definitions first, so that a use above its definition does not jump the queue.
     for (index, &block) in function.blocks().iter().enumerate() {
         namer.blocks[block] = Some(index);
-        let results = function
-            .insts(block)
-            .filter_map(|inst| function[inst].result);
-        function
-            .parameters(block)
-            .iter()
-            .copied()
-            .chain(results)
-            .for_each(|value| drop(namer.value(value)));
+        for value in function.values_defined_in(block) {
+            namer.value(value);
+        }
     }
     let blocks = function
         .blocks()
         .iter()
-        .map(|&block| namer.block(block))
+        .map(|&block| namer.block(block, comment))
+        .collect();
+    let restrict = function
+        .restricted
+        .iter()
+        .map(|&value| namer.value(value))
         .collect();
     let homes = function.homes().iter().map(|home| Home {
         key: home.key,
@@ -110,6 +125,7 @@ pub fn function(function: &Function) -> syntax::Function {
         name: function.name,
         signature: function.signature().clone(),
         labels: function.labels.clone(),
+        restrict,
         variables: namer.declared_variables,
         slots: namer.declared_slots,
         blocks,
@@ -117,7 +133,17 @@ pub fn function(function: &Function) -> syntax::Function {
     }
 }
 
-impl Namer<'_> {
+impl Names<'_> {
+    /// The name of a value, or the spelling of a constant.
+    pub fn of(&mut self, value: Value) -> String {
+        self.operand(value, Some(self.function.type_of(value)))
+    }
+
+    /// The name of a block.
+    pub fn block_name(&self, block: Block) -> String {
+        self.blocks[block].map_or_else(|| "missing".into(), |index| format!("b{index}"))
+    }
+
     fn value(&mut self, value: Value) -> String {
         if self.values[value].is_empty() {
             let name = self.value_counter.next('%', self.function.name_of(value));
@@ -132,7 +158,8 @@ impl Namer<'_> {
         self.values[value].clone()
     }
 
-    fn slot(&mut self, slot: Slot) -> &str {
+    /// The name of a slot.
+    pub fn slot(&mut self, slot: Slot) -> &str {
         if self.slots[slot].is_empty() {
             let data = self.function[slot];
             let name = self.slot_counter.next('$', data.name);
@@ -145,10 +172,6 @@ impl Namer<'_> {
             self.slots[slot] = name;
         }
         &self.slots[slot]
-    }
-
-    fn block_name(&self, block: Block) -> String {
-        self.blocks[block].map_or_else(|| "missing".into(), |index| format!("b{index}"))
     }
 
     fn definition(&mut self, value: Value, shows_type: bool) -> syntax::Typed {
@@ -176,7 +199,7 @@ impl Namer<'_> {
         }
     }
 
-    fn block(&mut self, block: Block) -> syntax::Block {
+    fn block(&mut self, block: Block, comment: &mut Commenter) -> syntax::Block {
         let function = self.function;
         let parameters = function
             .parameters(block)
@@ -185,7 +208,13 @@ impl Namer<'_> {
             .collect();
         let instructions = function
             .insts(block)
-            .map(|inst| self.instruction(&function[inst]))
+            .map(|inst| {
+                let tree = self.instruction(&function[inst]);
+                syntax::Instruction {
+                    comment: comment(self, Point::Inst(inst)),
+                    ..tree
+                }
+            })
             .collect();
         let terminator = function.terminator(block);
         let expected = function
@@ -211,6 +240,7 @@ impl Namer<'_> {
             syntax::Edge {
                 block: self.block_name(edge.block),
                 args,
+                weight: edge.weight,
             }
         });
         let terminator = syntax::Terminator {
@@ -225,6 +255,7 @@ impl Namer<'_> {
             parameters,
             instructions,
             terminator,
+            comment: comment(self, Point::Block(block)),
         }
     }
 
@@ -255,6 +286,8 @@ impl Namer<'_> {
                 .map(|(index, &value)| self.operand(value, expected(index)))
                 .collect(),
             nsw: instruction.no_signed_wrap,
+            strict: instruction.is_strict,
+            comment: String::new(),
             detail: detail.clone(),
             scope: function.scope_of(instruction.origin),
             origin: instruction.origin,

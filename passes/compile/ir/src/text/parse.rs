@@ -18,7 +18,7 @@ use crate::{
 pub fn module(file: &SourceFile) -> Result<syntax::Module> {
     let input = &mut Scanner::new(file);
     let origin = input.origin();
-    input.require("a first line such as `ir 1 riscv64`", |word| {
+    input.require("a first line such as `ir 2 riscv64`", |word| {
         (word == "ir").then_some(())
     })?;
     let (version, target) = (
@@ -270,6 +270,7 @@ fn function(input: &mut Scanner, name: Name, symbol: &Symbol) -> Result<syntax::
         name,
         signature,
         labels,
+        restrict: Vec::new(),
         variables,
         slots,
         homes,
@@ -281,6 +282,8 @@ fn function(input: &mut Scanner, name: Name, symbol: &Symbol) -> Result<syntax::
         let origin = input.origin();
         if input.eat("label") {
             tree.labels.push(symbol_name(input)?);
+        } else if input.eat("restrict") {
+            tree.restrict.push(operand(input)?);
         } else if input.eat("var") {
             tree.variables.push(typed(input)?);
         } else if input.eat("slot") {
@@ -342,10 +345,11 @@ fn body(
         parameters,
         instructions,
         terminator,
+        comment: String::new(),
     })
 }
 
-/// `(typed =)? op nsw? detail operand, …`
+/// `(typed =)? op nsw? strict? detail operand, …`
 fn instruction(
     input: &mut Scanner,
     scope: u32,
@@ -361,7 +365,7 @@ fn instruction(
         input.expect("=")?;
     }
     let op = input.require("an operation", Op::from_name)?;
-    let nsw = input.eat("nsw");
+    let (nsw, strict) = (input.eat("nsw"), input.eat("strict"));
     let (detail, args) = match op.shape() {
         Shape::Access { .. } => access(input)?,
         Shape::Asm => inline_asm(input)?,
@@ -392,6 +396,8 @@ fn instruction(
         result,
         args,
         nsw,
+        strict,
+        comment: String::new(),
         detail,
         scope,
         origin,
@@ -410,7 +416,7 @@ fn operands(input: &mut Scanner) -> Result<Vec<String>> {
     Ok(args)
 }
 
-/// `volatile? unaligned? ordering? type operand, … (alias N.N)?`
+/// `volatile? unaligned? ordering? type operand, … (alias N.N)? (restrict N)?`
 fn access(input: &mut Scanner) -> Result<(Detail, Vec<String>)> {
     let (is_volatile, is_unaligned) = (input.eat("volatile"), input.eat("unaligned"));
     let ordering = input.accept(Ordering::from_name);
@@ -429,6 +435,9 @@ fn access(input: &mut Scanner) -> Result<(Detail, Vec<String>)> {
                 member: member.parse().ok()?,
             })
         })?;
+    }
+    if input.eat("restrict") {
+        access.restrict = input.number()?;
     }
     Ok((Detail::Access(access), args))
 }
@@ -459,7 +468,7 @@ fn inline_asm(input: &mut Scanner) -> Result<(Detail, Vec<String>)> {
     ))
 }
 
-/// `name (operand, …)?`
+/// `name (operand, …)? (weight N)?`
 fn edge(input: &mut Scanner) -> Result<syntax::Edge> {
     let block = input.word("a block", char::is_alphabetic)?;
     Ok(syntax::Edge {
@@ -468,6 +477,11 @@ fn edge(input: &mut Scanner) -> Result<syntax::Edge> {
             input.list(")", operand)?
         } else {
             Vec::new()
+        },
+        weight: if input.is_on_same_line() && input.eat("weight") {
+            input.number()?
+        } else {
+            0
         },
     })
 }

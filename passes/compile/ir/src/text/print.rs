@@ -209,11 +209,13 @@ impl Display for syntax::Typed {
 impl Display for syntax::Edge {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.block)?;
-        if self.args.is_empty() {
-            Ok(())
-        } else {
-            write!(out, "({})", self.args.join(", "))
+        if !self.args.is_empty() {
+            write!(out, "({})", self.args.join(", "))?;
         }
+        if self.weight > 0 {
+            write!(out, " weight {}", self.weight)?;
+        }
+        Ok(())
     }
 }
 
@@ -246,6 +248,9 @@ pub fn function(
     for label in &tree.labels {
         writeln!(out, "  label {}", Address(*label, 0))?;
     }
+    for parameter in &tree.restrict {
+        writeln!(out, "  restrict {parameter}")?;
+    }
     for variable in &tree.variables {
         writeln!(out, "  var {variable}")?;
     }
@@ -268,9 +273,15 @@ pub fn function(
             (_, []) => writeln!(out, "{}:", block.name)?,
             (_, parameters) => writeln!(out, "{}({}):", block.name, list(parameters))?,
         }
+        for line in block.comment.lines() {
+            writeln!(out, "  ; {line}")?;
+        }
         for tree in &block.instructions {
             out.set_origin(tree.origin);
-            writeln!(out, "  {}{tree}", scope(tree.scope))?;
+            match tree.comment.as_str() {
+                "" => writeln!(out, "  {}{tree}", scope(tree.scope))?,
+                comment => writeln!(out, "  {:<44} ; {comment}", tree.to_string())?,
+            }
         }
         out.set_origin(block.terminator.origin);
         writeln!(
@@ -290,6 +301,9 @@ impl Display for syntax::Instruction {
             write!(out, "{result} = ")?;
         }
         write!(out, "{}{}", self.op, if self.nsw { " nsw" } else { "" })?;
+        if self.strict {
+            out.write_str(" strict")?;
+        }
         match &self.detail {
             Detail::None => {}
             Detail::Align(bytes) => write!(out, " align {bytes}")?,
@@ -307,11 +321,13 @@ impl Display for syntax::Instruction {
                     .try_for_each(|word| write!(out, " {word}"))?;
                 write!(out, " {} {}", access.ty, self.args.join(", "))?;
                 let AliasClass { scalar, member } = access.alias;
-                return if access.alias == AliasClass::ANY {
-                    Ok(())
-                } else {
-                    write!(out, " alias {scalar}.{member}")
-                };
+                if access.alias != AliasClass::ANY {
+                    write!(out, " alias {scalar}.{member}")?;
+                }
+                if access.restrict > 0 {
+                    write!(out, " restrict {}", access.restrict)?;
+                }
+                return Ok(());
             }
             Detail::Call(signature) => {
                 let callee = self.args.first().map_or("", String::as_str);

@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
 use super::literal::{Address, read_address, read_number, split_offset};
-use super::{VERSION, syntax};
+use super::{VERSION, migrate, syntax};
 use crate::debug::Home;
 use crate::verify::{self, operand_type};
 use crate::{
@@ -14,11 +14,11 @@ use crate::{
 };
 
 pub fn module(tree: syntax::Module, target: &Target) -> Result<Module> {
-    if tree.version != VERSION {
+    if !(1..=VERSION).contains(&tree.version) {
         return Err(Error::at(
             tree.origin,
             format!(
-                "this is IR version {}; callpipe reads version {VERSION}",
+                "this is IR version {}; callpipe reads versions 1 to {VERSION}",
                 tree.version
             ),
         ));
@@ -54,8 +54,14 @@ pub fn module(tree: syntax::Module, target: &Target) -> Result<Module> {
         .iter()
         .map(|tree| function(tree, pointer))
         .collect::<Result<_>>()?;
-    let module = Module { header, functions };
+    let mut module = Module { header, functions };
     verify::module(&module)?;
+    if tree.version == 1 {
+        module
+            .functions
+            .iter_mut()
+            .for_each(migrate::from_version_1);
+    }
     if (target.optional_service::<Platform>()).is_some_and(|it| it.long_double != Type::F80)
         && let Some(function) = module.functions.iter().find(|it| uses_f80(it))
     {
@@ -113,6 +119,10 @@ fn function(tree: &syntax::Function, pointer: Type) -> Result<Function> {
         blocks: FxHashMap::default(),
     };
     resolver.define_names(tree)?;
+    for name in &tree.restrict {
+        let parameter = look_up(&resolver.values, name, tree.origin)?;
+        resolver.function.restricted.push(parameter);
+    }
     for tree in &tree.blocks {
         let block = resolver.blocks[tree.name.as_str()];
         for tree in &tree.instructions {
@@ -270,6 +280,7 @@ impl<'a> Resolver<'a> {
         let mut instruction = Instruction {
             result,
             no_signed_wrap: tree.nsw,
+            is_strict: tree.strict,
             origin,
             ..Instruction::new(tree.op, &[])
         };
@@ -311,6 +322,7 @@ impl<'a> Resolver<'a> {
         };
         for tree in &tree.edges {
             let mut edge = Edge::from(look_up(&self.blocks, &tree.block, origin)?);
+            edge.weight = tree.weight;
             for (index, text) in tree.args.iter().enumerate() {
                 let expected = self
                     .function

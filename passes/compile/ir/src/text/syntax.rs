@@ -37,6 +37,8 @@ pub struct Function {
     pub signature: Signature,
     #[serde(default)]
     pub labels: Vec<Name>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restrict: Vec<String>,
     #[serde(default)]
     pub variables: Vec<Typed>,
     #[serde(default)]
@@ -74,6 +76,8 @@ pub struct Block {
     pub parameters: Vec<Typed>,
     pub instructions: Vec<Instruction>,
     pub terminator: Terminator,
+    #[serde(skip)]
+    pub comment: String,
 }
 
 /// Operands are strings, spelled as in the text form: `%x`, `7`, `7:i64`, `@name+8`, `$slot`, `undef`.
@@ -86,16 +90,20 @@ pub struct Instruction {
     pub args: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub nsw: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub strict: bool,
+    #[serde(skip)]
+    pub comment: String,
     #[serde(default, skip_serializing_if = "is_no_detail")]
     pub detail: Detail,
-    #[serde(default, skip_serializing_if = "is_outermost")]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub scope: u32,
     #[serde(skip)]
     pub origin: Origin,
 }
 
-fn is_outermost(scope: &u32) -> bool {
-    *scope == 0
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 fn is_no_detail(detail: &Detail) -> bool {
@@ -109,7 +117,7 @@ pub struct Terminator {
     pub operand: Option<String>,
     #[serde(default)]
     pub edges: Vec<Edge>,
-    #[serde(default, skip_serializing_if = "is_outermost")]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub scope: u32,
     #[serde(skip)]
     pub origin: Origin,
@@ -120,4 +128,6 @@ pub struct Edge {
     pub block: String,
     #[serde(default)]
     pub args: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub weight: u32,
 }

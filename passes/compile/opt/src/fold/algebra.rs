@@ -3,8 +3,8 @@
 use callpipe_ir::Op::*;
 use callpipe_ir::{Constant, Type, evaluate};
 
-use super::Simpler::{self, Number, Value};
-use super::Subject;
+use super::rules::Simpler::{self, Number, Value};
+use super::rules::Subject;
 
 pub fn integer(it: &mut Subject) -> Option<Simpler> {
     let with_number = it
@@ -45,14 +45,14 @@ fn by_number(it: &mut Subject, b: i128) -> Option<Simpler> {
         (SDiv | SRem, 1.., _) if it.builder.is_non_negative(x) => {
             it.becomes_with(if it.op == SDiv { UDiv } else { URem }, x, b)
         }
-        (And, ..) => match it.builder.possible_ones(x) {
+        (And, ..) => match it.builder.known_bits(x).max() {
             ones if ones & !unsigned == 0 => Some(Value(x)),
             ones if ones & unsigned == 0 => Some(Number(0)),
             _ => None,
         },
         (LShr | AShr, ..)
             if (0..bits).contains(&b)
-                && it.builder.possible_ones(x) >> b == 0
+                && it.builder.known_bits(x).max() >> b == 0
                 && it.builder.is_non_negative(x) =>
         {
             Some(Number(0))
@@ -78,6 +78,7 @@ fn by_two_numbers(it: &mut Subject, b: i128) -> Option<Simpler> {
         (Add, Add) | (Mul, Mul) | (And, And) | (Or, Or) | (Xor, Xor) => {
             it.becomes_with(inner, x, combine(inner, a, b)?)
         }
+        (PtrAdd, Add) => it.becomes_with(PtrAdd, x, a + b),
         (Shl, Shl) | (LShr, LShr) | (AShr, AShr) if is_shift(a) && is_shift(b) => match a + b {
             total if total < bits || inner == AShr => {
                 it.becomes_with(inner, x, total.min(bits - 1))
@@ -87,7 +88,9 @@ fn by_two_numbers(it: &mut Subject, b: i128) -> Option<Simpler> {
         (Mul, Shl) => it.becomes_with(Mul, x, combine(Shl, a, b)?),
         (Shl, Mul) => it.becomes_with(Mul, x, combine(Shl, b, a)?),
         (Shl, LShr) if a == b => it.becomes_with(And, x, combine(LShr, -1, b)?),
-        (LShr | AShr, Shl) if a == b && b < 11 => it.becomes_with(And, x, combine(Shl, -1, b)?),
+        (LShr | AShr, Shl) if a == b && it.costs.is_immediate(combine(Shl, -1, b)?) => {
+            it.becomes_with(And, x, combine(Shl, -1, b)?)
+        }
         (Or | Xor, And) if a & b == 0 => it.becomes_with(And, x, b),
         (Or, And) if a & b == b => Some(Number(b)),
         _ => None,
@@ -105,14 +108,16 @@ fn by_shape(it: &mut Subject) -> Option<Simpler> {
         (Sub | Xor, ..) if x == y => Some(Number(0)),
         (And | Or, ..) if x == y => Some(Value(x)),
         (Shl | LShr | AShr, ..) if is_zero(x) => Some(Number(0)),
-        (Sub, Some((Add, kept, gone)), _)
+        (Sub, Some((Add | PtrAdd, kept, gone)), _)
         | (Add, Some((Sub, kept, gone)), _)
         | (Xor, Some((Xor, kept, gone)), _)
             if gone == y =>
         {
             Some(Value(kept))
         }
-        (Sub, Some((Add, gone, kept)), _) | (Xor, Some((Xor, gone, kept)), _) if gone == y => {
+        (Sub, Some((Add | PtrAdd, gone, kept)), _) | (Xor, Some((Xor, gone, kept)), _)
+            if gone == y =>
+        {
             Some(Value(kept))
         }
         (Add, _, Some((Sub, kept, gone))) | (Sub, _, Some((Sub, gone, kept))) if gone == x => {
@@ -121,6 +126,11 @@ fn by_shape(it: &mut Subject) -> Option<Simpler> {
         (Add, _, Some((Sub, zero, negated))) if is_zero(zero) => it.becomes(Sub, &[x, negated]),
         (Add, Some((Sub, zero, negated)), _) if is_zero(zero) => it.becomes(Sub, &[y, negated]),
         (Sub, _, Some((Sub, zero, negated))) if is_zero(zero) => it.becomes(Add, &[x, negated]),
+        (Sub, Some((PtrAdd, base, a)), Some((PtrAdd, same, b)))
+            if base == same && it.builder.is_constant(a) && it.builder.is_constant(b) =>
+        {
+            it.becomes(Sub, &[a, b])
+        }
         (And | Or, Some(_), Some(_)) => range_test(it),
         (Sub, ..) => match (it.builder.as_constant(x)?, it.builder.as_constant(y)?) {
             (Constant::Symbol(first, a), Constant::Symbol(second, b)) if first == second => {

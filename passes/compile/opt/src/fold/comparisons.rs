@@ -3,8 +3,8 @@
 use callpipe_ir::Op::*;
 use callpipe_ir::{Constant, Header, Linkage, Op, Type, evaluate};
 
-use super::Simpler::{self, Number, Value};
-use super::Subject;
+use super::rules::Simpler::{self, Number, Value};
+use super::rules::Subject;
 
 pub fn simplify(it: &mut Subject, header: &Header) -> Option<Simpler> {
     let (x, y) = (it.left, it.right);
@@ -27,12 +27,10 @@ pub fn simplify(it: &mut Subject, header: &Header) -> Option<Simpler> {
         {
             compare(a.into(), b.into())
         }
-        (Some(Constant::Slot(_, 0..4096)), Some(Constant::Number(0)))
-            if matches!(it.op, Eq | Ne) =>
-        {
+        (Some(Constant::Slot(_, 0..)), Some(Constant::Number(0))) if matches!(it.op, Eq | Ne) => {
             compare(1, 0)
         }
-        (Some(Constant::Symbol(name, 0..4096)), Some(Constant::Number(0)))
+        (Some(Constant::Symbol(name, 0..)), Some(Constant::Number(0)))
             if matches!(it.op, Eq | Ne) && is_never_null(name) =>
         {
             compare(1, 0)
@@ -62,7 +60,7 @@ fn before_extension(op: Op, extension: Op) -> Op {
 
 /// Decides `x op b` if the answer is the same for all that `x` can be.
 fn by_range(it: &Subject, ty: Type, b: i128) -> Option<Simpler> {
-    let ones = it.builder.possible_ones(it.left);
+    let ones = it.builder.known_bits(it.left).max();
     let largest = ty.wrap(ones as i128);
     let (least, most) = match it.op {
         Eq | Ne => return (ty.unsigned(b) & !ones != 0).then_some(Number((it.op == Ne).into())),
@@ -91,7 +89,7 @@ fn with_number(it: &mut Subject, ty: Type, b: i128) -> Option<Simpler> {
         // A value that has one possible bit is that bit if it is not zero.
         (Eq | Ne, _)
             if ty.unsigned(b).is_power_of_two()
-                && it.builder.possible_ones(x) == ty.unsigned(b) =>
+                && it.builder.known_bits(x).max() == ty.unsigned(b) =>
         {
             op.inverted()
         }
@@ -100,7 +98,7 @@ fn with_number(it: &mut Subject, ty: Type, b: i128) -> Option<Simpler> {
     if let Some(op) = with_zero {
         return it.becomes_with(op, x, 0);
     }
-    if (op, b, ty) == (Ne, 0, Type::I32) && it.builder.possible_ones(x) == 1 {
+    if (op, b, ty) == (Ne, 0, Type::I32) && it.builder.known_bits(x).max() == 1 {
         return Some(Value(x));
     }
     match it.builder.operation(x)? {

@@ -3,8 +3,8 @@
 use callpipe_ir::MemoryType;
 use callpipe_ir::Op::*;
 
-use super::Simpler::{self, Value};
-use super::Subject;
+use super::rules::Simpler::{self, Value};
+use super::rules::Subject;
 
 pub fn simplify(it: &mut Subject) -> Option<Simpler> {
     let (op, x, ty) = (it.op, it.left, it.ty);
@@ -30,7 +30,7 @@ pub fn simplify(it: &mut Subject) -> Option<Simpler> {
         },
         (SExt | ZExt, Some((Trunc, inner)))
             if bits_of(inner) == ty.bits()
-                && it.builder.possible_ones(inner) >> (bits_of(x) - 1) == 0 =>
+                && it.builder.known_bits(inner).max() >> (bits_of(x) - 1) == 0 =>
         {
             Some(Value(inner))
         }

@@ -230,14 +230,18 @@ impl Selector<'_> {
 
     /// Zba's `sh1add` to `sh3add`, if either operand is shifted that far.
     fn scaled_add(&mut self, left: Value, right: Value) -> Option<Register> {
-        let scaled = |(index, base): (Value, Value)| match self.look_through(index)? {
-            (Ir::Shl, &[index, amount]) if self.has(Extension::Zba) => Some((
-                index,
-                self.number(amount)
-                    .filter(|amount| (1..=3).contains(amount))?,
-                base,
-            )),
-            _ => None,
+        if !self.has(Extension::Zba) {
+            return None;
+        }
+        let scaled = |(scaled, base): (Value, Value)| {
+            let (op, &[index, by]) = self.look_through(scaled)? else {
+                return None;
+            };
+            match (op, self.number(by)?) {
+                (Ir::Shl, amount @ 1..=3) => Some((index, amount, base)),
+                (Ir::Mul, factor @ (2 | 4 | 8)) => Some((index, factor.ilog2().into(), base)),
+                _ => None,
+            }
         };
         let (index, amount, base) = [(left, right), (right, left)]
             .into_iter()

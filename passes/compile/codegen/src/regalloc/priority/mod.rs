@@ -19,7 +19,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fast;
-use crate::{ALLOCATED, BackendService, Frequencies, Function, Header, Module};
+use crate::{ALLOCATED, BackendService, Function, Header, Module};
 use assign::Assignment;
 use webs::Webs;
 
@@ -64,7 +64,7 @@ impl FunctionPass for Regalloc {
         }
         // Coalesced values share a place, but `longjmp` can bring a dead one back to life.
         if !function.calls_returns_twice {
-            let frequencies = Frequencies::new(function);
+            let frequencies = function.frequencies();
             // These fail only on a vast function, or if many operands of `asm` are live at once.
             if let Some(webs) = Webs::new(function, &frequencies, backend)
                 && let Some(assignment) =

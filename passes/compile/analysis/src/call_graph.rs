@@ -1,0 +1,113 @@
+//! The call graph: which functions of a module call which, by name.
+
+use callpipe_core::Name;
+use callpipe_ir::{Constant, Contents, Function, Header, Inst};
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::DfsPostOrder;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+/// The direct calls between the functions of a module. A function is named by its index.
+///
+/// ```
+/// use callpipe_ir::{Function, Header};
+///
+/// let functions = [
+///     Function::parse("function @main() {\n call @helper()\n return\n }")?,
+///     Function::parse("function @helper() {\n return\n }")?,
+/// ];
+/// let graph = callpipe_analysis::CallGraph::new(&functions, &Header::default());
+/// assert_eq!(graph.calls(0)[0].1, 1);
+/// assert_eq!(graph.bottom_up(), [[1], [0]]);
+/// assert_eq!(graph.mentions("helper".into()), 1);
+/// # Ok::<(), callpipe_core::Error>(())
+/// ```
+pub struct CallGraph {
+    indices: FxHashMap<Name, usize>,
+    calls: Vec<Vec<(Inst, usize)>>,
+    mentions: FxHashMap<Name, u32>,
+}
+
+impl CallGraph {
+    /// Looks through every function.
+    pub fn new(functions: &[Function], header: &Header) -> Self {
+        let indices: FxHashMap<_, _> = (functions.iter().map(|function| function.name))
+            .zip(0..)
+            .collect();
+        let calls_of = |function: &Function| -> Vec<_> {
+            let callee = |inst| Some((inst, *indices.get(&function.callee(inst)?)?));
+            function.all_insts().filter_map(callee).collect()
+        };
+        let (calls, used): (_, Vec<_>) = (functions.par_iter())
+            .map(|function| (calls_of(function), symbols_used(function)))
+            .unzip();
+        let mut mentions = FxHashMap::default();
+        let mut count = |name| *mentions.entry(name).or_default() += 1;
+        used.into_iter().flatten().for_each(&mut count);
+        for symbol in header.symbols.values() {
+            match &symbol.contents {
+                Contents::Data(data) => data.references().for_each(&mut count),
+                Contents::Alias(other) => count(*other),
+                Contents::Code | Contents::Declared => {}
+            }
+        }
+        Self {
+            indices,
+            calls,
+            mentions,
+        }
+    }
+
+    /// The index of the function with this name, if the module has its body.
+    pub fn index_of(&self, name: Name) -> Option<usize> {
+        self.indices.get(&name).copied()
+    }
+
+    /// The calls that a function makes of those with a body, in layout order, each with its callee.
+    pub fn calls(&self, caller: usize) -> &[(Inst, usize)] {
+        &self.calls[caller]
+    }
+
+    /// How often the module's code and data name a symbol, to call it or otherwise.
+    pub fn mentions(&self, name: Name) -> u32 {
+        self.mentions.get(&name).copied().unwrap_or(0)
+    }
+
+    /// The functions in groups, such that each calls only those of earlier groups, except where a
+    /// call closes a cycle. The members of a group can be worked on in parallel.
+    pub fn bottom_up(&self) -> Vec<Vec<usize>> {
+        let mut graph = DiGraph::<(), ()>::new();
+        let nodes: Vec<NodeIndex> = self.calls.iter().map(|_| graph.add_node(())).collect();
+        for (&caller, calls) in nodes.iter().zip(&self.calls) {
+            graph.extend_with_edges(calls.iter().map(|&(_, callee)| (caller, nodes[callee])));
+        }
+        // In postorder, the only callees that have no group yet are those that close a cycle.
+        let mut levels = vec![None; nodes.len()];
+        let mut groups: Vec<Vec<usize>> = Vec::new();
+        let mut search = DfsPostOrder::empty(&graph);
+        for root in nodes {
+            search.move_to(root);
+            while let Some(index) = search.next(&graph).map(NodeIndex::index) {
+                let below = self.calls[index]
+                    .iter()
+                    .filter_map(|&(_, callee)| levels[callee]);
+                let level = below.max().map_or(0, |highest: usize| highest + 1);
+                groups.resize(groups.len().max(level + 1), Vec::new());
+                groups[level].push(index);
+                levels[index] = Some(level);
+            }
+        }
+        groups
+    }
+}
+
+/// The symbol of each operand of `function` that is one.
+pub fn symbols_used(function: &Function) -> Vec<Name> {
+    let mut names = Vec::new();
+    function.for_each_use(|value| {
+        if let Some(Constant::Symbol(name, _)) = function.as_constant(value) {
+            names.push(name);
+        }
+    });
+    names
+}

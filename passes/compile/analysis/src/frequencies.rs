@@ -1,0 +1,175 @@
+//! Block frequencies: how often each block runs, for each call of its function.
+//!
+//! Each edge gets a probability from its weight and, unless that was measured, from whether it
+//! leaves a loop or leads only to a crash. Loops are solved from the inside out, as by Wu and Larus
+//! (1994): if an iteration goes on to the next with probability `p`, the header runs `1 / (1 - p)`
+//! times for each entry.
+
+use callpipe_ir::analysis::{ControlFlow, Dominators, Graph, Loop, Loops};
+use callpipe_ir::{Block, Exit, Function};
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+use crate::budget;
+
+const LEAVES_LOOP: f32 = 0.1;
+const NEVER_RETURNS: f32 = 0.0005;
+const MOST_ITERATIONS: f32 = 200.0;
+
+/// A control-flow graph whose edges have weights. Machine IR is one too.
+pub trait WeightedGraph: Graph {
+    /// How likely each edge of `block` is to be taken, beside the others.
+    fn weights(&self, block: Block) -> SmallVec<[f32; 2]>;
+    /// Whether those weights come from a profile, and so need no correction.
+    fn is_measured(&self, block: Block) -> bool;
+    /// Whether `block` ends by returning.
+    fn returns(&self, block: Block) -> bool;
+}
+
+impl WeightedGraph for Function {
+    fn weights(&self, block: Block) -> SmallVec<[f32; 2]> {
+        self.edge_weights(block)
+    }
+
+    fn is_measured(&self, block: Block) -> bool {
+        self.terminator(block)
+            .edges
+            .iter()
+            .all(|edge| edge.weight > 0)
+    }
+
+    fn returns(&self, block: Block) -> bool {
+        self.terminator(block).exit == Exit::Return
+    }
+}
+
+/// The shape of a function's control flow, and how often each part of it runs.
+///
+/// ```
+/// let function = callpipe_ir::Function::parse(
+///     "function @f(i32 %c) {
+///        jump b1
+///      b1:
+///        branch %c, b1 weight 3, b2 weight 1
+///      b2:
+///        return
+///      }",
+/// )?;
+/// let frequencies = callpipe_analysis::Frequencies::new(&function);
+/// let counts: Vec<_> = function.blocks().iter().map(|&block| frequencies.of(block)).collect();
+/// assert_eq!(counts, [1.0, 4.0, 1.0]);
+/// # Ok::<(), callpipe_core::Error>(())
+/// ```
+pub struct Frequencies {
+    /// Predecessors and order.
+    pub flow: ControlFlow,
+    /// The dominator tree.
+    pub dominators: Dominators,
+    /// The loops, some of which may have several ways in.
+    pub loops: Loops,
+    probabilities: SecondaryMap<Block, SmallVec<[f32; 2]>>,
+    counts: SecondaryMap<Block, f32>,
+}
+
+impl Frequencies {
+    /// Analyses a graph that has blocks.
+    pub fn new(graph: &impl WeightedGraph) -> Self {
+        let flow = ControlFlow::new(graph);
+        let dominators = Dominators::new(&flow);
+        let loops =
+            Loops::with_side_entries(&flow).unwrap_or_else(|| Loops::new(&flow, &dominators));
+        let probabilities = probabilities(graph, &flow, &loops);
+        let mut counts = SecondaryMap::with_capacity(graph.block_bound());
+        let mut iterations = SecondaryMap::<Block, f32>::with_default(1.0);
+        let solved = loops
+            .all()
+            .filter(|&each| loops.height(each) <= budget::NEST_HEIGHT);
+        let mut region = Vec::new();
+        for blocks in solved
+            .map(|each| loops.blocks(each))
+            .chain([flow.reverse_postorder()])
+        {
+            blocks.clone_into(&mut region);
+            region.sort_by_key(|&block| flow.position(block));
+            let arriving = |counts: &SecondaryMap<Block, f32>, block, is_back: bool| {
+                let edges = flow.predecessors(block).iter().filter(|&&(from, _)| {
+                    (flow.position(from) >= flow.position(block)) == is_back
+                        && flow.is_ancestor(region[0], from)
+                });
+                edges
+                    .map(|&(from, edge)| counts[from] * probabilities[from][edge as usize])
+                    .sum::<f32>()
+            };
+            counts[region[0]] = 1.0;
+            for &block in &region[1..] {
+                counts[block] =
+                    (arriving(&counts, block, false) * iterations[block]).clamp(1e-6, 1e12);
+            }
+            iterations[region[0]] =
+                1.0 / (1.0 - arriving(&counts, region[0], true)).max(1.0 / MOST_ITERATIONS);
+        }
+        Self {
+            flow,
+            dominators,
+            loops,
+            probabilities,
+            counts,
+        }
+    }
+
+    /// The same with every block run once, for decisions that favour size.
+    #[must_use]
+    pub fn flattened(self) -> Self {
+        Self {
+            counts: SecondaryMap::with_default(1.0),
+            ..self
+        }
+    }
+
+    /// How often `block` runs.
+    pub fn of(&self, block: Block) -> f32 {
+        self.counts[block]
+    }
+
+    /// The last block outside a loop that every way into it passes.
+    pub fn before(&self, each: Loop) -> Option<Block> {
+        let blocks = self.loops.blocks(each).iter();
+        let above = self.dominators.parent(self.loops.header(each))?;
+        Some(blocks.fold(above, |above, &block| self.dominators.common(above, block)))
+    }
+
+    /// How often one edge of `block` is taken.
+    pub fn of_edge(&self, block: Block, edge: usize) -> f32 {
+        self.counts[block] * self.probabilities[block].get(edge).unwrap_or(&0.0)
+    }
+}
+
+fn probabilities(
+    graph: &impl WeightedGraph,
+    flow: &ControlFlow,
+    loops: &Loops,
+) -> SecondaryMap<Block, SmallVec<[f32; 2]>> {
+    let mut never_returns = SecondaryMap::<Block, bool>::with_capacity(graph.block_bound());
+    let mut all = SecondaryMap::with_capacity(graph.block_bound());
+    for &block in flow.reverse_postorder().iter().rev() {
+        let successors = || (0..graph.edge_count(block)).map(|edge| graph.successor(block, edge));
+        never_returns[block] =
+            !graph.returns(block) && successors().all(|next| never_returns[next]);
+        let mut weights = graph.weights(block);
+        if !graph.is_measured(block) {
+            for (weight, next) in weights.iter_mut().zip(successors()) {
+                if never_returns[next] {
+                    *weight *= NEVER_RETURNS;
+                } else if loops
+                    .innermost(block)
+                    .is_some_and(|each| !loops.contains(each, next))
+                {
+                    *weight *= LEAVES_LOOP;
+                }
+            }
+        }
+        let total: f32 = weights.iter().sum();
+        all[block] = weights.iter().map(|weight| weight / total).collect();
+    }
+    all
+}

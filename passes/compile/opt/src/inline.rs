@@ -1,0 +1,314 @@
+//! The `inline` pass: replaces calls with the bodies of small functions.
+//!
+//! Callees are handled before their callers, so a function is judged by its size after its own
+//! calls are inlined. A `static` function that is called once is inlined even if it is large,
+//! since its own copy then goes. A small recursive function is inlined into itself a few times.
+//!
+//! ```text
+//!   %1: i32 = call @square(i32 %x)      =>     %1: i32 = mul %x, %x
+//! ```
+
+use callpipe_analysis::transform::{Inliner, merge_blocks, obstacle_to_copying};
+use callpipe_analysis::{CallGraph, Costs, options};
+use callpipe_core::{About, Context, Pass, Registration, Result, register};
+use callpipe_ir::{Attribute, Constant, Function, Header, Inst, Linkage, Module, Op, SSA};
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+/// Even what costs nothing to run takes time to copy, so this many such instructions count as one.
+const FREE_PER_INSTRUCTION: usize = 4;
+
+struct Inline;
+
+options! {
+    /// The most instructions that a callee may have. It doubles for a call in a loop, and again
+    /// for a function declared `inline`.
+    threshold: usize = 24,
+    /// The same for a `static` function that is called only once.
+    called_once: usize = 1000,
+    /// A function stops taking in others when it has this many instructions.
+    caller_limit: usize = 20_000,
+    /// A function takes in copies of itself for as long as it stays within this many instructions.
+    recursive: usize = 80,
+    /// The most times that it does so. Each keeps more values across the call that remains.
+    unfoldings: usize = 3,
+    /// The most bytes in a callee's slots. They join the caller's frame for as long as that runs,
+    /// which could overflow the stack of a recursion.
+    frame_bytes: u64 = 512,
+}
+
+register!(Registration::pass::<Inline>());
+
+impl Pass for Inline {
+    const ABOUT: About = About::new(
+        "inline",
+        "Inlining: replaces calls with the bodies of small functions",
+    )
+    .requires(&[SSA]);
+    type In = Module;
+    type Out = Module;
+    type Options = Options;
+
+    fn run(
+        Module {
+            mut header,
+            mut functions,
+        }: Module,
+        options: &Options,
+        cx: &Context,
+    ) -> Result<Module> {
+        functions
+            .par_iter_mut()
+            .for_each(Function::remove_unreachable_blocks);
+        let graph = CallGraph::new(&functions, &header);
+        let judge = Judge {
+            header: &header,
+            graph: &graph,
+            costs: cx.target().service()?,
+            options,
+            cx,
+        };
+        let mut waiting: Vec<_> = functions.into_iter().map(Some).collect();
+        let mut finished: Vec<Option<Finished>> = waiting.iter().map(|_| None).collect();
+        let (mut dropped, mut their_edits) = (FxHashSet::default(), 0);
+        for group in graph.bottom_up() {
+            let callers: Vec<_> = group
+                .iter()
+                .filter_map(|&index| Some((index, waiting[index].take()?)))
+                .collect();
+            let done: Vec<_> = callers
+                .into_par_iter()
+                .map(|(index, caller)| (index, judge.inline_into(caller, index, &finished)))
+                .collect();
+            for (index, (caller, used_up)) in done {
+                finished[index] = Some(caller);
+                // In a long chain of calls, keeping each link would take quadratic memory.
+                for Finished { function, .. } in used_up
+                    .into_iter()
+                    .filter_map(|callee| finished[callee].take())
+                {
+                    dropped.insert(function.name);
+                    their_edits += function.revision();
+                }
+            }
+        }
+        let functions = finished
+            .into_par_iter()
+            .flatten()
+            .map(|each| judge.unfold(each))
+            .collect();
+        header.revision += their_edits;
+        let mut module = Module { header, functions };
+        module.retain_symbols(|name| !dropped.contains(&name));
+        Ok(module)
+    }
+}
+
+/// A function whose own calls have been dealt with, and what a decision needs to know of it.
+struct Finished {
+    function: Function,
+    size: usize,
+    frame_bytes: u64,
+    /// Whether it may change the rounding mode, or test for exceptions.
+    is_strict: bool,
+    /// Why its body cannot be copied into another function, if it cannot.
+    obstacle: Option<&'static str>,
+}
+
+struct Judge<'a> {
+    header: &'a Header,
+    graph: &'a CallGraph,
+    costs: &'a Costs,
+    options: &'a Options,
+    cx: &'a Context<'a>,
+}
+
+impl Judge<'_> {
+    fn summarise(&self, function: Function) -> Finished {
+        let mut slots = FxHashSet::default();
+        for (address, constant) in function.constants() {
+            if let Constant::Slot(slot, _) = constant
+                && !function.users(address).is_empty()
+            {
+                slots.insert(slot);
+            }
+        }
+        let (mut bulk, mut merging, mut is_strict) = (0, 0, false);
+        for inst in function.all_insts() {
+            bulk += 1;
+            // Adding a constant mostly merges with an address, or with the caller's own sums.
+            if let (Op::Add | Op::PtrAdd, [_, addend]) =
+                (function[inst].op, &function[inst].args[..])
+                && function.is_constant(*addend)
+            {
+                merging += self.costs.size(&function, inst);
+            }
+            is_strict |= function[inst].is_strict;
+        }
+        let size = self.costs.size_of_blocks(&function, function.blocks());
+        Finished {
+            size: (size - merging).max(bulk / FREE_PER_INSTRUCTION),
+            frame_bytes: slots
+                .into_iter()
+                .fold(0, |bytes, slot| bytes.saturating_add(function[slot].size)),
+            is_strict,
+            obstacle: obstacle_to_copying(&function, self.header)
+                .or_else(|| function.needs_own_frame(self.header)),
+            function,
+        }
+    }
+
+    /// Inlines the calls that deserve it. Also gives the callees that nothing needs any more.
+    fn inline_into(
+        &self,
+        mut caller: Function,
+        index: usize,
+        finished: &[Option<Finished>],
+    ) -> (Finished, Vec<usize>) {
+        let calls = self.graph.calls(index);
+        let (mut chosen, mut used_up) = (Vec::new(), Vec::new());
+        let mut size = if calls.is_empty() {
+            0
+        } else {
+            self.costs.size_of_blocks(&caller, caller.blocks())
+        };
+        let calls_setjmp =
+            !calls.is_empty() && !caller.calls_returning_twice(self.header).is_empty();
+        for &(call, callee_index) in calls {
+            let (origin, name) = (
+                caller[call].origin,
+                caller.callee(call).expect("it is a direct call"),
+            );
+            let verdict = match &finished[callee_index] {
+                None => Err("the call is recursive"),
+                Some(_) if calls_setjmp => Err("the caller calls `setjmp`"),
+                Some(callee) => self
+                    .objection(&caller, size, call, callee)
+                    .map_or(Ok(callee), Err),
+            };
+            match verdict {
+                Err(why) => self
+                    .cx
+                    .remark(origin, || format!("did not inline `{name}`: {why}")),
+                Ok(callee) => {
+                    self.cx
+                        .changed(origin, "inlined", || format!("inlined `{name}`"));
+                    size += callee.size;
+                    chosen.push((call, &callee.function));
+                    used_up.extend(
+                        self.is_called_once(&callee.function)
+                            .then_some(callee_index),
+                    );
+                }
+            }
+        }
+        self.splice(&mut caller, &chosen);
+        (self.summarise(caller), used_up)
+    }
+
+    fn splice(&self, caller: &mut Function, calls: &[(Inst, &Function)]) {
+        if !calls.is_empty() {
+            Inliner::new(self.header, self.cx).inline(caller, calls);
+            merge_blocks(caller);
+        }
+    }
+
+    /// Inlines a small function into itself, so that one call does the work of several levels.
+    fn unfold(
+        &self,
+        Finished {
+            mut function,
+            size,
+            frame_bytes,
+            obstacle,
+            ..
+        }: Finished,
+    ) -> Function {
+        let symbol = &self.header.symbols[&function.name];
+        let may_copy = obstacle.is_none()
+            && frame_bytes == 0
+            && symbol.is_definitive()
+            && !symbol.is(Attribute::NoInline);
+        let own_calls = |function: &Function| -> Vec<Inst> {
+            let is_own = |&inst: &Inst| {
+                function.callee(inst) == Some(function.name)
+                    && function[inst].signature() == Some(function.signature())
+            };
+            function.all_insts().filter(is_own).collect()
+        };
+        if !may_copy || size > self.options.recursive / 2 || own_calls(&function).is_empty() {
+            return function;
+        }
+        let (original, mut total) = (function.clone(), size);
+        for _ in 0..self.options.unfoldings {
+            let calls: Vec<_> = own_calls(&function)
+                .into_iter()
+                .map(|call| (call, &original))
+                .collect();
+            total += size * calls.len();
+            if calls.is_empty() || total > self.options.recursive {
+                break;
+            }
+            self.cx.changed(function.origin, "unfolded", || {
+                format!("inlined `{}` into itself", function.name)
+            });
+            self.splice(&mut function, &calls);
+        }
+        function
+    }
+
+    fn is_called_once(&self, callee: &Function) -> bool {
+        let symbol = &self.header.symbols[&callee.name];
+        self.graph.mentions(callee.name) == 1
+            && symbol.linkage == Linkage::Internal
+            && !symbol.is_root()
+    }
+
+    /// Why not to inline `call`, if there is a reason.
+    fn objection(
+        &self,
+        caller: &Function,
+        caller_size: usize,
+        call: Inst,
+        callee: &Finished,
+    ) -> Option<&'static str> {
+        let (symbol, options, args) = (
+            &self.header.symbols[&callee.function.name],
+            self.options,
+            &caller[call].args,
+        );
+        let is_in_loop = caller.loops().depth(caller.block_of(call)) > 0;
+        let limit = options.threshold.saturating_mul(
+            1 << (u32::from(is_in_loop) + u32::from(symbol.is(Attribute::InlineHint))),
+        );
+        // The call goes, and a constant argument usually folds something away.
+        let constants = args[1..]
+            .iter()
+            .filter(|&&arg| caller.is_constant(arg))
+            .count();
+        let cost = callee.size.saturating_sub(args.len() + 2 * constants);
+        Some(match () {
+            () if callee.obstacle.is_some() => return callee.obstacle,
+            () if !symbol.is_definitive() => "another file may replace it",
+            () if caller[call].signature() != Some(callee.function.signature()) => {
+                "the call does not match its definition"
+            }
+            () if symbol.is(Attribute::NoInline) => "it is marked `noinline`",
+            () if callee.is_strict && !caller[call].is_strict => {
+                "the caller's arithmetic could move to where it changes the rounding mode"
+            }
+            () if caller_size + callee.size > options.caller_limit => "the caller is too large",
+            () if symbol.is(Attribute::AlwaysInline) => return None,
+            () if callee.frame_bytes > options.frame_bytes => "its frame is too large",
+            () if symbol.is(Attribute::Cold) || symbol.is(Attribute::NoReturn) => {
+                "it is rarely called"
+            }
+            () if cost < limit
+                || cost < options.called_once && self.is_called_once(&callee.function) =>
+            {
+                return None;
+            }
+            () => "it is too large",
+        })
+    }
+}
