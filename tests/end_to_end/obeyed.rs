@@ -55,6 +55,7 @@ fn a_loop_can_be_kept_from_becoming_a_call() {
     assert!(!calls("-O2 -fno-tree-loop-distribute-patterns", source) && !calls("-O1", source));
     let attribute = "__attribute__((optimize(\"-fno-tree-loop-distribute-patterns\")))";
     assert!(!calls("-O2", &format!("{attribute} {source}")));
+    assert!(!calls("-O2 -ffreestanding", source) && !calls("-O2 -fno-builtin", source));
 }
 
 #[test]

@@ -232,7 +232,7 @@ impl CcOptions {
         let starts_at_o2 = |name| self.feature(name).unwrap_or(!self.is_lightly_optimised);
         let is_strict = starts_at_o2("strict-aliasing");
         if !starts_at_o2("tree-loop-distribute-patterns") {
-            self.recipe.skipped.push("loop-idioms");
+            self.recipe.set(Role::Pass("loop-idioms"), "calls", false);
         }
         self.recipe
             .set(Role::Lowering, "strict-aliasing", is_strict);
@@ -574,7 +574,8 @@ impl CcOptions {
 /// cannot leave out just one.
 fn assume_no_library(recipe: &mut Recipe, name: &str) {
     recipe.append(Role::Checker, "no-builtin", name);
-    recipe.skipped.extend(["library-calls", "loop-idioms"]);
+    recipe.skipped.push("library-calls");
+    recipe.set(Role::Pass("loop-idioms"), "calls", false);
     recipe.set(Role::Pass("infer-purity"), "library", false);
 }
 
