@@ -110,12 +110,14 @@ pub fn compute(op: Op, from: Type, to: Type, args: &[Datum], origin: Origin) -> 
         _ if from.bits() > 64 || to.bits() > 64 => -1,
         _ => to.wrap(undefined_bits(op, from, to, a, b).into()) as i64,
     };
-    let cause = args.iter().find(|arg| arg.undefined != 0);
-    let cause = cause.filter(|_| undefined != 0);
+    let source = match args.iter().find(|arg| arg.undefined != 0) {
+        Some(cause) if undefined != 0 => cause.source,
+        _ => Source::Unknown,
+    };
     Datum {
         bits,
         undefined,
-        source: cause.map_or(Source::Unknown, |cause| cause.source),
+        source,
     }
 }
 

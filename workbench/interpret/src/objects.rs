@@ -155,8 +155,9 @@ impl Objects {
     #[inline(always)]
     fn check(&self, pointer: &Datum, size: u64, origin: Origin) -> Checked<(u64, bool)> {
         let address = self.address(pointer.require("an address", origin)?);
-        let Some(id) = pointer.object().filter(|_| size > 0) else {
-            return Ok((address, false));
+        let id = match pointer.object() {
+            Some(id) if size > 0 => id,
+            _ => return Ok((address, false)),
         };
         let object = self.living(id);
         let holds = |object: &&Object| {
@@ -249,7 +250,8 @@ impl Objects {
         written.map_err(|fault| wild(fault, origin))?;
         if !self.is_shared(pointer) {
             let undefined = i128::from(datum.undefined).to_le_bytes();
-            let object = datum.object().filter(|_| size == self.pointer.bytes());
+            let is_whole = size == self.pointer.bytes();
+            let object = if is_whole { datum.object() } else { None };
             self.shadow
                 .write(address, bytes, |offset| undefined[offset], object);
         }
@@ -257,8 +259,10 @@ impl Objects {
     }
 
     fn is_shared(&self, pointer: &Datum) -> bool {
-        let object = pointer.object().filter(|_| self.checks_bounds);
-        object.is_some_and(|id| self.entries[id.index as usize].is_shared)
+        self.checks_bounds
+            && pointer
+                .object()
+                .is_some_and(|id| self.entries[id.index as usize].is_shared)
     }
 
     /// The `size` bytes at `pointer`, defined or not.

@@ -120,8 +120,10 @@ impl Interpreter<'_> {
                 }
                 Quick::Arithmetic(op, arithmetic, result, [a, b]) => {
                     let (a, b) = (get(a), get(b));
-                    let bits = arithmetic(a.bits as i64, b.bits as i64);
-                    let Some(bits) = bits.filter(|_| a.undefined | b.undefined == 0) else {
+                    if a.undefined | b.undefined != 0 {
+                        break;
+                    }
+                    let Some(bits) = arithmetic(a.bits as i64, b.bits as i64) else {
                         break;
                     };
                     registers[result as usize] = Datum {

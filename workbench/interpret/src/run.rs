@@ -181,8 +181,10 @@ impl<'a> Linked<'a> {
         };
         // A program that asks how large a block really is may use all of it.
         let tracks_heap = address_of("malloc_usable_size").is_none();
-        let allocators = Allocator::ALL.into_iter().filter(|_| tracks_heap);
-        let allocators = allocators.filter_map(|(name, kind)| Some((*address_of(name)?, kind)));
+        let tracked: &[_] = if tracks_heap { &Allocator::ALL } else { &[] };
+        let allocators = tracked
+            .iter()
+            .filter_map(|&(name, kind)| Some((*address_of(name)?, kind)));
         let mut interpreter = Interpreter {
             settings,
             word: self.pointer.bytes(),

@@ -101,11 +101,12 @@ impl Shadow {
         };
         let mut undefined = [0; 16];
         undefined[..bytes.len()].copy_from_slice(&page.undefined[start..][..bytes.len()]);
-        let pointer = page.pointers[start / POINTER_ALIGN];
-        (
-            u128::from_le_bytes(undefined),
-            pointer.filter(|_| start.is_multiple_of(POINTER_ALIGN)),
-        )
+        let pointer = if start.is_multiple_of(POINTER_ALIGN) {
+            page.pointers[start / POINTER_ALIGN]
+        } else {
+            None
+        };
+        (u128::from_le_bytes(undefined), pointer)
     }
 
     /// Records that `bytes` were copied, a `word` at a time so that pointers stay whole.

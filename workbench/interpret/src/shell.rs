@@ -68,7 +68,9 @@ pub fn hollow_out(
         pointer,
     };
     let mut entries = vec![Name::new(RETURN_STUB), Name::new(TRAP_STUB)];
-    entries.iter().for_each(|&name| shell.add(shell.stub(name)));
+    for &name in &entries {
+        shell.add(shell.stub(name));
+    }
 
     let mut functions = Vec::new();
     for function in &module.functions {

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 pub enum Loops {
     /// Each runs once, from the sampled state. So the copy always ends.
     Cut,
-    /// They stay, although each input now has one value for all rounds.
+    /// They stay, although each input now has one value for all iterations.
     Kept,
 }
 
