@@ -230,7 +230,11 @@ impl<'a> Aliases<'a> {
         if let Some(object) = named_by(function, root) {
             return Some(object);
         }
-        merged_into(function, root)?;
+        let is_merge = matches!(function.definition(root), Definition::Parameter(_))
+            || matches!(function.operation(root), Some((Op::Select, _)));
+        if !is_merge {
+            return None;
+        }
         *(self.merged.borrow_mut().entry(root)).or_insert_with(|| common_object(function, root))
     }
 
@@ -287,7 +291,7 @@ impl<'a> Aliases<'a> {
             base,
             offset: offset.wrapping_add(more),
             size,
-            object: self.object_of(function, instruction.args[operand]),
+            object: self.object_of(function, start),
             class,
             restrict,
         })

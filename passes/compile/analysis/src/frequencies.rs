@@ -5,9 +5,12 @@
 //! (1994): if an iteration goes on to the next with probability `p`, the header runs `1 / (1 - p)`
 //! times for each entry.
 
+use std::cell::OnceCell;
+use std::ops::Range;
+
 use callpipe_ir::analysis::{ControlFlow, Dominators, Graph, Loop, Loops};
 use callpipe_ir::{Block, Exit, Function};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use crate::budget;
@@ -63,24 +66,41 @@ impl WeightedGraph for Function {
 pub struct Frequencies {
     /// Predecessors and order.
     pub flow: ControlFlow,
-    /// The dominator tree.
-    pub dominators: Dominators,
     /// The loops, some of which may have several ways in.
     pub loops: Loops,
-    probabilities: SecondaryMap<Block, SmallVec<[f32; 2]>>,
-    counts: SecondaryMap<Block, f32>,
+    dominators: OnceCell<Dominators>,
+    probabilities: Probabilities,
+    counts: Vec<f32>,
+}
+
+/// The probabilities of all edges, end to end.
+struct Probabilities {
+    all: Vec<f32>,
+    /// Each block's part of them.
+    spans: Vec<Range<u32>>,
+}
+
+impl Probabilities {
+    fn of(&self, block: Block, edge: usize) -> f32 {
+        let index = self
+            .spans
+            .get(block.index())
+            .and_then(|span| span.clone().nth(edge));
+        index.map_or(0.0, |index| self.all[index as usize])
+    }
 }
 
 impl Frequencies {
     /// Analyses a graph that has blocks.
     pub fn new(graph: &impl WeightedGraph) -> Self {
         let flow = ControlFlow::new(graph);
-        let dominators = Dominators::new(&flow);
-        let loops =
-            Loops::with_side_entries(&flow).unwrap_or_else(|| Loops::new(&flow, &dominators));
+        let dominators = OnceCell::new();
+        let loops = Loops::with_side_entries(&flow).unwrap_or_else(|| {
+            Loops::new(&flow, dominators.get_or_init(|| Dominators::new(&flow)))
+        });
         let probabilities = probabilities(graph, &flow, &loops);
-        let mut counts = SecondaryMap::with_capacity(graph.block_bound());
-        let mut iterations = SecondaryMap::<Block, f32>::with_default(1.0);
+        let mut counts = vec![0.0; graph.block_bound()];
+        let mut iterations = vec![1.0; graph.block_bound()];
         let solved = loops
             .all()
             .filter(|&each| loops.height(each) <= budget::NEST_HEIGHT);
@@ -91,21 +111,23 @@ impl Frequencies {
         {
             blocks.clone_into(&mut region);
             region.sort_by_key(|&block| flow.position(block));
-            let arriving = |counts: &SecondaryMap<Block, f32>, block, is_back: bool| {
+            let arriving = |counts: &[f32], block, is_back: bool| {
                 let edges = flow.predecessors(block).iter().filter(|&&(from, _)| {
                     (flow.position(from) >= flow.position(block)) == is_back
                         && flow.is_ancestor(region[0], from)
                 });
                 edges
-                    .map(|&(from, edge)| counts[from] * probabilities[from][edge as usize])
+                    .map(|&(from, edge)| {
+                        counts[from.index()] * probabilities.of(from, edge as usize)
+                    })
                     .sum::<f32>()
             };
-            counts[region[0]] = 1.0;
+            counts[region[0].index()] = 1.0;
             for &block in &region[1..] {
-                counts[block] =
-                    (arriving(&counts, block, false) * iterations[block]).clamp(1e-6, 1e12);
+                counts[block.index()] =
+                    (arriving(&counts, block, false) * iterations[block.index()]).clamp(1e-6, 1e12);
             }
-            iterations[region[0]] =
+            iterations[region[0].index()] =
                 1.0 / (1.0 - arriving(&counts, region[0], true)).max(1.0 / MOST_ITERATIONS);
         }
         Self {
@@ -121,44 +143,54 @@ impl Frequencies {
     #[must_use]
     pub fn flattened(self) -> Self {
         Self {
-            counts: SecondaryMap::with_default(1.0),
+            counts: vec![1.0; self.counts.len()],
             ..self
         }
     }
 
+    /// The dominator tree.
+    pub fn dominators(&self) -> &Dominators {
+        self.dominators.get_or_init(|| Dominators::new(&self.flow))
+    }
+
     /// How often `block` runs.
     pub fn of(&self, block: Block) -> f32 {
-        self.counts[block]
+        self.counts.get(block.index()).copied().unwrap_or(0.0)
     }
 
     /// The last block outside a loop that every way into it passes.
     pub fn before(&self, each: Loop) -> Option<Block> {
         let blocks = self.loops.blocks(each).iter();
-        let above = self.dominators.parent(self.loops.header(each))?;
-        Some(blocks.fold(above, |above, &block| self.dominators.common(above, block)))
+        let above = self.dominators().parent(self.loops.header(each))?;
+        Some(blocks.fold(above, |above, &block| {
+            self.dominators().common(above, block)
+        }))
     }
 
     /// How often one edge of `block` is taken.
     pub fn of_edge(&self, block: Block, edge: usize) -> f32 {
-        self.counts[block] * self.probabilities[block].get(edge).unwrap_or(&0.0)
+        self.of(block) * self.probabilities.of(block, edge)
     }
 }
 
-fn probabilities(
-    graph: &impl WeightedGraph,
-    flow: &ControlFlow,
-    loops: &Loops,
-) -> SecondaryMap<Block, SmallVec<[f32; 2]>> {
-    let mut never_returns = SecondaryMap::<Block, bool>::with_capacity(graph.block_bound());
-    let mut all = SecondaryMap::with_capacity(graph.block_bound());
+fn probabilities(graph: &impl WeightedGraph, flow: &ControlFlow, loops: &Loops) -> Probabilities {
+    let mut never_returns = vec![false; graph.block_bound()];
+    let mut all = Vec::with_capacity(2 * graph.block_bound());
+    let mut spans = vec![0..0; graph.block_bound()];
     for &block in flow.reverse_postorder().iter().rev() {
         let successors = || (0..graph.edge_count(block)).map(|edge| graph.successor(block, edge));
-        never_returns[block] =
-            !graph.returns(block) && successors().all(|next| never_returns[next]);
+        never_returns[block.index()] =
+            !graph.returns(block) && successors().all(|next| never_returns[next.index()]);
+        let start = all.len() as u32;
+        spans[block.index()] = start..start + graph.edge_count(block) as u32;
+        if graph.edge_count(block) < 2 {
+            all.extend(successors().map(|_| 1.0));
+            continue;
+        }
         let mut weights = graph.weights(block);
         if !graph.is_measured(block) {
             for (weight, next) in weights.iter_mut().zip(successors()) {
-                if never_returns[next] {
+                if never_returns[next.index()] {
                     *weight *= NEVER_RETURNS;
                 } else if loops
                     .innermost(block)
@@ -169,7 +201,7 @@ fn probabilities(
             }
         }
         let total: f32 = weights.iter().sum();
-        all[block] = weights.iter().map(|weight| weight / total).collect();
+        all.extend(weights.iter().map(|weight| weight / total));
     }
-    all
+    Probabilities { all, spans }
 }

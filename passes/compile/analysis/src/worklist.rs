@@ -2,7 +2,8 @@
 
 use callpipe_ir::analysis::User;
 use callpipe_ir::{Block, Function, Header, Inst};
-use cranelift_entity::EntitySet;
+use cranelift_entity::{EntityRef, EntitySet};
+use fixedbitset::FixedBitSet;
 
 /// The instructions that a pass has still to look at: at first all of them, and from then on those
 /// that anyone has edited, with their users. It outlasts a run of the pass, as a bookmark.
@@ -32,7 +33,7 @@ use cranelift_entity::EntitySet;
 pub struct Worklist<'a> {
     name: &'static str,
     header: &'a Header,
-    insts: EntitySet<Inst>,
+    insts: FixedBitSet,
     /// Those whose terminator, or one of whose instructions, is waiting.
     blocks: EntitySet<Block>,
 }
@@ -43,7 +44,7 @@ impl<'a> Worklist<'a> {
         let mut worklist = Self {
             name,
             header,
-            insts: EntitySet::with_capacity(function.inst_bound()),
+            insts: FixedBitSet::with_capacity(function.inst_bound()),
             blocks: EntitySet::with_capacity(function.block_bound()),
         };
         worklist.follow_edits(function);
@@ -55,6 +56,7 @@ impl<'a> Worklist<'a> {
         if function.is_at_bookmark(self.name, self.header) {
             return;
         }
+        self.insts.grow(function.inst_bound());
         match function.edits_since(self.name, self.header) {
             Some(edits) => {
                 for edited in edits {
@@ -71,8 +73,7 @@ impl<'a> Worklist<'a> {
             }
             None => {
                 self.blocks.extend(function.blocks().iter().copied());
-                self.insts
-                    .extend((0..function.inst_bound() as u32).map(Inst::from_u32));
+                self.insts.insert_range(..);
             }
         }
         function.set_bookmark(self.name, self.header);
@@ -80,7 +81,7 @@ impl<'a> Worklist<'a> {
 
     fn add(&mut self, function: &Function, user: User) -> bool {
         self.blocks.insert(user.block(function));
-        matches!(user, User::Inst(inst) if self.insts.insert(inst))
+        matches!(user, User::Inst(inst) if !self.insts.put(inst.index()))
     }
 
     /// Whether anything in `block` is waiting, its terminator included. Then it no longer is.
@@ -90,11 +91,10 @@ impl<'a> Worklist<'a> {
 
     /// Whether `inst` is waiting. Then it no longer is.
     pub fn take_inst(&mut self, inst: Inst) -> bool {
-        self.insts.remove(inst)
-    }
-
-    /// Whether anything in `block` is waiting.
-    pub fn has_block(&self, block: Block) -> bool {
-        self.blocks.contains(block)
+        let is_waiting = self.insts.contains(inst.index());
+        if is_waiting {
+            self.insts.remove(inst.index());
+        }
+        is_waiting
     }
 }

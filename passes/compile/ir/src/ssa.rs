@@ -8,7 +8,7 @@
 //! This lives with the IR because a pass that copies blocks or splits memory can do so with
 //! variables, and call it to tidy up.
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use crate::{Block, Constant, Function, Op, Value};
@@ -35,15 +35,17 @@ impl Function {
     /// Puts the function in SSA form. Unreachable blocks are removed on the way.
     pub fn remove_variables(&mut self) {
         self.remove_unreachable_blocks();
-        let mentions = find_mentions(self);
+        // After copying a few blocks, most of a function needs no second look.
+        let is_searched = self.take_blocks_with_variables();
+        let mentions = find_mentions(self, &is_searched);
         if !mentions.is_empty() {
             let merged = place_parameters(self, &mentions);
-            rename(self, &merged);
+            rename(self, &merged, &is_searched);
         }
     }
 }
 
-fn find_mentions(function: &Function) -> Vec<Mentions> {
+fn find_mentions(function: &Function, is_searched: &[bool]) -> Vec<Mentions> {
     let mut all: Vec<Mentions> = Vec::new();
     let mut indices = vec![u32::MAX; function.value_bound()];
     let mut note = |value: Value, block: Block, is_assigned: bool| {
@@ -74,7 +76,11 @@ fn find_mentions(function: &Function) -> Vec<Mentions> {
             }
         }
     };
-    for &block in function.blocks() {
+    for &block in function
+        .blocks()
+        .iter()
+        .filter(|it| is_searched[it.index()])
+    {
         for inst in function.insts(block) {
             function[inst]
                 .args
@@ -94,30 +100,48 @@ fn find_mentions(function: &Function) -> Vec<Mentions> {
 }
 
 /// For each block, the joins that it reaches without strictly dominating them.
-fn dominance_frontiers(function: &Function) -> SecondaryMap<Block, Blocks> {
-    let (flow, dominators) = (function.control_flow(), function.dominators());
-    let mut frontiers = SecondaryMap::<Block, Blocks>::with_capacity(function.block_bound());
-    for &join in flow.reverse_postorder() {
-        for &(from, _) in flow.predecessors(join) {
-            let mut runner = Some(from);
-            while let Some(block) = runner.filter(|&block| {
-                runner != dominators.parent(join) && frontiers[block].last() != Some(&join)
-            }) {
-                frontiers[block].push(join);
-                runner = dominators.parent(block);
+struct Frontiers {
+    /// The last entry of each block's list.
+    heads: Vec<Option<u32>>,
+    /// A join, and the entry before it.
+    entries: Vec<(Block, Option<u32>)>,
+}
+
+impl Frontiers {
+    fn new(function: &Function) -> Self {
+        let (flow, dominators) = (function.control_flow(), function.dominators());
+        let mut frontiers = Self {
+            heads: vec![None; function.block_bound()],
+            entries: Vec::with_capacity(function.block_bound()),
+        };
+        for &join in flow.reverse_postorder() {
+            for &(from, _) in flow.predecessors(join) {
+                let mut runner = Some(from);
+                while let Some(block) = runner
+                    && runner != dominators.parent(join)
+                    && frontiers.of(block).next() != Some(join)
+                {
+                    let before =
+                        frontiers.heads[block.index()].replace(frontiers.entries.len() as u32);
+                    frontiers.entries.push((join, before));
+                    runner = dominators.parent(block);
+                }
             }
         }
+        frontiers
     }
-    frontiers
+
+    fn of(&self, block: Block) -> impl Iterator<Item = Block> + '_ {
+        let entry = |index: Option<u32>| Some(self.entries[index? as usize]);
+        std::iter::successors(entry(self.heads[block.index()]), move |it| entry(it.1))
+            .map(|it| it.0)
+    }
 }
 
 /// Adds the parameters, and returns the variable of each new one, by block.
-fn place_parameters(
-    function: &mut Function,
-    mentions: &[Mentions],
-) -> SecondaryMap<Block, SmallVec<[Value; 4]>> {
-    let (flow, frontiers) = (function.control_flow(), dominance_frontiers(function));
-    let mut merged = SecondaryMap::<Block, SmallVec<[Value; 4]>>::new();
+fn place_parameters(function: &mut Function, mentions: &[Mentions]) -> Vec<Vec<Value>> {
+    let (flow, frontiers) = (function.control_flow(), Frontiers::new(function));
+    let mut merged = vec![Vec::new(); function.block_bound()];
     // Each table holds the last variable for which the fact was true, so none needs clearing.
     let [mut assigns, mut is_live_in, mut is_visited] =
         [(); 3].map(|()| vec![None; function.block_bound()]);
@@ -133,14 +157,17 @@ fn place_parameters(
         let mut joins = Blocks::new();
         work.extend_from_slice(&each.assigned_in);
         while let Some(block) = work.pop() {
-            for &join in &frontiers[block] {
+            for join in frontiers.of(block) {
                 if std::mem::replace(&mut is_visited[join.index()], this) != this {
                     joins.push(join);
                     work.push(join);
                 }
             }
         }
-        work.extend(each.read_first_in.iter().filter(|_| !joins.is_empty()));
+        if joins.is_empty() {
+            continue;
+        }
+        work.extend_from_slice(&each.read_first_in);
         while let Some(block) = work.pop() {
             if std::mem::replace(&mut is_live_in[block.index()], this) != this {
                 work.extend(
@@ -157,7 +184,7 @@ fn place_parameters(
         {
             let parameter = function.add_parameter(join, function.type_of(each.variable));
             function.set_name(parameter, function.name_of(each.variable));
-            merged[join].push(each.variable);
+            merged[join.index()].push(each.variable);
         }
     }
     merged
@@ -185,7 +212,7 @@ impl Current {
     }
 }
 
-fn rename(function: &mut Function, merged: &SecondaryMap<Block, SmallVec<[Value; 4]>>) {
+fn rename(function: &mut Function, merged: &[Vec<Value>], is_searched: &[bool]) {
     let dominators = function.dominators();
     let mut current = Current {
         values: vec![None; function.value_bound()],
@@ -204,13 +231,18 @@ fn rename(function: &mut Function, merged: &SecondaryMap<Block, SmallVec<[Value;
         }
         marks.push(current.undo.len());
         let parameters = function.parameters(block).iter().rev();
-        merged[block]
+        merged[block.index()]
             .iter()
             .rev()
             .zip(parameters)
             .for_each(|(&variable, &parameter)| current.set(variable, parameter));
 
-        let mut cursor = function.first(block);
+        let mut has_variables = is_searched[block.index()];
+        let mut cursor = if has_variables {
+            function.first(block)
+        } else {
+            None
+        };
         while let Some(inst) = cursor {
             cursor = function.next(inst);
             for index in 0..function[inst].args.len() {
@@ -240,12 +272,16 @@ fn rename(function: &mut Function, merged: &SecondaryMap<Block, SmallVec<[Value;
         }
 
         for edge in 0..function.terminator(block).edges.len() {
-            let variables = &merged[function.terminator(block).edges[edge].block];
+            let variables = &merged[function.terminator(block).edges[edge].block.index()];
             if !variables.is_empty() {
                 function
                     .edge_args_mut(block, edge)
                     .extend_from_slice(variables);
+                has_variables = true;
             }
+        }
+        if !has_variables {
+            continue;
         }
         read.extend(function.terminator(block).uses());
         read.iter_mut()

@@ -10,13 +10,26 @@
 
 use callpipe_analysis::{PassContext, ssa_pass};
 use callpipe_ir::{Definition, Effect, Function, Inst, Value};
-use cranelift_entity::EntitySet;
+use cranelift_entity::EntityRef;
 
 ssa_pass!(
     "dce",
     "Dead code elimination: removes what nothing uses",
     run
 );
+
+/// The values that are needed. A byte for each is quicker to set than a bit.
+struct Live(Vec<bool>);
+
+impl Live {
+    fn contains(&self, value: Value) -> bool {
+        self.0[value.index()]
+    }
+
+    fn insert(&mut self, value: Value) -> bool {
+        !std::mem::replace(&mut self.0[value.index()], true)
+    }
+}
 
 fn run(function: &mut Function, cx: &PassContext) {
     if function.is_at_bookmark("dce", cx.header) {
@@ -54,12 +67,14 @@ fn run(function: &mut Function, cx: &PassContext) {
 ///
 /// Going backwards, most uses are seen before their definition. So only what a back edge makes live
 /// has to be followed afterwards.
-fn mark(function: &Function, cx: &PassContext) -> (EntitySet<Value>, Vec<Inst>) {
+fn mark(function: &Function, cx: &PassContext) -> (Live, Vec<Inst>) {
     let flow = function.control_flow();
-    let mut live = EntitySet::with_capacity(function.value_bound());
+    let mut live = Live(vec![false; function.value_bound()]);
     let (mut candidates, mut carried) = (Vec::new(), Vec::new());
     for &block in flow.reverse_postorder().iter().rev() {
-        live.extend(function.terminator(block).operand);
+        if let Some(operand) = function.terminator(block).operand {
+            live.insert(operand);
+        }
         for inst in std::iter::successors(function.last(block), |&inst| function.previous(inst)) {
             let instruction = &function[inst];
             if instruction
@@ -67,7 +82,9 @@ fn mark(function: &Function, cx: &PassContext) -> (EntitySet<Value>, Vec<Inst>) 
                 .is_some_and(|result| live.contains(result))
                 || function.effect(inst, cx.header) == Effect::Writes
             {
-                live.extend(instruction.args.iter().copied());
+                for &arg in &instruction.args {
+                    live.insert(arg);
+                }
             } else {
                 candidates.push(inst);
             }

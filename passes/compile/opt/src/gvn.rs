@@ -39,6 +39,8 @@ fn run(function: &mut Function, cx: &PassContext) {
     let aliases = Aliases::new(function, cx.header);
     let memory = MemorySsa::new(function, &aliases);
     let (mut computed, mut held) = (FxHashMap::default(), FxHashMap::default());
+    computed.reserve(2 * function.blocks().len());
+    held.reserve(function.blocks().len());
     for &block in function.dominators().preorder() {
         let mut cursor = function.first(block);
         while let Some(inst) = cursor {
@@ -161,19 +163,27 @@ fn reuse_access(
 type Expression = (Op, Type, [Value; 3]);
 
 /// What identifies the result of an instruction that depends on nothing but its operands.
-fn expression(function: &Function, inst: Inst) -> Option<Expression> {
+fn expression(function: &mut Function, inst: Inst) -> Option<Expression> {
     let instruction = &function[inst];
     if instruction.effect() > Effect::Traps {
         return None;
     }
     let ty = function.type_of(instruction.result?);
-    let (op, args) = (instruction.op, &instruction.args);
-    let [first, second, third] = [0, 1, 2].map(|index: usize| args[index.min(args.len() - 1)]);
+    let (op, args, count) = (instruction.op, &instruction.args, instruction.args.len());
+    let [first, second, third] = [0, 1, 2].map(|index: usize| args[index.min(count - 1)]);
+    // `fold` makes a shift of such a product only if that loses no `nsw`, so both forms occur.
+    if op == Op::Mul
+        && let Some(factor @ 2..) = function.as_number(second)
+        && factor.count_ones() == 1
+    {
+        let bits = function.number(ty, factor.trailing_zeros());
+        return Some((Op::Shl, ty, [first, bits, bits]));
+    }
     Some(match op.swapped() {
         Some(swapped) if first > second => (
             swapped,
             ty,
-            [second, first, if args.len() == 2 { first } else { third }],
+            [second, first, if count == 2 { first } else { third }],
         ),
         _ => (op, ty, [first, second, third]),
     })

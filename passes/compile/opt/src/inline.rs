@@ -23,7 +23,7 @@ struct Inline;
 options! {
     /// The most instructions that a callee may have. It doubles for a call in a loop, and again
     /// for a function declared `inline`.
-    threshold: usize = 24,
+    threshold: usize = 28,
     /// The same for a `static` function that is called only once.
     called_once: usize = 1000,
     /// A function stops taking in others when it has this many instructions.

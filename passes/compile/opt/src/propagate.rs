@@ -5,7 +5,9 @@
 //! - A `static` variable that is only ever loaded becomes a constant, so `fold` can read it.
 
 use callpipe_core::{About, Context, Name, NoOptions, Pass, Registration, Result, register};
-use callpipe_ir::{Constant, Contents, Function, Linkage, Module, Op, Parameter, SSA, SymbolKind};
+use callpipe_ir::{
+    Constant, Contents, Function, Inst, Linkage, Module, Op, Parameter, SSA, SymbolKind,
+};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -25,10 +27,8 @@ impl Pass for Propagate {
 
     fn run(mut module: Module, _: &NoOptions, cx: &Context) -> Result<Module> {
         let Module { header, functions } = &mut module;
-        let mut escaped: FxHashSet<Name> = functions
-            .par_iter()
-            .flat_map_iter(escaping_symbols)
-            .collect();
+        let (escaping, calls): (Vec<_>, Vec<_>) = functions.par_iter().map(survey).unzip();
+        let mut escaped: FxHashSet<Name> = escaping.into_iter().flatten().collect();
         for (&name, symbol) in &header.symbols {
             escaped.extend(
                 (symbol.linkage != Linkage::Internal
@@ -56,25 +56,27 @@ impl Pass for Propagate {
             header.revision += 1;
         }
 
-        let constants = common_arguments(functions, &escaped);
+        let constants = common_arguments(functions, &calls, &escaped);
         let unused: FxHashMap<Name, Vec<usize>> = functions
             .par_iter_mut()
             .filter_map(|function| {
-                Some((
-                    function.name,
-                    specialise(function, constants.get(&function.name)?, cx),
-                ))
+                let unused = specialise(function, constants.get(&function.name)?, cx);
+                (!unused.is_empty()).then_some((function.name, unused))
             })
             .collect();
         functions
             .par_iter_mut()
-            .for_each(|function| stop_passing(function, &unused));
+            .zip(&calls)
+            .for_each(|(function, calls)| stop_passing(function, calls, &unused));
         Ok(module)
     }
 }
 
-/// The symbols that `function` does more with than to call or to load plainly.
-fn escaping_symbols(function: &Function) -> Vec<Name> {
+/// The direct calls of one function, each with its callee.
+type Calls = Vec<(Inst, Name)>;
+
+/// The symbols that `function` does more with than to call or to load plainly, and its calls.
+fn survey(function: &Function) -> (Vec<Name>, Calls) {
     let symbol = |value| {
         if let Some(Constant::Symbol(name, _)) = function.as_constant(value) {
             Some(name)
@@ -88,9 +90,11 @@ fn escaping_symbols(function: &Function) -> Vec<Name> {
         .flat_map(|&block| function.terminator(block).uses())
         .filter_map(symbol)
         .collect();
+    let mut calls = Calls::new();
     for inst in function.all_insts() {
-        let instruction = &function[inst];
-        let is_harmless = function.callee(inst).is_some()
+        let (instruction, callee) = (&function[inst], function.callee(inst));
+        calls.extend(callee.map(|name| (inst, name)));
+        let is_harmless = callee.is_some()
             || instruction.op == Op::Load
                 && instruction.access().is_some_and(|access| access.is_plain());
         names.extend(
@@ -102,13 +106,14 @@ fn escaping_symbols(function: &Function) -> Vec<Name> {
                 .filter_map(symbol),
         );
     }
-    names
+    (names, calls)
 }
 
 /// For each function all of whose calls are known and fit it, the constant that they all give for
 /// each parameter.
 fn common_arguments(
     functions: &[Function],
+    calls: &[Calls],
     escaped: &FxHashSet<Name>,
 ) -> FxHashMap<Name, Vec<Option<Constant>>> {
     let mut callees: FxHashMap<_, _> = functions
@@ -116,20 +121,14 @@ fn common_arguments(
         .filter(|function| !escaped.contains(&function.name))
         .map(|function| (function.name, function))
         .collect();
-    let calls: Vec<_> = functions
-        .par_iter()
-        .flat_map_iter(|caller| {
-            caller
-                .all_insts()
-                .filter_map(move |inst| Some((caller, inst, caller.callee(inst)?)))
-        })
-        .collect();
+    let calls = (functions.iter().zip(calls))
+        .flat_map(|(caller, calls)| calls.iter().map(move |&(call, name)| (caller, call, name)));
     let mut common = FxHashMap::<Name, Vec<Option<Constant>>>::default();
     for (caller, call, name) in calls {
-        if callees
-            .get(&name)
-            .is_none_or(|callee| Some(callee.signature()) != caller[call].signature())
-        {
+        let Some(callee) = callees.get(&name) else {
+            continue;
+        };
+        if Some(callee.signature()) != caller[call].signature() {
             callees.remove(&name);
             common.remove(&name);
             continue;
@@ -182,13 +181,9 @@ fn specialise(function: &mut Function, constants: &[Option<Constant>], cx: &Cont
         .collect()
 }
 
-fn stop_passing(function: &mut Function, unused: &FxHashMap<Name, Vec<usize>>) {
-    let calls: Vec<_> = function
-        .all_insts()
-        .filter_map(|inst| Some((inst, unused.get(&function.callee(inst)?)?)))
-        .collect();
-    for (call, positions) in calls {
-        for position in positions {
+fn stop_passing(function: &mut Function, calls: &Calls, unused: &FxHashMap<Name, Vec<usize>>) {
+    for &(call, callee) in calls {
+        for position in unused.get(&callee).into_iter().flatten() {
             let arg = function[call].args[1 + position];
             let undefined = function.constant(function.type_of(arg), Constant::Undefined);
             if arg != undefined {

@@ -156,6 +156,8 @@ impl Shared<'_> {
         signature.fixed = declared.is_variadic.then_some(signature.parameters.len());
         let name = function.name.expect("only named functions are lowered");
         let mut lowered = ir::Function::new(name, signature, platform.pointer_type, global.origin);
+        // A guess that spares most functions from growing, and tiny ones from waste.
+        lowered.reserve(8 * (frame.locals.len() + frame.references.len()).min(256));
         lowered.labels = frame
             .labels
             .values()

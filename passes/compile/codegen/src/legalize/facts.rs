@@ -1,5 +1,6 @@
 //! Takes out what the IR says only for the optimiser's sake.
 
+use callpipe_ir::analysis::User;
 use callpipe_ir::{Access, Builder, Constant, Function, Inst, Op, StackSlot, Value};
 
 pub(super) fn remove(function: &mut Function) {
@@ -10,6 +11,11 @@ pub(super) fn remove(function: &mut Function) {
             match function[inst].op {
                 Op::Endless | Op::RestrictScope => function.remove(inst),
                 Op::PtrAdd => add_or_subtract(function, inst),
+                // An access would take in the sum behind its address, and so undo the choice of base.
+                Op::Opaque if is_address(function, inst) => {
+                    let zero = function.number(function.pointer_type(), 0);
+                    function.rewrite(inst, Op::Add, &[function[inst].args[0], zero]);
+                }
                 Op::Freeze | Op::Opaque => pass_through(function, inst),
                 Op::Call => {}
                 _ if function[inst].is_strict => pin(function, inst),
@@ -17,6 +23,14 @@ pub(super) fn remove(function: &mut Function) {
             }
         }
     }
+}
+
+fn is_address(function: &Function, inst: Inst) -> bool {
+    function[inst].result.is_some_and(|result| {
+        function.users(result).iter().any(|user| {
+            matches!(*user, User::Inst(access) if function[access].access().is_some() && function[access].args[0] == result)
+        })
+    })
 }
 
 fn add_or_subtract(function: &mut Function, sum: Inst) {

@@ -11,9 +11,11 @@
 
 use std::cmp::Reverse;
 
+use callpipe_ir::analysis::User;
 use callpipe_ir::{Block, Constant, Effect, Function, Header, Op, Slot, Value};
 use cranelift_entity::SecondaryMap;
 use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// Only this many of the largest objects take part, which bounds the table of conflicts.
@@ -34,7 +36,7 @@ const MAX_SIZE_RATIO: u64 = 8;
 const SMALL_BYTES: u64 = 256;
 
 /// For each value, the objects that it may point into, by their positions in the list of objects.
-type Targets = SecondaryMap<Value, SmallVec<[usize; 1]>>;
+type Targets = FxHashMap<Value, SmallVec<[usize; 1]>>;
 
 #[derive(Clone, Copy)]
 enum Event {
@@ -82,43 +84,55 @@ pub fn disjoint_groups(
 
 /// Follows the address of each object through arithmetic and along edges.
 fn targets(function: &Function, header: &Header, slots: &[Slot]) -> Option<Targets> {
-    let mut derived = SecondaryMap::<Value, SmallVec<[Value; 2]>>::new();
-    for &block in function.blocks() {
-        for inst in function.insts(block) {
-            // What touches memory cannot have been moved past an `expire`.
-            if let Some(result) = function[inst].result
-                && function.effect(inst, header) < Effect::Reads
-                && !function[inst].op.is_comparison()
-            {
-                for &arg in &function[inst].args {
-                    derived[arg].push(result);
-                }
-            }
-        }
-        for edge in &function.terminator(block).edges {
-            for (&arg, &parameter) in edge.args.iter().zip(function.parameters(edge.block)) {
-                derived[arg].push(parameter);
-            }
-        }
-    }
     let mut addresses = SecondaryMap::<Slot, Vec<Value>>::new();
-    function.for_each_use(|value| {
-        if let Some(Constant::Slot(slot, _)) = function.as_constant(value) {
+    for (value, constant) in function.constants() {
+        if let Constant::Slot(slot, _) = constant {
             addresses[slot].push(value);
         }
-    });
-    let (mut targets, mut room) = (Targets::new(), MAX_TARGETS * function.value_bound());
+    }
+    let (mut targets, mut room) = (Targets::default(), MAX_TARGETS * function.value_bound());
     for (index, &slot) in slots.iter().enumerate() {
         let mut work = std::mem::take(&mut addresses[slot]);
         while let Some(value) = work.pop() {
-            if targets[value].last() != Some(&index) {
+            let objects = targets.entry(value).or_default();
+            if objects.last() != Some(&index) {
                 room = room.checked_sub(1)?;
-                targets[value].push(index);
-                work.extend(&derived[value]);
+                objects.push(index);
+                for user in function.users(value) {
+                    add_derived(function, header, value, user, &mut work);
+                }
             }
         }
     }
     Some(targets)
+}
+
+/// Adds what `user` makes of `address` to `found`, if that may be an address too.
+fn add_derived(
+    function: &Function,
+    header: &Header,
+    address: Value,
+    user: User,
+    found: &mut Vec<Value>,
+) {
+    match user {
+        // What touches memory cannot have been moved past an `expire`.
+        User::Inst(inst) => {
+            if function.effect(inst, header) < Effect::Reads && !function[inst].op.is_comparison() {
+                found.extend(function[inst].result);
+            }
+        }
+        User::Terminator(block) => {
+            for edge in &function.terminator(block).edges {
+                let passed = edge.args.iter().zip(function.parameters(edge.block));
+                found.extend(
+                    passed
+                        .filter(|&(&arg, _)| arg == address)
+                        .map(|(_, &to)| to),
+                );
+            }
+        }
+    }
 }
 
 /// The objects whose address the function stores in memory.
@@ -127,7 +141,7 @@ fn stored_objects(function: &Function, targets: &Targets, count: usize) -> Fixed
     for &block in function.blocks() {
         for inst in function.insts(block) {
             if let (Op::Store, &[_, value]) = (function[inst].op, &function[inst].args[..]) {
-                stored.extend(targets[value].iter().copied());
+                stored.extend(targets.get(&value).into_iter().flatten().copied());
             }
         }
     }
@@ -142,7 +156,12 @@ fn events(
 ) -> Vec<Event> {
     let mut events = Vec::new();
     for inst in function.insts(block) {
-        for &object in function[inst].args.iter().flat_map(|&arg| &targets[arg]) {
+        for &object in function[inst]
+            .args
+            .iter()
+            .filter_map(|arg| targets.get(arg))
+            .flatten()
+        {
             if function[inst].op != Op::Expire {
                 events.push(Event::Mention(object));
             } else if !stored.contains(object) {

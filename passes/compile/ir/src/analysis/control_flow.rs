@@ -57,7 +57,8 @@ impl ControlFlow {
         let mut order = Vec::with_capacity(graph.block_bound());
         // Edges are tried last to first, which puts a branch's first successor right after it.
         let with_edges = |block| (block, graph.edge_count(block));
-        let mut stack = vec![with_edges(graph.entry())];
+        let mut stack = Vec::with_capacity(graph.block_bound());
+        stack.push(with_edges(graph.entry()));
         positions[graph.entry().index()] = 0;
         while let Some((block, untried)) = stack.last_mut() {
             if *untried == 0 {

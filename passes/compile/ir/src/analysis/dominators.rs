@@ -30,7 +30,7 @@ impl Dominators {
         const UNKNOWN: usize = usize::MAX;
         let mut parents = vec![UNKNOWN; order.len()];
         parents[0] = 0;
-        let mut changed = true;
+        let (mut changed, mut is_irreducible) = (true, false);
         while std::mem::take(&mut changed) {
             for (position, &block) in order.iter().enumerate().skip(1) {
                 // Deepest first, so that the many arms of an `else if` climb the tree only once.
@@ -54,6 +54,9 @@ impl Dominators {
                 let parent = parent.expect("some predecessor comes earlier in reverse postorder");
                 changed |= std::mem::replace(&mut parents[position], parent) != parent;
             }
+            // An edge back to a dominator adds no new way there, so most graphs need one sweep.
+            is_irreducible = is_irreducible || has_side_entry(flow, &parents);
+            changed &= is_irreducible;
         }
 
         // A parent precedes its children in `order`, so two sweeps number the tree.
@@ -112,4 +115,28 @@ impl Dominators {
     pub fn preorder(&self) -> &[Block] {
         &self.preorder
     }
+}
+
+/// Whether some edge leads back to a block that, by `parents`, does not dominate its start. If that
+/// takes long to find out, it says so too.
+fn has_side_entry(flow: &ControlFlow, parents: &[usize]) -> bool {
+    if !flow.has_cycle() {
+        return false;
+    }
+    let mut steps = 0;
+    for (position, &block) in flow.reverse_postorder().iter().enumerate() {
+        for &(from, _) in flow.predecessors(block).iter().rev() {
+            let mut above = flow.position(from);
+            if above < position {
+                break;
+            }
+            while above > position {
+                (above, steps) = (parents[above], steps + 1);
+            }
+            if above != position || steps > 4 * parents.len() {
+                return true;
+            }
+        }
+    }
+    false
 }

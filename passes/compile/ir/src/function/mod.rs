@@ -182,11 +182,11 @@ impl Function {
             analyses: Analyses::default(),
             signature,
             pointer_type,
-            order: Vec::with_capacity(16),
-            blocks: PrimaryMap::with_capacity(16),
-            insts: PrimaryMap::with_capacity(64),
-            values: PrimaryMap::with_capacity(128),
-            constants: IndexMap::with_capacity_and_hasher(24, FxBuildHasher),
+            order: Vec::new(),
+            blocks: PrimaryMap::new(),
+            insts: PrimaryMap::new(),
+            values: PrimaryMap::new(),
+            constants: IndexMap::default(),
             slots: PrimaryMap::new(),
             journal: Journal::default(),
             revision: 0,
@@ -196,6 +196,15 @@ impl Function {
             function.add_parameter(entry, ty);
         }
         function
+    }
+
+    /// Makes room for about this many more instructions, with their blocks and values.
+    pub fn reserve(&mut self, instructions: usize) {
+        self.insts.reserve(instructions);
+        self.values.reserve(2 * instructions);
+        self.constants.reserve(instructions / 4);
+        self.blocks.reserve(instructions / 4);
+        self.order.reserve(instructions / 4);
     }
 
     /// The parameters and result.

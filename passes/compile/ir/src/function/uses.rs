@@ -28,6 +28,8 @@ struct Lists {
     /// The others, so that a user is noted once however often it is touched.
     unlisted_insts: EntitySet<Inst>,
     unlisted_blocks: EntitySet<Block>,
+    /// What has mentioned a variable since they were last removed.
+    with_variables: Vec<User>,
 }
 
 /// The point at which a pass last had nothing left to do.
@@ -98,7 +100,9 @@ impl Lists {
 
     #[inline]
     fn add(&mut self, function: &Function, user: User) {
+        let mut has_variable = false;
         let mut add = |value: Value| {
+            has_variable |= function.is_variable(value);
             let head = &mut self.heads[value.index()];
             let is_first = (self.entries.get(*head as usize)).is_some_and(|first| first.0 == user);
             if !is_first && function.has_use_list(value) {
@@ -107,8 +111,16 @@ impl Lists {
             }
         };
         match user {
-            User::Inst(inst) => function[inst].args.iter().copied().for_each(add),
+            User::Inst(inst) => {
+                function[inst].args.iter().copied().for_each(add);
+                has_variable |= function[inst]
+                    .result
+                    .is_some_and(|it| function.is_variable(it));
+            }
             User::Terminator(block) => function.terminator(block).uses().for_each(&mut add),
+        }
+        if has_variable {
+            self.with_variables.push(user);
         }
     }
 
@@ -206,6 +218,20 @@ impl Function {
                     .collect(),
             )
         })
+    }
+
+    /// For each block, whether it may mention a variable. The caller must then remove them all.
+    pub(crate) fn take_blocks_with_variables(&mut self) -> Vec<bool> {
+        let has_lists = matches!(self.journal.lists.get_mut(), Ok(Some(_)));
+        let mut blocks = vec![!has_lists; self.block_bound()];
+        if has_lists {
+            for user in self.with_lists(|lists| std::mem::take(&mut lists.with_variables)) {
+                if self.is_present(user) {
+                    blocks[user.block(self).index()] = true;
+                }
+            }
+        }
+        blocks
     }
 
     fn bookmark(&self, name: &'static str, header: &Header) -> Option<&Bookmark> {

@@ -149,7 +149,7 @@ impl Rewriter<'_> {
         self.cached.retain(|&mut (_, register)| {
             moves.iter().all(|&(to, _)| to != Place::Register(register))
         });
-        self.move_all(moves);
+        self.move_all(&mut moves);
     }
 
     fn instruction(&mut self, mut instruction: Instruction) {
@@ -185,7 +185,9 @@ impl Rewriter<'_> {
                 return;
             }
             (Kind::Move | Kind::Split, &[(_, _, to)], &[(_, _, from)]) => {
-                self.move_all([(self.home(to), self.place(from))][..].into());
+                if self.home(to) != self.place(from) {
+                    self.emit_move(self.home(to), self.place(from));
+                }
                 return self.forget_copies(to);
             }
             (Kind::Call, ..) => self.save_for_call(),
@@ -224,13 +226,16 @@ impl Rewriter<'_> {
                     .unwrap_or_else(|| self.borrow(class, &operands, &mut loans)),
             };
             instruction.operands[index].set_register(register);
-            moves.push((Place::Register(register), source));
-            // A second mention of the web finds it in place.
-            if !dictates {
-                self.move_all(std::mem::take(&mut moves));
+            if source == Place::Register(register) {
+                continue;
+            } else if dictates {
+                moves.push((Place::Register(register), source));
+            } else {
+                // A second mention of the web finds it in place.
+                self.emit_move(Place::Register(register), source);
             }
         }
-        self.move_all(moves);
+        self.move_all(&mut moves);
         if dictates {
             self.cached.clear();
         }
@@ -240,7 +245,6 @@ impl Rewriter<'_> {
             }
         }
 
-        let mut moves = Moves::new();
         for &(index, fixed, web) in &outputs {
             self.forget_copies(web);
             let register = match (fixed, self.home(web)) {
@@ -260,11 +264,11 @@ impl Rewriter<'_> {
         if kind == Kind::Branch && !loans.is_empty() {
             self.out
                 .push(self.backend.take_comparison(&mut instruction));
-            self.move_all(std::mem::take(&mut loans));
+            self.move_all(&mut loans);
         }
         self.out.push(instruction);
-        self.move_all(moves);
-        self.move_all(loans);
+        self.move_all(&mut moves);
+        self.move_all(&mut loans);
         self.cached.retain(|&mut (_, register)| {
             !self.assignment.occupied.at[position + 1].contains(register)
         });
@@ -403,7 +407,11 @@ impl Rewriter<'_> {
         }
     }
 
-    fn move_all(&mut self, moves: Moves<Place>) {
+    /// Makes the moves as if all at once, and empties the list.
+    fn move_all(&mut self, moves: &mut Moves<Place>) {
+        if moves.iter().all(|(to, from)| to == from) {
+            return moves.clear();
+        }
         let spare = |place, waiting: &[(Place, Place)]| {
             let class = self.class_of(place);
             // Reaching a far slot may take the last scratch register.
@@ -415,7 +423,7 @@ impl Rewriter<'_> {
                 _ => Place::Spare(class, 0),
             }
         };
-        for (to, from) in in_safe_order(moves, spare) {
+        for (to, from) in in_safe_order(std::mem::take(moves), spare) {
             self.emit_move(to, from);
         }
     }
