@@ -208,13 +208,9 @@ impl<'a> Aliases<'a> {
                 }
                 User::Terminator(block) => {
                     let terminator = function.terminator(block);
-                    let mut passed = terminator
-                        .edges
-                        .iter()
-                        .flat_map(|edge| edge.args.iter().zip(function.parameters(edge.block)));
                     (terminator.operand != Some(address)
                         || matches!(terminator.exit, Exit::Branch { .. }))
-                        && passed.all(|(&arg, &parameter)| arg != address || stays(parameter))
+                        && function.passed_to(block, address).all(&mut stays)
                 }
             };
             if !function.users(address).into_iter().all(is_harmless) {
@@ -447,8 +443,9 @@ impl<'a> Aliases<'a> {
                     Contents::Data(data) if data.0.len() < 64 => {
                         Some(data.size(function.pointer_type().bytes()))
                     }
+                    _ if symbol.linkage == Linkage::Weak => None,
                     // Of another file's object, only the first scalar is sure to be there.
-                    _ => location.size.filter(|_| symbol.linkage != Linkage::Weak),
+                    _ => location.size,
                 })
             }
             Base::Value(_) => None,

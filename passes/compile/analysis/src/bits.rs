@@ -172,11 +172,10 @@ impl DemandedBits {
 /// The bits of an operand that decide `bits` of the result.
 fn of_operand(function: &Function, instruction: &Instruction, index: usize, bits: u64) -> u64 {
     let width = function.type_of(instruction.args[index]).bits();
-    let number = instruction
-        .args
-        .get(1)
-        .and_then(|&right| function.as_number(right))
-        .filter(|_| index == 0);
+    let number = match (index, instruction.args.get(1)) {
+        (0, Some(&right)) => function.as_number(right),
+        _ => None,
+    };
     let amount = number
         .and_then(|amount| u32::try_from(amount).ok())
         .filter(|&amount| amount < width);

@@ -68,7 +68,10 @@ impl Splitter<'_> {
         depth: u32,
         is_narrow: bool,
     ) -> Option<(Op, &'f [Value])> {
-        let inst = function.defining_inst(value).filter(|_| depth > 0)?;
+        if depth == 0 {
+            return None;
+        }
+        let inst = function.defining_inst(value)?;
         let (op, args) = (function[inst].op, &function[inst].args[..]);
         let has_number = args.len() == 2 && function.as_number(args[1]).is_some();
         let is_sum = matches!(op, Op::PtrAdd | Op::Add);

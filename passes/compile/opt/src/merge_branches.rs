@@ -36,7 +36,10 @@ fn run(function: &mut Function, cx: &PassContext<Options>) {
     let mut is_merged = SecondaryMap::<Block, bool>::new();
     let mut switches = Vec::new();
     for &head in flow.reverse_postorder() {
-        let Some(first) = test_of(function, head).filter(|_| !is_merged[head]) else {
+        if is_merged[head] {
+            continue;
+        }
+        let Some(first) = test_of(function, head) else {
             continue;
         };
         let mut run = vec![(head, first)];

@@ -211,12 +211,10 @@ fn serves_only(
                 }
                 User::Terminator(block) => {
                     let terminator = function.terminator(block);
-                    let mut passed = terminator
-                        .edges
-                        .iter()
-                        .flat_map(|edge| edge.args.iter().zip(function.parameters(edge.block)));
                     terminator.operand == Some(value) && test.is_none_or(|test| test.block != block)
-                        || passed.any(|(&arg, &parameter)| arg == value && parameter != index.value)
+                        || function
+                            .passed_to(block, value)
+                            .any(|parameter| parameter != index.value)
                 }
             };
             if is_needed {

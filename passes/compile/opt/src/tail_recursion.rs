@@ -115,17 +115,16 @@ fn tail_call(function: &Function, block: Block) -> Option<TailCall> {
             .filter(|&&arg| Some(arg) == value)
             .count()
     };
-    let combine = match returned
-        .filter(|_| returned != result)
-        .and_then(|value| Some((function.defining_inst(value)?, function.operation(value)?)))
-    {
-        None if returned == result => None,
-        Some((inst, (Op::Add | Op::Mul, &[a, b])))
-            if [Some(a), Some(b)].contains(&result) && uses_of(returned) == 0 =>
-        {
-            Some(inst)
+    let combine = if returned == result {
+        None
+    } else {
+        let (Op::Add | Op::Mul, &[a, b]) = function.operation(returned?)? else {
+            return None;
+        };
+        if ![Some(a), Some(b)].contains(&result) || uses_of(returned) > 0 {
+            return None;
         }
-        _ => return None,
+        function.defining_inst(returned?)
     };
     (uses_of(result) == usize::from(combine.is_some())).then_some(TailCall { call, combine })
 }

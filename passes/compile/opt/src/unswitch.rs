@@ -35,9 +35,11 @@ fn run(function: &mut Function, cx: &PassContext<Options>) {
         cx.changed(function.terminator(block).origin, "unswitched", || {
             "moved this test out of its loop".into()
         });
-        let comparison = function
-            .defining_inst(condition)
-            .filter(|_| !function.is_invariant(each, condition));
+        let comparison = if function.is_invariant(each, condition) {
+            None
+        } else {
+            function.defining_inst(condition)
+        };
         let copies = version_loop(function, each, |builder| {
             match comparison.map(|inst| builder[inst].clone()) {
                 Some(comparison) => builder.op(comparison.op, &comparison.args),

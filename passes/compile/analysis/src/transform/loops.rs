@@ -160,9 +160,10 @@ pub fn close_loop(function: &mut Function, each: Loop) -> Vec<Block> {
     for value in values {
         let mut users = function.users(value);
         users.retain(|user: &mut User| !loops.contains(each, user.block(function)));
-        let Some(home) = function.defining_block(value).filter(|_| !users.is_empty()) else {
+        if users.is_empty() {
             continue;
-        };
+        }
+        let home = function.defining_block(value).expect("the loop defines it");
         let variable = read_through_variable(function, value, &users);
         for (&(from, edge), &exit) in exits.iter().zip(&blocks) {
             if dominators.dominates(home, from) {

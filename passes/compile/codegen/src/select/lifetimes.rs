@@ -122,16 +122,7 @@ fn add_derived(
                 found.extend(function[inst].result);
             }
         }
-        User::Terminator(block) => {
-            for edge in &function.terminator(block).edges {
-                let passed = edge.args.iter().zip(function.parameters(edge.block));
-                found.extend(
-                    passed
-                        .filter(|&(&arg, _)| arg == address)
-                        .map(|(_, &to)| to),
-                );
-            }
-        }
+        User::Terminator(block) => found.extend(function.passed_to(block, address)),
     }
 }
 

@@ -74,16 +74,18 @@ impl Function {
 
     fn max_arriving(&self, block: Block, parameter: Value, depth: u32) -> u128 {
         let (flow, all) = (self.cached_flow(), self.type_of(parameter).unsigned(-1));
-        let position = self
-            .parameter_position(block, parameter)
-            .filter(|_| flow.predecessors(block).len() <= MOST_EDGES);
-        let mut args = position
-            .into_iter()
-            .flat_map(|position| self.incoming(flow, block, position));
-        let some = args.try_fold(0, |ones, arg| {
-            Some(ones | self.max_within(arg, depth)).filter(|&ones| ones != all)
-        });
-        position.and(some).unwrap_or(all)
+        let position = match self.parameter_position(block, parameter) {
+            Some(position) if flow.predecessors(block).len() <= MOST_EDGES => position,
+            _ => return all,
+        };
+        let mut ones = 0;
+        for arg in self.incoming(flow, block, position) {
+            ones |= self.max_within(arg, depth);
+            if ones == all {
+                break;
+            }
+        }
+        ones
     }
 
     fn max_within(&self, value: Value, depth: u32) -> u128 {

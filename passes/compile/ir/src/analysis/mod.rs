@@ -141,6 +141,14 @@ impl Function {
 
 /// Questions that many passes ask.
 impl Function {
+    /// The parameters for which the edges out of `block` give `value`.
+    pub fn passed_to(&self, block: Block, value: Value) -> impl Iterator<Item = Value> + '_ {
+        let edges = self.terminator(block).edges.iter();
+        edges
+            .flat_map(|edge| edge.args.iter().zip(self.parameters(edge.block)))
+            .filter_map(move |(&arg, &parameter)| (arg == value).then_some(parameter))
+    }
+
     /// The argument that each edge into `block` gives for its parameter at `position`.
     pub fn incoming<'a>(
         &'a self,
@@ -167,7 +175,11 @@ impl Function {
             return false;
         };
         let end = cases.iter().try_fold(0, |end, case| {
-            case.high.checked_add(1).filter(|_| case.low == end)
+            if case.low == end {
+                case.high.checked_add(1)
+            } else {
+                None
+            }
         });
         self.type_of(index) == self.pointer_type()
             && self.is_dead_end(terminator.edges[0].block)

@@ -217,10 +217,10 @@ impl Names<'_> {
             })
             .collect();
         let terminator = function.terminator(block);
-        let expected = function
-            .signature()
-            .result
-            .filter(|_| terminator.exit == Exit::Return);
+        let expected = match terminator.exit {
+            Exit::Return => function.signature().result,
+            _ => None,
+        };
         let operand = terminator
             .operand
             .map(|value| self.operand(value, expected));

@@ -304,11 +304,10 @@ impl<'a> Resolver<'a> {
 
     fn terminator(&mut self, tree: &syntax::Terminator) -> Result<Terminator> {
         let origin = tree.origin;
-        let expected = self
-            .function
-            .signature()
-            .result
-            .filter(|_| tree.exit == Exit::Return);
+        let expected = match tree.exit {
+            Exit::Return => self.function.signature().result,
+            _ => None,
+        };
         let operand = tree
             .operand
             .as_ref()

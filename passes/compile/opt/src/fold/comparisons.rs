@@ -71,7 +71,7 @@ fn by_range(it: &Subject, ty: Type, b: i128) -> Option<Simpler> {
         _ => (0, largest),
     };
     let [low, high] = [least, most].map(|a| evaluate(it.op, ty, Type::I32, &[a, b]));
-    low.filter(|_| low == high).map(Number)
+    if low == high { low.map(Number) } else { None }
 }
 
 /// `x op b`
