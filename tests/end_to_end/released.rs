@@ -105,3 +105,16 @@ fn snapshots_are_reviewed_and_checked() {
         .fails(1, &["behaviour is the same"]);
     assert!(!review().contains("==> preprocess"));
 }
+
+#[test]
+fn the_version_of_the_ir_is_no_change_to_a_snapshot() {
+    let code = "ir 1 riscv64 \"a\"\n\nfunction @f() {\n  return\n}\n";
+    let folder = Folder::with(&[
+        ("a.ir", code),
+        ("a@dce@a.ir.snap", &format!("---\nsource: a\n---\n{code}")),
+        ("p.toml", "target = \"riscv64\"\npasses = [\"dce\"]"),
+    ]);
+    folder
+        .callpipe("snapshot check p.toml a.ir --snapshots .")
+        .success();
+}

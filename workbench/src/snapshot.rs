@@ -43,6 +43,14 @@ fn normalise(text: &str) -> String {
     text.replace("\r\n", "\n").trim_end().into()
 }
 
+/// Version 2 of the IR only adds forms, so its number alone is no change.
+fn migrate(body: String) -> String {
+    match body.strip_prefix("ir 1 ") {
+        Some(rest) => format!("ir 2 {rest}"),
+        None => body,
+    }
+}
+
 impl Snapshot {
     fn read(path: &Path) -> Result<Option<Self>> {
         let bytes = match fs::read(path) {
@@ -66,7 +74,7 @@ impl Snapshot {
             .find_map(|line| serde_json::from_str(line.strip_prefix("info: ")?).ok());
         Ok(Some(Self {
             info: info.unwrap_or_default(),
-            body: normalise(body),
+            body: migrate(normalise(body)),
         }))
     }
 
