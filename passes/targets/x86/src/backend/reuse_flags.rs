@@ -28,35 +28,40 @@ impl FunctionPass for ReuseFlags {
     type On = Module;
     type Options = NoOptions;
 
-    fn run(function: &mut Function, _: &Header, _: &NoOptions, _: &Context) -> Result<()> {
+    fn run(function: &mut Function, _: &Header, _: &NoOptions, cx: &Context) -> Result<()> {
         for block in function.blocks.values_mut() {
             if let [.., last, branch] = &mut block.instructions[..]
                 && branch.kind == Kind::Branch
                 && matches!(last.kind, Kind::Pure | Kind::Read)
+                && drop_test(&Operation::unpack(last), branch)
             {
-                drop_test(&Operation::unpack(last), branch);
+                cx.changed(branch.origin, "tests", || {
+                    "the flags already answer this test".into()
+                });
             }
         }
         Ok(())
     }
 }
 
-fn drop_test(last: &Operation, branch: &mut Instruction) {
+/// Says whether it did.
+fn drop_test(last: &Operation, branch: &mut Instruction) -> bool {
     use Condition::{Equal, NoSign, NotEqual, Sign};
     use Mnemonic::{Add, And, Cmp, Or, Sub, Xor};
     let mut test = Operation::unpack(branch);
     let [tested, Arg::Literal(0)] = test.args[..] else {
-        return;
+        return false;
     };
     // A sum that goes to another register is made by `lea`, which sets no flags.
     let sets_flags = last.shape == Shape::Update
         && matches!(last.mnemonic, Add | Sub | And | Or | Xor)
         && [last.results[0].into(), last.args[0]] == [tested; 2];
-    if sets_flags
+    let is_needless = sets_flags
         && (test.mnemonic, test.source_bytes) == (Cmp, last.bytes)
-        && matches!(test.condition, Equal | NotEqual | Sign | NoSign)
-    {
+        && matches!(test.condition, Equal | NotEqual | Sign | NoSign);
+    if is_needless {
         test.args.clear();
         *branch = test.pack(Kind::Branch).at(branch.origin);
     }
+    is_needless
 }

@@ -45,7 +45,12 @@ impl FunctionPass for StackProtector {
     type On = Module;
     type Options = Options;
 
-    fn run(function: &mut Function, header: &Header, options: &Options, _: &Context) -> Result<()> {
+    fn run(
+        function: &mut Function,
+        header: &Header,
+        options: &Options,
+        cx: &Context,
+    ) -> Result<()> {
         let names_an_object = |instruction: &Instruction| {
             matches!(
                 instruction.immediate,
@@ -56,6 +61,7 @@ impl FunctionPass for StackProtector {
         let is_exempt = header.symbols[&function.name].is(Attribute::NoStackProtector);
         if is_wanted && !is_exempt && !function.blocks.is_empty() && function.guard.is_none() {
             protect(function);
+            cx.count("functions", 1);
         }
         Ok(())
     }
