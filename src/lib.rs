@@ -45,6 +45,7 @@ pub use callpipe_machine as machine;
 pub use callpipe_native as native;
 pub use callpipe_opt as opt;
 pub use callpipe_riscv as riscv;
+pub use callpipe_rules as rules;
 pub use callpipe_teaching as teaching;
 pub use callpipe_verify as verify;
 pub use callpipe_workbench as workbench;

@@ -97,16 +97,23 @@ pub(crate) fn configure_pass<P: Pass>(settings: &[Setting]) -> Result<Configured
 
 pub(crate) fn configure_function_pass<P: FunctionPass>(settings: &[Setting]) -> Result<Configured> {
     configure(P::ABOUT.name, settings, |options| {
-        Runner::PerFunction(FunctionRunner {
-            input: ModuleMethods::of::<P::On>(),
-            output: ModuleMethods::of::<P::On>(),
-            header: Box::new(|header, _| Ok(header.clone())),
-            function: Box::new(move |mut function, header, _, cx| {
-                let typed = function.downcast_mut().expect(CHECKED);
-                P::run(typed, header.downcast_ref().expect(CHECKED), &options, cx)?;
-                Ok(function)
-            }),
-        })
+        editing::<P::On>(move |function, header, cx| P::run(function, header, &options, cx))
+    })
+}
+
+/// Runs `edit` on each function of an `M`.
+pub(crate) fn editing<M: Module>(
+    edit: impl Fn(&mut M::Function, &M::Header, &Context) -> Result<()> + Send + Sync + 'static,
+) -> Runner {
+    Runner::PerFunction(FunctionRunner {
+        input: ModuleMethods::of::<M>(),
+        output: ModuleMethods::of::<M>(),
+        header: Box::new(|header, _| Ok(header.clone())),
+        function: Box::new(move |mut function, header, _, cx| {
+            let typed = function.downcast_mut().expect(CHECKED);
+            edit(typed, header.downcast_ref().expect(CHECKED), cx)?;
+            Ok(function)
+        }),
     })
 }
 

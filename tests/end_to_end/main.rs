@@ -22,6 +22,7 @@ mod optimisations;
 mod promises;
 mod random_loops;
 mod released;
+mod rules;
 mod snapshots;
 mod suites;
 #[path = "../support/mod.rs"]

@@ -1,21 +1,13 @@
 //! Reads one pipeline file.
-//!
-//! The TOML is walked by hand rather than through serde, because every name must keep its place
-//! for the errors that the plan finds later.
 
-use serde::Deserialize;
-use toml::Spanned;
-use toml::de::{DeTable, DeValue, ValueDeserializer};
-
+use super::declared::{Declared, PassTable};
 use super::edit::{Action, Edit, Selector};
+use super::node::{Node, Word, unknown_key};
 use super::{Group, Setting, Step};
 use crate::external::Declaration;
-use crate::{Diagnostic, Error, Origin, Result, SourceFile};
+use crate::{Error, Result, SourceFile};
 
 const MAX_ROUNDS: u32 = 1000;
-
-/// A name or other text, with its place.
-pub(super) type Word = (String, Origin);
 
 /// What one file says, before `extends` is worked in.
 #[derive(Default)]
@@ -30,95 +22,17 @@ pub(super) struct PipelineFile {
     pub groups: Vec<(Word, Group)>,
     pub options: Vec<(Word, Vec<Setting>)>,
     pub externals: Vec<(Word, Declaration)>,
+    pub declared: Vec<(Word, Declared)>,
     pub edits: Vec<Edit>,
 }
 
-/// A TOML value that knows its file.
-#[derive(Clone, Copy)]
-struct Node<'a> {
-    value: &'a Spanned<DeValue<'a>>,
-    file: &'a SourceFile,
-}
-
-impl<'a> Node<'a> {
-    fn origin(self) -> Origin {
-        self.file.origin(self.value.span().start)
-    }
-
-    fn expected(self, what: &str) -> Error {
-        Error::at(
-            self.origin(),
-            format!("expected {what}, found {}", self.value.get_ref().type_str()),
-        )
-    }
-
-    fn word(self) -> Result<Word> {
-        let text = self
-            .value
-            .get_ref()
-            .as_str()
-            .ok_or_else(|| self.expected("a string"))?;
-        // The place of the text itself, past its opening quote.
-        Ok((text.into(), self.origin().advance(1)))
-    }
-
-    fn data<T: Deserialize<'a>>(self) -> Result<T> {
-        T::deserialize(ValueDeserializer::from(self.value.clone())).map_err(|why| {
-            let origin = why
-                .span()
-                .map_or(self.origin(), |span| self.file.origin(span.start));
-            Error::at(origin, why.message())
-        })
-    }
-
-    fn items(self) -> Result<impl Iterator<Item = Node<'a>>> {
-        let array = self
-            .value
-            .get_ref()
-            .as_array()
-            .ok_or_else(|| self.expected("an array"))?;
-        Ok(array.iter().map(move |value| Node { value, ..self }))
-    }
-
-    fn entries(self) -> Result<impl Iterator<Item = (Word, Node<'a>)>> {
-        let table = self
-            .value
-            .get_ref()
-            .as_table()
-            .ok_or_else(|| self.expected("a table"))?;
-        Ok(table.iter().map(move |(key, value)| {
-            (
-                (
-                    key.get_ref().to_string(),
-                    self.file.origin(key.span().start),
-                ),
-                Node { value, ..self },
-            )
-        }))
-    }
-}
-
-fn unknown_key((key, origin): &Word, known: &[&str]) -> Error {
-    Diagnostic::error(*origin, format!("unknown key `{key}`"))
-        .help(format!("the keys here are {}", known.join(", ")))
-        .suggest(key, known.iter().copied())
-        .into()
-}
-
 pub(super) fn read(file: &SourceFile) -> Result<PipelineFile> {
-    let text = String::from_utf8_lossy(file.bytes());
-    let table = DeTable::parse(&text).map_err(|why| {
-        Error::at(
-            file.origin(
-                why.span()
-                    .map_or(0, |span| span.start.min(file.bytes().len())),
-            ),
-            why.message(),
-        )
-    })?;
-    let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+    Node::read(file, root)
+}
+
+fn root(node: Node) -> Result<PipelineFile> {
     let mut read = PipelineFile::default();
-    for (key, node) in (Node { value: &root, file }).entries()? {
+    for (key, node) in node.entries()? {
         match key.0.as_str() {
             "extends" => read.extends = Some(node.word()?),
             "description" => read.description = Some(node.data()?),
@@ -133,8 +47,14 @@ pub(super) fn read(file: &SourceFile) -> Result<PipelineFile> {
             }
             "external" => read.externals = named_tables(node, external)?,
             "edit" => read.edits = node.items()?.map(edit).collect::<Result<_>>()?,
+            other if let Some(kind) = PassTable::all().find(|kind| kind.key == other) => {
+                for (name, table) in node.entries()? {
+                    let pass = kind.declare(&name.0, table)?;
+                    read.declared.push((name, pass));
+                }
+            }
             _ => {
-                let known = [
+                let mut known = vec![
                     "extends",
                     "description",
                     "target",
@@ -147,6 +67,7 @@ pub(super) fn read(file: &SourceFile) -> Result<PipelineFile> {
                     "external",
                     "edit",
                 ];
+                known.extend(PassTable::all().map(|kind| kind.key));
                 return Err(unknown_key(&key, &known));
             }
         }

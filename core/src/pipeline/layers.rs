@@ -87,16 +87,19 @@ impl Pipeline {
         }
         self.abi = layer.abi.or(self.abi.take());
         for ((name, origin), declaration) in layer.externals {
-            if Registration::named(&name).next().is_some() || self.groups.contains_key(&name) {
-                let message = format!("there is already a pass or group named `{name}`");
-                let help = "choose another name, and put it in that one's place with `replace`";
-                return Err(Diagnostic::error(origin, message).help(help).into());
-            }
+            // A table replaces an inherited one of its own sort.
+            self.externals.remove(&name);
+            self.check_unused(&name, origin)?;
             let pass = ExternalPass::new((&name, origin), declaration, folder)?;
             self.externals.insert(name, Arc::new(pass));
         }
+        for ((name, origin), pass) in layer.declared {
+            self.declared.remove(&name);
+            self.check_unused(&name, origin)?;
+            self.declared.insert(name, Arc::new(pass));
+        }
         for ((name, origin), group) in layer.groups {
-            if Registration::named(&name).next().is_some() || self.externals.contains_key(&name) {
+            if self.has_pass(&name) {
                 return Err(Error::at(
                     origin,
                     format!("the group `{name}` has the name of a pass"),
@@ -112,6 +115,21 @@ impl Pipeline {
                 ));
             }
             self.options.entry(pass).or_default().extend(settings);
+        }
+        Ok(())
+    }
+
+    fn has_pass(&self, name: &str) -> bool {
+        Registration::named(name).next().is_some()
+            || self.externals.contains_key(name)
+            || self.declared.contains_key(name)
+    }
+
+    fn check_unused(&self, name: &str, origin: Origin) -> Result<()> {
+        if self.has_pass(name) || self.groups.contains_key(name) {
+            let message = format!("there is already a pass or group named `{name}`");
+            let help = "choose another name, and put it in that one's place with `replace`";
+            return Err(Diagnostic::error(origin, message).help(help).into());
         }
         Ok(())
     }
@@ -157,6 +175,7 @@ impl Pipeline {
         self.groups
             .keys()
             .chain(self.externals.keys())
+            .chain(self.declared.keys())
             .map(String::as_str)
     }
 }

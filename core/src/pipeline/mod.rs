@@ -4,15 +4,20 @@
 //! only; [`Plan`](crate::Plan) looks them up and checks their order.
 
 mod adapt;
+mod declared;
 mod edit;
 mod file;
 mod layers;
+mod node;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(crate) use declared::Declared;
+pub use declared::{DeclaredPass, PassTable};
 pub use edit::{Edit, Selector};
+pub use node::{Node, Word, unknown_key};
 
 use crate::external::ExternalPass;
 use crate::{Error, Json, Origin, Result, Target};
@@ -121,6 +126,7 @@ pub struct Pipeline {
     pub(crate) steps: Vec<Step>,
     groups: BTreeMap<String, Group>,
     pub(crate) externals: BTreeMap<String, Arc<ExternalPass>>,
+    pub(crate) declared: BTreeMap<String, Arc<Declared>>,
     pub(crate) options: BTreeMap<String, Vec<Setting>>,
 }
 

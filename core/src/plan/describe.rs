@@ -83,6 +83,7 @@ pub fn pipeline_file(stages: &[&Stage], inputs: Vec<String>, target: &Target) ->
     let _ = writeln!(text, "inputs = {}", toml::Value::from(inputs));
     write_passes(stages, &mut text);
     write_externals(stages, &mut text);
+    write_declared(stages, &mut text);
     text
 }
 
@@ -164,5 +165,17 @@ fn write_externals(stages: &[&Stage], text: &mut String) {
             "\n[external.{}]\n{table}",
             toml::Value::from(name.as_str())
         );
+    }
+}
+
+fn write_declared(stages: &[&Stage], text: &mut String) {
+    let mut tables = BTreeMap::new();
+    for stage in stages {
+        stage.walk(&mut |stage| {
+            tables.extend(stage.declared.as_ref().map(|pass| (&stage.name, pass)))
+        });
+    }
+    for pass in tables.values() {
+        let _ = write!(text, "\n{}", pass.toml);
     }
 }

@@ -208,6 +208,9 @@ impl<'a> Reusable<'a> {
 /// Writes down the passes with their options. An external command has no such description.
 fn describe(chain: &[Link], text: &mut String) -> Option<()> {
     for (stage, form) in chain {
+        if let Some(declared) = &stage.declared {
+            *text += &declared.toml;
+        }
         match &form.work {
             _ if stage.external.is_some() => return None,
             Work::Pass { pass, .. } => *text += &format!("{:?} {}\n", stage.name, pass.options),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::external::ExternalPass;
-use crate::pipeline::{Group, Setting, Step};
+use crate::pipeline::{Declared, Group, Setting, Step};
 use crate::runner::{Configured, Runner};
 use crate::{About, Diagnostic, Error, Json, Origin, Pipeline, Registration, Result, Target};
 
@@ -21,6 +21,7 @@ pub struct Stage {
     pub is_repeated: bool,
     pub(super) origin: Origin,
     pub(super) external: Option<Arc<ExternalPass>>,
+    pub(super) declared: Option<Arc<Declared>>,
     /// The uses that end with this stage, by name and number: its own, and those of plain groups.
     pub(super) ends: Vec<(String, usize)>,
     /// What the stage does to each kind of input.
@@ -179,6 +180,7 @@ impl<'a> Resolver<'a> {
                 is_repeated,
                 origin,
                 external: self.pipeline.externals.get(&step.name).cloned(),
+                declared: self.pipeline.declared.get(&step.name).cloned(),
                 ends: vec![this_use],
                 forms,
             });
@@ -196,6 +198,17 @@ impl<'a> Resolver<'a> {
         let settings = [shared, &step.settings].concat();
         if let Some(external) = self.pipeline.externals.get(&step.name) {
             return Ok(vec![self.external_form(external, &settings)?]);
+        }
+        if let Some(declared) = self.pipeline.declared.get(&step.name) {
+            return Ok(vec![Form {
+                takes: vec![declared.table.kind],
+                makes: declared.table.kind,
+                joins: false,
+                work: Work::Pass {
+                    about: declared.about,
+                    pass: declared.configure(&settings)?,
+                },
+            }]);
         }
         let mut forms: Vec<Form> = Vec::new();
         for found in

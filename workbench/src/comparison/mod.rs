@@ -12,8 +12,9 @@ mod terminal;
 
 use std::slice::from_ref;
 
-use callpipe_core::pipeline::{Edit, Selector};
+use callpipe_core::pipeline::{Edit, Selector, Setting};
 use callpipe_core::{Error, Result};
+use callpipe_rules::RulePass;
 use rustc_hash::FxHashMap;
 
 use crate::{Goal, Row, Shard, Subject, describe_unchecked};
@@ -199,7 +200,8 @@ fn check_agreement<'a>(rows: impl Iterator<Item = &'a mut Row>) {
     }
 }
 
-/// `subject` without each of its optimisations in turn, and the names of those that it needs.
+/// `subject` without each of its optimisations in turn, and the names of those that it needs. A pass
+/// that the pipeline declares as several rules also goes without each of them.
 pub fn ablations(subject: &Subject) -> (Vec<Subject>, Vec<String>) {
     let mut names = Vec::new();
     for stage in subject.outline.stages() {
@@ -217,10 +219,30 @@ pub fn ablations(subject: &Subject) -> (Vec<Subject>, Vec<String>) {
             .and_then(|()| subject.variant(format!("{} without {name}", subject.name), pipeline));
         match without {
             Ok(without) => subjects.push(without),
-            Err(_) => needed.push(name),
+            Err(_) => needed.push(name.clone()),
+        }
+        if let Some(pass) = subject.pipeline.declared::<RulePass>(&name)
+            && pass.rules().len() > 1
+        {
+            for rule in pass.rules() {
+                match without_rule(subject, &name, rule.label()) {
+                    Ok(without) => subjects.push(without),
+                    Err(_) => needed.push(rule.label().into()),
+                }
+            }
         }
     }
     (subjects, needed)
+}
+
+fn without_rule(subject: &Subject, pass: &str, label: &str) -> Result<Subject> {
+    let mut pipeline = subject.pipeline.clone();
+    let setting = Setting::append(RulePass::WITHOUT, label);
+    pipeline.set(&Selector::parse(pass)?, &setting)?;
+    subject.variant(
+        format!("{} without {pass}: {label}", subject.name),
+        pipeline,
+    )
 }
 
 #[cfg(test)]

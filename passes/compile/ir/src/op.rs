@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Type;
 use crate::types::keywords;
 
 /// The operands and result that an operation has. `T` is the type of the result.
@@ -229,6 +230,18 @@ impl Op {
         self.shape() == Shape::FloatCompare
             || matches!(self, FAdd | FSub | FMul | FDiv | FMulAdd | FSqrt | FConvert)
             || matches!(self, SToF | UToF | FToS | FToU | Call)
+    }
+
+    /// Whether it is a conversion that can make a `to` of a `from`.
+    pub fn converts(self, from: Type, to: Type) -> bool {
+        match (self, from.is_float(), to.is_float()) {
+            (Op::SExt | Op::ZExt, false, false) => from.bits() < to.bits(),
+            (Op::Trunc, false, false) => from.bits() > to.bits(),
+            (Op::FConvert, true, true) => from != to,
+            (Op::SToF | Op::UToF, false, true) | (Op::FToS | Op::FToU, true, false) => true,
+            (Op::Bitcast, ..) => from != to && from.bits() == to.bits(),
+            _ => false,
+        }
     }
 
     fn partner(self, pairs: &[(Op, Op)]) -> Option<Op> {

@@ -295,7 +295,7 @@ impl<'a> Verifier<'a> {
             _ => match op.shape() {
                 Shape::IntCompare | Shape::Select => !from.is_float(),
                 Shape::FloatCompare => from.is_float(),
-                Shape::Convert => result.is_some_and(|to| converts(*op, from, to)),
+                Shape::Convert => result.is_some_and(|to| op.converts(from, to)),
                 _ => true,
             },
         });
@@ -423,15 +423,4 @@ fn check_signature(signature: &Signature) -> Check {
             }
             Parameter::Scalar(_) => Ok(()),
         })
-}
-
-fn converts(op: Op, from: Type, to: Type) -> bool {
-    match (op, from.is_float(), to.is_float()) {
-        (Op::SExt | Op::ZExt, false, false) => from.bits() < to.bits(),
-        (Op::Trunc, false, false) => from.bits() > to.bits(),
-        (Op::FConvert, true, true) => from != to,
-        (Op::SToF | Op::UToF, false, true) | (Op::FToS | Op::FToU, true, false) => true,
-        (Op::Bitcast, ..) => from != to && from.bits() == to.bits(),
-        _ => false,
-    }
 }

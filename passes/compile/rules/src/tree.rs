@@ -1,0 +1,222 @@
+//! Many rules as one decision tree (a discrimination tree, in the terms of theorem provers).
+//!
+//! A pattern is a list of tests, one for each position, and the tree is the trie of those lists. So
+//! rules that start alike share their tests, and an instruction meets only the rules whose shape it
+//! has. More than one edge of a node may fit, and operands may be exchanged, so the search
+//! backtracks. The rule that is written first wins, which lets it skip most of the tree once one has
+//! matched.
+
+use callpipe_analysis::Costs;
+use callpipe_ir::{Constant, Definition, Function, Inst, Value};
+
+use crate::Rule;
+use crate::form::{Form, MOST_POSITIONS, Position, Test};
+use crate::matching::{Match, Subject};
+
+/// Rules that are ready to be applied.
+///
+/// ```
+/// use callpipe_core::Sources;
+/// use callpipe_core::pipeline::Node;
+/// use callpipe_rules::{RuleSet, read_rules};
+///
+/// let text = r#"rewrites = [{ from = "(xor (or x y) y)", to = "(and x (xor y -1))" }]"#;
+/// let file = Sources::default().add("rules.toml", text.as_bytes(), false).unwrap();
+/// let rules = RuleSet::new(Node::read(&file, read_rules)?);
+///
+/// let mut function = callpipe_ir::Function::parse(
+///     "function @f(i32 %a) -> i32 {
+///        %1: i32 = or 3, %a
+///        %2: i32 = xor 3, %1
+///        return %2
+///      }",
+/// )?;
+/// let costs = callpipe_analysis::Costs { offsets: 0..=0, immediates: 0..=0, registers: 8 };
+/// let last = function.last(function.entry()).unwrap();
+/// assert_eq!(rules.rewrite(&mut function, last, &costs), Some(0));
+/// assert!(function.to_string().contains("and %a, -4"));
+/// # Ok::<(), callpipe_core::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct RuleSet {
+    rules: Vec<Rule>,
+    /// Every variant of every rule, by their indices. A candidate's *rank* is its place here.
+    candidates: Vec<(usize, usize)>,
+    root: Node,
+}
+
+#[derive(Debug, Default)]
+struct Node {
+    /// The least rank at or below this node.
+    best: usize,
+    /// The ranks of the patterns that end here, in order.
+    ends: Vec<usize>,
+    /// For each test, what follows if it passes. They are apart so that a value meets only those
+    /// that it could pass.
+    for_any: Vec<(Test, Node)>,
+    for_numbers: Vec<(Test, Node)>,
+    for_results: Vec<(Test, Node)>,
+}
+
+impl Node {
+    fn child(&mut self, test: Test, rank: usize) -> &mut Node {
+        let edges = match test {
+            Test::Any | Test::Same(_) => &mut self.for_any,
+            Test::AnyNumber | Test::Small(_) => &mut self.for_numbers,
+            Test::Operation { .. } => &mut self.for_results,
+        };
+        let index = edges.iter().position(|(own, _)| *own == test);
+        let index = index.unwrap_or_else(|| {
+            edges.push((
+                test,
+                Node {
+                    best: rank,
+                    ..Node::default()
+                },
+            ));
+            edges.len() - 1
+        });
+        &mut edges[index].1
+    }
+}
+
+impl RuleSet {
+    /// Builds the tree.
+    pub fn new(rules: Vec<Rule>) -> Self {
+        let (mut root, mut candidates) = (Node::default(), Vec::new());
+        for (index, rule) in rules.iter().enumerate() {
+            for (variant, form) in rule.forms.iter().enumerate() {
+                let (rank, tests) = (candidates.len(), form.pattern.iter());
+                let last = tests.fold(&mut root, |node, &(test, _)| node.child(test, rank));
+                last.ends.push(rank);
+                candidates.push((index, variant));
+            }
+        }
+        Self {
+            rules,
+            candidates,
+            root,
+        }
+    }
+
+    /// The rules, in the order in which they are tried.
+    pub fn rules(&self) -> &[Rule] {
+        &self.rules
+    }
+
+    /// Applies the first rule that would change `inst`, and gives its index. `inst` is then
+    /// rewritten or removed, and there may be new instructions before it.
+    pub fn rewrite(&self, function: &mut Function, inst: Inst, costs: &Costs) -> Option<usize> {
+        self.rewrite_with(function, inst, costs, &[])
+    }
+
+    /// As [`RuleSet::rewrite`], but not with the rules whose indices are `left_out`.
+    pub(crate) fn rewrite_with(
+        &self,
+        function: &mut Function,
+        inst: Inst,
+        costs: &Costs,
+        left_out: &[usize],
+    ) -> Option<usize> {
+        let result = function[inst].result?;
+        let mut search = Search {
+            set: self,
+            left_out,
+            subject: Subject::new(function, costs),
+            values: [result; MOST_POSITIONS],
+            rank: usize::MAX,
+            found: None,
+        };
+        search.follow_instruction(&self.root, inst, 0, 1);
+        let (found, rank) = (search.found?, search.rank);
+        found.apply(function, inst);
+        Some(self.candidates[rank].0)
+    }
+}
+
+struct Search<'a, 'f> {
+    set: &'a RuleSet,
+    left_out: &'a [usize],
+    subject: Subject<'f>,
+    /// The value at each position, as far as the search has come.
+    values: [Value; MOST_POSITIONS],
+    /// The best match so far, and its rank.
+    found: Option<Match<'a>>,
+    rank: usize,
+}
+
+impl<'a> Search<'a, '_> {
+    /// Tests the value at `position`. The operations before it have filled the values up to `end`.
+    fn visit(&mut self, node: &Node, position: Position, end: Position) {
+        if node.best >= self.rank {
+            return;
+        }
+        if position == end {
+            return self.try_ends(node);
+        }
+        let value = self.values[position];
+        for (test, next) in &node.for_any {
+            if !matches!(*test, Test::Same(earlier) if self.values[earlier] != value) {
+                self.visit(next, position + 1, end);
+            }
+        }
+        if node.for_numbers.is_empty() && node.for_results.is_empty() {
+            return;
+        }
+        match self.subject.function.definition(value) {
+            Definition::Result(inst) => self.follow_instruction(node, inst, position, end),
+            Definition::Constant(Constant::Number(number)) => {
+                for (test, next) in &node.for_numbers {
+                    if !matches!(*test, Test::Small(small) if number != small.into()) {
+                        self.visit(next, position + 1, end);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn follow_instruction(&mut self, node: &Node, inst: Inst, position: Position, end: Position) {
+        let instruction = &self.subject.function[inst];
+        if instruction.is_strict {
+            return;
+        }
+        let swapped = instruction.op.swapped();
+        for (test, next) in &node.for_results {
+            let Test::Operation { op, needs_nsw } = *test else {
+                continue;
+            };
+            if op != instruction.op && Some(op) != swapped
+                || needs_nsw && !instruction.no_signed_wrap
+            {
+                continue;
+            }
+            let new_end = end + instruction.args.len();
+            for (value, &arg) in self.values[end..].iter_mut().zip(&instruction.args) {
+                *value = arg;
+            }
+            if op == instruction.op {
+                self.visit(next, position + 1, new_end);
+            }
+            if Some(op) == swapped {
+                self.values.swap(end, end + 1);
+                self.visit(next, position + 1, new_end);
+            }
+        }
+    }
+
+    fn try_ends(&mut self, node: &Node) {
+        for &rank in &node.ends {
+            if rank >= self.rank {
+                return;
+            }
+            let (rule, variant) = self.set.candidates[rank];
+            let form: &'a Form = &self.set.rules[rule].forms[variant];
+            if !self.left_out.contains(&rule)
+                && let Some(found) = self.subject.try_form(form, &self.values)
+            {
+                (self.found, self.rank) = (Some(found), rank);
+            }
+        }
+    }
+}
