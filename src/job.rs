@@ -9,7 +9,7 @@ use callpipe_core::{
     Error, Joined, Origin, Pipeline, Plan, Result, Session, SourceFile, Sources, Target,
     set_thread_count,
 };
-use callpipe_driver::{Flag, Role, Sysroot, add_debug_information};
+use callpipe_driver::{Flag, Profiling, Role, Sysroot, add_debug_information};
 use callpipe_teaching::{Source, check_gnu_calls};
 use callpipe_workbench::Subject;
 use clap::Args;
@@ -49,6 +49,12 @@ pub struct BuildOptions {
     /// Add debug information: lines, frames, types and variables
     #[arg(short = 'g', help_heading = "Building")]
     pub debug: bool,
+    /// Optimise by the profile that --profile-out or -fprofile-generate has written
+    #[arg(long, value_name = "FILE", help_heading = "Building")]
+    profile_use: Option<PathBuf>,
+    /// What the command itself wants done about a profile.
+    #[arg(skip)]
+    pub profiling: Option<Profiling>,
     /// Use N threads [default: one for each core]
     #[arg(short = 'j', value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024), help_heading = "Building")]
     jobs: Option<u16>,
@@ -140,6 +146,16 @@ impl BuildOptions {
         pipeline.edit_together(edits)?;
         if self.debug {
             add_debug_information(&mut pipeline)?;
+        }
+        if let Some(path) = &self.profile_use {
+            if !path.exists() {
+                let message = format!("there is no profile `{}`", path.display());
+                return Err(Error::new(message));
+            }
+            Profiling::Use(path.clone()).apply(&mut pipeline)?;
+        }
+        if let Some(profiling) = &self.profiling {
+            profiling.apply(&mut pipeline)?;
         }
 
         for text in &self.set {

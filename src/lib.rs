@@ -24,6 +24,7 @@ mod console;
 mod guest;
 mod job;
 mod new_pass;
+mod profile_out;
 mod read_back;
 mod trials;
 
@@ -44,6 +45,7 @@ pub use callpipe_link as link;
 pub use callpipe_machine as machine;
 pub use callpipe_native as native;
 pub use callpipe_opt as opt;
+pub use callpipe_profile as profile;
 pub use callpipe_riscv as riscv;
 pub use callpipe_rules as rules;
 pub use callpipe_teaching as teaching;

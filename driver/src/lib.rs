@@ -7,10 +7,12 @@
 mod debug;
 mod flag;
 pub mod gnu;
+mod profile;
 mod role;
 mod sysroot;
 
 pub use debug::add_debug_information;
 pub use flag::Flag;
+pub use profile::Profiling;
 pub use role::Role;
 pub use sysroot::{Sysroot, triple};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use callpipe_core::{Error, Result, Sources};
 use callpipe_workbench::comparison::{Comparison, ablations};
-use callpipe_workbench::{Row, Shard, Trial};
+use callpipe_workbench::{Row, Shard, Suite, Trial};
 use clap::Args;
 
 use super::tune::Measure;
@@ -22,11 +22,14 @@ pub struct Options {
     /// Measure the pipeline without each of its optimisations in turn
     #[arg(long)]
     ablate: bool,
+    /// Also measure each pipeline with a profile, from the `[training]` input of each program
+    #[arg(long, conflicts_with_all = ["ablate", "profile_use"])]
+    train: bool,
     /// Measure only the Kth of N parts of the suite
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
     /// Measure nothing, and report on these results of --json
-    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["pipelines", "suite", "ablate", "shard", "BuildOptions", "max_instructions", "max_seconds", "max_memory", "runs"])]
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["pipelines", "suite", "ablate", "train", "shard", "BuildOptions", "max_instructions", "max_seconds", "max_memory", "runs"])]
     merge: Vec<PathBuf>,
     /// List the means in this order, the best first
     #[arg(long, value_enum, value_name = "MEASURE")]
@@ -102,7 +105,14 @@ fn measure(options: &Options, sources: &Sources) -> Result<Comparison, Failure> 
             );
         }
     }
-    let suite = trials::suite(options.suite.as_deref(), sources)?.measurable()?;
+    let mut suite = trials::suite(options.suite.as_deref(), sources)?.measurable()?;
+    if options.train {
+        keep_trainable(&mut suite).map_err(Failure::usage)?;
+        for subject in std::mem::take(&mut subjects) {
+            let trained = subject.trained().map_err(Failure::usage)?;
+            subjects.extend([subject, trained]);
+        }
+    }
     let suite = suite
         .share(options.shard.unwrap_or(Shard::WHOLE))
         .map_err(Failure::usage)?;
@@ -122,6 +132,20 @@ fn measure(options: &Options, sources: &Sources) -> Result<Comparison, Failure> 
     trials::finish(batch);
     rows.iter_mut().for_each(|row| row.shard = options.shard);
     Ok(Comparison::new(rows)?)
+}
+
+/// A profile from the very input that is measured would flatter, so there is no falling back on that.
+fn keep_trainable(suite: &mut Suite) -> Result<()> {
+    let others = suite.programs.extract_if(.., |it| !it.can_be_trained());
+    let names = Vec::from_iter(others.map(|program| program.name)).join(", ");
+    if suite.programs.is_empty() {
+        return Err(Error::new(
+            "`--train` needs a suite in which some `program.toml` has a table `[training]`",
+        ));
+    } else if !names.is_empty() {
+        eprintln!("These have no `[training]`, and are left out: {names}.");
+    }
+    Ok(())
 }
 
 fn read_rows(path: &Path, sources: &Sources) -> Result<Vec<Row>> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use callpipe_core::plan::{Finished, Observation, Output, Stage, Verifier};
 use callpipe_core::{Cache, Error, Json, Observer, Result, Session, Sources};
+use callpipe_ir::SSA;
 use callpipe_machine::Outcome;
 use callpipe_teaching::{Dialect, suggest_dialect};
 use callpipe_workbench::changes::Changes;
@@ -15,6 +16,7 @@ use serde_json::json;
 use crate::console::{self, Failure, Status};
 use crate::guest::GuestOptions;
 use crate::job::{Job, JobOptions, check_has_inputs, gnu_assembly};
+use crate::profile_out::ProfileOut;
 
 #[derive(Args)]
 pub struct Options {
@@ -51,6 +53,9 @@ pub struct Options {
     /// Print what each optimisation changes, or just this one, and stop
     #[arg(long, value_name = "PASS", require_equals = true, conflicts_with_all = ["emit", "output", "gdb", "trace", "profile", "check_convention"], help_heading = "Looking inside")]
     diff: Option<Option<String>>,
+    /// Count each edge of the program, and write the counts for --profile-use or -fprofile-use
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["emit", "until", "diff", "profile_use"], help_heading = "Looking inside")]
+    profile_out: Option<PathBuf>,
     /// Let passes explain their decisions
     #[arg(long, help_heading = "Looking inside")]
     remarks: bool,
@@ -60,7 +65,7 @@ pub struct Options {
     /// Print each instruction as it runs, with its effects and source line
     #[arg(long, help_heading = "Debugging")]
     trace: bool,
-    /// List the executed instructions by function and by source line
+    /// List the executed instructions by function, source line, loop and block
     #[arg(long, help_heading = "Debugging")]
     profile: bool,
     /// Report where hand-written code breaks the calling convention
@@ -82,7 +87,10 @@ enum Format {
 
 pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     let stop = options.stop();
-    let job_options = job_options(options, sources)?;
+    let mut job_options = job_options(options, sources)?;
+    let profile_out = options.profile_out.as_deref().map(ProfileOut::new);
+    let profile_out = profile_out.transpose()?;
+    job_options.build.profiling = profile_out.as_ref().map(ProfileOut::profiling);
     let mut job = job_options.job(stop, sources)?;
     if let Some(pass) = &options.diff {
         let last = Changes::last_stage(&job.plan, pass.as_deref()).map_err(Failure::usage)?;
@@ -92,12 +100,15 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     }
     let Job { mut session, plan } = job;
     options.guest.apply(&mut session.guest)?;
+    if let Some(profile_out) = &profile_out {
+        profile_out.grant(&mut session.guest);
+    }
     // An outcome that is printed or saved holds the program's output.
     session.guest.capture_output = options.emit.is_some() || options.output.is_some();
     session.guest.receives_interrupts = true;
     session.guest.debugger_port = options.gdb;
     session.wants_remarks = options.remarks;
-    session.cache = Cache::of_user().filter(|_| !options.job.build.no_cache);
+    session.cache = Cache::of_user().filter(|_| !job_options.build.no_cache);
     check_has_inputs(&plan).map_err(Failure::usage)?;
     check_outputs(options, plan.output_count(), sources).map_err(Failure::usage)?;
 
@@ -153,6 +164,9 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
             sources,
         )?;
     }
+    if let Some(profile_out) = profile_out {
+        profile_out.finish(sources)?;
+    }
     let status = finished
         .statistics
         .get("exit_code")
@@ -180,6 +194,10 @@ fn job_options(options: &Options, sources: &Arc<Sources>) -> Result<JobOptions, 
                 "`--{option}` needs the run to reach the pass `execute`, but it ends with `{last}`"
             ))));
         }
+        // Inlined code remembers its function only for a debugger, and not through the cache.
+        if options.profile && plan.stages().iter().any(|stage| stage.provides(SSA)) {
+            (job.build.debug, job.build.no_cache) = (true, true);
+        }
     }
     job.build.debug |= options.gdb.is_some();
     let settings = wanted.iter().map(|option| format!("execute.{option}=true"));
@@ -197,6 +215,7 @@ fn check_outputs(options: &Options, count: usize, sources: &Sources) -> Result<(
         .output
         .iter()
         .chain(&options.stats)
+        .chain(&options.profile_out)
         .try_for_each(|path| console::check_not_an_input(path, sources))
 }
 

@@ -19,6 +19,7 @@ mod link_rules;
 mod manual;
 mod obeyed;
 mod optimisations;
+mod profiles;
 mod promises;
 mod random_loops;
 mod released;

@@ -21,6 +21,7 @@ mod strays;
 mod subject;
 mod suite;
 mod times;
+mod training;
 mod trial;
 pub mod tune;
 

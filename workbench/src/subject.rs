@@ -42,6 +42,8 @@ pub struct Subject {
     pub(crate) runs: u32,
     /// How often its compilation is.
     pub(crate) compilations: u32,
+    /// Whether each program is first run for a profile, which the pipeline then gets.
+    pub(crate) needs_training: bool,
 }
 
 impl Subject {
@@ -76,6 +78,7 @@ impl Subject {
             outline: outline.into(),
             runs: 0,
             compilations: 0,
+            needs_training: false,
         })
     }
 

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::behaviour::{Aspect, ExpectedOutput};
+use crate::training::Training;
 use crate::{Shard, cannot, strays};
 
 pub(crate) const DESCRIPTION: &str = "program.toml";
@@ -36,6 +37,7 @@ pub struct Program {
     pub(crate) exit_code: u8,
     pub(crate) may_vary: Vec<Aspect>,
     pub(crate) rejected: bool,
+    pub(crate) training: Option<Training>,
 }
 
 impl Program {
@@ -74,6 +76,16 @@ struct Description {
     may_vary: Vec<Spanned<Aspect>>,
     #[serde(default)]
     rejected: bool,
+    training: Option<TrainingDescription>,
+}
+
+/// Its table `[training]`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TrainingDescription {
+    #[serde(default)]
+    arguments: Vec<String>,
+    stdin: Option<Spanned<String>>,
 }
 
 /// Programs, sorted by name.
@@ -216,15 +228,24 @@ fn read_folder(folder: &Path, sources: &Sources) -> Result<Program> {
     let name = folder.file_name().unwrap_or_default();
     let expected =
         [folder.join(name), folder.into()].map(|path| path.with_added_extension("expected"));
-    let input = description.stdin.as_ref().map(open).transpose()?;
+    let read_input = |name: &Option<Spanned<String>>| -> Result<Vec<u8>> {
+        let input = name.as_ref().map(open).transpose()?;
+        Ok(input.map_or_else(Vec::new, |input| input.raw_bytes().into()))
+    };
+    let training = match description.training {
+        Some(TrainingDescription { arguments, stdin }) => Some(Training {
+            arguments,
+            input: read_input(&stdin)?,
+        }),
+        None => None,
+    };
     let program = Program {
         name: name.to_string_lossy().into(),
         files,
         settings: settings(&description.flags, folder, &file)?,
         arguments: description.arguments,
-        input: input
-            .map(|input| input.raw_bytes().into())
-            .unwrap_or_default(),
+        input: read_input(&description.stdin)?,
+        training,
         folder: Some(folder.into()),
         exit_code: description.exit_code.unwrap_or(0),
         may_vary: description

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use callpipe_core::plan::{Checkpoint, Finished, Input, Stop};
@@ -28,8 +29,8 @@ pub struct Trial<'a> {
 }
 
 /// What one run is given.
-struct Setting {
-    session: Session,
+pub(crate) struct Setting {
+    pub session: Session,
     view: Arc<View>,
     /// The working directory of a program that has no folder.
     _empty: Option<TempDir>,
@@ -48,6 +49,14 @@ impl Trial<'_> {
             program: self.program.name.clone(),
             ..Row::default()
         };
+        if self.subject.needs_training {
+            let folder = tempfile::tempdir().map_err(|why| why.to_string());
+            let trained = folder.and_then(|it| Ok((self.train(it.path(), sources)?, it)));
+            return match &trained {
+                Ok((subject, _)) => Trial { subject, ..*self }.run(sources, checkpoints, observers),
+                Err(why) => row.wrong(format!("cannot be trained: {why}")),
+            };
+        }
         let mut said = Vec::new();
         let mut report = |diagnostic: Diagnostic| {
             if matches!(diagnostic.severity, Severity::Error | Severity::Fault) {
@@ -56,7 +65,7 @@ impl Trial<'_> {
         };
         let stopwatch = Stopwatch::new(self.subject.runs);
         let finished = self.plan(sources, &Stop::AtEnd).and_then(|plan| {
-            let setting = self.setting(sources)?;
+            let setting = self.setting(sources, &[])?;
             let _busy = keep_host_busy();
             let observers = [observers, &[&stopwatch]].concat();
             let finished = plan.resume(checkpoints, &setting.session, &observers, &mut report);
@@ -140,7 +149,7 @@ impl Trial<'_> {
         sources: &Arc<Sources>,
     ) -> Result<f64, String> {
         let run = || {
-            let mut setting = self.setting(sources).ok()?;
+            let mut setting = self.setting(sources, &[]).ok()?;
             setting.session.guest.environment.extend(variable);
             let plan = &self.subject.outline;
             let (last, inputs) = (plan.stages().last()?, vec![AnyArtifact::new(executable)]);
@@ -171,7 +180,8 @@ impl Trial<'_> {
         Plan::new(&pipeline, inputs, &subject.target, stop)
     }
 
-    fn setting(&self, sources: &Arc<Sources>) -> Result<Setting> {
+    /// The program may use `granted` besides its own folder.
+    pub(crate) fn setting(&self, sources: &Arc<Sources>, granted: &[&Path]) -> Result<Setting> {
         let Self { subject, program } = self;
         let cannot = |why: io::Error| Error::new(format!("cannot make a folder to run in: {why}"));
         let empty = program.folder.is_none().then(tempfile::tempdir);
@@ -181,6 +191,7 @@ impl Trial<'_> {
         session.guest = Guest {
             arguments: program.arguments.iter().map(Into::into).collect(),
             working_directory: folder.or_else(|| program.folder.clone()),
+            directories: granted.iter().map(Into::into).collect(),
             input: Some(program.input.clone()),
             capture_output: true,
             repeatable: true,

@@ -11,13 +11,13 @@ use super::dependencies::Dependencies;
 use super::file::File;
 use super::ld::Link;
 use super::recipe::Recipe;
-use crate::{Flag, Role, Sysroot};
+use crate::{Flag, Profiling, Role, Sysroot};
 
 /// These ask for what happens anyway.
 const ALWAYS_SO: &str =
     "-pipe -shared-libgcc -fplt -fsigned-bitfields -fno-short-enums -fno-exceptions
     -fno-stack-clash-protection -fcf-protection=none -fno-lto -fno-fast-math -fmath-errno
-    -fexcess-precision=* -fno-ident";
+    -fexcess-precision=* -fno-ident -fprofile-correction -fprofile-update=single";
 /// So do these, but each on only one kind of processor.
 const SO_ON_RISCV: &str =
     "-funsigned-char -fno-signed-char -mlittle-endian -mno-save-restore -misa-spec=*";
@@ -160,6 +160,15 @@ impl CcOptions {
             json!(recipe.warnings.treatments()),
         );
         recipe.set(Role::Checker, "permissive", recipe.warnings.allow_old_c);
+        if let Some(profiling @ Profiling::Use(_)) = &recipe.profiling {
+            let role = Role::Pass(profiling.pass());
+            for (key, name) in [
+                ("mismatch", "coverage-mismatch"),
+                ("missing", "missing-profile"),
+            ] {
+                recipe.set(role, key, recipe.warnings.response_to(name));
+            }
+        }
         if options.dependencies.replace_output {
             options.goal = Goal::Preprocessed;
         }
@@ -516,6 +525,18 @@ impl CcOptions {
                 "visibility",
                 visibility.replace("internal", "hidden"),
             ),
+            _ if let Some(profiling) = profiling(word) => {
+                let earlier = self.recipe.profiling.replace(profiling.clone());
+                if earlier.is_some_and(|earlier| earlier.pass() != profiling.pass()) {
+                    let message = "`-fprofile-generate` and `-fprofile-use` exclude each other";
+                    return Err(Error::new(message));
+                }
+            }
+            _ if let Some(pass) = word.strip_prefix("-fno-")
+                && is_among(pass, "profile-generate profile-use") =>
+            {
+                self.recipe.profiling.take_if(|it| it.pass() == pass);
+            }
             _ if is_among(word, "-std=c++* -std=gnu++*") => return Err(not_cpp(word)),
             _ if let Some(name) = word.strip_prefix("-std=") => self.choose_standard(name),
             _ if let Some(name) = word.strip_prefix("-W") => self.recipe.warnings.choose(name),
@@ -577,6 +598,16 @@ fn assume_no_library(recipe: &mut Recipe, name: &str) {
     recipe.skipped.push("library-calls");
     recipe.set(Role::Pass("loop-idioms"), "calls", false);
     recipe.set(Role::Pass("infer-purity"), "library", false);
+}
+
+/// What `word` asks for, if it is `-fprofile-generate` or `-fprofile-use`.
+fn profiling(word: &str) -> Option<Profiling> {
+    let (option, path) = word.split_once('=').unwrap_or((word, "."));
+    match option {
+        "-fprofile-generate" => Some(Profiling::Generate(path.into())),
+        "-fprofile-use" => Some(Profiling::Use(path.into())),
+        _ => None,
+    }
 }
 
 /// The format that `-x` names.

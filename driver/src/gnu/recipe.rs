@@ -8,7 +8,7 @@ use callpipe_core::{Json, Pipeline, Plan, Registration, Result, Sources, Target}
 
 use super::arguments::{Arguments, is_among};
 use super::warnings::Warnings;
-use crate::{Flag, Role, add_debug_information};
+use crate::{Flag, Profiling, Role, add_debug_information};
 
 /// The name of the target that is not RISC-V.
 pub const X86_64: &str = "x86_64";
@@ -31,6 +31,7 @@ pub struct Recipe {
     /// Whether `-v` is given.
     pub is_verbose: bool,
     pub(super) has_debug_information: bool,
+    pub(super) profiling: Option<Profiling>,
     /// Whether the results of earlier runs may be reused.
     pub uses_cache: bool,
 }
@@ -51,6 +52,7 @@ impl Recipe {
             warnings: Warnings::default(),
             is_verbose: false,
             has_debug_information: false,
+            profiling: None,
             uses_cache: true,
         }
     }
@@ -159,6 +161,9 @@ impl Recipe {
         if self.has_debug_information {
             add_debug_information(&mut pipeline)?;
         }
+        if let Some(profiling) = &self.profiling {
+            profiling.apply(&mut pipeline)?;
+        }
         if self.is_shared {
             let linker = Role::Linker.selector(&pipeline)?;
             pipeline.edit(&Edit::replace(linker, &[self.pass_for(Role::Linker)]))?;
@@ -186,7 +191,9 @@ impl Recipe {
                 .map(|input| format!("input {}", input.file.name())),
         );
         lines.extend(self.skipped.iter().map(|pass| format!("skip {pass}")));
-        lines.extend(self.added.iter().map(|pass| format!("add {pass}")));
+        let profiling = self.profiling.as_ref().map(Profiling::pass);
+        let added = profiling.iter().chain(&self.added);
+        lines.extend(added.map(|pass| format!("add {pass}")));
         lines.extend(self.settings.iter().map(|(role, setting)| {
             let sign = if setting.appends { "+=" } else { "=" };
             format!(

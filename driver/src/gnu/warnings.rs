@@ -55,7 +55,9 @@ impl Warnings {
             self.error_choices.push((name.into(), is_on));
             if !is_on {
                 return;
-            } else if Warning::covered_by(name).next().is_none() {
+            } else if Warning::covered_by(name).next().is_none()
+                && !matches!(name, "coverage-mismatch" | "missing-profile")
+            {
                 let notice =
                     format!("`-W{option}` has no effect: callpipe never gives that warning");
                 self.notices.push(notice);
@@ -93,6 +95,16 @@ impl Warnings {
             treatments.insert(warning, treatment);
         }
         treatments
+    }
+
+    /// What `profile-use` is to do in the case that gcc's warning `name` is about.
+    pub(super) fn response_to(&self, name: &str) -> &'static str {
+        let last = |choices: &[(String, bool)]| Some(choices.iter().rfind(|it| it.0 == name)?.1);
+        match (last(&self.choices), last(&self.error_choices)) {
+            (Some(false), _) => "ignore",
+            (_, Some(true)) => "fail",
+            _ => "warn",
+        }
     }
 
     /// The notices, unless warnings are hidden.

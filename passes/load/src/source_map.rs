@@ -6,7 +6,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use callpipe_core::{Origin, Sources};
+use callpipe_core::{Name, Origin, Sources};
 use callpipe_guest::SourceLine;
 use callpipe_link::Executable;
 use gimli::{Dwarf, EndianSlice, LittleEndian};
@@ -45,6 +45,14 @@ impl<'a> SourceMap<'a> {
     pub fn origin_at(&self, address: u64) -> Origin {
         let (executable, bias) = self.files[0];
         executable.origin_at(address.wrapping_sub(bias))
+    }
+
+    /// The function from which the instruction at `address` was inlined, if this run has done that
+    /// with debug information.
+    pub fn inlined_function_at(&self, address: u64) -> Option<Name> {
+        let outermost = self.sources.inlining(self.origin_at(address));
+        let calls = std::iter::successors(outermost, |&(_, inner)| self.sources.inlining(inner));
+        calls.last().map(|(call, _)| call.function)
     }
 
     /// Damaged tables give no lines, as missing ones do.

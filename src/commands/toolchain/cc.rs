@@ -24,6 +24,8 @@ The options are gcc's.
   -E, -S, -c, -fsyntax-only     Stop after preprocessing, compiling, assembling or checking
   -o FILE, -save-temps          Name the output; keep the .i, .s and .o files
   -O0, -O1, -O2, -O3, -Os       Choose the pipeline
+  -fprofile-generate[=PATH]     Make the program write a profile when it exits
+  -fprofile-use[=PATH]          Optimise by that profile
   -I, -isystem, -include        Find and add headers
   -D, -U, -std=, -x             Define macros; choose the language
   -M, -MM, -MD, -MMD            Write rules for Make; see also -MF, -MT, -MQ and -MP

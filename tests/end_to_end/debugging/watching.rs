@@ -43,6 +43,9 @@ fn a_profile_counts_exactly() {
         "12   92.3%  again\n",
         " 1    7.7%  _start\n",
         " 3   23.1%  a.s:4  sw      t0, -4(sp)\n",
+        " 9   69.2%  0x",
+        " in again at a.s:3: iterations 3, entries 1\n",
+        " in again at a.s:3: runs 3\n",
     ];
     folder
         .callpipe("run fast a.s --profile")
@@ -69,6 +72,24 @@ fn a_profile_counts_exactly() {
     folder
         .callpipe("run fast a.c --profile --until link")
         .fails(2, &["`execute`"]);
+}
+
+#[test]
+fn a_profile_credits_inlined_code_and_its_loops_to_their_own_function() {
+    let source = "volatile int v, n = 7;
+        static void inner(void) { for (int i = 0; i < n; i++) v = i; }
+        int main(void) { for (int i = 0; i < n; i++) inner(); }";
+    let folder = Folder::with(&[("a.c", source)]);
+    let assembly = folder.callpipe("run full a.c --emit codegen").success();
+    assert!(!assembly.contains("inner"), "{assembly}");
+    // The second run could find the object in the cache.
+    for _ in 0..2 {
+        let expected = [
+            "%  inner\n",
+            "in inner at a.c:2: iterations 49, entries 7\n",
+        ];
+        (folder.callpipe("run full a.c --profile")).fails(0, &expected);
+    }
 }
 
 #[test]

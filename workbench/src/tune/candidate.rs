@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use callpipe_core::{Artifact, Error, Pipeline, Registration, Result, Sources};
 use callpipe_ir::Module;
+use callpipe_profile::PROFILED;
 use fastrand::Rng;
 use toml::{Table, Value};
 
@@ -72,6 +73,7 @@ impl Candidate {
             pass.takes == [Module::KIND]
                 && pass.makes == Module::KIND
                 && !pass.joins
+                && !pass.about.provides.contains(&PROFILED)
                 && pass.serves(subject.target.family)
         });
         let mut choices = passes[free.clone()].to_vec();

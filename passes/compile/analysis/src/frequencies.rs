@@ -4,12 +4,15 @@
 //! leaves a loop or leads only to a crash. Loops are solved from the inside out, as by Wu and Larus
 //! (1994): if an iteration goes on to the next with probability `p`, the header runs `1 / (1 - p)`
 //! times for each entry.
+//!
+//! In a function that has a [`Profile`], the frequencies also tell which blocks were hot or cold in
+//! the training run.
 
 use std::cell::OnceCell;
 use std::ops::Range;
 
 use callpipe_ir::analysis::{ControlFlow, Dominators, Graph, Loop, Loops};
-use callpipe_ir::{Block, Exit, Function};
+use callpipe_ir::{Block, Exit, Function, Profile};
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
@@ -18,6 +21,7 @@ use crate::budget;
 const LEAVES_LOOP: f32 = 0.1;
 const NEVER_RETURNS: f32 = 0.0005;
 const MOST_ITERATIONS: f32 = 200.0;
+const MOST_MEASURED_ITERATIONS: f32 = 1e9;
 
 /// A control-flow graph whose edges have weights. Machine IR is one too.
 pub trait WeightedGraph: Graph {
@@ -27,6 +31,8 @@ pub trait WeightedGraph: Graph {
     fn is_measured(&self, block: Block) -> bool;
     /// Whether `block` ends by returning.
     fn returns(&self, block: Block) -> bool;
+    /// What a training run has measured of the whole function.
+    fn profile(&self) -> Option<Profile>;
 }
 
 impl WeightedGraph for Function {
@@ -35,14 +41,15 @@ impl WeightedGraph for Function {
     }
 
     fn is_measured(&self, block: Block) -> bool {
-        self.terminator(block)
-            .edges
-            .iter()
-            .all(|edge| edge.weight > 0)
+        self.terminator(block).is_measured()
     }
 
     fn returns(&self, block: Block) -> bool {
         self.terminator(block).exit == Exit::Return
+    }
+
+    fn profile(&self) -> Option<Profile> {
+        self.profile
     }
 }
 
@@ -71,6 +78,7 @@ pub struct Frequencies {
     dominators: OnceCell<Dominators>,
     probabilities: Probabilities,
     counts: Vec<f32>,
+    profile: Option<Profile>,
 }
 
 /// The probabilities of all edges, end to end.
@@ -104,11 +112,12 @@ impl Frequencies {
         let solved = loops
             .all()
             .filter(|&each| loops.height(each) <= budget::NEST_HEIGHT);
+        let profile = graph.profile();
+        let was_called = profile.is_some_and(|profile| profile.calls > 0);
+        let least = if was_called { 1e-12 } else { 1e-6 };
         let mut region = Vec::new();
-        for blocks in solved
-            .map(|each| loops.blocks(each))
-            .chain([flow.reverse_postorder()])
-        {
+        for each in solved.map(Some).chain([None]) {
+            let blocks = each.map_or(flow.reverse_postorder(), |each| loops.blocks(each));
             blocks.clone_into(&mut region);
             region.sort_by_key(|&block| flow.position(block));
             let arriving = |counts: &[f32], block, is_back: bool| {
@@ -124,11 +133,25 @@ impl Frequencies {
             };
             counts[region[0].index()] = 1.0;
             for &block in &region[1..] {
-                counts[block.index()] =
-                    (arriving(&counts, block, false) * iterations[block.index()]).clamp(1e-6, 1e12);
+                counts[block.index()] = (arriving(&counts, block, false)
+                    * iterations[block.index()])
+                .clamp(least, 1e12);
             }
-            iterations[region[0].index()] =
-                1.0 / (1.0 - arriving(&counts, region[0], true)).max(1.0 / MOST_ITERATIONS);
+            let again = arriving(&counts, region[0], true);
+            iterations[region[0].index()] = match each {
+                // A measured loop may be so long that `1 - again` has no digits left.
+                Some(each) if was_called => {
+                    let edges = (region.iter()).flat_map(|&from| {
+                        (0..graph.edge_count(from)).map(move |edge| (from, edge))
+                    });
+                    let leaving: f32 = edges
+                        .filter(|&(from, edge)| !loops.contains(each, graph.successor(from, edge)))
+                        .map(|(from, edge)| counts[from.index()] * probabilities.of(from, edge))
+                        .sum();
+                    (1.0 + again / leaving).min(MOST_MEASURED_ITERATIONS)
+                }
+                _ => 1.0 / (1.0 - again).max(1.0 / MOST_ITERATIONS),
+            };
         }
         Self {
             flow,
@@ -136,7 +159,13 @@ impl Frequencies {
             loops,
             probabilities,
             counts,
+            profile,
         }
+    }
+
+    /// The frequencies of a graph that has a profile. Any other costs no time.
+    pub fn if_measured(graph: &impl WeightedGraph) -> Option<Self> {
+        graph.profile().map(|_| Self::new(graph))
     }
 
     /// The same with every block run once, for decisions that favour size.
@@ -144,6 +173,7 @@ impl Frequencies {
     pub fn flattened(self) -> Self {
         Self {
             counts: vec![1.0; self.counts.len()],
+            profile: None,
             ..self
         }
     }
@@ -156,6 +186,22 @@ impl Frequencies {
     /// How often `block` runs.
     pub fn of(&self, block: Block) -> f32 {
         self.counts.get(block.index()).copied().unwrap_or(0.0)
+    }
+
+    /// About how often `block` ran in the whole training run, if there has been one.
+    pub fn runs(&self, block: Block) -> Option<f32> {
+        Some(self.of(block) * self.profile?.calls as f32)
+    }
+
+    /// Whether the profile says that `block` is among those where the time goes.
+    pub fn is_hot(&self, block: Block) -> bool {
+        let both = self.runs(block).zip(self.profile);
+        both.is_some_and(|(runs, profile)| runs >= profile.hot as f32)
+    }
+
+    /// Whether the profile says that `block` never ran.
+    pub fn is_cold(&self, block: Block) -> bool {
+        self.runs(block).is_some_and(|runs| runs < 0.5)
     }
 
     /// The last block outside a loop that every way into it passes.

@@ -56,7 +56,7 @@ impl Function {
             Edge {
                 block: between,
                 args: smallvec![],
-                weight: edge.weight,
+                ..*edge
             },
         );
         let instructions = vec![Instruction::new(Kind::Jump, 0, &[]).at(origin)];

@@ -14,12 +14,16 @@ impl WeightedGraph for Function {
             .collect()
     }
 
-    fn is_measured(&self, _: Block) -> bool {
-        false
+    fn is_measured(&self, block: Block) -> bool {
+        self[block].successors.iter().all(|edge| edge.is_measured)
     }
 
     fn returns(&self, block: Block) -> bool {
         self[block].terminator().kind == Kind::Return
+    }
+
+    fn profile(&self) -> Option<callpipe_ir::Profile> {
+        self.profile
     }
 }
 

@@ -27,6 +27,8 @@ pub struct Edge {
     pub args: SmallVec<[Register; 4]>,
     /// How likely it is to be taken, beside the other edges of its block.
     pub weight: f32,
+    /// Whether a profile gave the weight, which is otherwise a guess.
+    pub is_measured: bool,
 }
 
 /// The contents of a basic block.
@@ -112,6 +114,8 @@ pub struct Function {
     pub late_prologue: Option<f32>,
     /// Whether every block counts as running once, so that fewer instructions always seem better.
     pub favours_size: bool,
+    /// What a training run has measured, if there has been one.
+    pub profile: Option<callpipe_ir::Profile>,
     /// Whether it calls `setjmp` or the like, so that no spill slot may be reused.
     pub calls_returns_twice: bool,
     /// The 64-bit constants that it loads from memory.
@@ -184,6 +188,7 @@ impl Function {
             has_frame_pointer: false,
             late_prologue: None,
             favours_size: false,
+            profile: None,
             calls_returns_twice: false,
             constants: Vec::new(),
             tables: Vec::new(),

@@ -1,7 +1,8 @@
 //! The `layout` pass: orders the blocks so that the frequent jumps become falling through.
 //!
 //! Edges are taken by what falling along them would save, and each joins two chains of blocks if it
-//! leads from the end of one to the start of the other (Pettis and Hansen, 1990).
+//! leads from the end of one to the start of the other (Pettis and Hansen, 1990). With a profile,
+//! the chains are then put in order of frequency, so that the hot ones share their lines of the cache.
 
 use callpipe_core::{About, Context, FunctionPass, Registration, Result, register};
 use cranelift_entity::{EntityRef, SecondaryMap};
@@ -17,6 +18,8 @@ struct Layout;
 pub(crate) struct Options {
     /// What a taken branch costs, in hundredths of an instruction.
     taken_cost: u32,
+    /// The same where a profile says which way the branch goes.
+    measured_taken_cost: u32,
     /// Code that is expected to run less often than this in 1,000 calls goes to the end.
     cold: u32,
 }
@@ -25,6 +28,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             taken_cost: 3,
+            measured_taken_cost: 3,
             cold: 2,
         }
     }
@@ -83,12 +87,15 @@ fn jump_count(function: &Function) -> usize {
 }
 
 fn chain(function: &Function, frequencies: &Frequencies) -> Vec<Block> {
-    let taken_cost = function.layout.taken_cost as f32 / 100.0;
     let cold = function.layout.cold as f32 / 1000.0;
     let mut edges = Vec::new();
     for (block, data) in &function.blocks {
         for (index, edge) in data.successors.iter().enumerate() {
             let taken = frequencies.of_edge(block, index);
+            let taken_cost = match edge.is_measured {
+                true => function.layout.measured_taken_cost as f32 / 100.0,
+                false => function.layout.taken_cost as f32 / 100.0,
+            };
             // A branch needs a jump only if neither successor follows it, and then on one edge.
             let saving = match data.terminator().kind {
                 Kind::Jump => taken,
@@ -120,9 +127,17 @@ fn chain(function: &Function, frequencies: &Frequencies) -> Vec<Block> {
         .copied()
         .filter(|&block| !is_inner[block])
         .collect();
-    starts.sort_by_key(|&block| block != function.entry() && frequencies.of(block) < cold);
-    starts
-        .into_iter()
-        .flat_map(|start| std::iter::successors(Some(start), |&block| next[block]))
-        .collect()
+    let blocks = |start| std::iter::successors(Some(start), |&block| next[block]);
+    if frequencies.runs(function.entry()) > Some(0.0) {
+        // Chains whose frequencies are alike keep their order, which keeps their jumps short.
+        starts[1..].sort_by_cached_key(|&start| {
+            let most = blocks(start)
+                .map(|it| frequencies.of(it))
+                .fold(0.0, f32::max);
+            std::cmp::Reverse(((most * 1e12) as u128).checked_ilog(8))
+        });
+    } else {
+        starts.sort_by_key(|&block| block != function.entry() && frequencies.of(block) < cold);
+    }
+    starts.into_iter().flat_map(blocks).collect()
 }

@@ -137,7 +137,8 @@ fn split(function: &mut Function, block: Block, start: usize) -> Block {
     function[block].successors = smallvec![Edge {
         block: tail,
         args: smallvec![],
-        weight: 1.0
+        weight: 1.0,
+        is_measured: false,
     }];
     tail
 }

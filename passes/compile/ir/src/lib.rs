@@ -37,6 +37,7 @@ mod instruction;
 mod module;
 mod op;
 mod platform;
+mod profile;
 mod signature;
 mod ssa;
 mod substitution;
@@ -55,6 +56,7 @@ pub use module::{
 };
 pub use op::{Effect, Op, Shape};
 pub use platform::{Flattening, Platform, VaList};
+pub use profile::Profile;
 pub use signature::{Aggregate, Parameter, Signature};
 pub use substitution::Substitution;
 pub use terminator::{Case, Edge, Exit, Terminator};

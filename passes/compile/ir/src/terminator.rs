@@ -212,6 +212,26 @@ impl Terminator {
         }
     }
 
+    /// Whether it chooses among edges that all have weights.
+    pub fn is_measured(&self) -> bool {
+        self.edges.len() > 1 && self.edges.iter().all(|edge| edge.weight > 0)
+    }
+
+    /// Gives the edges weights in proportion to `counts`, or none if all of those are 0. An edge
+    /// that was never taken weighs 1, which should be little beside one that was taken once. So the
+    /// counts are multiplied by 1,000, or by the largest power of ten below that which fits.
+    pub fn set_weights(&mut self, counts: &[u64]) {
+        let most = u128::from(counts.iter().copied().max().unwrap_or(0));
+        let mut divisor = 1;
+        while most * 1000 / divisor > u32::MAX.into() {
+            divisor *= 10;
+        }
+        for (edge, &count) in self.edges.iter_mut().zip(counts) {
+            let weight = (u128::from(count) * 1000 / divisor) as u32;
+            edge.weight = weight.max((most > 0).into());
+        }
+    }
+
     /// Exchanges the edges of a `branch`, for a condition that has been inverted.
     pub fn swap_edges(&mut self) {
         if let Exit::Branch { likely } = &mut self.exit {

@@ -3,7 +3,8 @@
 //! By default it does so only where that takes fewer instructions than the branch. With a budget,
 //! it also runs both arms and uses `select`, which pays where branches are hard to predict. It does
 //! not where the choice says what the next iteration of a loop loads to choose by: a processor would
-//! wait for each load in turn, where a guessed branch lets it run ahead.
+//! wait for each load in turn, where a guessed branch lets it run ahead. Nor does it where a profile
+//! shows that the branch nearly always goes one way.
 //!
 //! ```text
 //!   branch %less, b1(1), b1(0)      =>     jump b1(%less)
@@ -24,6 +25,10 @@ ssa_pass!(
 options! {
     /// How many `select`s and instructions of the two arms may take the place of one branch.
     budget: u32 = 0,
+    /// A branch gets no budget if its rarer edge is measured at less than this many in 100.
+    predictable: u32 = 4,
+    /// It gets twice the budget if that edge is measured at this many or more.
+    unpredictable: u32 = 20,
 }
 
 fn run(function: &mut Function, cx: &PassContext<Options>) {
@@ -35,10 +40,11 @@ fn run(function: &mut Function, cx: &PassContext<Options>) {
         else {
             continue;
         };
+        let budget = budget(terminator, cx.options);
         let [first, second] = [0, 1].map(|index| {
             let edge = &terminator.edges[index];
             let is_private = flow.predecessors(edge.block).len() == 1 && edge.args.is_empty();
-            Arm::new(function, edge, is_private, cx.options.budget)
+            Arm::new(function, edge, is_private, budget)
         });
         let differing = first
             .edge
@@ -50,7 +56,7 @@ fn run(function: &mut Function, cx: &PassContext<Options>) {
             .map(|(&a, &b)| u32::from(!is_one_apart(function, a, b)))
             .sum::<u32>();
         if first.edge.block == second.edge.block
-            && first.size + second.size + selects <= cx.options.budget
+            && first.size + second.size + selects <= budget
             && (selects == 0 || !steers_own_load(function, &flow, condition, first.edge.block))
         {
             cx.changed(terminator.origin, "converted", || {
@@ -60,6 +66,18 @@ fn run(function: &mut Function, cx: &PassContext<Options>) {
         }
     }
     function.remove_unreachable_blocks();
+}
+
+fn budget(branch: &Terminator, options: &Options) -> u32 {
+    if !branch.is_measured() {
+        return options.budget;
+    }
+    let [first, second] = [0, 1].map(|edge| u64::from(branch.edges[edge].weight));
+    match (100 * first.min(second) / (first + second)) as u32 {
+        rarer if rarer < options.predictable => 0,
+        rarer if rarer < options.unpredictable => options.budget,
+        _ => options.budget.saturating_mul(2),
+    }
 }
 
 /// One side of a branch: perhaps a block of pure instructions, then an edge.

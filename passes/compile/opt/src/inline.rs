@@ -4,12 +4,14 @@
 //! calls are inlined. A `static` function that is called once is inlined even if it is large,
 //! since its own copy then goes. A small recursive function is inlined into itself a few times.
 //!
+//! With a profile, a hot call may take in a much larger callee, and one that never ran only a small one.
+//!
 //! ```text
 //!   %1: i32 = call @square(i32 %x)      =>     %1: i32 = mul %x, %x
 //! ```
 
 use callpipe_analysis::transform::{Inliner, merge_blocks, obstacle_to_copying};
-use callpipe_analysis::{CallGraph, Costs, options};
+use callpipe_analysis::{CallGraph, Costs, Frequencies, options};
 use callpipe_core::{About, Context, Pass, Registration, Result, register};
 use callpipe_ir::{Attribute, Constant, Function, Header, Inst, Linkage, Module, Op, SSA};
 use rayon::prelude::*;
@@ -26,6 +28,9 @@ options! {
     threshold: usize = 28,
     /// The same for a `static` function that is called only once.
     called_once: usize = 1000,
+    /// The same for a call that a profile shows to be hot. The callee's code that never ran counts
+    /// a quarter.
+    hot: usize = 300,
     /// A function stops taking in others when it has this many instructions.
     caller_limit: usize = 20_000,
     /// A function takes in copies of itself for as long as it stays within this many instructions.
@@ -108,11 +113,21 @@ impl Pass for Inline {
 struct Finished {
     function: Function,
     size: usize,
+    /// How much of that never ran in the training run.
+    cold_size: usize,
     frame_bytes: u64,
     /// Whether it may change the rounding mode, or test for exceptions.
     is_strict: bool,
     /// Why its body cannot be copied into another function, if it cannot.
     obstacle: Option<&'static str>,
+}
+
+/// What a profile says of a call.
+#[derive(Clone, Copy, PartialEq)]
+enum Heat {
+    Cold,
+    Usual,
+    Hot,
 }
 
 struct Judge<'a> {
@@ -146,7 +161,17 @@ impl Judge<'_> {
             is_strict |= function[inst].is_strict;
         }
         let size = self.costs.size_of_blocks(&function, function.blocks());
+        let mut cold = Vec::new();
+        if let Some(frequencies) = Frequencies::if_measured(&function) {
+            cold.extend(
+                function
+                    .blocks()
+                    .iter()
+                    .filter(|&&it| frequencies.is_cold(it)),
+            );
+        }
         Finished {
+            cold_size: self.costs.size_of_blocks(&function, &cold),
             size: (size - merging).max(bulk / FREE_PER_INSTRUCTION),
             frame_bytes: slots
                 .into_iter()
@@ -174,7 +199,15 @@ impl Judge<'_> {
         };
         let calls_setjmp =
             !calls.is_empty() && !caller.calls_returning_twice(self.header).is_empty();
+        // A function that never ran is no guide to which of its calls matter.
+        let frequencies =
+            Frequencies::if_measured(&caller).filter(|it| !it.is_cold(caller.entry()));
         for &(call, callee_index) in calls {
+            let heat = match (&frequencies, caller.block_of(call)) {
+                (Some(frequencies), block) if frequencies.is_hot(block) => Heat::Hot,
+                (Some(frequencies), block) if frequencies.is_cold(block) => Heat::Cold,
+                _ => Heat::Usual,
+            };
             let (origin, name) = (
                 caller[call].origin,
                 caller.callee(call).expect("it is a direct call"),
@@ -183,7 +216,7 @@ impl Judge<'_> {
                 None => Err("the call is recursive"),
                 Some(_) if calls_setjmp => Err("the caller calls `setjmp`"),
                 Some(callee) => self
-                    .objection(&caller, size, call, callee)
+                    .objection(&caller, size, call, heat, callee)
                     .map_or(Ok(callee), Err),
             };
             match verdict {
@@ -270,6 +303,7 @@ impl Judge<'_> {
         caller: &Function,
         caller_size: usize,
         call: Inst,
+        heat: Heat,
         callee: &Finished,
     ) -> Option<&'static str> {
         let (symbol, options, args) = (
@@ -300,6 +334,12 @@ impl Judge<'_> {
             () if caller_size + callee.size > options.caller_limit => "the caller is too large",
             () if symbol.is(Attribute::AlwaysInline) => return None,
             () if callee.frame_bytes > options.frame_bytes => "its frame is too large",
+            () if heat == Heat::Hot
+                && cost.saturating_sub(callee.cold_size * 3 / 4) < options.hot =>
+            {
+                return None;
+            }
+            () if heat == Heat::Cold && cost >= options.threshold => "the call never ran",
             () if symbol.is(Attribute::Cold) || symbol.is(Attribute::NoReturn) => {
                 "it is rarely called"
             }

@@ -4,6 +4,9 @@
 //! A table stays a `switch`, behind a test of its range and with no default. Without this pass,
 //! `select` tries the cases one after another.
 //!
+//! If the edges have weights, a case that takes most of the runs is tested first, cases that are tried
+//! in turn start with the likeliest, and a search halves the weight instead of the number of cases.
+//!
 //! ```text
 //!   case 'a': case 'e': case 'i': f();      =>     if (c - 'a' <= 8u && 0x111 >> c - 'a' & 1) f();
 //! ```
@@ -26,6 +29,8 @@ options! {
     bit_test: usize = 4,
     /// The fewest cases that get a binary search. Fewer are tried one after another.
     search: usize = 4,
+    /// A case is tested before all others if it is measured at this many runs in 100, or more.
+    peel: u64 = 60,
 }
 
 register!(Registration::function_pass::<Switch>());
@@ -72,6 +77,8 @@ struct Search<'a> {
     value: Value,
     /// The first is the default.
     edges: &'a [Edge],
+    /// For each edge, the weight of one of its cases; all 0 if they are not known.
+    weights: Vec<u64>,
     order: &'a mut Vec<Block>,
 }
 
@@ -83,6 +90,7 @@ fn lower(
     cx: &Context,
     order: &mut Vec<Block>,
 ) {
+    let is_measured = function.terminator(block).is_measured();
     let Terminator {
         exit: Exit::Switch(mut cases),
         operand: Some(value),
@@ -105,19 +113,60 @@ fn lower(
         case.high = if continues { next.high } else { case.high };
         continues
     });
-    Search {
+    let mut weights = vec![0; edges.len()];
+    if is_measured {
+        for edge in &edges {
+            if let Some(&first) = firsts.get(&(edge.block, &edge.args)) {
+                weights[first] += u64::from(edge.weight);
+            }
+        }
+        let mut shares = vec![0; edges.len()];
+        cases.iter().for_each(|case| shares[case.edge] += 1);
+        for (weight, shares) in weights.iter_mut().zip(shares) {
+            *weight = weight.div_ceil(shares.max(1));
+        }
+    }
+    let default = weights[0];
+    let mut search = Search {
         builder: function.at_end(block),
         options,
         cx,
         value,
         edges: &edges,
+        weights,
         order,
-    }
-    .dispatch(&cases);
+    };
+    search.peel(&mut cases, default);
+    search.dispatch(&cases, default);
 }
 
+/// Where a method takes `default`, that is the weight with which the default is reached from there.
 impl Search<'_> {
-    fn dispatch(&mut self, cases: &[Case]) {
+    fn weight(&self, cases: &[Case]) -> u64 {
+        cases.iter().map(|case| self.weights[case.edge]).sum()
+    }
+
+    /// Tests for the case that takes most of the runs, if there is one, and takes it out of `cases`.
+    fn peel(&mut self, cases: &mut Vec<Case>, default: u64) {
+        let total = self.weight(cases) + default;
+        let least = (total / 100).saturating_mul(self.options.peel).max(1);
+        let usual = (cases.iter()).position(|case| self.weights[case.edge] >= least);
+        if let Some(usual) = usual {
+            self.cx.changed(self.builder.origin, "peeled", || {
+                "the usual case is tested first".into()
+            });
+            let case = cases.remove(usual);
+            self.try_case(case, total - self.weights[case.edge]);
+        }
+    }
+
+    fn try_case(&mut self, case: Case, rest: u64) {
+        let matches = self.builder.is_in_range(self.value, case.low, case.high).0;
+        let weights = [self.weights[case.edge], rest];
+        self.leave_if(matches, self.edges[case.edge].clone(), weights);
+    }
+
+    fn dispatch(&mut self, cases: &[Case], default: u64) {
         let (Some(first), Some(last)) = (cases.first(), cases.last()) else {
             return self
                 .builder
@@ -135,41 +184,59 @@ impl Search<'_> {
             self.cx.changed(self.builder.origin, "bit-tests", || {
                 format!("one test of a bit serves {count} cases")
             });
-            self.bit_test(cases);
+            self.bit_test(cases, default);
         } else if count >= self.options.table && span <= count as i128 * ENTRIES_PER_CASE {
             self.cx.changed(self.builder.origin, "tables", || {
                 format!("a jump table serves {count} cases")
             });
-            self.table(cases);
+            self.table(cases, default);
         } else if count >= self.options.search.max(2) {
             self.cx.count("halvings", 1);
-            self.halve(cases);
+            self.halve(cases, default);
         } else {
+            let (mut cases, mut rest) = (cases.to_vec(), self.weight(cases) + default);
+            cases.sort_by_key(|case| std::cmp::Reverse(self.weights[case.edge]));
             for case in cases {
-                let matches = self.builder.is_in_range(self.value, case.low, case.high).0;
-                self.leave_if(matches, self.edges[case.edge].clone());
+                rest -= self.weights[case.edge];
+                self.try_case(case, rest);
             }
-            self.dispatch(&[]);
+            self.dispatch(&[], default);
         }
     }
 
-    fn halve(&mut self, cases: &[Case]) {
-        let (low, high) = cases.split_at(cases.len() / 2);
+    /// How many cases go into the lower half. Each half gets at least an eighth of them, which keeps
+    /// the search short for the values that the training run did not see.
+    fn middle(&self, cases: &[Case]) -> usize {
+        let (total, mut below) = (self.weight(cases), 0);
+        let median = cases.iter().position(|case| {
+            below += self.weights[case.edge];
+            2 * below > total + self.weights[case.edge]
+        });
+        let margin = cases.len().div_ceil(8);
+        match total {
+            0 => cases.len() / 2,
+            _ => (median.unwrap_or(cases.len())).clamp(margin, cases.len() - margin),
+        }
+    }
+
+    fn halve(&mut self, cases: &[Case], default: u64) {
+        let (low, high) = cases.split_at(self.middle(cases));
+        let default = default.div_ceil(2);
         let is_high = self.builder.binary_with(Op::SGe, self.value, high[0].low);
         let high_block = self.builder.reserve_block();
-        self.leave_if(is_high, high_block.into());
-        self.dispatch(low);
+        let weights = [high, low].map(|half| self.weight(half) + default);
+        self.leave_if(is_high, high_block.into(), weights);
+        self.dispatch(low, default);
         self.go_on_in(high_block);
-        self.dispatch(high);
+        self.dispatch(high, default);
     }
 
     /// Goes to the default unless the value is in a range, and returns its place there as a word.
-    fn index_within(&mut self, low: i64, high: i64) -> Value {
+    fn index_within(&mut self, low: i64, high: i64, weights: [u64; 2]) -> Value {
         let (is_inside, distance) = self.builder.is_in_range(self.value, low, high);
         if !self.builder.is_dead_end(self.edges[0].block) {
             let inside = self.builder.reserve_block();
-            self.builder
-                .terminate(Terminator::branch(is_inside, inside, self.edges[0].clone()));
+            self.branch(is_inside, [inside.into(), self.edges[0].clone()], weights);
             self.go_on_in(inside);
         }
         let word = self.builder.pointer_type();
@@ -180,9 +247,9 @@ impl Search<'_> {
         }
     }
 
-    fn bit_test(&mut self, cases: &[Case]) {
-        let first = cases[0].low;
-        let index = self.index_within(first, cases[cases.len() - 1].high);
+    fn bit_test(&mut self, cases: &[Case], default: u64) {
+        let (first, found, missed) = (cases[0].low, self.weight(cases), default.div_ceil(2));
+        let index = self.index_within(first, cases[cases.len() - 1].high, [found + missed, missed]);
         let members = cases.iter().flat_map(|case| case.low..=case.high);
         let word = self.builder.pointer_type();
         let mask = self.builder.number(
@@ -191,29 +258,34 @@ impl Search<'_> {
         );
         let shifted = self.builder.binary(Op::LShr, mask, index);
         let bit = self.builder.binary_with(Op::And, shifted, 1);
-        self.builder.terminate(Terminator::branch(
-            bit,
-            self.edges[cases[0].edge].clone(),
-            self.edges[0].clone(),
-        ));
+        let edges = [cases[0].edge, 0].map(|edge| self.edges[edge].clone());
+        self.branch(bit, edges, [found, missed]);
     }
 
-    fn table(&mut self, cases: &[Case]) {
+    fn table(&mut self, cases: &[Case], default: u64) {
         // A few wasted entries cost less than subtracting the first case each time.
         let first = if (0..4).contains(&cases[0].low) {
             0
         } else {
             cases[0].low
         };
-        let index = self.index_within(first, cases[cases.len() - 1].high);
+        let (found, missed) = (self.weight(cases), default.div_ceil(2));
+        let index = self.index_within(first, cases[cases.len() - 1].high, [found + missed, missed]);
+        let mut weights = vec![0];
         let never = self.builder.reserve_block();
         let mut table = Terminator::jump(never);
         let (mut entries, mut positions) = (Vec::<Case>::new(), rustc_hash::FxHashMap::default());
         let mut add = |entries: &mut Vec<Case>, low, high, edge: usize| {
-            let edge = *positions.entry(edge).or_insert_with(|| {
+            let position = *positions.entry(edge).or_insert_with(|| {
                 table.edges.push(self.edges[edge].clone());
+                weights.push(0);
                 table.edges.len() - 1
             });
+            weights[position] = match edge {
+                0 => missed,
+                _ => weights[position] + self.weights[edge],
+            };
+            let edge = position;
             entries.push(Case { low, high, edge });
         };
         for case in cases {
@@ -227,14 +299,20 @@ impl Search<'_> {
             add(&mut entries, low, case.high - first, case.edge);
         }
         (table.exit, table.operand) = (Exit::Switch(entries), Some(index));
+        table.set_weights(&weights);
         self.builder.terminate(table);
         self.order.push(never);
     }
 
-    fn leave_if(&mut self, condition: Value, edge: Edge) {
+    fn branch(&mut self, condition: Value, [if_true, if_false]: [Edge; 2], weights: [u64; 2]) {
+        let mut branch = Terminator::branch(condition, if_true, if_false);
+        branch.set_weights(&weights);
+        self.builder.terminate(branch);
+    }
+
+    fn leave_if(&mut self, condition: Value, edge: Edge, weights: [u64; 2]) {
         let next = self.builder.reserve_block();
-        self.builder
-            .terminate(Terminator::branch(condition, edge, next));
+        self.branch(condition, [edge, next.into()], weights);
         self.go_on_in(next);
     }
 

@@ -14,6 +14,7 @@
 
 mod backtrace;
 pub mod convention;
+mod flow;
 pub mod gdb;
 mod profile;
 mod record;

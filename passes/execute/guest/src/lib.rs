@@ -16,5 +16,5 @@ pub use crash::{Frame, SourceLine, crash_report};
 pub use ending::{DEFAULT_MEMORY, Ending, Fault, Limit, MAX_CAPTURED};
 pub use interrupt::Interrupts;
 pub use outcome::Outcome;
-pub use profile::Profile;
+pub use profile::{Profile, Stretch};
 pub use signal::Signal;

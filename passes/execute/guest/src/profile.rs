@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::crash::SourceLine;
 
-/// The most functions, and the most lines, that the text form lists.
+/// The most rows in one table of the text form.
 const MOST_ROWS: usize = 30;
 
 /// Where a program's instructions were spent.
@@ -19,6 +19,48 @@ pub struct Profile {
     pub functions: Vec<(String, u64)>,
     /// Each source line with its text, where that is known, and its instructions; the most first.
     pub lines: Vec<(SourceLine, Option<String>, u64)>,
+    /// Each natural loop, with the instructions of the loops inside it; the most first.
+    pub loops: Vec<Stretch>,
+    /// Each basic block; the most first.
+    pub blocks: Vec<Stretch>,
+}
+
+/// A basic block or a loop of machine code.
+#[derive(Clone, Debug)]
+pub struct Stretch {
+    /// Where it starts, which for a loop is at its header.
+    pub address: u64,
+    /// The function of the instruction there.
+    pub function: String,
+    /// The line of that instruction.
+    pub line: Option<SourceLine>,
+    /// How often that instruction has run.
+    pub runs: u64,
+    /// How often it was reached from outside.
+    pub entries: u64,
+    /// The instructions that have run in it, not counting those of its callees.
+    pub instructions: u64,
+}
+
+impl Stretch {
+    fn to_json(&self) -> Json {
+        json!({
+            "address": self.address,
+            "function": self.function,
+            "file": self.line.as_ref().map(|at| &*at.file),
+            "line": self.line.as_ref().map(|at| at.line),
+            "runs": self.runs,
+            "entries": self.entries,
+            "instructions": self.instructions,
+        })
+    }
+
+    fn row(&self, counts: &str) -> (String, u64) {
+        let place = self.line.as_ref().map(|line| format!(" at {line}"));
+        let (address, function, place) = (self.address, &self.function, place.unwrap_or_default());
+        let text = format!("{address:#x} in {function}{place}: {counts}");
+        (text, self.instructions)
+    }
 }
 
 impl Profile {
@@ -28,7 +70,12 @@ impl Profile {
         let lines = self.lines.iter().map(
             |(at, _, count)| json!({ "file": &*at.file, "line": at.line, "instructions": count }),
         );
-        json!({ "functions": Json::from_iter(functions), "lines": Json::from_iter(lines) })
+        json!({
+            "functions": Json::from_iter(functions),
+            "lines": Json::from_iter(lines),
+            "loops": Json::from_iter(self.loops.iter().map(Stretch::to_json)),
+            "blocks": Json::from_iter(self.blocks.iter().map(Stretch::to_json)),
+        })
     }
 
     fn write_table(
@@ -58,9 +105,6 @@ impl Profile {
 impl fmt::Display for Profile {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write_table(out, "function", self.functions.clone())?;
-        if self.lines.is_empty() {
-            return Ok(());
-        }
         let places = self
             .lines
             .iter()
@@ -71,7 +115,19 @@ impl fmt::Display for Profile {
             let text = text.as_deref().unwrap_or_default();
             (format!("{:<width$}  {text:.80}", line.to_string()), *count)
         });
-        writeln!(out)?;
-        self.write_table(out, "line", lines.collect())
+        let loops = (self.loops.iter())
+            .map(|it| it.row(&format!("iterations {}, entries {}", it.runs, it.entries)));
+        let blocks = (self.blocks.iter()).map(|it| it.row(&format!("runs {}", it.runs)));
+        for (what, rows) in [
+            ("line", Vec::from_iter(lines)),
+            ("loop", loops.collect()),
+            ("block", blocks.collect()),
+        ] {
+            if !rows.is_empty() {
+                writeln!(out)?;
+                self.write_table(out, what, rows)?;
+            }
+        }
+        Ok(())
     }
 }

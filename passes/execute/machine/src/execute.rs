@@ -35,7 +35,7 @@ pub struct ExecuteOptions {
     /// Writes each instruction to standard error, with its effects and its source line.
     #[serde(default)]
     pub trace: bool,
-    /// Counts the instructions of each function and source line.
+    /// Counts the instructions of each function, source line, loop and block.
     #[serde(default)]
     pub profile: bool,
     /// Keeps this many of the first steps, with their effects, in the JSON of the outcome.

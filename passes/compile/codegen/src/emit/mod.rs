@@ -17,7 +17,8 @@ use serde::{Deserialize, Serialize};
 use crate::data::{DataWriter, declare, enter_section, standard_section};
 use crate::debug::{Dwarf, Lines, Unwinding};
 use crate::{
-    Backend, BackendService, Block, FRAMED, Function, Header, Immediate, Instruction, Kind, Module,
+    Backend, BackendService, Block, FRAMED, Frequencies, Function, Header, Immediate, Instruction,
+    Kind, Module,
 };
 
 /// In position-independent code, a jump table holds distances from its start, of this size.
@@ -43,6 +44,8 @@ struct Options {
     data_sections: bool,
     /// Aligns each function to at least this many bytes, as with `-falign-functions=`.
     function_align: u16,
+    /// Aligns to this many bytes each hot block that a profile shows to be reached mostly by jumps.
+    hot_align: u16,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -65,6 +68,7 @@ impl Default for Options {
             function_sections: false,
             data_sections: false,
             function_align: 1,
+            hot_align: 1,
         }
     }
 }
@@ -149,6 +153,9 @@ impl FunctionTranslation for Codegen {
             enter_section(SectionName::for_code(section), symbol, &mut chunk);
         } else if options.function_sections || symbol.is(Attribute::Retain) {
             enter_section(standard(".text"), symbol, &mut chunk);
+        } else if function.profile.is_some_and(|profile| profile.calls == 0) {
+            // Out of the way, so that the code that runs takes fewer pages.
+            enter_section(SectionName::for_code(".text.unlikely"), symbol, &mut chunk);
         }
         let model = backend.code_model();
         let least = match function.favours_size {
@@ -168,7 +175,7 @@ impl FunctionTranslation for Codegen {
             dwarf.map(|dwarf| Lines::new(dwarf, &function, header_chunk, cx.sources(), out));
         emitter.unwinding = (options.unwind_table(header, backend))
             .map(|_| Unwinding::new(&function, backend, out));
-        emitter.code(backend, cx)?;
+        emitter.code(options.hot_align.into(), backend, cx)?;
         emitter.chunk.origin = function.origin;
         if let Some(lines) = &mut emitter.lines {
             lines.end_code(&mut emitter.chunk);
@@ -241,11 +248,18 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn code(&mut self, backend: &dyn Backend, cx: &Context) -> Result<()> {
+    fn code(&mut self, hot_align: u64, backend: &dyn Backend, cx: &Context) -> Result<()> {
         let function = self.function;
         let mut names = self.named_labels().into_iter().peekable();
         let is_named_by_a_jump = self.jump_targets();
+        let is_aligning = hot_align > 1 && function.profile.is_some();
+        let frequencies = is_aligning.then(|| function.frequencies());
         for (block, data) in &function.blocks {
+            if let Some(frequencies) = &frequencies
+                && is_hot_jump_target(function, frequencies, block)
+            {
+                self.chunk.align(hot_align.next_power_of_two());
+            }
             while let Some((_, name)) = names.next_if(|&(named, _)| named == block) {
                 self.chunk.label(name);
             }
@@ -398,6 +412,16 @@ impl<'a> Emitter<'a> {
         self.chunk
             .label(label.expect("constants and tables have labels"));
     }
+}
+
+/// Whether `block` is hot, and the padding before it would seldom run.
+fn is_hot_jump_target(function: &Function, frequencies: &Frequencies, block: Block) -> bool {
+    let edges = frequencies.flow.predecessors(block).iter();
+    let falling: f32 = edges
+        .filter(|(from, _)| from.index() + 1 == block.index())
+        .map(|&(from, edge)| frequencies.of_edge(from, edge as usize))
+        .sum();
+    block != function.entry() && frequencies.is_hot(block) && falling < frequencies.of(block) / 5.0
 }
 
 fn label(block: Block) -> Label {

@@ -102,10 +102,7 @@ fn split_edges_with_arguments(function: &mut Function, block: Block, order: &mut
     for index in 0..count {
         if !function.terminator(block).edges[index].args.is_empty() {
             let between = function.reserve_block();
-            let edge = std::mem::replace(
-                &mut function.terminator_mut(block).edges[index],
-                between.into(),
-            );
+            let edge = function.redirect(block, index, between);
             function.set_terminator(between, Terminator::jump(edge).at(origin));
             order.push(between);
         }

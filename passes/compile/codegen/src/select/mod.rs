@@ -154,6 +154,7 @@ pub fn select<'a, S: Selector<'a>>(
         .map(|(name, symbol)| (name, symbol.clone()))
         .collect();
     out.labels = ir.labels.clone();
+    out.profile = ir.profile;
     let mut blocks = SecondaryMap::with_capacity(ir.block_bound());
     out.blocks.reserve(ir.blocks().len());
     for &block in ir.blocks() {
@@ -220,6 +221,7 @@ fn select_block<'a>(selector: &mut impl Selector<'a>, block: ir::Block) -> Resul
 
     let terminator = ir.terminator(block);
     selector.start_instruction(terminator.origin);
+    let is_measured = terminator.is_measured();
     for (edge, weight) in terminator.edges.iter().zip(ir.edge_weights(block)) {
         let mut args = SmallVec::new();
         for &arg in &edge.args {
@@ -231,6 +233,7 @@ fn select_block<'a>(selector: &mut impl Selector<'a>, block: ir::Block) -> Resul
             block,
             args,
             weight,
+            is_measured,
         });
     }
     let last = match (&terminator.exit, terminator.operand) {

@@ -21,7 +21,7 @@ use smallvec::SmallVec;
 use self::uses::Journal;
 use crate::analysis::Analyses;
 use crate::debug::Bindings;
-use crate::{Builder, Header, Instruction, Signature, Symbol, Terminator, Type};
+use crate::{Builder, Header, Instruction, Profile, Signature, Symbol, Terminator, Type};
 
 /// A basic block of a [`Function`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -131,6 +131,8 @@ pub struct Function {
     /// The parameters that are `restrict`: memory that is written during a call, and is reached
     /// through one of these, is reached in no other way (C17 6.7.3.1).
     pub restricted: Vec<Value>,
+    /// What a training run has measured, if there has been one.
+    pub profile: Option<Profile>,
     /// What ties its code to the source, if a debugger is to be told.
     pub bindings: Option<Box<Bindings>>,
     pub(crate) new_symbols: IndexMap<Name, Symbol, FxBuildHasher>,
@@ -177,6 +179,7 @@ impl Function {
             origin,
             labels: Vec::new(),
             restricted: Vec::new(),
+            profile: None,
             bindings: None,
             new_symbols: IndexMap::default(),
             analyses: Analyses::default(),

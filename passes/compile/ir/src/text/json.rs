@@ -62,7 +62,7 @@ fn place(origin: Origin, sources: &Sources) -> Option<String> {
 }
 
 /// Visits each node that has an origin, with its JSON pointer (RFC 6901).
-fn for_each_origin(tree: &mut syntax::Module, mut visit: impl FnMut(&str, &mut Origin)) {
+pub(super) fn for_each_origin(tree: &mut syntax::Module, mut visit: impl FnMut(&str, &mut Origin)) {
     for (index, named) in tree.symbols.iter_mut().enumerate() {
         visit(&format!("/symbols/{index}"), &mut named.symbol.origin);
     }

@@ -11,6 +11,7 @@ mod parse;
 mod print;
 mod resolve;
 mod scan;
+mod stored;
 mod syntax;
 
 use std::fmt;

@@ -126,6 +126,7 @@ pub fn function_with_comments(function: &Function, comment: &mut Commenter) -> s
         signature: function.signature().clone(),
         labels: function.labels.clone(),
         restrict,
+        profile: function.profile,
         variables: namer.declared_variables,
         slots: namer.declared_slots,
         blocks,

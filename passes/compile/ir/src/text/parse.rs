@@ -271,6 +271,7 @@ fn function(input: &mut Scanner, name: Name, symbol: &Symbol) -> Result<syntax::
         signature,
         labels,
         restrict: Vec::new(),
+        profile: None,
         variables,
         slots,
         homes,
@@ -284,6 +285,10 @@ fn function(input: &mut Scanner, name: Name, symbol: &Symbol) -> Result<syntax::
             tree.labels.push(symbol_name(input)?);
         } else if input.eat("restrict") {
             tree.restrict.push(operand(input)?);
+        } else if input.eat("profile") {
+            let mut count = |word| input.expect(word).and_then(|()| input.number());
+            let (calls, hot) = (count("calls")?, count("hot")?);
+            tree.profile = Some(crate::Profile { calls, hot });
         } else if input.eat("var") {
             tree.variables.push(typed(input)?);
         } else if input.eat("slot") {

@@ -245,6 +245,9 @@ pub fn function(
         "{qualifiers}function {}{parameters}{result} {{",
         Address(tree.name, 0)
     )?;
+    if let Some(crate::Profile { calls, hot }) = tree.profile {
+        writeln!(out, "  profile calls {calls} hot {hot}")?;
+    }
     for label in &tree.labels {
         writeln!(out, "  label {}", Address(*label, 0))?;
     }

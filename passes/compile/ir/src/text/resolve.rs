@@ -112,6 +112,7 @@ struct Resolver<'a> {
 fn function(tree: &syntax::Function, pointer: Type) -> Result<Function> {
     let mut function = Function::new(tree.name, tree.signature.clone(), pointer, tree.origin);
     function.labels = tree.labels.clone();
+    function.profile = tree.profile;
     let mut resolver = Resolver {
         function,
         values: FxHashMap::default(),

@@ -4,7 +4,7 @@ use callpipe_core::{Name, Origin};
 use serde::{Deserialize, Serialize};
 
 use crate::debug::{Home, Unit};
-use crate::{Detail, Exit, Op, Position, Signature, Symbol, Type};
+use crate::{Detail, Exit, Op, Position, Profile, Signature, Symbol, Type};
 
 #[derive(Serialize, Deserialize)]
 pub struct Module {
@@ -39,6 +39,8 @@ pub struct Function {
     pub labels: Vec<Name>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub restrict: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
     #[serde(default)]
     pub variables: Vec<Typed>,
     #[serde(default)]

@@ -106,6 +106,7 @@ fn protect(function: &mut Function) {
                 }),
                 args: smallvec![],
                 weight: 1.0,
+                is_measured: false,
             });
         let ending = [read, check.pack(Kind::Branch)].map(|each| each.at(origin));
         function[block].instructions.extend(ending);
