@@ -15,6 +15,7 @@
 //! | `boundary` | Calls and returns to and from machine code |
 //! | `targets` | Each target's registers and convention, and what runs its machine code |
 //! | `datum`, `objects`, `heap`, `shadow` | Which bits are defined, and which object a pointer belongs to |
+//! | [`isolated`] | Runs one function with no program around it |
 
 mod boundary;
 mod code;
@@ -22,6 +23,7 @@ mod datum;
 mod execute;
 mod frames;
 mod heap;
+pub mod isolated;
 mod objects;
 mod quick;
 mod run;
