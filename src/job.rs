@@ -197,7 +197,7 @@ impl BuildOptions {
     }
 
     /// Starts the threads, and finds the target to build for.
-    fn prepare(&self, pipeline: &Pipeline) -> Result<Target, Failure> {
+    pub fn prepare(&self, pipeline: &Pipeline) -> Result<Target, Failure> {
         if let Some(jobs) = self.jobs {
             set_thread_count(jobs.into());
         }

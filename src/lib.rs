@@ -46,6 +46,7 @@ pub use callpipe_machine as machine;
 pub use callpipe_native as native;
 pub use callpipe_opt as opt;
 pub use callpipe_profile as profile;
+pub use callpipe_prove as prove;
 pub use callpipe_riscv as riscv;
 pub use callpipe_rules as rules;
 pub use callpipe_teaching as teaching;

@@ -1,10 +1,10 @@
-//! What `test`, `compare` and `tune` share.
+//! What the commands that take a suite share.
 
 use std::path::{Path, PathBuf};
 use std::slice::from_ref;
 
 use callpipe_core::{Cache, Diagnostic, Error, Origin, Result, Sources};
-use callpipe_workbench::{Batch, Limits, Row, Subject, Suite};
+use callpipe_workbench::{Batch, Limits, Program, Row, Subject, Suite};
 use clap::Args;
 
 use crate::console::{self, Failure};
@@ -24,6 +24,24 @@ pub struct TrialOptions {
     max_memory: Option<u64>,
     #[command(flatten)]
     pub build: BuildOptions,
+}
+
+/// A suite in the place of files.
+#[derive(Args)]
+pub struct SuiteOption {
+    /// Take each program of DIR in turn, or with no DIR those of the built-in suite
+    #[arg(long, value_name = "DIR", conflicts_with = "files")]
+    suite: Option<Option<PathBuf>>,
+}
+
+impl SuiteOption {
+    /// The programs that must build, if a suite was asked for.
+    pub fn programs(&self, sources: &Sources) -> Result<Option<Vec<Program>>> {
+        let read = |folder: &Option<PathBuf>| {
+            Ok(suite(folder.as_deref(), sources)?.measurable()?.programs)
+        };
+        self.suite.as_ref().map(read).transpose()
+    }
 }
 
 /// How often to take a time.
@@ -140,9 +158,9 @@ pub fn describe_failure(title: &str, row: &Row) -> String {
 }
 
 /// Finds out before a long run, not after it, that its result cannot be written.
-pub fn check_output(path: &Path, suite: &Suite, sources: &Sources) -> Result<(), Failure> {
+pub fn check_output(path: &Path, programs: &[Program], sources: &Sources) -> Result<(), Failure> {
     // Reading the programs makes them inputs, which are never overwritten.
-    for file in suite.programs.iter().flat_map(|program| &program.files) {
+    for file in programs.iter().flat_map(|program| &program.files) {
         let _ = sources.read(file, false);
     }
     let folder = Path::new(".").join(path);

@@ -120,7 +120,7 @@ fn measure(options: &Options, sources: &Sources) -> Result<Comparison, Failure> 
         .into_iter()
         .flatten()
     {
-        trials::check_output(path, &suite, sources)?;
+        trials::check_output(path, &suite.programs, sources)?;
     }
     // The pipelines take turns at each program, so that none is timed in a quieter hour.
     let mut trials = Vec::new();

@@ -6,6 +6,7 @@ mod init;
 mod licenses;
 mod passes;
 mod plan;
+mod prove;
 mod run;
 mod show;
 mod snapshot;
@@ -39,6 +40,8 @@ enum Command {
     Explore(explore::Options),
     /// Name the first pass and function that change what a program does
     Verify(verify::Options),
+    /// Prove rewrite rules, or what each IR pass did to each function, for all inputs
+    Prove(prove::Options),
     /// Run each program of a folder against its expected output
     Test(test::Options),
     /// Measure pipelines on a suite of programs
@@ -78,6 +81,7 @@ pub fn main() -> ExitCode {
         Command::Show(options) => show::run(&options, &sources),
         Command::Explore(options) => explore::run(&options, &sources),
         Command::Verify(options) => verify::run(&options, &sources),
+        Command::Prove(options) => prove::run(&options, &sources),
         Command::Test(options) => test::run(&options, &sources),
         Command::Compare(options) => compare::run(&options, &sources),
         Command::Tune(options) => tune::run(&options, &sources),

@@ -95,7 +95,7 @@ pub fn run(options: &Options, sources: &Sources) -> Status {
         .map(|path| unedited.subject(path, sources))
         .collect::<Result<Vec<_>, _>>()?;
     let suite = trials::suite(options.suite.as_deref(), sources)?.measurable()?;
-    trials::check_output(&options.output, &suite, sources)?;
+    trials::check_output(&options.output, &suite.programs, sources)?;
     let batch = options.trials.batch();
     let tuned = Search::new(&original, &suite, goal, options.trials.limits(), &batch).and_then(
         |mut search| {

@@ -5,24 +5,36 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use callpipe_checked::INSTRUMENTED;
-use callpipe_core::plan::Stage;
+use callpipe_core::pipeline::Selector;
+use callpipe_core::plan::{Stage, Stop};
 use callpipe_core::{Error, Result, Sources};
 use callpipe_verify::{Blame, Chain, DEFAULT_MAX_STEPS, Verdict};
-use callpipe_workbench::diff;
+use callpipe_workbench::{Program, diff};
 use clap::Args;
 
 use crate::console::{self, Failure, Status};
 use crate::guest::GuestOptions;
 use crate::job::{Job, JobOptions};
+use crate::trials::SuiteOption;
+
+/// The kind of artifact at which the plan stops.
+const EXECUTABLE: &str = "executable";
 
 #[derive(Args)]
 pub struct Options {
     #[command(flatten)]
     job: JobOptions,
     #[command(flatten)]
+    suite: SuiteOption,
+    #[command(flatten)]
     guest: GuestOptions,
     /// Give the program FILE as its standard input [default: empty]
-    #[arg(long, value_name = "FILE", help_heading = "Executing")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        conflicts_with = "suite",
+        help_heading = "Executing"
+    )]
     stdin: Option<PathBuf>,
     /// Give up on a program that runs more than N instructions of IR
     #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_STEPS, help_heading = "Verifying")]
@@ -45,7 +57,68 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
-    let Job { mut session, plan } = options.job.job(Some("executable"), sources)?;
+    if let Some(programs) = options.suite.programs(sources)? {
+        return verify_suite(options, &programs, sources);
+    }
+    let mut job = options.job.job(Some(EXECUTABLE), sources)?;
+    options.guest.apply(&mut job.session.guest)?;
+    if let Some(path) = &options.stdin {
+        let unreadable = |why| Error::new(format!("cannot read `{}`: {why}", path.display()));
+        job.session.guest.input = Some(std::fs::read(path).map_err(unreadable)?);
+    }
+    verify(options, job, options.reduce.as_deref(), sources)
+}
+
+/// Goes on past a program that fails, and reduces only the first of those.
+fn verify_suite(options: &Options, programs: &[Program], sources: &Arc<Sources>) -> Status {
+    let JobOptions {
+        pipeline, build, ..
+    } = &options.job;
+    let pipeline = build.pipeline(pipeline, sources).map_err(Failure::usage)?;
+    let (stop, mut failed) = (Stop::After(Selector::parse(EXECUTABLE)?), Vec::new());
+    for program in programs {
+        let mut job = build.job(
+            &program.configured(&pipeline)?,
+            &program.files,
+            &stop,
+            sources,
+        )?;
+        options.guest.apply(&mut job.session.guest)?;
+        if !job.session.guest.arguments.is_empty() {
+            return Err(Failure::usage(Error::new(
+                "the programs of a suite have their own arguments",
+            )));
+        }
+        let cannot = |why| Error::new(format!("cannot make a folder to run in: {why}"));
+        let _folder = program.set_up(&mut job.session.guest).map_err(cannot)?;
+        eprint!("{}: ", program.name);
+        if verify(
+            options,
+            job,
+            options.reduce.as_deref().filter(|_| failed.is_empty()),
+            sources,
+        )? != 0
+        {
+            failed.push(program.name.as_str());
+        }
+    }
+    eprintln!(
+        "{} of {} programs verified",
+        programs.len() - failed.len(),
+        programs.len()
+    );
+    if !failed.is_empty() {
+        eprintln!("not verified: {}", failed.join(", "));
+    }
+    Ok(u8::from(!failed.is_empty()))
+}
+
+fn verify(
+    options: &Options,
+    Job { session, plan }: Job,
+    reduced: Option<&Path>,
+    sources: &Sources,
+) -> Status {
     // Instrumented code fails without `supervise`, and `verify` runs programs by itself.
     let mut stages = plan.stages().iter();
     if let Some(Stage { name, .. }) = stages.find(|stage| stage.provides(INSTRUMENTED)) {
@@ -53,11 +126,6 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
             "`verify` cannot run the memory checks that `{name}` adds; \
              leave them out with `--skip {name}`",
         ))));
-    }
-    options.guest.apply(&mut session.guest)?;
-    if let Some(path) = &options.stdin {
-        let unreadable = |why| Error::new(format!("cannot read `{}`: {why}", path.display()));
-        session.guest.input = Some(std::fs::read(path).map_err(unreadable)?);
     }
     let chain = Chain::new(&plan, session, options.max_steps).map_err(Failure::usage)?;
     let report = |diagnostic| console::report(&diagnostic, sources);
@@ -71,7 +139,7 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
             report(blame.diagnostic());
             let colour = console::has_colour(std::io::stdout());
             console::print(diff::shortest(&blame.before, &blame.after, colour))?;
-            if let Some(folder) = &options.reduce {
+            if let Some(folder) = reduced {
                 let time = Duration::from_secs(options.reduce_seconds.into());
                 reduce(&chain, &blame, time, folder, sources)?;
             }

@@ -21,6 +21,7 @@ mod obeyed;
 mod optimisations;
 mod profiles;
 mod promises;
+mod prove;
 mod random_loops;
 mod released;
 mod rules;

@@ -21,6 +21,13 @@ impl Shard {
         count: 1,
     };
 
+    /// Whether what has this name belongs to this part, for work that is not listed beforehand.
+    pub fn holds(self, name: &str) -> bool {
+        let hash = blake3::hash(name.as_bytes());
+        let number = u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash is longer"));
+        number % self.count as u64 + 1 == self.number as u64
+    }
+
     /// This part of `items`. They are dealt in turn, since neighbours tend to be alike in cost.
     pub fn share<T>(self, items: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
         items.into_iter().skip(self.number - 1).step_by(self.count)

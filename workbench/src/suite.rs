@@ -4,9 +4,12 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use callpipe_core::pipeline::Setting;
-use callpipe_core::{Diagnostic, Error, FileFormat, Origin, Result, SourceFile, Sources};
+use callpipe_core::{
+    Diagnostic, Error, FileFormat, Guest, Origin, Pipeline, Result, SourceFile, Sources,
+};
 use callpipe_driver::{Flag, Role};
 use serde::Deserialize;
+use tempfile::TempDir;
 use toml::Spanned;
 
 use crate::behaviour::{Aspect, ExpectedOutput};
@@ -41,6 +44,36 @@ pub struct Program {
 }
 
 impl Program {
+    /// A program of which only the files are known.
+    pub fn of_files(files: Vec<PathBuf>) -> Self {
+        Self {
+            files,
+            ..Self::default()
+        }
+    }
+
+    /// `pipeline` with this program's flags.
+    pub fn configured(&self, pipeline: &Pipeline) -> Result<Pipeline> {
+        let mut pipeline = pipeline.clone();
+        for (role, setting) in &self.settings {
+            role.set(&mut pipeline, setting)?;
+        }
+        Ok(pipeline)
+    }
+
+    /// Gives `guest` this program's arguments, input and folder. One that has no folder gets an
+    /// empty one, which lasts as long as the result.
+    pub fn set_up(&self, guest: &mut Guest) -> io::Result<Option<TempDir>> {
+        let empty = self.folder.is_none().then(tempfile::tempdir).transpose()?;
+        guest.arguments = self.arguments.iter().map(Into::into).collect();
+        guest.input = Some(self.input.clone());
+        guest.working_directory = empty
+            .as_ref()
+            .map(|empty| empty.path().into())
+            .or_else(|| self.folder.clone());
+        Ok(empty)
+    }
+
     /// Whether the suite asks more of it than to exit with 0.
     pub(crate) fn has_expectation(&self) -> bool {
         self.exit_code != 0 || (self.expected_output.as_ref()).is_some_and(|it| !it.is_empty())

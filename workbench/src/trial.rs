@@ -168,10 +168,7 @@ impl Trial<'_> {
 
     pub(crate) fn plan(&self, sources: &Sources, stop: &Stop) -> Result<Plan> {
         let Self { subject, program } = self;
-        let mut pipeline = subject.pipeline.clone();
-        for (role, setting) in &program.settings {
-            role.set(&mut pipeline, setting)?;
-        }
+        let pipeline = program.configured(&subject.pipeline)?;
         let inputs = program
             .files
             .iter()
@@ -184,20 +181,15 @@ impl Trial<'_> {
     pub(crate) fn setting(&self, sources: &Arc<Sources>, granted: &[&Path]) -> Result<Setting> {
         let Self { subject, program } = self;
         let cannot = |why: io::Error| Error::new(format!("cannot make a folder to run in: {why}"));
-        let empty = program.folder.is_none().then(tempfile::tempdir);
-        let empty = empty.transpose().map_err(cannot)?;
-        let folder = empty.as_ref().map(|empty| empty.path().to_owned());
         let mut session = Session::new(sources.clone(), subject.target.clone());
         session.guest = Guest {
-            arguments: program.arguments.iter().map(Into::into).collect(),
-            working_directory: folder.or_else(|| program.folder.clone()),
             directories: granted.iter().map(Into::into).collect(),
-            input: Some(program.input.clone()),
             capture_output: true,
             repeatable: true,
             may_be_unconfined: subject.pipeline.allows_commands,
             ..Guest::default()
         };
+        let empty = program.set_up(&mut session.guest).map_err(cannot)?;
         let (session, view) = session.with_view().map_err(cannot)?;
         Ok(Setting {
             session,

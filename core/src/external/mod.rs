@@ -16,7 +16,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 pub use outcome::CommandOutcome;
-use process::{Ended, Process};
+pub use process::{Ended, Process};
 
 use crate::{
     About, AnyArtifact, Artifact, Context, Diagnostic, Error, FileFormat, Name, Origin,

@@ -18,8 +18,11 @@ use crate::Guest;
 
 const MAX_OUTPUT_BYTES: u64 = 1 << 30;
 
+/// A command that is yet to run.
 pub struct Process {
+    /// The program and its arguments.
     pub command: Command,
+    /// When to stop it.
     pub timeout: Option<Duration>,
     /// The file that holds the result, if standard output does not.
     pub output_file: Option<PathBuf>,
@@ -28,10 +31,13 @@ pub struct Process {
     scratch: PathBuf,
 }
 
+/// What a command did.
 pub struct Ended {
     /// How the command ended, or the limit for which it was stopped.
     pub status: Result<ExitStatus, String>,
+    /// Its result.
     pub output: Vec<u8>,
+    /// Its standard error.
     pub errors: Vec<u8>,
     /// That of the command, and of the children that it waited for.
     pub processor_time: Duration,
@@ -81,6 +87,7 @@ impl Process {
         Ok(())
     }
 
+    /// Starts the command, and waits for it.
     pub fn run(mut self) -> io::Result<Ended> {
         let (stdout, stderr) = (self.scratch.join("stdout"), self.scratch.join("stderr"));
         let (stdout_file, stderr_file) = (File::create(&stdout)?, File::create(&stderr)?);

@@ -67,6 +67,11 @@ impl Stage {
             .all(|form| form.takes == [form.makes] && !form.joins)
     }
 
+    /// Whether the stage sees only one function at a time.
+    pub fn is_per_function(&self) -> bool {
+        self.forms.iter().all(Form::is_per_function)
+    }
+
     /// The stages of a repeated group.
     pub fn inner(&self) -> &[Stage] {
         match &self.forms[0].work {

@@ -231,3 +231,31 @@ fn a_pass_that_changes_only_a_written_file_is_blamed() {
         .fails(1, &["the pass `spoil`", "the file \"out\" is 5 bytes"]);
     assert!(!folder.path("out").exists());
 }
+
+#[test]
+fn a_suite_is_verified_program_by_program() {
+    let folder = Folder::with(&[
+        (
+            "suite/a-wrong.c",
+            "int main(void) { int a[2]; return a[1] ? 1 : 0; }",
+        ),
+        (
+            "suite/reads/program.toml",
+            "arguments = ['2']\nstdin = 'input'",
+        ),
+        ("suite/reads/input", "x"),
+        (
+            "suite/reads/main.c",
+            "#include <stdio.h>\nint main(int n, char **v) { return 1 / (getchar() == 'x' && *v[1] == '2') - 1; }",
+        ),
+    ]);
+    let said = [
+        "reads: no fault found",
+        "1 of 2 programs verified",
+        "not verified: a-wrong",
+    ];
+    folder.callpipe("verify full --suite suite").fails(1, &said);
+    folder
+        .callpipe("verify full --suite suite -- 3")
+        .fails(2, &["their own arguments"]);
+}
