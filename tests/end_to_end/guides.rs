@@ -33,7 +33,7 @@ fn is_output(shown: &[&str], actual: &[&str]) -> bool {
     }
 }
 
-/// A block of C or assembly is the file that its first line names, and a `console` block is run.
+/// A block of C, assembly or TOML is the file that its first line names, and a `console` block is run.
 fn follow(guide: &str) {
     let folder = Folder::with(&[]);
     let binaries = Path::new(env!("CARGO_BIN_EXE_callpipe")).parent().unwrap();
@@ -41,7 +41,7 @@ fn follow(guide: &str) {
     let mut commands = 0;
     for block in guide.split("```").skip(1).step_by(2) {
         match block.split_once('\n').unwrap() {
-            ("c" | "asm", code) => {
+            ("c" | "asm" | "toml", code) => {
                 let name = code.split_whitespace().nth(1).unwrap();
                 std::fs::write(folder.path(name), code).unwrap();
             }
@@ -79,6 +79,11 @@ fn cs61c() {
 #[test]
 fn checked() {
     follow(include_str!("../../docs/checked.md"));
+}
+
+#[test]
+fn rules() {
+    follow(include_str!("../../docs/rules.md"));
 }
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

@@ -121,7 +121,8 @@ impl<'a> Code<'a> {
                     |value: Option<Value>| value.map_or(Type::I32, |v| function.type_of(v));
                 let from = type_of(instruction.args.last().copied());
                 let types = (from, type_of(instruction.result));
-                if !matches!(instruction.op, Op::Fence | Op::Endless | Op::RestrictScope) {
+                let op = instruction.op;
+                if !op.is_inert() && !matches!(op, Op::Fence | Op::RestrictScope) {
                     code.steps.push(Step::Instruction { instruction, types });
                 }
             }

@@ -195,7 +195,7 @@ impl<'a> Aliases<'a> {
                 User::Inst(inst) => {
                     let (op, args) = (function[inst].op, &function[inst].args);
                     match op {
-                        Op::Load | Op::Store | Op::MemSet | Op::Expire => {
+                        Op::Load | Op::Store | Op::MemSet | Op::Expire | Op::Prefetch => {
                             !args[1..].contains(&address)
                         }
                         Op::MemCopy => args[2] != address,
@@ -334,7 +334,7 @@ impl<'a> Aliases<'a> {
     pub fn touches_memory(&self, function: &Function, inst: Inst) -> bool {
         let op = function[inst].op;
         op.effect() >= Effect::Reads
-            && op != Op::Endless
+            && !op.is_inert()
             && function.effect(inst, self.header) >= Effect::Reads
     }
 
@@ -343,7 +343,7 @@ impl<'a> Aliases<'a> {
     pub fn writes_memory(&self, function: &Function, inst: Inst) -> bool {
         let op = function[inst].op;
         op.effect() >= Effect::Reads
-            && op != Op::Endless
+            && !op.is_inert()
             && function.effect(inst, self.header) == Effect::Writes
     }
 

@@ -7,7 +7,7 @@ use callpipe_ir::{Block, Function, Inst, Op};
 /// The cost model. Each target provides one: `cx.target().service::<Costs>()`.
 ///
 /// ```
-/// let costs = callpipe_analysis::Costs { offsets: -128..=127, immediates: -128..=127, registers: 8 };
+/// let costs = callpipe_analysis::Costs { offsets: -128..=127, ..Default::default() };
 /// let function = callpipe_ir::Function::parse(
 ///     "function @f(i64 %p) {
 ///        %near: i64 = ptradd %p, 8
@@ -27,6 +27,23 @@ pub struct Costs {
     pub immediates: RangeInclusive<i64>,
     /// How many integer registers can hold values.
     pub registers: usize,
+    /// Whether a load or store may have any alignment.
+    pub has_unaligned_access: bool,
+    /// Whether `bswap` is an instruction.
+    pub has_byte_swap: bool,
+}
+
+/// A machine with few registers, that gives nothing for free.
+impl Default for Costs {
+    fn default() -> Self {
+        Self {
+            offsets: 0..=0,
+            immediates: 0..=0,
+            registers: 8,
+            has_unaligned_access: false,
+            has_byte_swap: false,
+        }
+    }
 }
 
 impl Costs {
@@ -54,6 +71,29 @@ impl Costs {
             }
             op => usize::from(!op.is_comparison() && !op.is_marker()),
         }
+    }
+
+    /// About how many cycles a pipelined processor takes from the operands of `inst` to its result.
+    pub fn latency(&self, function: &Function, inst: Inst) -> u32 {
+        use Op::*;
+        let instruction = &function[inst];
+        let mut values = instruction.args.iter().chain(&instruction.result);
+        let is_wide = values.any(|&value| function.type_of(value).bits() > 64);
+        let by_shift = || {
+            let factor = function.as_number(instruction.args[1]);
+            factor.is_some_and(|factor| factor.count_ones() == 1)
+        };
+        let cycles = match instruction.op {
+            Copy | Freeze | Opaque | Trunc => 0,
+            Mul if by_shift() => 1,
+            Mul | SMulHigh | UMulHigh | Clz | Ctz | Popcount | Bitcast => 3,
+            FAdd | FSub | FMul | FMulAdd | FConvert | Load => 4,
+            FEq | FNe | FLt | FLe | FGt | FGe | FUnordered => 4,
+            SToF | UToF | FToS | FToU => 6,
+            SDiv | UDiv | SRem | URem | FDiv | FSqrt | Call => 16,
+            _ => 1,
+        };
+        if is_wide { 4 * cycles } else { cycles }
     }
 
     /// The size of the instructions of `block`, if it is at most `limit`.

@@ -90,7 +90,7 @@ impl Dependence {
                 accesses.push(Subscripted::new(function, nest, inst));
             } else if aliases.touches_memory(function, inst)
                 || function[inst].is_strict
-                || function[inst].op == Op::Endless
+                || function[inst].op.is_inert()
             {
                 return None;
             }

@@ -25,6 +25,7 @@ pub(crate) enum Builtin {
     Shuffle,
     /// Evaluates its arguments and does nothing else.
     Nothing,
+    Prefetch,
     /// Gives its argument.
     Identity,
     Trap,
@@ -285,7 +286,8 @@ impl Builtin {
             "expect" | "expect_with_probability" => Self::Expect,
             "object_size" => Self::ObjectSize { is_dynamic: false },
             "dynamic_object_size" => Self::ObjectSize { is_dynamic: true },
-            "prefetch" | "va_end" => Self::Nothing,
+            "prefetch" => Self::Prefetch,
+            "va_end" => Self::Nothing,
             "extract_return_addr" | "speculation_safe_value" | "assoc_barrier" => Self::Identity,
             "shuffle" => Self::Shuffle,
             "trap" => Self::Trap,

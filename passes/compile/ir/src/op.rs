@@ -165,6 +165,7 @@ operations! {
     Fence "fence" Pointers { count: 0, returns: false }, Writes, "Orders all memory accesses.";
     MemCopy "memcopy" Pointers { count: 3, returns: false }, Writes, "Copies bytes: to, from, count. The areas are apart or the same. Takes an alignment.";
     MemSet "memset" Pointers { count: 3, returns: false }, Writes, "Fills bytes: to, byte, count. Takes an alignment.";
+    Prefetch "prefetch" Pointers { count: 2, returns: false }, Writes, "Says that an address, which need not be valid, will soon be read; then how long to keep it in the cache, from 0 to 3.";
 
     Endless "endless" Pointers { count: 0, returns: false }, Writes, "Does nothing, but counts as an effect, so a loop that holds one may run for ever.";
     RestrictScope "restrict_scope" Pointers { count: 0, returns: false }, Writes, "Ends the promises that the `restrict` numbers of accesses make, and begins new ones.";
@@ -222,6 +223,11 @@ impl Op {
     /// Whether it only states a fact for the optimiser, and becomes no code.
     pub fn is_marker(self) -> bool {
         matches!(self, Op::Endless | Op::RestrictScope | Op::Expire)
+    }
+
+    /// Whether it counts as an effect only so that it is kept, and neither reads nor writes memory.
+    pub fn is_inert(self) -> bool {
+        matches!(self, Op::Endless | Op::Prefetch)
     }
 
     /// Whether the rounding mode can change its result, or it can raise a floating-point exception.

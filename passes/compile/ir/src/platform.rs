@@ -39,6 +39,8 @@ pub struct Platform {
     pub long_double: Type,
     /// Whether `__int128` exists.
     pub has_int128: bool,
+    /// Whether `prefetch` becomes an instruction.
+    pub has_prefetch: bool,
     /// The types for which `fsqrt` is a single instruction.
     pub sqrt_types: Vec<Type>,
     /// The types for which `fma` is a single instruction.

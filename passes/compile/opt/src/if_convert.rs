@@ -1,8 +1,9 @@
 //! The `if-convert` pass: replaces a branch that only chooses between values with arithmetic.
 //!
 //! By default it does so only where that takes fewer instructions than the branch. With a budget,
-//! it also runs both arms and uses `select`, which pays where branches are hard to predict. It does
-//! not where the choice says what the next iteration of a loop loads to choose by: a processor would
+//! it also runs both arms and uses `select`, which pays where branches are hard to predict. An
+//! instruction costs its latency, since what follows must wait for the arm that is not wanted too.
+//! It does not convert where the choice says what the next iteration of a loop loads to choose by: a processor would
 //! wait for each load in turn, where a guessed branch lets it run ahead. Nor does it where a profile
 //! shows that the branch nearly always goes one way.
 //!
@@ -10,7 +11,7 @@
 //!   branch %less, b1(1), b1(0)      =>     jump b1(%less)
 //! ```
 
-use callpipe_analysis::{ControlFlow, PassContext, options, ssa_pass};
+use callpipe_analysis::{ControlFlow, Costs, PassContext, options, ssa_pass};
 use callpipe_ir::{
     Block, Builder, Definition, Edge, Effect, Exit, Function, Op, Terminator, Value,
 };
@@ -23,7 +24,7 @@ ssa_pass!(
 );
 
 options! {
-    /// How many `select`s and instructions of the two arms may take the place of one branch.
+    /// How many cycles of `select`s and of the two arms may take the place of one branch.
     budget: u32 = 0,
     /// A branch gets no budget if its rarer edge is measured at less than this many in 100.
     predictable: u32 = 4,
@@ -44,7 +45,7 @@ fn run(function: &mut Function, cx: &PassContext<Options>) {
         let [first, second] = [0, 1].map(|index| {
             let edge = &terminator.edges[index];
             let is_private = flow.predecessors(edge.block).len() == 1 && edge.args.is_empty();
-            Arm::new(function, edge, is_private, budget)
+            Arm::new(function, edge, is_private, budget, cx.costs)
         });
         let differing = first
             .edge
@@ -52,6 +53,14 @@ fn run(function: &mut Function, cx: &PassContext<Options>) {
             .iter()
             .zip(&second.edge.args)
             .filter(|(a, b)| a != b);
+        // A choice of floats is a branch again, unless it is a minimum or a maximum.
+        if first.size + second.size > 0
+            && differing
+                .clone()
+                .any(|(&a, _)| function.type_of(a).is_float())
+        {
+            continue;
+        }
         let selects = differing
             .map(|(&a, &b)| u32::from(!is_one_apart(function, a, b)))
             .sum::<u32>();
@@ -88,7 +97,7 @@ struct Arm {
 }
 
 impl Arm {
-    fn new(function: &Function, edge: &Edge, is_private: bool, budget: u32) -> Self {
+    fn new(function: &Function, edge: &Edge, is_private: bool, budget: u32, costs: &Costs) -> Self {
         let insts = || function.insts(edge.block).take(budget as usize + 1);
         let terminator = function.terminator(edge.block);
         if is_private
@@ -97,7 +106,9 @@ impl Arm {
         {
             return Self {
                 block: Some(edge.block),
-                size: insts().count() as u32,
+                size: insts()
+                    .map(|inst| costs.latency(function, inst).max(1))
+                    .sum(),
                 edge: terminator.edges[0].clone(),
             };
         }

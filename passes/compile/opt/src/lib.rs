@@ -1,9 +1,11 @@
 //! The optimisations of callpipe, one to a file. They know the IR, and neither C nor any target.
 //!
-//! They use only what `callpipe-ir` and `callpipe-analysis` export, as a pass of your own would.
+//! They use only what `callpipe-ir`, `callpipe-analysis` and `callpipe-rules` export, as a pass of
+//! your own would.
 //! Each file opens with what its pass does and an example. A pass needs only the properties that
 //! it declares, so any order that a plan accepts gives right code.
 
+mod combine_bytes;
 mod dce;
 mod divide_by_constants;
 mod dse;
@@ -22,6 +24,7 @@ mod narrow;
 mod print_analysis;
 mod promote_memory;
 mod propagate;
+mod reassociate;
 mod rebase;
 mod remove_unused;
 mod reuse_loads;

@@ -50,7 +50,7 @@ fn run(function: &mut Function, cx: &PassContext<Options>) {
         while let Some(inst) = cursor {
             cursor = function.previous(inst);
             let effect = function.effect(inst, cx.header);
-            is_before_write |= effect == Effect::Writes && function[inst].op != Op::Endless;
+            is_before_write |= effect == Effect::Writes && !function[inst].op.is_inert();
             let mut target = function[inst]
                 .result
                 .and_then(|result| needed_in[result])

@@ -33,6 +33,7 @@ pub(crate) fn form(source: &Source, variant: usize) -> Result<Form> {
         names: Vec::new(),
         pattern: Vec::new(),
         parts: Vec::new(),
+        repeats: Vec::new(),
         computed: Vec::new(),
         conversions: Vec::new(),
         asked: Vec::new(),
@@ -58,6 +59,7 @@ pub(crate) fn form(source: &Source, variant: usize) -> Result<Form> {
             only => vec![only],
         },
     };
+    checker.settle_open_types()?;
     checker.finish(from, to, conditions, &source.from)
 }
 
@@ -69,6 +71,8 @@ struct Checker<'a> {
     pattern: Vec<(Test, Variable)>,
     /// The operations of `from` that match instructions.
     parts: Vec<(&'a Term<'a>, Position)>,
+    /// Where `to` and `if` repeat one of those, with the type that it has there.
+    repeats: Vec<(&'a Term<'a>, Variable, Position)>,
     computed: Vec<(Position, Expression)>,
     conversions: Vec<(&'a Term<'a>, Op, Variable, Variable)>,
     /// The names that analyses are asked about.
@@ -132,7 +136,7 @@ impl<'a> Checker<'a> {
             }
         }
         if let Some(position) = self.part_like(term) {
-            self.unify(term, expression.ty, self.pattern[position].1)?;
+            self.repeats.push((term, expression.ty, position));
             expression.position = Some(position);
         }
         Ok(expression)
@@ -449,6 +453,30 @@ impl<'a> Checker<'a> {
         Ok(Condition::Ask(predicate, operands))
     }
 
+    /// Whether neither the rule nor the instructions that it matches decide this type.
+    fn is_unknown(&self, ty: Variable) -> bool {
+        let root = self.inference.root(ty);
+        let mut matched = self.pattern.iter().map(|&(_, ty)| self.inference.root(ty));
+        self.inference.is_open(ty) && !matched.any(|other| other == root)
+    }
+
+    /// A conversion that is written as in `from` gives the same type, unless its place needs another.
+    fn settle_open_types(&mut self) -> Result<()> {
+        for (term, ty, position) in std::mem::take(&mut self.repeats) {
+            if self.is_unknown(ty) {
+                self.unify(term, ty, self.pattern[position].1)?;
+            }
+        }
+        for &(term, _, from, to) in &self.conversions {
+            if self.is_unknown(from) || self.is_unknown(to) {
+                let help = "state it, as in `(trunc:i32 C)`, or `(trunc:x C)` for the type of `x`";
+                let error = term.error("nothing decides a type of this conversion");
+                return Err(error.help(help).into());
+            }
+        }
+        Ok(())
+    }
+
     /// Replaces the type variables with the numbers of their classes.
     fn finish(
         mut self,
@@ -458,23 +486,7 @@ impl<'a> Checker<'a> {
         term: &Term,
     ) -> Result<Form> {
         let inference = &self.inference;
-        let matched: Vec<_> = self
-            .pattern
-            .iter()
-            .map(|&(_, ty)| inference.root(ty))
-            .collect();
-        let is_unknown = |ty| inference.is_open(ty) && !matched.contains(&inference.root(ty));
-        let mut conversions = self.conversions.iter();
-        if let Some((term, ..)) =
-            conversions.find(|&&(_, _, from, to)| is_unknown(from) || is_unknown(to))
-        {
-            let help = "state it, as in `(trunc:i32 C)`, or `(trunc:x C)` for the type of `x`";
-            return Err(term
-                .error("nothing decides a type of this conversion")
-                .help(help)
-                .into());
-        }
-
+        let matched = Vec::from_iter(self.pattern.iter().map(|&(_, ty)| inference.root(ty)));
         let mut typing = Typing::default();
         let mut owners = Vec::new();
         let mut number = |ty: &mut Variable| {

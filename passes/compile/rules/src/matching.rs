@@ -3,7 +3,7 @@
 
 use std::cell::Cell;
 
-use callpipe_analysis::Costs;
+use callpipe_analysis::{Costs, User};
 use callpipe_ir::{Builder, Function, Inst, Instruction, MemoryType, Value};
 use smallvec::SmallVec;
 
@@ -100,10 +100,7 @@ impl<'a> Subject<'a> {
             Predicate::Differs => ty.unsigned(number()?) & !self.possible_bits(value) != 0,
             Predicate::FitsS8 => function.fits(value, MemoryType::S8),
             Predicate::FitsS16 => function.fits(value, MemoryType::S16),
-            // A constant has no list of users, so counting them would search the function.
-            Predicate::SingleUse => {
-                !function.is_constant(value) && function.users(value).len() == 1
-            }
+            Predicate::SingleUse => is_used_once(function, value),
             Predicate::HasNsw => has_nsw(function, value),
             Predicate::Immediate => self.costs.is_immediate(number()?),
         })
@@ -119,6 +116,27 @@ impl<'a> Subject<'a> {
         self.last_known.set(Some((value, bits)));
         bits
     }
+}
+
+fn is_used_once(function: &Function, value: Value) -> bool {
+    // A constant has no list of users, so counting them would search the function.
+    if function.is_constant(value) {
+        return false;
+    }
+    let uses = match function.users(value)[..] {
+        [User::Inst(user)] => function[user]
+            .args
+            .iter()
+            .filter(|&&it| it == value)
+            .count(),
+        [User::Terminator(block)] => function
+            .terminator(block)
+            .uses()
+            .filter(|&it| it == value)
+            .count(),
+        _ => 0,
+    };
+    uses == 1
 }
 
 fn has_nsw(function: &Function, value: Value) -> bool {
@@ -171,6 +189,9 @@ impl Match<'_> {
         };
         let mut is_exact = value != self.values[0];
         expression.walk(&mut |part| {
+            if let Some(position) = part.position {
+                is_exact &= function.type_of(self.values[position]) == self.types[part.ty];
+            }
             if let Kind::Operation { op, nsw: false } = part.kind {
                 let plain = Test::Operation {
                     op,
@@ -201,6 +222,11 @@ impl Match<'_> {
                 function.replace(inst, value);
             }
         }
+    }
+
+    /// Adds what computes `to`.
+    pub fn result(&self, builder: &mut Builder) -> Value {
+        self.build(builder, &self.form.to)
     }
 
     fn build_operands(

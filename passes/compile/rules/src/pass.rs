@@ -10,7 +10,6 @@ use callpipe_ir::{Function, Header, Inst, Module, SSA};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::refute::refute;
 use crate::{Rule, RuleSet, read_rules};
 
 /// An instruction settles in a few rewrites, unless rules undo each other or feed themselves.
@@ -47,7 +46,7 @@ impl DeclaredPass for RulePass {
                 );
                 return Err(error.note(twin.origin(), "here").into());
             }
-            refute(rule)?;
+            rule.refute()?;
         }
         Ok(Self {
             counters: rules

@@ -24,7 +24,7 @@ enum Outcome {
 }
 
 /// Fails with a counterexample, if boundary values give one.
-pub(crate) fn refute(rule: &Rule) -> Result<()> {
+pub(crate) fn on_boundaries(rule: &Rule) -> Result<()> {
     let mut instances = rule.instances(Type::I64);
     let mut classes = rule.forms.iter().flat_map(|form| &form.typing.classes);
     if classes.any(|class| class.is_pointer) {

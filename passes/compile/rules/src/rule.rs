@@ -7,6 +7,7 @@ use callpipe_ir::{Op, Type};
 use crate::check::{self, Source};
 use crate::form::{Form, Test};
 use crate::instance::{self, Instance};
+use crate::refute;
 use crate::syntax::Term;
 use crate::types::TypeSet;
 
@@ -51,6 +52,11 @@ impl Rule {
             }
         }
         instances
+    }
+
+    /// Tries it on boundary values, and fails with the counterexample if there is one.
+    pub fn refute(&self) -> Result<()> {
+        refute::on_boundaries(self)
     }
 
     fn read(table: Node) -> Result<Self> {

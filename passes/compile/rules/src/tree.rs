@@ -7,7 +7,7 @@
 //! matched.
 
 use callpipe_analysis::Costs;
-use callpipe_ir::{Constant, Definition, Function, Inst, Value};
+use callpipe_ir::{Block, Constant, Definition, Function, Inst, Op, Type, Value};
 
 use crate::Rule;
 use crate::form::{Form, MOST_POSITIONS, Position, Test};
@@ -31,7 +31,7 @@ use crate::matching::{Match, Subject};
 ///        return %2
 ///      }",
 /// )?;
-/// let costs = callpipe_analysis::Costs { offsets: 0..=0, immediates: 0..=0, registers: 8 };
+/// let costs = callpipe_analysis::Costs::default();
 /// let last = function.last(function.entry()).unwrap();
 /// assert_eq!(rules.rewrite(&mut function, last, &costs), Some(0));
 /// assert!(function.to_string().contains("and %a, -4"));
@@ -56,6 +56,12 @@ struct Node {
     for_any: Vec<(Test, Node)>,
     for_numbers: Vec<(Test, Node)>,
     for_results: Vec<(Test, Node)>,
+    /// A bit for each operation that may pass one of `for_results`, since most pass none.
+    operations: u128,
+}
+
+fn bit(op: Op) -> u128 {
+    1 << (op as u32 % u128::BITS)
 }
 
 impl Node {
@@ -63,7 +69,10 @@ impl Node {
         let edges = match test {
             Test::Any | Test::Same(_) => &mut self.for_any,
             Test::AnyNumber | Test::Small(_) => &mut self.for_numbers,
-            Test::Operation { .. } => &mut self.for_results,
+            Test::Operation { op, .. } => {
+                self.operations |= bit(op) | op.swapped().map_or(0, bit);
+                &mut self.for_results
+            }
         };
         let index = edges.iter().position(|(own, _)| *own == test);
         let index = index.unwrap_or_else(|| {
@@ -110,6 +119,48 @@ impl RuleSet {
         self.rewrite_with(function, inst, costs, &[])
     }
 
+    /// Takes the branch that ends `block` for the `(ne condition 0)` that it tests, and applies the
+    /// first rule that gives it another condition.
+    pub fn rewrite_branch(
+        &self,
+        function: &mut Function,
+        block: Block,
+        costs: &Costs,
+    ) -> Option<usize> {
+        let condition = function.terminator(block).condition()?;
+        let is_ne = |test| matches!(test, Test::Operation { op: Op::Ne, .. });
+        let (_, node) = self.root.for_results.iter().find(|edge| is_ne(edge.0))?;
+        // No value holds the result of the test, so one of the same type stands in for it.
+        let mut values = [function.number(Type::I32, 0); MOST_POSITIONS];
+        (values[1], values[2]) = (condition, function.number(function.type_of(condition), 0));
+        let mut search = self.search(function, costs, &[], values);
+        search.visit(node, 1, 3);
+        let (found, rank) = (search.found?, search.rank);
+        let tested = found.result(&mut function.at_end(block));
+        if tested == condition {
+            return None;
+        }
+        function.set_operand(block, tested);
+        Some(self.candidates[rank].0)
+    }
+
+    fn search<'a, 'f>(
+        &'a self,
+        function: &'f Function,
+        costs: &'f Costs,
+        left_out: &'a [usize],
+        values: [Value; MOST_POSITIONS],
+    ) -> Search<'a, 'f> {
+        Search {
+            set: self,
+            left_out,
+            subject: Subject::new(function, costs),
+            values,
+            rank: usize::MAX,
+            found: None,
+        }
+    }
+
     /// As [`RuleSet::rewrite`], but not with the rules whose indices are `left_out`.
     pub(crate) fn rewrite_with(
         &self,
@@ -119,14 +170,7 @@ impl RuleSet {
         left_out: &[usize],
     ) -> Option<usize> {
         let result = function[inst].result?;
-        let mut search = Search {
-            set: self,
-            left_out,
-            subject: Subject::new(function, costs),
-            values: [result; MOST_POSITIONS],
-            rank: usize::MAX,
-            found: None,
-        };
+        let mut search = self.search(function, costs, left_out, [result; MOST_POSITIONS]);
         search.follow_instruction(&self.root, inst, 0, 1);
         let (found, rank) = (search.found?, search.rank);
         found.apply(function, inst);
@@ -163,8 +207,11 @@ impl<'a> Search<'a, '_> {
         if node.for_numbers.is_empty() && node.for_results.is_empty() {
             return;
         }
-        match self.subject.function.definition(value) {
-            Definition::Result(inst) => self.follow_instruction(node, inst, position, end),
+        let function = self.subject.function;
+        match function.definition(value) {
+            Definition::Result(inst) if node.operations & bit(function[inst].op) != 0 => {
+                self.follow_instruction(node, inst, position, end)
+            }
             Definition::Constant(Constant::Number(number)) => {
                 for (test, next) in &node.for_numbers {
                     if !matches!(*test, Test::Small(small) if number != small.into()) {

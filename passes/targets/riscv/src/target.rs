@@ -102,13 +102,15 @@ impl Processor {
     }
 }
 
-fn costs(_: &Target) -> Costs {
+fn costs(target: &Target) -> Costs {
     // Twelve bits, signed.
     let immediates = -2048..=2047;
     Costs {
         offsets: immediates.clone(),
         immediates,
         registers: 26,
+        has_unaligned_access: true,
+        has_byte_swap: Processor::new(target).isa.has(Extension::Zbb),
     }
 }
 
@@ -123,6 +125,7 @@ fn platform(target: &Target) -> Platform {
         char_is_signed: false,
         long_double: Type::F128,
         has_int128: processor.isa.xlen == Xlen::Rv64,
+        has_prefetch: false,
         sqrt_types: in_hardware.clone(),
         fma_types: in_hardware,
         max_align: STACK_ALIGN,

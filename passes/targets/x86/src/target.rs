@@ -60,6 +60,8 @@ fn costs(_: &Target) -> Costs {
         offsets: immediates.clone(),
         immediates,
         registers: 14,
+        has_unaligned_access: true,
+        has_byte_swap: true,
     }
 }
 
@@ -70,6 +72,7 @@ fn platform(_: &Target) -> Platform {
         char_is_signed: true,
         long_double: Type::F80,
         has_int128: true,
+        has_prefetch: true,
         sqrt_types: vec![Type::F32, Type::F64, Type::F80],
         fma_types: Vec::new(),
         max_align: STACK_ALIGN,

@@ -9,6 +9,7 @@ use crate::arithmetic::Basic;
 use crate::ast::{self, UnaryOp};
 use crate::builtin::{BitCount, Builtin, FloatClass, QuietComparison};
 use crate::operator::BinaryOp::{self, *};
+use crate::qualifiers::Qualifiers;
 use crate::report::Fallible;
 use crate::symbol::Symbol;
 use crate::typed::{ExprId, GlobalId, Intrinsic};
@@ -106,6 +107,7 @@ impl Checker<'_> {
                 let nothing = self.nothing();
                 self.keeping_effects(arguments, nothing)
             }
+            Builtin::Prefetch => self.prefetch(name, arguments)?,
             Builtin::Identity => self.leading::<_, 1>(name, arguments)?[0],
             Builtin::VaPack | Builtin::VaPackLength => self.argument_pack(builtin, name)?,
             Builtin::Shuffle => self.shuffle(arguments)?,
@@ -214,6 +216,25 @@ impl Checker<'_> {
             .filter(|&other| self.unit.number(other).is_none())
             .collect();
         self.after(&others, value)
+    }
+
+    /// `__builtin_prefetch(address, is_write, locality)`. No target tells a write from a read.
+    fn prefetch(&mut self, name: Symbol, arguments: &[ExprId]) -> Fallible<ExprId> {
+        let first = self.leading::<_, 1>(name, arguments)?;
+        if !self.platform.has_prefetch {
+            let nothing = self.nothing();
+            return Ok(self.keeping_effects(arguments, nothing));
+        }
+        let types = &mut self.unit.types;
+        let anything = [Qualifiers::CONST, Qualifiers::VOLATILE]
+            .into_iter()
+            .fold(Type::VOID, |ty, qualifier| types.qualified(ty, qualifier));
+        let pointer = types.pointer_to(anything);
+        let [address] = self.exactly(name, &first, Some(pointer))?;
+        let locality = arguments.get(2).and_then(|&it| self.as_integer(it));
+        let locality = self.size(locality.unwrap_or(3).clamp(0, 3) as u64);
+        let hint = self.operation(Op::Prefetch, &[address, locality], Type::VOID);
+        Ok(self.keeping_effects(&arguments[1..], hint))
     }
 
     fn library_call(&mut self, name: Symbol, arguments: &[ExprId]) -> Fallible<ExprId> {

@@ -46,6 +46,8 @@ struct Options {
     function_align: u16,
     /// Aligns to this many bytes each hot block that a profile shows to be reached mostly by jumps.
     hot_align: u16,
+    /// Aligns to this many bytes the top of each small innermost loop.
+    loop_align: u16,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -69,6 +71,7 @@ impl Default for Options {
             data_sections: false,
             function_align: 1,
             hot_align: 1,
+            loop_align: 1,
         }
     }
 }
@@ -175,7 +178,7 @@ impl FunctionTranslation for Codegen {
             dwarf.map(|dwarf| Lines::new(dwarf, &function, header_chunk, cx.sources(), out));
         emitter.unwinding = (options.unwind_table(header, backend))
             .map(|_| Unwinding::new(&function, backend, out));
-        emitter.code(options.hot_align.into(), backend, cx)?;
+        emitter.code(options, backend, cx)?;
         emitter.chunk.origin = function.origin;
         if let Some(lines) = &mut emitter.lines {
             lines.end_code(&mut emitter.chunk);
@@ -248,8 +251,13 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn code(&mut self, hot_align: u64, backend: &dyn Backend, cx: &Context) -> Result<()> {
+    fn code(&mut self, options: &Options, backend: &dyn Backend, cx: &Context) -> Result<()> {
         let function = self.function;
+        let [hot_align, loop_align] = [options.hot_align, options.loop_align].map(u64::from);
+        let mut loop_tops = match loop_align > 1 && !function.favours_size {
+            true => loop_tops(function),
+            false => Vec::new(),
+        };
         let mut names = self.named_labels().into_iter().peekable();
         let is_named_by_a_jump = self.jump_targets();
         let is_aligning = hot_align > 1 && function.profile.is_some();
@@ -259,6 +267,9 @@ impl<'a> Emitter<'a> {
                 && is_hot_jump_target(function, frequencies, block)
             {
                 self.chunk.align(hot_align.next_power_of_two());
+            }
+            if loop_tops.pop_if(|top| *top == block).is_some() {
+                self.chunk.align(loop_align.next_power_of_two());
             }
             while let Some((_, name)) = names.next_if(|&(named, _)| named == block) {
                 self.chunk.label(name);
@@ -422,6 +433,24 @@ fn is_hot_jump_target(function: &Function, frequencies: &Frequencies, block: Blo
         .map(|&(from, edge)| frequencies.of_edge(from, edge as usize))
         .sum();
     block != function.entry() && frequencies.is_hot(block) && falling < frequencies.of(block) / 5.0
+}
+
+/// The targets of the short backward jumps that span no other such target, last first.
+fn loop_tops(function: &Function) -> Vec<Block> {
+    /// A loop of more blocks takes so many fetches that one more does not matter.
+    const MOST_BLOCKS: usize = 8;
+    let mut tops = Vec::<Block>::new();
+    for (block, data) in &function.blocks {
+        let targets = data.successors.iter().map(|edge| edge.block);
+        let top = targets.filter(|&to| to <= block && block.index() - to.index() < MOST_BLOCKS);
+        if let Some(top) = top.max()
+            && tops.last().is_none_or(|&last| last < top)
+        {
+            tops.push(top);
+        }
+    }
+    tops.reverse();
+    tops
 }
 
 fn label(block: Block) -> Label {

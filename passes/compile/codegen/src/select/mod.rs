@@ -28,7 +28,7 @@ use crate::{
 };
 pub use assembly::{Constraint, Constraints};
 pub use stack::{Stack, is_near};
-pub use values::Values;
+pub use values::{Rotation, Values};
 
 /// The registers that hold one value.
 pub type Parts = SmallVec<[Register; 4]>;

@@ -15,6 +15,16 @@ use crate::{Immediate, Instruction, Kind, Operand, Register, Role};
 /// A constant is made again, not kept in a register, after this many IR instructions.
 const CONSTANT_LIFETIME: u32 = 24;
 
+/// The bits of `value`, turned by `count` modulo its width.
+pub struct Rotation {
+    /// What is turned.
+    pub value: Value,
+    /// Whether its bits move up.
+    pub is_left: bool,
+    /// By how many places.
+    pub count: Value,
+}
+
 #[derive(Clone, Copy, Default)]
 struct Held {
     register: Option<Register>,
@@ -121,6 +131,54 @@ impl<'a> Selection<'a> {
     #[inline]
     pub fn number(&self, value: Value) -> Option<i64> {
         self.ir.as_number(value)?.try_into().ok()
+    }
+
+    /// The rotation that `op` makes of two values, if they are its halves.
+    pub fn rotation(&self, op: Op, first: Value, second: Value) -> Option<Rotation> {
+        let (value, up, down) = match (self.look_through(first)?, self.look_through(second)?) {
+            ((Op::Shl, &[a, up]), (Op::LShr, &[b, down]))
+            | ((Op::LShr, &[b, down]), (Op::Shl, &[a, up]))
+                if a == b && matches!(op, Op::Or | Op::Xor | Op::Add) =>
+            {
+                (a, up, down)
+            }
+            _ => return None,
+        };
+        let width = i64::from(self.ir.type_of(value).bits());
+        // The count without what keeps its remainder by the width, and whether that is a mask.
+        let bare = |mut count: Value| {
+            let mut is_masked = false;
+            for _ in 0..3 {
+                count = match self.look_through(count) {
+                    Some((Op::SExt | Op::ZExt | Op::Trunc, &[inner])) => inner,
+                    Some((Op::And, &[inner, mask])) if self.number(mask) == Some(width - 1) => {
+                        is_masked = true;
+                        inner
+                    }
+                    _ => break,
+                };
+            }
+            (count, is_masked)
+        };
+        let is_the_rest = |rest, count| match (self.number(rest), self.number(count)) {
+            (Some(rest), Some(count)) => rest > 0 && count > 0 && rest == width - count,
+            // With a mask, both counts may be zero, and then the halves overlap.
+            _ => match (self.look_through(bare(rest).0), bare(rest).1) {
+                (Some((Op::Sub, &[all, taken])), is_masked) if bare(taken).0 == bare(count).0 => {
+                    match op {
+                        Op::Or => self.number(all).is_some_and(|all| all % width == 0),
+                        _ => !is_masked && taken == count && self.number(all) == Some(width),
+                    }
+                }
+                _ => false,
+            },
+        };
+        let is_left = is_the_rest(down, up);
+        (is_left || is_the_rest(up, down)).then_some(Rotation {
+            value,
+            is_left,
+            count: if is_left { up } else { down },
+        })
     }
 
     /// The address of `bits` among the function's constants.

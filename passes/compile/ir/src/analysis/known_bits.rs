@@ -158,9 +158,14 @@ impl Function {
                     left.trailing_zeros() + right.trailing_zeros(),
                 ) & sign_kept(left, right)
             }
-            Op::UDiv => up_to(of(0), 0),
+            Op::UDiv => {
+                let divisor = self.as_number(made.args[1]).map_or(1, |it| ty.unsigned(it));
+                up_to(of(0) / divisor.max(1), 0)
+            }
             Op::URem => up_to(of(1).saturating_sub(1), 0),
             Op::Popcount => up_to(Type::I64.bits().into(), 0),
+            Op::Clz | Op::Ctz => u128::from(ty.bits() - 1),
+            Op::ByteSwap => of(0).swap_bytes() >> (128 - ty.bits()),
             Op::Load => match made.access().map(|access| access.ty) {
                 Some(MemoryType::U8) => 0xff,
                 Some(MemoryType::U16) => 0xffff,

@@ -2,7 +2,7 @@
 
 use callpipe_ir::{Constant, Function, Header, Inst, Item, Op};
 
-use super::rules::Simpler;
+use super::instruction::Simpler;
 
 /// Finding an offset means walking the items, so a longer table is left in memory.
 const MOST_ITEMS: usize = 256;

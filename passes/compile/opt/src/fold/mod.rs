@@ -12,16 +12,16 @@
 //!   return %3
 //! ```
 
-mod addresses;
-mod algebra;
-mod comparisons;
-mod conversions;
+mod instruction;
 mod memory;
 mod rules;
+mod symbols;
 
 use callpipe_analysis::{ControlFlow, PassContext, Worklist, options, ssa_pass};
-use callpipe_ir::{Block, Constant, Function, Op};
+use callpipe_ir::{Block, Constant, Function, Op, Shape};
 use cranelift_entity::{EntitySet, SecondaryMap};
+
+use instruction::MAX_REWRITES;
 
 ssa_pass!(
     "fold",
@@ -95,8 +95,7 @@ fn sweep(function: &mut Function, worklist: &mut Worklist, cx: &PassContext<Opti
         let mut cursor = function.first(block);
         while let Some(inst) = cursor {
             cursor = function.next(inst);
-            if worklist.take_inst(inst) && rules::fold_instruction(function, inst, cx) {
-                cx.remark(function[inst].origin, || "simplified an instruction".into());
+            if worklist.take_inst(inst) && instruction::fold(function, inst, cx) {
                 simplified += 1;
                 worklist.follow_edits(function);
                 worklist.take_inst(inst);
@@ -126,7 +125,7 @@ fn sweep(function: &mut Function, worklist: &mut Worklist, cx: &PassContext<Opti
                 );
                 function.terminator_mut(block).always_take(taken as usize);
             }
-            None => fold_branch(function, block),
+            None => fold_branch(function, block, cx),
         }
     }
     function.remove_unreachable_blocks();
@@ -177,7 +176,8 @@ fn fold_parameters(function: &mut Function, block: Block, reach: &Reach) {
 }
 
 /// A branch tests for zero by itself.
-fn fold_branch(function: &mut Function, block: Block) {
+fn fold_branch(function: &mut Function, block: Block, cx: &PassContext<Options>) {
+    let mut rewrites = 0;
     while let Some(condition) = function.terminator(block).condition() {
         match function.operation(condition) {
             Some((op @ (Op::Eq | Op::Ne), &[tested, zero]))
@@ -189,6 +189,13 @@ fn fold_branch(function: &mut Function, block: Block) {
                 }
             }
             Some((Op::SExt | Op::ZExt, &[tested])) => function.set_operand(block, tested),
+            Some((op, _)) if op.shape() == Shape::Int(2) && rewrites < MAX_REWRITES => {
+                let rules = rules::file_for(Op::Ne).expect("`ne` has rules").set();
+                if rules.rewrite_branch(function, block, cx.costs).is_none() {
+                    break;
+                }
+                rewrites += 1;
+            }
             _ => break,
         }
     }

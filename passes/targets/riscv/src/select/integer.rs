@@ -1,6 +1,6 @@
 //! Integer arithmetic on values that fit one register.
 
-use callpipe_codegen::select::Values;
+use callpipe_codegen::select::{Rotation, Values};
 use callpipe_codegen::{Kind, Register};
 use callpipe_ir::{Op as Ir, Type, Value};
 use smallvec::smallvec;
@@ -42,6 +42,12 @@ impl Selector<'_> {
             self.number(right)
         };
         match (op, self.number(right)) {
+            (_, None)
+                if self.has(Extension::Zbb)
+                    && let Some(rotation) = self.rotation(op, left, right) =>
+            {
+                self.rotate(ty, rotation)
+            }
             (Ir::Add | Ir::Sub, Some(_)) if addend.is_some_and(fits_immediate) => {
                 let left = self.low_half(left);
                 self.op_with(
@@ -110,6 +116,25 @@ impl Selector<'_> {
             Some((Ir::Trunc, &[wider])) => self.register(wider),
             _ => self.register(value),
         }
+    }
+
+    fn rotate(&mut self, ty: Type, rotation: Rotation) -> Register {
+        let (is_half, value) = (self.is_half_word(ty), self.low_half(rotation.value));
+        if let Some(count) = self.number(rotation.count) {
+            let right = match rotation.is_left {
+                true => i64::from(ty.bits()) - count,
+                false => count,
+            };
+            return self.op_with(if is_half { Op::Roriw } else { Op::Rori }, value, right);
+        }
+        let op = match (rotation.is_left, is_half) {
+            (true, true) => Op::Rolw,
+            (true, false) => Op::Rol,
+            (false, true) => Op::Rorw,
+            (false, false) => Op::Ror,
+        };
+        let count = self.shift_amount(rotation.count, ty);
+        self.op(op, &[value, count])
     }
 
     /// A shift reads only as many bits of its amount as it needs.

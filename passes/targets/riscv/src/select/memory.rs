@@ -286,7 +286,7 @@ impl Selector<'_> {
                 );
             }
             (Ir::Fence, ..) => self.full_fence(),
-            (Ir::Expire, ..) => {}
+            (Ir::Expire | Ir::Prefetch, ..) => {}
             (Ir::VaStart, ..) => self.va_start(args[0]),
             (Ir::VaArgAggregate, ..) => self.va_arg_aggregate(instruction),
             (Ir::ThreadAddress, ..) => return Some(self.thread_address(args[0])),

@@ -36,6 +36,7 @@ fn sized(operation: &Operation, bytes: u8) -> String {
         Cvtsi2ss | Cvtsi2sd => name + suffix(source),
         Fld | Fstp | Fadd | Fsub if bytes < 10 => name + if bytes == 4 { "s" } else { "l" },
         Call | Jmp | Movd | Movq | Fnstcw | Fldcw | Pshufd | Punpcklqdq => name,
+        Prefetchnta | Prefetcht0 | Prefetcht1 | Prefetcht2 => name,
         _ if operation.args.is_empty() && operation.mnemonic != Pop => name,
         _ if !is_x87 && ["ss", "sd", "ps"].iter().any(|end| name.ends_with(end)) => name,
         _ => name + suffix(bytes),

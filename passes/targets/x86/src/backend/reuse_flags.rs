@@ -44,6 +44,14 @@ impl FunctionPass for ReuseFlags {
     }
 }
 
+/// A shift by nothing leaves the flags as they were, and so does any rotation.
+fn is_sure_shift(operation: &Operation) -> bool {
+    matches!(
+        operation.mnemonic,
+        Mnemonic::Sal | Mnemonic::Shr | Mnemonic::Sar
+    ) && matches!(operation.args[1], Arg::Literal(bits) if bits % (8 * i32::from(operation.bytes)) != 0)
+}
+
 /// Says whether it did.
 fn drop_test(last: &Operation, branch: &mut Instruction) -> bool {
     use Condition::{Equal, NoSign, NotEqual, Sign};
@@ -54,7 +62,7 @@ fn drop_test(last: &Operation, branch: &mut Instruction) -> bool {
     };
     // A sum that goes to another register is made by `lea`, which sets no flags.
     let sets_flags = last.shape == Shape::Update
-        && matches!(last.mnemonic, Add | Sub | And | Or | Xor)
+        && (matches!(last.mnemonic, Add | Sub | And | Or | Xor) || is_sure_shift(last))
         && [last.results[0].into(), last.args[0]] == [tested; 2];
     let is_needless = sets_flags
         && (test.mnemonic, test.source_bytes) == (Cmp, last.bytes)

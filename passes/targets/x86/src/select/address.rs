@@ -27,6 +27,8 @@ pub struct Uses {
     is_operand: bool,
     /// Whether any is in another block than the value's definition.
     is_far: bool,
+    /// Whether any extends its sign.
+    pub is_extended: bool,
 }
 
 pub fn survey(function: &ir::Function) -> Vec<Uses> {
@@ -41,12 +43,18 @@ pub fn survey(function: &ir::Function) -> Vec<Uses> {
             }
         };
         for inst in function.insts(block) {
-            let is_access = matches!(function[inst].op, Op::Load | Op::Store);
+            let is_access = matches!(function[inst].op, Op::Load | Op::Store | Op::Prefetch);
             for (position, &arg) in function[inst].args.iter().enumerate() {
                 note(arg, is_access && position == 0);
             }
         }
         (function.terminator(block).uses()).for_each(|value| note(value, false));
+        for inst in function
+            .insts(block)
+            .filter(|&inst| function[inst].op == Op::SExt)
+        {
+            all[function[inst].args[0].index()].is_extended = true;
+        }
     }
     all
 }

@@ -93,18 +93,19 @@ impl Selector<'_> {
     fn test_bits(&mut self, value: Value, mask: Value, condition: Condition) -> Operation {
         let (value, mask) = self.register_first(value, mask);
         let bytes = size(self.ir.type_of(value));
-        match (self.number(mask), self.absorb(value)) {
-            (Some(1), Some((Op::LShr | Op::AShr, &[bits, index])))
-                if !self.ir.is_constant(index) =>
-            {
-                let args = [self.register(bits).into(), self.register(index).into()];
-                let carry = match condition {
-                    Condition::NotEqual => Condition::Below,
-                    _ => Condition::AboveOrEqual,
-                };
-                comparing(Mnemonic::Bt, bytes, &args, carry)
-            }
-            (Some(mask @ 0..=0xff), _) => {
+        if let Some((bits, index)) =
+            (self.single_bit(value, mask)).or_else(|| self.single_bit(mask, value))
+        {
+            let index = self.low_bits_of(index, (8 * u32::from(bytes)).ilog2());
+            let args = [self.register(bits).into(), self.register(index).into()];
+            let carry = match condition {
+                Condition::NotEqual => Condition::Below,
+                _ => Condition::AboveOrEqual,
+            };
+            return comparing(Mnemonic::Bt, bytes, &args, carry);
+        }
+        match self.number(mask) {
+            Some(mask @ 0..=0xff) => {
                 let low_byte = match self.pending_load(value) {
                     Some((_, address)) => self.address(address).into(),
                     None => self.register(value).into(),
@@ -116,6 +117,19 @@ impl Selector<'_> {
                 let args = self.two_operands(value, mask);
                 comparing(Mnemonic::Test, bytes, &args, condition)
             }
+        }
+    }
+
+    /// The value and the index of the one bit that `shifted & other` picks, if that index varies.
+    fn single_bit(&self, shifted: Value, other: Value) -> Option<(Value, Value)> {
+        let (op, &[first, index]) = self.absorb(shifted)? else {
+            return None;
+        };
+        match op {
+            _ if self.ir.is_constant(index) => None,
+            Op::LShr | Op::AShr if self.number(other) == Some(1) => Some((first, index)),
+            Op::Shl if self.number(first) == Some(1) => Some((other, index)),
+            _ => None,
         }
     }
 

@@ -31,6 +31,13 @@ pub fn as_written(mnemonic: Mnemonic, source: Arg) -> (Mnemonic, Arg) {
     }
 }
 
+/// A division that has been emitted.
+pub struct Division {
+    operands: (Mnemonic, Value, Value),
+    results: [Register; 2],
+    time: u32,
+}
+
 impl Selector<'_> {
     pub(super) fn integer_constant(&mut self, number: i64) -> Register {
         let (bytes, number) = match (u32::try_from(number), i32::try_from(number)) {
@@ -66,10 +73,7 @@ impl Selector<'_> {
                     Op::SDiv | Op::SRem => Mnemonic::Idiv,
                     _ => Mnemonic::Div,
                 };
-                let (dividend, divisor) =
-                    (self.register(args[0]), self.register_or_memory(args[1]));
-                let results = self.double_width(mnemonic, bytes, dividend, divisor);
-                results[usize::from(matches!(op, Op::SRem | Op::URem))]
+                self.divide(mnemonic, bytes, args)[usize::from(matches!(op, Op::SRem | Op::URem))]
             }
             Op::SMulHigh | Op::UMulHigh => self.multiply_high(op == Op::SMulHigh, ty, args),
             Op::Shl => self.shift(Mnemonic::Sal, ty, args[0], args[1]),
@@ -122,8 +126,12 @@ impl Selector<'_> {
                 self.shift_left(bytes, left, factor.ilog2() as i32)
             }
             (Op::Mul, Some(factor)) => return self.multiply(bytes, left, factor),
-            (Op::Or | Op::Xor | Op::Add, _) if let Some(rotated) = self.rotate(ty, left, right) => {
-                rotated
+            (_, None) if let Some(rotation) = self.rotation(op, left, right) => {
+                let mnemonic = match rotation.is_left {
+                    true => Mnemonic::Rol,
+                    false => Mnemonic::Ror,
+                };
+                self.shift(mnemonic, ty, rotation.value, rotation.count)
             }
             (Op::Add, _) => {
                 let sum = self.as_sum(op, &[left, right])?;
@@ -140,24 +148,41 @@ impl Selector<'_> {
         })
     }
 
-    /// `lea` multiplies by 3, 5 or 9 in a third of the time that `imul` takes.
+    /// `lea` multiplies by 3, 5 or 9 in a third of the time that `imul` takes, and a shift with
+    /// one addition or subtraction takes two thirds.
     fn multiply(&mut self, bytes: u8, value: Value, factor: i64) -> Option<Register> {
         let bits = factor.trailing_zeros().min(62);
         if let odd @ (3 | 5 | 9) = factor >> bits {
             let value = self.register(value);
-            let sum = Address {
-                index: Some(value),
-                scale: odd as u8 - 1,
-                ..Address::new(value, 0)
-            };
-            let product = self.extend(Mnemonic::Lea, bytes, 8, sum);
+            let product = self.scaled_sum(bytes, value, value, odd - 1);
             return Some(self.shift_left(bytes, product, bits as i32));
+        }
+        if let Some(near @ 8..=0x4000_0000) =
+            (factor.checked_add(1)).filter(|it| it.count_ones() == 1)
+        {
+            let value = self.register(value);
+            let more = self.shift_left(bytes, value, near.ilog2() as i32);
+            return Some(self.update(Mnemonic::Sub, bytes, more, value));
+        }
+        if (17..0x4000_0000).contains(&factor) && (factor - 1).count_ones() == 1 {
+            let value = self.register(value);
+            let less = self.shift_left(bytes, value, factor.ilog2() as i32);
+            return Some(self.update(Mnemonic::Add, bytes, less, value));
         }
         let args = [
             self.register_or_memory(value),
             i32::try_from(factor).ok()?.into(),
         ];
         Some(self.compute(Class::Int, computing(Mnemonic::Imul, bytes, &args)))
+    }
+
+    fn scaled_sum(&mut self, bytes: u8, base: Register, index: Register, scale: i64) -> Register {
+        let sum = Address {
+            index: Some(index),
+            scale: scale as u8,
+            ..Address::new(base, 0)
+        };
+        self.extend(Mnemonic::Lea, bytes, 8, sum)
     }
 
     fn shift_left(&mut self, bytes: u8, value: Register, bits: i32) -> Register {
@@ -194,28 +219,24 @@ impl Selector<'_> {
         }
     }
 
-    /// `x << n | x >> width - n`, if that is what two values are the halves of.
-    fn rotate(&mut self, ty: Type, first: Value, second: Value) -> Option<Register> {
-        let (value, up, down) = match (self.absorb(first)?, self.absorb(second)?) {
-            ((Op::Shl, &[a, up]), (Op::LShr, &[b, down]))
-            | ((Op::LShr, &[b, down]), (Op::Shl, &[a, up]))
-                if a == b =>
-            {
-                (a, up, down)
-            }
-            _ => return None,
-        };
-        let width = i64::from(ty.bits());
-        let is_the_rest = |rest, count| match (self.number(rest), self.number(count)) {
-            (Some(rest), Some(count)) => rest > 0 && count > 0 && rest == width - count,
-            _ => matches!(self.look_through(rest), Some((Op::Sub, &[all, taken]))
-                if taken == count && self.number(all) == Some(width)),
-        };
-        match (is_the_rest(down, up), is_the_rest(up, down)) {
-            (true, _) => Some(self.shift(Mnemonic::Rol, ty, value, up)),
-            (_, true) => Some(self.shift(Mnemonic::Ror, ty, value, down)),
-            _ => None,
+    /// One instruction gives both the quotient and the remainder, so the other may be there already.
+    fn divide(&mut self, mnemonic: Mnemonic, bytes: u8, args: &[Value]) -> [Register; 2] {
+        let operands = (mnemonic, args[0], args[1]);
+        if let Some(last) = &self.last_division
+            && last.operands == operands
+            && self.may_reuse(last.time)
+            && !args.iter().any(|&arg| self.ir.is_variable(arg))
+        {
+            return last.results;
         }
+        let (dividend, divisor) = (self.register(args[0]), self.register_or_memory(args[1]));
+        let results = self.double_width(mnemonic, bytes, dividend, divisor);
+        self.last_division = Some(Division {
+            operands,
+            results,
+            time: self.now(),
+        });
+        results
     }
 
     /// Multiplies into, or divides, the pair `%rdx:%rax`, and gives those two, low word first.
@@ -283,6 +304,7 @@ impl Selector<'_> {
         let register = self.register(value);
         let is_zero_extended = self.is_zero_extended.get(register.index()) == Some(&true);
         match (is_signed, self.pending_load(value)) {
+            (true, _) if self.sign_extended_loads.contains(&value) => register,
             (true, Some((ty @ (MemoryType::S8 | MemoryType::S16), _))) => {
                 self.extend_low(Mnemonic::Movsx, 8, ty.bytes() as u8, value)
             }

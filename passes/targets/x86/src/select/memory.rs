@@ -3,6 +3,7 @@
 use callpipe_codegen::select::{Parts, Values};
 use callpipe_codegen::{Class, Kind, Register};
 use callpipe_ir::{self as ir, MemoryType, Op, Ordering, Type, Value};
+use cranelift_entity::EntityRef;
 use iced_x86::Mnemonic;
 use smallvec::smallvec;
 
@@ -101,7 +102,8 @@ impl Selector<'_> {
             // The processor keeps every order but that of a store before a load.
             Op::Load if access.is_plain() => {
                 let from = self.address(args[0]);
-                return self.load(access.ty, from);
+                return (self.load_extended(instruction, access.ty, from))
+                    .unwrap_or_else(|| self.load(access.ty, from));
             }
             Op::Load => {
                 let from = self.address(args[0]);
@@ -115,6 +117,26 @@ impl Selector<'_> {
             self.store_value(access.ty, to, args[1]);
         }
         Parts::new()
+    }
+
+    /// Loads a signed number as a whole word, if a `sext` will want that. It costs the load nothing,
+    /// and its other users ignore the upper half.
+    fn load_extended(
+        &mut self,
+        load: &ir::Instruction,
+        ty: MemoryType,
+        from: Address,
+    ) -> Option<Parts> {
+        let result = load.result.filter(|&result| !self.ir.is_variable(result))?;
+        let mnemonic = match ty {
+            _ if !self.uses[result.index()].is_extended => return None,
+            MemoryType::I32 => Mnemonic::Movsxd,
+            MemoryType::S8 | MemoryType::S16 => Mnemonic::Movsx,
+            _ => return None,
+        };
+        let load = computing(mnemonic, 8, &[from.into()]).reading(ty.bytes() as u8);
+        self.sign_extended_loads.insert(result);
+        Some(smallvec![self.compute_as(Kind::Read, Class::Int, load)])
     }
 
     /// Emits `*address op= x` as one instruction, if that is what storing `value` amounts to.
@@ -207,6 +229,17 @@ impl Selector<'_> {
             let pattern = zeros.filter(|_| size == 16).map_or(word, Arg::from);
             self.store_low(to.plus(offset), size, pattern);
         }
+    }
+
+    pub(super) fn prefetch(&mut self, address: Value, locality: Value) {
+        let mnemonic = match self.number(locality) {
+            Some(0) => Mnemonic::Prefetchnta,
+            Some(1) => Mnemonic::Prefetcht2,
+            Some(2) => Mnemonic::Prefetcht1,
+            _ => Mnemonic::Prefetcht0,
+        };
+        let address = self.address(address);
+        self.effect(mnemonic, 1, &[address.into()]);
     }
 
     /// `memcopy` or `memset`.

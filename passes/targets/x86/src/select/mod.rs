@@ -34,7 +34,7 @@ use callpipe_core::{
 };
 use callpipe_ir::{self as ir, Effect, Op, SSA, Type, Value};
 use iced_x86::Mnemonic;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 
 use crate::backend::{Address, Arg, Operation, RSP, Shape, Via};
@@ -96,10 +96,13 @@ struct Selector<'a> {
     last_write: u32,
     /// By index: the registers whose upper half is zero, as every 32-bit instruction leaves it.
     is_zero_extended: Vec<bool>,
+    /// The `i32`s whose registers hold their signs in the upper half.
+    sign_extended_loads: FxHashSet<Value>,
     /// Where a copy of a `long double` lies, by the register of its low word.
     long_doubles: FxHashMap<Register, Address>,
     /// The parameters that are the addresses of places in the frame.
     frame_parameters: FxHashMap<Value, Immediate>,
+    last_division: Option<integer::Division>,
     entry: entry::Entry,
 }
 
@@ -187,7 +190,7 @@ impl<'a> select::Selector<'a> for Selector<'a> {
             ir::Shape::Asm => self.assembly(instruction).map(|()| Parts::new())?,
             ir::Shape::Pointers { .. } => self.pointer_operation(instruction).into_iter().collect(),
         };
-        if instruction.effect() == Effect::Writes {
+        if instruction.effect() == Effect::Writes && !op.is_inert() {
             self.last_write = self.now();
         }
         Ok(parts)
@@ -265,8 +268,10 @@ impl<'a> Selector<'a> {
             selection,
             last_write: 0,
             is_zero_extended: Vec::new(),
+            sign_extended_loads: FxHashSet::default(),
             long_doubles: FxHashMap::default(),
             frame_parameters: FxHashMap::default(),
+            last_division: None,
             entry: entry::Entry::default(),
         }
     }
@@ -348,6 +353,7 @@ impl<'a> Selector<'a> {
         match instruction.op {
             Op::MemCopy | Op::MemSet => self.block_operation(instruction.op, args),
             Op::Fence => self.effect(Mnemonic::Mfence, 8, &[]),
+            Op::Prefetch => self.prefetch(args[0], args[1]),
             Op::Expire => {}
             Op::VaStart => self.va_start(args[0]),
             Op::VaArgAggregate => self.va_arg_aggregate(instruction),
