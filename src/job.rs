@@ -9,7 +9,7 @@ use callpipe_core::{
     Error, Joined, Origin, Pipeline, Plan, Result, Session, SourceFile, Sources, Target,
     set_thread_count,
 };
-use callpipe_driver::{Flag, Profiling, Role, Sysroot, add_debug_information};
+use callpipe_driver::{Flag, Profiling, Role, Sysroot, add_debug_information, strict_alignment};
 use callpipe_teaching::{Source, check_gnu_calls};
 use callpipe_workbench::Subject;
 use clap::Args;
@@ -43,6 +43,9 @@ pub struct BuildOptions {
     /// The calling convention [default: the best that the processor has]
     #[arg(long, help_heading = "Building")]
     mabi: Option<String>,
+    /// Make no misaligned access; only for RISC-V
+    #[arg(long, help_heading = "Building")]
+    strict_align: bool,
     /// Use the headers and glibc of the system in DIR [default: the embedded C library]
     #[arg(long, value_name = "DIR", help_heading = "Building")]
     sysroot: Option<PathBuf>,
@@ -146,6 +149,11 @@ impl BuildOptions {
         pipeline.edit_together(edits)?;
         if self.debug {
             add_debug_information(&mut pipeline)?;
+        }
+        if self.strict_align {
+            for (role, setting) in strict_alignment() {
+                role.set_if_present(&mut pipeline, &setting)?;
+            }
         }
         if let Some(path) = &self.profile_use {
             if !path.exists() {

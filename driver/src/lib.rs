@@ -4,6 +4,7 @@
 //! them into edits and settings, so that each has one meaning. It prints nothing, writes nothing and
 //! runs no pass.
 
+mod alignment;
 mod debug;
 mod flag;
 pub mod gnu;
@@ -11,6 +12,7 @@ mod profile;
 mod role;
 mod sysroot;
 
+pub use alignment::strict_alignment;
 pub use debug::add_debug_information;
 pub use flag::Flag;
 pub use profile::Profiling;

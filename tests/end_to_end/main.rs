@@ -1,5 +1,6 @@
 //! Tests that use the `callpipe` binary as a user would.
 
+mod alignment;
 mod analyses;
 mod cache;
 mod calling_convention;

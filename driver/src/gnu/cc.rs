@@ -11,7 +11,7 @@ use super::dependencies::Dependencies;
 use super::file::File;
 use super::ld::Link;
 use super::recipe::Recipe;
-use crate::{Flag, Profiling, Role, Sysroot};
+use crate::{Flag, Profiling, Role, Sysroot, strict_alignment};
 
 /// These ask for what happens anyway.
 const ALWAYS_SO: &str =
@@ -23,7 +23,7 @@ const SO_ON_RISCV: &str =
     "-funsigned-char -fno-signed-char -mlittle-endian -mno-save-restore -misa-spec=*";
 const SO_ON_X86: &str = "-fsigned-char -fno-unsigned-char -mcmodel=small -mmmx -msse -msse2 -mfpmath=sse -mno-avx* -mno-sse3 -mno-ssse3 -mno-sse4*";
 /// These are obeyed, and only RISC-V has them.
-const FOR_RISCV: &str = "-mcmodel=medlow -mcmodel=medany -msmall-data-limit=*";
+const FOR_RISCV: &str = "-mcmodel=medlow -mcmodel=medany -msmall-data-limit=* -mstrict-align -mno-strict-align";
 /// These permit or tune an optimisation or a message, which no correct program can tell.
 const ADVICE: &str = "-ffast-math -fno-math-errno -fno-trapping-math -ffinite-math-only
     -flto* -ffat-lto-objects -fno-fat-lto-objects -funroll-* -fno-unroll-*
@@ -102,6 +102,7 @@ pub struct CcOptions {
     /// What the last `-ffp-contract=` says.
     contracts: Option<bool>,
     is_medany: bool,
+    is_strictly_aligned: bool,
     /// The macro that tells of the stack protector, if that is on.
     protector_macro: Option<&'static str>,
     /// The options that suit only one kind of processor, which a later option may still choose.
@@ -132,6 +133,7 @@ impl CcOptions {
             is_iso: false,
             contracts: None,
             is_medany: false,
+            is_strictly_aligned: false,
             protector_macro: None,
             particular: Vec::new(),
             language: None,
@@ -255,6 +257,9 @@ impl CcOptions {
             }
             [_, Some(false)] => self.recipe.set(Role::CodeGenerator, "unwind-table", "none"),
             [_, None] => {}
+        }
+        if self.is_strictly_aligned {
+            self.recipe.settings.extend(strict_alignment());
         }
         if self.is_medany && self.position_option.is_none() {
             self.recipe.set(Role::Lowering, "position", "relative");
@@ -386,6 +391,9 @@ impl CcOptions {
                 {
                     Some(Ok(bytes)) => recipe.set(Role::CodeGenerator, "small-data", bytes),
                     Some(Err(_)) => return false,
+                    None if word.ends_with("strict-align") => {
+                        self.is_strictly_aligned = word == "-mstrict-align"
+                    }
                     None => self.is_medany = word == "-mcmodel=medany",
                 }
                 self.particular.push(word.into())

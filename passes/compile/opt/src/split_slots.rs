@@ -224,7 +224,7 @@ fn expand(function: &mut Function, inst: Inst, length: i64, fields: &Fields) -> 
             }
         };
         let access = Access {
-            is_unaligned: align < ty.bytes(),
+            is_unaligned: align < ty.bytes() || offset % i64::from(ty.bytes()) != 0,
             ..Access::new(ty)
         };
         let value = match builder.as_number(from) {

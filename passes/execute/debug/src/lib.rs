@@ -6,12 +6,14 @@
 //! | [`Counts`] | The profile |
 //! | [`Recorder`] | The first steps, for the explorer to replay |
 //! | [`convention`] | The places where hand-written code breaks the calling convention |
+//! | [`AlignmentCheck`] | The first misaligned access |
 //! | [`gdb`] | A server for GDB's remote protocol |
 //! | [`Unwinder`] | The calls that are under way |
 //!
 //! All but the last are [watchers](callpipe_simulator::stepping::Watcher), so the engines know none
 //! of them.
 
+mod alignment;
 mod backtrace;
 pub mod convention;
 mod flow;
@@ -20,6 +22,7 @@ mod profile;
 mod record;
 mod trace;
 
+pub use alignment::AlignmentCheck;
 pub use backtrace::Unwinder;
 pub use profile::Counts;
 pub use record::Recorder;

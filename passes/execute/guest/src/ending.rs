@@ -14,7 +14,7 @@ pub const DEFAULT_MEMORY: u64 = 4 << 30;
 pub enum Fault {
     /// A load, store or fetch that the page does not allow.
     Memory(MemoryFault),
-    /// An atomic access to this address, which is not aligned.
+    /// An atomic access to this address, which is not aligned; or any access, where all must be.
     MisalignedAtomic(u64),
     /// These bits, which are no instruction that a user program may run.
     IllegalInstruction(u32),

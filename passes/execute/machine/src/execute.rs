@@ -7,7 +7,7 @@ use callpipe_core::{
 };
 use callpipe_debug::convention::StrictCheck;
 use callpipe_debug::gdb::{self, Debuggee};
-use callpipe_debug::{Counts, Recorder, Trace, Unwinder};
+use callpipe_debug::{AlignmentCheck, Counts, Recorder, Trace, Unwinder};
 use callpipe_guest::memory::{Access, MapError, Memory, MemoryFault, PAGE_SIZE};
 use callpipe_guest::{
     DEFAULT_MEMORY, Ending, Fault, Interrupts, Limit, Outcome, Signal, crash_report,
@@ -43,6 +43,9 @@ pub struct ExecuteOptions {
     /// Reports where hand-written code breaks the calling convention, and then never exits 0.
     #[serde(default)]
     pub check_convention: bool,
+    /// Makes any misaligned load or store a bus error.
+    #[serde(default)]
+    pub trap_misaligned: bool,
     /// Counts cycles on a model of a processor, which the options that follow describe.
     pub timing: Option<Model>,
     /// The processor that `timing` models.
@@ -207,9 +210,13 @@ fn run_to_end(
     let (limit, guest) = (options.max_instructions, cx.guest());
     let mut trace =
         (options.trace).then(|| Trace::new(BufWriter::new(io::stderr()), process, cx.sources()));
-    let has_witnesses =
-        trace.is_some() || counts.is_some() || check.is_some() || recorder.is_some();
-    let mut witnesses = (&mut trace, recorder);
+    let mut alignment = options.trap_misaligned.then(AlignmentCheck::default);
+    let has_witnesses = trace.is_some()
+        || counts.is_some()
+        || check.is_some()
+        || recorder.is_some()
+        || alignment.is_some();
+    let mut witnesses = (&mut (&mut alignment, &mut trace), recorder);
     let mut watchers = (&mut (&mut witnesses, check), &mut (counts, &mut *timer));
     if let Some(port) = guest.debugger_port {
         let connection = gdb::accept(port).map_err(|why| {
@@ -233,8 +240,12 @@ fn run_to_end(
             limit,
         );
     };
-    // Only a trace that nobody reads any more pauses the program.
-    Ok(ending.unwrap_or(Ending::Fault(Fault::Signal(Signal::PIPE))))
+    // Only a misaligned access pauses the program, or a trace that nobody reads any more.
+    let fault = match alignment.and_then(|check| check.found) {
+        Some(address) => Fault::MisalignedAtomic(address),
+        None => Fault::Signal(Signal::PIPE),
+    };
+    Ok(ending.unwrap_or(Ending::Fault(fault)))
 }
 
 /// The name of what went wrong, and the particulars; `None` for a normal exit.
@@ -264,6 +275,10 @@ fn describe(
         Ending::Fault(Fault::Memory(fault)) => (
             "segmentation fault",
             describe_access(fault, process, machine),
+        ),
+        Ending::Fault(Fault::MisalignedAtomic(address)) if options.trap_misaligned => (
+            "bus error",
+            format!("access to {address:#x}, which is not aligned"),
         ),
         Ending::Fault(Fault::MisalignedAtomic(address)) => (
             "bus error",

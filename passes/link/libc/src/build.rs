@@ -63,6 +63,9 @@ pub fn compile_member(path: &str, form: MemberForm, session: &Session) -> Result
     let session = session.nested();
     let sources = session.sources();
     let (path, edits) = match (form.is_checked, path) {
+        (false, "c/string/memory.c") if form.is_strictly_aligned => {
+            ("c/string/memory_aligned.c", String::new())
+        }
         (false, _) => (path, String::new()),
         (true, "c/stdlib/malloc.c") => ("c/checked/heap.c", edits_for_checks("c/checked/")),
         (true, _) => (path, edits_for_checks(path)),
@@ -84,6 +87,13 @@ pub fn compile_member(path: &str, form: MemberForm, session: &Session) -> Result
     if MATHEMATICS.iter().any(|start| path.starts_with(start)) {
         // Computing both arms of a choice would raise the exceptions of the one that is not taken.
         pipeline.set(&Selector::parse("if-convert")?, &Setting::new("budget", 0))?;
+    }
+    // The linker refuses both at once, but only when it has all members.
+    if form.is_strictly_aligned && !form.is_checked {
+        // The library's own loops over bytes must not become calls of itself.
+        for (pass, key, value) in [("select", "strict-align", true), ("loop-idioms", "calls", false)] {
+            pipeline.set(&Selector::parse(pass)?, &Setting::new(key, value))?;
+        }
     }
     if form.is_for_debugging {
         let setting = Setting::new("unwind-table", "debug-frame");

@@ -27,6 +27,8 @@ pub struct LinkOptions {
     pub embedded_library: bool,
     /// Lets a shared object count on only the compiler's helpers from it, as `-nostdlib -lgcc` does.
     pub only_helpers: bool,
+    /// Builds the embedded library so that it makes no misaligned access; only for RISC-V.
+    pub strict_align: bool,
     /// The root of the system that the program is for. Paths in linker scripts start there.
     pub sysroot: Option<PathBuf>,
     /// The symbol at which the program starts. If it is empty, it starts at its first instruction.
@@ -117,6 +119,7 @@ impl Default for LinkOptions {
             end_files: Vec::new(),
             embedded_library: true,
             only_helpers: false,
+            strict_align: false,
             sysroot: None,
             entry: USUAL_ENTRY.into(),
             text_address: None,

@@ -46,6 +46,7 @@ struct Resolver<'a> {
     imports: FxHashMap<Name, Import>,
     extracted: FxHashSet<Member>,
     sought_commons: FxHashSet<Name>,
+    is_strictly_aligned: bool,
     relocator: &'a dyn Relocator,
     cx: &'a Context<'a>,
 }
@@ -82,6 +83,7 @@ pub(crate) fn resolve(
         imports: FxHashMap::default(),
         extracted: FxHashSet::default(),
         sought_commons: FxHashSet::default(),
+        is_strictly_aligned: options.strict_align,
         relocator,
         cx,
     };
@@ -189,6 +191,7 @@ impl Resolver<'_> {
             is_position_independent: self.program.output.is_dynamic(),
             is_for_debugging: sections.any(|section| section.name.name.as_str() == ".debug_info"),
             is_checked: self.is_checked(),
+            is_strictly_aligned: self.is_strictly_aligned,
         }
     }
 
@@ -260,6 +263,11 @@ impl Resolver<'_> {
         if !holds_library {
             return Err(Error::new(
                 "memory checks need a static link with the embedded C library",
+            ));
+        }
+        if self.is_strictly_aligned {
+            return Err(Error::new(
+                "memory checks make misaligned accesses, so they cannot be had with `strict-align`",
             ));
         }
         let sign = Some(Name::new(SIGN_OF_CHECKS));

@@ -236,6 +236,8 @@ pub struct MemberForm {
     pub is_for_debugging: bool,
     /// Whether they check their use of memory, as the pass `instrument` has made the program do.
     pub is_checked: bool,
+    /// Whether they make no misaligned access.
+    pub is_strictly_aligned: bool,
 }
 
 /// A library whose members are made when they are needed.

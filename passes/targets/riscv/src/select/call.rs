@@ -75,7 +75,7 @@ impl Selector<'_> {
             (Some(ty), None) => self.scalar_of_pieces(ty, returned),
             (None, _) => {
                 if !result_pieces.is_empty() {
-                    let to = self.area(instruction.args[1]);
+                    let to = self.loose_area(instruction.args[1], 1);
                     self.store_pieces(to, result_pieces, &returned);
                 }
                 Parts::new()
@@ -149,8 +149,8 @@ impl Selector<'_> {
             let parts = self.parts(value);
             self.store(ty, Address::new(copy, 0), &parts);
         } else {
-            let from = self.area(value);
-            self.copy_memory(Address::new(copy, 0), from, size);
+            let from = self.loose_area(value, 1);
+            self.copy_memory(self.aligned_to(Address::new(copy, 0), align), from, size);
         }
         copy
     }
@@ -167,7 +167,8 @@ impl Selector<'_> {
             Parameter::Scalar(_) if pieces[0].float_type().is_some() => self.parts(value),
             Parameter::Scalar(_) => self.words(value),
             _ => {
-                let from = self.area(value);
+                // It may be a member of a packed struct.
+                let from = self.loose_area(value, 1);
                 self.load_pieces(from, pieces)
             }
         };

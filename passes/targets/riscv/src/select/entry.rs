@@ -116,11 +116,12 @@ impl Selector<'_> {
     }
 
     fn object_in(&mut self, slot: machine::Slot, align: u32) -> Address {
-        if align <= STACK_ALIGN {
+        let address = if align <= STACK_ALIGN {
             Address::of_slot(slot)
         } else {
             Address::new(self.aligned_address(slot, align), 0)
-        }
+        };
+        self.aligned_to(address, align)
     }
 
     /// Stores the unused argument registers right below the stack arguments, so that `va_arg` sees

@@ -1,6 +1,7 @@
 //! Loads, stores, block copies and the stack pointer.
 //!
-//! Accesses need not be aligned: Linux on RISC-V guarantees that misaligned ones work.
+//! By default accesses need not be aligned: Linux on RISC-V guarantees that misaligned ones work.
+//! Under `strict-align`, an [`Address`] knows how far it is aligned, and what is wider goes in pieces.
 
 use callpipe_codegen::select::{Stack, Values};
 use callpipe_codegen::{self as machine, Immediate, Kind, Register};
@@ -22,6 +23,8 @@ const OFFSET_HEADROOM: i64 = 128;
 pub struct Address {
     base: Register,
     offset: Immediate,
+    /// The widest access that may be made there, if there is a limit.
+    align: Option<u32>,
 }
 
 impl Address {
@@ -29,6 +32,7 @@ impl Address {
         Self {
             base,
             offset: offset.into(),
+            align: None,
         }
     }
 
@@ -45,7 +49,15 @@ impl Address {
             Immediate::Incoming(offset) => Immediate::Incoming(offset + bytes),
             other => other,
         };
-        Self { offset, ..self }
+        Self {
+            offset,
+            align: self.align.map(|align| align_after(align, bytes)),
+            ..self
+        }
+    }
+
+    fn limit(self, bytes: u32) -> u32 {
+        self.align.map_or(bytes, |align| align.min(bytes))
     }
 
     fn variant(self) -> u8 {
@@ -57,7 +69,35 @@ impl Address {
     }
 }
 
+/// The alignment of what lies `offset` bytes after something that has the alignment `align`.
+fn align_after(align: u32, offset: i64) -> u32 {
+    1 << (i64::from(align) | offset).trailing_zeros()
+}
+
 impl Selector<'_> {
+    /// `address`, which is known to be a multiple of `align` and of no more.
+    pub(super) fn aligned_to(&self, address: Address, align: u32) -> Address {
+        Address {
+            align: self.is_strictly_aligned.then_some(align),
+            ..address
+        }
+    }
+
+    /// As [`Self::area`], where the IR promises no more alignment than `align`. A slot or a symbol
+    /// may be seen to have more.
+    pub(super) fn loose_area(&mut self, address: Value, align: u32) -> Address {
+        let seen = match self.ir.as_constant(address) {
+            _ if !self.is_strictly_aligned => 1,
+            Some(Constant::Slot(slot, offset)) => align_after(self.ir[slot].align, offset),
+            Some(Constant::Symbol(name, offset)) => (self.ir.symbol(self.header, name))
+                .filter(|symbol| symbol.is_definitive())
+                .map_or(1, |symbol| align_after(symbol.align, offset)),
+            _ => 1,
+        };
+        let area = self.area(address);
+        self.aligned_to(area, align.max(seen))
+    }
+
     /// The address of several accesses, which [`Address::plus`] can step through.
     pub(super) fn area(&mut self, address: Value) -> Address {
         self.address_with_room(address, OFFSET_HEADROOM)
@@ -102,7 +142,45 @@ impl Selector<'_> {
         }
     }
 
+    /// Whether the instructions that move a `ty` need more alignment than `address` has.
+    fn is_too_loose(&self, ty: MemoryType, address: Address) -> bool {
+        let bytes = ty.bytes() / self.part_count(ty.value_type()) as u32;
+        address.limit(bytes) < bytes
+    }
+
+    /// Whether a `ty` is the low bytes of one integer register.
+    fn is_plain_integer(&self, ty: MemoryType) -> bool {
+        !ty.value_type().is_float() && self.part_count(ty.value_type()) == 1
+    }
+
+    /// A new slot, by way of which any other type goes to or from a place that is too loose for it.
+    fn staging_slot(&mut self, ty: MemoryType) -> Address {
+        Address::of_slot(self.new_slot(ty.bytes().into(), ty.bytes()))
+    }
+
+    fn load_in_pieces(&mut self, kind: Kind, ty: MemoryType, from: Address) -> Parts {
+        if self.is_plain_integer(ty) {
+            let is_signed = ty != MemoryType::U16;
+            return [self.gather(kind, from, ty.bytes(), is_signed)][..].into();
+        }
+        let slot = self.staging_slot(ty);
+        self.copy_chunks(kind, slot, from, ty.bytes());
+        self.load(ty, slot)
+    }
+
+    fn store_in_pieces(&mut self, ty: MemoryType, to: Address, parts: &[Register]) {
+        if self.is_plain_integer(ty) {
+            return self.store_bytes(to, ty.bytes(), parts[0]);
+        }
+        let slot = self.staging_slot(ty);
+        self.store(ty, slot, parts);
+        self.copy_chunks(Kind::Read, to, slot, ty.bytes());
+    }
+
     fn load_as(&mut self, kind: Kind, ty: MemoryType, from: Address) -> Parts {
+        if self.is_too_loose(ty, from) {
+            return self.load_in_pieces(kind, ty, from);
+        }
         let (load, word) = (self.memory_ops(ty).0, self.processor.word_bytes());
         let words = (0..self.part_count(ty.value_type()) as u32).map(|part| from.plus(part * word));
         words
@@ -120,6 +198,9 @@ impl Selector<'_> {
         to: Address,
         parts: &[Register],
     ) {
+        if self.is_too_loose(ty.into(), to) {
+            return self.store_in_pieces(ty.into(), to, parts);
+        }
         for (index, &part) in (0..).zip(parts) {
             let to = to.plus(index * self.processor.word_bytes());
             self.effect(
@@ -148,10 +229,13 @@ impl Selector<'_> {
             return self.atomic_update(instruction, access);
         }
         let is_lone = self.part_count(access.ty.value_type()) == 1;
-        let address = self.address_with_room(
-            instruction.args[0],
-            if is_lone { 0 } else { OFFSET_HEADROOM },
-        );
+        // An atomic access in pieces would not be atomic, so it is left to trap.
+        let address = if self.is_strictly_aligned && access.is_unaligned && access.ordering.is_none() {
+            self.loose_area(instruction.args[0], 1)
+        } else {
+            let room = if is_lone { 0 } else { OFFSET_HEADROOM };
+            self.address_with_room(instruction.args[0], room)
+        };
         self.fence_before(instruction.op, access.ordering);
         let mut loaded = Parts::new();
         if let Some(&value) = instruction.args.get(1) {
@@ -176,26 +260,37 @@ impl Selector<'_> {
         loaded
     }
 
-    /// The offsets and types of the fewest accesses that cover `bytes`.
-    fn chunks(&self, bytes: u32) -> impl Iterator<Item = (u32, MemoryType)> + use<> {
-        let (word, mut offset) = (self.processor.word_bytes(), 0);
+    /// The offsets and types of the fewest accesses that cover `bytes`, each at most `widest`.
+    fn chunks(bytes: u32, widest: u32) -> impl Iterator<Item = (u32, MemoryType)> {
+        let mut offset = 0;
         std::iter::from_fn(move || {
-            let size = 1 << (bytes - offset).min(word).checked_ilog2()?;
+            let size = 1 << (bytes - offset).min(widest).checked_ilog2()?;
             offset += size;
             Some((offset - size, MemoryType::int(size, false)))
         })
     }
 
+    /// The bytes in the widest integer that can be moved to or from `address`.
+    fn widest(&self, address: Address) -> u32 {
+        address.limit(self.processor.word_bytes())
+    }
+
     /// Loads up to a word's worth of bytes, and touches no others.
     pub(super) fn load_bytes(&mut self, from: Address, bytes: u32) -> Register {
-        self.chunks(bytes).fold(ZERO, |so_far, (offset, ty)| {
-            let from = from.plus(offset);
-            let load = if ty == MemoryType::I32 && bytes > 4 {
+        // Four bytes come sign-extended, as from one `lw`.
+        self.gather(Kind::Read, from, bytes, bytes == 4)
+    }
+
+    fn gather(&mut self, kind: Kind, from: Address, bytes: u32, is_signed: bool) -> Register {
+        Self::chunks(bytes, self.widest(from)).fold(ZERO, |so_far, (offset, ty)| {
+            let (from, is_last) = (from.plus(offset), offset + ty.bytes() == bytes);
+            let load = if ty == MemoryType::I32 && !is_last {
                 Op::Lwu
             } else {
+                let ty = MemoryType::int(ty.bytes(), is_signed && is_last);
                 self.memory_ops(ty).0
             };
-            let chunk = self.compute(Kind::Read, load, &[from.base], from.offset, 0);
+            let chunk = self.compute(kind, load, &[from.base], from.offset, 0);
             let placed = if offset == 0 {
                 chunk
             } else {
@@ -207,7 +302,7 @@ impl Selector<'_> {
 
     /// Stores the low bytes of a word, and touches no others.
     pub(super) fn store_bytes(&mut self, to: Address, bytes: u32, word: Register) {
-        for (offset, ty) in self.chunks(bytes) {
+        for (offset, ty) in Self::chunks(bytes, self.widest(to)) {
             let chunk = if offset == 0 {
                 word
             } else {
@@ -228,8 +323,12 @@ impl Selector<'_> {
         bytes <= MOST_INLINE_STORES * u64::from(self.processor.word_bytes())
     }
 
+    fn is_short_at(&self, bytes: u64, address: Address) -> bool {
+        bytes <= MOST_INLINE_STORES * u64::from(self.widest(address))
+    }
+
     pub(super) fn copy_memory(&mut self, to: Address, from: Address, bytes: u64) {
-        if !self.is_short(bytes) {
+        if !self.is_short_at(bytes, to) || !self.is_short_at(bytes, from) {
             let args = [
                 self.address_register(to),
                 self.address_register(from),
@@ -237,19 +336,28 @@ impl Selector<'_> {
             ];
             return self.call_library("memcpy", &args);
         }
-        for (offset, ty) in self.chunks(bytes as u32) {
-            let chunk = self.load(ty, from.plus(offset));
+        self.copy_chunks(Kind::Read, to, from, bytes as u32);
+    }
+
+    fn copy_chunks(&mut self, kind: Kind, to: Address, from: Address, bytes: u32) {
+        for (offset, ty) in Self::chunks(bytes, self.widest(to).min(self.widest(from))) {
+            let chunk = self.load_as(kind, ty, from.plus(offset));
             self.store(ty, to.plus(offset), &chunk);
         }
     }
 
     fn fill_memory(&mut self, to: Address, byte: u8, bytes: u32) {
+        if !self.is_short_at(bytes.into(), to) {
+            let [byte, bytes] = [byte.into(), bytes.into()].map(|it| self.integer_constant(it));
+            let to = self.address_register(to);
+            return self.call_library("memset", &[to, byte, bytes]);
+        }
         let pattern = self.integer_constant(
             self.processor
                 .word_type()
                 .wrap(i128::from_ne_bytes([byte; 16])) as i64,
         );
-        self.chunks(bytes)
+        Self::chunks(bytes, self.widest(to))
             .for_each(|(offset, ty)| self.store(ty, to.plus(offset), &[pattern]));
     }
 
@@ -267,11 +375,11 @@ impl Selector<'_> {
             args.get(1).and_then(|&byte| self.number(byte)),
         ) {
             (Ir::MemCopy, Some(bytes), _) => {
-                let (to, from) = (self.area(args[0]), self.area(args[1]));
+                let [to, from] = [0, 1].map(|it| self.loose_area(args[it], instruction.alignment()));
                 self.copy_memory(to, from, bytes);
             }
             (Ir::MemSet, Some(bytes), Some(byte)) => {
-                let to = self.area(args[0]);
+                let to = self.loose_area(args[0], instruction.alignment());
                 self.fill_memory(to, byte as u8, bytes as u32);
             }
             (op @ (Ir::MemCopy | Ir::MemSet), ..) => {

@@ -25,12 +25,13 @@ mod wide;
 
 use std::sync::Arc;
 
+use callpipe_analysis::options;
 use callpipe_codegen::select::{self, Constraints, Parts, Selection, Values};
 use callpipe_codegen::{
     self as machine, BackendService, Capabilities, Class, Immediate, Instruction, Kind, Register,
 };
 use callpipe_core::{
-    About, Context, FunctionTranslation, Name, NoOptions, Registration, Result, register,
+    About, Context, FunctionTranslation, Name, Registration, Result, register,
 };
 use callpipe_ir::{self as ir, Op as Ir, SSA, Shape, Type, Value};
 use rustc_hash::FxHashMap;
@@ -41,6 +42,11 @@ use crate::isa::{Extension, Field, Op, Xlen};
 use crate::target::{FAMILY, Processor};
 
 struct Select;
+
+options! {
+    /// Makes no misaligned access, as with `-mstrict-align`. Only RISC-V has this option.
+    strict_align: bool = false,
+}
 
 register!(Registration::translation::<Select>());
 
@@ -53,9 +59,9 @@ impl FunctionTranslation for Select {
     .keeps(&[SSA]);
     type In = ir::Module;
     type Out = machine::Module;
-    type Options = NoOptions;
+    type Options = Options;
 
-    fn header(header: &Arc<ir::Header>, _: &NoOptions, _: &Context) -> Result<machine::Header> {
+    fn header(header: &Arc<ir::Header>, _: &Options, _: &Context) -> Result<machine::Header> {
         Ok(header.clone())
     }
 
@@ -63,7 +69,7 @@ impl FunctionTranslation for Select {
         mut function: ir::Function,
         header: &ir::Header,
         _: &machine::Header,
-        _: &NoOptions,
+        options: &Options,
         cx: &Context,
     ) -> Result<machine::Function> {
         let processor = *cx.target().service::<Processor>()?;
@@ -71,6 +77,7 @@ impl FunctionTranslation for Select {
         let wrap = |selection| Selector {
             selection,
             processor,
+            is_strictly_aligned: options.strict_align,
             entry: entry::Entry::default(),
             uppers: SmallVec::new(),
             unsigned_twins: FxHashMap::default(),
@@ -100,6 +107,7 @@ fn capabilities(processor: Processor) -> Capabilities {
 struct Selector<'a> {
     selection: Selection<'a>,
     processor: Processor,
+    is_strictly_aligned: bool,
     entry: entry::Entry,
     /// The results of recent `lui`s, with their times.
     uppers: SmallVec<[(Immediate, Register, u32); 8]>,

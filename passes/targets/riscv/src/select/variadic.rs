@@ -34,9 +34,9 @@ impl Selector<'_> {
         if layout.size > 0 {
             let (from, to) = (
                 self.next_argument(instruction.args[0], layout.size, layout.align),
-                self.area(instruction.args[1]),
+                self.loose_area(instruction.args[1], 1),
             );
-            self.copy_memory(to, from, layout.size);
+            self.copy_memory(to, self.aligned_to(from, layout.align), layout.size);
         }
     }
 
