@@ -9,7 +9,9 @@ use callpipe_core::{
     Error, Joined, Origin, Pipeline, Plan, Result, Session, SourceFile, Sources, Target,
     set_thread_count,
 };
-use callpipe_driver::{Flag, Profiling, Role, Sysroot, add_debug_information, strict_alignment};
+use callpipe_driver::{
+    Flag, Profiling, Role, Sysroot, add_debug_information, plan_whole_program, strict_alignment,
+};
 use callpipe_teaching::{Source, check_gnu_calls};
 use callpipe_workbench::Subject;
 use clap::Args;
@@ -256,10 +258,9 @@ impl BuildOptions {
             .iter()
             .map(|path| Input::open(path, sources))
             .collect::<Result<_>>()?;
-        let plan =
-            Plan::new(pipeline, inputs.clone(), session.target(), stop).map_err(|error| {
-                Failure::usage(suggest_other_machines(error, pipeline, &inputs, &session))
-            })?;
+        let plan = plan_whole_program(pipeline, inputs.clone(), session.target(), stop).map_err(
+            |error| Failure::usage(suggest_other_machines(error, pipeline, &inputs, &session)),
+        )?;
         if plan.stages().iter().any(|stage| stage.name == "load") {
             gnu_assembly(&plan).try_for_each(check_gnu_calls)?;
         }

@@ -111,6 +111,14 @@ impl Session {
         }
     }
 
+    /// The same for another target.
+    pub fn nested_for(&self, target: Target) -> Self {
+        Self {
+            target: target.into(),
+            ..self.nested()
+        }
+    }
+
     /// The files read so far.
     pub fn sources(&self) -> &Sources {
         &self.sources

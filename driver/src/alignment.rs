@@ -9,7 +9,10 @@ pub fn strict_alignment() -> [(Role, Setting); 3] {
     [
         // The RISC-V C API's way to tell the source.
         Flag::Define.setting("__riscv_misaligned_avoid"),
-        (Role::InstructionSelector, Setting::new("strict-align", true)),
+        (
+            Role::InstructionSelector,
+            Setting::new("strict-align", true),
+        ),
         (Role::Linker, Setting::new("strict-align", true)),
     ]
 }

@@ -17,6 +17,7 @@ mod guides;
 mod host;
 mod limits;
 mod link_rules;
+mod link_time;
 mod manual;
 mod obeyed;
 mod optimisations;

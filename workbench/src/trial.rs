@@ -11,6 +11,7 @@ use callpipe_core::{
     AnyArtifact, Diagnostic, Error, Guest, Json, Observer, Origin, Plan, Result, Session, Severity,
     Sources, View,
 };
+use callpipe_driver::plan_whole_program;
 use callpipe_link::Executable;
 use callpipe_machine::Outcome;
 use tempfile::TempDir;
@@ -174,7 +175,7 @@ impl Trial<'_> {
             .iter()
             .map(|path| Input::open(path, sources))
             .collect::<Result<_>>()?;
-        Plan::new(&pipeline, inputs, &subject.target, stop)
+        plan_whole_program(&pipeline, inputs, &subject.target, stop)
     }
 
     /// The program may use `granted` besides its own folder.

@@ -104,6 +104,11 @@ impl Edit {
         Self::new(at, Action::InsertAfter, names)
     }
 
+    /// Puts `names` before each use that `at` picks.
+    pub fn insert_before(at: Selector, names: &[&str]) -> Self {
+        Self::new(at, Action::InsertBefore, names)
+    }
+
     fn new(at: Selector, action: Action, names: &[&str]) -> Self {
         Self {
             at,

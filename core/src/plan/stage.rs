@@ -45,6 +45,14 @@ pub(super) enum Work {
 }
 
 impl Stage {
+    /// Every option with its final value, unless it is a group.
+    pub fn options(&self) -> Option<&Json> {
+        match &self.forms[0].work {
+            Work::Pass { pass, .. } => Some(&pass.options),
+            Work::Repeat { .. } => None,
+        }
+    }
+
     /// Whether the stage is a repeated group rather than a pass.
     pub fn is_group(&self) -> bool {
         !self.inner().is_empty()

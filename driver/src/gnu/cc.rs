@@ -16,17 +16,18 @@ use crate::{Flag, Profiling, Role, Sysroot, strict_alignment};
 /// These ask for what happens anyway.
 const ALWAYS_SO: &str =
     "-pipe -shared-libgcc -fplt -fsigned-bitfields -fno-short-enums -fno-exceptions
-    -fno-stack-clash-protection -fcf-protection=none -fno-lto -fno-fast-math -fmath-errno
+    -fno-stack-clash-protection -fcf-protection=none -fno-fast-math -fmath-errno
     -fexcess-precision=* -fno-ident -fprofile-correction -fprofile-update=single";
 /// So do these, but each on only one kind of processor.
 const SO_ON_RISCV: &str =
     "-funsigned-char -fno-signed-char -mlittle-endian -mno-save-restore -misa-spec=*";
 const SO_ON_X86: &str = "-fsigned-char -fno-unsigned-char -mcmodel=small -mmmx -msse -msse2 -mfpmath=sse -mno-avx* -mno-sse3 -mno-ssse3 -mno-sse4*";
 /// These are obeyed, and only RISC-V has them.
-const FOR_RISCV: &str = "-mcmodel=medlow -mcmodel=medany -msmall-data-limit=* -mstrict-align -mno-strict-align";
+const FOR_RISCV: &str =
+    "-mcmodel=medlow -mcmodel=medany -msmall-data-limit=* -mstrict-align -mno-strict-align";
 /// These permit or tune an optimisation or a message, which no correct program can tell.
 const ADVICE: &str = "-ffast-math -fno-math-errno -fno-trapping-math -ffinite-math-only
-    -flto* -ffat-lto-objects -fno-fat-lto-objects -funroll-* -fno-unroll-*
+    -flto-* -fuse-linker-plugin -ffat-lto-objects -fno-fat-lto-objects -funroll-* -fno-unroll-*
     -finline-* -falign-* -ftree-* -fno-tree-* -fmerge-* -fno-gcse -fno-crossjumping -fno-strength-reduce
     -fno-plt -ftls-model=* -mtune=* -pedantic -fdiagnostics-* -fno-diagnostics-* -fmessage-length=* -fmax-errors=*";
 /// These have the names of such options, but ask for a result that some tool would wait for.
@@ -352,6 +353,10 @@ impl CcOptions {
                     "-Os" | "-Oz" => "small",
                     _ => "full",
                 };
+            }
+            _ if is_among(word, "-flto -flto=* -fno-lto") => {
+                recipe.embeds_ir = is_on;
+                recipe.set(Role::Linker, "lto", is_on)
             }
             "-ansi" => self.choose_standard("c89"),
             "-w" => recipe.warnings.are_hidden = true,

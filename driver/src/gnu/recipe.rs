@@ -8,6 +8,7 @@ use callpipe_core::{Json, Pipeline, Plan, Registration, Result, Sources, Target}
 
 use super::arguments::{Arguments, is_among};
 use super::warnings::Warnings;
+use crate::whole_program::embed_ir;
 use crate::{Flag, Profiling, Role, add_debug_information};
 
 /// The name of the target that is not RISC-V.
@@ -32,6 +33,8 @@ pub struct Recipe {
     pub is_verbose: bool,
     pub(super) has_debug_information: bool,
     pub(super) profiling: Option<Profiling>,
+    /// Whether objects also hold their IR, for link-time optimisation.
+    pub(super) embeds_ir: bool,
     /// Whether the results of earlier runs may be reused.
     pub uses_cache: bool,
 }
@@ -53,6 +56,7 @@ impl Recipe {
             is_verbose: false,
             has_debug_information: false,
             profiling: None,
+            embeds_ir: false,
             uses_cache: true,
         }
     }
@@ -171,10 +175,13 @@ impl Recipe {
         for (role, setting) in &self.settings {
             role.set_if_present(&mut pipeline, setting)?;
         }
-        let (target, stop) = (
-            self.target_of(&pipeline)?,
-            Stop::After(last.selector(&pipeline)?),
-        );
+        let target = self.target_of(&pipeline)?;
+        if self.embeds_ir {
+            let profiling = self.profiling.as_ref();
+            let after = profiling.map_or(Role::Lowering, |it| Role::Pass(it.pass()));
+            embed_ir(&mut pipeline, after, &target)?;
+        }
+        let stop = Stop::After(last.selector(&pipeline)?);
         Ok((Plan::new(&pipeline, inputs, &target, &stop)?, target))
     }
 
@@ -192,7 +199,8 @@ impl Recipe {
         );
         lines.extend(self.skipped.iter().map(|pass| format!("skip {pass}")));
         let profiling = self.profiling.as_ref().map(Profiling::pass);
-        let added = profiling.iter().chain(&self.added);
+        let embedding = self.embeds_ir.then_some(callpipe_lto::EMBED_IR);
+        let added = profiling.iter().chain(&embedding).chain(&self.added);
         lines.extend(added.map(|pass| format!("add {pass}")));
         lines.extend(self.settings.iter().map(|(role, setting)| {
             let sign = if setting.appends { "+=" } else { "=" };

@@ -24,6 +24,7 @@ The options are gcc's.
   -E, -S, -c, -fsyntax-only     Stop after preprocessing, compiling, assembling or checking
   -o FILE, -save-temps          Name the output; keep the .i, .s and .o files
   -O0, -O1, -O2, -O3, -Os       Choose the pipeline
+  -flto                         Optimise across files, at the link
   -fprofile-generate[=PATH]     Make the program write a profile when it exits
   -fprofile-use[=PATH]          Optimise by that profile
   -I, -isystem, -include        Find and add headers

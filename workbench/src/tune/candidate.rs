@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use callpipe_core::{Artifact, Error, Pipeline, Registration, Result, Sources};
 use callpipe_ir::Module;
-use callpipe_profile::PROFILED;
+use callpipe_lto::{EMBED_IR, INTERNALIZE};
+use callpipe_profile::{GENERATE, USE};
 use fastrand::Rng;
 use toml::{Table, Value};
 
@@ -16,6 +17,9 @@ use crate::Subject;
 /// How much longer than the original the run of IR passes may get, so that the search cannot buy
 /// small gains with ever more compile time.
 const MAX_EXTRA_PASSES: usize = 12;
+
+/// These serve an option of the build, and improve nothing if they are just added.
+const NOT_BY_THEMSELVES: [&str; 4] = [GENERATE, USE, EMBED_IR, INTERNALIZE];
 
 #[derive(Clone)]
 pub struct Candidate {
@@ -73,7 +77,7 @@ impl Candidate {
             pass.takes == [Module::KIND]
                 && pass.makes == Module::KIND
                 && !pass.joins
-                && !pass.about.provides.contains(&PROFILED)
+                && !NOT_BY_THEMSELVES.contains(&pass.about.name)
                 && pass.serves(subject.target.family)
         });
         let mut choices = passes[free.clone()].to_vec();

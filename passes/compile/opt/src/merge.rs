@@ -2,7 +2,7 @@
 //! and propagate across them.
 //!
 //! It resolves names as the linker would. Exported symbols stay exported, since assembly, objects
-//! and the C library may refer to them.
+//! and the C library may refer to them; `internalize` can tell.
 
 use std::sync::Arc;
 

@@ -20,4 +20,4 @@ pub const FILE_NAME: &str = "callpipe.profile";
 
 /// The property of a module that has been through either pass. Each changes the control flow, after
 /// which no profile fits it.
-pub const PROFILED: &str = "profiled";
+const PROFILED: &str = "profiled";

@@ -91,7 +91,10 @@ pub fn compile_member(path: &str, form: MemberForm, session: &Session) -> Result
     // The linker refuses both at once, but only when it has all members.
     if form.is_strictly_aligned && !form.is_checked {
         // The library's own loops over bytes must not become calls of itself.
-        for (pass, key, value) in [("select", "strict-align", true), ("loop-idioms", "calls", false)] {
+        for (pass, key, value) in [
+            ("select", "strict-align", true),
+            ("loop-idioms", "calls", false),
+        ] {
             pipeline.set(&Selector::parse(pass)?, &Setting::new(key, value))?;
         }
     }

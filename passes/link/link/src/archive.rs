@@ -1,5 +1,6 @@
 //! Archives: objects gathered in one file, with an index of the symbols that each defines.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 use std::io::Cursor;
 use std::ops::Range;
@@ -18,8 +19,10 @@ use object::read::archive::ArchiveFile;
 use serde_json::json;
 
 use crate::inputs::stem;
+use crate::{IR_SECTION, holds_ir};
 
 /// A static library.
+#[derive(Clone)]
 pub struct Archive {
     /// The file that it was read from, or that its first member was made from.
     pub name: Name,
@@ -28,11 +31,13 @@ pub struct Archive {
     pub(crate) index: Vec<(Name, usize)>,
 }
 
+#[derive(Clone)]
 struct Member {
     name: String,
     contents: Contents,
 }
 
+#[derive(Clone)]
 enum Contents {
     /// Most members of a large library are never needed, so they are not parsed until they are.
     Stored(Arc<SourceFile>, Range<usize>),
@@ -118,6 +123,20 @@ impl Archive {
             ),
             Contents::Object(object) => Ok(object.clone()),
         }
+    }
+
+    /// The members that define something, and so could be linked.
+    pub(crate) fn indexed_members(&self) -> BTreeSet<usize> {
+        self.index.iter().map(|&(_, member)| member).collect()
+    }
+
+    /// False if no member holds IR. Parsing them all would slow down every link.
+    pub(crate) fn may_hold_ir(&self) -> bool {
+        let finder = memchr::memmem::Finder::new(IR_SECTION);
+        self.members.iter().any(|member| match &member.contents {
+            Contents::Stored(file, range) => finder.find(&file.bytes()[range.clone()]).is_some(),
+            Contents::Object(object) => holds_ir(object),
+        })
     }
 
     pub(crate) fn objects(&self) -> Result<Vec<Object>> {

@@ -12,6 +12,7 @@ use crate::shared::is_shared_object;
 use crate::{Archive, LibraryProvider, LinkOptions, Search, SharedObject};
 
 /// One input of `link`.
+#[derive(Clone)]
 pub enum LinkInput {
     /// An object, which is always linked.
     Object(Object),
@@ -34,6 +35,7 @@ impl Joined for LinkInput {
 }
 
 /// All that is to be linked.
+#[derive(Clone)]
 pub(crate) struct Inputs {
     pub files: Vec<LinkInput>,
     pub end_files: Vec<Object>,

@@ -5,6 +5,7 @@
 //! | Module | Question | Answer |
 //! |---|---|---|
 //! | `inputs`, `search` | Which files do the options name? | `Inputs` |
+//! | `optimise` | If they hold IR, what does it compile to? | `Inputs` |
 //! | `resolve` | Which of them are needed, and which definition does each name mean? | `Program` |
 //! | `synthesize` | What must the linker define: common symbols, and those such as `_end`? | `Boundary` |
 //! | `exports` | Which symbols does the loader get to see, and which may it replace? | `Exports` |
@@ -35,6 +36,7 @@ mod executable;
 mod exports;
 mod indirect;
 mod inputs;
+mod optimise;
 mod options;
 mod place;
 mod program;
@@ -59,6 +61,7 @@ use place::Image;
 pub use archive::{Archive, ArchivePass};
 pub use executable::Executable;
 pub use inputs::LinkInput;
+pub use optimise::{IR_SECTION, OptimiserService, Outside, holds_ir};
 pub use options::{LinkOptions, Strip, Symbolic};
 pub use program::Output;
 pub use search::{Found, Search};
@@ -124,6 +127,7 @@ fn link(
     let conventions = relocator.conventions();
 
     // What is in the program.
+    let inputs = optimise::optimise(inputs, output, options, relocator, library, cx)?;
     let mut program = resolve::resolve(inputs, output, options, relocator, library, cx)?;
     let library = library.filter(|_| !(is_shared && options.only_helpers));
     let (boundaries, edits) = synthesize::add_symbols(&program, conventions)?;

@@ -46,6 +46,8 @@ pub struct LinkOptions {
     pub wrap: Vec<String>,
     /// Shortens calls and accesses to data that turn out to be near.
     pub relax: bool,
+    /// Compiles the IR that `-flto` has put into objects, and links that in the place of their code.
+    pub lto: bool,
     /// Leaves out the sections that the program cannot reach.
     pub gc_sections: bool,
     /// What to leave out that the program does not need to run.
@@ -128,6 +130,7 @@ impl Default for LinkOptions {
             undefined: Vec::new(),
             wrap: Vec::new(),
             relax: true,
+            lto: true,
             gc_sections: true,
             strip: Strip::None,
             build_id: false,

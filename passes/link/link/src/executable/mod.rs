@@ -5,6 +5,7 @@ mod print;
 use std::fmt;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use callpipe_asm::AssemblerService;
 use callpipe_asm::object::{elf_file_type, read_elf};
@@ -19,6 +20,7 @@ use crate::program::{Author, Program};
 use crate::shared::is_shared_object;
 
 /// An ELF executable, with what the linker knew about where its code came from.
+#[derive(Clone)]
 pub struct Executable {
     /// The program's name, which becomes `argv[0]`.
     pub name: String,
@@ -28,7 +30,7 @@ pub struct Executable {
     pub origins: Vec<(u64, Origin)>,
     /// The code that came from the embedded C library, in order; `None` for a foreign file.
     pub library: Option<Vec<Range<u64>>>,
-    map: Option<Box<LinkMap>>,
+    map: Option<Arc<LinkMap>>,
 }
 
 /// What the linker worked with. Keeping it copies nothing, and lets the text form show how the
@@ -112,7 +114,7 @@ impl Executable {
             bytes,
             origins,
             library: Some(library),
-            map: Some(Box::new(LinkMap {
+            map: Some(Arc::new(LinkMap {
                 program,
                 image,
                 bytes_saved,

@@ -17,6 +17,7 @@ use crate::Executable;
 pub use interface::{DynamicSymbol, Interface, Slot};
 
 /// A shared library.
+#[derive(Clone)]
 pub struct SharedObject {
     /// The ELF file, which has the same form as a program's.
     pub file: Executable,

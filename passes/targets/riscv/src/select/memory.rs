@@ -230,12 +230,13 @@ impl Selector<'_> {
         }
         let is_lone = self.part_count(access.ty.value_type()) == 1;
         // An atomic access in pieces would not be atomic, so it is left to trap.
-        let address = if self.is_strictly_aligned && access.is_unaligned && access.ordering.is_none() {
-            self.loose_area(instruction.args[0], 1)
-        } else {
-            let room = if is_lone { 0 } else { OFFSET_HEADROOM };
-            self.address_with_room(instruction.args[0], room)
-        };
+        let address =
+            if self.is_strictly_aligned && access.is_unaligned && access.ordering.is_none() {
+                self.loose_area(instruction.args[0], 1)
+            } else {
+                let room = if is_lone { 0 } else { OFFSET_HEADROOM };
+                self.address_with_room(instruction.args[0], room)
+            };
         self.fence_before(instruction.op, access.ordering);
         let mut loaded = Parts::new();
         if let Some(&value) = instruction.args.get(1) {
@@ -375,7 +376,8 @@ impl Selector<'_> {
             args.get(1).and_then(|&byte| self.number(byte)),
         ) {
             (Ir::MemCopy, Some(bytes), _) => {
-                let [to, from] = [0, 1].map(|it| self.loose_area(args[it], instruction.alignment()));
+                let [to, from] =
+                    [0, 1].map(|it| self.loose_area(args[it], instruction.alignment()));
                 self.copy_memory(to, from, bytes);
             }
             (Ir::MemSet, Some(bytes), Some(byte)) => {

@@ -30,9 +30,7 @@ use callpipe_codegen::select::{self, Constraints, Parts, Selection, Values};
 use callpipe_codegen::{
     self as machine, BackendService, Capabilities, Class, Immediate, Instruction, Kind, Register,
 };
-use callpipe_core::{
-    About, Context, FunctionTranslation, Name, Registration, Result, register,
-};
+use callpipe_core::{About, Context, FunctionTranslation, Name, Registration, Result, register};
 use callpipe_ir::{self as ir, Op as Ir, SSA, Shape, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
