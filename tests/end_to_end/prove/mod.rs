@@ -164,6 +164,37 @@ function @f() {
     swapping(text, 1).callpipe(PROVE_SWAP).success();
 }
 
+#[test]
+fn a_struct_is_passed_by_its_bytes() {
+    let text = |stored| {
+        format!(
+            "ir 2 riscv64
+function @f(i32 %x) {{
+  slot $a size 4 align 4
+  slot $b size 4 align 4
+  store i32 $a, %x
+  store i32 $b, {stored}
+  call @use({{size 4 align 4}} $<<a|b>>)
+  return
+}}"
+        )
+    };
+    swapping(&text("%x"), 1).callpipe(PROVE_SWAP).success();
+    assert_eq!(swapping(&text("7"), 1).callpipe(PROVE_SWAP).status, 1);
+}
+
+#[test]
+fn specialised_callbacks_and_footprints_raise_no_false_alarm() {
+    for file in ["optimisations/specialise.c", "cases/what-callees-touch.c"] {
+        let source = std::fs::read_to_string(crate::support::program(file)).unwrap();
+        let output = (Folder::with(&[("a.c", &source)]).callpipe("prove full a.c")).success();
+        assert!(
+            output.contains("Not checked: `infer-footprints`"),
+            "{output}"
+        );
+    }
+}
+
 const SUM: &str = "static int square(int x) { return x * x; }
 int sum(const int *a, int n) { int total = 0; for (int i = 0; i < n; i++) total += square(a[i]) / 4; return total; }";
 

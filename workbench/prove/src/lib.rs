@@ -15,6 +15,7 @@
 //! | `obligation`, `decide`, `slice`, `solver` | Show what is left to show |
 //! | `counterexample` | Replays a solver's answer in [the interpreter](callpipe_interpret::isolated) |
 
+mod aggregates;
 mod align;
 mod bounds;
 mod check;

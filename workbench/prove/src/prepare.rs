@@ -13,6 +13,7 @@ use callpipe_ir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::aggregates::pass_by_value;
 use crate::splice::splice;
 
 /// No more calls are expanded in a function with this many instructions.
@@ -213,6 +214,7 @@ impl<'a> Step<'a> {
                 }
             }
             function.remove_unreachable_blocks();
+            pass_by_value(function);
         }
         Prepared {
             functions,

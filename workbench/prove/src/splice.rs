@@ -46,7 +46,7 @@ pub fn splice(function: &mut Function, call: Inst, body: &Function) -> Vec<Inst>
     }
     function.set_terminator(
         block,
-        Terminator::jump(Edge::new(blocks[&body.entry()], passed)).at(origin),
+        Terminator::jump(Edge::new(blocks[&body.entry()], passed.clone())).at(origin),
     );
     for &old in body.blocks() {
         for &parameter in body.parameters(old) {
@@ -54,6 +54,12 @@ pub fn splice(function: &mut Function, call: Inst, body: &Function) -> Vec<Inst>
                 parameter,
                 function.add_parameter(blocks[&old], body.type_of(parameter)),
             );
+        }
+    }
+    // A callback is called by its name, as it is in a pass's copy of the body.
+    for (&parameter, &arg) in body.parameters(body.entry()).iter().zip(&passed) {
+        if let Some(Constant::Symbol(..)) = function.as_constant(arg) {
+            values.insert(parameter, arg);
         }
     }
     let mut copy_of = |function: &mut Function, value: Value| {

@@ -4,6 +4,9 @@
 //! different [`AliasClass`]es, and `restrict`. A slot whose address never *escapes*, by being
 //! stored, passed on or used as an integer, is private: only accesses that visibly start from it
 //! can reach it. An address whose object is not known may point into anything that has escaped.
+//!
+//! The same goes for a `private` global. A callee's [`Footprint`](callpipe_ir::Footprint) says what a
+//! call touches, and which of its arguments do not escape by it.
 
 use std::cell::RefCell;
 
@@ -11,7 +14,7 @@ use callpipe_core::Name;
 use callpipe_ir::analysis::User;
 use callpipe_ir::{
     AliasClass, Attribute, Constant, Contents, Definition, Effect, Exit, Function, Header, Inst,
-    Linkage, Op, Parameter, Slot, SymbolKind, Value,
+    Linkage, Op, Parameter, Reach, Region, Slot, SymbolKind, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
@@ -153,10 +156,14 @@ impl<'a> Aliases<'a> {
             escaped: FxHashSet::default(),
             merged: RefCell::default(),
         };
-        let slots = function
+        let named = function
             .constants()
             .filter_map(|(value, constant)| match constant {
                 Constant::Slot(slot, _) => Some((value, Object::Slot(slot))),
+                // A pass may have made an address from it that is too long a way to follow.
+                Constant::Symbol(name, _) if is_private_symbol(header, name) => {
+                    Some((value, Object::Symbol(name)))
+                }
                 _ => None,
             });
         let restricted = function
@@ -164,7 +171,7 @@ impl<'a> Aliases<'a> {
             .iter()
             .map(|&value| (value, Object::Restrict(value)));
         let mut seen = FxHashSet::default();
-        for (root, object) in slots.chain(restricted) {
+        for (root, object) in named.chain(restricted) {
             if !aliases.escaped.contains(&object)
                 && aliases.escapes(function, root, object, &mut seen)
             {
@@ -172,6 +179,12 @@ impl<'a> Aliases<'a> {
             }
         }
         aliases
+    }
+
+    /// Whether this function lets `address` escape, which is a parameter of it or a constant.
+    pub fn lets_escape(&self, function: &Function, address: Value) -> bool {
+        named_by(function, address)
+            .is_none_or(|object| self.escapes(function, address, object, &mut FxHashSet::default()))
     }
 
     /// Follows `root` forwards. Each value derived from it must still be seen to lie in `object`.
@@ -199,6 +212,7 @@ impl<'a> Aliases<'a> {
                             !args[1..].contains(&address)
                         }
                         Op::MemCopy => args[2] != address,
+                        Op::Call => self.is_only_lent(function, inst, address),
                         _ => {
                             op.is_comparison()
                                 || function[inst].effect() == Effect::Pure
@@ -220,6 +234,50 @@ impl<'a> Aliases<'a> {
         false
     }
 
+    /// Whether `call` keeps no hold of `address`. The callee never sees that of an aggregate that it
+    /// is passed, and its result's is of no use once it has returned.
+    fn is_only_lent(&self, function: &Function, call: Inst, address: Value) -> bool {
+        let (args, callee) = (
+            &function[call].args,
+            function.footprint_of_call(call, self.header),
+        );
+        let mut passed = (0..).zip(arguments(function, call));
+        args[0] != address
+            && passed.all(|(position, (arg, parameter))| {
+                arg != address
+                    || !matches!(parameter, Parameter::Scalar(_))
+                    || callee.is_some_and(|it| it.borrows.contains(&position))
+            })
+    }
+
+    /// Whether `call` passes by value, or with `is_result` returns, an aggregate that may overlap
+    /// `location`.
+    fn moves_aggregate(
+        &self,
+        function: &Function,
+        call: Inst,
+        is_result: bool,
+        location: &Location,
+    ) -> bool {
+        arguments(function, call).any(|(address, parameter)| {
+            let is_moved = match parameter {
+                Parameter::Scalar(_) => false,
+                Parameter::Aggregate(_) => !is_result,
+                Parameter::Result(_) => is_result,
+            };
+            is_moved && self.may_lie_in(self.object_of(function, address), location)
+        })
+    }
+
+    fn may_lie_in(&self, object: Option<Object>, location: &Location) -> bool {
+        let anywhere_in_it = Location {
+            object,
+            restrict: 0,
+            ..*location
+        };
+        !self.are_in_different_objects(&anywhere_in_it, location)
+    }
+
     /// The object that `address` points into, if every way to it starts from the same one.
     pub fn object_of(&self, function: &Function, address: Value) -> Option<Object> {
         let root = strip_offsets(function, address)?;
@@ -234,7 +292,7 @@ impl<'a> Aliases<'a> {
         *(self.merged.borrow_mut().entry(root)).or_insert_with(|| common_object(function, root))
     }
 
-    /// Whether only accesses that visibly start from `slot` can reach it.
+    /// Whether only the accesses and calls that visibly start from `slot` can reach it.
     pub fn is_private(&self, slot: Slot) -> bool {
         !self.returns_twice && !self.escaped.contains(&Object::Slot(slot))
     }
@@ -315,7 +373,11 @@ impl<'a> Aliases<'a> {
             (Some(Symbol(a)), Some(Symbol(b))) => {
                 !self.may_have_other_names(a) && !self.may_have_other_names(b)
             }
-            (Some(Symbol(_) | Argument(_)), Some(Symbol(_) | Argument(_))) => false,
+            (Some(Symbol(name)), Some(Argument(_)) | None)
+            | (Some(Argument(_)) | None, Some(Symbol(name))) => {
+                is_private_symbol(self.header, name) && !self.escaped.contains(&Symbol(name))
+            }
+            (Some(Argument(_)), Some(Argument(_))) => false,
             (Some(_), Some(_)) => true,
             (Some(object @ (Slot(_) | Restrict(_))), None)
             | (None, Some(object @ (Slot(_) | Restrict(_)))) => !self.escaped.contains(&object),
@@ -390,6 +452,34 @@ impl<'a> Aliases<'a> {
         location.slot().is_none_or(|slot| !self.is_private(slot))
     }
 
+    /// Whether one of the `regions` of the footprint that `call` has can overlap `location`.
+    fn is_among(
+        &self,
+        function: &Function,
+        call: Inst,
+        regions: &[Region],
+        location: &Location,
+    ) -> bool {
+        regions.iter().any(|region| {
+            let object = match region.reach {
+                Reach::Any => return self.is_shared(location),
+                Reach::Errno => return self.may_be_errno(location),
+                Reach::Escaped => None,
+                Reach::Symbol(name) => Some(Object::Symbol(name)),
+                Reach::Parameter(position) => {
+                    match function[call].args.get(1 + position as usize) {
+                        Some(&address) => self.object_of(function, address),
+                        None => return self.is_shared(location),
+                    }
+                }
+            };
+            // Programs do pass the address of a variable as that of another type.
+            let is_variable = matches!(object, Some(Object::Slot(_) | Object::Symbol(_)));
+            (region.class.may_overlap(location.class) || is_variable && object == location.object)
+                && self.may_lie_in(object, location)
+        })
+    }
+
     /// Whether `inst` can change what is at `location`.
     pub fn may_write(&self, function: &Function, inst: Inst, location: &Location) -> bool {
         let is_constant = |name| {
@@ -411,7 +501,11 @@ impl<'a> Aliases<'a> {
             Some(written) => self.is_shared(location) || self.may_overlap(&written, location),
             None if instruction.op == Op::RestrictScope => location.restrict != 0,
             None if self.sets_only_errno(function, inst) => self.may_be_errno(location),
-            None => self.is_shared(location),
+            None if self.moves_aggregate(function, inst, true, location) => true,
+            None => match function.footprint_of_call(inst, self.header) {
+                Some(callee) => self.is_among(function, inst, &callee.writes, location),
+                None => self.is_shared(location),
+            },
         };
         reaches && !matches!(location.object, Some(Object::Symbol(name)) if is_constant(name))
     }
@@ -430,7 +524,12 @@ impl<'a> Aliases<'a> {
             Op::MemCopy => reads(1),
             Op::RestrictScope => location.restrict != 0,
             Op::Call if self.sets_only_errno(function, inst) => false,
-            _ => self.touches_memory(function, inst) && (self.is_shared(location) || reads(0)),
+            _ if !self.touches_memory(function, inst) => false,
+            Op::Call if self.moves_aggregate(function, inst, false, location) => true,
+            _ => match function.footprint_of_call(inst, self.header) {
+                Some(callee) => self.is_among(function, inst, &callee.reads, location),
+                None => self.is_shared(location) || reads(0),
+            },
         }
     }
 
@@ -453,6 +552,18 @@ impl<'a> Aliases<'a> {
         let ends = location.end().zip(size);
         location.offset >= 0 && ends.is_some_and(|(end, size)| end <= size.into())
     }
+}
+
+/// The arguments of `inst`, each with how it is passed. There are none unless it is a call.
+fn arguments(function: &Function, inst: Inst) -> impl Iterator<Item = (Value, &Parameter)> {
+    let parameters = function[inst]
+        .signature()
+        .map_or(&[][..], |it| &it.parameters);
+    function[inst].args.iter().copied().skip(1).zip(parameters)
+}
+
+fn is_private_symbol(header: &Header, name: Name) -> bool {
+    (header.symbols.get(&name)).is_some_and(|symbol| symbol.is(Attribute::Private))
 }
 
 /// `address` without what was added to it. An integer sum counts only if it adds a number, since

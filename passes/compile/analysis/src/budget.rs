@@ -3,6 +3,9 @@
 /// The values that the search for an address's object looks at.
 pub const OBJECT_STEPS: usize = 24;
 
+/// The values that are followed from a parameter, to see whether it decides anything.
+pub const DERIVED_VALUES: usize = 8;
+
 /// The memory states that a walk through memory SSA passes.
 pub const MEMORY_STATES: usize = 150;
 

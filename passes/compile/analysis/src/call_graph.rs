@@ -7,6 +7,12 @@ use petgraph::visit::DfsPostOrder;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use crate::Frequencies;
+
+/// How often a recursive function is taken to run for each call from outside its cycle.
+const RECURSIVE_CALLS: f32 = 10.0;
+const MOST_CALLS: f32 = 1e9;
+
 /// The direct calls between the functions of a module. A function is named by its index.
 ///
 /// ```
@@ -71,6 +77,44 @@ impl CallGraph {
     /// How often the module's code and data name a symbol, to call it or otherwise.
     pub fn mentions(&self, name: Name) -> u32 {
         self.mentions.get(&name).copied().unwrap_or(0)
+    }
+
+    /// How often each of the [calls](Self::calls) of each function is expected to run, if what nothing
+    /// in the module calls runs once.
+    pub fn call_frequencies(&self, functions: &[Function]) -> Vec<Vec<f32>> {
+        let within = |(function, calls): (&Function, &Vec<(Inst, usize)>)| -> Vec<f32> {
+            if calls.is_empty() {
+                return Vec::new();
+            }
+            let frequencies = Frequencies::new(function);
+            (calls
+                .iter()
+                .map(|&(call, _)| frequencies.of(function.block_of(call))))
+            .collect()
+        };
+        let mut runs: Vec<_> = functions.par_iter().zip(&self.calls).map(within).collect();
+        let order = self.bottom_up().concat();
+        let (mut is_below, mut is_recursive) = (vec![false; runs.len()], vec![false; runs.len()]);
+        for &caller in &order {
+            for &(_, callee) in &self.calls[caller] {
+                is_recursive[callee] |= !is_below[callee];
+            }
+            is_below[caller] = true;
+        }
+        let mut entries = vec![0.0_f32; runs.len()];
+        for &caller in order.iter().rev() {
+            let levels = if is_recursive[caller] {
+                RECURSIVE_CALLS
+            } else {
+                1.0
+            };
+            let entered = entries[caller].clamp(1.0, MOST_CALLS) * levels;
+            for (runs, &(_, callee)) in runs[caller].iter_mut().zip(&self.calls[caller]) {
+                *runs *= entered;
+                entries[callee] += *runs;
+            }
+        }
+        runs
     }
 
     /// The functions in groups, such that each calls only those of earlier groups, except where a

@@ -16,6 +16,7 @@
 //! | How does it change from one iteration to the next? | [`InductionVariable`], [`ScalarEvolution`] |
 //! | How often does this loop run? | [`TripCount`] |
 //! | Which iterations must stay in order? | [`Dependence`] |
+//! | What would constant arguments fold away? | [`Savings`] |
 //! | What does this instruction cost? | [`Costs`] |
 //!
 //! All of them take a function in SSA form with no unreachable blocks. Each describes the function
@@ -42,6 +43,7 @@ mod post_dominators;
 mod print;
 mod range;
 mod ranges;
+mod savings;
 mod scalar_evolution;
 pub mod transform;
 mod trip_count;
@@ -65,6 +67,7 @@ pub use post_dominators::PostDominators;
 pub use print::{Analysis, annotate};
 pub use range::Range;
 pub use ranges::{Comparison, Operand, Ranges};
+pub use savings::Savings;
 pub use scalar_evolution::ScalarEvolution;
 pub use trip_count::{SimulatedTripCount, TripCount};
 pub use worklist::Worklist;

@@ -32,6 +32,7 @@ pub mod analysis;
 mod builder;
 pub mod debug;
 mod evaluate;
+mod footprint;
 mod function;
 mod instruction;
 mod module;
@@ -48,6 +49,7 @@ mod verify;
 
 pub use builder::Builder;
 pub use evaluate::{evaluate, fold_constants};
+pub use footprint::{Footprint, Reach, Region};
 pub use function::{Block, Constant, Definition, Function, Inst, Slot, StackSlot, Value};
 pub use instruction::{Access, AliasClass, AsmOperand, Detail, InlineAsm, Instruction, Ordering};
 pub use module::{

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::types::keywords;
-use crate::{Function, debug, text, verify};
+use crate::{Footprint, Function, debug, text, verify};
 
 /// One translation unit.
 #[derive(Clone)]
@@ -144,6 +144,8 @@ keywords! {
         NoStackProtector = "no_stack_protector",
         /// Its loops must not become calls of the library, which may be what calls it.
         NoLoopIdioms = "no_loop_idioms",
+        /// Its address never escapes, so each function that reaches it starts from its name.
+        Private = "private",
     }
 }
 
@@ -161,6 +163,11 @@ impl Attributes {
     /// Adds `attribute`.
     pub fn insert(&mut self, attribute: Attribute) {
         self.0 |= 1 << attribute as u32;
+    }
+
+    /// Takes `attribute` out.
+    pub fn remove(&mut self, attribute: Attribute) {
+        self.0 &= !(1 << attribute as u32);
     }
 }
 
@@ -220,6 +227,9 @@ pub struct Symbol {
     /// For a function that runs at exit, its priority.
     #[serde(default)]
     pub destructor: Option<u16>,
+    /// For a function, what it may do to memory, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub footprint: Option<Box<Footprint>>,
     /// What this module holds of it.
     pub contents: Contents,
     /// Where it is declared.
@@ -239,6 +249,7 @@ impl Symbol {
             section: None,
             constructor: None,
             destructor: None,
+            footprint: None,
             contents,
             origin,
         }
@@ -399,6 +410,15 @@ impl Data {
 }
 
 impl Module {
+    /// Drops each [`Footprint`], and the attribute `private`. A pass must do this if it renames
+    /// symbols, or gives functions new memory to reach or new ways to reach it.
+    pub fn forget_footprints(&mut self) {
+        for symbol in self.header.symbols.values_mut() {
+            symbol.footprint = None;
+            symbol.attributes.remove(Attribute::Private);
+        }
+    }
+
     /// Drops the symbols that fail `keep`, with their bodies.
     pub fn retain_symbols(&mut self, mut keep: impl FnMut(Name) -> bool) {
         let before = self.header.symbols.len();

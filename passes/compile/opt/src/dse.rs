@@ -7,7 +7,7 @@
 //!   *p = 0; if (c) *p = 1; else *p = 2;      =>     if (c) *p = 1; else *p = 2;
 //! ```
 
-use callpipe_analysis::{Aliases, Location, MemorySsa, PassContext, options, ssa_pass};
+use callpipe_analysis::{Aliases, Location, MemorySsa, Object, PassContext, options, ssa_pass};
 use callpipe_ir::{Block, Exit, Function, Inst, Op};
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
@@ -38,6 +38,13 @@ fn run(function: &mut Function, cx: &PassContext<Options>) {
                         .source(function, inst)
                         .and_then(|source| source.slot()),
                 );
+                if function[inst].op == Op::Call {
+                    for &arg in &function[inst].args {
+                        if let Some(Object::Slot(lent)) = aliases.object_of(function, arg) {
+                            read_slots.insert(lent);
+                        }
+                    }
+                }
             }
             if let Some(written) = written_by(function, &aliases, inst) {
                 *stores_from.entry(written.base_key()).or_default() += 1;

@@ -4,21 +4,34 @@
 //! calls are inlined. A `static` function that is called once is inlined even if it is large,
 //! since its own copy then goes. A small recursive function is inlined into itself a few times.
 //!
+//! A call is judged by what the copy would add: the callee's size, less the call itself, what constant
+//! arguments fold away, and the accesses to the caller's slots, which become registers. It may add
+//! more if it is expected to run often, most of all in a small module. In a large one, where growth
+//! costs the most time, it may add less if it is expected to run seldom.
+//!
 //! With a profile, a hot call may take in a much larger callee, and one that never ran only a small one.
 //!
 //! ```text
 //!   %1: i32 = call @square(i32 %x)      =>     %1: i32 = mul %x, %x
 //! ```
 
+use std::cell::OnceCell;
+
 use callpipe_analysis::transform::{Inliner, merge_blocks, obstacle_to_copying};
-use callpipe_analysis::{CallGraph, Costs, Frequencies, options};
+use callpipe_analysis::{CallGraph, Costs, Frequencies, Savings, User, options};
 use callpipe_core::{About, Context, Pass, Registration, Result, register};
-use callpipe_ir::{Attribute, Constant, Function, Header, Inst, Linkage, Module, Op, SSA};
+use callpipe_ir::{Attribute, Constant, Function, Header, Inst, Linkage, Module, Op, SSA, Value};
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Even what costs nothing to run takes time to copy, so this many such instructions count as one.
 const FREE_PER_INSTRUCTION: usize = 4;
+
+/// A call is *repeated* if it is expected to run this often for each call from outside the module.
+const REPEATED: f32 = 3.0;
+
+/// Constant arguments are not expected to shrink a callee to less than one part in this many.
+const MOST_SHRINKING: usize = 5;
 
 struct Inline;
 
@@ -26,7 +39,17 @@ options! {
     /// The most instructions that a callee may have. It doubles for a call in a loop, and again
     /// for a function declared `inline`.
     threshold: usize = 28,
-    /// The same for a `static` function that is called only once.
+    /// In a small module, it is this many times as much for a call that is in a loop or a recursion,
+    /// or in a function that is called from one.
+    repeated: usize = 4,
+    /// The most instructions that such calls may add to a module in all.
+    growth: usize = 3000,
+    /// A module of more instructions than this is large, and any other small.
+    large_module: usize = 30_000,
+    /// In a large module, `threshold` is a third as much for a call outside loops that is expected
+    /// to run less often than this in 100 calls of its function.
+    rare: u32 = 20,
+    /// The same as `threshold` for a `static` function that is called only once.
     called_once: usize = 1000,
     /// The same for a call that a profile shows to be hot. The callee's code that never ran counts
     /// a quarter.
@@ -66,10 +89,20 @@ impl Pass for Inline {
             .par_iter_mut()
             .for_each(Function::remove_unreachable_blocks);
         let graph = CallGraph::new(&functions, &header);
+        let costs: &Costs = cx.target().service()?;
+        let size = |function: &Function| costs.size_of_blocks(function, function.blocks());
+        let sizes: Vec<_> = functions.par_iter().map(size).collect();
+        let is_large = sizes.iter().sum::<usize>() > options.large_module;
         let judge = Judge {
+            favoured: match is_large {
+                true => FxHashMap::default(),
+                false => favoured_calls(&functions, &sizes, &graph, options),
+            },
+            is_large,
+            sizes,
             header: &header,
             graph: &graph,
-            costs: cx.target().service()?,
+            costs,
             options,
             cx,
         };
@@ -109,6 +142,45 @@ impl Pass for Inline {
     }
 }
 
+/// The calls that may take in a callee of more than the usual size, each with its caller. Those
+/// that are expected to run most often for their callee's size come first.
+fn favoured_calls(
+    functions: &[Function],
+    sizes: &[usize],
+    graph: &CallGraph,
+    options: &Options,
+) -> FxHashMap<(usize, Inst), usize> {
+    let (mut room, most) = (
+        options.growth,
+        options.threshold.saturating_mul(options.repeated),
+    );
+    if most <= options.threshold {
+        return FxHashMap::default();
+    }
+    let mut offers = Vec::new();
+    for (caller, runs) in graph.call_frequencies(functions).into_iter().enumerate() {
+        for (&(call, callee), runs) in graph.calls(caller).iter().zip(runs) {
+            let size = sizes[callee];
+            let stays_small = size < options.threshold && graph.calls(callee).is_empty();
+            let is_guessed = functions[caller].profile.is_none();
+            if runs >= REPEATED && is_guessed && !stays_small && size < most {
+                offers.push((runs / size.max(1) as f32, caller, call, size));
+            }
+        }
+    }
+    offers.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut favoured = FxHashMap::default();
+    for (_, caller, call, size) in offers {
+        // The callee may yet grow by what it takes in.
+        let allowed = most.min(options.threshold.saturating_add(2 * size));
+        if let Some(left) = room.checked_sub(allowed.saturating_sub(options.threshold)) {
+            room = left;
+            favoured.insert((caller, call), allowed);
+        }
+    }
+    favoured
+}
+
 /// A function whose own calls have been dealt with, and what a decision needs to know of it.
 struct Finished {
     function: Function,
@@ -122,15 +194,21 @@ struct Finished {
     obstacle: Option<&'static str>,
 }
 
-/// What a profile says of a call.
+/// How often a call runs. Only a profile makes it hot or cold.
 #[derive(Clone, Copy, PartialEq)]
 enum Heat {
     Cold,
+    Rare,
     Usual,
     Hot,
 }
 
 struct Judge<'a> {
+    /// The higher limits of some calls.
+    favoured: FxHashMap<(usize, Inst), usize>,
+    is_large: bool,
+    /// That of each function, before it has taken in any other.
+    sizes: Vec<usize>,
     header: &'a Header,
     graph: &'a CallGraph,
     costs: &'a Costs,
@@ -192,20 +270,24 @@ impl Judge<'_> {
     ) -> (Finished, Vec<usize>) {
         let calls = self.graph.calls(index);
         let (mut chosen, mut used_up) = (Vec::new(), Vec::new());
-        let mut size = if calls.is_empty() {
-            0
-        } else {
-            self.costs.size_of_blocks(&caller, caller.blocks())
-        };
+        let mut size = self.sizes[index];
         let calls_setjmp =
             !calls.is_empty() && !caller.calls_returning_twice(self.header).is_empty();
         // A function that never ran is no guide to which of its calls matter.
         let frequencies =
             Frequencies::if_measured(&caller).filter(|it| !it.is_cold(caller.entry()));
+        let guessed = OnceCell::new();
+        let is_rare = |block| {
+            let share = || guessed.get_or_init(|| Frequencies::new(&caller)).of(block);
+            caller.loops().depth(block) == 0 && 100.0 * share() < self.options.rare as f32
+        };
         for &(call, callee_index) in calls {
             let heat = match (&frequencies, caller.block_of(call)) {
                 (Some(frequencies), block) if frequencies.is_hot(block) => Heat::Hot,
                 (Some(frequencies), block) if frequencies.is_cold(block) => Heat::Cold,
+                (None, block) if self.is_large && block != caller.entry() && is_rare(block) => {
+                    Heat::Rare
+                }
                 _ => Heat::Usual,
             };
             let (origin, name) = (
@@ -216,7 +298,7 @@ impl Judge<'_> {
                 None => Err("the call is recursive"),
                 Some(_) if calls_setjmp => Err("the caller calls `setjmp`"),
                 Some(callee) => self
-                    .objection(&caller, size, call, heat, callee)
+                    .objection(&caller, size, (index, call), heat, callee)
                     .map_or(Ok(callee), Err),
             };
             match verdict {
@@ -297,12 +379,40 @@ impl Judge<'_> {
             && !symbol.is_root()
     }
 
+    /// The instructions of `callee` that would go, for the arguments that `call` gives it.
+    fn savings(&self, caller: &Function, call: Inst, callee: &Finished) -> usize {
+        let function = &callee.function;
+        let parameters = function.parameters(function.entry());
+        let (mut saved, mut numbers) = (0, vec![None; parameters.len()]);
+        for ((&parameter, &arg), number) in parameters
+            .iter()
+            .zip(&caller[call].args[1..])
+            .zip(&mut numbers)
+        {
+            match caller.as_constant(arg) {
+                Some(Constant::Slot(..)) => {
+                    saved += plain_accesses(function, parameter, true).unwrap_or(0)
+                }
+                given @ Some(Constant::Number(_))
+                    if Savings::may_come_from(function, parameter) =>
+                {
+                    *number = given
+                }
+                _ => {}
+            }
+        }
+        if numbers.iter().any(Option::is_some) {
+            saved += Savings::new(function, &numbers, self.costs).size;
+        }
+        saved
+    }
+
     /// Why not to inline `call`, if there is a reason.
     fn objection(
         &self,
         caller: &Function,
         caller_size: usize,
-        call: Inst,
+        site @ (_, call): (usize, Inst),
         heat: Heat,
         callee: &Finished,
     ) -> Option<&'static str> {
@@ -315,12 +425,24 @@ impl Judge<'_> {
         let limit = options.threshold.saturating_mul(
             1 << (u32::from(is_in_loop) + u32::from(symbol.is(Attribute::InlineHint))),
         );
+        let limit = match heat {
+            Heat::Rare => limit.div_ceil(3),
+            _ => limit.max(self.favoured.get(&site).copied().unwrap_or(0)),
+        };
         // The call goes, and a constant argument usually folds something away.
         let constants = args[1..]
             .iter()
             .filter(|&&arg| caller.is_constant(arg))
             .count();
         let cost = callee.size.saturating_sub(args.len() + 2 * constants);
+        let shrinks_enough = || {
+            let net = || {
+                self.savings(caller, call, callee)
+                    .saturating_add(limit)
+                    .saturating_add(args.len())
+            };
+            constants > 0 && cost / MOST_SHRINKING < limit && callee.size < net()
+        };
         Some(match () {
             () if callee.obstacle.is_some() => return callee.obstacle,
             () if !symbol.is_definitive() => "another file may replace it",
@@ -344,11 +466,30 @@ impl Judge<'_> {
                 "it is rarely called"
             }
             () if cost < limit
-                || cost < options.called_once && self.is_called_once(&callee.function) =>
+                || cost < options.called_once && self.is_called_once(&callee.function)
+                || shrinks_enough() =>
             {
                 return None;
             }
             () => "it is too large",
         })
     }
+}
+
+/// How many loads and stores use `address`, if nothing else does. They may add a number to it first.
+fn plain_accesses(function: &Function, address: Value, may_add: bool) -> Option<usize> {
+    let accesses = |user: User| {
+        let User::Inst(inst) = user else {
+            return None;
+        };
+        match (function[inst].op, &function[inst].args[..]) {
+            (Op::Load, _) => Some(1),
+            (Op::Store, &[_, stored]) if stored != address => Some(1),
+            (Op::PtrAdd, &[_, offset]) if may_add && function.is_constant(offset) => {
+                plain_accesses(function, function[inst].result?, false)
+            }
+            _ => None,
+        }
+    };
+    function.users(address).into_iter().map(accesses).sum()
 }

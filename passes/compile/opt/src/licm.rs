@@ -101,7 +101,17 @@ fn hoist(function: &mut Function, aliases: &Aliases, each: Loop, cx: &PassContex
                         .iter()
                         .all(|&write| !aliases.may_write(function, write, &source))
             }
-            _ => op == Op::Call && is_sure_to_run && writes.is_empty(),
+            _ => {
+                let is_unseen = |&write: &Inst| {
+                    !aliases.may_stop(function, write)
+                        && (aliases.location(function, write))
+                            .is_some_and(|written| !aliases.may_read(function, inst, &written))
+                };
+                op == Op::Call
+                    && is_sure_to_run
+                    && writes.len() <= cx.options.writes
+                    && writes.iter().all(is_unseen)
+            }
         };
         if can_move {
             cx.changed(function[inst].origin, "hoisted", || {

@@ -30,6 +30,7 @@ impl Pass for Merge {
     type Options = NoOptions;
 
     fn run(mut modules: Vec<Module>, _: &NoOptions, cx: &Context) -> Result<Module> {
+        modules.iter_mut().for_each(Module::forget_footprints);
         make_private_names_unique(&mut modules, cx)?;
         let symbols = modules
             .iter()

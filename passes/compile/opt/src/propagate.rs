@@ -64,6 +64,10 @@ impl Pass for Propagate {
                 (!unused.is_empty()).then_some((function.name, unused))
             })
             .collect();
+        // What such a function reached through a parameter, it may now reach by name.
+        for name in unused.keys() {
+            header.symbols[name].footprint = None;
+        }
         functions
             .par_iter_mut()
             .zip(&calls)

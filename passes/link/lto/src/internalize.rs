@@ -67,9 +67,7 @@ impl Pass for Internalize {
                 cx.changed(symbol.origin, "internalized", || {
                     format!("no other file uses `{name}`")
                 });
-                let mut attributes = Vec::from(symbol.attributes);
-                attributes.retain(|&attribute| attribute != Attribute::Interposable);
-                symbol.attributes = attributes.into();
+                symbol.attributes.remove(Attribute::Interposable);
                 (symbol.linkage, symbol.visibility) = (Linkage::Internal, Visibility::Default);
                 module.header.revision += 1;
             }

@@ -203,6 +203,19 @@ impl Function {
         callee.is_some_and(|callee| callee.is(attribute))
     }
 
+    /// The footprint of the function that `inst` calls by name, if it has one.
+    pub fn footprint_of_call<'a>(
+        &self,
+        inst: Inst,
+        header: &'a Header,
+    ) -> Option<&'a crate::Footprint> {
+        let callee = header.symbols.get(&self.callee(inst)?)?;
+        callee
+            .footprint
+            .as_deref()
+            .filter(|_| !self[inst].is_strict)
+    }
+
     /// The calls that can return a second time, as `setjmp` does.
     ///
     /// At the second return, values are as they were at the first, and memory is as the later code

@@ -10,8 +10,8 @@ use super::syntax::{self, Typed};
 use crate::debug::{Home, Unit};
 use crate::{
     Access, Aggregate, AliasClass, AsmOperand, Attribute, Case, Contents, Data, Detail, Exit,
-    InlineAsm, Item, Linkage, MemoryType, Op, Ordering, Parameter, Position, Shape, Signature,
-    Symbol, SymbolKind, Type, Visibility,
+    Footprint, InlineAsm, Item, Linkage, MemoryType, Op, Ordering, Parameter, Position, Reach,
+    Region, Shape, Signature, Symbol, SymbolKind, Type, Visibility,
 };
 
 /// `ir VERSION TARGET "source"? (asm "text" | debug | symbol)*`
@@ -112,7 +112,7 @@ fn symbol_name(input: &mut Scanner) -> Result<Name> {
     })
 }
 
-/// `(linkage | visibility | attribute | align N | section "name" | constructor N | destructor N)* kind`
+/// `(linkage | visibility | attribute | align N | section "name" | constructor N | destructor N | footprint)* kind`
 fn qualified_kind(input: &mut Scanner) -> Result<Symbol> {
     let mut symbol = Symbol::new(
         SymbolKind::Data,
@@ -135,6 +135,8 @@ fn qualified_kind(input: &mut Scanner) -> Result<Symbol> {
             symbol.constructor = Some(input.number()?);
         } else if input.eat("destructor") {
             symbol.destructor = Some(input.number()?);
+        } else if input.eat("reads") {
+            symbol.footprint = Some(Box::new(footprint(input)?));
         } else {
             symbol.kind = input.require(
                 "`function`, `data`, `constant` or `thread_local`",
@@ -143,6 +145,50 @@ fn qualified_kind(input: &mut Scanner) -> Result<Symbol> {
             return Ok(symbol);
         }
     }
+}
+
+/// After `reads`: `[region, …] writes [region, …] borrows [N, …]`
+fn footprint(input: &mut Scanner) -> Result<Footprint> {
+    input.expect("[")?;
+    let reads = input.list("]", region)?;
+    input.expect("writes")?;
+    input.expect("[")?;
+    let writes = input.list("]", region)?;
+    input.expect("borrows")?;
+    input.expect("[")?;
+    Ok(Footprint {
+        reads,
+        writes,
+        borrows: input.list("]", Scanner::number)?,
+    })
+}
+
+/// `(N | @name | errno | escaped | any) (alias N.N)?`
+fn region(input: &mut Scanner) -> Result<Region> {
+    let what = "a parameter's position, a symbol, `errno`, `escaped` or `any`";
+    let reach = input.require(what, |word| match (word, read_address(word)) {
+        ("errno", _) => Some(Reach::Errno),
+        ("escaped", _) => Some(Reach::Escaped),
+        ("any", _) => Some(Reach::Any),
+        (_, Some(Address(name, 0))) => Some(Reach::Symbol(name)),
+        _ => word.parse().ok().map(Reach::Parameter),
+    })?;
+    let class = alias_class(input)?;
+    Ok(Region { reach, class })
+}
+
+/// `(alias N.N)?`
+fn alias_class(input: &mut Scanner) -> Result<AliasClass> {
+    if !input.eat("alias") {
+        return Ok(AliasClass::ANY);
+    }
+    input.require("an alias class such as `3.0`", |word| {
+        let (scalar, member) = word.split_once('.')?;
+        Some(AliasClass {
+            scalar: scalar.parse().ok()?,
+            member: member.parse().ok()?,
+        })
+    })
 }
 
 /// `"bytes" | zeros N | @name+N | iN [N, …] | iN @name - @name`
@@ -432,15 +478,7 @@ fn access(input: &mut Scanner) -> Result<(Detail, Vec<String>)> {
         ..Access::new(memory_type(input)?)
     };
     let args = operands(input)?;
-    if input.eat("alias") {
-        access.alias = input.require("an alias class such as `3.0`", |word| {
-            let (scalar, member) = word.split_once('.')?;
-            Some(AliasClass {
-                scalar: scalar.parse().ok()?,
-                member: member.parse().ok()?,
-            })
-        })?;
-    }
+    access.alias = alias_class(input)?;
     if input.eat("restrict") {
         access.restrict = input.number()?;
     }

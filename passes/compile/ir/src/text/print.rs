@@ -9,8 +9,8 @@ use super::literal::{Address, Quoted};
 use super::syntax;
 use crate::debug::Unit;
 use crate::{
-    Aggregate, AliasClass, Attribute, Contents, Detail, Exit, Item, Linkage, Parameter, Signature,
-    Symbol, Visibility,
+    Aggregate, AliasClass, Attribute, Contents, Detail, Exit, Footprint, Item, Linkage, Parameter,
+    Reach, Region, Signature, Symbol, Visibility,
 };
 
 /// Somewhere to write, which may want to know the origin of each line.
@@ -149,7 +149,29 @@ impl Display for Qualifiers<'_> {
             .into_iter()
             .flatten()
             .chain(attributes)
+            .chain(symbol.footprint.as_deref().map(footprint))
             .try_for_each(|word| write!(out, "{word} "))
+    }
+}
+
+fn footprint(footprint: &Footprint) -> String {
+    let [reads, writes] =
+        [&footprint.reads, &footprint.writes].map(|it| list(it.iter().map(region)));
+    let borrows = list(footprint.borrows.iter());
+    format!("reads [{reads}] writes [{writes}] borrows [{borrows}]")
+}
+
+fn region(region: &Region) -> String {
+    let reach = match region.reach {
+        Reach::Parameter(position) => position.to_string(),
+        Reach::Symbol(name) => Address(name, 0).to_string(),
+        Reach::Errno => "errno".into(),
+        Reach::Escaped => "escaped".into(),
+        Reach::Any => "any".into(),
+    };
+    match region.class {
+        AliasClass::ANY => reach,
+        AliasClass { scalar, member } => format!("{reach} alias {scalar}.{member}"),
     }
 }
 
