@@ -37,7 +37,7 @@ pub(crate) fn fail<T>(origin: Origin, message: impl Into<String>) -> Fallible<T>
 }
 
 pub(crate) struct Reporter<'a> {
-    context: &'a Context<'a>,
+    pub context: &'a Context<'a>,
     errors: usize,
     stopped: bool,
 }

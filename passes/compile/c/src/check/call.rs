@@ -63,6 +63,11 @@ impl Checker<'_> {
         !(self.options.no_builtin.iter()).any(|it| it == "*" || it.as_bytes() == spelling)
     }
 
+    fn is_from_system_header(&self, name: Symbol) -> bool {
+        matches!(self.scopes.meaning(name), Meaning::Global(global)
+            if self.reporter.context.sources().is_system(self.unit.globals[global].origin))
+    }
+
     fn builtin_named(&self, name: Symbol) -> Fallible<Option<Builtin>> {
         let spelling = self.unit.lexemes.symbols.bytes(name);
         let is_undefined = match self.scopes.meaning(name) {
@@ -74,6 +79,12 @@ impl Checker<'_> {
         match spelling {
             _ if !is_undefined => Ok(None),
             b"alloca" if self.may_be_builtin(name) => Ok(Some(Builtin::Alloca)),
+            b"creal" | b"crealf" | b"creall" | b"cimag" | b"cimagf" | b"cimagl" | b"conj"
+            | b"conjf" | b"conjl"
+                if self.may_be_builtin(name) && self.is_from_system_header(name) =>
+            {
+                Ok(Some(Builtin::Library))
+            }
             _ if !builtin::is_reserved(spelling) => Ok(None),
             _ => match Builtin::named(&self.name(name)) {
                 None if matches!(self.scopes.meaning(name), Meaning::Undeclared) => {

@@ -6,7 +6,7 @@ use crate::builtin::Prototype;
 use crate::float::Format;
 use crate::operator::BinaryOp::{self, *};
 use crate::report::Fallible;
-use crate::typed::{ExprId, ExprKind};
+use crate::typed::{ExprId, ExprKind, Intrinsic};
 use crate::types::{Class, Type, TypeKind};
 
 /// A real and an imaginary part. A real operand has no imaginary part, not even a zero, which
@@ -170,7 +170,10 @@ impl Checker<'_> {
             (_, _, None) => (self.operate(op, a, c), self.operate(op, b, c)),
             (Multiply, None, _) => (self.operate(op, a, c), self.operate(op, a, d)),
             _ if self.unit.types.class(real) == Class::Float && !is_constant => {
-                let result = self.call_complex_helper(op, real, [a, b, c, d]);
+                let mut result = self.call_complex_helper(op, real, [a, b, c, d]);
+                if op == Multiply {
+                    result = self.multiply_in_line([a, b, c, d], result, &mut setup);
+                }
                 return self.after(&setup, result);
             }
             (Multiply, ..) => (
@@ -197,6 +200,36 @@ impl Checker<'_> {
     fn products(&mut self, op: BinaryOp, [a, b, c, d]: [ExprId; 4]) -> ExprId {
         let (first, second) = (self.operate(Multiply, a, b), self.operate(Multiply, c, d));
         self.operate(op, first, second)
+    }
+
+    /// The textbook product, mended by the `careful` one if its real part is a NaN. An infinity is
+    /// lost only where both parts are (C17 G.5.1).
+    fn multiply_in_line(
+        &mut self,
+        [a, b, c, d]: [ExprId; 4],
+        careful: ExprId,
+        setup: &mut Setup,
+    ) -> ExprId {
+        let ty = self.type_of(a);
+        let (real, imaginary) = (self.temporary(ty), self.temporary(ty));
+        let parts = [
+            self.products(Subtract, [a, c, b, d]),
+            self.products(Add, [a, d, b, c]),
+        ];
+        setup.extend([self.write(real, parts[0]), self.write(imaginary, parts[1])]);
+
+        let mut mending = Setup::new();
+        let mended = self.split(careful, ty, &mut mending);
+        let mended = self.filled(mended);
+        mending.extend([self.write(real, mended.0), self.write(imaginary, mended.1)]);
+        let (left, right, done) = (self.read(real), self.read(real), self.int(0));
+        let is_nan = self.operate(NotEqual, left, right);
+        let seldom = self.intrinsic(Intrinsic::Expect(false), &[is_nan], Type::INT);
+        let mending = self.after(&mending, done);
+        setup.push(self.choose(seldom, mending, done));
+
+        let (real, imaginary) = (self.read(real), self.read(imaginary));
+        self.complex(real, imaginary)
     }
 
     /// The textbook formulas go wrong on infinities and overflow; the runtime's functions do not.
