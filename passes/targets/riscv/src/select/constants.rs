@@ -43,10 +43,9 @@ impl Selector<'_> {
 
     fn float_constant(&mut self, ty: Type, bits: i64) -> Register {
         match (ty, bits) {
-            (Type::F32, _) => {
-                let bits = self.integer_constant(bits);
-                self.op(Op::FmvWX, &[bits])
-            }
+            (Type::F32, 0) => self.op(Op::FmvWX, &[ZERO]),
+            // The low half of an entry comes first.
+            (Type::F32, _) => self.load_constant(Op::Flw, u64::from(bits as u32)),
             (_, 0) => self.op(Op::FcvtDW, &[ZERO]),
             _ => self.load_constant(Op::Fld, bits as u64),
         }
