@@ -202,7 +202,7 @@ int sum(const int *a, int n) { int total = 0; for (int i = 0; i < n; i++) total 
 fn the_summary_names_passes_that_never_fired() {
     let folder = Folder::with(&[("sum.c", SUM)]);
     let output = folder
-        .callpipe("prove full sum.c --json verdicts.json")
+        .callpipe("prove full sum.c --skip partial-unroll --json verdicts.json")
         .success();
     assert_has(
         &output,

@@ -23,6 +23,7 @@ mod loop_idioms;
 mod merge;
 mod merge_branches;
 mod narrow;
+mod partial_unroll;
 mod print_analysis;
 mod promote_memory;
 mod propagate;
