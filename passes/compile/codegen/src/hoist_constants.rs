@@ -45,7 +45,12 @@ impl FunctionPass for HoistConstants {
     type Options = Options;
 
     fn run(function: &mut Function, _: &Header, options: &Options, cx: &Context) -> Result<()> {
-        if !function.blocks.is_empty() {
+        // Outside a loop, a constant moves only in a function that calls nothing.
+        let mut blocks = function.blocks.iter();
+        let may_loop =
+            blocks.any(|(block, data)| data.successors.iter().any(|edge| edge.block <= block));
+        let is_leaf = || function.instructions().all(|each| each.kind != Kind::Call);
+        if may_loop || !function.blocks.is_empty() && is_leaf() {
             hoist(function, options, cx);
         }
         Ok(())

@@ -4,13 +4,16 @@
 //! 2. `assign` goes through the webs by priority. Each takes the cheapest of a free register, a
 //!    caller-saved register that is saved around calls, and memory. A constant that gets no
 //!    register is rematerialised: made again at each use.
-//! 3. `rewrite` puts the registers in, and adds the moves, loads and stores.
+//! 3. `split` gives a web in memory a register during a loop that uses it, and may evict one that
+//!    the loop does not use.
+//! 4. `rewrite` puts the registers in, and adds the moves, loads and stores.
 //!
 //! All costs are instructions, weighted by how often their blocks are expected to run.
 
 mod assign;
 mod occupancy;
 mod rewrite;
+mod split;
 mod webs;
 
 use callpipe_core::{About, Context, FunctionPass, Registration, Result, register};
@@ -33,6 +36,9 @@ struct Options {
     callee_saved_cost: u32,
     /// The length, in half instructions, past which a longer live range hardly lowers a priority.
     long_range: u32,
+    /// A value in memory gets a register during a loop if that saves this percentage of the loads
+    /// and stores that it adds around the loop.
+    split_margin: u32,
 }
 
 impl Default for Options {
@@ -40,6 +46,7 @@ impl Default for Options {
         Self {
             callee_saved_cost: 120,
             long_range: 24,
+            split_margin: 150,
         }
     }
 }
@@ -49,7 +56,7 @@ register!(Registration::function_pass::<Regalloc>());
 impl FunctionPass for Regalloc {
     const ABOUT: About = About::new(
         "regalloc",
-        "Priority-based register allocation, with coalescing and rematerialisation",
+        "Priority-based register allocation, with coalescing, splitting and rematerialisation",
     )
     .forbids(&[ALLOCATED])
     .provides(&[ALLOCATED])
@@ -67,11 +74,32 @@ impl FunctionPass for Regalloc {
             let frequencies = function.frequencies();
             // These fail only on a vast function, or if many operands of `asm` are live at once.
             if let Some(webs) = Webs::new(function, &frequencies, backend)
-                && let Some(assignment) =
+                && let Some(mut assignment) =
                     assign::assign(function, &webs, backend.registers(), options)
             {
                 report(function, &webs, &assignment, cx);
-                rewrite::rewrite(function, &frequencies.flow, &webs, &assignment, backend);
+                let registers = backend.registers();
+                let pieces = split::split(
+                    function,
+                    &frequencies,
+                    &webs,
+                    &mut assignment,
+                    registers,
+                    options,
+                );
+                cx.count("split", pieces.all.len());
+                cx.count(
+                    "evicted",
+                    pieces.all.iter().filter(|piece| piece.evicts).count(),
+                );
+                rewrite::rewrite(
+                    function,
+                    &frequencies.flow,
+                    &webs,
+                    &assignment,
+                    &pieces,
+                    backend,
+                );
                 function.skip_empty_blocks();
                 return Ok(());
             }

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::assign::Assignment;
+use super::split::Pieces;
 use super::webs::Webs;
 use crate::regalloc::moves::{Moves, in_safe_order};
 use crate::{
@@ -40,6 +41,9 @@ struct Rewriter<'a> {
     function: &'a mut Function,
     webs: &'a Webs,
     assignment: &'a Assignment,
+    pieces: &'a Pieces,
+    /// The pieces that the block in hand lies in.
+    current: &'a [u32],
     backend: &'a dyn Backend,
     /// The slot of each web.
     slots: Vec<Option<Slot>>,
@@ -58,6 +62,7 @@ pub fn rewrite(
     flow: &ControlFlow,
     webs: &Webs,
     assignment: &Assignment,
+    pieces: &Pieces,
     backend: &dyn Backend,
 ) {
     let (slots, saved, cached, out) = (
@@ -70,6 +75,8 @@ pub fn rewrite(
         function,
         webs,
         assignment,
+        pieces,
+        current: &[],
         backend,
         slots,
         spare_slots: Default::default(),
@@ -83,6 +90,7 @@ pub fn rewrite(
     let mut inherited = FxHashMap::<Block, Cached>::default();
     for block in rewriter.function.blocks.keys() {
         rewriter.cached = inherited.remove(&block).unwrap_or_default();
+        rewriter.current = &pieces.in_block[block];
         rewriter.block(block);
         if rewriter.cached.is_empty() {
             continue;
@@ -91,6 +99,9 @@ pub fn rewrite(
         for edge in successors.filter(|edge| flow.predecessors(edge.block).len() == 1) {
             inherited.insert(edge.block, rewriter.cached.clone());
         }
+    }
+    if !pieces.all.is_empty() {
+        rewriter.connect_pieces();
     }
     for block in function.blocks.values_mut() {
         block.parameters.clear();
@@ -106,7 +117,11 @@ impl Rewriter<'_> {
             if self.position == last_position {
                 self.leave(block);
             }
-            self.instruction(instruction);
+            if self.is_plain(&instruction) {
+                self.rename(instruction);
+            } else {
+                self.instruction(instruction);
+            }
             self.position += 2;
         }
         self.saved.clear();
@@ -114,6 +129,65 @@ impl Rewriter<'_> {
         old.reserve_exact(self.out.len());
         old.append(&mut self.out);
         self.function[block].instructions = old;
+    }
+
+    /// Fills the register of each piece on the edges into its loop, and empties it on those out.
+    fn connect_pieces(&mut self) {
+        let pieces = self.pieces;
+        let evicted: Vec<_> = (pieces.all.iter())
+            .map(|piece| {
+                (piece.evicts).then(|| self.function.new_spill_slot(piece.register.class()))
+            })
+            .collect();
+        for from in self.function.blocks.keys() {
+            self.origin = self.function[from].terminator().origin;
+            for edge in 0..self.function[from].successors.len() {
+                self.cross(from, self.function[from].successors[edge].block, &evicted);
+                if self.out.is_empty() {
+                    continue;
+                }
+                let block = match self.function[from].terminator().kind {
+                    Kind::Jump => from,
+                    _ => self.function.split_edge(from, edge),
+                };
+                let instructions = &mut self.function[block].instructions;
+                let last = instructions.len() - 1;
+                instructions.splice(last..last, self.out.drain(..));
+            }
+        }
+    }
+
+    /// Makes the code for one edge. `evicted` has the slot for what each piece evicts.
+    fn cross(&mut self, from: Block, to: Block, evicted: &[Option<Slot>]) {
+        let (pieces, start) = (self.pieces, self.pieces.spans[to].start);
+        let only_in = |one: Block, other: Block| {
+            (pieces.in_block[one].iter())
+                .filter(move |index| !pieces.in_block[other].contains(index))
+                .map(|&index| (&pieces.all[index as usize], evicted[index as usize]))
+        };
+        for (piece, slot) in only_in(from, to) {
+            if piece.is_written
+                && self.webs.all[piece.web].is_live_at(start)
+                && let memory @ Place::Memory(_) = self.memory(piece.web)
+            {
+                self.emit_move(memory, Place::Register(piece.register));
+            }
+            if let Some(slot) = slot
+                && self.assignment.occupied.at[start as usize].contains(piece.register)
+            {
+                let reload = self.backend.reload(piece.register, slot, self.function);
+                self.out.push(reload.at(self.origin));
+            }
+        }
+        for (piece, slot) in only_in(to, from) {
+            if let Some(slot) = slot {
+                let spill = self.backend.spill(piece.register, slot, self.function);
+                self.out.push(spill.at(self.origin));
+            }
+            if self.webs.all[piece.web].is_live_at(start) {
+                self.emit_move(Place::Register(piece.register), self.memory(piece.web));
+            }
+        }
     }
 
     /// Puts every web where the next block expects it.
@@ -150,6 +224,34 @@ impl Rewriter<'_> {
             moves.iter().all(|&(to, _)| to != Place::Register(register))
         });
         self.move_all(&mut moves);
+    }
+
+    /// Whether `instruction` needs nothing but its registers put in, as most do.
+    fn is_plain(&self, instruction: &Instruction) -> bool {
+        let is_at_home = |operand: &Operand| {
+            !operand.register().is_virtual()
+                || operand.fixed().is_none()
+                    && self.assignment.registers[self.webs.index_of(operand.register())].is_some()
+        };
+        self.saved.is_empty()
+            && self.cached.is_empty()
+            && matches!(
+                instruction.kind,
+                Kind::Pure | Kind::Read | Kind::Effect | Kind::Jump | Kind::Branch
+            )
+            && instruction.operands.iter().all(is_at_home)
+    }
+
+    fn rename(&mut self, mut instruction: Instruction) {
+        for operand in &mut instruction.operands {
+            if operand.register().is_virtual()
+                && let Some(home) =
+                    self.assignment.registers[self.webs.index_of(operand.register())]
+            {
+                operand.set_register(home);
+            }
+        }
+        self.out.push(instruction);
     }
 
     fn instruction(&mut self, mut instruction: Instruction) {
@@ -313,9 +415,14 @@ impl Rewriter<'_> {
         to == from && self.assignment.registers[to].is_none()
     }
 
-    /// Where a web belongs.
+    /// Where a web belongs, in the block in hand.
     fn home(&self, web: usize) -> Place {
-        self.assignment.registers[web].map_or_else(|| self.memory(web), Place::Register)
+        let in_this_loop = || {
+            let mut pieces = self.current.iter().map(|&it| &self.pieces.all[it as usize]);
+            Some(pieces.find(|piece| piece.web == web)?.register)
+        };
+        (self.assignment.registers[web].or_else(in_this_loop))
+            .map_or_else(|| self.memory(web), Place::Register)
     }
 
     fn memory(&self, web: usize) -> Place {
