@@ -31,6 +31,9 @@ fn register_forms(op: Ir) -> (Op, Op) {
 
 impl Selector<'_> {
     pub(super) fn arithmetic(&mut self, op: Ir, ty: Type, args: &[Value]) -> Register {
+        if let Some(field) = self.extract_field(op, ty, args) {
+            return field;
+        }
         let is_half = self.is_half_word(ty);
         let (mut left, mut right) = (args[0], args[args.len() - 1]);
         if self.ir.as_number(left).is_some() && op.swapped().is_some() {

@@ -15,6 +15,7 @@ mod compare;
 mod constants;
 mod control;
 mod entry;
+mod fields;
 mod float;
 mod integer;
 mod memory;
