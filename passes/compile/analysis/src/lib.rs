@@ -25,6 +25,7 @@
 //!
 //! [`transform`] has the edits that many passes share, and [`ssa_pass!`] declares a pass.
 
+mod addresses;
 mod alias;
 mod bits;
 pub mod budget;
@@ -49,6 +50,7 @@ pub mod transform;
 mod trip_count;
 mod worklist;
 
+pub use addresses::address_users;
 pub use alias::{Aliases, Location, Object};
 pub use bits::{DemandedBits, KnownBitsMap};
 pub use call_graph::{CallGraph, symbols_used};

@@ -46,14 +46,14 @@ pub struct LibraryFunction {
     pub name: &'static str,
     /// What it may do.
     pub kind: LibraryKind,
-    /// The result and then the parameters: `i`nt, `w`ord, `l`ong long, `r`eal, or `.` for the rest.
+    /// The result and then the parameters: `i`nt, `w`ord, `l`ong long, `r`eal, `v`oid, or `.` for the rest.
     signature: &'static str,
 }
 
 use LibraryKind::*;
 
 /// The math functions also have an `f` and an `l` form.
-const TABLE: [(LibraryKind, &str, &str); 17] = [
+const TABLE: [(LibraryKind, &str, &str); 21] = [
     (
         Math,
         "rr",
@@ -74,6 +74,10 @@ const TABLE: [(LibraryKind, &str, &str); 17] = [
     (Pure, "iwww", "memcmp strncmp"),
     (Pure, "ii", "abs"),
     (Pure, "ll", "llabs"),
+    (Other, "ww", "malloc"),
+    (Other, "www", "calloc"),
+    (Other, "vw", "free"),
+    (Other, "vww", "bzero"),
     (Other, "wwww", "memcpy"),
     (Other, "wwiw", "memset"),
     (Other, "www", "strcat strcpy"),
@@ -113,19 +117,20 @@ impl LibraryFunction {
             .strip_suffix('.')
             .map_or((known.signature, false), |fixed| (fixed, true));
         let fixed = &signature.parameters[..signature.fixed.unwrap_or(signature.parameters.len())];
-        let result = Parameter::Scalar(signature.result?);
-        let fits = |(letter, given): (char, &Parameter)| match (letter, given) {
-            ('i', &Parameter::Scalar(ty)) => ty == Type::I32,
-            ('l', &Parameter::Scalar(ty)) => ty == Type::I64,
-            ('w', &Parameter::Scalar(ty)) => ty == function.pointer_type(),
-            ('r', &Parameter::Scalar(ty)) => ty.is_float() && *given == result,
+        let result = signature.result.map(Parameter::Scalar);
+        let fits = |(letter, given): (char, Option<&Parameter>)| match (letter, given) {
+            ('v', None) => true,
+            ('i', Some(&Parameter::Scalar(ty))) => ty == Type::I32,
+            ('l', Some(&Parameter::Scalar(ty))) => ty == Type::I64,
+            ('w', Some(&Parameter::Scalar(ty))) => ty == function.pointer_type(),
+            ('r', Some(&Parameter::Scalar(ty))) => ty.is_float() && signature.result == Some(ty),
             _ => false,
         };
         let agrees = is_variadic == signature.fixed.is_some()
             && letters.len() == 1 + fixed.len()
             && letters
                 .chars()
-                .zip([&result].into_iter().chain(fixed))
+                .zip([result.as_ref()].into_iter().chain(fixed.iter().map(Some)))
                 .all(fits);
         agrees.then_some(known)
     }

@@ -1,14 +1,17 @@
 //! The `dse` pass, dead store elimination: removes stores that nothing can read.
 //!
 //! A store is dead if, on every path from it, its bytes are overwritten or their slot's life ends
-//! before anything may look.
+//! before anything may look. So is one to allocated memory that is only ever written and freed.
 //!
 //! ```text
 //!   *p = 0; if (c) *p = 1; else *p = 2;      =>     if (c) *p = 1; else *p = 2;
 //! ```
 
-use callpipe_analysis::{Aliases, Location, MemorySsa, Object, PassContext, options, ssa_pass};
-use callpipe_ir::{Block, Exit, Function, Inst, Op};
+use callpipe_analysis::{
+    Aliases, LibraryFunction, Location, MemorySsa, Object, PassContext, User, address_users,
+    options, ssa_pass,
+};
+use callpipe_ir::{Block, Exit, Function, Header, Inst, Op};
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -26,6 +29,16 @@ options! {
 }
 
 fn run(function: &mut Function, cx: &PassContext<Options>) {
+    let unread = (function
+        .all_insts()
+        .filter(|&inst| function[inst].op == Op::Call))
+    .filter_map(|call| writes_to_unread_allocation(function, cx.header, call));
+    for store in unread.flatten().collect::<Vec<_>>() {
+        cx.changed(function[store].origin, "removed", || {
+            "nothing reads the allocation that this stores to".into()
+        });
+        function.remove(store);
+    }
     let aliases = Aliases::new(function, cx.header);
     let memory = MemorySsa::new(function, &aliases);
     let (mut stores, mut read_slots) = (Vec::new(), EntitySet::new());
@@ -71,6 +84,44 @@ fn run(function: &mut Function, cx: &PassContext<Options>) {
             function.remove(store);
         }
     }
+}
+
+/// All that writes the memory which `call` allocates, if nothing can read that.
+fn writes_to_unread_allocation(
+    function: &Function,
+    header: &Header,
+    call: Inst,
+) -> Option<Vec<Inst>> {
+    let name = |call| LibraryFunction::called_by(function, header, call).map(|known| known.name);
+    let (start, "malloc" | "calloc") = (function[call].result?, name(call)?) else {
+        return None;
+    };
+    let mut writes = Vec::new();
+    for (user, address) in address_users(function, start) {
+        match user {
+            User::Inst(inst) => match function[inst].op {
+                Op::Store | Op::MemSet | Op::MemCopy
+                    if !function[inst].args[1..].contains(&address)
+                        && function[inst].access().is_none_or(|it| it.is_plain()) =>
+                {
+                    writes.push(inst)
+                }
+                Op::Call if name(inst) == Some("free") => {}
+                // What is tested against null cannot be found again by its number.
+                Op::Eq | Op::Ne if function.as_number(function[inst].args[1]) == Some(0) => {}
+                _ => return None,
+            },
+            User::Terminator(block) => {
+                let terminator = function.terminator(block);
+                if terminator.condition().is_none()
+                    || function.passed_to(block, address).next().is_some()
+                {
+                    return None;
+                }
+            }
+        }
+    }
+    Some(writes)
 }
 
 /// What `inst` overwrites, if that is all that it does.

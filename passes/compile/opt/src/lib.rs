@@ -5,8 +5,10 @@
 //! Each file opens with what its pass does and an example. A pass needs only the properties that
 //! it declares, so any order that a plan accepts gives right code.
 
+mod carry_loads;
 mod combine_bytes;
 mod dce;
+mod delete_loops;
 mod divide_by_constants;
 mod dse;
 mod fold;

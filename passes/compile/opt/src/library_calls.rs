@@ -57,6 +57,14 @@ impl FunctionPass for LibraryCalls {
                         .extend(square_root(function, call, ty).into_iter().rev());
                     true
                 }
+                ("bzero", _) => {
+                    let zero = function.number(function.pointer_type(), 0);
+                    let args = [function[call].args[1], zero, function[call].args[2]];
+                    let fill = Instruction::new(Op::MemSet, &args).with(Detail::Align(1));
+                    function.before(call).emit(fill);
+                    function.remove(call);
+                    true
+                }
                 _ => replace(function, header, call, name).is_some(),
             };
             if is_replaced {

@@ -1,15 +1,16 @@
 //! The `narrow` pass: removes masks and extensions that change nothing, or nothing that is used.
 //!
 //! C widens every `char` and `short` after each step. The known bits say where that changes
-//! nothing, and the demanded bits where nothing looks at the change.
+//! nothing, and the demanded bits where nothing looks at the change. For the step of a loop's counter,
+//! its range does.
 //!
 //! ```text
 //!   %2: i32 = and %1, 255
 //!   store u8 %p, %2             =>     store u8 %p, %1
 //! ```
 
-use callpipe_analysis::{DemandedBits, KnownBitsMap, PassContext, ssa_pass};
-use callpipe_ir::{Access, Detail, Function, Inst, Instruction, MemoryType, Op, Type};
+use callpipe_analysis::{DemandedBits, KnownBitsMap, PassContext, Ranges, ssa_pass};
+use callpipe_ir::{Access, Definition, Detail, Function, Inst, Instruction, MemoryType, Op, Type};
 
 ssa_pass!(
     "narrow",
@@ -24,11 +25,49 @@ fn run(function: &mut Function, cx: &PassContext) {
             Op::And | Op::SExt8 | Op::SExt16 | Op::ZExt | Op::SDiv | Op::SRem
         )
     };
-    let candidates: Vec<_> = function.all_insts().filter(is_candidate).collect();
+    let mut candidates: Vec<_> = function.all_insts().filter(is_candidate).collect();
+    candidates.retain(|&inst| !widen_counter(function, inst, cx));
     if !candidates.is_empty() {
         use_known_bits(function, &candidates, cx);
         use_demanded_bits(function, &candidates, cx);
     }
+}
+
+/// Removes `inst` if it narrows a stepped parameter that never gets so far. That leaves an ordinary
+/// induction variable.
+fn widen_counter(function: &mut Function, inst: Inst, cx: &PassContext) -> bool {
+    let args = &function[inst].args;
+    let (sum, mask) = (args[0], function.as_number(args[args.len() - 1]));
+    let (least, most) = match (function[inst].op, mask) {
+        (Op::And, Some(mask @ (0xff | 0xffff))) => (0, mask),
+        (Op::SExt8, _) => (-0x80, 0x7f),
+        (Op::SExt16, _) => (-0x8000, 0x7fff),
+        _ => return false,
+    };
+    let (Some(increment), Some((Op::Add, &[counter, step]))) =
+        (function.defining_inst(sum), function.operation(sum))
+    else {
+        return false;
+    };
+    let is_counter = matches!(function.definition(counter), Definition::Parameter(block)
+        if function.loops().headed_by(block).is_some());
+    if !is_counter
+        || function
+            .as_number(step)
+            .is_none_or(|step| step.abs() > most)
+    {
+        return false;
+    }
+    let range = Ranges::in_block(function, function.block_of(increment)).of(function, sum);
+    let fits = range.is_some_and(|range| least <= range.signed().0 && range.signed().1 <= most);
+    if fits {
+        cx.changed(function[inst].origin, "by-ranges", || {
+            "this counter never leaves the range of its type".into()
+        });
+        function.instruction_mut(increment).no_signed_wrap = true;
+        function.replace(inst, sum);
+    }
+    fits
 }
 
 fn use_known_bits(function: &mut Function, candidates: &[Inst], cx: &PassContext) {
