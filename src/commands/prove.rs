@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use callpipe_core::pipeline::{Edit, Selector};
+use callpipe_core::pipeline::Selector;
 use callpipe_core::plan::{Stop, Verifier};
 use callpipe_core::{
     Artifact, Cache, Diagnostic, Error, Origin, Pipeline, Plan, Result, Sources, with_threads,
@@ -22,10 +22,6 @@ use crate::trials::{SuiteOption, check_output};
 
 /// A pass that is wrong is usually wrong for many functions, and a few of them tell enough.
 const MAX_SHOWN: usize = 3;
-
-/// The prover does not know what this pass writes into the IR. Without it, the passes that follow
-/// assume no more than the prover does, and so can be checked.
-const LEFT_OUT: &str = "infer-footprints";
 
 #[derive(Args)]
 pub struct Options {
@@ -189,17 +185,9 @@ impl Run<'_> {
 
     fn check_changes(&self, programs: &[Program]) -> Checked {
         let stop = Stop::After(Selector::parse(callpipe_ir::Module::KIND)?);
-        let (mut pipeline, mut left_out) = (self.pipeline.clone(), Report::default());
-        if pipeline.uses(LEFT_OUT) {
-            pipeline.edit(&Edit::remove(Selector::parse(LEFT_OUT)?))?;
-            let caveat = format!(
-                "`{LEFT_OUT}`, which was left out, and what later passes would gain from it"
-            );
-            left_out.caveats.insert(caveat);
-        }
         let plan = |program: &Program| {
             self.options.job.build.job(
-                &program.configured(&pipeline)?,
+                &program.configured(self.pipeline)?,
                 &program.files,
                 &stop,
                 self.sources,
@@ -215,7 +203,7 @@ impl Run<'_> {
         let reports: Result<Vec<_>> =
             with_threads(|| jobs.par_iter().with_max_len(1).map(check).collect());
         Ok((
-            reports?.into_iter().chain([left_out]).collect(),
+            reports?.into_iter().collect(),
             passes.into_iter().map(String::from).collect(),
         ))
     }

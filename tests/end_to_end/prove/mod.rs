@@ -187,11 +187,9 @@ function @f(i32 %x) {{
 fn specialised_callbacks_and_footprints_raise_no_false_alarm() {
     for file in ["optimisations/specialise.c", "cases/what-callees-touch.c"] {
         let source = std::fs::read_to_string(crate::support::program(file)).unwrap();
-        let output = (Folder::with(&[("a.c", &source)]).callpipe("prove full a.c")).success();
-        assert!(
-            output.contains("Not checked: `infer-footprints`"),
-            "{output}"
-        );
+        Folder::with(&[("a.c", &source)])
+            .callpipe("prove full a.c")
+            .success();
     }
 }
 

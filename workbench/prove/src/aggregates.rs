@@ -14,24 +14,17 @@ pub fn pass_by_value(function: &mut Function) {
         if let Some(signature) = function[call].signature()
             && !signature.parameters.iter().all(is_scalar)
         {
-            rewrite(function, call, &signature.clone());
+            rewrite(function, call, signature.clone());
         }
     }
 }
 
-/// Whether `call` has an argument that [`pass_by_value`] leaves as it is.
-pub fn passes_large_one(function: &Function, call: Inst) -> bool {
-    let is_large =
-        |it: &Parameter| matches!(it, Parameter::Aggregate(layout) if layout.size > MAX_BYTES);
-    (function[call].signature()).is_some_and(|it| it.parameters.iter().any(is_large))
-}
-
-fn rewrite(function: &mut Function, call: Inst, old: &Signature) {
-    let given = function[call].args.clone();
-    let (mut args, mut signature) = (vec![given[0]], old.clone());
-    signature.parameters.clear();
-    for (parameter, &arg) in old.parameters.iter().zip(&given[1..]) {
-        match parameter {
+/// The words go after the other arguments, since a footprint names those by their positions.
+fn rewrite(function: &mut Function, call: Inst, mut signature: Signature) {
+    let mut args = function[call].args.to_vec();
+    for position in 0..signature.parameters.len() {
+        let address = args[1 + position];
+        match signature.parameters[position].clone() {
             Parameter::Aggregate(layout) if layout.size <= MAX_BYTES => {
                 let words = layout.size / 4 * 4;
                 let pieces = (0..words).step_by(4).map(|at| (at, MemoryType::I32));
@@ -39,32 +32,31 @@ fn rewrite(function: &mut Function, call: Inst, old: &Signature) {
                     pieces.chain((words..layout.size).map(|at| (at, MemoryType::U8)))
                 {
                     let mut builder = function.before(call);
-                    let address = builder.offset(arg, offset as i64);
-                    let access = Access {
-                        is_unaligned: true,
-                        ..Access::new(ty)
-                    };
-                    args.push(builder.load(access, address));
+                    let piece = builder.offset(address, offset as i64);
+                    args.push(builder.load(
+                        Access {
+                            is_unaligned: true,
+                            ..Access::new(ty)
+                        },
+                        piece,
+                    ));
                     signature
                         .parameters
                         .push(Parameter::Scalar(ty.value_type()));
                 }
+                args[1 + position] = function.number(function.pointer_type(), 0);
+                signature.parameters[position] = Parameter::Scalar(function.pointer_type());
             }
             Parameter::Result(layout) => {
                 let elsewhere = function.address_of(Name::new(".result"));
                 function
                     .after(call)
-                    .copy_memory(arg, elsewhere, layout.size, 1);
-                args.push(elsewhere);
-                signature.parameters.push(parameter.clone());
+                    .copy_memory(address, elsewhere, layout.size, 1);
+                args[1 + position] = elsewhere;
             }
-            _ => {
-                args.push(arg);
-                signature.parameters.push(parameter.clone());
-            }
+            _ => {}
         }
     }
-    signature.fixed = old.fixed.map(|fixed| fixed.min(signature.parameters.len()));
     let instruction = function.instruction_mut(call);
     instruction.args = args.into();
     instruction.detail = Detail::Call(Box::new(signature));

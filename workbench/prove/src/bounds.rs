@@ -32,6 +32,11 @@ enum Form {
     KeepsLowBits {
         first: Term,
     },
+    /// It takes this step in each lap, and there are fewer laps than this.
+    Counts {
+        step: Term,
+        laps: u64,
+    },
     /// It takes this step in each lap without wrapping round, so it can be extended term by term.
     Extends {
         step: Term,
@@ -68,6 +73,8 @@ pub fn propose(terms: &Terms, head: &Head, value: Value, step: Option<Term>) -> 
     if terms.as_constant(first.bits).is_none() || stride.is_none() {
         compare(terms.number(first.bits, 0), true, false, false);
     }
+    let mut counts = Vec::new();
+    let mut levels = Vec::new();
     for test in tests(terms, head) {
         let (a, b) = (terms.arg(test, 0), terms.arg(test, 1));
         if terms.width(a) != terms.width(start.bits) {
@@ -84,6 +91,22 @@ pub fn propose(terms: &Terms, head: &Head, value: Value, step: Option<Term>) -> 
         else {
             continue;
         };
+        // An unrolled loop repeats its test. The last says the most.
+        levels.retain(|&(other, _)| terms.distance(other, level).is_none() || stride.is_none());
+        levels.push((level, test));
+    }
+    for (level, test) in levels {
+        // Bits cannot tell the multiples of other steps.
+        if let Some(stride) =
+            stride.filter(|stride| *stride != 0 && !stride.unsigned_abs().is_power_of_two())
+            && let Some(span) = terms.as_signed(terms.subtract(level, first.bits))
+            && let Ok(laps) = u32::try_from(span / stride)
+        {
+            counts.push(Form::Counts {
+                step: terms.number(first.bits, stride),
+                laps: u64::from(laps) + 1,
+            });
+        }
         // That is where the value stands when the two sides meet. A test at the end sees the next.
         for limit in [
             Some(level),
@@ -108,6 +131,7 @@ pub fn propose(terms: &Terms, head: &Head, value: Value, step: Option<Term>) -> 
             }
         }
     }
+    forms.extend(counts);
     if let Some(count @ 1..) = stride
         .filter(|&stride| stride != 0)
         .map(i128::trailing_zeros)
@@ -172,6 +196,33 @@ impl Bound {
         )
     }
 
+    /// That `value` has taken its steps and the loop its laps, this many laps `ahead`.
+    fn counts(
+        &self,
+        terms: &Terms,
+        head: &Head,
+        value: Symbolic,
+        step: Term,
+        laps: u64,
+        ahead: i128,
+    ) -> Term {
+        let (first, lap) = (
+            self.of(&head.entry.states[0]).bits,
+            terms.offset(head.lap(terms), ahead),
+        );
+        let expected = terms.add(
+            first,
+            terms.multiply(terms.resize(lap, terms.width(step)), step),
+        );
+        terms.or(
+            value.poison,
+            terms.and(
+                terms.equal(value.bits, expected),
+                terms.less(false, lap, terms.number(lap, laps.into())),
+            ),
+        )
+    }
+
     fn holds_of(&self, terms: &Terms, value: Symbolic) -> Term {
         let holds = match self.form {
             Form::Compares {
@@ -214,6 +265,7 @@ impl Bound {
                     .insert((value.bits, value.poison, is_signed), exact);
                 terms.or(value.poison, terms.equal(plain, exact))
             }
+            Form::Counts { step, laps } => self.counts(terms, head, value, step, laps, 0),
             _ => self.holds_of(terms, value),
         };
         (fact != Term::TRUE).then_some(fact)
@@ -238,6 +290,10 @@ impl Bound {
                     next,
                     MODERATE - 1,
                 )
+            }),
+            Form::Counts { step, laps } => head.returns.iter().all(|path| {
+                let goal = self.counts(terms, head, self.of(&path.states[0]), step, laps, 1);
+                decider.holds(&path.facts, Term::TRUE, goal, MODERATE - 1)
             }),
             Form::Compares { limit, .. } | Form::KeepsLowBits { first: limit }
                 if terms.age(limit) >= head.age =>

@@ -1,12 +1,10 @@
 //! Comes to a verdict on one change of one function.
 
-use callpipe_analysis::symbols_used;
 use callpipe_core::Name;
 use callpipe_interpret::isolated::{Fault, Outcome, Pair, Scene, compare};
-use callpipe_ir::{Attribute, Function, Header, Symbol};
+use callpipe_ir::Function;
 use serde::{Deserialize, Serialize};
 
-use crate::aggregates::passes_large_one;
 use crate::align::cut_points;
 use crate::prepare::{Prepared, Step};
 use crate::proof::{self, Bounded};
@@ -101,18 +99,6 @@ fn can_be_proved(step: &Step, functions: &[Function; 2]) -> bool {
     })
 }
 
-/// Whether a pass may know that a call does less, or a pointer reaches less, than is assumed here.
-fn knows_more_of_calls(function: &Function, header: &Header) -> bool {
-    let is_described = |name| {
-        (header.symbols.get(&name))
-            .is_some_and(|it: &Symbol| it.footprint.is_some() || it.is(Attribute::Private))
-    };
-    symbols_used(function).into_iter().any(is_described)
-        || function
-            .all_insts()
-            .any(|it| passes_large_one(function, it))
-}
-
 impl Prover {
     /// All that a verdict depends on besides the code.
     pub(crate) fn settings(&self) -> String {
@@ -144,21 +130,16 @@ impl Prover {
             is_bounded,
         } = step.in_full(name);
         let can_be_proved = can_be_proved(step, &functions);
-        match self.check_pair(&step.pair(name, functions), can_be_proved) {
+        match self.check_pair(&step.pair(name, functions), can_be_proved, self.effort) {
             Verdict::Proved if is_bounded => Verdict::Bounded,
-            Verdict::Wrong(_) if knows_more_of_calls(before, &step.modules[0].header) => {
-                Verdict::Unchecked(
-                    "it may rest on a footprint, or on how a large struct is passed".into(),
-                )
-            }
             verdict => verdict,
         }
     }
 
     /// Unrolls the loops, and falls back on tests.
-    pub(crate) fn check_pair(&self, pair: &Pair, can_be_proved: bool) -> Verdict {
+    pub(crate) fn check_pair(&self, pair: &Pair, can_be_proved: bool, effort: u64) -> Verdict {
         let up_to = |bound| match can_be_proved {
-            true => proof::up_to(bound, pair, &self.solver, self.effort),
+            true => proof::up_to(bound, pair, &self.solver, effort),
             false => Bounded::Unknown,
         };
         let mut bounded = up_to(self.bound);

@@ -212,7 +212,9 @@ fn scene(encoder: &Encoder, walk: &Walk, mut trail: usize, model: &Model) -> Sce
     for term in in_model.into_iter().rev() {
         let args = terms.args(term);
         match terms.kind(term) {
-            Kind::Read(Plane::Bits, _) if let Some(&epoch) = epochs.get(&args[0]) => {
+            Kind::Read(Plane::Bits, _)
+                if let Some(&epoch) = epochs.get(&terms.name_of(args[0])) =>
+            {
                 for place in 0..terms.width(term) / 8 {
                     let address = (bits(args[1]) as u64).wrapping_add(place.into());
                     scene

@@ -30,6 +30,7 @@ const LEVELS: [(Reach, u64); 6] = [
             rounds: 2,
             follows_reads: false,
             computes: false,
+            has_lemmas: false,
             size: 400,
         },
         5_000,
@@ -40,6 +41,7 @@ const LEVELS: [(Reach, u64); 6] = [
             rounds: 1,
             follows_reads: false,
             computes: false,
+            has_lemmas: false,
             size: 200,
         },
         15_000,
@@ -50,9 +52,10 @@ const LEVELS: [(Reach, u64); 6] = [
             rounds: 2,
             follows_reads: false,
             computes: false,
+            has_lemmas: true,
             size: 400,
         },
-        60_000,
+        120_000,
     ),
     (
         Reach {
@@ -60,6 +63,7 @@ const LEVELS: [(Reach, u64); 6] = [
             rounds: 2,
             follows_reads: true,
             computes: false,
+            has_lemmas: true,
             size: 800,
         },
         150_000,
@@ -70,6 +74,7 @@ const LEVELS: [(Reach, u64); 6] = [
             rounds: 1,
             follows_reads: false,
             computes: true,
+            has_lemmas: false,
             size: 2000,
         },
         150_000,
@@ -80,6 +85,7 @@ const LEVELS: [(Reach, u64); 6] = [
             rounds: 0,
             follows_reads: true,
             computes: true,
+            has_lemmas: true,
             size: 4000,
         },
         400_000,
@@ -444,6 +450,7 @@ impl<'a> Decider<'a> {
             (Kind::Copy(..), Kind::Copy(..)) => {
                 older(0, ignored) && older(3, &[]) && [1, 2, 4].into_iter().all(are_equal)
             }
+            (Kind::Havoc(a), Kind::Havoc(b)) => a == b && x[1] == y[1] && older(0, ignored),
             (Kind::Ite, Kind::Ite) => older(1, ignored) && older(2, ignored) && are_equal(0),
             _ => false,
         }

@@ -133,7 +133,8 @@ impl<'a> Encoder<'a> {
 
     /// Notes that addresses of unknown provenance may now point where `value` does.
     pub fn escape(&self, value: Symbolic) {
-        if let Some(provenance @ (Provenance::Slot(_) | Provenance::Restrict(_))) = value.provenance
+        if let Some(provenance) = value.provenance
+            && (matches!(provenance, Provenance::Slot(_)) || self.pair.is_exclusive(provenance))
             && self.escaped.borrow_mut().insert(provenance)
         {
             self.has_new_escape.set(true);
@@ -152,14 +153,15 @@ impl<'a> Encoder<'a> {
         self.escaped.borrow().iter().filter_map(place).collect()
     }
 
-    /// The memory that `pointer` points into, and what an access through it promises.
-    pub fn place(&self, pointer: Symbolic, access: Option<Access>) -> (Region, Tag) {
-        let escaped = pointer
-            .provenance
-            .is_none_or(|it| self.escaped.borrow().contains(&it));
-        match pointer.provenance {
+    /// The memory that an address of this provenance points into, and what an access promises.
+    pub fn place(&self, provenance: Option<Provenance>, access: Option<Access>) -> (Region, Tag) {
+        let escaped = provenance.is_none_or(|it| self.escaped.borrow().contains(&it));
+        match provenance {
             Some(Provenance::Slot(index)) if !escaped => (Region::Private(index), Tag::ANY),
-            provenance => (Region::Shared, Tag::new(provenance, escaped, access)),
+            _ => (
+                Region::Shared,
+                Tag::new(self.pair, provenance, escaped, access),
+            ),
         }
     }
 

@@ -14,6 +14,7 @@ use callpipe_ir::{Block, Inst, Op, Value};
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashSet;
 
+use crate::align::Cuts;
 use crate::bounds::{self, Bound};
 use crate::decide::{Decider, GLANCE, MODERATE};
 use crate::encoder::Region;
@@ -85,6 +86,8 @@ pub struct Hypotheses {
     heads: BTreeMap<Node, Hypothesis>,
     /// The nests of loops in which to look for bounds on the values, which few proofs need.
     bounded_nests: FxHashSet<usize>,
+    /// The same for single loops: those that the pass has unrolled.
+    bounded_heads: FxHashSet<[Block; 2]>,
     /// Whether any has changed since this was last cleared.
     pub has_changed: bool,
 }
@@ -105,6 +108,14 @@ impl Head {
 }
 
 impl Hypotheses {
+    pub fn new(cuts: &Cuts) -> Self {
+        let unrolled = cuts.partners.iter().filter(|&(_, &laps)| laps > 1);
+        Self {
+            bounded_heads: unrolled.map(|(&blocks, _)| blocks).collect(),
+            ..Self::default()
+        }
+    }
+
     pub fn has(&self, node: Node) -> bool {
         self.heads.contains_key(&node)
     }
@@ -278,7 +289,9 @@ impl Hypotheses {
         if self.heads[&node].counts_laps() {
             self.want_bounds(shape, node[0].block);
         }
-        let (terms, wants_bounds) = (encoder.terms, self.has_bounds(shape, node[0].block));
+        let terms = encoder.terms;
+        let wants_bounds = self.has_bounds(shape, node[0].block)
+            || self.bounded_heads.contains(&node.map(|point| point.block));
         let hypothesis = self.heads.get_mut(&node).expect("it was entered");
         let varying = hypothesis.varying[0]
             .iter()

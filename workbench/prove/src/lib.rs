@@ -6,10 +6,10 @@
 //! |---|---|
 //! | `watch`, `report` | Find the changes in a run of a pipeline, and sum up the verdicts |
 //! | `rules` | Makes a pair of functions of each rewrite rule |
-//! | `prepare`, `splice` | Expand inlined calls, so that a change can be judged by itself |
+//! | `prepare`, `splice`, `aggregates` | Spell out calls, so that a change can be judged by itself |
 //! | `check`, `proof` | Try induction, then unrolling, then tests |
 //! | `term`, `value` | Formulas, and the meaning of each operation as one |
-//! | `encoder`, `state`, `shape`, `segment` | Run one version on formulas |
+//! | `encoder`, `call`, `state`, `shape`, `segment` | Run one version on formulas |
 //! | `align`, `product` | Keep the two versions in step |
 //! | `invariant`, `bounds` | Find what holds at the head of each loop |
 //! | `obligation`, `decide`, `slice`, `solver` | Show what is left to show |
@@ -18,6 +18,7 @@
 mod aggregates;
 mod align;
 mod bounds;
+mod call;
 mod check;
 mod counterexample;
 mod decide;

@@ -12,20 +12,21 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use callpipe_interpret::isolated::{Role, Side};
+use callpipe_interpret::isolated::{Role, Side, Tag};
 use callpipe_ir::Block;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::align::Cuts;
+use crate::call::Areas;
 use crate::decide::{Decider, GLANCE};
 use crate::encoder::Region;
 use crate::invariant::{Head, Hypotheses};
-use crate::obligation::{Claim, Obligation, Setting};
+use crate::obligation::{Claim, Obligation, Setting, any_address};
 use crate::segment::{self, End, Hazard, Laps, Limits, Risk, Segment, Site, Stop, rank};
 use crate::shape::Point;
 use crate::state::{State, Version, widen};
-use crate::term::Term;
+use crate::term::{Term, Write};
 use crate::value::Symbolic;
 
 /// A loop that one version lacks is followed for this many laps.
@@ -217,6 +218,16 @@ impl Walker<'_> {
         });
         let changes_memory = Role::of(shape.function, inst, encoder.pair.header) == Role::Event;
         let memory = changes_memory.then(|| terms.variable(0, self.age, 0));
+        let footprint = encoder.pair.footprint(Side::Before, inst);
+        let operands = std::mem::take(&mut path.states[0].operands);
+        let written = encoder.areas(
+            if changes_memory {
+                &footprint.writes
+            } else {
+                &[]
+            },
+            &operands,
+        );
         for ((version, point), state) in self.versions.iter().zip(node).zip(&mut path.states) {
             let value = point
                 .after
@@ -224,12 +235,28 @@ impl Walker<'_> {
             if let Some((value, result)) = value.zip(result) {
                 state.set(value, result);
             }
-            state
-                .memories
-                .extend(memory.map(|memory| (Region::Shared, memory)));
+            for (&region, tags) in &written {
+                let writes = tags
+                    .as_ref()
+                    .map(|tags| tags.iter().map(|&tag| Write { tag, place: None }).collect());
+                state.memories.insert(
+                    region,
+                    terms.havoc(
+                        state.memory(region),
+                        &writes,
+                        terms.variable(0, self.age, 0),
+                    ),
+                );
+            }
         }
-        if changes_memory {
-            path.touched.clear();
+        // What a call cannot write, it cannot free.
+        if let Some(tags) = written.get(&Region::Shared) {
+            let is_apart = |tag: Tag| {
+                tags.as_ref()
+                    .is_some_and(|tags| tags.iter().all(|other| other.is_apart_from(tag)))
+            };
+            path.touched
+                .retain(|hazard| matches!(hazard.risk, Risk::Access { tag, .. } if is_apart(tag)));
         }
         self.walk.trails.push(Trail::Event {
             previous: path.trail,
@@ -471,19 +498,49 @@ impl Walker<'_> {
                 ty,
             });
         }
-        let shows_memory = match old.stop {
-            Stop::At(point) => point.after.is_some_and(|inst| {
-                Role::of(shape.function, inst, encoder.pair.header) == Role::Event
-            }),
-            stop => stop == Stop::Return,
+        let mut states = [
+            old.state.clone(),
+            State {
+                operands: Vec::new(),
+                ..new.state.clone()
+            },
+        ];
+        let read = match old.stop {
+            Stop::Return => Areas::from([(Region::Shared, None)]),
+            Stop::At(Point {
+                after: Some(inst), ..
+            }) if Role::of(shape.function, inst, encoder.pair.header) == Role::Event => encoder
+                .areas(
+                    &encoder.pair.footprint(Side::Before, inst).reads,
+                    &old.state.operands,
+                ),
+            _ => Areas::new(),
         };
-        if shows_memory {
-            let memories = [old, new].map(|end| end.state.memory(Region::Shared));
-            claims.push(Claim::MemoryRefines {
-                guard,
-                memories,
-                is_last: old.stop == Stop::Return,
-            });
+        for (region, tags) in read {
+            let memories = states.each_ref().map(|state| state.memory(region));
+            let facts = || [&setting.facts[..], &terms.conjuncts(guard)].concat();
+            // Where all of it agrees, both go on with one term, so that differences do not pile up.
+            if memories[0] != memories[1]
+                && (tags.is_none()
+                    || !self.decider.memory_refines(
+                        &facts(),
+                        memories,
+                        &[],
+                        any_address(encoder),
+                        GLANCE,
+                    ))
+            {
+                let memories = memories.map(|memory| terms.as_seen_by(memory, tags.as_deref()));
+                claims.push(Claim::MemoryRefines {
+                    guard,
+                    memories,
+                    is_last: old.stop == Stop::Return,
+                });
+                if tags.is_some() {
+                    continue;
+                }
+            }
+            states[1].memories.insert(region, memories[0]);
         }
         let (Stop::At(old_point), Stop::At(new_point)) = (old.stop, new.stop) else {
             return;
@@ -505,10 +562,6 @@ impl Walker<'_> {
                 facts.push(fact);
             }
         }
-        let states = [old, new].map(|end| State {
-            operands: Vec::new(),
-            ..end.state.clone()
-        });
         let mut path = Path {
             facts,
             states,

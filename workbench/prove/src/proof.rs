@@ -23,7 +23,7 @@ const MAX_SEARCHES: usize = 3;
 
 /// The solver's work on one change at the least effort: for a proof by induction, for one by
 /// unrolling, and for finding a counterexample. A million takes about a third of a second.
-const INDUCTION_BUDGET: u64 = 1_200_000;
+const INDUCTION_BUDGET: u64 = 1_800_000;
 const UNROLLING_BUDGET: u64 = 500_000;
 const SEARCH_BUDGET: u64 = 400_000;
 
@@ -67,7 +67,7 @@ pub fn by_induction(pair: &Pair, cuts: &Cuts, solver: &Solver, effort: u64) -> b
         INDUCTION_BUDGET,
         effort,
         |versions, decider| {
-            let (shape, mut hypotheses) = (versions[0].shape, Hypotheses::default());
+            let (shape, mut hypotheses) = (versions[0].shape, Hypotheses::new(cuts));
             while let Some(walk) =
                 settled_walk(versions, decider, Loops::Cut(cuts), &mut hypotheses)
             {

@@ -2,13 +2,18 @@
 
 use callpipe_core::{CacheKey, Diagnostic};
 use callpipe_interpret::isolated::Pair;
-use callpipe_ir::{Access, Constant, Function, Header, Op, StackSlot, Terminator, Type};
+use callpipe_ir::{Access, Function, Header, Instruction, Op, StackSlot, Terminator, Type};
 use callpipe_rules::{Instance, Rule};
 use rayon::prelude::*;
 
+use crate::align::Cuts;
 use crate::check::{Prover, Verdict};
+use crate::proof;
 use crate::report::{Change, Report, with_fault};
 use crate::watch::Options;
+
+/// A rule is proved once and then used everywhere, so it gets this many times the usual effort.
+const EFFORT: u64 = 4;
 
 /// The verdict on each rule of the pass, and an error for each that is wrong.
 pub fn check_rules(
@@ -113,50 +118,115 @@ impl Prover {
         for &position in &instance.constants {
             rule_out_poison(&mut functions[0], position);
         }
-        let verdict = self.check_functions(functions.clone());
-        let is_open = !matches!(verdict, Verdict::Proved | Verdict::Wrong(_));
-        match is_open
-            && instance
-                .constants
+        if self.holds_by_cases(&functions) == Some(true) {
+            return Verdict::Proved;
+        }
+        self.check_pair(
+            &Pair::new(functions, [&Header::default(); 2], 0),
+            true,
+            EFFORT * self.effort,
+        )
+    }
+
+    fn holds(&self, functions: [Function; 2]) -> bool {
+        let header = Header::default();
+        proof::by_induction(
+            &Pair::new(functions, [&header; 2], 0),
+            &Cuts::default(),
+            &self.solver,
+            EFFORT * self.effort,
+        )
+    }
+
+    /// Multiplying, dividing or shifting by an unknown is hard for a solver. But most rules that do
+    /// have a result only for powers of two or counts of bits. If so, each is tried by itself.
+    fn holds_by_cases(&self, functions: &[Function; 2]) -> Option<bool> {
+        let [before, after] = functions;
+        let parameters = before.parameters(before.entry());
+        let (position, cases, rest) = before.all_insts().find_map(|inst| {
+            let cases = match before[inst].op {
+                Op::Shl | Op::LShr | Op::AShr => Cases::Counts,
+                Op::Mul | Op::SDiv | Op::UDiv | Op::SRem | Op::URem => Cases::Powers,
+                _ => return None,
+            };
+            let position = parameters
                 .iter()
-                .any(|&position| self.holds_by_cases(&functions, position))
-        {
-            true => Verdict::Proved,
-            false => verdict,
+                .position(|&parameter| parameter == before[inst].args[1])?;
+            let rest = cases.excluded_from(before, position);
+            self.holds([rest.clone(), giving_poison(before)])
+                .then_some((position, cases, rest))
+        })?;
+        let holds_for = |count| {
+            let case = functions.clone().map(|mut function| {
+                let parameter = function.parameters(function.entry())[position];
+                let constant = function.number(function.type_of(parameter), cases.number(count));
+                function.replace_uses(parameter, constant);
+                function
+            });
+            self.holds_by_cases(&case)
+                .unwrap_or_else(|| self.holds(case))
+        };
+        Some(
+            self.holds([rest, after.clone()])
+                && (0..before.type_of(parameters[position]).bits()).all(holds_for),
+        )
+    }
+}
+
+/// As many numbers as a type has bits.
+#[derive(Clone, Copy)]
+enum Cases {
+    Counts,
+    Powers,
+}
+
+impl Cases {
+    fn number(self, index: u32) -> i128 {
+        match self {
+            Self::Counts => index.into(),
+            Self::Powers => 1 << index,
         }
     }
 
-    fn check_functions(&self, functions: [Function; 2]) -> Verdict {
-        let header = Header::default();
-        self.check_pair(&Pair::new(functions, [&header; 2], 0), true)
+    /// `function`, with undefined behaviour if the parameter at `position` is one of these.
+    fn excluded_from(self, function: &Function, position: usize) -> Function {
+        let (mut function, entry) = (function.clone(), function.entry());
+        let (parameter, onward) = (
+            function.parameters(entry)[position],
+            function.terminator(entry).clone(),
+        );
+        let mut builder = function.at_end(entry);
+        // Frozen, so that poison stays among the rest.
+        let number = builder.op(Op::Freeze, &[parameter]);
+        let is_one = match self {
+            Self::Counts => builder.binary_with(Op::ULt, number, builder.type_of(number).bits()),
+            Self::Powers => {
+                let below = builder.binary_with(Op::Sub, number, 1);
+                let lowest_and_below = builder.binary(Op::Xor, number, below);
+                builder.binary(Op::UGt, lowest_and_below, below)
+            }
+        };
+        let (excluded, rest) = (builder.add_block(), builder.add_block());
+        function.set_terminator(entry, Terminator::branch(is_one, excluded, rest));
+        function.set_terminator(excluded, Terminator::unreachable());
+        function.set_terminator(rest, onward);
+        function
     }
+}
 
-    /// Multiplying or dividing by an unknown is too much for a solver, but most such rules are for
-    /// powers of two or counts of bits. So try each of those, and then all other numbers at once.
-    fn holds_by_cases(&self, functions: &[Function; 2], position: usize) -> bool {
-        let parameter = |function: &Function| function.parameters(function.entry())[position];
-        let ty = functions[0].type_of(parameter(&functions[0]));
-        let is_proved = |functions| matches!(self.check_functions(functions), Verdict::Proved);
-        let counts = (0..ty.bits()).map(i128::from).collect();
-        let powers = (0..ty.bits())
-            .map(|exponent| ty.wrap(1 << exponent))
-            .collect();
-        !ty.is_float()
-            && [powers, counts].into_iter().any(|numbers: Vec<i128>| {
-                let mut rest = functions.clone();
-                for &number in &numbers {
-                    assume_other_than(&mut rest[0], position, number);
-                }
-                is_proved(rest)
-                    && numbers.iter().all(|&number| {
-                        is_proved(functions.clone().map(|mut function| {
-                            let constant = function.constant(ty, Constant::Number(number));
-                            function.replace_uses(parameter(&function), constant);
-                            function
-                        }))
-                    })
-            })
-    }
+/// A function like `model` that returns poison, and so refines only what has no result.
+fn giving_poison(model: &Function) -> Function {
+    let (signature, ty) = (
+        model.signature().clone(),
+        model.signature().result.expect("a rule has a value"),
+    );
+    let mut function = Function::new(model.name, signature, model.pointer_type(), model.origin);
+    let mut builder = function.at_end(function.entry());
+    let zero = builder.number(Type::I32, 0);
+    let (poison, any) = (builder.op(Op::Ctz, &[zero]), builder.number(ty, 0));
+    let result = builder.define(ty, Instruction::new(Op::Select, &[poison, any, any]));
+    builder.terminate(Terminator::ret(Some(result)));
+    function
 }
 
 /// Says that a parameter is not poison by storing it, which would otherwise be undefined behaviour.
@@ -174,22 +244,4 @@ fn rule_out_poison(function: &mut Function, position: usize) {
         Access::new(function.type_of(parameter)),
     );
     function.at_end(entry).store(access, address, parameter);
-}
-
-/// Says that a parameter is not `number`.
-fn assume_other_than(function: &mut Function, position: usize, number: i128) {
-    let (entry, parameter) = (
-        function.entry(),
-        function.parameters(function.entry())[position],
-    );
-    let onward = function.terminator(entry).clone();
-    let mut builder = function.at_end(entry);
-    let (is_other, other, same) = (
-        builder.binary_with(Op::Ne, parameter, number),
-        builder.add_block(),
-        builder.add_block(),
-    );
-    function.set_terminator(entry, Terminator::branch(is_other, other, same));
-    function.set_terminator(other, onward);
-    function.set_terminator(same, Terminator::unreachable());
 }

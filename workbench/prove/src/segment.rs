@@ -252,7 +252,7 @@ impl Runner<'_, '_> {
                     if role == Role::Volatile {
                         self.access(&mut frame, inst, guard, &args);
                     } else {
-                        args.iter().for_each(|&arg| encoder.escape(arg));
+                        encoder.hand_over(&encoder.pair.footprint(self.version.side, inst), &args);
                     }
                     if instruction.op == Op::Call || instruction.access().is_some() {
                         self.is_undefined_if(guard, args[0].is_unusable(encoder.terms));
@@ -333,8 +333,12 @@ impl Runner<'_, '_> {
             self.version.encoder.terms,
         );
         let instruction = &function[inst];
-        args.iter().for_each(|&arg| encoder.escape(arg));
-        let memory = reads_memory.then(|| frame.state.memory(Region::Shared));
+        let footprint = encoder.pair.footprint(self.version.side, inst);
+        encoder.hand_over(&footprint, args);
+        let areas = encoder.areas(if reads_memory { &footprint.reads } else { &[] }, args);
+        let memory = areas
+            .iter()
+            .map(|(&region, tags)| terms.as_seen_by(frame.state.memory(region), tags.as_deref()));
         let operands: Vec<_> = args.iter().map(|arg| arg.bits).chain(memory).collect();
         let width = instruction
             .result
@@ -377,7 +381,7 @@ impl Runner<'_, '_> {
         let (encoder, terms) = (self.version.encoder, self.version.encoder.terms);
         let instruction = &self.version.shape.function[inst];
         let (region, tag) = args.first().map_or((Region::Shared, Tag::ANY), |&pointer| {
-            encoder.place(pointer, instruction.access())
+            encoder.place(pointer.provenance, instruction.access())
         });
         let memory = frame.state.memory(region);
         if let Some(access) = instruction.access() {
@@ -412,7 +416,7 @@ impl Runner<'_, '_> {
                 tag,
             ),
             (Op::MemCopy, _) => {
-                let (source, source_tag) = encoder.place(args[1], None);
+                let (source, source_tag) = encoder.place(args[1].provenance, None);
                 self.touch(guard, args[1], args[2].bits, false, source_tag);
                 let from = encoder.table(args[1]).unwrap_or(frame.state.memory(source));
                 terms.copy(

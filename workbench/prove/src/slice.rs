@@ -6,7 +6,7 @@
 //! satisfied, nor can the whole.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use callpipe_interpret::isolated::Tag;
@@ -15,6 +15,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::solver::Query;
 use crate::term::{Kind, Term, Terms};
+
+/// Only the latest so many comparisons get a lemma.
+const MAX_WRAP_LEMMAS: usize = 16;
 
 /// How much a slice takes in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,6 +30,8 @@ pub struct Reach {
     pub follows_reads: bool,
     /// Whether products, quotients and floating point are computed, and not just functions.
     pub computes: bool,
+    /// Whether it is told [facts about whole numbers](crate::term::Terms::wrap_lemma).
+    pub has_lemmas: bool,
     /// The most terms.
     pub size: usize,
 }
@@ -161,16 +166,7 @@ impl<'a> Slice<'a> {
                 deeper
             };
             work.extend(operands(terms, term).map(|arg| (arg, deeper)));
-            let is_opaque = match kind {
-                Kind::Read(..)
-                | Kind::Float(..)
-                | Kind::ProductOverflows
-                | Kind::Uninterpreted(_) => true,
-                Kind::Divide(_) => !self.reach.computes,
-                Kind::Product => !self.reach.computes && cost > 0,
-                _ => false,
-            };
-            if !is_opaque {
+            if !self.is_opaque(term) {
                 self.interpreted.insert(term);
             } else if known.is_none_or(|known| known < cost) {
                 self.add_application(term, kind, deeper);
@@ -286,8 +282,62 @@ impl<'a> Slice<'a> {
         terms.implies(premise, terms.equal(a, b))
     }
 
+    fn add_lemmas(&mut self) {
+        let terms = self.terms;
+        let applications = self
+            .applications
+            .values()
+            .flat_map(|(applications, _)| applications);
+        let mut lemmas = Vec::from_iter(applications.filter_map(|&term| terms.product_lemma(term)));
+        if self
+            .interpreted
+            .iter()
+            .any(|&term| terms.compares_sums(term))
+        {
+            let mut interpreted = Vec::from_iter(&self.interpreted);
+            interpreted.sort_unstable();
+            lemmas.extend(
+                interpreted
+                    .into_iter()
+                    .rev()
+                    .filter_map(|&term| terms.wrap_lemma(term))
+                    .take(MAX_WRAP_LEMMAS),
+            );
+        }
+        for lemma in lemmas {
+            self.assertions.push(lemma);
+            let (mut work, mut new) = (vec![lemma], BTreeSet::new());
+            while let Some(part) = work.pop() {
+                if !self.depths.contains_key(&part) && new.insert(part) && !terms.is_wraps(part) {
+                    work.extend(operands(terms, part));
+                }
+            }
+            for part in new {
+                // What is left uninterpreted here is not compared with other applications.
+                let is_opaque =
+                    self.is_opaque(part) || matches!(terms.kind(part), Kind::Variable { .. });
+                self.depths.insert(part, 0);
+                self.interpreted.extend((!is_opaque).then_some(part));
+            }
+        }
+    }
+
+    fn is_opaque(&self, term: Term) -> bool {
+        match self.terms.kind(term) {
+            Kind::Read(..) | Kind::Float(..) | Kind::ProductOverflows | Kind::Uninterpreted(_) => {
+                true
+            }
+            Kind::Divide(_) => !self.reach.computes,
+            Kind::Product => !self.reach.computes && is_nonlinear(self.terms, term),
+            _ => false,
+        }
+    }
+
     /// The query, unless it is too large.
     pub fn finish(mut self) -> Option<Query> {
+        if self.reach.has_lemmas {
+            self.add_lemmas();
+        }
         let mut index = 0;
         while let Some((_, (applications, done))) = self.applications.get_index_mut(index) {
             let (applications, done) = (

@@ -173,7 +173,7 @@ impl<'a> Frame<'a> {
             self.version.encoder,
             instruction.access().expect("it loads"),
         );
-        let (region, tag) = encoder.place(pointer, Some(access));
+        let (region, tag) = encoder.place(pointer.provenance, Some(access));
         let memory = encoder.table(pointer).unwrap_or(self.state.memory(region));
         widen(
             encoder,

@@ -207,3 +207,49 @@ fn normal_forms_keep_the_values_of_expressions() {
         trial.check(samples[9], &format!("seed {seed}"));
     }
 }
+
+#[test]
+fn lemmas_are_true() {
+    for seed in 0..400 {
+        let mut trial = Trial::new(seed);
+        let ty = [Type::I32, Type::I64][seed as usize % 2];
+        let mut samples = Vec::from_iter(
+            [false, false, false, true].map(|is_constant| trial.input(ty, is_constant)),
+        );
+        let mut tests = Vec::new();
+        for _ in 0..8 {
+            let op = trial
+                .random
+                .choice([
+                    Op::Add,
+                    Op::Sub,
+                    Op::Sub,
+                    Op::SLt,
+                    Op::ULt,
+                    Op::SGe,
+                    Op::Mul,
+                    Op::SRem,
+                    Op::UDiv,
+                ])
+                .unwrap();
+            // Products and quotients are slow to solve, so few seeds have any.
+            let is_linear = !matches!(op, Op::Mul | Op::SRem | Op::UDiv);
+            let args = [(); 2].map(|()| *trial.random.choice(&samples).unwrap());
+            let made = trial.apply(
+                op,
+                op == Op::Mul,
+                if op.is_comparison() { Type::I32 } else { ty },
+                &args,
+            );
+            if let Some(made) = made.filter(|_| is_linear || seed % 8 == 0) {
+                tests.extend([made.value.bits, made.value.poison]);
+                samples.extend((made.ty == ty && made.number.is_some()).then_some(made));
+            }
+        }
+        // A false lemma would leave the facts without a model.
+        let solver = Solver::default();
+        let model =
+            Decider::new(&trial.terms, &solver, u64::MAX >> 8, 100).example(&trial.facts, &tests);
+        assert!(model.is_some(), "seed {seed}");
+    }
+}

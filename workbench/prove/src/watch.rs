@@ -82,7 +82,7 @@ impl<'a> Watch<'a> {
             progress,
             ..
         } = self.options;
-        let (stage, file) = (seen.stage, &after.header.source);
+        let (stage, file) = (seen.stage, &before.header.source);
         let step = Step::new([before, after], !stage.is_per_function());
         let has_changed = |new: &Function| {
             let old = step
@@ -234,7 +234,11 @@ fn changes_symbols(before: &Module, after: &Module) -> bool {
         .symbols
         .iter()
         .any(|(name, old)| match after.header.symbols.get(name) {
-            Some(new) => facts(old) != facts(new) || old.contents != new.contents,
+            Some(new) => {
+                facts(old) != facts(new)
+                    || old.footprint != new.footprint
+                    || old.contents != new.contents
+            }
             None => old.is_root(),
         })
 }

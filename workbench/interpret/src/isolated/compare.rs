@@ -8,7 +8,7 @@ use callpipe_ir::{Op, Type, evaluate};
 use super::memory::Byte;
 use super::run::{Action, Event, Input, Stop, Trace, run};
 use super::scene::is_nan;
-use super::{Number, Pair, Provenance, Role, Scene, Side, Storage};
+use super::{Number, Pair, Provenance, Role, Scene, Side};
 
 /// The version after the change may take this many times the steps, and `SPARE_STEPS` more, before
 /// it counts as one that does not end.
@@ -170,21 +170,16 @@ impl Words<'_> {
 
     /// The byte that an event sees, unless it is one that nothing has looked at.
     fn byte(&self, event: &Event, address: u64) -> Option<Byte> {
-        let object = self
-            .scene
-            .object_at(self.pair, address)
-            .map(|index| &self.pair.objects[index]);
-        let given = self.scene.memory.get(&(event.epoch, address));
-        match (event.memory.get(&address), given) {
+        match (
+            event.memory.get(&address),
+            event.history.epoch(self.pair, self.scene, address),
+        ) {
             (Some(&byte), _) => Some(byte),
-            (None, Some(&bits)) => Some(Byte {
+            (None, None) => Some(Byte::UNSET),
+            (None, Some(epoch)) => (self.scene.memory.get(&(epoch, address))).map(|&bits| Byte {
                 bits,
                 ..Byte::default()
             }),
-            // A slot that is shown for the first time holds nothing.
-            (None, None) => object
-                .is_some_and(|it| matches!(it.storage, Storage::Slot))
-                .then_some(Byte::UNSET),
         }
     }
 

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use callpipe_ir::{MemoryType, Type};
-use rustc_hash::{FxHashMap, FxHashSet};
+use callpipe_ir::{Footprint, MemoryType, Region, Type};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::area::{Area, History};
 use super::{Number, Pair, Provenance, Scene, Storage, Tag};
 
 /// No address below this is valid.
@@ -74,7 +75,8 @@ pub(super) struct Memory {
     pub written: BTreeMap<u64, Byte>,
     pub touches: Touches,
     /// The slots whose address an event has been shown.
-    exposed: FxHashSet<usize>,
+    pub exposed: Vec<usize>,
+    pub history: History,
     constants: FxHashMap<usize, Vec<u8>>,
 }
 
@@ -113,10 +115,10 @@ impl Memory {
                 ..Byte::default()
             }));
         }
-        if self.is_private(pair, object) {
+        let Some(epoch) = self.history.epoch(pair, scene, address) else {
             return Some(Byte::UNSET);
-        }
-        let &bits = scene.memory.get(&(self.epoch, address))?;
+        };
+        let &bits = scene.memory.get(&(epoch, address))?;
         Some(Byte {
             bits,
             ..Byte::default()
@@ -151,6 +153,7 @@ impl Memory {
                 object == Some(own as usize)
             }
             (Some(_), Some(Storage::Slot)) => false,
+            _ if object.is_some_and(|index| pair.objects[index].is_private) => false,
             _ => !self.is_private(pair, object),
         };
         if !is_allowed {
@@ -175,7 +178,8 @@ impl Memory {
         let start = scene.addresses[slot];
         let bytes = start..start + pair.objects[slot].sure_size();
         self.written.retain(|address, _| !bytes.contains(address));
-        self.exposed.remove(&slot);
+        self.exposed.retain(|&object| object != slot);
+        self.history.forget(slot);
     }
 
     pub fn end_scope(&mut self) {
@@ -184,25 +188,26 @@ impl Memory {
         }
     }
 
-    /// What has been written where an event with these operands can see it.
+    /// What has been written where an event with this footprint and these operands can see it.
     pub fn shown(
         &mut self,
         pair: &Pair,
         scene: &Scene,
+        footprint: &Footprint,
         operands: &[Number],
     ) -> BTreeMap<u64, Byte> {
-        let mut addresses: Vec<u64> = operands
-            .iter()
-            .map(|it| pair.pointer_type().unsigned(it.bits) as u64)
-            .collect();
+        let kept = (0..)
+            .zip(operands)
+            .filter(|&(index, _)| index == 0 || !footprint.borrows.contains(&(index - 1)));
+        let mut addresses =
+            Vec::from_iter(kept.map(|(_, it)| pair.pointer_type().unsigned(it.bits) as u64));
         loop {
-            let is_shown = |address: u64| !self.is_private(pair, scene.object_at(pair, address));
-            let shown: BTreeMap<_, _> = self
+            let area = Area::of(pair, scene, &footprint.reads, operands, &self.exposed);
+            let shown = self
                 .written
                 .iter()
-                .filter(|it| is_shown(*it.0))
-                .map(|(&at, &byte)| (at, byte))
-                .collect();
+                .filter(|it| area.contains(pair, scene, *it.0));
+            let shown: BTreeMap<_, _> = shown.map(|(&at, &byte)| (at, byte)).collect();
             let word = |start: u64| {
                 let mut places = (0..pair.pointer_type().bytes().into()).rev();
                 places.try_fold(0, |all, place| {
@@ -210,24 +215,39 @@ impl Memory {
                 })
             };
             addresses.extend(shown.keys().filter_map(|&start| word(start)));
-            let reached = addresses
+            let known = self.exposed.len();
+            for object in addresses
                 .drain(..)
-                .filter_map(|address| scene.object_at(pair, address));
-            let new: Vec<_> = reached
-                .filter(|&object| self.is_private(pair, Some(object)))
-                .collect();
-            if new.is_empty() {
+                .filter_map(|address| scene.object_at(pair, address))
+            {
+                if self.is_private(pair, Some(object)) {
+                    self.exposed.push(object);
+                }
+            }
+            if self.exposed.len() == known {
                 return shown;
             }
-            self.exposed.extend(new);
         }
     }
 
-    /// Lets `event` change all that it was shown. Returns the accesses since the one before.
-    pub fn begin_epoch(&mut self, event: usize, shown: &BTreeMap<u64, Byte>) -> Touches {
+    /// Lets `event` change what it may write. Returns the accesses since the one before.
+    pub fn begin_epoch(
+        &mut self,
+        pair: &Pair,
+        scene: &Scene,
+        event: usize,
+        writes: &[Region],
+        operands: &[Number],
+    ) -> Touches {
+        let area = Area::of(pair, scene, writes, operands, &self.exposed);
         self.epoch = event;
         self.written
-            .retain(|address, _| !shown.contains_key(address));
-        std::mem::take(&mut self.touches)
+            .retain(|&address, _| !area.contains(pair, scene, address));
+        // What it cannot write, it cannot free.
+        let touches = self.touches.clone();
+        self.touches
+            .retain(|&address, _| !area.contains(pair, scene, address));
+        self.history.add(area, event);
+        touches
     }
 }

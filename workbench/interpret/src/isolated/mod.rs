@@ -2,7 +2,7 @@
 //!
 //! There is no program around it. A [`Scene`] supplies the arguments, the contents of memory, and
 //! what each call gives back, and makes up whatever it was not told. A call may rewrite all the
-//! memory that it can reach.
+//! memory that its footprint allows.
 //!
 //! The version after the change must *refine* the one before: make the same calls with the same
 //! memory, and return the same, except where the one before has poison, undefined bits or undefined
@@ -13,9 +13,10 @@
 //! | `pair` | The two functions, and the objects that they name |
 //! | `role`, `tag` | What an instruction does, and which accesses it promises to stay apart from |
 //! | `scene` | The inputs |
-//! | `memory`, `run` | One run |
+//! | `area`, `memory`, `run` | One run |
 //! | `compare` | Whether one run refines another |
 
+mod area;
 mod compare;
 mod memory;
 mod pair;

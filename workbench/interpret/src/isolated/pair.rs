@@ -2,8 +2,8 @@
 
 use callpipe_core::Name;
 use callpipe_ir::{
-    Constant, Contents, Data, Function, Header, Item, Linkage, Slot, StackSlot, Symbol, SymbolKind,
-    Type,
+    Attribute, Constant, Contents, Data, Footprint, Function, Header, Inst, Item, Linkage,
+    Parameter, Reach, Region, Slot, StackSlot, Symbol, SymbolKind, Type,
 };
 use cranelift_entity::EntityRef;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -44,6 +44,8 @@ pub struct Object {
     pub storage: Storage,
     /// In bytes, if this module says.
     pub size: Option<u64>,
+    /// Whether it is a symbol that no address of unknown provenance can reach.
+    pub is_private: bool,
     /// In bytes.
     pub align: u32,
     /// The lowest address that it can have. It may start up to [`Pair::PLAY`] bytes later.
@@ -65,6 +67,7 @@ pub struct Pair<'a> {
     /// The objects of the slots that are surely the same in both versions.
     kept: FxHashSet<u32>,
     symbols: FxHashMap<Name, u32>,
+    has_restrict: bool,
 }
 
 impl<'a> Pair<'a> {
@@ -77,7 +80,14 @@ impl<'a> Pair<'a> {
     /// Lays out the objects. `headers` are by [`Side`]. Slots are the same object if they look
     /// alike and come in the same order, or if they have the same index below `common_slots`.
     pub fn new(functions: [Function; 2], headers: [&'a Header; 2], common_slots: usize) -> Self {
+        let is_marked = |inst: Inst| {
+            functions[0][inst]
+                .access()
+                .is_some_and(|access| access.restrict != 0)
+        };
         let mut pair = Self {
+            has_restrict: !functions[0].restricted.is_empty()
+                || functions[0].all_insts().any(is_marked),
             functions,
             header: headers[0],
             objects: Vec::new(),
@@ -133,10 +143,18 @@ impl<'a> Pair<'a> {
             }
             _ => (Storage::Global, None),
         };
+        let is_private = symbol.as_ref().is_some_and(|it| it.is(Attribute::Private));
+        let footprint = symbol.iter().flat_map(|it| &it.footprint);
+        for region in footprint.flat_map(|it| it.reads.iter().chain(&it.writes)) {
+            if let Reach::Symbol(name) = region.reach {
+                more.push(name);
+            }
+        }
         let align = symbol
             .filter(|it| it.kind != SymbolKind::Function)
             .map_or(1, |it| it.align);
         let index = self.add(format!("@{name}"), storage, size, align);
+        self.objects[index as usize].is_private = is_private;
         self.symbols.insert(name, index);
         index
     }
@@ -194,6 +212,7 @@ impl<'a> Pair<'a> {
             name,
             storage,
             size,
+            is_private: false,
             align,
             base,
         });
@@ -217,13 +236,58 @@ impl<'a> Pair<'a> {
             Constant::Symbol(name, offset) => (self.symbols[&name], offset),
             Constant::Number(_) | Constant::Undefined => return None,
         };
-        let provenance = match self.objects[index as usize].storage {
-            Storage::Slot => Some(Provenance::Slot(index)),
+        Some((index, offset, self.provenance_of(index)))
+    }
+
+    /// That of the address of an object.
+    pub fn provenance_of(&self, object: u32) -> Option<Provenance> {
+        match self.objects[object as usize].storage {
+            Storage::Slot => Some(Provenance::Slot(object)),
             // It may be another name for any of the others.
             Storage::Weak => None,
-            Storage::Global | Storage::Constant(_) => Some(Provenance::Global(index)),
+            Storage::Global | Storage::Constant(_) => Some(Provenance::Global(object)),
+        }
+    }
+
+    /// Whether only addresses of this provenance reach its object, as long as none of them escapes.
+    pub fn is_exclusive(&self, provenance: Provenance) -> bool {
+        match provenance {
+            Provenance::Slot(_) | Provenance::Argument(_) => false,
+            Provenance::Global(object) => self.objects[object as usize].is_private,
+            Provenance::Restrict(_) => true,
+        }
+    }
+
+    pub(super) fn has_restrict(&self) -> bool {
+        self.has_restrict
+    }
+
+    /// What an event or query may do to memory, with the aggregates that it passes and returns.
+    pub fn footprint(&self, side: Side, inst: Inst) -> Footprint {
+        let (function, any) = (self.function(side), vec![Region::whole(Reach::Any)]);
+        let mut footprint = match function.footprint_of_call(inst, self.header) {
+            Some(known) => known.clone(),
+            None => Footprint {
+                reads: any.clone(),
+                writes: any,
+                borrows: Vec::new(),
+            },
         };
-        Some((index, offset, provenance))
+        for (position, parameter) in (0..).zip(
+            function[inst]
+                .signature()
+                .iter()
+                .flat_map(|it| &it.parameters),
+        ) {
+            let regions = match parameter {
+                Parameter::Scalar(_) => continue,
+                Parameter::Aggregate(_) => &mut footprint.reads,
+                Parameter::Result(_) => &mut footprint.writes,
+            };
+            regions.push(Region::whole(Reach::Parameter(position)));
+            footprint.borrows.push(position);
+        }
+        footprint
     }
 
     /// The object of a symbol that either function, or a constant of theirs, names.

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use callpipe_core::Origin;
 use callpipe_ir::{
-    Attribute, Block, Constant, Exit, Function, Inst, Instruction, MemoryType, Op, Shape, Type,
-    Value,
+    Attribute, Block, Constant, Exit, Footprint, Function, Inst, Instruction, MemoryType, Op,
+    Reach, Region, Shape, Type, Value,
 };
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
+use super::area::{Area, History};
 use super::memory::{Byte, Memory, Touches};
 use super::scene::is_nan;
 use super::{Number, Pair, Role, Scene, Side, Storage, Tag};
@@ -22,8 +23,8 @@ pub(super) struct Event {
     pub operands: Vec<(Type, Number)>,
     /// What has been written since the event before, where it can be seen.
     pub memory: BTreeMap<u64, Byte>,
-    /// The latest event that could change memory.
-    pub epoch: usize,
+    /// What the events before it have written.
+    pub history: History,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -229,13 +230,21 @@ impl Run<'_> {
         shows_memory: bool,
     ) -> Result<(), Stop> {
         let numbers: Vec<_> = operands.iter().map(|&operand| self.get(operand)).collect();
-        let (mut memory, epoch) = (BTreeMap::new(), self.memory.epoch);
+        let (mut memory, history) = (BTreeMap::new(), self.memory.history.clone());
         if shows_memory {
-            self.spend(self.memory.written.len() as u64 / 16)?;
-            memory = self.memory.shown(self.pair, self.scene, &numbers);
-            let touches = self
-                .memory
-                .begin_epoch(self.trace.events.len() + 1, &memory);
+            let (pair, epoch, event) = (self.pair, self.memory.epoch, self.trace.events.len() + 1);
+            let footprint = match action {
+                Action::Instruction(inst) => pair.footprint(self.side, inst),
+                _ => Footprint {
+                    reads: vec![Region::whole(Reach::Any)],
+                    ..Footprint::default()
+                },
+            };
+            self.spend((self.memory.written.len() + self.memory.touches.len()) as u64 / 16)?;
+            memory = self.memory.shown(pair, self.scene, &footprint, &numbers);
+            let touches =
+                self.memory
+                    .begin_epoch(pair, self.scene, event, &footprint.writes, &numbers);
             self.trace.touches.insert(epoch, touches);
         }
         if action == Action::Return {
@@ -257,7 +266,7 @@ impl Run<'_> {
             origin,
             operands,
             memory,
-            epoch,
+            history,
         });
         match self.reference {
             Some(reference) if self.trace.events.len() >= reference.events.len() => {
@@ -284,7 +293,7 @@ impl Run<'_> {
             Role::Arithmetic => return self.arithmetic(instruction, &args),
             Role::Memory => return self.access(instruction, &args),
             Role::Query { reads_memory } => {
-                return Ok(self.query(instruction, &args, reads_memory));
+                return Ok(self.query(inst, &args, reads_memory));
             }
             Role::Volatile | Role::Event => {}
         }
@@ -321,31 +330,34 @@ impl Run<'_> {
         Ok(value)
     }
 
-    fn query(&mut self, instruction: &Instruction, args: &[Number], reads_memory: bool) -> Number {
+    fn query(&mut self, inst: Inst, args: &[Number], reads_memory: bool) -> Number {
+        let (pair, instruction) = (self.pair, &self.function[inst]);
         let Some(result) = instruction.result else {
             return Number::default();
         };
         let mut question: Vec<i128> = args.iter().map(|arg| arg.bits).collect();
         let mut is_sure = args.iter().all(|arg| arg.is_defined() && !arg.is_any_nan);
         if reads_memory {
-            question.extend([instruction.op as i128, self.memory.epoch as i128]);
+            let reads = pair.footprint(self.side, inst).reads;
+            let area = Area::of(pair, self.scene, &reads, args, &self.memory.exposed);
+            let sees_calls = reads.iter().any(|region| region.reach == Reach::Any);
+            question.extend([
+                instruction.op as i128,
+                if sees_calls {
+                    self.memory.epoch as i128
+                } else {
+                    0
+                },
+            ]);
             // The answer depends on what the arguments point at.
-            for address in args
+            let nearby = args
                 .iter()
-                .flat_map(|arg| (0..8).map(|place| (arg.bits as u64).wrapping_add(place)))
+                .flat_map(|arg| (0..8).map(|place| (arg.bits as u64).wrapping_add(place)));
+            for address in
+                Vec::from_iter(nearby.filter(|&address| area.contains(pair, self.scene, address)))
             {
-                let made_up = self
-                    .scene
-                    .make_up(self.pair, self.side, result, MemoryType::U8)
-                    as u8;
-                self.scene
-                    .memory
-                    .entry((self.memory.epoch, address))
-                    .or_insert(made_up);
-                let byte = self
-                    .memory
-                    .get(self.pair, self.scene, address)
-                    .expect("the scene has it");
+                let made_up = self.scene.make_up(pair, self.side, result, MemoryType::U8);
+                let byte = self.byte(address, made_up as u8);
                 is_sure &= byte.undefined == 0 && byte.nan.is_none();
                 question.push(byte.bits.into());
             }
@@ -451,7 +463,7 @@ impl Run<'_> {
                 .unsigned(Self::require(pointer, "uses as an address", origin)?) as u64;
         self.spend(size / 8)?;
         let Some(reference) = self.reference else {
-            let tag = Tag::new(pointer.provenance, false, instruction.access());
+            let tag = Tag::new(pair, pointer.provenance, false, instruction.access());
             return match self
                 .memory
                 .note(pair, self.scene, pointer, size, tag, writes)
@@ -494,28 +506,35 @@ impl Run<'_> {
         }
     }
 
+    /// The byte at `address`, which is `made_up` if nothing has said yet.
+    fn byte(&mut self, address: u64, made_up: u8) -> Byte {
+        self.memory
+            .get(self.pair, self.scene, address)
+            .unwrap_or_else(|| {
+                let epoch = self.memory.history.epoch(self.pair, self.scene, address);
+                self.scene
+                    .memory
+                    .insert((epoch.unwrap_or(0), address), made_up);
+                Byte {
+                    bits: made_up,
+                    ..Byte::default()
+                }
+            })
+    }
+
     /// The bytes of a `ty` at `address`. Those that nothing has said yet are made up for `value`.
     fn read(&mut self, address: u64, ty: MemoryType, value: Value) -> SmallVec<[Byte; 16]> {
-        let (epoch, made_up) = (
-            self.memory.epoch,
-            self.scene.make_up(self.pair, self.side, value, ty),
-        );
+        let made_up = self.scene.make_up(self.pair, self.side, value, ty);
         let bytes: SmallVec<[Byte; 16]> = (0..ty.bytes())
             .map(|place| {
-                let at = address.wrapping_add(place.into());
-                self.memory
-                    .get(self.pair, self.scene, at)
-                    .unwrap_or_else(|| {
-                        let bits = (made_up >> (8 * place)) as u8;
-                        self.scene.memory.insert((epoch, at), bits);
-                        Byte {
-                            bits,
-                            ..Byte::default()
-                        }
-                    })
+                self.byte(
+                    address.wrapping_add(place.into()),
+                    (made_up >> (8 * place)) as u8,
+                )
             })
             .collect();
         if !self.memory.written.contains_key(&address)
+            && let Some(epoch) = self.memory.history.epoch(self.pair, self.scene, address)
             && self.scene.memory.contains_key(&(epoch, address))
         {
             self.trace.inputs.push(Input::Memory {

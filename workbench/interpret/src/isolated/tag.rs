@@ -2,6 +2,8 @@
 
 use callpipe_ir::{Access, AliasClass};
 
+use super::Pair;
+
 /// What an address was derived from. The numbers are those of objects, or positions of parameters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Provenance {
@@ -13,6 +15,16 @@ pub enum Provenance {
     Argument(u32),
     /// A `restrict` parameter.
     Restrict(u32),
+}
+
+impl Provenance {
+    /// The index of the slot or symbol, if it is one.
+    pub fn object(self) -> Option<u32> {
+        match self {
+            Self::Slot(index) | Self::Global(index) => Some(index),
+            Self::Argument(_) | Self::Restrict(_) => None,
+        }
+    }
 }
 
 /// All that is promised of one access.
@@ -35,10 +47,15 @@ impl Tag {
     };
 
     /// For an access through an address of this provenance, which may have `escaped`.
-    pub fn new(provenance: Option<Provenance>, escaped: bool, access: Option<Access>) -> Self {
+    pub fn new(
+        pair: &Pair,
+        provenance: Option<Provenance>,
+        escaped: bool,
+        access: Option<Access>,
+    ) -> Self {
         Self {
             provenance,
-            is_exclusive: matches!(provenance, Some(Provenance::Restrict(_))) && !escaped,
+            is_exclusive: !escaped && provenance.is_some_and(|it| pair.is_exclusive(it)),
             class: access.map_or(AliasClass::ANY, |access| access.alias),
             restrict: access.map_or(0, |access| access.restrict),
         }
@@ -58,7 +75,7 @@ impl Tag {
         use Provenance::{Argument, Global};
         let are_other_objects = match (self.provenance, other.provenance) {
             (Some(Argument(_)), Some(Argument(_) | Global(_)))
-            | (Some(Global(_)), Some(Argument(_))) => false,
+            | (Some(Global(_)), Some(Argument(_))) => self.is_exclusive || other.is_exclusive,
             (Some(first), Some(second)) => first != second,
             _ => self.is_exclusive || other.is_exclusive,
         };

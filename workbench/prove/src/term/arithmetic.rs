@@ -184,6 +184,21 @@ impl Terms {
             }
             (Op::SDiv, _, Some(1)) => Some(a),
             (Op::SRem, _, Some(1)) => Some(self.zero(width)),
+            (Op::SDiv, _, Some(b)) if b.is_power_of_two() && b.ilog2() < width - 1 => {
+                let bias = self.ite(self.sign(a), self.constant(width, b - 1), self.zero(width));
+                Some(self.shift(
+                    Op::AShr,
+                    self.add(a, bias),
+                    self.constant(width, b.ilog2().into()),
+                ))
+            }
+            (Op::SRem, _, Some(b)) if b.is_power_of_two() && b.ilog2() < width - 1 => {
+                let low = self.extract(a, 0, b.ilog2());
+                Some(self.sign_extend(
+                    self.concat(&[self.and(self.sign(a), self.is_nonzero(low)), low]),
+                    width,
+                ))
+            }
             (Op::UDiv, _, Some(b)) if b.is_power_of_two() => {
                 Some(self.shift(Op::LShr, a, self.constant(width, b.ilog2().into())))
             }

@@ -71,6 +71,20 @@ impl Terms {
                     &[a, self.float(Op::FNeg, from, to, &[b])],
                 );
             }
+            // The sign of a NaN is left open, so a negation can move out of a product.
+            Op::FMul | Op::FDiv
+                if let Some((index, plain)) = [a, b]
+                    .into_iter()
+                    .enumerate()
+                    .find_map(|(index, arg)| Some((index, self.negated(from, arg)?))) =>
+            {
+                let mut args = [a, b];
+                args[index] = plain;
+                return self.float(Op::FNeg, from, to, &[self.float(op, from, to, &args)]);
+            }
+            Op::SToF | Op::UToF if let Some((op, from, a)) = self.unextended(op, a) => {
+                return self.float(op, from, to, &[a]);
+            }
             Op::FAdd | Op::FMul if a > b => return self.float(op, from, to, &[b, a]),
             Op::FGt | Op::FGe => {
                 return self.float(op.swapped().expect("it compares"), from, to, &[b, a]);
@@ -86,6 +100,29 @@ impl Terms {
             _ => return self.rounded(op, from, to, args),
         };
         self.zero_extend(truth, to.bits())
+    }
+
+    /// A conversion of a narrower integer that has the same value, if there is one.
+    fn unextended(&self, op: Op, integer: Term) -> Option<(Op, Type, Term)> {
+        let width = self.width(integer);
+        [Type::I32, Type::I64]
+            .into_iter()
+            .filter(|ty| ty.bits() < width)
+            .find_map(|ty| {
+                let low = self.extract(integer, 0, ty.bits());
+                match self.zero_extend(low, width) == integer {
+                    true => Some((Op::UToF, ty, low)),
+                    false => (op == Op::SToF && self.sign_extend(low, width) == integer)
+                        .then_some((op, ty, low)),
+                }
+            })
+    }
+
+    /// The float of which this is the `fneg`, if it is that.
+    fn negated(&self, ty: Type, float: Term) -> Option<Term> {
+        let is_flipped =
+            self.kind(float) == Kind::Concat && self.kind(self.arg(float, 0)) == Kind::Not;
+        is_flipped.then(|| self.float(Op::FNeg, ty, ty, &[float]))
     }
 
     /// Whether converting to an integer gives poison.

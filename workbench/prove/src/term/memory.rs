@@ -100,6 +100,15 @@ impl Terms {
         }
     }
 
+    /// The variable for the bytes that a call has written, if that is how `memory` came about.
+    pub fn name_of(&self, memory: Term) -> Term {
+        if let Kind::Havoc(_) = self.kind(memory) {
+            self.arg(memory, 1)
+        } else {
+            memory
+        }
+    }
+
     /// The writes that lead from `start` to any of `ends`, with the addresses that are older than `age`.
     pub fn footprint(&self, start: Term, ends: &[Term], age: u32) -> Footprint {
         let (mut writes, mut has_scope) = (Vec::new(), false);
@@ -140,6 +149,42 @@ impl Terms {
                 .into_iter()
                 .collect(),
         )
+    }
+
+    /// `memory` without the writes that accesses with these promises cannot see.
+    pub fn as_seen_by(&self, memory: Term, tags: Option<&[Tag]>) -> Term {
+        tags.map_or(memory, |tags| {
+            self.without_unseen(memory, tags, &mut FxHashMap::default())
+        })
+    }
+
+    fn without_unseen(&self, memory: Term, tags: &[Tag], done: &mut FxHashMap<Term, Term>) -> Term {
+        if let Some(&known) = done.get(&memory) {
+            return known;
+        }
+        let (kind, mut args) = (self.kind(memory), self.args(memory));
+        let is_unseen = |write: Tag| tags.iter().all(|tag| tag.is_apart_from(write));
+        let is_dropped = match kind {
+            Kind::Store(tag, _) | Kind::Fill(tag) | Kind::Copy(tag, _) => is_unseen(tag),
+            Kind::Havoc(index) => self.memories.footprints.borrow()[index as usize]
+                .iter()
+                .all(|write| is_unseen(write.tag)),
+            Kind::Scope => false,
+            Kind::Ite => {
+                let [then, otherwise] =
+                    [1, 2].map(|arm| self.without_unseen(args[arm], tags, done));
+                return *done
+                    .entry(memory)
+                    .or_insert(self.ite(args[0], then, otherwise));
+            }
+            _ => return memory,
+        };
+        args[0] = self.without_unseen(args[0], tags, done);
+        *done.entry(memory).or_insert(if is_dropped {
+            args[0]
+        } else {
+            self.make(kind, 0, &args)
+        })
     }
 
     /// Whether the byte at `address` lies in any of `places`.

@@ -9,6 +9,7 @@
 mod arithmetic;
 mod bits;
 mod float;
+mod lemma;
 mod logic;
 mod memory;
 
