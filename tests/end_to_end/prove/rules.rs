@@ -64,3 +64,22 @@ fn having_no_rules_is_said() {
         .callpipe("prove none.toml")
         .fails(2, &["has no rewrite rules", "--suite"]);
 }
+
+#[test]
+fn the_built_in_rules_are_proved() {
+    // These are theorems on rounding, which a SAT solver cannot find in the circuits.
+    let only_tested = [
+        "exact-reciprocal",
+        "round-once",
+        "round-once-with-constant",
+        "round-once-from-constant",
+    ];
+    let folder = Folder::with(&[]);
+    folder
+        .callpipe("prove full --no-cache --json verdicts.json")
+        .success();
+    let expected = only_tested.map(|rule| (rule.to_owned(), "tested only".to_owned()));
+    let verdicts = verdicts(&folder);
+    assert_eq!(other_than(&verdicts, &["proved"]), expected);
+    assert!(verdicts.len() > 100);
+}
