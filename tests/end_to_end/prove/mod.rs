@@ -193,6 +193,22 @@ fn specialised_callbacks_and_footprints_raise_no_false_alarm() {
     }
 }
 
+#[test]
+fn a_pass_may_use_at_once_what_it_finds_out() {
+    let source = "#include <stdlib.h>
+static void __attribute__((noinline)) leave(int status) { exit(status); }
+int f(int x) { if (x) leave(1); return x + 1; }";
+    let folder = Folder::with(&[("a.c", source)]);
+    let output = folder
+        .callpipe("prove full a.c --only infer-purity --json verdicts.json")
+        .success();
+    assert_has(
+        &output,
+        &["Not checked: what `infer-purity` did to symbols"],
+    );
+    assert_eq!(verdicts(&folder), [("f".into(), "proved".into())]);
+}
+
 const SUM: &str = "static int square(int x) { return x * x; }
 int sum(const int *a, int n) { int total = 0; for (int i = 0; i < n; i++) total += square(a[i]) / 4; return total; }";
 

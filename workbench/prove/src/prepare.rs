@@ -4,12 +4,14 @@
 //! `static` function's arguments is written into it. The library functions that have an operation
 //! of their own become that.
 
+use std::borrow::Cow;
+
 use callpipe_analysis::LibraryFunction;
 use callpipe_core::{Name, Origin};
 use callpipe_interpret::isolated::Pair;
 use callpipe_ir::{
-    Attribute, Constant, Contents, Detail, Function, Inst, Instruction, Linkage, Module, Op,
-    Parameter, Terminator,
+    Attribute, Constant, Contents, Detail, Function, Header, Inst, Instruction, Linkage, Module,
+    Op, Parameter, Terminator,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -26,6 +28,8 @@ pub const MAX_RECURSION: usize = 2;
 pub struct Step<'a> {
     /// Before and after.
     pub modules: [&'a Module; 2],
+    /// The header before, with what the pass has found out about symbols. That is taken on trust.
+    header: Cow<'a, Header>,
     /// Whether the pass could see more than one function at a time.
     sees_module: bool,
     bodies: [FxHashMap<Name, &'a Function>; 2],
@@ -65,6 +69,7 @@ impl<'a> Step<'a> {
     pub fn new(modules: [&'a Module; 2], sees_module: bool) -> Self {
         Self {
             modules,
+            header: with_new_facts(modules.map(|module| &module.header)),
             sees_module,
             bodies: modules.map(|module| {
                 module
@@ -223,8 +228,8 @@ impl<'a> Step<'a> {
     }
 
     /// Lays out the objects of the two versions of `name`.
-    pub fn pair(&self, name: Name, functions: [Function; 2]) -> Pair<'a> {
-        let headers = self.modules.map(|module| &module.header);
+    pub fn pair(&self, name: Name, functions: [Function; 2]) -> Pair<'_> {
+        let headers = [&*self.header, &self.modules[1].header];
         let [old, new] = functions.each_ref().map(call_counts);
         let mut pair = Pair::new(functions, headers, self.bodies[0][&name].slot_bound());
         let added = new.keys().filter(|callee| {
@@ -300,6 +305,25 @@ impl<'a> Step<'a> {
 
 /// The functions with which a simple `printf` can be replaced.
 const STDIO: [&str; 5] = ["puts", "putchar", "fputs", "fputc", "fwrite"];
+
+fn with_new_facts([before, after]: [&Header; 2]) -> Cow<'_, Header> {
+    let mut header = Cow::Borrowed(before);
+    for (name, new) in &after.symbols {
+        if let Some(old) = before.symbols.get(name)
+            && (old.attributes, &old.footprint) != (new.attributes, &new.footprint)
+        {
+            let symbol = &mut header.to_mut().symbols[name];
+            for &attribute in Attribute::ALL
+                .iter()
+                .filter(|&&attribute| new.is(attribute))
+            {
+                symbol.attributes.insert(attribute);
+            }
+            symbol.footprint = new.footprint.clone().or(symbol.footprint.take());
+        }
+    }
+    header
+}
 
 fn common_arguments(module: &Module) -> FxHashMap<Name, Vec<Option<Constant>>> {
     let (mut common, mut open) = (
