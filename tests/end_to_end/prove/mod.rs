@@ -132,6 +132,27 @@ function @caller(i32 %x) -> i32 {
 }
 
 #[test]
+fn inlining_one_call_while_adding_another_is_no_fault() {
+    let text = "ir 2 riscv64
+internal function @get(i64 %p) -> i32 {
+  store i32 %p, 1
+  return 1
+}
+function @caller(i64 %p, i32 %c) -> i32 {
+  branch %c, b1, b2
+b1:
+  <<%a: i32 = call @get(i64 %p)|store i32 %p, 1>>
+  return 1
+b2:
+  <<store i32 %p, 1|%a: i32 = call @get(i64 %p)>>
+  return 1
+}";
+    let folder = swapping(text, 1);
+    folder.callpipe(PROVE_SWAP).success();
+    assert_eq!(verdicts(&folder), [("caller".into(), "proved".into())]);
+}
+
+#[test]
 fn a_fault_beyond_the_bound_is_not_called_proved() {
     let text = "ir 2 riscv64
 function @f(i32 %n) -> i32 {

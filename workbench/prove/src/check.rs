@@ -3,6 +3,7 @@
 use callpipe_core::Name;
 use callpipe_interpret::isolated::{Fault, Outcome, Pair, Scene, compare};
 use callpipe_ir::Function;
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::align::cut_points;
@@ -125,14 +126,29 @@ impl Prover {
                 return Verdict::Proved;
             }
         }
-        let Prepared {
-            functions,
-            is_bounded,
-        } = step.in_full(name);
-        let can_be_proved = can_be_proved(step, &functions);
-        match self.check_pair(&step.pair(name, functions), can_be_proved, self.effort) {
-            Verdict::Proved if is_bounded => Verdict::Bounded,
-            verdict => verdict,
+        let mut expanded = FxHashSet::default();
+        loop {
+            let Prepared {
+                functions,
+                is_bounded,
+            } = step.in_full(name, &mut expanded);
+            let can_be_proved = can_be_proved(step, &functions);
+            let fault =
+                match self.check_pair(&step.pair(name, functions), can_be_proved, self.effort) {
+                    Verdict::Proved if is_bounded => return Verdict::Bounded,
+                    Verdict::Wrong(fault) => fault,
+                    verdict => return verdict,
+                };
+            // A call that only one version makes is no fault if the other has its body instead.
+            match fault
+                .callees
+                .iter()
+                .find(|&&callee| step.may_inline(callee, name))
+            {
+                None => return Verdict::Wrong(fault),
+                Some(&callee) if expanded.insert(callee) => {}
+                Some(_) => return Verdict::Unchecked("its calls could not all be expanded".into()),
+            }
         }
     }
 

@@ -106,6 +106,11 @@ impl<'a> Step<'a> {
             .then_some(body)
     }
 
+    /// Whether the pass could have put the body of `callee` into `caller`.
+    pub fn may_inline(&self, callee: Name, caller: Name) -> bool {
+        (self.sees_module || callee == caller) && self.body(callee).is_some()
+    }
+
     fn is_recursive(&self, name: Name) -> bool {
         let (mut work, mut seen) = (vec![name], FxHashSet::default());
         while let Some(caller) = work.pop() {
@@ -163,9 +168,8 @@ impl<'a> Step<'a> {
     }
 
     /// The two versions, with every call expanded on both sides whose callee the pass may have
-    /// inlined anywhere. A difference between these is a fault of the pass.
-    pub fn in_full(&self, name: Name) -> Prepared {
-        let mut callees = FxHashSet::default();
+    /// inlined anywhere. It adds those to the `callees` that are to be expanded in any case.
+    pub fn in_full(&self, name: Name, callees: &mut FxHashSet<Name>) -> Prepared {
         loop {
             let mut functions = self.plain(name);
             let is_bounded = self.expand(&mut functions[0], true, &|_, callee| {

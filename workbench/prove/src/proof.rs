@@ -23,7 +23,7 @@ const MAX_SEARCHES: usize = 3;
 
 /// The solver's work on one change at the least effort: for a proof by induction, for one by
 /// unrolling, and for finding a counterexample. A million takes about a third of a second.
-const INDUCTION_BUDGET: u64 = 1_800_000;
+const INDUCTION_BUDGET: u64 = 1_300_000;
 const UNROLLING_BUDGET: u64 = 500_000;
 const SEARCH_BUDGET: u64 = 400_000;
 

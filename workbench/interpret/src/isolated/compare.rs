@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use callpipe_core::Origin;
+use callpipe_core::{Name, Origin};
 use callpipe_ir::{Op, Type, evaluate};
 
 use super::memory::Byte;
@@ -29,6 +29,8 @@ pub struct Fault {
     pub after: String,
     /// Where it does that.
     pub origin: Origin,
+    /// The functions that one version calls there, and the other does not.
+    pub callees: Vec<Name>,
 }
 
 /// How two runs compare.
@@ -104,7 +106,18 @@ pub fn compare(pair: &Pair, mut scene: Scene, max_steps: u64) -> Outcome {
             (None, _) => break,
         };
         let input = words.input([&before, &after], index);
+        let events = [Some(expected), after.events.get(index)];
+        let [old, new] = [0, 1].map(|side| match events[side]?.action {
+            Action::Instruction(inst) => pair.functions[side].callee(inst),
+            _ => None,
+        });
+        let callees = if old == new {
+            Vec::new()
+        } else {
+            old.into_iter().chain(new).collect()
+        };
         return Outcome::Differ(Box::new(Fault {
+            callees,
             input,
             before: said,
             after: other,
@@ -245,7 +258,12 @@ impl Words<'_> {
             _ if ty.is_float() => {
                 let double =
                     evaluate(Op::FConvert, ty, Type::F64, &[number.bits]).expect("it converts");
-                format!("{:?}", f64::from_bits(double as u64))
+                let is_exact =
+                    evaluate(Op::FConvert, Type::F64, ty, &[double]) == Some(number.bits);
+                match ty == Type::F64 || is_exact {
+                    true => format!("{:?}", f64::from_bits(double as u64)),
+                    false => format!("{:#x}", ty.unsigned(number.bits)),
+                }
             }
             _ if ty != self.pair.pointer_type() => number.bits.to_string(),
             _ if self.scene.object_at(self.pair, address).is_some() => self.address(address),
