@@ -80,6 +80,7 @@ pub fn hollow_out(
             continue;
         }
         let mut function = function.clone();
+        callpipe_analysis::transform::scalarise(&mut function, 1);
         let stub = shell.replace_body(&function);
         for inst in function.all_insts().collect::<Vec<_>>() {
             if matches!(function[inst].op, Op::Asm | Op::ThreadAddress) {

@@ -113,7 +113,10 @@ impl Prover {
         if before.signature() != after.signature() {
             return Verdict::Unchecked("its signature changed".into());
         }
-        let Prepared { mut functions, .. } = step.as_inlined(name);
+        let Prepared {
+            mut functions,
+            is_bounded,
+        } = step.as_inlined(name);
         if can_be_proved(step, &functions) && (has_loops(&functions) || step.sees_module()) {
             let [before, after] = &mut functions;
             let cuts = cut_points(before, after);
@@ -123,7 +126,11 @@ impl Prover {
                 &self.solver,
                 self.effort,
             ) {
-                return Verdict::Proved;
+                return if is_bounded {
+                    Verdict::Bounded
+                } else {
+                    Verdict::Proved
+                };
             }
         }
         let mut expanded = FxHashSet::default();

@@ -40,7 +40,7 @@ pub struct Step<'a> {
 /// A function before and after, made ready.
 pub struct Prepared {
     pub functions: [Function; 2],
-    /// Whether deeper recursion was left out.
+    /// Whether deeper recursion or longer vectors were left out.
     pub is_bounded: bool,
 }
 
@@ -197,8 +197,13 @@ impl<'a> Step<'a> {
         }
     }
 
-    fn finish(&self, mut functions: [Function; 2], is_bounded: bool) -> Prepared {
+    fn finish(&self, mut functions: [Function; 2], mut is_bounded: bool) -> Prepared {
         for (function, module) in functions.iter_mut().zip(self.modules) {
+            // Only the shortest length of a scalable vector is followed.
+            let is_scalable =
+                |ty: callpipe_ir::Type| ty.as_vector().is_some_and(|ty| ty.is_scalable());
+            is_bounded |= function.value_types().any(is_scalable);
+            callpipe_analysis::transform::scalarise(function, 1);
             for (call, callee) in Vec::from_iter(calls(function)) {
                 if let Some(known) = LibraryFunction::called_by(function, &module.header, call) {
                     lower_library_call(function, call, known.name);

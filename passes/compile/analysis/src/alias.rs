@@ -208,9 +208,14 @@ impl<'a> Aliases<'a> {
                 User::Inst(inst) => {
                     let (op, args) = (function[inst].op, &function[inst].args);
                     match op {
-                        Op::Load | Op::Store | Op::MemSet | Op::Expire | Op::Prefetch => {
-                            !args[1..].contains(&address)
-                        }
+                        Op::Load
+                        | Op::Store
+                        | Op::MemSet
+                        | Op::Expire
+                        | Op::Prefetch
+                        | Op::VLoad
+                        | Op::VStore
+                        | Op::Gather => !args[1..].contains(&address),
                         Op::MemCopy => args[2] != address,
                         Op::Call => self.is_only_lent(function, inst, address),
                         _ => {
@@ -305,7 +310,7 @@ impl<'a> Aliases<'a> {
     /// The memory that a load or a copy reads.
     pub fn source(&self, function: &Function, inst: Inst) -> Option<Location> {
         match function[inst].op {
-            Op::Load => self.operand_location(function, inst, 0),
+            Op::Load | Op::VLoad | Op::Gather => self.operand_location(function, inst, 0),
             Op::MemCopy => self.operand_location(function, inst, 1),
             _ => None,
         }
@@ -333,9 +338,14 @@ impl<'a> Aliases<'a> {
                 )
             }
             (Op::Expire, _) => (None, AliasClass::ANY, 0),
-            _ => return None,
+            _ => (
+                vector_size(function, inst),
+                instruction.lane_access()?.alias,
+                0,
+            ),
         };
         let (start, offset) = function.base_and_offset(instruction.args[operand]);
+        let may_go_down = instruction.lane_access().is_some() && !function.is_contiguous(inst);
         let (base, more) = match function.as_constant(start) {
             Some(Constant::Slot(slot, offset)) => (Base::Slot(slot), offset),
             Some(Constant::Symbol(name, offset)) => (Base::Symbol(name), offset),
@@ -343,7 +353,11 @@ impl<'a> Aliases<'a> {
         };
         Some(Location {
             base,
-            offset: offset.wrapping_add(more),
+            offset: if may_go_down {
+                i64::MIN
+            } else {
+                offset.wrapping_add(more)
+            },
             size,
             object: self.object_of(function, start),
             class,
@@ -417,6 +431,7 @@ impl<'a> Aliases<'a> {
             && instruction.access().is_some_and(|access| access.is_plain());
         self.writes_memory(function, inst)
             && !is_plain_store
+            && instruction.op != Op::VStore
             && !instruction.op.is_marker()
             && !self.sets_only_errno(function, inst)
     }
@@ -519,8 +534,8 @@ impl<'a> Aliases<'a> {
         };
         let is_plain = instruction.access().is_none_or(|access| access.is_plain());
         match instruction.op {
-            Op::Store | Op::MemSet | Op::Expire if is_plain => false,
-            Op::Load if is_plain => reads(0),
+            Op::Store | Op::VStore | Op::MemSet | Op::Expire if is_plain => false,
+            Op::Load | Op::VLoad | Op::Gather if is_plain => reads(0),
             Op::MemCopy => reads(1),
             Op::RestrictScope => location.restrict != 0,
             Op::Call if self.sets_only_errno(function, inst) => false,
@@ -552,6 +567,16 @@ impl<'a> Aliases<'a> {
         let ends = location.end().zip(size);
         location.offset >= 0 && ends.is_some_and(|(end, size)| end <= size.into())
     }
+}
+
+/// How many bytes in a row a vector access is sure to touch, if those are all.
+fn vector_size(function: &Function, inst: Inst) -> Option<u64> {
+    let instruction = &function[inst];
+    if !function.is_contiguous(inst) || instruction.lane_mask().is_some() {
+        return None;
+    }
+    let ty = function.vector_type_of(instruction.result.unwrap_or_else(|| instruction.args[2]));
+    (!ty.is_scalable()).then(|| ty.bytes().into())
 }
 
 /// The arguments of `inst`, each with how it is passed. There are none unless it is a call.

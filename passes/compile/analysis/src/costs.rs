@@ -4,6 +4,8 @@ use std::ops::RangeInclusive;
 
 use callpipe_ir::{Block, Function, Inst, Op};
 
+use crate::VectorUnit;
+
 /// The cost model. Each target provides one: `cx.target().service::<Costs>()`.
 ///
 /// ```
@@ -31,6 +33,8 @@ pub struct Costs {
     pub has_unaligned_access: bool,
     /// Whether `bswap` is an instruction.
     pub has_byte_swap: bool,
+    /// What it can do with vectors, if anything.
+    pub vectors: Option<VectorUnit>,
 }
 
 /// A machine with few registers, that gives nothing for free.
@@ -42,6 +46,7 @@ impl Default for Costs {
             registers: 8,
             has_unaligned_access: false,
             has_byte_swap: false,
+            vectors: None,
         }
     }
 }

@@ -48,6 +48,7 @@ mod savings;
 mod scalar_evolution;
 pub mod transform;
 mod trip_count;
+mod vector_unit;
 mod worklist;
 
 pub use addresses::address_users;
@@ -72,6 +73,7 @@ pub use ranges::{Comparison, Operand, Ranges};
 pub use savings::Savings;
 pub use scalar_evolution::ScalarEvolution;
 pub use trip_count::{SimulatedTripCount, TripCount};
+pub use vector_unit::{VectorOperation, VectorUnit};
 pub use worklist::Worklist;
 
 #[doc(hidden)]

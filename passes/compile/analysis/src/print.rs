@@ -165,7 +165,9 @@ impl Printer<'_> {
                 let (known, demanded) = (KnownBitsMap::new(function), DemandedBits::new(function));
                 self.values(|_, value| {
                     let (max, demanded) = (known.of(function, value).max(), demanded.of(value));
-                    (!function.type_of(value).is_float())
+                    function
+                        .type_of(value)
+                        .is_int()
                         .then(|| format!("zero outside {max:#x}, demanded {demanded:#x}"))
                 })
             }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::types::keywords;
-use crate::{Aggregate, Effect, MemoryType, Op, Signature, Type, Value};
+use crate::{Aggregate, Effect, LaneOp, MemoryType, Op, Signature, Type, Value};
 
 /// An operation on some values.
 #[derive(Clone, Debug, PartialEq)]
@@ -106,6 +106,13 @@ pub enum Detail {
     Aggregate(Arc<Aggregate>),
     /// For `asm`.
     Asm(Arc<InlineAsm>),
+    /// For `each` and `reduce`.
+    Lanes(LaneOp),
+    /// For `vload`, `vstore` and `gather`: the access of one lane.
+    #[serde(rename = "lane_access")]
+    LaneAccess(Access),
+    /// For `shuffle`: where each lane comes from.
+    Shuffle(Arc<Vec<u16>>),
 }
 
 /// How an instruction touches memory.

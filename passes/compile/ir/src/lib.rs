@@ -45,6 +45,7 @@ mod substitution;
 mod terminator;
 mod text;
 mod types;
+mod vector;
 mod verify;
 
 pub use builder::Builder;
@@ -64,6 +65,7 @@ pub use substitution::Substitution;
 pub use terminator::{Case, Edge, Exit, Terminator};
 pub use text::{Names, Point};
 pub use types::{MemoryType, Type};
+pub use vector::{Lane, LaneOp, VectorType};
 
 /// The property of a module in which no function has variables.
 pub const SSA: &str = "ssa";

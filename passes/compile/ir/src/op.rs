@@ -42,6 +42,8 @@ pub enum Shape {
     Call,
     /// What the [`InlineAsm`](crate::InlineAsm) lists.
     Asm,
+    /// Vectors, as the operation's description says.
+    Vector,
 }
 
 /// What an operation does besides giving its result.
@@ -167,6 +169,19 @@ operations! {
     MemSet "memset" Pointers { count: 3, returns: false }, Writes, "Fills bytes: to, byte, count. Takes an alignment.";
     Prefetch "prefetch" Pointers { count: 2, returns: false }, Writes, "Says that an address, which need not be valid, will soon be read; then how long to keep it in the cache, from 0 to 3.";
 
+    Each "each" Vector, Pure, "The operation that it names, in every lane of its operands.";
+    Splat "splat" Vector, Pure, "A vector with the operand in every lane.";
+    Iota "iota" Vector, Pure, "A vector whose lanes count up from 0.";
+    Pack "pack" Vector, Pure, "A vector of fixed length, with an operand for each lane.";
+    Extract "extract" Vector, Pure, "The lane of a vector that the second operand numbers, zero-extended; poison if there is none.";
+    Shuffle "shuffle" Vector, Pure, "The lanes that it lists, of two vectors of fixed length laid end to end.";
+    Reduce "reduce" Vector, Pure, "The first operand, joined with each lane of the second in order by the operation that it names.";
+    Reinterpret "reinterpret" Vector, Pure, "The bytes of a vector as another of the same size; lanes are little-endian.";
+    VScale "vscale" Pointers { count: 0, returns: true }, Pure, "The power of two that the machine multiplies the length of a scalable vector by.";
+    VLoad "vload" Vector, Reads, "Loads lanes: address, stride in bytes, and perhaps a mask. A lane that is masked off is zero, and is not read.";
+    VStore "vstore" Vector, Writes, "Stores lanes in order: address, stride in bytes, vector, and perhaps a mask.";
+    Gather "gather" Vector, Reads, "Loads the elements of the array at an address that a vector of signed indices names.";
+
     Endless "endless" Pointers { count: 0, returns: false }, Writes, "Does nothing, but counts as an effect, so a loop that holds one may run for ever.";
     RestrictScope "restrict_scope" Pointers { count: 0, returns: false }, Writes, "Ends the promises that the `restrict` numbers of accesses make, and begins new ones.";
     Expire "expire" Pointers { count: 1, returns: false }, Writes, "Ends the lifetime of a stack slot, until its address is next mentioned.";
@@ -241,6 +256,7 @@ impl Op {
     /// Whether it is a conversion that can make a `to` of a `from`.
     pub fn converts(self, from: Type, to: Type) -> bool {
         match (self, from.is_float(), to.is_float()) {
+            _ if from.is_vector() || to.is_vector() => false,
             (Op::SExt | Op::ZExt, false, false) => from.bits() < to.bits(),
             (Op::Trunc, false, false) => from.bits() > to.bits(),
             (Op::FConvert, true, true) => from != to,

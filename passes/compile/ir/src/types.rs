@@ -1,6 +1,11 @@
 //! The types of values, and of what loads and stores move.
 
-use serde::{Deserialize, Serialize};
+use std::fmt;
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::VectorType;
 
 /// Declares an enum whose variants have names in the text and JSON forms.
 macro_rules! keywords {
@@ -40,27 +45,69 @@ macro_rules! keywords {
 }
 pub(crate) use keywords;
 
-keywords! {
-    /// The type of a value. Integers have no sign; operations do.
-    Type {
-        /// A 32-bit integer.
-        I32 = "i32",
-        /// A 64-bit integer.
-        I64 = "i64",
-        /// A 128-bit integer.
-        I128 = "i128",
-        /// IEEE binary32.
-        F32 = "f32",
-        /// IEEE binary64.
-        F64 = "f64",
-        /// The x87's extended format. No integer is as wide, so it has no `bitcast`.
-        F80 = "f80",
-        /// IEEE binary128.
-        F128 = "f128",
+/// The type of a value. Integers have no sign; operations do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    /// A 32-bit integer.
+    I32,
+    /// A 64-bit integer.
+    I64,
+    /// A 128-bit integer.
+    I128,
+    /// IEEE binary32.
+    F32,
+    /// IEEE binary64.
+    F64,
+    /// The x87's extended format. No integer is as wide, so it has no `bitcast`.
+    F80,
+    /// IEEE binary128.
+    F128,
+    /// Several lanes. A number of this type is that number in every lane.
+    Vector(VectorType),
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Type::Vector(ty) => ty.fmt(out),
+            scalar => MemoryType::from(scalar).fmt(out),
+        }
+    }
+}
+
+impl Serialize for Type {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Type {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(input)?;
+        Type::from_name(&name).ok_or_else(|| D::Error::custom(format!("`{name}` is not a type")))
     }
 }
 
 impl Type {
+    /// Every type that is not a vector.
+    pub const ALL: &[Self] = &[
+        Type::I32,
+        Type::I64,
+        Type::I128,
+        Type::F32,
+        Type::F64,
+        Type::F80,
+        Type::F128,
+    ];
+
+    /// The type of this name.
+    pub fn from_name(name: &str) -> Option<Self> {
+        match MemoryType::from_name(name) {
+            Some(ty) => (ty.bytes() >= 4).then(|| ty.value_type()),
+            None => VectorType::from_name(name).map(Type::Vector),
+        }
+    }
+
     /// The integer type of this many bits, which must be 32, 64 or 128.
     pub fn int(bits: u32) -> Type {
         match bits {
@@ -71,7 +118,7 @@ impl Type {
         }
     }
 
-    /// The width in bits.
+    /// The width in bits; for a vector, that of one lane.
     #[inline]
     pub fn bits(self) -> u32 {
         match self {
@@ -79,16 +126,38 @@ impl Type {
             Type::I64 | Type::F64 => 64,
             Type::F80 => 80,
             Type::I128 | Type::F128 => 128,
+            Type::Vector(ty) => ty.lane().bits(),
         }
     }
 
     /// The room that a value takes in memory, which is also its alignment. An `f80` is padded to 16.
     #[inline]
     pub fn bytes(self) -> u32 {
-        self.bits().next_power_of_two() / 8
+        match self {
+            Type::Vector(ty) => ty.bytes(),
+            _ => self.bits().next_power_of_two() / 8,
+        }
     }
 
-    /// Whether it is a floating-point type.
+    /// Whether it is one integer.
+    pub fn is_int(self) -> bool {
+        matches!(self, Type::I32 | Type::I64 | Type::I128)
+    }
+
+    /// Whether it is a vector.
+    pub fn is_vector(self) -> bool {
+        matches!(self, Type::Vector(_))
+    }
+
+    /// The vector type that it is.
+    pub fn as_vector(self) -> Option<VectorType> {
+        match self {
+            Type::Vector(ty) => Some(ty),
+            _ => None,
+        }
+    }
+
+    /// Whether it is one floating-point number.
     pub fn is_float(self) -> bool {
         matches!(self, Type::F32 | Type::F64 | Type::F80 | Type::F128)
     }
@@ -194,6 +263,7 @@ impl From<Type> for MemoryType {
             Type::F64 => Self::F64,
             Type::F80 => Self::F80,
             Type::F128 => Self::F128,
+            Type::Vector(_) => panic!("only `vload` and `vstore` move vectors"),
         }
     }
 }

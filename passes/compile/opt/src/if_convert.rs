@@ -57,7 +57,7 @@ fn run(function: &mut Function, cx: &PassContext<Options>) {
         if first.size + second.size > 0
             && differing
                 .clone()
-                .any(|(&a, _)| function.type_of(a).is_float())
+                .any(|(&a, _)| !function.type_of(a).is_int())
         {
             continue;
         }
@@ -162,7 +162,7 @@ fn steers_own_load(
 
 fn is_one_apart(function: &Function, a: Value, b: Value) -> bool {
     let numbers = function.as_number(a).zip(function.as_number(b));
-    !function.type_of(a).is_float() && matches!(numbers, Some((0, 1) | (1, 0)))
+    function.type_of(a).is_int() && matches!(numbers, Some((0, 1) | (1, 0)))
 }
 
 fn convert(function: &mut Function, block: Block, condition: Value, first: Arm, second: Arm) {

@@ -275,8 +275,8 @@ impl Survey<'_> {
         let at = |operand: usize| self.region_at(instruction.args[operand], class);
         let is_plain = instruction.access().is_none_or(|access| access.is_plain());
         let (read, written) = match instruction.op {
-            Op::Load if is_plain => (at(0), None),
-            Op::Store | Op::MemSet if is_plain => (None, at(0)),
+            Op::Load | Op::VLoad | Op::Gather if is_plain => (at(0), None),
+            Op::Store | Op::VStore | Op::MemSet if is_plain => (None, at(0)),
             Op::MemCopy => (at(1), at(0)),
             Op::Expire | Op::RestrictScope | Op::Prefetch => (None, None),
             // What a program stores before it spins for ever is there for someone to see.

@@ -121,7 +121,7 @@ impl<'a> Checker<'a> {
         match annotation {
             None => {}
             Some("ptr") => self.make_pointer(term, expression.ty)?,
-            Some(name) if let Some(ty) = Type::from_name(name) => {
+            Some(name) if let Some(ty) = Type::from_name(name).filter(|ty| !ty.is_vector()) => {
                 self.restrict(term, expression.ty, TypeSet::of(ty))?
             }
             Some(name) if let Some(other) = self.names.iter().find(|it| it.name == name) => {

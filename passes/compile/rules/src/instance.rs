@@ -93,7 +93,10 @@ impl Case<'_> {
                 classes.push(part.ty);
             }
         });
-        let types = classes.iter().rev().map(|&class| self.types[class].name());
+        let types = classes
+            .iter()
+            .rev()
+            .map(|&class| self.types[class].to_string());
         let separator = if form.typing.conversions.is_empty() {
             " and "
         } else {

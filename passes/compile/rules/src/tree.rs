@@ -169,7 +169,7 @@ impl RuleSet {
         costs: &Costs,
         left_out: &[usize],
     ) -> Option<usize> {
-        let result = function[inst].result?;
+        let result = (function[inst].result).filter(|&it| !function.type_of(it).is_vector())?;
         let mut search = self.search(function, costs, left_out, [result; MOST_POSITIONS]);
         search.follow_instruction(&self.root, inst, 0, 1);
         let (found, rank) = (search.found?, search.rank);

@@ -25,7 +25,18 @@ impl TypeSet {
     }
 
     pub const fn with(self, ty: Type) -> Self {
-        Self(self.0 | 1 << ty as u8)
+        // The position in `Type::ALL`. No rule takes a vector.
+        let position = match ty {
+            Type::I32 => 0,
+            Type::I64 => 1,
+            Type::I128 => 2,
+            Type::F32 => 3,
+            Type::F64 => 4,
+            Type::F80 => 5,
+            Type::F128 => 6,
+            Type::Vector(_) => return self,
+        };
+        Self(self.0 | 1 << position)
     }
 
     pub fn contains(self, ty: Type) -> bool {
@@ -47,7 +58,7 @@ impl fmt::Display for TypeSet {
         match *self {
             Self::INTEGERS => out.write_str("an integer"),
             Self::FLOATS => out.write_str("a float"),
-            _ => out.write_str(&Vec::from_iter(self.iter().map(Type::name)).join(" or ")),
+            _ => out.write_str(&Vec::from_iter(self.iter().map(|ty| ty.to_string())).join(" or ")),
         }
     }
 }

@@ -62,6 +62,7 @@ fn costs(_: &Target) -> Costs {
         registers: 14,
         has_unaligned_access: true,
         has_byte_swap: true,
+        vectors: None,
     }
 }
 

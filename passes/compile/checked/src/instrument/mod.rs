@@ -54,6 +54,10 @@ impl Pass for Instrument {
 
     fn run(mut module: Module, options: &InstrumentOptions, cx: &Context) -> Result<Module> {
         let Module { header, functions } = &mut module;
+        for function in functions.iter_mut() {
+            // Each lane is checked by itself.
+            callpipe_analysis::transform::scalarise(function, 1);
+        }
         if options.trust_own {
             for function in functions {
                 accesses::check(function, header, None);

@@ -78,6 +78,7 @@ fn mode(ty: Type) -> &'static str {
         Type::F64 => "df",
         Type::F80 => "xf",
         Type::F128 => "tf",
+        Type::Vector(_) => unreachable!("no helper takes a vector"),
     }
 }
 

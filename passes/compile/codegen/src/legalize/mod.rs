@@ -47,6 +47,7 @@ impl Capabilities {
 /// - only a `jump` has arguments.
 pub fn legalize(function: &mut Function, header: &Header, capabilities: &Capabilities) {
     function.remove_unreachable_blocks();
+    callpipe_analysis::transform::scalarise(function, 1);
     second_returns::save_live_values(function, header);
     facts::remove(function);
     let mut order = Vec::with_capacity(function.blocks().len());

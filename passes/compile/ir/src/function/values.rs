@@ -19,6 +19,11 @@ impl Function {
         self.values[value].ty
     }
 
+    /// The type of each value that has been made, whether or not it is still used.
+    pub fn value_types(&self) -> impl Iterator<Item = Type> + '_ {
+        self.values.values().map(|data| data.ty)
+    }
+
     /// Where `value` comes from.
     #[inline]
     pub fn definition(&self, value: Value) -> Definition {

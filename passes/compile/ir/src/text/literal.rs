@@ -15,6 +15,7 @@ pub fn is_name_byte(byte: u8) -> bool {
 pub fn spell_number(ty: Type, bits: i128) -> String {
     let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits as u64));
     match ty {
+        Type::Vector(ty) => spell_number(ty.lane().scalar(), bits),
         Type::F32 if !single.is_nan() => format!("{single:?}"),
         Type::F64 if !double.is_nan() => format!("{double:?}"),
         _ if ty.is_float() => format!("{:#x}", ty.unsigned(bits)),
@@ -23,7 +24,8 @@ pub fn spell_number(ty: Type, bits: i128) -> String {
 }
 
 pub fn read_number(ty: Type, text: &str) -> Option<i128> {
-    let bits = match (text.strip_prefix("0x"), ty) {
+    let scalar = ty.as_vector().map_or(ty, |ty| ty.lane().scalar());
+    let bits = match (text.strip_prefix("0x"), scalar) {
         (Some(digits), _) => u128::from_str_radix(digits, 16).ok()? as i128,
         (None, Type::F32) => text.parse::<f32>().ok()?.to_bits().into(),
         (None, Type::F64) => text.parse::<f64>().ok()?.to_bits().into(),

@@ -10,8 +10,8 @@ use super::syntax::{self, Typed};
 use crate::debug::{Home, Unit};
 use crate::{
     Access, Aggregate, AliasClass, AsmOperand, Attribute, Case, Contents, Data, Detail, Exit,
-    Footprint, InlineAsm, Item, Linkage, MemoryType, Op, Ordering, Parameter, Position, Reach,
-    Region, Shape, Signature, Symbol, SymbolKind, Type, Visibility,
+    Footprint, InlineAsm, Item, LaneOp, Linkage, MemoryType, Op, Ordering, Parameter, Position,
+    Reach, Region, Shape, Signature, Symbol, SymbolKind, Type, Visibility,
 };
 
 /// `ir VERSION TARGET "source"? (asm "text" | debug | symbol)*`
@@ -418,7 +418,19 @@ fn instruction(
     let op = input.require("an operation", Op::from_name)?;
     let (nsw, strict) = (input.eat("nsw"), input.eat("strict"));
     let (detail, args) = match op.shape() {
-        Shape::Access { .. } => access(input)?,
+        Shape::Access { .. } => access(input, Detail::Access)?,
+        _ if matches!(op, Op::VLoad | Op::VStore | Op::Gather) => {
+            access(input, Detail::LaneAccess)?
+        }
+        _ if matches!(op, Op::Each | Op::Reduce) => {
+            let op = input.require("an operation on lanes", LaneOp::from_name)?;
+            (Detail::Lanes(op), operands(input)?)
+        }
+        _ if op == Op::Shuffle => {
+            input.expect("[")?;
+            let picks = input.list("]", Scanner::number)?;
+            (Detail::Shuffle(picks.into()), operands(input)?)
+        }
         Shape::Asm => inline_asm(input)?,
         Shape::Call => {
             let callee = operand(input)?;
@@ -468,7 +480,7 @@ fn operands(input: &mut Scanner) -> Result<Vec<String>> {
 }
 
 /// `volatile? unaligned? ordering? type operand, … (alias N.N)? (restrict N)?`
-fn access(input: &mut Scanner) -> Result<(Detail, Vec<String>)> {
+fn access(input: &mut Scanner, detail: fn(Access) -> Detail) -> Result<(Detail, Vec<String>)> {
     let (is_volatile, is_unaligned) = (input.eat("volatile"), input.eat("unaligned"));
     let ordering = input.accept(Ordering::from_name);
     let mut access = Access {
@@ -482,7 +494,7 @@ fn access(input: &mut Scanner) -> Result<(Detail, Vec<String>)> {
     if input.eat("restrict") {
         access.restrict = input.number()?;
     }
-    Ok((Detail::Access(access), args))
+    Ok((detail(access), args))
 }
 
 /// `"template" ("constraint" type operand, …) ["clobber", …]`

@@ -333,7 +333,9 @@ impl Display for syntax::Instruction {
             Detail::None => {}
             Detail::Align(bytes) => write!(out, " align {bytes}")?,
             Detail::Aggregate(layout) => write!(out, " {}", aggregate(layout))?,
-            Detail::Access(access) => {
+            Detail::Lanes(op) => write!(out, " {op}")?,
+            Detail::Shuffle(picks) => write!(out, " [{}]", list(picks.iter()))?,
+            Detail::Access(access) | Detail::LaneAccess(access) => {
                 let flags = [
                     access.is_volatile.then_some("volatile"),
                     access.is_unaligned.then_some("unaligned"),

@@ -1,7 +1,6 @@
 //! Builds a module from its syntax tree, looking up every name.
 
 use callpipe_core::{Error, Name, Origin, Result, Target};
-use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
 use super::literal::{Address, read_address, read_number, split_offset};
@@ -72,8 +71,8 @@ pub fn module(tree: syntax::Module, target: &Target) -> Result<Module> {
 }
 
 fn uses_f80(function: &Function) -> bool {
-    let mut types = (0..function.value_bound()).map(|index| function.type_of(Value::new(index)));
-    function.signature().result == Some(Type::F80) || types.any(|ty| ty == Type::F80)
+    function.signature().result == Some(Type::F80)
+        || function.value_types().any(|ty| ty == Type::F80)
 }
 
 /// The source variable that a name such as `%total.2` stands for.

@@ -80,7 +80,9 @@ fn by_constants(function: &mut Function, inst: Inst, ty: Type, header: &Header) 
             };
         }
         Shape::Access { .. } => return memory::load_of_constant(function, inst, header),
-        Shape::Call | Shape::Asm | Shape::VaArg | Shape::Pointers { .. } => return None,
+        Shape::Call | Shape::Asm | Shape::VaArg | Shape::Pointers { .. } | Shape::Vector => {
+            return None;
+        }
         _ => {}
     }
     // An unset `char` must still be in range, and zero is in every range.

@@ -228,6 +228,7 @@ impl<'a> select::Selector<'a> for Selector<'a> {
             Shape::Access { .. } => self.access(instruction),
             Shape::VaArg => self.va_arg(args[0], ty),
             Shape::Call => self.call(instruction),
+            Shape::Vector => unreachable!("`legalize` leaves no vector"),
             Shape::Asm => self.inline_assembly(instruction).map(|()| Parts::new())?,
             Shape::Pointers { .. } => self.memory_operation(instruction).into_iter().collect(),
         })

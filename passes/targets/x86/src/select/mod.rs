@@ -122,7 +122,7 @@ impl<'a> select::Selector<'a> for Selector<'a> {
         match ty {
             Type::F32 | Type::F64 => (Class::Float, 1),
             Type::I32 | Type::I64 => (Class::Int, 1),
-            Type::I128 | Type::F80 | Type::F128 => (Class::Int, 2),
+            Type::I128 | Type::F80 | Type::F128 | Type::Vector(_) => (Class::Int, 2),
         }
     }
 
@@ -187,6 +187,7 @@ impl<'a> select::Selector<'a> for Selector<'a> {
             ir::Shape::Access { .. } => self.access(instruction),
             ir::Shape::VaArg => self.va_arg(args[0], ty),
             ir::Shape::Call => self.call(instruction),
+            ir::Shape::Vector => unreachable!("`legalize` leaves no vector"),
             ir::Shape::Asm => self.assembly(instruction).map(|()| Parts::new())?,
             ir::Shape::Pointers { .. } => self.pointer_operation(instruction).into_iter().collect(),
         };

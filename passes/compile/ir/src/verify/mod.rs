@@ -1,5 +1,7 @@
 //! The rules that all IR obeys: types agree, edges fit their blocks, definitions dominate uses.
 
+mod vector;
+
 use callpipe_core::{Diagnostic, Error, Origin, Result};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
@@ -78,6 +80,7 @@ pub(crate) fn operand_type(
     type_of: impl Fn(Option<usize>) -> Option<Type>,
 ) -> Option<Type> {
     match (op.shape(), detail) {
+        (Shape::Vector, _) => vector::operand_type((op, detail), index, pointer, type_of),
         (Shape::Select, _) if index == 0 => None,
         (Shape::Copy | Shape::Int(_) | Shape::Float(_) | Shape::Select, _) => type_of(None),
         (Shape::IntCompare | Shape::FloatCompare, _) => type_of(Some(index ^ 1)),
@@ -259,9 +262,13 @@ impl<'a> Verifier<'a> {
         }
         let result = result.map(|result| function.type_of(result));
         let pointer = function.pointer_type();
-        let (count, result_fits) = outline_of(instruction, result, pointer)?;
-        require(args.len() == count, "it has the wrong number of operands")?;
-        require(result_fits, "its result is missing, or has the wrong type")?;
+        if op.shape() == Shape::Vector {
+            vector::check(instruction, &self.types(args).collect::<Vec<_>>(), result)?;
+        } else {
+            let (count, result_fits) = outline_of(instruction, result, pointer)?;
+            require(args.len() == count, "it has the wrong number of operands")?;
+            require(result_fits, "its result is missing, or has the wrong type")?;
+        }
         let type_of = |index: Option<usize>| {
             index.map_or(result, |index| Some(function.type_of(args[index])))
         };
@@ -293,7 +300,7 @@ impl<'a> Verifier<'a> {
             Op::ThreadAddress => matches!(constant, Some(Constant::Symbol(..))),
             Op::VaStart => function.signature().fixed.is_some(),
             _ => match op.shape() {
-                Shape::IntCompare | Shape::Select => !from.is_float(),
+                Shape::IntCompare | Shape::Select => from.is_int(),
                 Shape::FloatCompare => from.is_float(),
                 Shape::Convert => result.is_some_and(|to| op.converts(from, to)),
                 _ => true,
@@ -332,7 +339,7 @@ impl<'a> Verifier<'a> {
         let operand = operand.map(|operand| function.type_of(operand));
         let fits = match exit {
             Exit::Jump => operand.is_none() && edges.len() == 1,
-            Exit::Branch { .. } => operand.is_some_and(|ty| !ty.is_float()) && edges.len() == 2,
+            Exit::Branch { .. } => operand.is_some_and(Type::is_int) && edges.len() == 2,
             Exit::Switch(cases) => {
                 let holds =
                     |bound: i64| operand.is_some_and(|ty| ty.wrap(bound.into()) == bound.into());
@@ -368,11 +375,10 @@ fn outline_of(
     use Op::*;
     let Instruction { op, detail, .. } = instruction;
     Ok(match (op.shape(), detail) {
-        (Shape::Copy | Shape::Convert | Shape::VaArg, Detail::None) => (1, result.is_some()),
+        (Shape::Copy | Shape::Convert, Detail::None) => (1, result.is_some()),
+        (Shape::VaArg, Detail::None) => (1, result.is_some_and(|ty| !ty.is_vector())),
         (Shape::Select, Detail::None) => (3, result.is_some()),
-        (Shape::Int(count), Detail::None) => {
-            (count.into(), result.is_some_and(|ty| !ty.is_float()))
-        }
+        (Shape::Int(count), Detail::None) => (count.into(), result.is_some_and(Type::is_int)),
         (Shape::Float(count), Detail::None) => (count.into(), result.is_some_and(Type::is_float)),
         (Shape::IntCompare | Shape::FloatCompare, Detail::None) => (2, result == Some(Type::I32)),
         (Shape::Access { values, loads }, Detail::Access(access)) => {
@@ -410,6 +416,8 @@ fn check_signature(signature: &Signature) -> Check {
             .is_none_or(|fixed| fixed <= signature.parameters.len()),
         "`...` is out of place",
     )?;
+    const NO_VECTORS: &str = "a vector is passed as an aggregate";
+    require(!signature.result.is_some_and(Type::is_vector), NO_VECTORS)?;
     signature
         .parameters
         .iter()
@@ -421,6 +429,6 @@ fn check_signature(signature: &Signature) -> Check {
             Parameter::Result(aggregate) | Parameter::Aggregate(aggregate) => {
                 require(aggregate.is_well_formed(), "an aggregate is malformed")
             }
-            Parameter::Scalar(_) => Ok(()),
+            Parameter::Scalar(ty) => require(!ty.is_vector(), NO_VECTORS),
         })
 }
