@@ -12,7 +12,7 @@ const MAX_ROUNDS: u32 = 1000;
 /// What one file says, before `extends` is worked in.
 #[derive(Default)]
 pub(super) struct PipelineFile {
-    pub extends: Option<Word>,
+    pub extends: Vec<Word>,
     pub description: Option<String>,
     pub target: Option<Word>,
     pub march: Option<String>,
@@ -34,7 +34,12 @@ fn root(node: Node) -> Result<PipelineFile> {
     let mut read = PipelineFile::default();
     for (key, node) in node.entries()? {
         match key.0.as_str() {
-            "extends" => read.extends = Some(node.word()?),
+            "extends" => {
+                read.extends = match node.items() {
+                    Ok(names) => names.map(Node::word).collect::<Result<_>>()?,
+                    Err(_) => vec![node.word()?],
+                }
+            }
             "description" => read.description = Some(node.data()?),
             "target" => read.target = Some(node.word()?),
             "march" => read.march = Some(node.data()?),

@@ -9,6 +9,7 @@ use crate::external::ExternalPass;
 use crate::{Diagnostic, Error, Origin, Registration, Result, SourceFile, Sources};
 
 const MAX_DEPTH: usize = 32;
+const MAX_FILES: usize = 256;
 
 /// Groups that use groups multiply, so a short file could otherwise ask for billions of passes.
 pub(super) const MAX_STEPS: usize = 10_000;
@@ -21,34 +22,19 @@ impl Pipeline {
 
     /// Reads a pipeline from a file that is already open.
     pub fn parse(source: &SourceFile, sources: &Sources) -> Result<Self> {
-        let mut layers = vec![(file::read(source)?, folder_of(source))];
-        while let Some((
-            PipelineFile {
-                extends: Some((name, origin)),
-                ..
-            },
-            folder,
-        )) = layers.last()
-        {
-            if layers.len() > MAX_DEPTH {
-                return Err(Error::at(
-                    *origin,
-                    "these pipelines extend each other in a circle",
-                ));
-            }
-            let parent = open(Path::new(name), folder, *origin, sources)?;
-            layers.push((file::read(&parent)?, folder_of(&parent)));
-        }
-        let own_options: Vec<_> = layers[0]
-            .0
-            .options
-            .iter()
-            .map(|(pass, _)| pass.clone())
-            .collect();
+        let mut layers = Vec::new();
+        add_layers(source, sources, 0, &mut layers)?;
+        let own = &layers.last().expect("the file itself is one").file;
+        let own_options: Vec<_> = own.options.iter().map(|(pass, _)| pass.clone()).collect();
 
         let mut pipeline = Pipeline::default();
         let (mut passes, mut edits) = (None, Vec::new());
-        for (mut layer, folder) in layers.into_iter().rev() {
+        for Layer {
+            file: mut layer,
+            folder,
+            ..
+        } in layers
+        {
             if let Some(own) = layer.passes.take() {
                 // Inherited edits were made to the list that this one replaces.
                 (passes, edits) = (Some(own), Vec::new());
@@ -178,6 +164,47 @@ impl Pipeline {
             .chain(self.declared.keys())
             .map(String::as_str)
     }
+}
+
+/// One of the files that make a pipeline.
+struct Layer {
+    name: String,
+    file: PipelineFile,
+    folder: PathBuf,
+}
+
+/// Adds what `source` extends, and then itself. A file that is reached twice counts only the first time.
+fn add_layers(
+    source: &SourceFile,
+    sources: &Sources,
+    depth: usize,
+    layers: &mut Vec<Layer>,
+) -> Result<()> {
+    let (file, folder) = (file::read(source)?, folder_of(source));
+    for (name, origin) in &file.extends {
+        if depth == MAX_DEPTH {
+            return Err(Error::at(
+                *origin,
+                "these pipelines extend each other in a circle",
+            ));
+        }
+        if layers.len() > MAX_FILES {
+            return Err(Error::at(
+                *origin,
+                format!("a pipeline is limited to {MAX_FILES} files"),
+            ));
+        }
+        let parent = open(Path::new(name), &folder, *origin, sources)?;
+        if layers.iter().all(|layer| layer.name != parent.name()) {
+            add_layers(&parent, sources, depth + 1, layers)?;
+        }
+    }
+    layers.push(Layer {
+        name: source.name().into(),
+        file,
+        folder,
+    });
+    Ok(())
 }
 
 pub(super) fn too_long(origin: Origin) -> Error {

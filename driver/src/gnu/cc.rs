@@ -207,9 +207,11 @@ impl CcOptions {
             let message = format!("the option `{word}` is not supported for {processor}");
             return Err(Error::new(message));
         }
-        if recipe.is_for_x86() && recipe.pipeline == "full" {
-            recipe.pipeline = "x86-64";
-        }
+        recipe.pipeline = match recipe.pipeline {
+            "full" if recipe.is_for_x86() => "x86-64",
+            "peak" if recipe.is_for_x86() => "peak-x86-64",
+            other => other,
+        };
         Ok(())
     }
 
@@ -351,6 +353,7 @@ impl CcOptions {
                 recipe.pipeline = match word {
                     "-O0" => "fast",
                     "-Os" | "-Oz" => "small",
+                    "-O3" | "-O4" | "-Ofast" => "peak",
                     _ => "full",
                 };
             }
