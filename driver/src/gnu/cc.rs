@@ -8,6 +8,7 @@ use serde_json::json;
 use super::arguments::{Arguments, is_among, is_option, unsupported};
 use super::assembler::take_assembler_option;
 use super::dependencies::Dependencies;
+use super::extensions::x86_extensions;
 use super::file::File;
 use super::ld::Link;
 use super::recipe::Recipe;
@@ -21,7 +22,8 @@ const ALWAYS_SO: &str =
 /// So do these, but each on only one kind of processor.
 const SO_ON_RISCV: &str =
     "-funsigned-char -fno-signed-char -mlittle-endian -mno-save-restore -misa-spec=*";
-const SO_ON_X86: &str = "-fsigned-char -fno-unsigned-char -mcmodel=small -mmmx -msse -msse2 -mfpmath=sse -mno-avx* -mno-sse3 -mno-ssse3 -mno-sse4*";
+const SO_ON_X86: &str = "-fsigned-char -fno-unsigned-char -mcmodel=small -mmmx -msse -msse2
+    -mfpmath=sse -mvzeroupper -mno-avx5* -mno-avxvnni -mno-sse4a -mno-fma4 -mno-f16c -mno-movbe";
 /// These are obeyed, and only RISC-V has them.
 const FOR_RISCV: &str =
     "-mcmodel=medlow -mcmodel=medany -msmall-data-limit=* -mstrict-align -mno-strict-align";
@@ -199,8 +201,10 @@ impl CcOptions {
             false => (SO_ON_RISCV, "RISC-V"),
         };
         let protector = recipe.added.contains(&"stack-protector") && !recipe.is_for_x86();
-        let is_own =
-            |word: &str| is_among(word, own) || is_among(word, FOR_RISCV) && !recipe.is_for_x86();
+        let is_own = |word: &str| match recipe.is_for_x86() {
+            true => is_among(word, own) || x86_extensions(word).is_some(),
+            false => is_among(word, own) || is_among(word, FOR_RISCV),
+        };
         let words = self.particular.iter().map(String::as_str);
         let mut foreign = words.filter(|word| !is_own(word));
         if let Some(word) = foreign.next().or(protector.then_some("-fstack-protector")) {
@@ -421,6 +425,10 @@ impl CcOptions {
                     Some("strong") => Some("__SSP_STRONG__=3"),
                     _ => Some("__SSP__"),
                 };
+            }
+            _ if let Some(extensions) = x86_extensions(word) => {
+                recipe.extensions += &extensions;
+                self.particular.push(word.into())
             }
             _ if is_among(word, SO_ON_RISCV) || is_among(word, SO_ON_X86) => {
                 self.particular.push(word.into())

@@ -7,6 +7,7 @@ mod arguments;
 mod assembler;
 mod cc;
 mod dependencies;
+mod extensions;
 mod file;
 mod ld;
 mod recipe;

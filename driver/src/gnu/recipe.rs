@@ -19,6 +19,8 @@ pub struct Recipe {
     pub(super) pipeline: &'static str,
     pub(super) target: Option<String>,
     march: Option<String>,
+    /// What the `-m` options add to an x86-64 processor or take from it, as `+avx+no-fma`.
+    pub(super) extensions: String,
     abi: Option<String>,
     /// Whether `link-shared` takes the place of `link`.
     pub(super) is_shared: bool,
@@ -46,6 +48,7 @@ impl Recipe {
             pipeline,
             target: None,
             march: None,
+            extensions: String::new(),
             abi: None,
             is_shared: false,
             skipped: Vec::new(),
@@ -103,7 +106,7 @@ impl Recipe {
             .as_deref()
             .or(match self.march.as_deref().or(self.abi.as_deref()) {
                 Some(name) if is_among(name, "rv32* ilp32*") => Some("riscv32"),
-                Some(name) if is_among(name, "x86-64* sysv") => Some(X86_64),
+                Some(name) if is_among(name, "x86-64* native sysv") => Some(X86_64),
                 _ => None,
             })
     }
@@ -124,8 +127,12 @@ impl Recipe {
     }
 
     fn target_of(&self, pipeline: &Pipeline) -> Result<Target> {
-        let (march, abi) = (self.march.as_deref(), self.abi.as_deref());
-        pipeline.target(self.target_name(), march, abi)
+        let mut march = self.march.clone();
+        if self.is_for_x86() && !self.extensions.is_empty() {
+            let march = march.get_or_insert_with(|| "x86-64".into());
+            *march += &self.extensions;
+        }
+        pipeline.target(self.target_name(), march.as_deref(), self.abi.as_deref())
     }
 
     fn pass_for(&self, role: Role) -> &'static str {

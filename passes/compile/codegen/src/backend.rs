@@ -128,6 +128,9 @@ pub trait Backend: Send + Sync {
         unreachable!("the scratch registers are enough for a branch")
     }
 
+    /// Makes the edits that need real registers and that no pipeline may skip. `frame` asks first.
+    fn after_allocation(&self, _function: &mut Function) {}
+
     /// Appends the code that sets up `frame`.
     fn prologue(&self, frame: &Frame, out: &mut Vec<Instruction>);
 

@@ -61,6 +61,7 @@ impl FunctionPass for LayOutFrame {
     fn run(function: &mut Function, _: &Header, _: &NoOptions, cx: &Context) -> Result<()> {
         let backend = BackendService::of(cx.target())?;
         let registers = backend.registers();
+        backend.after_allocation(function);
         let (frame, from_top) = lay_out(function, registers)?;
         let (base, top) = if frame.has_frame_pointer {
             (

@@ -106,7 +106,7 @@ pub struct Function {
     pub variadic_bytes: u64,
     /// The slot that lies between all others and the saved registers, for a stack protector.
     pub guard: Option<Slot>,
-    /// The bytes that a register of each [`Class`] takes when it is spilled.
+    /// The most bytes that a register of each [`Class`] takes when it is spilled.
     pub spill_bytes: [u32; 2],
     /// Whether it needs a frame pointer, as when the stack pointer moves for `alloca`.
     pub has_frame_pointer: bool,
@@ -118,8 +118,10 @@ pub struct Function {
     pub profile: Option<callpipe_ir::Profile>,
     /// Whether it calls `setjmp` or the like, so that no spill slot may be reused.
     pub calls_returns_twice: bool,
-    /// The 64-bit constants that it loads from memory.
+    /// The 64-bit constants that it loads from memory. A longer one takes several in a row.
     pub constants: Vec<u64>,
+    /// The alignment of the first of those.
+    pub constant_align: u32,
     /// The jump tables. An entry is an index into the successors of the block that ends in a
     /// [`Kind::Indirect`] with that table as its immediate.
     pub tables: Vec<Vec<u32>>,
@@ -139,6 +141,8 @@ pub struct Function {
     /// How `layout` ordered the blocks, for the passes that do so again.
     pub(crate) layout: crate::layout::Options,
     register_bound: usize,
+    /// By index, the bytes that each virtual register holds, or 0 if nothing has said.
+    register_bytes: Vec<u8>,
 }
 
 impl Index<Block> for Function {
@@ -191,6 +195,7 @@ impl Function {
             profile: None,
             calls_returns_twice: false,
             constants: Vec::new(),
+            constant_align: 8,
             tables: Vec::new(),
             labels: Vec::new(),
             assembly: Vec::new(),
@@ -200,6 +205,7 @@ impl Function {
             homes: Vec::new(),
             layout: Default::default(),
             register_bound: Register::REAL_COUNT,
+            register_bytes: Vec::new(),
         }
     }
 
@@ -214,10 +220,34 @@ impl Function {
         Register::from_index(self.register_bound - 2 + class as usize)
     }
 
-    /// A new slot that holds a register of `class`.
+    /// Says how much of a virtual register is used, on a target where that varies within a class.
+    pub fn set_bytes(&mut self, register: Register, bytes: u8) {
+        let most = &mut self.spill_bytes[register.class() as usize];
+        *most = (*most).max(bytes.into());
+        if self.register_bytes.len() <= register.index() {
+            self.register_bytes.resize(register.index() + 1, 0);
+        }
+        self.register_bytes[register.index()] = bytes;
+    }
+
+    /// The bytes that must be kept of a virtual register when it is spilled.
+    pub fn bytes_of(&self, register: Register) -> u32 {
+        match self.register_bytes.get(register.index()) {
+            Some(&bytes @ 1..) => bytes.into(),
+            _ => self.spill_bytes[register.class() as usize],
+        }
+    }
+
+    /// A new slot that holds any register of `class`.
     pub fn new_spill_slot(&mut self, class: Class) -> Slot {
-        let bytes = self.spill_bytes[class as usize];
-        self.slots.push((bytes.into(), bytes))
+        self.new_spill_slot_of(self.spill_bytes[class as usize])
+    }
+
+    /// A new slot that holds `bytes` of a register.
+    pub fn new_spill_slot_of(&mut self, bytes: u32) -> Slot {
+        /// No target's stack pointer has more.
+        const MOST_ALIGN: u32 = 16;
+        self.slots.push((bytes.into(), bytes.min(MOST_ALIGN)))
     }
 
     /// One more than the largest index of a register, for sizing side tables.

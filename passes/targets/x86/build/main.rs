@@ -78,6 +78,18 @@ fn write_forms(forms: &[Form], out: &mut String) -> fmt::Result {
     writeln!(out, "static NAMED: [u16; {}] = {listed:?};", listed.len())
 }
 
+/// AVX has each instruction of SSE again, with a `v` before its name.
+fn write_vex_twins(out: &mut String) -> fmt::Result {
+    let name = |mnemonic: Mnemonic| format!("{mnemonic:?}").to_lowercase();
+    let by_name = BTreeMap::from_iter(Mnemonic::values().map(|it| (name(it), it)));
+    writeln!(out, "static VEX_TWINS: [Mnemonic; {}] = [", by_name.len())?;
+    for mnemonic in Mnemonic::values() {
+        let twin = by_name.get(&format!("v{}", name(mnemonic)));
+        writeln!(out, "Mnemonic::{:?},", twin.unwrap_or(&mnemonic))?;
+    }
+    writeln!(out, "];")
+}
+
 fn write_registers(out: &mut String) -> fmt::Result {
     let names = Vec::from_iter(Register::values().map(names::of_register));
     writeln!(out, "static NAMES: [[u8; 8]; {}] = [", names.len())?;
@@ -98,6 +110,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = std::env::var("OUT_DIR")?;
     let (mut forms, mut registers) = (String::new(), String::new());
     write_forms(&forms::all(), &mut forms)?;
+    write_vex_twins(&mut forms)?;
     write_registers(&mut registers)?;
     std::fs::write(Path::new(&folder).join("forms.rs"), forms)?;
     std::fs::write(Path::new(&folder).join("registers.rs"), registers)?;

@@ -2,6 +2,7 @@
 
 pub mod abi;
 mod backend;
+pub mod features;
 mod link;
 mod select;
 pub mod syntax;

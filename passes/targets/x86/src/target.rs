@@ -1,8 +1,10 @@
-//! The target `x86_64`: the baseline processor with SSE2, and the System V ABI of Linux.
+//! The target `x86_64`: a processor with at least SSE2, and the System V ABI of Linux.
 
 use callpipe_analysis::Costs;
 use callpipe_core::{Error, Result, Service, Target, TargetDefinition, register};
 use callpipe_ir::{Flattening, Platform, Type, VaList};
+
+use crate::features::{Feature, Features};
 
 /// The family name under which passes and services register.
 pub const FAMILY: &str = "x86";
@@ -21,20 +23,19 @@ register!(TargetDefinition {
 });
 register!(Service::new(Some(FAMILY), &platform));
 register!(Service::new(Some(FAMILY), &costs));
+register!(Service::new(Some(FAMILY), &Features::of));
 
 fn resolve(march: Option<&str>, abi: Option<&str>) -> Result<(String, String)> {
-    match (march.unwrap_or(PROCESSOR), abi.unwrap_or(ABI)) {
-        (PROCESSOR, ABI) => Ok((PROCESSOR.into(), ABI.into())),
-        (PROCESSOR, abi) => Err(Error::new(format!(
+    let features: Features = march.unwrap_or(PROCESSOR).parse().map_err(Error::new)?;
+    match abi.unwrap_or(ABI) {
+        ABI => Ok((features.to_string(), ABI.into())),
+        abi => Err(Error::new(format!(
             "`x86_64` cannot use the ABI `{abi}`, only {ABI}"
-        ))),
-        (march, _) => Err(Error::new(format!(
-            "`x86_64` cannot build for the processor `{march}`, only {PROCESSOR}"
         ))),
     }
 }
 
-/// gcc's names for the processor. `__MMX__`, `__SSE__` and `__SSE2__` are left out, because
+/// gcc's names for the processor. Those of extensions, such as `__SSE2__`, are left out, because
 /// programs take them to mean that `<emmintrin.h>` and its kin exist.
 const FEATURE_MACROS: [&str; 7] = [
     "__x86_64__",
@@ -66,7 +67,7 @@ fn costs(_: &Target) -> Costs {
     }
 }
 
-fn platform(_: &Target) -> Platform {
+fn platform(target: &Target) -> Platform {
     let macros = (FEATURE_MACROS.map(|name| (name, "1")).into_iter()).chain(TYPE_MACROS);
     Platform {
         pointer_type: Type::I64,
@@ -75,7 +76,10 @@ fn platform(_: &Target) -> Platform {
         has_int128: true,
         has_prefetch: true,
         sqrt_types: vec![Type::F32, Type::F64, Type::F80],
-        fma_types: Vec::new(),
+        fma_types: match Features::of(target).has(Feature::Fma) {
+            true => vec![Type::F32, Type::F64],
+            false => Vec::new(),
+        },
         max_align: STACK_ALIGN,
         array_align: 16,
         va_list: VaList::SystemV,

@@ -398,7 +398,7 @@ impl<'a> Emitter<'a> {
         self.chunk.align(if function.constants.is_empty() {
             entry_bytes.into()
         } else {
-            8
+            function.constant_align.into()
         });
         for (index, &bits) in (0..).zip(&function.constants) {
             self.define(Immediate::Constant(index));

@@ -49,7 +49,7 @@ fn needs_help(function: &Function, instruction: &Instruction, can: &Capabilities
         }
         Op::Clz | Op::Ctz | Op::ByteSwap => !can.bit_scans || can.is_wide(to()),
         Op::Popcount => !can.popcount || can.is_wide(to()),
-        Op::FMulAdd if !can.multiply_add => true,
+        Op::FMulAdd if !can.multiply_add || to() == Type::F80 => true,
         Op::FConvert | Op::SToF | Op::UToF | Op::FToS | Op::FToU => {
             is_beyond(from()) || is_beyond(to())
         }

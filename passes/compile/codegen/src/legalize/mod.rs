@@ -23,7 +23,7 @@ pub struct Capabilities {
     pub popcount: bool,
     /// The bytes of the narrowest value that it updates atomically, if it does so up to a word.
     pub atomics_from: Option<u32>,
-    /// Whether it has `fma` for the floats that it computes with.
+    /// Whether it has `fma` for the floats that it computes with, `f80` aside.
     pub multiply_add: bool,
     /// The widest float that it computes with, or 0.
     pub float_bits: u32,

@@ -231,7 +231,8 @@ impl Allocator<'_> {
 
     fn slot_of(&mut self, value: Register) -> Slot {
         let slot = &mut self.states[value.index()].slot;
-        *slot.get_or_insert_with(|| self.function.new_spill_slot(value.class()))
+        let bytes = self.function.bytes_of(value);
+        *slot.get_or_insert_with(|| self.function.new_spill_slot_of(bytes))
     }
 
     fn is_dead(&self, value: Register) -> bool {

@@ -77,6 +77,11 @@ pub trait Selector<'a>: DerefMut<Target = Selection<'a>> + Sized {
     /// The class and the number of the registers that hold a value of `ty`.
     fn registers_for(&self, ty: Type) -> (Class, usize);
 
+    /// How much of each of those registers a value of `ty` uses, if that varies within the class.
+    fn bytes_in_register(&self, _ty: Type) -> Option<u8> {
+        None
+    }
+
     /// Emits a number, or the bits of a float.
     fn literal(&mut self, ty: Type, bits: i128) -> Parts;
 

@@ -7,7 +7,7 @@ use callpipe_core::Origin;
 use callpipe_ir::{self as ir, Constant, Definition, Op, Type, Value};
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Parts, Selection, Selector, Stack};
 use crate::{Immediate, Instruction, Kind, Operand, Register, Role};
@@ -39,7 +39,7 @@ pub(super) struct Holdings {
     wide: FxHashMap<Value, Parts>,
     /// By index: the registers that belong to variables, and so may change.
     is_mutable: Vec<bool>,
-    constant_indices: FxHashMap<u64, u32>,
+    constant_indices: FxHashMap<SmallVec<[u64; 4]>, u32>,
     now: u32,
     block_start: u32,
     /// Constants made before this time are not reused.
@@ -183,10 +183,21 @@ impl<'a> Selection<'a> {
 
     /// The address of `bits` among the function's constants.
     pub fn pooled(&mut self, bits: u64) -> Immediate {
-        let constants = &mut self.out.constants;
-        Immediate::Constant(*self.held.constant_indices.entry(bits).or_insert_with(|| {
-            constants.push(bits);
-            constants.len() as u32 - 1
+        self.pooled_words(&[bits])
+    }
+
+    /// The same for a power of two of words, which are aligned to their size.
+    pub fn pooled_words(&mut self, words: &[u64]) -> Immediate {
+        let (out, entry) = (
+            &mut self.out,
+            self.held.constant_indices.entry(words.into()),
+        );
+        Immediate::Constant(*entry.or_insert_with(|| {
+            let start = out.constants.len().next_multiple_of(words.len());
+            out.constants.resize(start, 0);
+            out.constants.extend(words);
+            out.constant_align = out.constant_align.max(8 * words.len() as u32);
+            start as u32
         }))
     }
 
@@ -281,7 +292,13 @@ pub trait Values<'a>: Selector<'a> {
     /// Unused registers for a value of `ty`.
     fn new_parts(&mut self, ty: Type) -> Parts {
         let (class, count) = self.registers_for(ty);
-        (0..count).map(|_| self.out.new_register(class)).collect()
+        let parts: Parts = (0..count).map(|_| self.out.new_register(class)).collect();
+        if let Some(bytes) = self.bytes_in_register(ty) {
+            for &part in &parts {
+                self.out.set_bytes(part, bytes);
+            }
+        }
+        parts
     }
 
     /// Emits a move to a new register.

@@ -9,7 +9,7 @@ use callpipe_codegen::{Instruction, Register};
 use iced_x86::Mnemonic;
 
 use super::emit::testing;
-use super::{Address, Arg, Condition, Operation, Shape, Via};
+use super::{Address, Arg, Condition, Operation, Shape, Via, YMM};
 
 fn spelling(mnemonic: Mnemonic) -> String {
     format!("{mnemonic:?}").to_lowercase()
@@ -35,7 +35,9 @@ fn sized(operation: &Operation, bytes: u8) -> String {
         Movsx | Movsxd => format!("movs{}{}", suffix(source), suffix(bytes)),
         Cvtsi2ss | Cvtsi2sd => name + suffix(source),
         Fld | Fstp | Fadd | Fsub if bytes < 10 => name + if bytes == 4 { "s" } else { "l" },
-        Call | Jmp | Movd | Movq | Fnstcw | Fldcw | Pshufd | Punpcklqdq => name,
+        Call | Jmp | Ret | Movd | Movq | Fnstcw | Fldcw => name,
+        _ if bytes.max(source) == YMM => name + ".256",
+        _ if bytes.max(source) == 16 => name,
         Prefetchnta | Prefetcht0 | Prefetcht1 | Prefetcht2 => name,
         _ if operation.args.is_empty() && operation.mnemonic != Pop => name,
         _ if !is_x87 && ["ss", "sd", "ps"].iter().any(|end| name.ends_with(end)) => name,

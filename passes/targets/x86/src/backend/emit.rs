@@ -6,11 +6,26 @@ use callpipe_core::Name;
 use iced_x86::{Mnemonic, Register as Named};
 use smallvec::SmallVec;
 
+use super::fused::Order;
 use super::{
     Address, Arg, Condition, FLOAT_SCRATCH, Operation, R11, RAX, RCX, RDI, RDX, Shape, Via,
     memory_move, named,
 };
 use crate::syntax::{self, Modifier, Operand, Prefix};
+
+/// Where instructions go.
+pub struct Output<'a, 'b> {
+    pub emitter: &'a mut Emitter<'b>,
+    /// Whether each instruction of SSE becomes its twin in AVX. Mixing the two kinds is slow.
+    pub has_avx: bool,
+}
+
+impl Output<'_, '_> {
+    /// Whether an instruction that writes `to` names its first input apart from that.
+    fn has_three_operands(&self, to: Register) -> bool {
+        self.has_avx && to.class() == Class::Float
+    }
+}
 
 /// The jump, `set` and `cmov` for a condition. Those of floats need a test of parity besides.
 pub fn testing(condition: Condition) -> [Mnemonic; 3] {
@@ -43,7 +58,7 @@ fn modifier(via: Via) -> Modifier {
     }
 }
 
-fn address(address: Address, out: &Emitter) -> syntax::Address {
+fn address(address: Address, out: &Output) -> syntax::Address {
     let whole = |register: Option<Register>| register.map_or(Named::None, |own| named(own, 8));
     let is_relative = (address.base, address.index) == (None, None) && address.via != Via::Thread;
     syntax::Address {
@@ -57,17 +72,17 @@ fn address(address: Address, out: &Emitter) -> syntax::Address {
         },
         index: whole(address.index),
         scale: address.scale,
-        displacement: out.value(address.displacement),
+        displacement: out.emitter.value(address.displacement),
         modifier: modifier(address.via),
     }
 }
 
-fn operand(arg: Arg, bytes: u8, out: &Emitter) -> Operand {
+fn operand(arg: Arg, bytes: u8, out: &Output) -> Operand {
     match arg {
         Arg::Register(register) => Operand::Register(named(register, bytes)),
         Arg::Literal(number) => Operand::Immediate(Value::constant(number.into()), Modifier::None),
-        Arg::Constant(constant) => Operand::Immediate(out.value(constant), Modifier::None),
-        Arg::Target(target, via) => Operand::Target(out.value(target), modifier(via)),
+        Arg::Constant(constant) => Operand::Immediate(out.emitter.value(constant), Modifier::None),
+        Arg::Target(target, via) => Operand::Target(out.emitter.value(target), modifier(via)),
         Arg::Memory(memory) => Operand::Memory(address(memory, out)),
     }
 }
@@ -77,34 +92,38 @@ fn append(
     mnemonic: Mnemonic,
     memory_bytes: u8,
     operands: SmallVec<[Operand; 3]>,
-    out: &mut Emitter,
+    out: &mut Output,
 ) {
+    let mnemonic = match out.has_avx {
+        true => syntax::vex_twin(mnemonic),
+        false => mnemonic,
+    };
     let instruction = syntax::Instruction {
         prefix,
         mnemonic,
         memory_bytes,
         operands,
     };
-    syntax::append(&mut out.chunk, &instruction);
+    syntax::append(&mut out.emitter.chunk, &instruction);
 }
 
 /// Emits an instruction whose operands have one size, and come in Intel's order.
-fn put(mnemonic: Mnemonic, bytes: u8, args: &[Arg], out: &mut Emitter) {
+fn put(mnemonic: Mnemonic, bytes: u8, args: &[Arg], out: &mut Output) {
     put_after(Prefix::None, mnemonic, bytes, args, out);
 }
 
-fn put_after(prefix: Prefix, mnemonic: Mnemonic, bytes: u8, args: &[Arg], out: &mut Emitter) {
+fn put_after(prefix: Prefix, mnemonic: Mnemonic, bytes: u8, args: &[Arg], out: &mut Output) {
     let operands = args.iter().rev().map(|&arg| operand(arg, bytes, out));
     append(prefix, mnemonic, bytes, operands.collect(), out);
 }
 
-fn put_named(mnemonic: Mnemonic, registers: &[Named], out: &mut Emitter) {
+fn put_named(mnemonic: Mnemonic, registers: &[Named], out: &mut Output) {
     let operands = registers.iter().copied().map(Operand::Register).collect();
     append(Prefix::None, mnemonic, 0, operands, out);
 }
 
 /// Copies a value without touching the flags, unless it is there already.
-fn copy(to: Register, from: Arg, bytes: u8, out: &mut Emitter) {
+fn copy(to: Register, from: Arg, bytes: u8, out: &mut Output) {
     let mnemonic = match (to.class(), from) {
         (_, Arg::Register(from)) if from == to => return,
         (Class::Float, Arg::Register(_)) => Mnemonic::Movaps,
@@ -113,18 +132,24 @@ fn copy(to: Register, from: Arg, bytes: u8, out: &mut Emitter) {
     put(mnemonic, bytes, &[to.into(), from], out);
 }
 
-fn clear(register: Register, out: &mut Emitter) {
-    let mnemonic = match register.class() {
-        Class::Int => Mnemonic::Xor,
-        Class::Float => Mnemonic::Pxor,
-    };
-    put(mnemonic, 4, &[register.into(); 2], out);
+fn clear(register: Register, out: &mut Output) {
+    match register.class() {
+        Class::Float => put_on_itself(Mnemonic::Pxor, register, 4, out),
+        _ => put_on_itself(Mnemonic::Xor, register, 4, out),
+    }
 }
 
-pub fn instruction(instruction: &Instruction, out: &mut Emitter) {
+/// Emits an instruction whose result does not depend on its inputs if they are one register.
+fn put_on_itself(mnemonic: Mnemonic, register: Register, bytes: u8, out: &mut Output) {
+    let count = 2 + usize::from(out.has_three_operands(register));
+    put(mnemonic, bytes, &[register.into(); 3][..count], out);
+}
+
+pub fn instruction(instruction: &Instruction, out: &mut Output) {
     if let Kind::Move | Kind::Split = instruction.kind {
         let from = instruction.register(1).into();
-        return copy(instruction.register(0), from, 8, out);
+        let bytes = (instruction.variant as u8).max(8);
+        return copy(instruction.register(0), from, bytes, out);
     }
     let operation = Operation::unpack(instruction);
     let (mnemonic, bytes, args) = (operation.mnemonic, operation.bytes, &operation.args[..]);
@@ -133,6 +158,7 @@ pub fn instruction(instruction: &Instruction, out: &mut Emitter) {
         Shape::Locked => put_after(Prefix::Lock, mnemonic, bytes, args, out),
         Shape::Compute => compute(&operation, out),
         Shape::Update => update(&operation, out),
+        Shape::Fused => fused(&operation, out),
         Shape::Double => {
             match (mnemonic, bytes) {
                 (Mnemonic::Idiv, 4) => put(Mnemonic::Cdq, 4, &[], out),
@@ -145,12 +171,12 @@ pub fn instruction(instruction: &Instruction, out: &mut Emitter) {
         Shape::Set => set(&operation, out),
         Shape::Choose => choose(&operation, out),
         Shape::Exchange => exchange(&operation, out),
-        Shape::FindThreadLocal => find_thread_local(out.value(instruction.immediate), out),
+        Shape::FindThreadLocal => find_thread_local(out.emitter.value(instruction.immediate), out),
         Shape::Branch => unreachable!("a branch is emitted with its target"),
     }
 }
 
-fn plain(operation: &Operation, out: &mut Emitter) {
+fn plain(operation: &Operation, out: &mut Output) {
     use Mnemonic::*;
     match operation.mnemonic {
         mnemonic @ (Faddp | Fsubp | Fmulp | Fdivp) => {
@@ -164,16 +190,28 @@ fn plain(operation: &Operation, out: &mut Emitter) {
     }
 }
 
-fn compute(operation: &Operation, out: &mut Emitter) {
+fn compute(operation: &Operation, out: &mut Output) {
     use Mnemonic::*;
-    let (to, args) = (operation.results[0], &operation.args);
+    let (to, mut args) = (operation.results[0], operation.args.clone());
     match (operation.mnemonic, &args[..]) {
         (Mov, [Arg::Literal(0)]) | (Pxor, []) => return clear(to, out),
+        (Pcmpeqd, []) => return put_on_itself(Pcmpeqd, to, operation.bytes, out),
+        // With AVX, the upper part of the result comes from an operand of its own.
+        (Cvtss2sd | Cvtsd2ss | Sqrtss | Sqrtsd, &[from @ Arg::Register(_)]) if out.has_avx => {
+            args.push(from)
+        }
         // These keep the register's upper part, and so would wait for whatever wrote it last.
-        (Cvtsi2ss | Cvtsi2sd | Cvtss2sd | Cvtsd2ss | Sqrtss | Sqrtsd, [from])
-            if !from.mentions(to) =>
-        {
-            clear(to, out)
+        // Many processors wait so for the three that count bits, too.
+        (
+            Cvtsi2ss | Cvtsi2sd | Cvtss2sd | Cvtsd2ss | Sqrtss | Sqrtsd | Popcnt | Lzcnt | Tzcnt,
+            &[from],
+        ) => {
+            if !from.mentions(to) {
+                clear(to, out);
+            }
+            if out.has_three_operands(to) {
+                args.insert(0, to.into());
+            }
         }
         _ => {}
     }
@@ -194,17 +232,43 @@ fn compute(operation: &Operation, out: &mut Emitter) {
 }
 
 /// The allocator tries to give the result the register of `a`. These are the other cases.
-fn update(operation: &Operation, out: &mut Emitter) {
+fn update(operation: &Operation, out: &mut Output) {
     let (to, mnemonic, bytes) = (operation.results[0], operation.mnemonic, operation.bytes);
     let (a, b) = (operation.args[0], operation.args.get(1).copied());
-    let apply = |to: Register, first: Arg, second: Option<Arg>, out: &mut Emitter| {
-        copy(to, first, bytes, out);
-        let second_bytes = if operation.is_shift() { 1 } else { bytes };
-        let second = second.map(|second| operand(second, second_bytes, out));
-        let operands = second.into_iter().chain([operand(to.into(), bytes, out)]);
-        append(Prefix::None, mnemonic, bytes, operands.collect(), out);
+    let has_three_operands = out.has_three_operands(to);
+    let apply = |to: Register, mut first: Arg, second: Option<Arg>, out: &mut Output| {
+        if !(has_three_operands && matches!(first, Arg::Register(_))) {
+            copy(to, first, bytes, out);
+            first = to.into();
+        }
+        let source_bytes = operation.source_bytes;
+        let args = [
+            (operation.args.get(2).copied(), 1),
+            (
+                second,
+                if operation.is_shift() {
+                    1
+                } else {
+                    source_bytes
+                },
+            ),
+            (has_three_operands.then_some(first), bytes),
+            (Some(to.into()), bytes),
+        ];
+        let operands = (args.iter()).filter_map(|&(arg, bytes)| Some(operand(arg?, bytes, out)));
+        append(
+            Prefix::None,
+            mnemonic,
+            source_bytes,
+            operands.collect(),
+            out,
+        );
     };
     let sum = match (mnemonic, a, b) {
+        (_, Arg::Register(_), _) if has_three_operands => return apply(to, a, b, out),
+        (_, _, Some(b)) if has_three_operands && operation.is_commutative() => {
+            return apply(to, b, Some(a), out);
+        }
         _ if a == to.into() => return apply(to, a, b, out),
         (Mnemonic::Add, Arg::Register(a), Some(Arg::Literal(b))) => Address::new(a, i64::from(b)),
         (Mnemonic::Sub, Arg::Register(a), Some(Arg::Literal(b))) if b != i32::MIN => {
@@ -235,6 +299,25 @@ fn update(operation: &Operation, out: &mut Emitter) {
     put(Mnemonic::Lea, bytes, &[to.into(), sum.into()], out);
 }
 
+/// The digits of a mnemonic say which operands are multiplied, and which is added. The first is
+/// overwritten, and only the third may be in memory.
+fn fused(operation: &Operation, out: &mut Output) {
+    let (to, bytes) = (operation.results[0], operation.bytes);
+    let (mut a, mut b, c) = (operation.args[0], operation.args[1], operation.args[2]);
+    if b == to.into() || matches!(a, Arg::Memory(_)) {
+        (a, b) = (b, a);
+    }
+    let (order, args) = match c {
+        Arg::Memory(_) if a == to.into() => (Order::Of213, [a, b, c]),
+        _ if a == to.into() => (Order::Of132, [a, c, b]),
+        _ => {
+            copy(to, c, bytes, out);
+            (Order::Of231, [to.into(), a, b])
+        }
+    };
+    put(order.of(operation.mnemonic), bytes, &args, out);
+}
+
 /// The instruction that sets the flags for a `Branch`, `Set` or `Choose`.
 pub fn comparison(operation: &Operation) -> Operation {
     let (mnemonic, args) = match (operation.mnemonic, &operation.args[..]) {
@@ -248,15 +331,15 @@ pub fn comparison(operation: &Operation) -> Operation {
     Operation::new(Shape::Plain, mnemonic, operation.source_bytes, args)
 }
 
-fn set(operation: &Operation, out: &mut Emitter) {
+fn set(operation: &Operation, out: &mut Output) {
     let (to, [_, set, _]) = (operation.results[0], testing(operation.condition));
     if let Condition::FloatEqual | Condition::FloatNotEqual = operation.condition {
-        let (done, if_nan) = (out.chunk.new_label(), set == Mnemonic::Setne);
+        let (done, if_nan) = (out.emitter.chunk.new_label(), set == Mnemonic::Setne);
         plain(&comparison(operation), out);
         copy(to, i32::from(if_nan).into(), 4, out);
         jump(Mnemonic::Jp, done, out);
         put(set, 1, &[to.into()], out);
-        return out.chunk.label(done);
+        return out.emitter.chunk.label(done);
     }
     let is_free = !operation.args.iter().any(|arg| arg.mentions(to));
     if is_free {
@@ -269,7 +352,7 @@ fn set(operation: &Operation, out: &mut Emitter) {
     }
 }
 
-fn choose(operation: &Operation, out: &mut Emitter) {
+fn choose(operation: &Operation, out: &mut Output) {
     let (to, bytes) = (operation.results[0], operation.bytes);
     let (condition, if_true, if_false) = match operation.args[2..] {
         [c, d] if c == to.into() => (operation.condition.opposite(), d, c),
@@ -282,13 +365,13 @@ fn choose(operation: &Operation, out: &mut Emitter) {
         return put(testing(condition)[2], bytes, &[to.into(), if_true], out);
     }
     // SSE has no conditional move.
-    let done = out.chunk.new_label();
+    let done = out.emitter.chunk.new_label();
     jump_if(condition.opposite(), done, out);
     copy(to, if_true, bytes, out);
-    out.chunk.label(done);
+    out.emitter.chunk.label(done);
 }
 
-fn exchange(operation: &Operation, out: &mut Emitter) {
+fn exchange(operation: &Operation, out: &mut Output) {
     let (mnemonic, bytes) = (operation.mnemonic, operation.bytes);
     let (memory, value) = (operation.args[0], operation.args[1]);
     match mnemonic {
@@ -300,7 +383,7 @@ fn exchange(operation: &Operation, out: &mut Emitter) {
         _ => {
             let new = operation.results[1];
             copy(RAX, memory, bytes, out);
-            let retry = out.chunk.here();
+            let retry = out.emitter.chunk.here();
             copy(new, RAX.into(), 8, out);
             put(mnemonic, 8, &[new.into(), value], out);
             put_after(
@@ -317,7 +400,7 @@ fn exchange(operation: &Operation, out: &mut Emitter) {
 
 /// The prefixes pad the sequence to 16 bytes, in which a linker may put a quicker one (Drepper,
 /// "ELF Handling For Thread-Local Storage", 4.1.6).
-fn find_thread_local(symbol: Value, out: &mut Emitter) {
+fn find_thread_local(symbol: Value, out: &mut Output) {
     let slots = syntax::Address {
         displacement: symbol,
         modifier: Modifier::TlsGd,
@@ -326,7 +409,7 @@ fn find_thread_local(symbol: Value, out: &mut Emitter) {
     let operands = [Operand::Memory(slots), Operand::Register(named(RDI, 8))];
     append(Prefix::Data16, Mnemonic::Lea, 8, operands[..].into(), out);
     // Two more of `data16`, as gcc writes them.
-    out.chunk.data(2, 0x6666);
+    out.emitter.chunk.data(2, 0x6666);
     let finder = Immediate::Symbol(Name::new("__tls_get_addr"), 0);
     put_after(
         Prefix::Rex64,
@@ -337,23 +420,23 @@ fn find_thread_local(symbol: Value, out: &mut Emitter) {
     );
 }
 
-pub fn jump(mnemonic: Mnemonic, to: Label, out: &mut Emitter) {
+pub fn jump(mnemonic: Mnemonic, to: Label, out: &mut Output) {
     let target = [Operand::Target(to.into(), Modifier::None)];
     append(Prefix::None, mnemonic, 0, target[..].into(), out);
 }
 
-fn jump_if(condition: Condition, to: Label, out: &mut Emitter) {
-    let skip = (condition == Condition::FloatEqual).then(|| out.chunk.new_label());
+fn jump_if(condition: Condition, to: Label, out: &mut Output) {
+    let skip = (condition == Condition::FloatEqual).then(|| out.emitter.chunk.new_label());
     if let Some(if_nan) = skip.or((condition == Condition::FloatNotEqual).then_some(to)) {
         jump(Mnemonic::Jp, if_nan, out);
     }
     jump(testing(condition)[0], to, out);
     if let Some(skip) = skip {
-        out.chunk.label(skip);
+        out.emitter.chunk.label(skip);
     }
 }
 
-pub fn branch(branch: &Operation, when: bool, to: Label, out: &mut Emitter) {
+pub fn branch(branch: &Operation, when: bool, to: Label, out: &mut Output) {
     if !branch.args.is_empty() {
         plain(&comparison(branch), out);
     }

@@ -3,10 +3,12 @@
 mod describe;
 mod emit;
 mod frame;
+mod fused;
 mod operation;
 mod registers;
 mod reuse_flags;
 mod stack_protector;
+mod upper_halves;
 
 use callpipe_asm::Label;
 use callpipe_codegen::{
@@ -17,10 +19,13 @@ use callpipe_core::{Service, Target, register};
 use iced_x86::Mnemonic;
 use object::elf;
 
+use crate::features::{Feature, Features};
 use crate::syntax;
 use crate::target::FAMILY;
+pub use fused::fused_mnemonic;
 pub use operation::{Address, Arg, Condition, Operation, Shape, Via};
 pub use registers::*;
+pub use upper_halves::YMM;
 
 /// The instruction that moves `bytes` between memory and a register of `class`.
 pub fn memory_move(class: Class, bytes: u8) -> Mnemonic {
@@ -32,10 +37,48 @@ pub fn memory_move(class: Class, bytes: u8) -> Mnemonic {
     }
 }
 
-struct X86(RegisterFile);
+struct X86 {
+    registers: RegisterFile,
+    has_avx: bool,
+}
 
-fn service(_: &Target) -> BackendService {
-    BackendService(Box::new(X86(register_file())))
+impl X86 {
+    fn output<'a, 'b>(&self, emitter: &'a mut Emitter<'b>) -> emit::Output<'a, 'b> {
+        emit::Output {
+            emitter,
+            has_avx: self.has_avx,
+        }
+    }
+
+    /// Whether the argument at `position` may be in a spill slot instead of `register`.
+    fn may_be_memory(&self, operation: &Operation, position: usize, register: Register) -> bool {
+        use Mnemonic::*;
+        let is_float = register.class() == Class::Float;
+        // Without AVX a vector in memory must be aligned, which a narrower value's slot is not.
+        let is_vector = operation.bytes.max(operation.source_bytes) >= 16;
+        match (operation.shape, operation.mnemonic) {
+            (Shape::Fused, _) => true,
+            (Shape::Update, _) if is_vector => {
+                self.has_avx && (position == 1 || operation.is_commutative())
+            }
+            // These would read all 16 bytes, or count bits beyond the word.
+            (_, Andps | Orps | Xorps | Bt) => false,
+            _ if is_vector => false,
+            (Shape::Compute, Movd | Movq) => !is_float,
+            (Shape::Compute, Shlx | Shrx | Sarx) => position == 0,
+            (Shape::Compute, Andn) => position == 1,
+            (Shape::Compute | Shape::Update | Shape::Double, _) => true,
+            (Shape::Branch | Shape::Set | Shape::Choose, _) => !is_float || position == 1,
+            _ => false,
+        }
+    }
+}
+
+fn service(target: &Target) -> BackendService {
+    BackendService(Box::new(X86 {
+        registers: register_file(),
+        has_avx: Features::of(target).has(Feature::Avx),
+    }))
 }
 
 register!(Service::new(Some(FAMILY), &service));
@@ -49,7 +92,7 @@ fn is_an_operation(instruction: &Instruction) -> bool {
 
 impl Backend for X86 {
     fn registers(&self) -> &RegisterFile {
-        &self.0
+        &self.registers
     }
 
     fn register_name(&self, register: Register) -> &'static str {
@@ -78,12 +121,16 @@ impl Backend for X86 {
         if !is_an_operation(instruction)
             || !matches!(
                 Operation::shape_of(instruction),
-                Shape::Update | Shape::Choose
+                Shape::Update | Shape::Fused | Shape::Choose
             )
         {
             return 0;
         }
         let operation = Operation::unpack(instruction);
+        let is_float = instruction.register(0).class() == Class::Float;
+        if self.has_avx && is_float && operation.shape == Shape::Update {
+            return 0;
+        }
         // `lea` adds without overwriting anything.
         match (operation.mnemonic, operation.args.get(1)) {
             (Mnemonic::Add | Mnemonic::Sub, Some(Arg::Literal(_))) => return 0,
@@ -94,6 +141,7 @@ impl Backend for X86 {
         for (position, arg) in operation.args.iter().enumerate() {
             let is_overwritten = match operation.shape {
                 Shape::Choose => position >= 2,
+                Shape::Fused => true,
                 _ => position == 0 || operation.is_commutative(),
             };
             if is_overwritten && matches!(arg, Arg::Register(register) if register.is_virtual()) {
@@ -105,14 +153,14 @@ impl Backend for X86 {
     }
 
     fn reload(&self, register: Register, slot: Slot, function: &Function) -> Instruction {
-        let bytes = function.spill_bytes[register.class() as usize] as u8;
+        let bytes = function.slots[slot].0 as u8;
         let (mnemonic, from) = (memory_move(register.class(), bytes), Address::of_slot(slot));
         let load = Operation::new(Shape::Compute, mnemonic, bytes, &[from.into()]);
         load.giving(register).pack(Kind::Read)
     }
 
     fn spill(&self, register: Register, slot: Slot, function: &Function) -> Instruction {
-        let bytes = function.spill_bytes[register.class() as usize] as u8;
+        let bytes = function.slots[slot].0 as u8;
         let (mnemonic, to) = (memory_move(register.class(), bytes), Address::of_slot(slot));
         Operation::new(Shape::Plain, mnemonic, bytes, &[to.into(), register.into()])
             .pack(Kind::Effect)
@@ -130,16 +178,7 @@ impl Backend for X86 {
             first += arg.registers().count();
             index < first
         })?;
-        let is_float = instruction.register(index).class() == Class::Float;
-        let may_be_memory = match (operation.shape, operation.mnemonic) {
-            // These would read all 16 bytes, or count bits beyond the word.
-            (_, Mnemonic::Andps | Mnemonic::Orps | Mnemonic::Xorps | Mnemonic::Bt) => false,
-            _ if operation.source_bytes == 16 => false,
-            (Shape::Compute, Mnemonic::Movd | Mnemonic::Movq) => !is_float,
-            (Shape::Compute | Shape::Update | Shape::Double, _) => true,
-            (Shape::Branch | Shape::Set | Shape::Choose, _) => !is_float || position == 1,
-            _ => false,
-        };
+        let may_be_memory = self.may_be_memory(&operation, position, instruction.register(index));
         let is_plain = |arg: &Arg| matches!(arg, Arg::Register(_) | Arg::Literal(_));
         (may_be_memory && operation.args.iter().all(is_plain)).then(|| {
             operation.args[position] = Address::of_slot(slot).into();
@@ -157,6 +196,10 @@ impl Backend for X86 {
         operation.args.clear();
         *branch = operation.pack(Kind::Branch).at(branch.origin);
         comparison.pack(Kind::Effect).at(branch.origin)
+    }
+
+    fn after_allocation(&self, function: &mut Function) {
+        upper_halves::settle(function);
     }
 
     fn prologue(&self, frame: &Frame, out: &mut Vec<Instruction>) {
@@ -207,15 +250,15 @@ impl Backend for X86 {
     }
 
     fn emit(&self, instruction: &Instruction, out: &mut Emitter) {
-        emit::instruction(instruction, out);
+        emit::instruction(instruction, &mut self.output(out));
     }
 
     fn emit_jump(&self, to: Label, out: &mut Emitter) {
-        emit::jump(Mnemonic::Jmp, to, out);
+        emit::jump(Mnemonic::Jmp, to, &mut self.output(out));
     }
 
     fn emit_branch(&self, branch: &Instruction, when: bool, to: Label, out: &mut Emitter) {
-        emit::branch(&Operation::unpack(branch), when, to, out);
+        emit::branch(&Operation::unpack(branch), when, to, &mut self.output(out));
     }
 
     fn assembly_operand(&self, operand: AssemblyOperand, letter: Option<char>) -> Option<String> {

@@ -33,8 +33,12 @@ numbered! {
         Locked,
         /// The result is the instruction's first operand, and they are the others.
         Compute,
-        /// The result starts as a copy of `a`, and the instruction updates it with any `b`.
+        /// The result starts as a copy of `a`, and the instruction updates it with any `b` and any
+        /// literal `c`. With AVX, an instruction on SSE registers needs no copy.
         Update,
+        /// Multiplies `a` by `b` and adds `c`, in the register of one of them. The mnemonic is that
+        /// of the order 213.
+        Fused,
         /// Multiplies or divides `a`, in `%rax`, by `b`. The results are in `%rax` and `%rdx`.
         Double,
         /// Compares `a` with `b`, and branches. Without them, the instruction before has compared.
@@ -202,7 +206,7 @@ pub struct Operation {
     pub condition: Condition,
     /// The size of the result.
     pub bytes: u8,
-    /// The size of the arguments; for `Choose`, of the two that are compared.
+    /// The size of the arguments; for `Choose`, of the two that are compared; for `Update`, of `b`.
     pub source_bytes: u8,
     pub results: SmallVec<[Register; 2]>,
     /// In the order of Intel's manual, which is the reverse of AT&T's.
@@ -228,7 +232,7 @@ impl Fields {
 }
 
 /// The sizes that operands have. Ten bytes are a `long double`.
-const SIZES: [u8; 6] = [1, 2, 4, 8, 16, 10];
+const SIZES: [u8; 7] = [1, 2, 4, 8, 16, 32, 10];
 
 /// The literal takes the upper half of the variant.
 const LITERAL_SHIFT: u32 = 32;
@@ -352,10 +356,16 @@ impl Operation {
     /// Whether `a` and `b` of an `Update` may change places.
     pub fn is_commutative(&self) -> bool {
         use Mnemonic::*;
-        matches!(
+        #[rustfmt::skip]
+        return matches!(
             self.mnemonic,
             Add | Imul | And | Or | Xor | Addsd | Addss | Mulsd | Mulss | Andps | Orps | Xorps
-        )
+                | Addps | Addpd | Mulps | Mulpd | Pand | Por | Pxor | Paddb | Paddw | Paddd | Paddq
+                | Paddsb | Paddsw | Paddusb | Paddusw | Pavgb | Pavgw | Pmullw | Pmulld | Pmulhw
+                | Pmulhuw | Pmuldq | Pmuludq | Pmaddwd | Psadbw | Pcmpeqb | Pcmpeqw | Pcmpeqd
+                | Pcmpeqq | Pminsb | Pminsw | Pminsd | Pminub | Pminuw | Pminud | Pmaxsb | Pmaxsw
+                | Pmaxsd | Pmaxub | Pmaxuw | Pmaxud
+        );
     }
 
     /// Whether `b` of an `Update` is a number of bits, which is a literal or in `%cl`.

@@ -47,10 +47,11 @@ pub fn register_file() -> RegisterFile {
     }
 }
 
-/// The low `bytes` of a real register. An SSE register has one name for all sizes.
+/// The low `bytes` of a real register. An SSE register has one name for all sizes up to 16.
 pub fn named(register: Register, bytes: u8) -> Named {
     let number = u32::from(register.number());
     match (register.class(), bytes) {
+        (Class::Float, 32) => Named::YMM0 + number,
         (Class::Float, _) => Named::XMM0 + number,
         // `%ah` to `%bh` come after the first four.
         (_, 1) if number >= 4 => Named::AL + (number + 4),
@@ -63,7 +64,7 @@ pub fn named(register: Register, bytes: u8) -> Named {
 
 /// The register that `name` is a part of, if compiled code uses that.
 pub fn containing(name: Named) -> Option<Register> {
-    let sizes = |register| [1, 2, 4, 8].map(|bytes| named(register, bytes));
+    let sizes = |register| [1, 2, 4, 8, 32].map(|bytes| named(register, bytes));
     let mut all = (0..16).map(general).chain((0..16).map(xmm));
     all.find(|&register| sizes(register).contains(&name))
 }

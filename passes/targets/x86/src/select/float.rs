@@ -12,7 +12,7 @@ use smallvec::smallvec;
 
 use super::compare::comparing;
 use super::{Selector, computing, is_sse, size};
-use crate::backend::{Address, Arg, Condition, Operation, Via, memory_move};
+use crate::backend::{Address, Arg, Condition, Operation, Shape, Via, fused_mnemonic, memory_move};
 
 /// 2⁶³ as a `float` and as a `double`.
 pub const TWO_TO_THE_63: (u64, u64) = (0x5f00_0000, 0x43e0_0000_0000_0000);
@@ -56,6 +56,7 @@ impl Selector<'_> {
             Op::FMul => ((Mulss, Mulsd), self.register_first(args[0], args[1])),
             Op::FSub => ((Subss, Subsd), (args[0], args[1])),
             Op::FDiv => ((Divss, Divsd), (args[0], args[1])),
+            Op::FMulAdd => return self.multiply_add(ty, args),
             Op::FNeg => return masked(self, Xorps, args[0], sign),
             Op::FAbs => return masked(self, Andps, args[0], sign - 1),
             Op::FCopySign => {
@@ -70,6 +71,23 @@ impl Selector<'_> {
         };
         let (left, right) = (self.register(left), self.register_or_memory(right));
         self.update(by_width(ty, forms), bytes, left, right)
+    }
+
+    fn multiply_add(&mut self, ty: Type, args: &[Value]) -> Register {
+        let [(a, first), (b, second), (c, third)] =
+            [0, 1, 2].map(|index| match self.look_through(args[index]) {
+                Some((Op::FNeg, &[negated])) => (negated, true),
+                _ => (args[index], false),
+            });
+        let (a, b) = self.register_first(a, b);
+        let (a, b) = (self.register(a).into(), self.register_or_memory(b));
+        let c = match b {
+            Arg::Memory(_) => self.register(c).into(),
+            _ => self.register_or_memory(c),
+        };
+        let mnemonic = fused_mnemonic(first != second, third, false, ty == Type::F64);
+        let operation = Operation::new(Shape::Fused, mnemonic, size(ty), &[a, b, c]);
+        self.compute(Class::Float, operation)
     }
 
     /// The bits of a float in a general register.

@@ -8,6 +8,7 @@ use smallvec::smallvec;
 
 use super::{Selector, computing, size};
 use crate::backend::{Address, Arg, Operation, RAX, RCX, RDX, Shape};
+use crate::features::Feature;
 
 /// The instruction that applies `op` to its destination and a source.
 pub fn updating_mnemonic(op: Op) -> Option<Mnemonic> {
@@ -81,7 +82,7 @@ impl Selector<'_> {
             Op::AShr => self.shift(Mnemonic::Sar, ty, args[0], args[1]),
             Op::SExt8 => self.extend_low(Mnemonic::Movsx, bytes, 1, args[0]),
             Op::SExt16 => self.extend_low(Mnemonic::Movsx, bytes, 2, args[0]),
-            Op::Clz | Op::Ctz => self.count_zeros(op, ty, args[0]),
+            Op::Clz | Op::Ctz | Op::Popcount => self.count_bits(op, ty, args[0]),
             Op::ByteSwap => {
                 let value = self.register(args[0]);
                 self.update_alone(Mnemonic::Bswap, bytes, value)
@@ -117,6 +118,10 @@ impl Selector<'_> {
                 let left = self.register(left);
                 self.update(Mnemonic::And, 4, left, mask as i32)
             }
+            (Op::And, None) if self.has(Feature::Bmi) => {
+                return (self.special_mask(bytes, left, right))
+                    .or_else(|| self.special_mask(bytes, right, left));
+            }
             (Op::Xor, Some(-1)) => {
                 let left = self.register(left);
                 self.update_alone(Mnemonic::Not, bytes, left)
@@ -146,6 +151,24 @@ impl Selector<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// `value & ~other`, or `value` without its lowest bit, as one instruction of BMI.
+    fn special_mask(&mut self, bytes: u8, value: Value, mask: Value) -> Option<Register> {
+        let (op, &[other, number]) = self.absorb(mask)? else {
+            return None;
+        };
+        let operation = match (op, self.number(number)?) {
+            (Op::Xor, -1) => {
+                let args = [self.register(other).into(), self.register_or_memory(value)];
+                computing(Mnemonic::Andn, bytes, &args)
+            }
+            (Op::Add, -1) if other == value => {
+                computing(Mnemonic::Blsr, bytes, &[self.register(value).into()])
+            }
+            _ => return None,
+        };
+        Some(self.compute(Class::Int, operation))
     }
 
     /// `lea` multiplies by 3, 5 or 9 in a third of the time that `imul` takes, and a shift with
@@ -193,17 +216,35 @@ impl Selector<'_> {
         }
     }
 
-    /// The processor takes the count modulo the width, and only from `%cl`.
+    /// The processor takes the count modulo the width, and without BMI2 only from `%cl`.
     fn shift(&mut self, mnemonic: Mnemonic, ty: Type, value: Value, count: Value) -> Register {
         let (bytes, value) = (size(ty), self.register(value));
+        let is_rotation = matches!(mnemonic, Mnemonic::Rol | Mnemonic::Ror);
         match self
             .number(count)
             .map(|bits| bits as i32 & (ty.bits() as i32 - 1))
         {
             Some(bits) if mnemonic == Mnemonic::Sal => self.shift_left(bytes, value, bits),
+            Some(bits @ 1..) if is_rotation && self.has(Feature::Bmi2) => {
+                let bits = match mnemonic {
+                    Mnemonic::Rol => ty.bits() as i32 - bits,
+                    _ => bits,
+                };
+                let rotation = computing(Mnemonic::Rorx, bytes, &[value.into(), bits.into()]);
+                self.compute(Class::Int, rotation)
+            }
             Some(bits) => self.update(mnemonic, bytes, value, bits),
             None => {
                 let count = self.register(self.low_bits_of(count, ty.bits().ilog2()));
+                if self.has(Feature::Bmi2) && !is_rotation {
+                    let mnemonic = match mnemonic {
+                        Mnemonic::Sal => Mnemonic::Shlx,
+                        Mnemonic::Shr => Mnemonic::Shrx,
+                        _ => Mnemonic::Sarx,
+                    };
+                    let shift = computing(mnemonic, bytes, &[value.into(), count.into()]);
+                    return self.compute(Class::Int, shift);
+                }
                 let shifted = self.update(mnemonic, bytes, value, count);
                 self.fix_operands(&[(2, RCX)]);
                 shifted
@@ -272,15 +313,18 @@ impl Selector<'_> {
         self.update(Mnemonic::Shr, 8, product, 32)
     }
 
-    fn count_zeros(&mut self, op: Op, ty: Type, value: Value) -> Register {
+    fn count_bits(&mut self, op: Op, ty: Type, value: Value) -> Register {
         let mnemonic = match op {
+            Op::Popcount => Mnemonic::Popcnt,
+            Op::Clz if self.has(Feature::Lzcnt) => Mnemonic::Lzcnt,
             Op::Clz => Mnemonic::Bsr,
+            _ if self.has(Feature::Bmi) => Mnemonic::Tzcnt,
             _ => Mnemonic::Bsf,
         };
         let value = self.register_or_memory(value);
         let position = self.extend(mnemonic, size(ty), size(ty), value);
-        match op {
-            Op::Clz => self.update(Mnemonic::Xor, 4, position, ty.bits() as i32 - 1),
+        match mnemonic {
+            Mnemonic::Bsr => self.update(Mnemonic::Xor, 4, position, ty.bits() as i32 - 1),
             _ => position,
         }
     }

@@ -38,19 +38,21 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 
 use crate::backend::{Address, Arg, Operation, RSP, Shape, Via};
+use crate::features::{Feature, Features};
 use crate::target::FAMILY;
 
-/// The first x86-64 processors have neither `popcnt` nor `fma`.
-const CAPABILITIES: Capabilities = Capabilities {
-    word: Type::I64,
-    multiply: true,
-    divide: true,
-    bit_scans: true,
-    popcount: false,
-    atomics_from: Some(1),
-    multiply_add: false,
-    float_bits: 80,
-};
+fn capabilities(features: Features) -> Capabilities {
+    Capabilities {
+        word: Type::I64,
+        multiply: true,
+        divide: true,
+        bit_scans: true,
+        popcount: features.has(Feature::Popcnt),
+        atomics_from: Some(1),
+        multiply_add: features.has(Feature::Fma),
+        float_bits: 80,
+    }
+}
 
 struct Select;
 
@@ -79,18 +81,20 @@ impl FunctionTranslation for Select {
         cx: &Context,
     ) -> Result<machine::Function> {
         let registers = BackendService::of(cx.target())?.registers();
+        let features = *cx.target().service()?;
         select::select(
             &mut function,
             header,
             registers,
-            &CAPABILITIES,
-            Selector::new,
+            &capabilities(features),
+            |selection| Selector::new(selection, features),
         )
     }
 }
 
 struct Selector<'a> {
     selection: Selection<'a>,
+    features: Features,
     uses: Vec<address::Uses>,
     /// When memory last changed. A load from before then cannot move into its user.
     last_write: u32,
@@ -124,6 +128,10 @@ impl<'a> select::Selector<'a> for Selector<'a> {
             Type::I32 | Type::I64 => (Class::Int, 1),
             Type::I128 | Type::F80 | Type::F128 | Type::Vector(_) => (Class::Int, 2),
         }
+    }
+
+    fn bytes_in_register(&self, ty: Type) -> Option<u8> {
+        is_sse(ty).then_some(8)
     }
 
     fn literal(&mut self, ty: Type, bits: i128) -> Parts {
@@ -263,10 +271,11 @@ fn is_pure(operation: &Operation) -> bool {
 }
 
 impl<'a> Selector<'a> {
-    fn new(selection: Selection<'a>) -> Self {
+    fn new(selection: Selection<'a>, features: Features) -> Self {
         Self {
             uses: address::survey(selection.ir),
             selection,
+            features,
             last_write: 0,
             is_zero_extended: Vec::new(),
             sign_extended_loads: FxHashSet::default(),
@@ -275,6 +284,10 @@ impl<'a> Selector<'a> {
             last_division: None,
             entry: entry::Entry::default(),
         }
+    }
+
+    fn has(&self, feature: Feature) -> bool {
+        self.features.has(feature)
     }
 
     /// Emits an operation that defines a new register.
@@ -295,13 +308,11 @@ impl<'a> Selector<'a> {
     /// A register for an instruction that writes `bytes` of it.
     fn new_result(&mut self, class: Class, bytes: u8) -> Register {
         let register = self.out.new_register(class);
-        match bytes {
-            4 => {
-                self.is_zero_extended.resize(register.index(), false);
-                self.is_zero_extended.push(true);
-            }
-            16 => self.out.spill_bytes[class as usize] = 16,
-            _ => {}
+        if class == Class::Float {
+            self.out.set_bytes(register, bytes.max(8));
+        } else if bytes == 4 {
+            self.is_zero_extended.resize(register.index(), false);
+            self.is_zero_extended.push(true);
         }
         register
     }

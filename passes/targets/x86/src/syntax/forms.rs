@@ -50,6 +50,12 @@ pub(super) struct Name {
 // start. `NAMES` is sorted, and `NAMED` holds indices of forms.
 include!(concat!(env!("OUT_DIR"), "/forms.rs"));
 
+/// The instruction of AVX that does what one of SSE does. Any other stands for itself.
+#[inline]
+pub fn vex_twin(mnemonic: Mnemonic) -> Mnemonic {
+    VEX_TWINS[mnemonic as usize]
+}
+
 /// A name in lower case as the tables hold it, unless it is too long for them.
 #[inline]
 pub(super) fn pad<const LENGTH: usize>(name: &[u8]) -> Option<[u8; LENGTH]> {

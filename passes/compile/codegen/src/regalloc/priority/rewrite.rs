@@ -537,12 +537,13 @@ impl Rewriter<'_> {
 
     fn slot(&mut self, place: Place) -> Slot {
         let class = self.class_of(place);
-        let mut new_slot = || self.function.new_spill_slot(class);
         match place {
-            Place::Memory(web) => *self.slots[web].get_or_insert_with(new_slot),
+            Place::Memory(web) => *self.slots[web]
+                .get_or_insert_with(|| self.function.new_spill_slot_of(self.webs.all[web].bytes)),
             Place::Spare(_, index) => {
                 let spare = &mut self.spare_slots[class as usize];
-                spare.resize_with(spare.len().max(index + 1), &mut new_slot);
+                let new_slot = || self.function.new_spill_slot(class);
+                spare.resize_with(spare.len().max(index + 1), new_slot);
                 spare[index]
             }
             _ => unreachable!("only these are in memory"),

@@ -16,6 +16,8 @@ pub type Ranges = SmallVec<[Range<u32>; 2]>;
 /// Virtual registers that are never live at once, and that share one place.
 pub struct Web {
     pub class: Class,
+    /// The most that any of them holds.
+    pub bytes: u32,
     /// Where it is live, in order.
     pub ranges: Ranges,
     /// What keeping it in memory would cost; infinite if that is impossible.
@@ -93,6 +95,11 @@ impl Webs {
         webs.find_ranges(function, frequencies)?;
         let links = webs.weigh(function, frequencies, backend);
         webs.join(links);
+        for (register, &index) in webs.indices.iter().enumerate() {
+            if let Some(web) = webs.all.get_mut(index as usize) {
+                web.bytes = (web.bytes).max(function.bytes_of(Register::from_index(register)));
+            }
+        }
         Some(webs)
     }
 
@@ -106,6 +113,7 @@ impl Webs {
             let (ranges, hints) = Default::default();
             self.all.push(Web {
                 class: register.class(),
+                bytes: 0,
                 ranges,
                 weight: 0.0,
                 store_weight: 0.0,
