@@ -106,6 +106,7 @@ fn on_x86_64() {
     }
     if IS_X86_HOST {
         check_all("cases", &["c"], "x86-64 --replace regalloc=regalloc-fast");
+        check_all("cases", &["c"], "x86-64 --march native");
         let arguments = "fast --target x86_64 --replace regalloc-fast=regalloc";
         check_all("cases", &["c"], arguments);
     }

@@ -2,5 +2,8 @@
 
 mod code;
 mod linking;
+mod processors;
+mod random_vectors;
 mod running;
 mod tools;
+mod vectors;

@@ -79,10 +79,12 @@ fn write_forms(forms: &[Form], out: &mut String) -> fmt::Result {
 }
 
 /// AVX has each instruction of SSE again, with a `v` before its name.
-fn write_vex_twins(out: &mut String) -> fmt::Result {
+fn write_vex_twins(forms: &[Form], out: &mut String) -> fmt::Result {
     let name = |mnemonic: Mnemonic| format!("{mnemonic:?}").to_lowercase();
-    let by_name = BTreeMap::from_iter(Mnemonic::values().map(|it| (name(it), it)));
-    writeln!(out, "static VEX_TWINS: [Mnemonic; {}] = [", by_name.len())?;
+    let with_vex = forms.iter().filter(|form| form.extension == "Vex");
+    let by_name = BTreeMap::from_iter(with_vex.map(|form| (name(form.mnemonic), form.mnemonic)));
+    let count = Mnemonic::values().len();
+    writeln!(out, "static VEX_TWINS: [Mnemonic; {count}] = [")?;
     for mnemonic in Mnemonic::values() {
         let twin = by_name.get(&format!("v{}", name(mnemonic)));
         writeln!(out, "Mnemonic::{:?},", twin.unwrap_or(&mnemonic))?;
@@ -109,8 +111,9 @@ fn write_registers(out: &mut String) -> fmt::Result {
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = std::env::var("OUT_DIR")?;
     let (mut forms, mut registers) = (String::new(), String::new());
-    write_forms(&forms::all(), &mut forms)?;
-    write_vex_twins(&mut forms)?;
+    let all = forms::all();
+    write_forms(&all, &mut forms)?;
+    write_vex_twins(&all, &mut forms)?;
     write_registers(&mut registers)?;
     std::fs::write(Path::new(&folder).join("forms.rs"), forms)?;
     std::fs::write(Path::new(&folder).join("registers.rs"), registers)?;

@@ -5,6 +5,7 @@ use callpipe_core::{Error, Result, Service, Target, TargetDefinition, register};
 use callpipe_ir::{Flattening, Platform, Type, VaList};
 
 use crate::features::{Feature, Features};
+use crate::select::vector_unit;
 
 /// The family name under which passes and services register.
 pub const FAMILY: &str = "x86";
@@ -55,7 +56,7 @@ const TYPE_MACROS: [(&str, &str); 4] = [
     ("__SIZEOF_FLOAT128__", "16"),
 ];
 
-fn costs(_: &Target) -> Costs {
+fn costs(target: &Target) -> Costs {
     let immediates = i32::MIN.into()..=i32::MAX.into();
     Costs {
         offsets: immediates.clone(),
@@ -63,7 +64,7 @@ fn costs(_: &Target) -> Costs {
         registers: 14,
         has_unaligned_access: true,
         has_byte_swap: true,
-        vectors: None,
+        vectors: Some(vector_unit(Features::of(target))),
     }
 }
 

@@ -62,6 +62,28 @@ pub fn scalarise(function: &mut Function, vscale: u32) {
     }
 }
 
+/// Does the work of one instruction on vectors lane by lane, between `extract`s and a `pack`, as if
+/// `vscale` were 1.
+pub fn scalarise_instruction(function: &mut Function, inst: Inst) {
+    let mut this = Scalariser {
+        vscale: 1,
+        lanes: FxHashMap::default(),
+    };
+    for arg in function[inst].args.clone() {
+        if let (Type::Vector(ty), false) = (function.type_of(arg), function.is_constant(arg)) {
+            let mut code = function.before(inst);
+            let lanes = (0..ty.count()).map(|index| code.extract(arg, index));
+            this.lanes.insert(arg, lanes.collect());
+        }
+    }
+    let made = this.lanes_made_by(function, inst);
+    match function[inst].result.map(|result| function.type_of(result)) {
+        Some(Type::Vector(_)) => function.rewrite(inst, Op::Pack, &made),
+        Some(_) => function.rewrite(inst, Op::Copy, &made),
+        None => function.remove(inst),
+    }
+}
+
 /// A narrow lane is an `i32` whose upper bits are zero.
 struct Scalariser {
     vscale: u32,
@@ -90,30 +112,12 @@ impl Scalariser {
     }
 
     fn rewrite(&mut self, function: &mut Function, inst: Inst) {
-        let instruction = function[inst].clone();
-        let result = instruction.result;
+        let (op, result) = (function[inst].op, function[inst].result);
         let ty = result.and_then(|result| function.type_of(result).as_vector());
-        if ty.is_none() && instruction.op.shape() != Shape::Vector && instruction.op != Op::VScale {
+        if ty.is_none() && op.shape() != Shape::Vector && op != Op::VScale {
             return;
         }
-        let args: Vec<_> = (instruction.args.iter())
-            .map(|&arg| match function.type_of(arg).is_vector() {
-                true => self.lanes_of(function, arg),
-                false => vec![arg],
-            })
-            .collect();
-        let count = ty.map_or(1, |ty| self.count(ty)) as usize;
-        let mut made = match instruction.lane_access() {
-            Some(access) => {
-                let count = if result.is_some() {
-                    count
-                } else {
-                    args[2].len()
-                };
-                access_lanes(function, inst, access, &args, count)
-            }
-            None => self.compute(&mut function.before(inst), &instruction, &args, count),
-        };
+        let mut made = self.lanes_made_by(function, inst);
         if let Some(result) = result {
             // A lane that is a variable may be assigned again while the result is still in use.
             let mut code = function.before(inst);
@@ -133,6 +137,31 @@ impl Scalariser {
             }
         }
         function.remove(inst);
+    }
+
+    /// Adds the code for each lane of `inst` before it.
+    fn lanes_made_by(&mut self, function: &mut Function, inst: Inst) -> Vec<Value> {
+        let instruction = function[inst].clone();
+        let result = instruction.result;
+        let ty = result.and_then(|result| function.type_of(result).as_vector());
+        let args: Vec<_> = (instruction.args.iter())
+            .map(|&arg| match function.type_of(arg).is_vector() {
+                true => self.lanes_of(function, arg),
+                false => vec![arg],
+            })
+            .collect();
+        let count = ty.map_or(1, |ty| self.count(ty)) as usize;
+        match instruction.lane_access() {
+            Some(access) => {
+                let count = if result.is_some() {
+                    count
+                } else {
+                    args[2].len()
+                };
+                access_lanes(function, inst, access, &args, count)
+            }
+            None => self.compute(&mut function.before(inst), &instruction, &args, count),
+        }
     }
 
     fn compute(

@@ -28,7 +28,7 @@ pub(super) fn remove(function: &mut Function) {
 fn is_address(function: &Function, inst: Inst) -> bool {
     function[inst].result.is_some_and(|result| {
         function.users(result).iter().any(|user| {
-            matches!(*user, User::Inst(access) if function[access].access().is_some() && function[access].args[0] == result)
+            matches!(*user, User::Inst(access) if function[access].access().or(function[access].lane_access()).is_some() && function[access].args[0] == result)
         })
     })
 }

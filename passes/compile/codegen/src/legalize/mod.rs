@@ -5,7 +5,9 @@
 mod facts;
 mod helpers;
 mod second_returns;
+mod vectors;
 
+use callpipe_analysis::VectorUnit;
 use callpipe_ir::{Block, Exit, Function, Header, Terminator, Type};
 
 /// What the processor does in an instruction or a few.
@@ -27,6 +29,8 @@ pub struct Capabilities {
     pub multiply_add: bool,
     /// The widest float that it computes with, or 0.
     pub float_bits: u32,
+    /// What it does with vectors. Without that, each lane becomes a value of its own.
+    pub vectors: Option<VectorUnit>,
 }
 
 impl Capabilities {
@@ -42,14 +46,23 @@ impl Capabilities {
 /// After this:
 ///
 /// - no operation is left that needs a helper function, or that only states a fact;
+/// - no work on vectors is left that the target's costs do not list;
 /// - every block can be reached;
 /// - each `switch` [is a jump table](Function::is_jump_table);
 /// - only a `jump` has arguments.
 pub fn legalize(function: &mut Function, header: &Header, capabilities: &Capabilities) {
     function.remove_unreachable_blocks();
-    callpipe_analysis::transform::scalarise(function, 1);
+    // Only scalars can be kept safe for a second return.
+    if capabilities.vectors.is_none()
+        || function.has_vectors() && !function.calls_returning_twice(header).is_empty()
+    {
+        callpipe_analysis::transform::scalarise(function, 1);
+    }
     second_returns::save_live_values(function, header);
     facts::remove(function);
+    if let Some(unit) = &capabilities.vectors {
+        vectors::expand(function, unit);
+    }
     let mut order = Vec::with_capacity(function.blocks().len());
     for index in 0..function.blocks().len() {
         let block = function.blocks()[index];

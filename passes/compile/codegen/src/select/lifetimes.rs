@@ -131,7 +131,9 @@ fn stored_objects(function: &Function, targets: &Targets, count: usize) -> Fixed
     let mut stored = FixedBitSet::with_capacity(count);
     for &block in function.blocks() {
         for inst in function.insts(block) {
-            if let (Op::Store, &[_, value]) = (function[inst].op, &function[inst].args[..]) {
+            if let (Op::Store, &[_, value]) | (Op::VStore, &[_, _, value, ..]) =
+                (function[inst].op, &function[inst].args[..])
+            {
                 stored.extend(targets.get(&value).into_iter().flatten().copied());
             }
         }

@@ -110,6 +110,12 @@ impl<'a> Selection<'a> {
         self.held.horizon = self.held.now;
     }
 
+    /// Whether `register` belongs to a variable, and so may change.
+    #[inline]
+    pub fn is_mutable(&self, register: Register) -> bool {
+        self.held.is_mutable(register)
+    }
+
     /// The operation that made `value`, if its operands still hold what they held then.
     #[inline]
     pub fn look_through(&self, value: Value) -> Option<(Op, &'a [Value])> {

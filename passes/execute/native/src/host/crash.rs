@@ -7,6 +7,7 @@ use callpipe_guest::memory::{PAGE_SIZE, Permissions};
 use callpipe_guest::{DEFAULT_MEMORY, Ending, Frame, Limit, Signal};
 use callpipe_link::Executable;
 use callpipe_load::{SourceMap, Symbols};
+use iced_x86::{Decoder, DecoderOptions, FlowControl};
 use object::{Object, ObjectSegment};
 
 use super::maps::{Mapping, mappings};
@@ -70,10 +71,23 @@ fn describe_fault(signal: Signal, tracee: &Tracee) -> Option<(&'static str, Stri
             "integer division by zero, or a quotient that does not fit".into(),
         ),
         libc::SIGFPE => ("arithmetic fault", "a floating-point trap".into()),
-        libc::SIGILL => ("illegal instruction", format!("at {address:#x}")),
+        libc::SIGILL => ("illegal instruction", describe_illegal(address, tracee)),
         libc::SIGTRAP => ("breakpoint", format!("before {:#x}", registers.rip)),
         _ => return None,
     })
+}
+
+/// An instruction that is well formed, and not meant to trap, is one that this processor lacks.
+fn describe_illegal(address: u64, tracee: &Tracee) -> String {
+    let mut bytes = [0; 15];
+    let length = tracee.read(address, &mut bytes);
+    let instruction = Decoder::new(64, &bytes[..length], DecoderOptions::NONE).decode();
+    match instruction.cpuid_features() {
+        [.., feature] if instruction.flow_control() == FlowControl::Next => format!(
+            "at {address:#x}, which needs a processor with {feature:?}; build with a lower `-march`"
+        ),
+        _ => format!("at {address:#x}"),
+    }
 }
 
 fn describe_access(address: u64, pc: u64, stack_pointer: u64, mappings: &[Mapping]) -> String {

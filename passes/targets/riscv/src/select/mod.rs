@@ -100,6 +100,7 @@ fn capabilities(processor: Processor) -> Capabilities {
             .into_iter()
             .find(|&ty| processor.has_float(ty))
             .map_or(0, Type::bits),
+        vectors: None,
     }
 }
 

@@ -43,7 +43,10 @@ pub fn survey(function: &ir::Function) -> Vec<Uses> {
             }
         };
         for inst in function.insts(block) {
-            let is_access = matches!(function[inst].op, Op::Load | Op::Store | Op::Prefetch);
+            let is_access = matches!(
+                function[inst].op,
+                Op::Load | Op::Store | Op::VLoad | Op::VStore | Op::Prefetch
+            );
             for (position, &arg) in function[inst].args.iter().enumerate() {
                 note(arg, is_access && position == 0);
             }
@@ -236,9 +239,13 @@ impl<'a> Selector<'a> {
             return None;
         };
         let access = self.ir[self.ir.defining_inst(value)?].access()?;
+        (access.is_plain() && self.may_load_again(value)).then_some((access.ty, address))
+    }
+
+    /// Whether the load that made `value` is near, and would give the same now.
+    pub(super) fn may_load_again(&self, value: Value) -> bool {
         let time = self.time_of(value);
-        (access.is_plain() && time > self.last_write && time + LOAD_REACH > self.now())
-            .then_some((access.ty, address))
+        time > self.last_write && time + LOAD_REACH > self.now()
     }
 
     /// The memory that holds all of `value`, if that need not be loaded first.

@@ -250,9 +250,13 @@ impl Selector<'_> {
         if let Condition::FloatEqual | Condition::FloatNotEqual = branch.condition {
             branch = self.test_for_zero(condition, Condition::NotEqual);
         }
+        let bytes = match ty {
+            Type::Vector(ty) => self.part_bytes(ty),
+            _ => size(ty).min(8),
+        };
         let pairs = self.parts(if_true).into_iter().zip(self.parts(if_false));
         pairs
-            .map(|(if_true, if_false)| self.choose(&branch, size(ty).min(8), if_true, if_false))
+            .map(|(if_true, if_false)| self.choose(&branch, bytes, if_true, if_false))
             .collect()
     }
 

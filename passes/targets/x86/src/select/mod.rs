@@ -8,6 +8,7 @@
 //! | `i64` | one general register |
 //! | `f32`, `f64` | one SSE register |
 //! | `i128`, `f80`, `f128` | two general registers, low word first |
+//! | A vector | as many SSE or AVX registers as it takes, low lanes first |
 
 mod address;
 mod assembly;
@@ -20,6 +21,7 @@ mod integer;
 mod memory;
 mod symbols;
 mod variadic;
+mod vector;
 mod wide;
 mod x87;
 
@@ -30,7 +32,8 @@ use callpipe_codegen::{
     self as machine, BackendService, Capabilities, Class, Immediate, Instruction, Kind, Register,
 };
 use callpipe_core::{
-    About, Context, FunctionTranslation, Name, NoOptions, Registration, Result, register,
+    About, Context, FunctionTranslation, Name, NoOptions, Registration, Result, Service, Target,
+    register,
 };
 use callpipe_ir::{self as ir, Effect, Op, SSA, Type, Value};
 use iced_x86::Mnemonic;
@@ -40,8 +43,10 @@ use smallvec::smallvec;
 use crate::backend::{Address, Arg, Operation, RSP, Shape, Via};
 use crate::features::{Feature, Features};
 use crate::target::FAMILY;
+pub use vector::costs::vector_unit;
 
-fn capabilities(features: Features) -> Capabilities {
+fn capabilities(target: &Target) -> Capabilities {
+    let features = Features::of(target);
     Capabilities {
         word: Type::I64,
         multiply: true,
@@ -51,8 +56,11 @@ fn capabilities(features: Features) -> Capabilities {
         atomics_from: Some(1),
         multiply_add: features.has(Feature::Fma),
         float_bits: 80,
+        vectors: Some(vector_unit(features)),
     }
 }
+
+register!(Service::new(Some(FAMILY), &capabilities));
 
 struct Select;
 
@@ -86,7 +94,7 @@ impl FunctionTranslation for Select {
             &mut function,
             header,
             registers,
-            &capabilities(features),
+            cx.target().service()?,
             |selection| Selector::new(selection, features),
         )
     }
@@ -107,6 +115,7 @@ struct Selector<'a> {
     /// The parameters that are the addresses of places in the frame.
     frame_parameters: FxHashMap<Value, Immediate>,
     last_division: Option<integer::Division>,
+    computed: vector::Computed,
     entry: entry::Entry,
 }
 
@@ -126,12 +135,16 @@ impl<'a> select::Selector<'a> for Selector<'a> {
         match ty {
             Type::F32 | Type::F64 => (Class::Float, 1),
             Type::I32 | Type::I64 => (Class::Int, 1),
-            Type::I128 | Type::F80 | Type::F128 | Type::Vector(_) => (Class::Int, 2),
+            Type::I128 | Type::F80 | Type::F128 => (Class::Int, 2),
+            Type::Vector(ty) => (Class::Float, self.vector_parts(ty)),
         }
     }
 
     fn bytes_in_register(&self, ty: Type) -> Option<u8> {
-        is_sse(ty).then_some(8)
+        match ty {
+            Type::Vector(ty) => Some(self.part_bytes(ty)),
+            _ => is_sse(ty).then_some(8),
+        }
     }
 
     fn literal(&mut self, ty: Type, bits: i128) -> Parts {
@@ -140,6 +153,7 @@ impl<'a> select::Selector<'a> for Selector<'a> {
             Type::I32 | Type::I64 => smallvec![self.integer_constant(bits as i64)],
             Type::F32 | Type::F64 => smallvec![self.float_constant(ty, bits as u64)],
             Type::F80 => self.long_double_constant(bits),
+            Type::Vector(ty) => self.vector_literal(ty, bits as i128),
             _ => [bits, bits >> 64].map(|word| self.integer_constant(word as i64))[..].into(),
         }
     }
@@ -195,7 +209,7 @@ impl<'a> select::Selector<'a> for Selector<'a> {
             ir::Shape::Access { .. } => self.access(instruction),
             ir::Shape::VaArg => self.va_arg(args[0], ty),
             ir::Shape::Call => self.call(instruction),
-            ir::Shape::Vector => unreachable!("`legalize` leaves no vector"),
+            ir::Shape::Vector => self.vector_instruction(instruction),
             ir::Shape::Asm => self.assembly(instruction).map(|()| Parts::new())?,
             ir::Shape::Pointers { .. } => self.pointer_operation(instruction).into_iter().collect(),
         };
@@ -282,6 +296,7 @@ impl<'a> Selector<'a> {
             long_doubles: FxHashMap::default(),
             frame_parameters: FxHashMap::default(),
             last_division: None,
+            computed: vector::Computed::default(),
             entry: entry::Entry::default(),
         }
     }
@@ -367,6 +382,7 @@ impl<'a> Selector<'a> {
             Op::Fence => self.effect(Mnemonic::Mfence, 8, &[]),
             Op::Prefetch => self.prefetch(args[0], args[1]),
             Op::Expire => {}
+            Op::VScale => return Some(self.integer_constant(1)),
             Op::VaStart => self.va_start(args[0]),
             Op::VaArgAggregate => self.va_arg_aggregate(instruction),
             Op::ThreadAddress => return Some(self.thread_address(args[0])),

@@ -1,0 +1,381 @@
+//! Random functions of vector IR whose results are defined to the bit on any target.
+//!
+//! Each is `void f(const char *in, char *out, int small)`. It reads below `in + 4096`, and writes
+//! below `out + 16384`. `small` is 3.
+
+use fastrand::Rng;
+
+/// The bits of a lane, whether it is a float, and the number of lanes.
+#[derive(Clone, Copy, PartialEq)]
+struct Ty(u32, bool, u32);
+
+impl Ty {
+    fn bytes(self) -> u32 {
+        self.0 / 8 * self.2
+    }
+
+    fn mask(self) -> Self {
+        Self(self.0, false, self.2)
+    }
+
+    fn lane(self, least_bits: u32) -> String {
+        format!(
+            "{}{}",
+            if self.1 { 'f' } else { 'i' },
+            self.0.max(least_bits)
+        )
+    }
+
+    fn memory(self) -> String {
+        match self.0 {
+            ..32 => format!("unaligned u{}", self.0),
+            _ => format!("unaligned {}", self.lane(32)),
+        }
+    }
+}
+
+impl std::fmt::Display for Ty {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "v{}{}", self.2, self.lane(8))
+    }
+}
+
+struct Writer {
+    random: Rng,
+    text: String,
+    names: u32,
+    /// The values that later code may use again.
+    values: Vec<(Ty, String)>,
+    stores: u32,
+}
+
+/// The function `@f{seed}`.
+pub fn function(seed: u64) -> String {
+    let mut writer = Writer {
+        random: Rng::with_seed(seed),
+        text: format!("function @f{seed}(i64 %in, i64 %out, i32 %small) {{\n"),
+        names: 0,
+        values: Vec::new(),
+        stores: 0,
+    };
+    writer.body();
+    writer.text + "  return\n}\n"
+}
+
+impl Writer {
+    fn line(&mut self, line: String) {
+        self.text += &format!("  {line}\n");
+    }
+
+    fn define(&mut self, ty: impl std::fmt::Display, what: String) -> String {
+        self.names += 1;
+        self.line(format!("%v{}: {ty} = {what}", self.names));
+        format!("%v{}", self.names)
+    }
+
+    fn word(&mut self, words: &'static str) -> &'static str {
+        let words = Vec::from_iter(words.split(' '));
+        words[self.random.usize(..words.len())]
+    }
+
+    fn with_count(&mut self, count: u32) -> Ty {
+        let bits = 8 << self.random.u32(..4);
+        Ty(bits, bits >= 32 && self.random.bool(), count)
+    }
+
+    fn any_type(&mut self) -> Ty {
+        let count = 1 << self.random.u32(..6);
+        self.with_count(count)
+    }
+
+    fn body(&mut self) {
+        for _ in 0..3 {
+            let ty = self.any_type();
+            let value = self.vector(ty, 3);
+            self.store(ty, &value);
+        }
+        self.sum_in_a_loop();
+        if self.random.bool() {
+            self.line("call @clobber()".into());
+        }
+        for (ty, value) in std::mem::take(&mut self.values).into_iter().take(16) {
+            self.store(ty, &value);
+        }
+    }
+
+    /// Two vectors change places in each iteration, and a third is only added up.
+    fn sum_in_a_loop(&mut self) {
+        let (ty, count) = (self.any_type(), 4 << self.random.u32(..4));
+        let total = Ty(self.random.choice([16, 32, 32, 64]).unwrap(), false, count);
+        let (a, b, sum) = (
+            self.vector(ty, 1),
+            self.vector(ty, 1),
+            self.vector(total, 0),
+        );
+        self.line(format!("jump b1(0, {a}, {b}, {sum})"));
+        self.text += &format!("b1(%i: i32, %a: {ty}, %b: {ty}, %sum: {total}):\n");
+        self.values.extend([(ty, "%a".into()), (ty, "%b".into())]);
+        let (next, [x, y]) = (self.vector(ty, 2), [(); 2].map(|()| self.small(total)));
+        let terms = match self.random.u32(..3) {
+            0 => x,
+            1 => self.define(total, format!("each mul {x}, {y}")),
+            _ => {
+                let difference = self.define(total, format!("each sub {x}, {y}"));
+                self.define(total, format!("each abs {difference}"))
+            }
+        };
+        let sum = self.define(total, format!("each add %sum, {terms}"));
+        let step = self.define("i32", "add %i, 1".into());
+        let is_more = self.define("i32", format!("slt {step}, %small"));
+        self.line(format!(
+            "branch {is_more}, b1({step}, {next}, %a, {sum}), b2"
+        ));
+        self.text += "b2:\n";
+        let result = self.define(total.lane(32), format!("reduce add 0, {sum}"));
+        self.line(format!("store {} %out, {result}", total.memory()));
+        if self.random.u32(..4) == 0 {
+            self.store(total, &sum);
+        }
+    }
+
+    /// An address, a stride, and perhaps a mask, for an access near `offset`.
+    fn access(&mut self, ty: Ty, base: &str, offset: u32) -> (String, String) {
+        let (size, step) = (ty.0 as i32 / 8, self.random.i32(-3..16));
+        let stride = match step {
+            5 => self.define("i64", "zext %small".into()),
+            ..5 => (step * size).to_string(),
+            _ => size.to_string(),
+        };
+        let mask = match self.random.u32(..6) {
+            0 => format!(", {}", self.mask(ty, 0)),
+            _ => String::new(),
+        };
+        let address = self.define("i64", format!("ptradd {base}, {offset}"));
+        (format!("{} {address}, {stride}", ty.memory()), mask)
+    }
+
+    fn store(&mut self, ty: Ty, value: &str) {
+        self.stores += 1;
+        let value = self.without_nans(ty, value);
+        let (place, mask) = self.access(ty, "%out", 1024 + 601 * self.stores);
+        self.line(format!("vstore {place}, {value}{mask}"));
+    }
+
+    /// Processors make NaNs with different bits.
+    fn without_nans(&mut self, ty: Ty, value: &str) -> String {
+        if !ty.1 {
+            return value.into();
+        }
+        let is_nan = self.define(ty.mask(), format!("each funordered {value}, {value}"));
+        self.define(ty, format!("each select {is_nan}, 7.0, {value}"))
+    }
+
+    fn number(&mut self, ty: Ty) -> String {
+        match (ty.1, self.random.u32(..3)) {
+            (true, _) => self.word("0.0 -0.0 1.0 -2.5 1000.125").into(),
+            (_, 0) => (self.random.i64(..) >> (64 - ty.0)).to_string(),
+            _ => self.word("0 0 1 -1 7 127 -128").into(),
+        }
+    }
+
+    fn scalar(&mut self, ty: Ty, depth: u32) -> String {
+        let (scalar, choice) = (ty.lane(32), self.random.u32(..8));
+        if choice == 0 {
+            return self.number(ty);
+        } else if depth == 0 || choice < 4 {
+            let offset = self.random.u32(..500) * 8;
+            let address = self.define("i64", format!("ptradd %in, {offset}"));
+            return self.define(&scalar, format!("load {scalar} {address}"));
+        }
+        let from = Ty(ty.0, ty.1, self.any_type().2);
+        let vector = self.vector(from, depth - 1);
+        let what = match choice {
+            4 if from.2 > 3 => format!("extract {vector}, %small"),
+            4 | 5 => format!("extract {vector}, {}", self.random.u32(..from.2)),
+            _ => {
+                let ints = "add mul and or xor smin smax umin umax";
+                let op = self.word(if ty.1 { "fadd fmul" } else { ints });
+                format!("reduce {op} {}, {vector}", self.scalar(ty, 0))
+            }
+        };
+        self.define(scalar, what)
+    }
+
+    /// A mask for lanes as wide as those of `ty`.
+    fn mask(&mut self, ty: Ty, depth: u32) -> String {
+        let mut compared = self.with_count(ty.2);
+        if self.random.bool() {
+            compared = ty;
+        }
+        let op = self.word(match compared.1 {
+            true => "feq fne flt fle fgt fge funordered",
+            false => "eq ne slt sle sgt sge ult ule ugt uge",
+        });
+        let [a, b] = [(); 2].map(|()| self.vector(compared, depth));
+        let mask = self.define(compared.mask(), format!("each {op} {a}, {b}"));
+        match compared.0.cmp(&ty.0) {
+            std::cmp::Ordering::Less => self.define(ty.mask(), format!("each sext {mask}")),
+            std::cmp::Ordering::Equal => mask,
+            std::cmp::Ordering::Greater => self.define(ty.mask(), format!("each trunc {mask}")),
+        }
+    }
+
+    /// Integers that have been extended.
+    fn small(&mut self, ty: Ty) -> String {
+        let bits = (8 << self.random.choice([0, 0, 1, 2]).unwrap()).min(ty.0 / 2);
+        let (narrow, op) = (
+            self.vector(Ty(bits, false, ty.2), 0),
+            self.word("sext zext zext"),
+        );
+        self.define(ty, format!("each {op} {narrow}"))
+    }
+
+    fn vector(&mut self, ty: Ty, depth: u32) -> String {
+        let earlier = self.values.iter().filter(|(own, _)| *own == ty);
+        if let Some((_, value)) = self.random.choice(Vec::from_iter(earlier))
+            && self.random.u32(..3) == 0
+        {
+            return value.clone();
+        }
+        let what = match (depth, self.random.u32(..10)) {
+            (0, 0) => format!("copy {}", self.number(ty)),
+            (0, 1) => format!("splat {}", self.scalar(ty, 0)),
+            (0, _) => {
+                let offset = 1024 + self.random.u32(..128) * 8;
+                let (place, mask) = self.access(ty, "%in", offset);
+                format!("vload {place}{mask}")
+            }
+            (_, 0) => self.rearrangement(ty, depth - 1),
+            (_, 1 | 2) => self.shuffle(ty, depth - 1),
+            (_, 3 | 4) => self.conversion(ty, depth - 1),
+            _ => self.arithmetic(ty, depth - 1),
+        };
+        let value = self.define(ty, what);
+        if self.random.u32(..4) == 0 {
+            self.values.push((ty, value.clone()));
+        }
+        value
+    }
+
+    fn arithmetic(&mut self, ty: Ty, depth: u32) -> String {
+        let op = self.word(match ty.1 {
+            true => "select fadd fsub fmul fdiv fma fneg fabs fsqrt fcopysign",
+            false => {
+                "select add sub mul mul smulh umulh and or xor shl lshr ashr smin smax umin umax \
+                 abs saddsat uaddsat ssubsat usubsat uavg"
+            }
+        });
+        let are_small = !ty.1 && ty.0 > 8 && self.random.u32(..3) == 0;
+        let [a, mut b] = [(); 2].map(|()| match are_small {
+            true => self.small(ty),
+            false => self.vector(ty, depth),
+        });
+        match (op, self.random.u32(..4)) {
+            ("fneg" | "fabs" | "fsqrt" | "abs", _) => return format!("each {op} {a}"),
+            ("select", 0) => return format!("select %small, {a}, {b}"),
+            ("select", 1) if ty.1 => {
+                let (order, [x, y]) = (
+                    self.word("flt fgt fle"),
+                    [[&a, &b], [&b, &a]][depth as usize % 2],
+                );
+                let mask = self.define(ty.mask(), format!("each {order} {x}, {y}"));
+                return format!("each select {mask}, {a}, {b}");
+            }
+            ("select", _) => return format!("each select {}, {a}, {b}", self.mask(ty, depth)),
+            ("fma", _) => return format!("each fma {a}, {b}, {}", self.vector(ty, depth)),
+            ("fcopysign", _) => b = self.without_nans(ty, &b),
+            ("shl" | "lshr" | "ashr", 0) => {
+                b = self.define(ty, format!("each and {b}, {}", ty.0 - 1))
+            }
+            ("shl" | "lshr" | "ashr", 1) => {
+                let amount = self.scalar(ty, 0);
+                let amount = self.define(ty.lane(32), format!("and {amount}, {}", ty.0 - 1));
+                b = self.define(ty, format!("splat {amount}"));
+            }
+            ("shl" | "lshr" | "ashr", _) => b = self.random.u32(..ty.0).to_string(),
+            (_, 0) => b = self.number(ty),
+            _ => {}
+        }
+        format!("each {op} {a}, {b}")
+    }
+
+    fn conversion(&mut self, ty: Ty, depth: u32) -> String {
+        let from = self.with_count(ty.2);
+        let mut value = self.vector(from, depth);
+        let op = match (from.1, ty.1) {
+            _ if from == ty || from.1 != ty.1 && from.0.min(ty.0) < 32 => {
+                return self.arithmetic(ty, depth);
+            }
+            (true, true) => "fconvert",
+            (false, true) => self.word("stof utof"),
+            (true, false) => {
+                let size = self.define(from, format!("each fabs {value}"));
+                let fits = self.define(from.mask(), format!("each flt {size}, 2000000000.0"));
+                let op = self.word("ftos ftos ftou");
+                let chosen = if op == "ftos" { value } else { size };
+                value = self.define(from, format!("each select {fits}, {chosen}, 0.0"));
+                op
+            }
+            _ if from.0 < ty.0 => self.word("sext zext"),
+            _ => {
+                let end = 1i64 << (ty.0 - 1);
+                let (low, high) = [(-end, end - 1), (0, 2 * end - 1)][self.random.usize(..2)];
+                for (op, limit) in [("smax", low), (self.word("smin smin umin"), high)] {
+                    if self.random.u32(..3) > 0 {
+                        value = self.define(from, format!("each {op} {value}, {limit}"));
+                    }
+                }
+                "trunc"
+            }
+        };
+        format!("each {op} {value}")
+    }
+
+    fn rearrangement(&mut self, ty: Ty, depth: u32) -> String {
+        match self.random.u32(..5) {
+            0 if !ty.1 => "iota".into(),
+            0 | 1 => format!("splat {}", self.scalar(ty, depth + 1)),
+            2 => {
+                let scalars = Vec::from_iter((0..ty.2).map(|_| self.scalar(ty, 0)));
+                format!("pack {}", scalars.join(", "))
+            }
+            3 => {
+                let index = Ty(32 << self.random.u32(..2), false, ty.2);
+                let any = self.vector(index, depth);
+                let indices = self.define(index, format!("each and {any}, 255"));
+                format!("gather {} %in, {indices}", ty.memory())
+            }
+            _ => {
+                let mut from = self.with_count(1);
+                from.2 = ty.bytes() / from.bytes();
+                if !(1..=32).contains(&from.2) {
+                    from = ty.mask();
+                }
+                let value = self.vector(from, depth);
+                format!("reinterpret {}", self.without_nans(from, &value))
+            }
+        }
+    }
+
+    fn shuffle(&mut self, ty: Ty, depth: u32) -> String {
+        let count = (ty.2 << self.random.choice([0, 1, 1, 1, 2]).unwrap()) / 2;
+        let from = Ty(ty.0, ty.1, count.clamp(1, 32));
+        let [a, b] = [(); 2].map(|()| self.vector(from, depth));
+        let (kind, step, start) = (
+            self.random.u32(..8),
+            self.random.u32(1..5),
+            self.random.u32(..4),
+        );
+        let pick = |index: u32| match kind {
+            0 => ty.2 - 1 - index,
+            1 | 2 => index * step + start % step,
+            3 => index / 2 + index % 2 * from.2 + start % 2 * from.2 / 2,
+            4 => index / step + index % step * (2 * from.2 / step),
+            5 => index + self.random.u32(..2) * from.2,
+            6 => index ^ step,
+            _ => self.random.u32(..),
+        } % (2 * from.2);
+        let picks = Vec::from_iter((0..ty.2).map(pick).map(|it| it.to_string()));
+        format!("shuffle [{}] {a}, {b}", picks.join(", "))
+    }
+}
