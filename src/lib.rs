@@ -51,6 +51,7 @@ pub use callpipe_prove as prove;
 pub use callpipe_riscv as riscv;
 pub use callpipe_rules as rules;
 pub use callpipe_teaching as teaching;
+pub use callpipe_vectorise as vectorise;
 pub use callpipe_verify as verify;
 pub use callpipe_workbench as workbench;
 pub use callpipe_x86 as x86;

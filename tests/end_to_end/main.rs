@@ -36,6 +36,7 @@ mod timing;
 mod toolchain;
 mod tutorial;
 mod user_snapshots;
+mod vector_loops;
 mod verify;
 mod workloads;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

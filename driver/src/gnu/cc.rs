@@ -17,7 +17,7 @@ use crate::{Flag, Profiling, Role, Sysroot, strict_alignment};
 /// These ask for what happens anyway.
 const ALWAYS_SO: &str =
     "-pipe -shared-libgcc -fplt -fsigned-bitfields -fno-short-enums -fno-exceptions
-    -fno-stack-clash-protection -fcf-protection=none -fno-fast-math -fmath-errno
+    -fno-stack-clash-protection -fcf-protection=none -fmath-errno
     -fexcess-precision=* -fno-ident -fprofile-correction -fprofile-update=single";
 /// So do these, but each on only one kind of processor.
 const SO_ON_RISCV: &str =
@@ -28,7 +28,7 @@ const SO_ON_X86: &str = "-fsigned-char -fno-unsigned-char -mcmodel=small -mmmx -
 const FOR_RISCV: &str =
     "-mcmodel=medlow -mcmodel=medany -msmall-data-limit=* -mstrict-align -mno-strict-align";
 /// These permit or tune an optimisation or a message, which no correct program can tell.
-const ADVICE: &str = "-ffast-math -fno-math-errno -fno-trapping-math -ffinite-math-only
+const ADVICE: &str = "-fno-math-errno -fno-trapping-math -ffinite-math-only
     -flto-* -fuse-linker-plugin -ffat-lto-objects -fno-fat-lto-objects -funroll-* -fno-unroll-*
     -finline-* -falign-* -ftree-* -fno-tree-* -fmerge-* -fno-gcse -fno-crossjumping -fno-strength-reduce
     -fno-plt -ftls-model=* -mtune=* -pedantic -fdiagnostics-* -fno-diagnostics-* -fmessage-length=* -fmax-errors=*";
@@ -40,7 +40,8 @@ const NOT_ADVICE: &str =
 const UNHEEDED: &str = "-pedantic-errors -fverbose-asm";
 /// The `-f` options whose meaning depends on others, and so is settled after the last.
 const SETTLED_LAST: &str =
-    "builtin freestanding hosted inline jump-tables optimize-sibling-calls strict-aliasing
+    "associative-math fast-math unsafe-math-optimizations tree-vectorize tree-loop-vectorize tree-slp-vectorize
+    builtin freestanding hosted inline jump-tables optimize-sibling-calls strict-aliasing
     tree-loop-distribute-patterns unwind-tables asynchronous-unwind-tables";
 /// These are passed on to the linker as they are.
 const FOR_LINKER: &str = "-shared -pie -no-pie -s";
@@ -100,6 +101,8 @@ pub struct CcOptions {
     features: Vec<(String, bool)>,
     /// Whether the last `-O` is one below `-O2`.
     is_lightly_optimised: bool,
+    /// Whether it is `-Ofast`.
+    is_ofast: bool,
     /// Whether the last `-std` is one without GNU's extensions.
     is_iso: bool,
     /// What the last `-ffp-contract=` says.
@@ -133,6 +136,7 @@ impl CcOptions {
             position_option: None,
             features: Vec::new(),
             is_lightly_optimised: false,
+            is_ofast: false,
             is_iso: false,
             contracts: None,
             is_medany: false,
@@ -241,6 +245,23 @@ impl CcOptions {
         ] {
             if self.feature(name) == Some(false) {
                 self.recipe.skipped.extend(passes);
+            }
+        }
+        let is_about_order =
+            |it: &&(String, bool)| is_among(&it.0, "associative-math fast-math unsafe-math-*");
+        let reassociates = self
+            .features
+            .iter()
+            .rfind(is_about_order)
+            .map_or(self.is_ofast, |it| it.1);
+        for (name, pass) in [
+            ("tree-loop-vectorize", "vectorise"),
+            ("tree-slp-vectorize", "slp"),
+        ] {
+            if self.feature(name).or(self.feature("tree-vectorize")) == Some(false) {
+                self.recipe.skipped.push(pass);
+            } else if reassociates {
+                self.recipe.set(Role::Pass(pass), "reassociate", true);
             }
         }
         if self.feature("jump-tables") == Some(false) {
@@ -354,6 +375,7 @@ impl CcOptions {
             }
             "-O0" | "-O" | "-O1" | "-Og" | "-O2" | "-O3" | "-O4" | "-Ofast" | "-Os" | "-Oz" => {
                 self.is_lightly_optimised = is_among(word, "-O -O1 -Og");
+                self.is_ofast = word == "-Ofast";
                 recipe.pipeline = match word {
                     "-O0" => "fast",
                     "-Os" | "-Oz" => "small",

@@ -100,7 +100,8 @@ fn plan(function: &Function, each: Loop, cx: &PassContext<Options>) -> Option<Pl
         || function.exits(each).len() > options.exits
         || function
             .loop_insts(each)
-            .any(|inst| function[inst].op == Op::Call)
+            // The vectoriser has made its loops as long as pays.
+            .any(|inst| function[inst].op == Op::Call || function[inst].lane_access().is_some())
         || !blocks.iter().all(|&block| can_clone(function, block))
     {
         return None;
