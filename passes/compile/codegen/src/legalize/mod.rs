@@ -59,10 +59,10 @@ pub fn legalize(function: &mut Function, header: &Header, capabilities: &Capabil
         callpipe_analysis::transform::scalarise(function, 1);
     }
     second_returns::save_live_values(function, header);
-    facts::remove(function);
     if let Some(unit) = &capabilities.vectors {
         vectors::expand(function, unit);
     }
+    facts::remove(function);
     let mut order = Vec::with_capacity(function.blocks().len());
     for index in 0..function.blocks().len() {
         let block = function.blocks()[index];
