@@ -26,6 +26,7 @@ mod promises;
 mod prove;
 mod random_loops;
 mod released;
+mod riscv_vectors;
 mod rules;
 mod snapshots;
 mod suites;

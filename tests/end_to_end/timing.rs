@@ -80,6 +80,32 @@ fn control_hazards() {
 }
 
 #[test]
+fn vectors() {
+    let check = |body: &str, options, cycles, stalls| {
+        let body = format!(".option arch, +v; vsetivli zero, 16, e32, m4, ta, ma; {body}");
+        check(&body, options, cycles, stalls)
+    };
+    check("vadd.vv v4, v8, v12", "", 5, "vector 3");
+    check("vadd.vv v4, v8, v12", "vector-bits = 512", 2, "");
+    check("vfmul.vv v4, v8, v12", "", 7, "vector 5");
+    check("vdiv.vv v4, v8, v12", "", 81, "vector 79");
+    check("vlse32.v v4, (sp), zero", "", 17, "vector 15");
+    check(
+        "vle32.v v4, (sp); vmv.x.s t0, v6",
+        "",
+        7,
+        "load_use 1, vector 3",
+    );
+    let load = "andi t0, sp, -64; vle32.v v4, (t0)";
+    check(
+        load,
+        "data-cache = { line = 16 }",
+        86,
+        "data_cache 80, vector 3",
+    );
+}
+
+#[test]
 fn caches() {
     let cache =
         |ways| format!("data-cache = {{ size = 64, line = 16, ways = {ways}, miss-cycles = 10 }}");

@@ -28,7 +28,7 @@ use callpipe_core::{
 use callpipe_guest::memory::{ADDRESS_SPACE, PAGE_SIZE};
 use callpipe_link::{Executable, embedded};
 use callpipe_linux::{Heap, USER_ID, random_bytes};
-use callpipe_riscv::isa::{Xlen, reg};
+use callpipe_riscv::isa::{Extension, Isa, Xlen, reg};
 use callpipe_simulator::hart::Hart;
 
 pub use environment::{Environment, Simulator, Verdict};
@@ -180,6 +180,12 @@ fn load(
         }
     }
     let addresses = [entry, start.interpreter_base];
+    // The count of a program that chooses its code by `AT_HWCAP` should follow `--march`.
+    let isa = cx.and_then(|cx| cx.target().march.parse::<Isa>().ok());
+    let vectors = isa
+        .is_some_and(|isa| isa.has(Extension::V))
+        .then_some(&b'v');
+    let capabilities = (EXTENSIONS.iter().chain(vectors)).map(|letter| 1 << (letter - b'a'));
     let stack = first_stack(
         &executable,
         guest,
@@ -187,6 +193,7 @@ fn load(
         space.word(),
         headers,
         addresses,
+        capabilities.sum(),
     )
     .map_err(refuse)?;
 
@@ -228,6 +235,7 @@ fn first_stack(
     word: u64,
     headers: [u64; 3],
     [entry, interpreter_base]: [u64; 2],
+    capabilities: u64,
 ) -> Result<FirstStack, String> {
     let mut arguments = vec![executable.name.as_bytes()];
     arguments.extend(guest.arguments.iter().map(|argument| argument.as_bytes()));
@@ -249,11 +257,7 @@ fn first_stack(
         ("AT_EUID", 12, user),
         ("AT_GID", 13, user),
         ("AT_EGID", 14, user),
-        (
-            "AT_HWCAP",
-            16,
-            EXTENSIONS.iter().map(|letter| 1 << (letter - b'a')).sum(),
-        ),
+        ("AT_HWCAP", 16, capabilities),
         ("AT_CLKTCK", 17, 100),
         ("AT_SECURE", 23, 0),
     ];

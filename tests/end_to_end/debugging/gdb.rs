@@ -61,6 +61,18 @@ fn debug(source: &str, arguments: &str, commands: &str) -> Option<(String, i32)>
     ))
 }
 
+#[test]
+fn vector_registers_are_read_and_written() {
+    let source = ".globl _start\n_start: vsetivli zero, 3, e32, m1, ta, ma\nvid.v v8\n\
+                  vmv.x.s a0, v8\nli a7, 93\necall\n";
+    let arguments = "fast a.s --march rv64gcv --set execute.vlen=512";
+    let commands = "stepi 2; print $v8.w; print $vl; set var $v8.w[0] = 9; continue";
+    if let Some((printed, status)) = debug(source, arguments, commands) {
+        assert_has(&printed, &["= {0, 1, 2, 0 <repeats 13 times>}", "$2 = 3"]);
+        assert_eq!(status, 9);
+    }
+}
+
 const SHOW_VARIABLES: &str = "break a.c:32; continue; backtrace; info args; info locals; \
     print grid; print *first.next; print mine; print shadowed; whatis at; ptype struct flags; \
     print (long)&aligned % 64 + 1000; up 2; print large[1] + depth; print shadowed + 10";

@@ -15,13 +15,14 @@ pub struct AlignmentCheck {
 
 impl Watcher for AlignmentCheck {
     #[inline]
-    fn before(&mut self, step: &Step, _: &Hart, _: &Memory) -> ControlFlow<()> {
-        match step.access {
-            Some(access) if !access.address.is_multiple_of(access.size.into()) => {
+    fn before(&mut self, step: &Step, hart: &Hart, _: &Memory) -> ControlFlow<()> {
+        let mut accesses = step.accesses(hart).iter();
+        match accesses.find(|access| !access.address.is_multiple_of(access.size.into())) {
+            Some(access) => {
                 self.found = Some(access.address);
                 ControlFlow::Break(())
             }
-            _ => ControlFlow::Continue(()),
+            None => ControlFlow::Continue(()),
         }
     }
 

@@ -7,7 +7,7 @@ use callpipe_guest::memory::Memory;
 use callpipe_load::{SourceMap, Symbols};
 use callpipe_riscv::isa::{FLOAT_REGISTER_NAMES, REGISTER_NAMES, Xlen, disassemble, reg};
 use callpipe_simulator::hart::Hart;
-use callpipe_simulator::stepping::{Class, Register, Step, Watcher};
+use callpipe_simulator::stepping::{Class, DataAccess, Register, Step, Watcher};
 use callpipe_simulator::timing::{FiveStage, Passage, Processor};
 use serde_json::json;
 
@@ -19,8 +19,8 @@ struct Record {
     step: Step,
     /// The registers that it changed, `pc` among them.
     registers: Vec<(&'static str, u64)>,
-    /// What the memory that it stored to held before and after.
-    stored: Option<(u64, u64)>,
+    /// Each store, with what its memory held before and after.
+    stored: Vec<((DataAccess, u64), u64)>,
     passage: Passage,
     /// The cycles that it lost, by cause.
     stalls: Vec<(&'static str, u64)>,
@@ -34,7 +34,7 @@ pub struct Recorder {
     /// The integer registers after the last step. The environment may change any of them.
     integers: [u64; 32],
     /// What the step under way is about to overwrite.
-    old: Option<u64>,
+    old: Vec<(DataAccess, u64)>,
     /// A step that began and never completed.
     unfinished: Option<Step>,
     /// A pipeline of its own, so that the rest of the run need not be timed.
@@ -46,9 +46,16 @@ fn integers(hart: &Hart) -> [u64; 32] {
     std::array::from_fn(|number| hart.register(number as u8))
 }
 
-fn stored(step: &Step, memory: &Memory) -> Option<u64> {
-    let access = step.access.filter(|access| access.writes)?;
-    memory.load(access.address, access.size.into()).ok()
+/// Each store of the step, with what its memory holds now.
+fn stored(step: &Step, hart: &Hart, memory: &Memory) -> Vec<(DataAccess, u64)> {
+    let stores = step.accesses(hart).iter().filter(|access| access.writes);
+    let held = |&access: &DataAccess| {
+        Some((
+            access,
+            memory.load(access.address, access.size.into()).ok()?,
+        ))
+    };
+    stores.filter_map(held).collect()
 }
 
 fn hex(value: u64) -> Json {
@@ -80,7 +87,7 @@ impl Recorder {
             xlen: hart.xlen,
             first_registers: [("pc", hart.pc)].into_iter().chain(named.skip(1)).collect(),
             integers: integers(hart),
-            old: None,
+            old: Vec::new(),
             unfinished: None,
             timer: FiveStage::new(processor)?,
             records: Vec::new(),
@@ -111,7 +118,9 @@ impl Recorder {
         self.records.push(Record {
             step: *step,
             registers,
-            stored: self.old.zip(stored(step, memory)),
+            stored: (self.old.drain(..))
+                .zip(stored(step, hart, memory).iter().map(|store| store.1))
+                .collect(),
             passage: self.timer.latest(),
             stalls: stalls.collect(),
         });
@@ -132,7 +141,7 @@ impl Recorder {
         };
         let steps = self.records.iter().map(|record| {
             let (step, mut fields) = (&record.step, instruction(&record.step));
-            let stores = step.access.zip(record.stored).map(|(access, (old, new))| {
+            let stores = record.stored.iter().map(|&((access, old), new)| {
                 json!({ "address": access.address, "size": access.size, "old": hex(old), "new": hex(new) })
             });
             fields["flow"] = flow(step).into();
@@ -158,9 +167,9 @@ impl Recorder {
 
 impl Watcher for Recorder {
     #[inline]
-    fn before(&mut self, step: &Step, _: &Hart, memory: &Memory) -> ControlFlow<()> {
+    fn before(&mut self, step: &Step, hart: &Hart, memory: &Memory) -> ControlFlow<()> {
         if self.records.len() < self.limit {
-            (self.old, self.unfinished) = (stored(step, memory), Some(*step));
+            (self.old, self.unfinished) = (stored(step, hart, memory), Some(*step));
         }
         ControlFlow::Continue(())
     }

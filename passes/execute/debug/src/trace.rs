@@ -70,6 +70,16 @@ fn effects(step: &Step, hart: &Hart, memory: &Memory) -> Vec<String> {
             _ => format!("from [{address:#x}]"),
         });
     }
+    if let Some(work) = step.vector_work(hart) {
+        effects.extend(vector_assignment(work.makes_floats, hart));
+        if let [first, ..] = &work.accesses[..] {
+            let (way, address) = (if first.writes { "to" } else { "from" }, first.address);
+            effects.push(format!(
+                "{} elements {way} [{address:#x}]",
+                work.accesses.len()
+            ));
+        }
+    }
     if hart.pc != step.next() {
         effects.push(format!("pc = {:#x}", hart.pc));
     }
@@ -99,6 +109,23 @@ fn assignment(register: Register, hart: &Hart) -> String {
             }
         }
     }
+}
+
+/// The first elements of a vector instruction's result.
+fn vector_assignment(is_float: bool, hart: &Hart) -> Option<String> {
+    const SHOWN: usize = 16;
+    let (register, width, elements) = hart.vectors().result()?;
+    let shown = elements.iter().take(SHOWN).map(|&bits| match width {
+        32 if is_float => format!("{:?}", f32::from_bits(bits as u32)),
+        64 if is_float => format!("{:?}", f64::from_bits(bits)),
+        _ if bits < 10 => bits.to_string(),
+        _ => format!("{bits:#x}"),
+    });
+    let more = if elements.len() > SHOWN { " …" } else { "" };
+    Some(format!(
+        "v{register} = [{}{more}]",
+        Vec::from_iter(shown).join(" ")
+    ))
 }
 
 fn flow(result: io::Result<()>) -> ControlFlow<()> {

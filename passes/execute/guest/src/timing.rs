@@ -24,10 +24,12 @@ pub enum Cause {
     InstructionCache,
     /// A load or store misses.
     DataCache,
+    /// A vector instruction holds the execute stage.
+    Vector,
 }
 
 /// The name of each [`Cause`], in order.
-const CAUSES: [&str; 8] = [
+const CAUSES: [&str; 9] = [
     "load-use",
     "operand",
     "branch",
@@ -36,6 +38,7 @@ const CAUSES: [&str; 8] = [
     "float",
     "instruction-cache",
     "data-cache",
+    "vector",
 ];
 
 /// How often a cache or a predictor was asked, and how often it failed.

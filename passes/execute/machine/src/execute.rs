@@ -15,6 +15,7 @@ use callpipe_guest::{
 use callpipe_linux::{Heap, Kernel};
 use callpipe_load::{Library, Process, SourceMap, Symbols, Verdict};
 use callpipe_riscv::isa::reg;
+use callpipe_simulator::hart::vector::Vlen;
 use callpipe_simulator::timing::{FiveStage, Model, Processor};
 use callpipe_simulator::{Engine, LibraryCode, Linux, Machine, Personality};
 use rustix::process::{Resource, getrlimit};
@@ -32,6 +33,8 @@ pub struct ExecuteOptions {
     /// Stops the program with status 124 when it maps more than this many bytes besides its
     /// stack. Unset, allocations beyond 4 GiB fail and the program goes on.
     pub max_memory: Option<u64>,
+    /// The bits in a vector register: a power of two from 128 to 65536. Unset, it is 128.
+    pub vlen: Option<u32>,
     /// Writes each instruction to standard error, with its effects and its source line.
     #[serde(default)]
     pub trace: bool,
@@ -105,6 +108,13 @@ impl Pass for Execute {
         let filled = process.fill(&mut memory);
 
         let mut machine = Machine::new(process.hart.clone(), memory);
+        if let Some(bits) = options.vlen {
+            machine.hart.set_vlen(Vlen::new(bits).ok_or_else(|| {
+                Error::new(format!(
+                    "`execute.vlen` must be a power of two from 128 to 65536, not {bits}"
+                ))
+            })?);
+        }
         machine.library = LibraryCode::new(process.library_code());
         let (mut counts, mut timer) = (options.profile.then(Counts::default), options.timer()?);
         let recorder =

@@ -8,6 +8,7 @@ use callpipe_core::testing::peer;
 use callpipe_core::{Context, NoOptions, Pass, Session, Target};
 use callpipe_link::Executable;
 use callpipe_machine::{Engine, Execute, ExecuteOptions, Load, Outcome};
+use callpipe_riscv::isa::vector::{self, Operand, Operation, VectorOp};
 use tempfile::TempDir;
 
 struct Program {
@@ -17,12 +18,20 @@ struct Program {
 
 impl Program {
     fn build(name: &str) -> Option<Program> {
+        Program::build_with(name, "", &[])
+    }
+
+    /// Builds a program that may include `words.h`.
+    fn build_with(name: &str, words: &str, flags: &[&str]) -> Option<Program> {
         let folder = TempDir::new().unwrap();
+        std::fs::write(folder.path().join("words.h"), words).unwrap();
         let path = folder.path().join(name);
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/programs/{name}.c"));
         let mut gcc = Command::new(peer("riscv64-linux-gnu-gcc")?);
         assert!(
-            gcc.args(["-O1", "-static", "-w", "-o"])
+            gcc.current_dir(&folder)
+                .args(flags)
+                .args(["-I.", "-O1", "-static", "-w", "-o"])
                 .args([&path, &source])
                 .status()
                 .unwrap()
@@ -94,6 +103,87 @@ fn check_against_qemu(name: &str, argument: &str) {
 #[test]
 fn floating_point_matches_qemu() {
     check_against_qemu("floats", "400");
+}
+
+/// An instruction with random operands, but for the scalar registers that `vectors.c` expects.
+fn random_vector_word(op: VectorOp, random: &mut fastrand::Rng) -> u32 {
+    use Operand::*;
+    let value = |operand: &Operand| match operand {
+        Vd | Vs1 | Vs2 => random.i32(0..32) & -1 << random.u32(0..8).min(3),
+        Rd | Fd => 10,
+        Rs1 | Fs1 | Base => 11,
+        Rs2 => 12,
+        _ => random.i32(0..256),
+    };
+    let row = op.row();
+    row.encode(&Vec::from_iter(row.operands.iter().map(value)))
+}
+
+#[test]
+fn vector_instructions_match_qemu() {
+    const TRIES: usize = 4;
+    let Some(qemu) = peer("qemu-riscv64") else {
+        return;
+    };
+    // QEMU 7.2 crashes on the conversions that have a rounding mode of their own. Later versions
+    // refuse some reserved encodings that it and callpipe take, and the other way round.
+    let version = Command::new(&qemu).arg("--version").output().unwrap();
+    let is_old = String::from_utf8_lossy(&version.stdout).contains("version 7.");
+    let is_wanted = |op: &VectorOp| {
+        let has_mode = [".rtz.", ".rod."]
+            .iter()
+            .any(|mode| op.row().mnemonic.contains(mode));
+        !op.row().is_alias
+            && if is_old {
+                !has_mode
+            } else {
+                op.row().operation != Operation::Configure
+            }
+    };
+    let rounds = std::env::var("CALLPIPE_SEEDS").map_or(1, |count| count.parse().unwrap());
+    let mut random = fastrand::Rng::with_seed(1);
+    let ops = VectorOp::all().filter(is_wanted);
+    let words: String = (ops.flat_map(|op| vec![op; rounds.min(100)]))
+        .map(|op| format!("RETURNING({})\n", random_vector_word(op, &mut random)))
+        .collect();
+    let Some(program) = Program::build_with("vectors", &words, &["-march=rv64gcv"]) else {
+        return;
+    };
+    let (mut differences, tries) = (Vec::new(), TRIES.to_string());
+    for vlen in [128, 256, 512] {
+        let processor = format!("rv64,v=true,vlen={vlen},vext_spec=v1.0");
+        let mut qemu = Command::new(&qemu);
+        let expected = qemu
+            .args(["-cpu", &processor])
+            .arg(&program.path)
+            .arg(&tries);
+        let expected = String::from_utf8(expected.output().unwrap().stdout).unwrap();
+        let options = ExecuteOptions {
+            vlen: Some(vlen),
+            ..Default::default()
+        };
+        let actual = String::from_utf8(program.run(&tries, options).output).unwrap();
+        let lines = TRIES * words.lines().count();
+        assert_eq!(
+            [&actual, &expected].map(|it| it.lines().count()),
+            [lines; 2]
+        );
+        assert!(3 * expected.matches("illegal").count() < 2 * lines);
+        for (actual, expected) in actual.lines().zip(expected.lines()) {
+            let [word, ty] =
+                [&actual[..8], &actual[9..11]].map(|it| u32::from_str_radix(it, 16).unwrap());
+            // QEMU has 16-bit floats too.
+            let is_narrow_float =
+                VectorOp::decode(word).unwrap().row().is_float() && ty & 0x10 == 0;
+            let may_differ = is_narrow_float && actual.ends_with("illegal")
+                || !is_old && expected.ends_with("illegal");
+            if actual != expected && !may_differ {
+                let text = vector::text(word).unwrap();
+                differences.push(format!("{vlen} {text}: {actual} | {expected}"));
+            }
+        }
+    }
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
 }
 
 #[test]

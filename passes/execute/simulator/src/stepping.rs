@@ -9,12 +9,14 @@ use std::ops::ControlFlow;
 
 use callpipe_guest::memory::Memory;
 use callpipe_guest::{Ending, Limit};
+use callpipe_riscv::isa::vector::Operand;
 use callpipe_riscv::isa::{
     Decoded, FLOAT_REGISTER_NAMES, Field, REGISTER_NAMES, Xlen, decode, reg,
 };
 
+use crate::hart::vector::VectorWork;
 use crate::hart::{
-    Action, Atomic, FloatOperation, Hart, Instruction, Integer, Trap, fetch_bits, unsigned,
+    Action, Atomic, DISCARD, FloatOperation, Hart, Instruction, Integer, Trap, fetch_bits, unsigned,
 };
 use crate::interpreter::{Performer, performer};
 use crate::machine::{Machine, Personality};
@@ -58,9 +60,10 @@ impl Register {
 }
 
 /// The kind of work that an instruction is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Class {
     /// Simple integer arithmetic or logic.
+    #[default]
     Integer,
     /// An integer product.
     Multiply,
@@ -82,6 +85,8 @@ pub enum Class {
     EnvironmentCall,
     /// A fence, `ebreak`, or an access to a control register.
     System,
+    /// An instruction of the vector extension; see [`Step::vector_work`].
+    Vector,
 }
 
 /// The bytes that an instruction loads or stores.
@@ -108,11 +113,11 @@ pub struct Step {
     pub decoded: Decoded,
     /// Its kind of work.
     pub class: Class,
-    /// The registers that its operands read: `rs1`, `rs2` and `rs3`.
+    /// The scalar registers that its operands read: `rs1`, `rs2` and `rs3`.
     pub reads: [Option<Register>; 3],
     /// The register that it writes; for `ecall`, `a0`.
     pub writes: Option<Register>,
-    /// The memory that it touches.
+    /// The memory that it touches, unless it is a vector instruction; see [`Step::accesses`].
     pub access: Option<DataAccess>,
     /// `reads` and then `writes` for indexing a table: see [`Register::index`].
     pub(crate) indices: [u8; 4],
@@ -186,6 +191,21 @@ impl Step {
         self.address + u64::from(self.decoded.length)
     }
 
+    /// What a vector instruction does, while it is being shown to a watcher.
+    #[inline]
+    pub fn vector_work<'a>(&self, hart: &'a Hart) -> Option<&'a VectorWork> {
+        match self.class {
+            Class::Vector => Some(hart.vectors.as_ref()?.work()),
+            _ => None,
+        }
+    }
+
+    /// All that it loads or stores, while it is being shown to a watcher.
+    #[inline]
+    pub fn accesses<'a>(&'a self, hart: &'a Hart) -> &'a [DataAccess] {
+        (self.vector_work(hart)).map_or(self.access.as_slice(), |work| &work.accesses)
+    }
+
     fn new(instruction: &Instruction, word: u32, decoded: Decoded) -> Step {
         let integer = |number| (number != 0).then_some(Register::Integer(number));
         let (mut reads, mut writes) = ([None; 3], None);
@@ -202,6 +222,18 @@ impl Step {
                 Field::Fs3 => reads[2] = Some(Register::Float(decoded.rs3)),
                 _ => {}
             }
+        }
+        if let Action::Vector { op, writes_float } = instruction.action {
+            reads[0] = match op.row().has(Operand::Fs1) {
+                true => Some(Register::Float(instruction.rs1)),
+                false => integer(instruction.rs1),
+            };
+            reads[1] = integer(instruction.rs2);
+            writes = match instruction.rd {
+                DISCARD => None,
+                number if writes_float => Some(Register::Float(number)),
+                number => integer(number),
+            };
         }
         let writes = writes.or(integer(reg::A0).filter(|_| instruction.action == Action::Call));
         Step {
@@ -233,6 +265,7 @@ fn class_of(action: Action) -> Class {
         Action::Jump => Class::Jump,
         Action::JumpRegister => Class::IndirectJump,
         Action::Call => Class::EnvironmentCall,
+        Action::Vector { .. } => Class::Vector,
         _ if access_of(action).is_some() => Class::Memory,
         _ => Class::System,
     }
@@ -340,6 +373,9 @@ impl Machine {
                     if let Some(access) = &mut step.access {
                         let base = self.hart.x[usize::from(instruction.rs1)];
                         access.address = unsigned(xlen, base.wrapping_add(instruction.immediate));
+                    } else if let Action::Vector { op, .. } = instruction.action {
+                        let scalars = self.hart.scalars_of(op, instruction.operands());
+                        self.hart.preview_vector(op, step.word, scalars);
                     }
                     watcher
                         .before(step, &self.hart, &self.memory)

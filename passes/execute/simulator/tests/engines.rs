@@ -6,6 +6,7 @@
 
 use callpipe_guest::memory::{ADDRESS_SPACE, Memory, Permissions};
 use callpipe_guest::{Ending, Limit};
+use callpipe_riscv::isa::vector::{Operand, VectorOp};
 use callpipe_riscv::isa::{Class, Decoded, Field, Op, Xlen, decode, disassemble};
 use callpipe_simulator::hart::{Fault, Hart};
 use callpipe_simulator::{Engine, LibraryCode, Machine, Personality};
@@ -105,7 +106,9 @@ impl Generator {
         let [rd, rs1, rs2, rs3] = [(); 4].map(|()| self.register());
         let any = self.random.next() as i32;
         let imm = match op.row().fields {
-            fields if fields.contains(&Field::Csr) => self.random.pick(&[1, 1, 1, 1, 2, 3, 0xc02]),
+            fields if fields.contains(&Field::Csr) => {
+                self.random.pick(&[1, 1, 1, 1, 2, 3, 0xc02, 0xc22, 15])
+            }
             [.., Field::BranchTarget | Field::JumpTarget] => {
                 4 * self.random.pick(&[1, 2, 2, 3, 4, 6, 9, -3, -8])
             }
@@ -125,6 +128,21 @@ impl Generator {
             imm,
             ..Decoded::new(op)
         }
+    }
+
+    fn push_vector(&mut self, op: VectorOp) {
+        let mut values = Vec::new();
+        for &operand in &op.row().operands {
+            values.push(match operand {
+                Operand::Vd | Operand::Vs1 | Operand::Vs2 => 4 * self.random.below(4) as i32,
+                Operand::Type | Operand::ShortType => self.random.pick(&[0, 9, 16, 17, 23, 24, 25]),
+                _ => self.register().into(),
+            });
+            if operand == Operand::Base && self.random.below(8) != 0 {
+                self.push(Op::Lui, [values[1] as u8, 0, 0], (DATA + 0x1000) as i32);
+            }
+        }
+        self.words.push(op.row().encode(&values));
     }
 
     fn add_fragment(&mut self) {
@@ -197,6 +215,24 @@ impl Generator {
                 self.push(Op::Csrrs, [a, 0, 0], 1);
                 self.push(if any & 1 == 0 { Op::FltD } else { Op::FleS }, [b, c, a], 0);
                 self.push(Op::Csrrw, [0, a, 0], 1);
+            }
+            14 | 15 => {
+                // Those with scalar operands are where the engines have work of their own.
+                let scalar = [
+                    "vsetvli",
+                    "vmv.x.s",
+                    "vfmv.f.s",
+                    "vfadd.vf",
+                    "vlse8.v",
+                    "vslideup.vx",
+                ];
+                let all = Vec::from_iter(VectorOp::all());
+                for names in [&["vsetvli", "vsetivli"][..], &scalar] {
+                    let op = VectorOp::named(self.random.pick(names)).unwrap();
+                    self.push_vector(op);
+                }
+                let op = self.random.pick(&all);
+                self.push_vector(op);
             }
             // Two compressed instructions.
             12 | 13 => {
@@ -290,6 +326,7 @@ impl Recorder {
         copy.set_float_status(hart.float_status());
         (copy.f, copy.instructions, copy.library_instructions) =
             (hart.f, hart.instructions, hart.library_instructions);
+        *copy.vectors_mut() = hart.vectors().into_owned();
         self.events.push((fault, copy));
         (self.events.len() >= MAX_EVENTS).then_some(Ending::Exit(0))
     }

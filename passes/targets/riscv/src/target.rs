@@ -175,7 +175,20 @@ fn macros(
     let widths = [("xlen", isa.xlen.bits())]
         .into_iter()
         .chain(flen.map(|(_, bits)| ("flen", bits)));
+    let widest = |narrow, wide| 32 * (u32::from(isa.has(narrow)) + u32::from(isa.has(wide)));
+    let vectors = [
+        ("vector", 1),
+        ("v_min_vlen", isa.least_vector_length()),
+        ("v_elen", widest(Extension::Zve32x, Extension::Zve64x)),
+        ("v_elen_fp", widest(Extension::Zve32f, Extension::Zve64d)),
+    ];
     let named = widths
+        .chain(
+            isa.has(Extension::Zve32x)
+                .then_some(vectors)
+                .into_iter()
+                .flatten(),
+        )
         .chain(features)
         .chain(extensions)
         .map(|(name, value)| (format!("__riscv_{name}"), value.to_string()));

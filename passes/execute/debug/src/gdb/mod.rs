@@ -127,7 +127,13 @@ impl<'a, W: Watcher> Debuggee<'a, W> {
     /// Obeys GDB until the program ends; or until GDB detaches, which gives `None`.
     pub fn serve(mut self, connection: TcpStream) -> io::Result<Option<Ending>> {
         let mut last_words = connection.try_clone()?;
-        let reason = GdbStub::new(connection).run_blocking::<EventLoop<'a, W>>(&mut self);
+        // One packet must hold all the registers, with two digits for each byte.
+        let packet = 4096 + 2 * 32 * self.machine.hart.vlen().bytes();
+        let stub = GdbStub::builder(connection)
+            .packet_buffer_size(packet)
+            .build();
+        let stub = stub.map_err(io::Error::other)?;
+        let reason = stub.run_blocking::<EventLoop<'a, W>>(&mut self);
         if matches!(reason, Ok(DisconnectReason::Kill)) {
             // GDB waits for this reply, which `gdbstub` gives only in its extended mode.
             _ = io::Write::write_all(&mut last_words, b"$OK#9a");

@@ -4,8 +4,9 @@
 //! them all as one string of bytes. So RV32 and RV64 differ only in that list.
 
 use callpipe_guest::memory::PAGE_SIZE;
-use callpipe_riscv::isa::{FLOAT_REGISTER_NAMES, REGISTER_NAMES, reg};
+use callpipe_riscv::isa::{FLOAT_REGISTER_NAMES, REGISTER_NAMES, csr_name, reg, vector};
 use callpipe_simulator::hart::Hart;
+use callpipe_simulator::hart::vector::csr;
 use callpipe_simulator::stepping::Watcher;
 use gdbstub::arch::{Arch, Registers};
 use gdbstub::target::ext::base::singlethread::{SingleThreadBase, SingleThreadResumeOps};
@@ -52,6 +53,9 @@ enum Register {
     Pc,
     Float(usize),
     FloatStatus,
+    Vector(usize),
+    /// A control register of the vector unit, by its number.
+    VectorControl(u64),
 }
 
 impl Register {
@@ -63,33 +67,65 @@ impl Register {
         (0..32).map(Register::Float).chain([Register::FloatStatus])
     }
 
+    fn of_vector_unit() -> impl Iterator<Item = Register> {
+        (0..32).map(Register::Vector)
+    }
+
+    fn vector_controls() -> impl Iterator<Item = Register> {
+        use csr::*;
+        // `vcsr` is left out, since writing all at once would let it undo a change to its parts.
+        [VSTART, VXSAT, VXRM, VL, VTYPE, VLENB]
+            .map(Register::VectorControl)
+            .into_iter()
+    }
+
     fn all() -> impl Iterator<Item = Register> {
-        Register::of_processor().chain(Register::of_float_unit())
+        (Register::of_processor().chain(Register::of_float_unit()))
+            .chain(Register::of_vector_unit())
+            .chain(Register::vector_controls())
     }
 
     fn size(self, hart: &Hart) -> usize {
         match self {
-            Register::Integer(_) | Register::Pc => hart.xlen.bits() as usize / 8,
+            Register::Integer(_) | Register::Pc | Register::VectorControl(_) => {
+                hart.xlen.bits() as usize / 8
+            }
             Register::Float(_) => 8,
             Register::FloatStatus => 4,
+            Register::Vector(_) => hart.vlen().bytes(),
         }
     }
 
-    fn read(self, hart: &Hart) -> u64 {
-        match self {
+    fn read(self, hart: &Hart) -> Vec<u8> {
+        let size = self.size(hart);
+        let value = match self {
             Register::Integer(number) => hart.register(number),
             Register::Pc => hart.pc,
             Register::Float(number) => hart.f[number],
             Register::FloatStatus => hart.float_status(),
-        }
+            Register::Vector(number) => {
+                return hart.vectors().bytes()[number * size..][..size].into();
+            }
+            Register::VectorControl(number) => {
+                hart.vectors().control(number, hart.xlen).unwrap_or(0)
+            }
+        };
+        value.to_le_bytes()[..size].into()
     }
 
-    fn write(self, hart: &mut Hart, value: u64) {
+    fn write(self, hart: &mut Hart, bytes: &[u8]) {
+        let value = (bytes.iter().rev()).fold(0, |value, &byte| value << 8 | u64::from(byte));
         match self {
+            // An idle vector unit stays so.
+            _ if bytes == self.read(hart) => {}
             Register::Integer(number) => hart.set_register(number, value),
             Register::Pc => hart.pc = value & !1,
             Register::Float(number) => hart.f[number] = value,
             Register::FloatStatus => hart.set_float_status(value),
+            Register::Vector(number) => hart.vectors_mut().bytes_mut()[number * bytes.len()..]
+                [..bytes.len()]
+                .copy_from_slice(bytes),
+            Register::VectorControl(number) => _ = hart.vectors_mut().set_control(number, value),
         }
     }
 
@@ -103,6 +139,8 @@ impl Register {
             Register::Pc => ("pc", "code_ptr"),
             Register::Float(number) => (FLOAT_REGISTER_NAMES[number], "ieee_double"),
             Register::FloatStatus => ("fcsr", "int"),
+            Register::Vector(number) => (vector::REGISTER_NAMES[number], "vector"),
+            Register::VectorControl(number) => (csr_name(number as u16).unwrap_or_default(), "int"),
         };
         format!(
             r#"<reg name="{name}" bitsize="{}" type="{ty}"/>"#,
@@ -111,16 +149,45 @@ impl Register {
     }
 }
 
+/// The type of a vector register: a union of its views as arrays, each named for its elements.
+fn vector_type(hart: &Hart) -> String {
+    let views = [
+        ("b", "uint8", 1),
+        ("s", "uint16", 2),
+        ("w", "uint32", 4),
+        ("l", "uint64", 8),
+        ("f", "ieee_single", 4),
+        ("d", "ieee_double", 8),
+    ];
+    let arrays = views.map(|(name, ty, size)| {
+        format!(
+            r#"<vector id="vector_{name}" type="{ty}" count="{}"/>"#,
+            hart.vlen().bytes() / size
+        )
+    });
+    let fields = views.map(|(name, ..)| format!(r#"<field name="{name}" type="vector_{name}"/>"#));
+    format!(
+        r#"{}<union id="vector">{}</union>"#,
+        arrays.concat(),
+        fields.concat()
+    )
+}
+
 /// The features are those of GDB's manual, "RISC-V Features".
 fn target_description(hart: &Hart) -> String {
     let describe = |register: Register| register.describe(hart);
     format!(
         r#"<?xml version="1.0"?><target version="1.0"><architecture>riscv:rv{}</architecture>
         <feature name="org.gnu.gdb.riscv.cpu">{}</feature>
-        <feature name="org.gnu.gdb.riscv.fpu">{}</feature></target>"#,
+        <feature name="org.gnu.gdb.riscv.fpu">{}</feature>
+        <feature name="org.gnu.gdb.riscv.vector">{}{}</feature>
+        <feature name="org.gnu.gdb.riscv.csr">{}</feature></target>"#,
         hart.xlen.bits(),
         String::from_iter(Register::of_processor().map(describe)),
         String::from_iter(Register::of_float_unit().map(describe)),
+        vector_type(hart),
+        String::from_iter(Register::of_vector_unit().map(describe)),
+        String::from_iter(Register::vector_controls().map(describe)),
     )
 }
 
@@ -140,12 +207,7 @@ impl<W: Watcher> TargetDescriptionXmlOverride for Debuggee<'_, W> {
 impl<W: Watcher> SingleThreadBase for Debuggee<'_, W> {
     fn read_registers(&mut self, all: &mut RegisterBytes) -> TargetResult<(), Self> {
         let hart = &self.machine.hart;
-        let bytes = |each: Register| {
-            each.read(hart)
-                .to_le_bytes()
-                .into_iter()
-                .take(each.size(hart))
-        };
+        let bytes = |each: Register| each.read(hart);
         (all.pc, all.bytes) = (hart.pc, Register::all().flat_map(bytes).collect());
         Ok(())
     }
@@ -156,8 +218,7 @@ impl<W: Watcher> SingleThreadBase for Debuggee<'_, W> {
             let bytes = rest
                 .split_off(..register.size(hart))
                 .ok_or(TargetError::NonFatal)?;
-            let value = (bytes.iter().rev()).fold(0, |value, &byte| value << 8 | u64::from(byte));
-            register.write(hart, value);
+            register.write(hart, bytes);
         }
         Ok(())
     }

@@ -59,10 +59,13 @@ impl Stops {
 
 impl Watcher for Stops {
     #[inline]
-    fn before(&mut self, step: &Step, _: &Hart, _: &Memory) -> ControlFlow<()> {
+    fn before(&mut self, step: &Step, hart: &Hart, _: &Memory) -> ControlFlow<()> {
         self.hit = match self.breaks_at(step.address) {
             true => Some(StopReason::SwBreak(())),
-            false => step.access.and_then(|access| self.watchpoint_for(access)),
+            false => step
+                .accesses(hart)
+                .iter()
+                .find_map(|&access| self.watchpoint_for(access)),
         };
         match self.hit {
             Some(_) => ControlFlow::Break(()),

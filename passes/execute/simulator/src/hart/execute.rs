@@ -5,8 +5,10 @@
 
 use callpipe_guest::memory::{Access, Memory, MemoryFault};
 use callpipe_riscv::isa::Xlen;
+use callpipe_riscv::isa::vector::{Operand, VectorOp};
 
 use super::instruction::fetch_bits;
+use super::vector::Failure;
 use super::{Action, Atomic, CsrUpdate, Fault, Hart, Instruction, NO_RESERVATION, Trap, unsigned};
 
 /// What an instruction works on, as in [`Instruction`].
@@ -168,6 +170,9 @@ impl Hart {
             xlen: self.xlen,
             pc,
         };
+        if let Action::Vector { op, .. } = action {
+            return self.vector(op, operands, &mut bus);
+        }
         let result = self.execute(action, operands, &mut bus);
         match (result, action) {
             // An atomic update is a store, even if it is its load that fails.
@@ -185,7 +190,28 @@ impl Hart {
         }
     }
 
-    /// Executes an instruction that neither transfers control nor calls on the environment.
+    #[inline(never)]
+    fn vector(&mut self, op: VectorOp, operands: Operands, bus: &mut Precise) -> Result<(), Fault> {
+        let (word, scalars) = (operands.immediate as u32, self.scalars_of(op, operands));
+        match self.execute_vector(op, word, scalars, bus.memory) {
+            Ok(result) if op.row().has(Operand::Fd) => *self.f_mut(operands.rd) = result,
+            Ok(result) => *self.x_mut(operands.rd) = result,
+            Err(Failure::Illegal) => return Err(bus.illegal()),
+            Err(Failure::Memory(fault)) => return Err(Fault::Memory(fault)),
+        }
+        Ok(())
+    }
+
+    /// The values of a vector instruction's scalar operands.
+    pub(crate) fn scalars_of(&mut self, op: VectorOp, operands: Operands) -> [u64; 2] {
+        let first = match op.row().has(Operand::Fs1) {
+            true => *self.f_mut(operands.rs1),
+            false => *self.x_mut(operands.rs1),
+        };
+        [first, *self.x_mut(operands.rs2)]
+    }
+
+    /// Executes a scalar instruction that neither transfers control nor calls on the environment.
     /// On an error nothing has changed.
     #[inline(always)]
     pub(crate) fn execute<B: Bus>(
@@ -234,11 +260,12 @@ impl Hart {
                 // Setting or clearing with `x0` or 0 does not count as a write.
                 let writes = update == CsrUpdate::Write || field != 0;
                 let change = writes.then_some((update, if immediate { field } else { a }));
-                self.access_csr(operands.immediate, change)
+                self.access_csr::<B>(operands.immediate, change)
                     .ok_or_else(|| bus.illegal())?
             }
             Action::Fence => return Ok(()),
-            Action::Branch(_)
+            Action::Vector { .. }
+            | Action::Branch(_)
             | Action::Jump
             | Action::JumpRegister
             | Action::FenceInstructions
@@ -280,7 +307,7 @@ impl Hart {
 
     /// Reads and perhaps changes a control and status register; `None` if that is illegal.
     #[inline(always)]
-    fn access_csr(&mut self, number: u64, change: Option<(CsrUpdate, u64)>) -> Option<u64> {
+    fn access_csr<B: Bus>(&mut self, number: u64, change: Option<(CsrUpdate, u64)>) -> Option<u64> {
         // `fflags`, `frm` and `fcsr` are fields of one register.
         let (shift, mask) = match (number, change) {
             (1, _) => (0, 0x1f),
@@ -291,16 +318,12 @@ impl Hart {
             (0xc80..=0xc82, None) if self.xlen == Xlen::Rv32 => {
                 return Some(self.signed(self.instructions >> 32));
             }
-            _ => return None,
+            _ if B::IS_QUICK => return None,
+            _ => return self.access_vector_csr(number, change),
         };
         let status = self.float_status();
         let old = status >> shift & mask;
-        let new = match change {
-            None => old,
-            Some((CsrUpdate::Write, value)) => value,
-            Some((CsrUpdate::Set, value)) => old | value,
-            Some((CsrUpdate::Clear, value)) => old & !value,
-        };
+        let new = change.map_or(old, |(update, value)| update.apply(old, value));
         self.set_float_status(status & !(mask << shift) | (new & mask) << shift);
         Some(old)
     }

@@ -142,7 +142,7 @@ fn compute<F: Format, B: Bus>(
 
 /// The value in a register. One that is not properly boxed counts as the canonical NaN.
 #[inline(always)]
-fn unbox<F: Format>(register: u64) -> u64 {
+pub(super) fn unbox<F: Format>(register: u64) -> u64 {
     let nan_box = u64::MAX.unbounded_shl(F::BITS);
     if register & nan_box == nan_box {
         register & !nan_box

@@ -7,6 +7,7 @@
 use std::cmp::Ordering;
 
 use callpipe_guest::memory::Memory;
+use callpipe_riscv::isa::vector::{Operand, VectorOp};
 use callpipe_riscv::isa::{Op, Xlen, decode, instruction_length};
 
 use super::{Fault, FloatOperation, Integer, IntegerType, Precision, SignSource, signed, unsigned};
@@ -54,6 +55,18 @@ pub enum CsrUpdate {
     Clear,
 }
 
+impl CsrUpdate {
+    /// The new value of a register.
+    #[inline]
+    pub fn apply(self, old: u64, operand: u64) -> u64 {
+        match self {
+            CsrUpdate::Write => operand,
+            CsrUpdate::Set => old | operand,
+            CsrUpdate::Clear => old & !operand,
+        }
+    }
+}
+
 /// A kind of instruction. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Action {
@@ -83,6 +96,11 @@ pub enum Action {
     Csr {
         update: CsrUpdate,
         immediate: bool,
+    },
+    /// The immediate is the whole word, and the registers are only the scalar ones.
+    Vector {
+        op: VectorOp,
+        writes_float: bool,
     },
     Branch(Condition),
     Jump,
@@ -281,7 +299,9 @@ impl Instruction {
         let bits = fetch_bits(memory, pc)?;
         let illegal = Fault::IllegalInstruction(bits);
         let decoded = decode(bits, xlen).ok_or(illegal)?;
-        let mut action = action(decoded.op, xlen).ok_or(illegal)?;
+        let Some(mut action) = action(decoded.op, xlen) else {
+            return Instruction::vector(pc, bits).ok_or(illegal);
+        };
         let (mut rs1, mut rs2, mut immediate) = (decoded.rs1, decoded.rs2, decoded.imm as u64);
         match (decoded.op, action) {
             (Op::Auipc, _) => immediate = signed(xlen, pc.wrapping_add(immediate)),
@@ -305,6 +325,31 @@ impl Instruction {
             rs3: decoded.rs3,
             rounding: decoded.rm,
             length: decoded.length,
+        })
+    }
+
+    #[inline(never)]
+    fn vector(pc: u64, word: u32) -> Option<Instruction> {
+        use Operand::*;
+        let op = VectorOp::decode(word)?;
+        let register = |kinds: &[Operand]| {
+            let found = kinds.iter().find(|&&kind| op.row().has(kind));
+            found.map_or(0, |operand| operand.extract(word) as u8)
+        };
+        let writes_float = op.row().has(Fd);
+        Some(Instruction {
+            pc,
+            immediate: word as i32 as u64,
+            action: Action::Vector { op, writes_float },
+            rd: match register(&[Rd, Fd]) {
+                0 if !writes_float => DISCARD,
+                number => number,
+            },
+            rs1: register(&[Rs1, Fs1, Base]),
+            rs2: register(&[Rs2]),
+            rs3: 0,
+            rounding: 0,
+            length: 4,
         })
     }
 
@@ -339,6 +384,7 @@ impl Action {
     pub const fn writes_float(self) -> bool {
         match self {
             Action::FloatLoad(_) => true,
+            Action::Vector { writes_float, .. } => writes_float,
             Action::Float(operation, _) => !operation.makes_integer(),
             _ => false,
         }

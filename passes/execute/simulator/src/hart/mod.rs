@@ -9,6 +9,7 @@ mod execute;
 mod floating;
 mod instruction;
 mod integer;
+pub mod vector;
 
 pub use callpipe_guest::Fault;
 use callpipe_riscv::isa::Xlen;
@@ -18,6 +19,7 @@ pub use floating::{FloatOperation, IntegerType, Precision, SignSource};
 pub use instruction::{Action, Atomic, Condition, CsrUpdate, DISCARD, Instruction};
 pub(crate) use instruction::{action, fetch_bits};
 pub use integer::Integer;
+use vector::{VectorUnit, Vlen};
 
 /// The state of the processor.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,6 +44,9 @@ pub struct Hart {
     pub rounding: u8,
     /// The register width.
     pub xlen: Xlen,
+    pub(crate) vlen: Vlen,
+    /// Made when it is first used, so that other programs never pay for it.
+    pub(crate) vectors: Option<Box<VectorUnit>>,
 }
 
 /// No atomic access can have this address, since it is not aligned.
@@ -60,6 +65,8 @@ impl Hart {
             flags: 0,
             rounding: 0,
             xlen,
+            vlen: Vlen::LEAST,
+            vectors: None,
         }
     }
 

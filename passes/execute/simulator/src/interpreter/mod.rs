@@ -285,7 +285,9 @@ impl<'a> TraceWriter<'a> {
                 }
             }
             // The counters are up to date only between runs.
-            Action::Csr { .. } if instruction.immediate > 3 => self.push(Kind::STEP, instruction),
+            Action::Csr { .. } if matches!(instruction.immediate, 0xc00..=0xc02 | 0xc80..=0xc82) => {
+                self.push(Kind::STEP, instruction)
+            }
             Action::Jump
             | Action::JumpRegister
             | Action::FenceInstructions

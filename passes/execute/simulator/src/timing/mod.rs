@@ -22,6 +22,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::hart::Hart;
+use crate::hart::vector::VectorWork;
 use crate::stepping::{Class, Step, Watcher};
 use cache::Cache;
 pub use cache::CacheShape;
@@ -48,6 +49,8 @@ pub struct Processor {
     pub divide_cycles: u16,
     /// The same for other floating-point arithmetic.
     pub float_cycles: u16,
+    /// With `timing`: the bits of a vector that are worked on in a cycle.
+    pub vector_bits: u32,
     /// With `timing`: how the way of a branch is guessed.
     pub predictor: Strategy,
     /// The number of the predictor's counters, a power of two.
@@ -65,6 +68,7 @@ impl Default for Processor {
             multiply_cycles: 3,
             divide_cycles: 20,
             float_cycles: 3,
+            vector_bits: 128,
             predictor: Strategy::NotTaken,
             predictor_entries: 1024,
             instruction_cache: None,
@@ -99,6 +103,8 @@ pub struct FiveStage {
     redirect: u64,
     /// When the value of each register can enter the execute stage, by [`Register::index`](crate::stepping::Register::index).
     ready: [u64; 64],
+    /// The same for the vector registers.
+    vectors_ready: [u64; 32],
     report: Report,
 }
 
@@ -112,6 +118,8 @@ impl FiveStage {
             == 0
         {
             return Err("an operation takes at least one cycle".into());
+        } else if processor.vector_bits < 64 {
+            return Err("`vector-bits` must be at least 64, the widest element".into());
         }
         let cache = |name, shape: Option<CacheShape>| {
             shape
@@ -134,6 +142,7 @@ impl FiveStage {
             },
             redirect: 0,
             ready: [0; 64],
+            vectors_ready: [0; 32],
             report: Report::default(),
         })
     }
@@ -167,18 +176,65 @@ impl FiveStage {
 impl Watcher for FiveStage {
     #[inline(always)]
     fn retired(&mut self, step: &Step, hart: &Hart, _: &Memory) -> ControlFlow<()> {
+        if let Some(work) = step.vector_work(hart) {
+            self.pass_vector(step, work, hart);
+            return ControlFlow::Continue(());
+        }
+        let data_miss = match (&mut self.data_cache, step.access) {
+            (Some(cache), Some(access)) => cache.access(access.address, access.size),
+            _ => 0,
+        };
+        let work = self.execute_cycles(step.class);
+        self.pass(step, step.class, 0, work, data_miss, hart);
+        ControlFlow::Continue(())
+    }
+}
+
+impl FiveStage {
+    /// A vector goes through the execute stage in *beats* of `vector-bits`. The multiplier and the
+    /// floating-point unit take a new beat in each cycle, and the divider does not.
+    #[inline(never)]
+    fn pass_vector(&mut self, step: &Step, work: &VectorWork, hart: &Hart) {
+        let (elements, (latency, _)) = (work.elements as u64, self.execute_cycles(work.class));
+        let beats = (elements * u64::from(work.width)).div_ceil(self.processor.vector_bits.into());
+        let cycles = match work.class {
+            _ if work.is_serial => latency * elements.max(1),
+            Class::Divide | Class::FloatDivide => latency * beats.max(1),
+            _ => latency + beats.saturating_sub(1),
+        };
+        let mut data_miss = 0;
+        if let Some(cache) = &mut self.data_cache {
+            for access in &work.accesses {
+                data_miss += cache.access(access.address, access.size);
+            }
+        }
+        let members = |set: u32| (0..32).filter(move |number| set >> number & 1 != 0);
+        let operands = members(work.reads).map(|number| self.vectors_ready[number]);
+        let (operands, cycles) = (operands.max().unwrap_or(0), (cycles, Cause::Vector));
+        let ready = self.pass(step, work.class, operands, cycles, data_miss, hart);
+        members(work.writes).for_each(|number| self.vectors_ready[number] = ready);
+    }
+
+    /// Takes an instruction through the stages, and returns when its result can be used. Any
+    /// operands but those that `step` names are ready in the cycle `operands`.
+    #[inline(always)]
+    fn pass(
+        &mut self,
+        step: &Step,
+        class: Class,
+        operands: u64,
+        (work, work_cause): (u64, Cause),
+        data_miss: u64,
+        hart: &Hart,
+    ) -> u64 {
         let ahead = self.latest;
         let fetch_miss = self
             .instruction_cache
             .as_mut()
             .map_or(0, |cache| cache.access(step.address, step.decoded.length));
-        let data_miss = match (&mut self.data_cache, step.access) {
-            (Some(cache), Some(access)) => cache.access(access.address, access.size),
-            _ => 0,
-        };
-        let (work, work_cause) = self.execute_cycles(step.class);
         let [first, second, third, written] = step.indices.map(|index| usize::from(index % 64));
-        let operands = self.ready[first]
+        let operands = operands
+            .max(self.ready[first])
             .max(self.ready[second])
             .max(self.ready[third]);
 
@@ -196,7 +252,7 @@ impl Watcher for FiveStage {
             write_back,
         };
 
-        let (ready, wait_cause) = match (self.processor.forwarding, step.class) {
+        let (ready, wait_cause) = match (self.processor.forwarding, class) {
             // The register file is written in the first half of a cycle, and read in the second.
             (false, _) => (write_back + 1, Cause::Operand),
             (true, Class::Memory) => (write_back, Cause::LoadUse),
@@ -204,10 +260,7 @@ impl Watcher for FiveStage {
         };
         self.ready[written] = ready;
         self.ready[0] = 0;
-        if matches!(
-            step.class,
-            Class::Branch | Class::Jump | Class::IndirectJump
-        ) {
+        if matches!(class, Class::Branch | Class::Jump | Class::IndirectJump) {
             let is_right = self.predictor.guesses(step, hart.pc);
             self.report.branches.count(is_right);
             self.redirect = if is_right { 0 } else { execute + 1 };
@@ -229,6 +282,6 @@ impl Watcher for FiveStage {
                 lost -= share;
             }
         }
-        ControlFlow::Continue(())
+        ready
     }
 }

@@ -151,6 +151,7 @@ impl Facts {
                     };
                 return;
             }
+            Action::Vector { .. } if action.writes_float() => return self.boxed &= !only(rd),
             Action::Constant => (
                 (immediate as i64).unsigned_abs(),
                 immediate as i32 as u64 == immediate,

@@ -10,6 +10,8 @@
 //! | `mxcsr` | The guest's rounding mode, and its flags since entry |
 //! | all others | Guest registers, as a `RegisterMap` says |
 
+use callpipe_guest::memory::Memory;
+
 use crate::float::{Double, Format, Single, flag};
 use crate::hart::{Hart, Precision};
 
@@ -43,6 +45,16 @@ pub(super) struct Frame {
     pub return_stack: u64,
     pub watch: Watch,
     pub constants: Constants,
+    pub vector: VectorCall,
+}
+
+/// What a call of `Routines::vector` needs besides its operands.
+#[repr(C)]
+pub(super) struct VectorCall {
+    /// The instruction, and its number in the table.
+    pub word: u32,
+    pub op: u32,
+    pub memory: *mut Memory,
 }
 
 /// A way to read the guest's flags without reading `mxcsr`, which takes as long as a division.

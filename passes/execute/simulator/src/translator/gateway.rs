@@ -5,6 +5,7 @@ use std::io;
 
 use callpipe_guest::memory::{ADDRESS_SPACE, Mapping, Memory, PAGE_SIZE};
 use callpipe_riscv::isa::Xlen;
+use callpipe_riscv::isa::vector::{Operand, VectorOp};
 use dynasmrt::{DynasmApi, dynasm};
 use rustix::mm::MprotectFlags;
 
@@ -15,7 +16,7 @@ use super::frame::{
     RCX, TARGET_ROWS, TARGETS, field, host_rounding,
 };
 use super::signal::{self, Recovery};
-use crate::hart::Hart;
+use crate::hart::{Hart, signed};
 
 /// The size of the stack of return addresses. It is only a prediction: when it overflows, because
 /// the guest recurses deeply or leaves calls by `longjmp`, it is emptied.
@@ -46,6 +47,9 @@ pub(super) struct Routines {
     pub wrong_return: u32,
     /// Brings `hart.flags` up to date, and starts a [`Watch`](super::frame::Watch) if it may.
     pub refresh_flags: u32,
+    /// Does the vector instruction that the frame names, with `rax` and `rcx` for its scalars.
+    /// Leaves its result in `rax`, and in `ecx` whether it has failed.
+    pub vector: u32,
     /// Starts a watch, raises an exception and exits.
     try_watch: u32,
     /// The end of the routines.
@@ -72,6 +76,32 @@ pub(super) fn begin_lookup(draft: &mut Draft) {
         ; movzx ecx, ax
         ; cmp rax, [rbp + rcx * 8 + TARGETS - 8]
     );
+}
+
+/// What [`execute_vector`] returns, in `rax` and `rdx`.
+#[repr(C)]
+struct VectorResult {
+    value: u64,
+    has_failed: u64,
+}
+
+/// # Safety
+/// Only translated code may call this, with the frame that [`Gateway::enter`] has given it.
+unsafe extern "sysv64" fn execute_vector(frame: *mut Frame, a: u64, b: u64) -> VectorResult {
+    // SAFETY: `enter` has both borrowed exclusively, and does not use them while the code runs.
+    let (frame, memory) = unsafe { (&mut *frame, &mut *(*frame).vector.memory) };
+    let (op, xlen) = (VectorOp(frame.vector.op as u16), frame.hart.xlen);
+    // Translated RV32 code works on the low halves alone.
+    let a = if op.row().has(Operand::Fs1) {
+        a
+    } else {
+        signed(xlen, a)
+    };
+    let result = (frame.hart).execute_vector(op, frame.vector.word, [a, signed(xlen, b)], memory);
+    VectorResult {
+        has_failed: result.is_err().into(),
+        value: result.unwrap_or(0),
+    }
 }
 
 /// Writes the entry routine, at offset 0, and the others.
@@ -151,6 +181,30 @@ fn write_routines(draft: &mut Draft) -> Routines {
     draft.land(may_not_watch);
     dynasm!(draft.ops; ret);
 
+    // Rust needs its own stack and `mxcsr`, and keeps only some of the registers.
+    let vector = draft.here();
+    let volatile = || GUEST_HOMES.into_iter().filter(|&register| register < 12);
+    volatile().for_each(|r| dynasm!(draft.ops; mov [rbp + integer(r)], Rq(r)));
+    (FIRST_FLOAT_HOME..16).for_each(|r| dynasm!(draft.ops; vmovsd QWORD [rbp + float(r)], Rx(r)));
+    dynasm!(draft.ops
+        ; stmxcsr [rbp + field!(mxcsr)]
+        ; ldmxcsr [rbp + field!(host_mxcsr)]
+        ; mov rbx, rsp
+        ; mov rsp, [rbp + field!(host_stack)]
+        ; and rsp, -16
+        ; lea rdi, [rbp - BIAS]
+        ; mov rsi, rax
+        ; mov rdx, rcx
+        ; mov rax, QWORD execute_vector as *const () as i64
+        ; call rax
+        ; mov ecx, edx
+        ; mov rsp, rbx
+        ; ldmxcsr [rbp + field!(mxcsr)]
+    );
+    volatile().for_each(|r| dynasm!(draft.ops; mov Rq(r), [rbp + integer(r)]));
+    (FIRST_FLOAT_HOME..16).for_each(|r| dynasm!(draft.ops; vmovsd Rx(r), QWORD [rbp + float(r)]));
+    dynasm!(draft.ops; ret);
+
     let try_watch = draft.here();
     dynasm!(draft.ops; call DWORD 0);
     draft.aim_last(refresh_flags);
@@ -162,6 +216,7 @@ fn write_routines(draft: &mut Draft) -> Routines {
         probe,
         wrong_return,
         refresh_flags,
+        vector,
         try_watch,
         end: 0,
     }
@@ -218,7 +273,7 @@ impl Gateway {
         const MAX_TRAPS: u8 = 64;
         if !std::mem::replace(&mut self.has_tried_watching, true) {
             self.frame().watch.traps_left = 1;
-            self.load(&Hart::new(Xlen::Rv64, 0), &RegisterMap::CONVENTION, 0);
+            self.load(&mut Hart::new(Xlen::Rv64, 0), &RegisterMap::CONVENTION, 0);
             self.enter(self.routines.try_watch, memory);
             let watch = &mut self.frame().watch;
             watch.traps_left = if watch.is_on { 0 } else { MAX_TRAPS };
@@ -263,11 +318,14 @@ impl Gateway {
         self.frame().return_stack += 8;
     }
 
-    /// Sets up the state that the next `enter` starts with.
-    pub fn load(&mut self, hart: &Hart, map: &RegisterMap, counter: u64) {
+    /// Sets up the state that the next `enter` starts with. The vector unit is too large to copy,
+    /// so the frame keeps it until `unload`.
+    pub fn load(&mut self, hart: &mut Hart, map: &RegisterMap, counter: u64) {
         const ALL_EXCEPTIONS_MASKED: u32 = MXCSR_FLAGS << MXCSR_MASK_SHIFT;
         let frame = self.frame();
+        let vectors = hart.vectors.take();
         frame.hart.clone_from(hart);
+        frame.hart.vectors = vectors;
         frame.hart.x[0] = ADDRESS_SPACE;
         frame.watch.is_on = false;
         map.integers
@@ -283,7 +341,9 @@ impl Gateway {
     /// Reads back the state that the last `enter` ended with, and returns the counter.
     pub fn unload(&mut self, hart: &mut Hart, map: &RegisterMap, unextended: u32) -> u64 {
         let frame = self.frame();
+        let vectors = frame.hart.vectors.take();
         hart.clone_from(&frame.hart);
+        hart.vectors = vectors;
         hart.x[0] = 0;
         map.integers
             .pairs()
@@ -315,12 +375,14 @@ impl Gateway {
             stack_bottom: self.stack_bottom() as u64,
             watch: self.frame.at(std::mem::offset_of!(Frame, watch)).cast(),
         };
+        let base = memory.window().base;
+        self.frame().vector.memory = memory;
         type Enter = unsafe extern "sysv64" fn(*mut u8, u64) -> u32;
         // SAFETY: offset 0 holds the entry routine, which keeps that calling convention. Regions
         // jump only to code in the buffer and touch only the frame, the return stack and addresses
         // within `REACH` of `gs`. That is the reservation of `memory`, borrowed exclusively here,
         // and a fault in it leads to the exit routine.
-        let reason = signal::with_guest(recovery, memory.window().base, || unsafe {
+        let reason = signal::with_guest(recovery, base, || unsafe {
             let enter = std::mem::transmute::<u64, Enter>(self.code_base);
             enter(self.frame.at(0), self.code_base + u64::from(offset))
         });

@@ -5,7 +5,10 @@
 
 use callpipe_asm::BitField;
 
-use super::{CompressedForm, Decoded, FLOAT_REGISTER_NAMES, Field, REGISTER_NAMES, Xlen, decode};
+use super::vector::VectorOp;
+use super::{
+    CompressedForm, Decoded, FLOAT_REGISTER_NAMES, Field, Op, REGISTER_NAMES, Xlen, decode,
+};
 
 /// What one bit of an instruction holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -78,6 +81,37 @@ fn describe_operand(index: usize, mut decoded: Decoded) -> (String, String) {
     (name.into(), meaning)
 }
 
+fn vector_fields(word: u32, op: VectorOp) -> Vec<BitField> {
+    let row = op.row();
+    let roles = Vec::from_iter((0..32).map(|bit| {
+        let owner = row.operands.iter().find(|operand| {
+            let (position, width) = operand.place();
+            (position..position + width).contains(&bit)
+        });
+        owner.ok_or(match bit {
+            25 => "vm",
+            26.. => "funct6",
+            _ => fixed_name(bit, false),
+        })
+    }));
+    let fields = roles.chunk_by(|a, b| a == b).rev().map(|run| {
+        let (name, meaning) = match run[0] {
+            Ok(operand) => (
+                format!("{operand:?}").to_lowercase(),
+                operand.text(operand.extract(word)).unwrap_or_default(),
+            ),
+            Err("opcode") => ("opcode".into(), row.mnemonic.clone()),
+            Err(name) => (name.into(), String::new()),
+        };
+        BitField {
+            name,
+            width: run.len() as u32,
+            meaning,
+        }
+    });
+    fields.collect()
+}
+
 /// The fields of the instruction in the low bits of `word`, the highest first; none if it is illegal.
 ///
 /// ```
@@ -92,6 +126,9 @@ pub fn bit_fields(word: u32, xlen: Xlen) -> Vec<BitField> {
     let Some(decoded) = decode(word, xlen) else {
         return Vec::new();
     };
+    if decoded.op == Op::Vector {
+        return VectorOp::decode(word).map_or_else(Vec::new, |op| vector_fields(word, op));
+    }
     let form = CompressedForm::all().find(|form| {
         (decoded.length, form.op()) == (2, decoded.op)
             && form.exists_on(xlen)
@@ -166,6 +203,10 @@ mod tests {
                     value |= (word >> position & ones) << low;
                     mask |= ones << low;
                 }
+            }
+            if decoded.op == Op::Vector {
+                assert_eq!(position, 0, "{word:#x}");
+                continue;
             }
             assert_eq!(
                 (position, value),

@@ -5,6 +5,7 @@
 
 use std::sync::LazyLock;
 
+use super::vector::VectorOp;
 use super::{Class, CompressedForm, Op, Xlen};
 
 /// An operation with its operands. Those that it does not have are zero.
@@ -125,6 +126,10 @@ pub fn decode(bits: u32, xlen: Xlen) -> Option<Decoded> {
     let bucket = &BUCKETS[xlen as usize][bucket_of(bits)];
     let pattern = bucket
         .iter()
-        .find(|pattern| bits & pattern.mask == pattern.bits)?;
-    Some(Decoded::extract(pattern.op, bits, xlen))
+        .find(|pattern| bits & pattern.mask == pattern.bits);
+    let op = match pattern {
+        Some(pattern) => pattern.op,
+        None => VectorOp::decode(bits).and(Some(Op::Vector))?,
+    };
+    Some(Decoded::extract(op, bits, xlen))
 }

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use super::names::ROUNDING_MODES;
 use super::{
     Class, DYNAMIC_ROUNDING, Decoded, FLOAT_REGISTER_NAMES, Field, ORDERING_SUFFIXES, Op,
-    REGISTER_NAMES, Xlen, csr_name, reg,
+    REGISTER_NAMES, Xlen, csr_name, reg, vector,
 };
 
 /// Writes a mnemonic and its operands in GNU syntax.
@@ -129,11 +129,17 @@ fn familiar_spelling(real: &Decoded, xlen: Xlen) -> Decoded {
 /// assert_eq!(text(0xc119), "beqz    a0, 0x1006");
 /// ```
 pub fn disassemble(decoded: &Decoded, address: u64, xlen: Xlen) -> String {
+    if decoded.op == Op::Vector {
+        return vector::familiar_text(decoded.imm as u32).unwrap_or_default();
+    }
     disassemble_exactly(&familiar_spelling(decoded, xlen), address, xlen)
 }
 
 /// The text of an instruction at `address`, under its own mnemonic.
 pub fn disassemble_exactly(shown: &Decoded, address: u64, xlen: Xlen) -> String {
+    if shown.op == Op::Vector {
+        return vector::text(shown.imm as u32).unwrap_or_default();
+    }
     let row = shown.op.row();
     let mut text = String::new();
     let mut value = |out: &mut dyn Write, field| match field {

@@ -42,6 +42,8 @@ pub enum Extension {
     D,
     /// 16-bit encodings.
     C,
+    /// Vectors.
+    V,
     /// Conditional zeroing.
     Zicond,
     /// Control and status registers.
@@ -56,16 +58,43 @@ pub enum Extension {
     Zbb,
     /// Single-bit operations.
     Zbs,
+    /// [`Extension::Zve32x`] with `float`.
+    Zve32f,
+    /// The part of V for integers of up to 32 bits.
+    Zve32x,
+    /// [`Extension::Zve64f`] with `double`.
+    Zve64d,
+    /// [`Extension::Zve64x`] with `float`.
+    Zve64f,
+    /// The part of V for integers.
+    Zve64x,
+    /// Vector registers of at least 1024 bits.
+    Zvl1024b,
+    /// Vector registers of at least 128 bits.
+    Zvl128b,
+    /// Vector registers of at least 2048 bits.
+    Zvl2048b,
+    /// Vector registers of at least 256 bits.
+    Zvl256b,
+    /// Vector registers of at least 32 bits.
+    Zvl32b,
+    /// Vector registers of at least 4096 bits.
+    Zvl4096b,
+    /// Vector registers of at least 512 bits.
+    Zvl512b,
+    /// Vector registers of at least 64 bits.
+    Zvl64b,
 }
 
 /// Names and versions, in the canonical order of the manual's "ISA Extension Naming Conventions".
-const EXTENSIONS: [(Extension, &str, &str); 13] = [
+const EXTENSIONS: [(Extension, &str, &str); 27] = [
     (Extension::I, "i", "2p1"),
     (Extension::M, "m", "2p0"),
     (Extension::A, "a", "2p1"),
     (Extension::F, "f", "2p2"),
     (Extension::D, "d", "2p2"),
     (Extension::C, "c", "2p0"),
+    (Extension::V, "v", "1p0"),
     (Extension::Zicond, "zicond", "1p0"),
     (Extension::Zicsr, "zicsr", "2p0"),
     (Extension::Zifencei, "zifencei", "2p0"),
@@ -73,7 +102,28 @@ const EXTENSIONS: [(Extension, &str, &str); 13] = [
     (Extension::Zba, "zba", "1p0"),
     (Extension::Zbb, "zbb", "1p0"),
     (Extension::Zbs, "zbs", "1p0"),
+    (Extension::Zve32f, "zve32f", "1p0"),
+    (Extension::Zve32x, "zve32x", "1p0"),
+    (Extension::Zve64d, "zve64d", "1p0"),
+    (Extension::Zve64f, "zve64f", "1p0"),
+    (Extension::Zve64x, "zve64x", "1p0"),
+    (Extension::Zvl1024b, "zvl1024b", "1p0"),
+    (Extension::Zvl128b, "zvl128b", "1p0"),
+    (Extension::Zvl2048b, "zvl2048b", "1p0"),
+    (Extension::Zvl256b, "zvl256b", "1p0"),
+    (Extension::Zvl32b, "zvl32b", "1p0"),
+    (Extension::Zvl4096b, "zvl4096b", "1p0"),
+    (Extension::Zvl512b, "zvl512b", "1p0"),
+    (Extension::Zvl64b, "zvl64b", "1p0"),
 ];
+
+/// The promises of a vector length, from 32 bits up.
+const VECTOR_LENGTHS: [Extension; 8] = {
+    use Extension::*;
+    [
+        Zvl32b, Zvl64b, Zvl128b, Zvl256b, Zvl512b, Zvl1024b, Zvl2048b, Zvl4096b,
+    ]
+};
 
 /// Newer names for parts of A and C, which compilers list beside the whole.
 const PARTS: [(&str, Extension); 5] = [
@@ -113,7 +163,7 @@ impl Extension {
 pub struct Isa {
     /// The width of the integer registers.
     pub xlen: Xlen,
-    extensions: u16,
+    extensions: u32,
 }
 
 impl Isa {
@@ -121,29 +171,49 @@ impl Isa {
     pub fn base(xlen: Xlen) -> Isa {
         Isa {
             xlen,
-            extensions: 1 << Extension::I as u16,
+            extensions: 1 << Extension::I as u32,
         }
     }
 
     /// Whether the extension is present.
     pub fn has(self, extension: Extension) -> bool {
-        self.extensions & (1 << extension as u16) != 0
+        self.extensions & (1 << extension as u32) != 0
     }
 
     /// Adds an extension and those that it implies.
     pub fn with(mut self, extension: Extension) -> Isa {
-        self.extensions |= 1 << extension as u16;
-        match extension {
-            Extension::M => self.with(Extension::Zmmul),
-            Extension::D => self.with(Extension::F),
-            Extension::F => self.with(Extension::Zicsr),
-            _ => self,
-        }
+        use Extension::*;
+        self.extensions |= 1 << extension as u32;
+        let implied: &[Extension] = match extension {
+            M => &[Zmmul],
+            D => &[F],
+            F => &[Zicsr],
+            V => &[Zve64d, Zvl128b],
+            Zve64d => &[Zve64f, D],
+            Zve64f => &[Zve64x, Zve32f],
+            Zve64x => &[Zve32x, Zvl64b],
+            Zve32f => &[Zve32x, F],
+            Zve32x => &[Zicsr, Zvl32b],
+            _ => match VECTOR_LENGTHS
+                .iter()
+                .position(|&length| length == extension)
+            {
+                Some(index) => &VECTOR_LENGTHS[index.saturating_sub(1)..index],
+                None => &[],
+            },
+        };
+        implied.iter().copied().fold(self, Isa::with)
+    }
+
+    /// The bits that a vector register has at least, or 0 if there are none.
+    pub fn least_vector_length(self) -> u32 {
+        let index = VECTOR_LENGTHS.iter().rposition(|&length| self.has(length));
+        index.map_or(0, |index| 32 << index)
     }
 
     /// Removes an extension.
     pub fn without(mut self, extension: Extension) -> Isa {
-        self.extensions &= !(1 << extension as u16);
+        self.extensions &= !(1 << extension as u32);
         self
     }
 
@@ -157,19 +227,19 @@ impl Isa {
 
     /// The whole value as a number, for places that must not know RISC-V.
     pub fn to_bits(self) -> u32 {
-        u32::from(self.extensions) | (self.xlen as u32) << 16
+        self.extensions | (self.xlen as u32) << 31
     }
 
-    /// The inverse of [`Isa::to_bits`]; bits above the seventeenth are ignored.
+    /// The inverse of [`Isa::to_bits`].
     pub fn from_bits(bits: u32) -> Isa {
-        let xlen = if bits >> 16 & 1 == 0 {
+        let xlen = if bits >> 31 == 0 {
             Xlen::Rv32
         } else {
             Xlen::Rv64
         };
         Isa {
             xlen,
-            extensions: bits as u16,
+            extensions: bits & (u32::MAX >> 1),
         }
     }
 
@@ -190,6 +260,16 @@ impl Isa {
             },
         }
     }
+}
+
+/// The length of the long name that `text` starts with. It may hold digits, as `zve32x` does, but
+/// those at its end are a version.
+fn name_length(text: &str) -> usize {
+    let end = text.find(|c: char| !c.is_ascii_alphanumeric());
+    let word = &text[..end.unwrap_or(text.len())];
+    (1..word.len())
+        .find(|&length| skip_version(&word[length..]).is_empty())
+        .unwrap_or(word.len())
 }
 
 /// Skips a version such as `2` or `2p1`.
@@ -223,9 +303,7 @@ impl FromStr for Isa {
         let mut isa = Isa::base(xlen);
         while let Some(first) = rest.chars().next() {
             let length = match first {
-                'z' | 'x' | 's' => rest
-                    .find(|c: char| !c.is_ascii_alphabetic())
-                    .unwrap_or(rest.len()),
+                'z' | 'x' | 's' => name_length(rest),
                 _ => first.len_utf8(),
             };
             isa = isa.with_named(&rest[..length])?;
@@ -254,14 +332,14 @@ mod tests {
 
     #[test]
     fn the_canonical_string_parses_back() {
-        let isa: Isa = "rv32gc_zicond_zba".parse().unwrap();
+        let isa: Isa = "rv32gcv_zicond_zba_zvl256b".parse().unwrap();
         assert_eq!(isa.to_string().parse(), Ok(isa));
         assert_eq!(Isa::from_bits(isa.to_bits()), isa);
     }
 
     #[test]
     fn unsupported_extensions_are_named() {
-        assert!("rv64gcv".parse::<Isa>().unwrap_err().contains("`v`"));
+        assert!("rv64gch".parse::<Isa>().unwrap_err().contains("`h`"));
         assert!("rv64gc_zfh".parse::<Isa>().unwrap_err().contains("`zfh`"));
     }
 }

@@ -166,6 +166,8 @@ pub enum Field {
     FenceSets,
     /// Any constant or address; only for pseudo-instructions that become a sequence.
     Wide,
+    /// All the bits of a vector instruction, kept in `imm`.
+    Word,
 }
 
 impl Field {
@@ -185,6 +187,7 @@ impl Field {
             Field::Shift | Field::WordShift => const { &Layout::unsigned(&[(20, 0, 5)]) },
             Field::Csr => const { &Layout::unsigned(&[(20, 0, 12)]) },
             Field::FenceSets => const { &Layout::unsigned(&[(20, 0, 8)]) },
+            Field::Word => const { &Layout::signed(&[(0, 0, 16), (16, 16, 16)]) },
             _ => return None,
         })
     }

@@ -1,4 +1,5 @@
-//! The RISC-V instruction set: RV32 and RV64 with IMAFDC, Zicsr, Zifencei, Zba, Zbb, Zbs and Zicond.
+//! The RISC-V instruction set: RV32 and RV64 with IMAFDC, Zicsr, Zifencei, Zba, Zbb, Zbs and Zicond,
+//! and the [`vector`] extension.
 //!
 //! Each instruction is one row of a table (see [`Op`]): its mnemonic, its fixed bits and its
 //! operand [`Field`]s. Encoding, decoding, parsing and printing all read that row, so a new
@@ -13,6 +14,7 @@ mod extensions;
 mod fields;
 mod names;
 mod table;
+pub mod vector;
 
 pub use anatomy::bit_fields;
 pub use compressed::CompressedForm;

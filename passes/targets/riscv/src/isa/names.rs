@@ -49,6 +49,8 @@ pub const ORDERING_SUFFIXES: [&str; 4] = ["", ".rl", ".aq", ".aqrl"];
 #[rustfmt::skip]
 const CSRS: &[(&str, u16)] = &[
     ("fflags", 0x001), ("frm", 0x002), ("fcsr", 0x003),
+    ("vstart", 0x008), ("vxsat", 0x009), ("vxrm", 0x00a), ("vcsr", 0x00f),
+    ("vl", 0xc20), ("vtype", 0xc21), ("vlenb", 0xc22),
     ("cycle", 0xc00), ("time", 0xc01), ("instret", 0xc02),
     ("cycleh", 0xc80), ("timeh", 0xc81), ("instreth", 0xc82),
     ("sstatus", 0x100), ("sie", 0x104), ("stvec", 0x105), ("scounteren", 0x106),

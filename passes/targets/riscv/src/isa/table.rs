@@ -17,6 +17,8 @@ pub enum Class {
     Alias,
     /// A pseudo-instruction that the assembler expands into as many instructions as it takes.
     Sequence,
+    /// A stand-in for instructions that the [vector table](super::vector) describes.
+    Vector,
 }
 
 /// What the table says about one operation.
@@ -404,5 +406,10 @@ instructions! {
         CallLinking  "call"       0x0000_0000 I        Any  [Rd, Wide]
         Tail         "tail"       0x0000_0000 I        Any  [Wide]
         Jump         "jump"       0x0000_0000 I        Any  [Wide, Rs1]
+    }
+    Vector {
+        Vector       "(vector)"   0x0000_0000 Zve32x   Any  [Word]
+        VmsgeVx      "vmsge.vx"   0x0000_0000 Zve32x   Any  [Word]
+        VmsgeuVx     "vmsgeu.vx"  0x0000_0000 Zve32x   Any  [Word]
     }
 }

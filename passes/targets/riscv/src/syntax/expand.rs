@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::encode::{constant_operand, split_constant};
 use super::instruction::{Build, Modifier, instruction, operands_of};
+use super::vector::{self, vector_instruction};
 use crate::isa::{Class, CompressedForm, Decoded, Extension, Field, Isa, Op, Xlen, reg};
 
 const fn form(size: u8, bits: u32) -> BranchForm {
@@ -81,7 +82,7 @@ pub(super) fn expand(
         out,
     };
     let op = written.op();
-    if !op.is_available(expander.isa) {
+    if !op.is_available(expander.isa) && op.row().class != Class::Vector {
         return expander.substitute(written);
     }
     match op.row().class {
@@ -106,6 +107,11 @@ pub(super) fn expand(
             expander.real(real, op != Op::JalRa && (op, rs1) != (Op::Mv, reg::ZERO));
         }
         Class::Sequence => return expander.sequence(written),
+        Class::Vector => {
+            for word in vector::expand(written, expander.isa)? {
+                expander.out.push(vector_instruction(word), 4);
+            }
+        }
     }
     Ok(())
 }

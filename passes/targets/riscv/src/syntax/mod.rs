@@ -11,6 +11,7 @@ mod encode;
 mod expand;
 mod instruction;
 mod parse;
+mod vector;
 
 use std::fmt::{self, Write};
 use std::sync::OnceLock;
@@ -29,9 +30,11 @@ pub(crate) use encode::fill_with_nops;
 pub use encode::split_constant;
 pub use expand::constant_sequence;
 pub use instruction::{Build, Modifier, instruction};
+pub use vector::vector_instruction;
 
 /// DWARF numbers the floating-point registers after the others (psABI, "DWARF Register Numbers").
 pub(crate) const FIRST_DWARF_FLOAT: u8 = 32;
+pub(crate) const FIRST_DWARF_VECTOR: u8 = 96;
 
 struct Assembler {
     isa: Isa,
@@ -103,13 +106,18 @@ impl InstructionSet for Assembler {
         operands: &mut Operands,
         _: Mode,
     ) -> Option<Result<Instruction, SyntaxError>> {
+        if mnemonic.starts_with(b"v") {
+            return vector::parse(mnemonic, operands);
+        }
         self.spellings
             .get_or_init(parse::Spellings::new)
             .parse(mnemonic, operands)
     }
 
     fn mnemonics(&self) -> Vec<&'static str> {
-        Op::ALL.iter().map(|op| op.mnemonic()).collect()
+        let scalar = Op::ALL.iter().filter(|&&op| op != Op::Vector);
+        let vector = isa::vector::VectorOp::all().map(|op| op.row().mnemonic.as_str());
+        scalar.map(|op| op.mnemonic()).chain(vector).collect()
     }
 
     fn parse_directive(
@@ -121,7 +129,10 @@ impl InstructionSet for Assembler {
     }
 
     fn print(&self, instruction: &Instruction, value: Spelled, out: &mut dyn Write) -> fmt::Result {
-        instruction::print(instruction, &value, out)
+        match instruction.op().row().class {
+            isa::Class::Vector => vector::print(instruction, out),
+            _ => instruction::print(instruction, &value, out),
+        }
     }
 
     fn mode_directives(&self, from: Mode, to: Mode) -> Vec<String> {
@@ -186,7 +197,11 @@ impl InstructionSet for Assembler {
 
     fn dwarf_register(&self, name: &[u8]) -> Option<u16> {
         let float = || isa::parse_float_register(name).map(|number| number + FIRST_DWARF_FLOAT);
-        isa::parse_register(name).or_else(float).map(u16::from)
+        let vector = || isa::vector::parse_register(name).map(|number| number + FIRST_DWARF_VECTOR);
+        isa::parse_register(name)
+            .or_else(float)
+            .or_else(vector)
+            .map(u16::from)
     }
 
     fn frame_conventions(&self) -> FrameConventions {

@@ -290,7 +290,7 @@ pub(super) fn float_register(operands: &mut Operands) -> Parsed<u8> {
 
 /// Whether `(register)` is next, rather than an offset in parentheses.
 #[inline]
-fn is_at_base(operands: &mut Operands) -> bool {
+pub(super) fn is_at_base(operands: &mut Operands) -> bool {
     let start = operands.position();
     let is_base =
         operands.eat(b'(') && operands.keyword(parse_register).is_some() && operands.eat(b')');

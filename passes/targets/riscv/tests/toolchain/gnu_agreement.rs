@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use callpipe_asm::Object;
 use callpipe_core::testing::{peer, run};
+use callpipe_riscv::isa::vector::{self, VectorOp};
 use callpipe_riscv::isa::{
     Class, Decoded, Extension, Field, Isa, Op, Xlen, decode, write_instruction,
 };
@@ -134,6 +135,28 @@ fn every_row_of_the_table_encodes_as_in_other_assemblers() {
             check_lines(assembler, &march, &lines);
         }
     }
+}
+
+#[test]
+fn every_vector_instruction_matches_gnu_as() {
+    let mut random = Random(1);
+    let mut text = String::from(
+        "vmsge.vx v4, v8, a0; vmsgeu.vx v4, v8, a0, v0.t; vmsge.vx v0, v8, a0, v0.t, v2
+         vmsgeu.vx v4, v8, a0, v0.t, v2; vsetvli a0, a1, e16; vsetvli a0, a1, e8, mf4, ma
+         vle8.v v1, 0(a0); csrr a0, vlenb; csrwi vxrm, 2\n",
+    );
+    for row in VectorOp::all().flat_map(|op| [op.row(); 8]) {
+        let operands = row.operands.iter();
+        let any = Vec::from_iter(operands.map(|_| random.below(256) as i32));
+        let values = row.extract(row.encode(&any));
+        let word = row.encode(&values);
+        // What the disassembler writes must assemble too.
+        for line in [row.text(&values), vector::familiar_text(word).unwrap()] {
+            writeln!(text, "{line}").unwrap();
+        }
+    }
+    assert_same_as_gnu("rv64gcv", &text);
+    assert_same_as_gnu("rv32gcv", &text);
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod integer;
 mod memory;
 mod operands;
 mod status;
+mod vector;
 
 use callpipe_riscv::isa::Xlen;
 use dynasmrt::{DynasmApi, dynasm};
@@ -215,6 +216,7 @@ impl Emitter<'_> {
             Action::FloatLoad(precision) => return self.float_load(instruction, precision),
             Action::FloatStore(precision) => return self.float_store(instruction, precision),
             Action::Fence => return,
+            Action::Vector { op, .. } => return self.vector(instruction, op),
             Action::Integer {
                 operation,
                 word,

@@ -8,6 +8,7 @@ use dynasmrt::{DynasmApi, dynasm};
 
 use super::operands::Value;
 use super::{Cold, Emitter};
+use crate::hart::vector::csr::VLENB;
 use crate::hart::{CsrUpdate, Instruction};
 use crate::translator::frame::{RAX, RCX, field};
 
@@ -32,6 +33,11 @@ impl Emitter<'_> {
         let (place, mask) = match number {
             FLAGS => (field!(hart.flags), 31),
             ROUNDING => (field!(hart.rounding), 7),
+            VLENB if update != CsrUpdate::Write && rs1 == 0 => {
+                dynasm!(self.draft.ops; mov eax, [rbp + field!(hart.vlen)]; shr eax, 3);
+                self.define(rd, RAX);
+                return true;
+            }
             _ => return false,
         };
         self.in_rax = None;
