@@ -45,6 +45,7 @@ pub use callpipe_link as link;
 pub use callpipe_lto as lto;
 pub use callpipe_machine as machine;
 pub use callpipe_native as native;
+pub use callpipe_nests as nests;
 pub use callpipe_opt as opt;
 pub use callpipe_profile as profile;
 pub use callpipe_prove as prove;

@@ -25,6 +25,7 @@ mod profiles;
 mod promises;
 mod prove;
 mod random_loops;
+mod random_nests;
 mod released;
 mod riscv_vectors;
 mod rules;
