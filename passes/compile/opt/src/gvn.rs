@@ -13,7 +13,9 @@
 use callpipe_analysis::{
     Aliases, Comparison, Location, MemorySsa, MemoryState, PassContext, Ranges, ssa_pass,
 };
-use callpipe_ir::{Access, Block, Effect, Function, Inst, MemoryType, Op, Shape, Type, Value};
+use callpipe_ir::{
+    Access, Block, Detail, Effect, Function, Inst, MemoryType, Op, Shape, Type, Value,
+};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -160,32 +162,37 @@ fn reuse_access(
     });
 }
 
-type Expression = (Op, Type, [Value; 3]);
+type Expression = (Op, Type, [Value; 3], Detail);
 
 /// What identifies the result of an instruction that depends on nothing but its operands.
 fn expression(function: &mut Function, inst: Inst) -> Option<Expression> {
     let instruction = &function[inst];
-    if instruction.effect() > Effect::Traps {
+    if instruction.effect() > Effect::Traps || instruction.args.len() > 3 {
         return None;
     }
     let ty = function.type_of(instruction.result?);
     let (op, args, count) = (instruction.op, &instruction.args, instruction.args.len());
-    let [first, second, third] = [0, 1, 2].map(|index: usize| args[index.min(count - 1)]);
+    let detail = instruction.detail.clone();
+    let Some(&last) = args.last() else {
+        return Some((op, ty, [function.number(ty, 0); 3], detail));
+    };
+    let [first, second, third] = [0, 1, 2].map(|index| args.get(index).copied().unwrap_or(last));
     // `fold` makes a shift of such a product only if that loses no `nsw`, so both forms occur.
     if op == Op::Mul
         && let Some(factor @ 2..) = function.as_number(second)
         && factor.count_ones() == 1
     {
         let bits = function.number(ty, factor.trailing_zeros());
-        return Some((Op::Shl, ty, [first, bits, bits]));
+        return Some((Op::Shl, ty, [first, bits, bits], detail));
     }
     Some(match op.swapped() {
         Some(swapped) if first > second => (
             swapped,
             ty,
             [second, first, if count == 2 { first } else { third }],
+            detail,
         ),
-        _ => (op, ty, [first, second, third]),
+        _ => (op, ty, [first, second, third], detail),
     })
 }
 
