@@ -56,11 +56,15 @@ impl Generator {
     }
 
     fn index(&mut self) -> String {
-        self.random.choice(&self.indices).map_or("1".into(), String::clone)
+        self.random
+            .choice(&self.indices)
+            .map_or("1".into(), String::clone)
     }
 
     fn subscript(&mut self, index: &str) -> String {
-        let odd = ["@ + 1", "@ - 1", "@ + 1", "@ + 2", "n - @", "2 * @", "@ + #", "#", "0", "m"];
+        let odd = [
+            "@ + 1", "@ - 1", "@ + 1", "@ + 2", "n - @", "2 * @", "@ + #", "#", "0", "m",
+        ];
         let form = if self.is_wild() { self.pick(&odd) } else { "@" };
         form.replace('@', index).replace('#', &self.index())
     }
@@ -90,11 +94,23 @@ impl Generator {
     /// Real numbers stay from -1 to 1. No update commutes with another.
     fn update(&mut self, place: &str, written: usize) -> String {
         let forms: &[_] = match self.is_real {
-            true => &["X * 0.75 + A * B * 0.25", "X * 0.5 - A * 0.5", "A * B", "X < A ? X * 0.9 : B"],
+            true => &[
+                "X * 0.75 + A * B * 0.25",
+                "X * 0.5 - A * 0.5",
+                "A * B",
+                "X < A ? X * 0.9 : B",
+            ],
             false => &["X * 3 + A * B", "X * 5 - A", "A + B", "X % 4 ? X + A : B"],
         };
-        let (form, a, b) = (self.pick(forms), self.operand(written), self.operand(written));
-        format!("{place} = {};", form.replace('A', &a).replace('B', &b).replace('X', place))
+        let (form, a, b) = (
+            self.pick(forms),
+            self.operand(written),
+            self.operand(written),
+        );
+        format!(
+            "{place} = {};",
+            form.replace('A', &a).replace('B', &b).replace('X', place)
+        )
     }
 
     fn statement(&mut self, written: usize) -> String {
@@ -105,27 +121,54 @@ impl Generator {
         };
         let update = self.update(&place, written);
         match self.is_wild() && self.random.bool() {
-            true => format!("if ({} > {} || m == 9) {update}", self.index(), self.index()),
+            true => format!(
+                "if ({} > {} || m == 9) {update}",
+                self.index(),
+                self.index()
+            ),
             false => update,
         }
     }
 
     fn header(&mut self, name: &str) -> String {
-        let plain = ["@ = 0; @ < n; @++", "@ = 0; @ < m; @++", "@ = 1; @ < n; @++"];
-        let triangular = ["@ = 0; @ < #; @++", "@ = 0; @ <= #; @++", "@ = # + 1; @ < n; @++", "@ = #; @ < m; @++"];
+        let plain = [
+            "@ = 0; @ < n; @++",
+            "@ = 0; @ < m; @++",
+            "@ = 1; @ < n; @++",
+        ];
+        let triangular = [
+            "@ = 0; @ < #; @++",
+            "@ = 0; @ <= #; @++",
+            "@ = # + 1; @ < n; @++",
+            "@ = #; @ < m; @++",
+        ];
         let odd = [
-            "@ = n; @ > 0; @--", "@ = m; @ > #; @--", "@ = 0; @ < n; @ += 2", "@ = 0; @ != m; @++",
-            "@ = 0; @ < 15; @++", "@ = 0; @ < 16; @++", "@ = 0; @ < limit; @++", "@ = #; @ < # + 3; @++",
-            "@ = 0; @ < n / 2; @++", "@ = m + 2; @ > 2; @ -= 3", "@ = 0; @ + # < n; @++",
+            "@ = n; @ > 0; @--",
+            "@ = m; @ > #; @--",
+            "@ = 0; @ < n; @ += 2",
+            "@ = 0; @ != m; @++",
+            "@ = 0; @ < 15; @++",
+            "@ = 0; @ < 16; @++",
+            "@ = 0; @ < limit; @++",
+            "@ = #; @ < # + 3; @++",
+            "@ = 0; @ < n / 2; @++",
+            "@ = m + 2; @ > 2; @ -= 3",
+            "@ = 0; @ + # < n; @++",
         ];
         let (form, ty) = match self.random.u32(..8) {
             _ if self.is_wild() => (self.pick(&odd), self.pick(&["int", "long"])),
             0 | 1 => (self.pick(&triangular), "int"),
-            2 => (self.pick(&plain), self.pick(&["long", "unsigned long", "unsigned"])),
+            2 => (
+                self.pick(&plain),
+                self.pick(&["long", "unsigned long", "unsigned"]),
+            ),
             _ => (self.pick(&plain), "int"),
         };
         let outer = format!("(int){}", self.index());
-        format!("for ({ty} {})", form.replace('@', name).replace('#', &outer))
+        format!(
+            "for ({ty} {})",
+            form.replace('@', name).replace('#', &outer)
+        )
     }
 
     fn nest(&mut self, levels: u32, written: usize) -> String {
@@ -135,10 +178,15 @@ impl Generator {
         // The cast keeps a subscript such as `i - 1` from wrapping round.
         self.indices.push(format!("(int){name}"));
         if levels > 1 && self.random.u32(..3) == 0 {
-            text += &format!("T s{0} = {1};\n", self.names, self.operand(written));
+            let first = self.operand(written);
+            text += &format!("T s{} = {first};\n", self.names);
             self.scalars.push(format!("s{}", self.names));
         }
-        let mut loops = if levels > 1 { 1 + self.random.u32(..4) / 3 } else { 0 };
+        let mut loops = if levels > 1 {
+            1 + self.random.u32(..4) / 3
+        } else {
+            0
+        };
         let mut statements = self.random.u32(..3) * self.random.u32(..2) + u32::from(levels == 1);
         while loops + statements > 0 {
             let written = (written + usize::from(self.is_wild())) % 3;
@@ -151,7 +199,7 @@ impl Generator {
             }
             text += "\n";
         }
-        if let Some(sum) = self.scalars.drain(scalars..).next_back() {
+        if let Some(sum) = self.scalars.split_off(scalars).pop() {
             text += &format!("{} = {sum};\n", self.element(written));
         }
         self.indices.pop();
@@ -161,11 +209,28 @@ impl Generator {
     /// Forward substitution and its relatives, in which a row needs the results of earlier ones.
     fn recurrence(&mut self) -> String {
         let [x, y] = ["p[i * 40 + j]", "p[i * 40 + k]"];
-        let other = self.pick(&["p[k * 40 + j]", "q[k * width + j]", "p[j * 40 + k]", "q[j * 40 + k]"]);
+        let other = self.pick(&[
+            "p[k * 40 + j]",
+            "q[k * width + j]",
+            "p[j * 40 + k]",
+            "q[j * 40 + k]",
+        ]);
         let from = self.pick(&["0", "1", "2"]);
-        let [j, k] = [&["j < i", "j < m"][..], &["k < j", "k < j", "k <= j", "k < j - 1", "k < i"]].map(|it| self.pick(it));
-        let (sum, before) = if self.random.bool() { (x, String::new()) } else { ("s", format!("T s = {x};")) };
-        let step = if self.is_real { "* 0.75 - 0.25 *" } else { "* 3 -" };
+        let [j, k] = [
+            &["j < i", "j < m"][..],
+            &["k < j", "k < j", "k <= j", "k < j - 1", "k < i"],
+        ]
+        .map(|it| self.pick(it));
+        let (sum, before) = if self.random.bool() {
+            (x, String::new())
+        } else {
+            ("s", format!("T s = {x};"))
+        };
+        let step = if self.is_real {
+            "* 0.75 - 0.25 *"
+        } else {
+            "* 3 -"
+        };
         format!(
             "for (int i = 0; i < n; i++) for (int j = {from}; {j}; j++) {{ {before}\n\
              for (int k = 0; {k}; k++) {sum} = {sum} {step} {y} * {other};\n{x} = {sum} / 2; }}"
@@ -174,9 +239,15 @@ impl Generator {
 }
 
 fn program(seed: u64) -> String {
-    let (mut random, mut text, mut main) = (Rng::with_seed(seed), PRELUDE.to_string(), String::new());
+    let (mut random, mut text, mut main) =
+        (Rng::with_seed(seed), PRELUDE.to_string(), String::new());
     for number in 0..FUNCTIONS {
-        let forms = ["P[(R) * width + C]", "((T (*)[40])P)[R][C]", "((T (*)[columns])P)[R][C]", "P[C]"];
+        let forms = [
+            "P[(R) * width + C]",
+            "((T (*)[40])P)[R][C]",
+            "((T (*)[columns])P)[R][C]",
+            "P[C]",
+        ];
         let mut generator = Generator {
             is_real: random.bool(),
             forms: [(); 3].map(|()| random.choice(forms).unwrap()),
@@ -187,10 +258,11 @@ fn program(seed: u64) -> String {
             names: 0,
         };
         let levels = random.choice([1, 2, 2, 2, 3, 3, 3, 4]).unwrap();
-        let nests = (0..random.usize(1..4 - levels as usize / 2)).map(|written| match random.u32(..12) {
-            0 => generator.recurrence(),
-            _ => generator.nest(levels, written),
-        });
+        let nests =
+            (0..random.usize(1..4 - levels as usize / 2)).map(|written| match random.u32(..12) {
+                0 => generator.recurrence(),
+                _ => generator.nest(levels, written),
+            });
         let body = nests.collect::<Vec<_>>().join("\n");
         let (ty, data) = match generator.is_real {
             true => ("double", "real, (i * 37 % 101 - 50) / 51.0"),
@@ -220,15 +292,38 @@ fn reordering_changes_no_result() {
         let plain = folder.callpipe("run fast a.c");
         let optimised = folder.callpipe(&format!("run peak a.c --verify-each --remarks {options}"));
         let errors = optimised.errors.rsplit("remark").next().unwrap();
-        assert_eq!((plain.status, optimised.status), (0, 0), "seed {seed}: {}{errors}\n{source}", plain.errors);
+        assert_eq!(
+            (plain.status, optimised.status),
+            (0, 0),
+            "seed {seed}: {}{errors}\n{source}",
+            plain.errors
+        );
         for (expected, found) in plain.output.lines().zip(optimised.output.lines()) {
             assert_eq!(expected, found, "seed {seed}:\n{source}");
         }
         remarks += &optimised.errors;
     }
-    for change in ["inwards, ", "for each tile", "side by side", "fused this loop", "the new nest runs if"] {
+    for change in [
+        "inwards, ",
+        "for each tile",
+        "side by side",
+        "fused this loop",
+        "the new nest runs if",
+    ] {
         assert!(remarks.contains(change), "no remark has `{change}`");
     }
     let count = |text| remarks.matches(text).count();
-    println!("{:?}", ["inwards, ", "for each tile", "side by side", "fused this loop", "with a lag", "at the one iteration", " loops\n"].map(|it| (it, count(it))));
+    println!(
+        "{:?}",
+        [
+            "inwards, ",
+            "for each tile",
+            "side by side",
+            "fused this loop",
+            "with a lag",
+            "at the one iteration",
+            " loops\n"
+        ]
+        .map(|it| (it, count(it)))
+    );
 }

@@ -85,17 +85,31 @@ impl Checks {
         }
 
         let fits = |&power: &i32| {
-            let mut sizes = Sizes { parameter: 2f64.powi(power), indices: Vec::new() };
-            let extents = checks.extents.iter().flat_map(|it| it.starts.iter().chain(&it.ends));
+            let mut sizes = Sizes {
+                parameter: 2f64.powi(power),
+                indices: Vec::new(),
+            };
+            let extents = checks
+                .extents
+                .iter()
+                .flat_map(|it| it.starts.iter().chain(&it.ends));
             sizes.fit_nodes(original)
                 && sizes.fit_nodes(&lifted.body)
-                && (extents.chain(&checks.conditions).chain(assumed.iter().map(|it| &it.sum)))
-                    .all(|sum| sizes.fit(sum))
+                && (extents
+                    .chain(&checks.conditions)
+                    .chain(assumed.iter().map(|it| &it.sum)))
+                .all(|sum| sizes.fit(sum))
         };
-        let limit = 1 << LIMITS.into_iter().find(fits).ok_or("its addresses may overflow")?;
+        let limit = 1
+            << LIMITS
+                .into_iter()
+                .find(fits)
+                .ok_or("its addresses may overflow")?;
         for parameter in (0..lifted.reader.nest.parameters.len() as u16).map(Var::Parameter) {
             let sides = [Sum::from(limit) + parameter, Sum::from(limit) - parameter];
-            checks.limits.extend(sides.into_iter().filter(|side| !known.implies(side)));
+            checks
+                .limits
+                .extend(sides.into_iter().filter(|side| !known.implies(side)));
         }
         Ok(checks)
     }
@@ -112,7 +126,9 @@ impl Checks {
             count => Some(format!("{count} pairs of arrays do not overlap")),
         };
         let has_others = !self.limits.is_empty() || !self.conditions.is_empty();
-        let parts = overlap.into_iter().chain(has_others.then(|| "the indices are in range".into()));
+        let parts = overlap
+            .into_iter()
+            .chain(has_others.then(|| "the indices are in range".into()));
         parts.collect::<Vec<_>>().join(" and ")
     }
 }
@@ -128,16 +144,25 @@ pub fn least(sum: &Sum, around: &[Range], assumptions: &mut Vec<Assumption>) -> 
             return sum;
         };
         if slope.as_number().is_none() {
-            assumptions.push(Assumption { around: around.to_vec(), sum: slope * sign });
+            assumptions.push(Assumption {
+                around: around.to_vec(),
+                sum: slope * sign,
+            });
         }
         let bounds = if sign > 0 { &range.lower } else { &range.upper };
-        sum.substitute(range.var, bounds.iter().min_by_key(depth).expect("a loop has bounds"))
+        sum.substitute(
+            range.var,
+            bounds.iter().min_by_key(depth).expect("a loop has bounds"),
+        )
     })
 }
 
 /// Adds `new` to `sums`, unless one of them is a number less. With a `sign` of -1, that is more.
 fn keep_least(sums: &mut Vec<Sum>, new: Sum, sign: i128) {
-    match sums.iter_mut().find_map(|old| Some((new.distance_from(old)?, old))) {
+    match sums
+        .iter_mut()
+        .find_map(|old| Some((new.distance_from(old)?, old)))
+    {
         Some((distance, old)) if distance * sign < 0 => *old = new,
         Some(_) => {}
         None => sums.push(new),
@@ -150,7 +175,10 @@ fn doubtful_pairs(lifted: &Lifted) -> Vec<[usize; 2]> {
         for (b, second) in &lifted.locations {
             if a < b
                 && (arrays[*a].is_written || arrays[*b].is_written)
-                && !lifted.reader.aliases.are_in_different_objects(first, second)
+                && !lifted
+                    .reader
+                    .aliases
+                    .are_in_different_objects(first, second)
                 && !pairs.contains(&[*a, *b])
             {
                 pairs.push([*a, *b]);
@@ -170,7 +198,10 @@ fn guards(function: &Function, block: Block) -> impl Iterator<Item = Block> {
 pub fn is_unlikely(function: &Function, block: Block) -> bool {
     let flow = function.control_flow();
     let is_against = |&(from, edge): &(Block, u32)| {
-        function.terminator(from).exit == Exit::Branch { likely: Some(edge != 0) }
+        function.terminator(from).exit
+            == Exit::Branch {
+                likely: Some(edge != 0),
+            }
     };
     guards(function, block)
         .any(|guard| guard != function.entry() && flow.predecessors(guard).iter().all(is_against))
@@ -208,10 +239,15 @@ impl Sizes {
     fn of(&self, sum: &Sum) -> f64 {
         let of_var = |var: &Var| {
             let found = self.indices.iter().filter(|(other, _)| other == var);
-            found.map(|it| it.1).reduce(f64::max).unwrap_or(self.parameter)
+            found
+                .map(|it| it.1)
+                .reduce(f64::max)
+                .unwrap_or(self.parameter)
         };
         let terms = sum.terms().iter();
-        terms.map(|term| term.1.abs() as f64 * term.0.iter().map(of_var).product::<f64>()).sum()
+        terms
+            .map(|term| term.1.abs() as f64 * term.0.iter().map(of_var).product::<f64>())
+            .sum()
     }
 
     /// It leaves room for adding an address.
@@ -223,8 +259,13 @@ impl Sizes {
         let mut all_fit = true;
         visit(nodes, &mut |node| match node {
             Node::Loop(each) => {
-                let size = each.range.bounds().map(|bound| self.of(bound)).fold(0.0, f64::max);
-                self.indices.push((each.var(), size + each.range.step as f64));
+                let size = each
+                    .range
+                    .bounds()
+                    .map(|bound| self.of(bound))
+                    .fold(0.0, f64::max);
+                self.indices
+                    .push((each.var(), size + each.range.step as f64));
                 all_fit &= self.fit(&each.var().into());
             }
             Node::Step(step) => all_fit &= step.element.iter().all(|it| self.fit(&it.offset)),

@@ -22,7 +22,8 @@ use crate::order::{Dependences, keeps_order, stamp_loop};
 use crate::reshape::part_of;
 use crate::sum::Sum;
 use crate::tree::{
-    Loop, Nest, Node, Range, Reference, assigned, mentions, references, references_of, replace_loops, steps, within,
+    Loop, Nest, Node, Range, Reference, assigned, mentions, references, references_of,
+    replace_loops, steps, within,
 };
 
 ssa_pass!(
@@ -42,10 +43,16 @@ options! {
 
 fn run(function: &mut Function, cx: &PassContext<Options>) {
     let wanted = Wanted {
-        loops: |function, each| function.loop_insts(each).any(|inst| function[inst].op == Op::Store),
+        loops: |function, each| {
+            function
+                .loop_insts(each)
+                .any(|inst| function[inst].op == Op::Store)
+        },
         ..Wanted::NESTS
     };
-    edit_nests(function, cx, &wanted, |nest, body| distribute_all(nest, &[], body, cx.options));
+    edit_nests(function, cx, &wanted, |nest, body| {
+        distribute_all(nest, &[], body, cx.options)
+    });
 }
 
 fn distribute_all(nest: &mut Nest, around: &[Range], nodes: &mut Vec<Node>, options: &Options) {
@@ -58,15 +65,23 @@ fn distribute_all(nest: &mut Nest, around: &[Range], nodes: &mut Vec<Node>, opti
         {
             let name = nest.describe(each.var());
             if let Some(nodes) = split_iterations(nest, around, &each) {
-                let text = format!("split {name} at the one iteration that writes what all of them read");
+                let text =
+                    format!("split {name} at the one iteration that writes what all of them read");
                 nest.changed(each.origin, "split", text);
                 return nodes;
             }
             if let Some(nodes) = split_statements(nest, around, each.clone(), options) {
-                nest.changed(each.origin, "distributed", format!("split {name} into {} loops", nodes.len()));
+                nest.changed(
+                    each.origin,
+                    "distributed",
+                    format!("split {name} into {} loops", nodes.len()),
+                );
                 return nodes;
             }
-            nest.remark(each.origin, format!("did not split {name}: too little of it is free of its recurrence"));
+            nest.remark(
+                each.origin,
+                format!("did not split {name}: too little of it is free of its recurrence"),
+            );
         }
         vec![Node::Loop(each)]
     });
@@ -74,13 +89,23 @@ fn distribute_all(nest: &mut Nest, around: &[Range], nodes: &mut Vec<Node>, opti
 
 /// Index-set splitting. It keeps the order of the iterations, so it is always legal.
 fn split_iterations(nest: &Nest, around: &[Range], each: &Loop) -> Option<Vec<Node>> {
-    let (var, all, dependences) = (each.var(), references_of(each), Dependences::new(nest, around));
+    let (var, all, dependences) = (
+        each.var(),
+        references_of(each),
+        Dependences::new(nest, around),
+    );
     let meeting = |store: &Reference, load: &Reference| {
         let gap = &store.element.subscripts[0] - load.element.subscripts.first()?;
-        let sign = gap.slope(var).as_number().filter(|slope| slope.abs() == 1)?;
-        (load.stride(var) == Stride::Still && dependences.is_carried(store, load)).then(|| gap.without(var) * -sign)
+        let sign = gap
+            .slope(var)
+            .as_number()
+            .filter(|slope| slope.abs() == 1)?;
+        (load.stride(var) == Stride::Still && dependences.is_carried(store, load))
+            .then(|| gap.without(var) * -sign)
     };
-    let mut stores = all.iter().filter(|it| it.step.is_store() && each.range.step == 1);
+    let mut stores = all
+        .iter()
+        .filter(|it| it.step.is_store() && each.range.step == 1);
     let point: Sum = stores.find_map(|store| all.iter().find_map(|load| meeting(store, load)))?;
     let part = |lower: Option<Sum>, upper: Option<Sum>| {
         let mut range = each.range.clone();
@@ -94,17 +119,32 @@ fn split_iterations(nest: &Nest, around: &[Range], each: &Loop) -> Option<Vec<No
         part(Some(&point + 1), None),
     ];
     let mut loops = parts.iter().flatten().filter_map(Node::as_loop);
-    loops.all(|part| !has_recurrence(nest, around, part)).then(|| parts.concat())
+    loops
+        .all(|part| !has_recurrence(nest, around, part))
+        .then(|| parts.concat())
 }
 
-fn split_statements(nest: &Nest, around: &[Range], mut each: Loop, options: &Options) -> Option<Vec<Node>> {
+fn split_statements(
+    nest: &Nest,
+    around: &[Range],
+    mut each: Loop,
+    options: &Options,
+) -> Option<Vec<Node>> {
     stamp_loop(&mut each, 1);
     let loop_of = |positions: &[usize]| {
         let mut positions = positions.to_vec();
         positions.sort_unstable();
         let body: Vec<_> = positions.iter().map(|&it| each.body[it].clone()).collect();
-        let carried = each.carried.iter().copied().filter(|&it| mentions(&body, it)).collect();
-        Loop { carried, ..each.with(each.range.clone(), body) }
+        let carried = each
+            .carried
+            .iter()
+            .copied()
+            .filter(|&it| mentions(&body, it))
+            .collect();
+        Loop {
+            carried,
+            ..each.with(each.range.clone(), body)
+        }
     };
     // Neighbours are joined again, unless that would put a recurrence into a loop that has none.
     let mut parts: Vec<(Vec<usize>, bool)> = Vec::new();
@@ -113,15 +153,27 @@ fn split_statements(nest: &Nest, around: &[Range], mut each: Loop, options: &Opt
         match parts.last_mut() {
             Some((last, last_waits))
                 if *last_waits == waits
-                    && (waits || !has_recurrence(nest, around, &loop_of(&[&last[..], &cycle].concat()))) =>
+                    && (waits
+                        || !has_recurrence(
+                            nest,
+                            around,
+                            &loop_of(&[&last[..], &cycle].concat()),
+                        )) =>
             {
                 last.extend(cycle);
             }
             _ => parts.push((cycle, waits)),
         }
     }
-    let free: usize = parts.iter().filter(|part| !part.1).map(|part| part.0.len()).sum();
-    let nodes: Vec<_> = parts.iter().map(|part| Node::Loop(loop_of(&part.0))).collect();
+    let free: usize = parts
+        .iter()
+        .filter(|part| !part.1)
+        .map(|part| part.0.len())
+        .sum();
+    let nodes: Vec<_> = parts
+        .iter()
+        .map(|part| Node::Loop(loop_of(&part.0)))
+        .collect();
     let pays = parts.len() > 1 && (free == each.body.len() || free >= options.least);
     (pays && keeps_order(nest, around, &nodes)).then_some(nodes)
 }
@@ -129,18 +181,27 @@ fn split_statements(nest: &Nest, around: &[Range], mut each: Loop, options: &Opt
 /// The positions in the body of `each`, grouped into the cycles of the dependence graph, with each
 /// cycle after those that it depends on.
 fn cycles(nest: &Nest, around: &[Range], each: &Loop) -> Vec<Vec<usize>> {
-    let (count, node) = (each.body.len(), |position: usize| &each.body[position..=position]);
+    let (count, node) = (each.body.len(), |position: usize| {
+        &each.body[position..=position]
+    });
     let mut precedes = vec![vec![false; count]; count];
     for scalar in assigned(&each.body) {
-        let users: Vec<_> = (0..count).filter(|&it| mentions(node(it), scalar)).collect();
+        let users: Vec<_> = (0..count)
+            .filter(|&it| mentions(node(it), scalar))
+            .collect();
         for pair in users.windows(2) {
             (precedes[pair[0]][pair[1]], precedes[pair[1]][pair[0]]) = (true, true);
         }
     }
     let inside = within(around, &each.range);
-    let (across, at_once) = (Dependences::new(nest, around), Dependences::new(nest, &inside));
+    let (across, at_once) = (
+        Dependences::new(nest, around),
+        Dependences::new(nest, &inside),
+    );
     let (in_loop, in_body) = (references_of(each), references(&each.body));
-    let owners: Vec<_> = (0..count).flat_map(|it| vec![it; references(node(it)).len()]).collect();
+    let owners: Vec<_> = (0..count)
+        .flat_map(|it| vec![it; references(node(it)).len()])
+        .collect();
     for (a, &from) in owners.iter().enumerate() {
         for (b, &to) in owners.iter().enumerate() {
             precedes[from][to] = precedes[from][to]
@@ -158,10 +219,15 @@ fn cycles(nest: &Nest, around: &[Range], each: &Loop) -> Vec<Vec<usize>> {
             }
         }
     }
-    let leader = |position: usize| (0..count).find(|&it| precedes[it][position] && precedes[position][it]);
+    let leader =
+        |position: usize| (0..count).find(|&it| precedes[it][position] && precedes[position][it]);
     let ancestors = |position: usize| (0..count).filter(|&it| precedes[it][position]).count();
-    let mut order: Vec<_> = (0..count).map(|it| ((ancestors(it), leader(it)), it)).collect();
+    let mut order: Vec<_> = (0..count)
+        .map(|it| ((ancestors(it), leader(it)), it))
+        .collect();
     order.sort_unstable();
     let groups = order.chunk_by(|a, b| a.0 == b.0);
-    groups.map(|group| group.iter().map(|it| it.1).collect()).collect()
+    groups
+        .map(|group| group.iter().map(|it| it.1).collect())
+        .collect()
 }

@@ -69,12 +69,18 @@ fn plan<Options>(
 ) -> Vec<Replacement> {
     let (loops, flow) = (function.loops(), function.control_flow());
     let aliases = LazyCell::new(|| Aliases::new(function, cx.header));
-    let mut candidates: Vec<_> = loops.all().filter(|&each| loops.height(each) <= LEVELS).collect();
+    let mut candidates: Vec<_> = loops
+        .all()
+        .filter(|&each| loops.height(each) <= LEVELS)
+        .collect();
     candidates.sort_by_key(|&each| flow.position(loops.header(each)));
     let (mut replacements, mut is_done) = (Vec::new(), vec![false; function.block_bound()]);
     for each in candidates {
         let header = loops.header(each);
-        if is_done[header.as_u32() as usize] || !(wanted.loops)(function, each) || replacements.len() == NESTS {
+        if is_done[header.as_u32() as usize]
+            || !(wanted.loops)(function, each)
+            || replacements.len() == NESTS
+        {
             continue;
         }
         let attempt = |row: &[Loop], blocks: &[Block]| {
@@ -91,7 +97,9 @@ fn plan<Options>(
             }
             let notes = std::mem::take(&mut nest.notes);
             let is_changed = notes.iter().any(|note| note.counter.is_some());
-            let checks = is_changed.then(|| Checks::new(&mut lifted, &original)).transpose()?;
+            let checks = is_changed
+                .then(|| Checks::new(&mut lifted, &original))
+                .transpose()?;
             for note in notes {
                 match note.counter {
                     Some(counter) => cx.changed(note.origin, counter, || note.text),
@@ -100,7 +108,10 @@ fn plan<Options>(
             }
             if let Some(checks) = checks.as_ref().filter(|checks| !checks.is_empty()) {
                 cx.changed(function.terminator(header).origin, "checked", || {
-                    format!("the new nest runs if {}, and otherwise the original", checks.describe())
+                    format!(
+                        "the new nest runs if {}, and otherwise the original",
+                        checks.describe()
+                    )
                 });
             }
             Ok(checks.map(|checks| Replacement::new(lifted, checks, blocks.to_vec())))
@@ -109,7 +120,8 @@ fn plan<Options>(
             if is_unlikely(function, header) {
                 return Ok(loops.blocks(each).to_vec());
             }
-            let (mut row, mut blocks, mut ends) = in_a_row(function, cx.header, each, wanted.in_a_row);
+            let (mut row, mut blocks, mut ends) =
+                in_a_row(function, cx.header, each, wanted.in_a_row);
             loop {
                 blocks.truncate(ends.pop().expect("each loop has an end"));
                 match attempt(&row, &blocks) {
@@ -123,7 +135,9 @@ fn plan<Options>(
             }
         });
         match outcome {
-            Ok(blocks) => blocks.iter().for_each(|block| is_done[block.as_u32() as usize] = true),
+            Ok(blocks) => blocks
+                .iter()
+                .for_each(|block| is_done[block.as_u32() as usize] = true),
             Err(refusal) => cx.remark(function.terminator(header).origin, || {
                 format!("left this loop alone: {refusal}")
             }),
@@ -148,7 +162,9 @@ fn is_plain_inst(function: &Function, header: &Header, inst: Inst) -> Result<(),
     // Calls that can set `errno` to only one value may run in any order.
     let is_square_root = || {
         function.calls(inst, header, Attribute::Math)
-            && function.callee(inst).is_some_and(|name| matches!(name.as_str(), "sqrt" | "sqrtf"))
+            && function
+                .callee(inst)
+                .is_some_and(|name| matches!(name.as_str(), "sqrt" | "sqrtf"))
     };
     match instruction.op {
         _ if instruction.is_strict => Err("it uses the floating-point environment"),
@@ -162,29 +178,46 @@ fn is_plain_inst(function: &Function, header: &Header, inst: Inst) -> Result<(),
 
 fn may_touch_errno(function: &Function, aliases: &Aliases, blocks: &[Block]) -> bool {
     let insts = || blocks.iter().flat_map(|&block| function.insts(block));
-    let is_integer = |inst: &Inst| function[*inst].access().is_some_and(|it| !it.ty.value_type().is_float());
-    insts().find(|&inst| aliases.sets_only_errno(function, inst)).is_some_and(|call| {
-        let mut locations = insts().filter(is_integer).filter_map(|inst| aliases.location(function, inst));
-        locations.any(|location| aliases.may_write(function, call, &location))
-    })
+    let is_integer = |inst: &Inst| {
+        function[*inst]
+            .access()
+            .is_some_and(|it| !it.ty.value_type().is_float())
+    };
+    insts()
+        .find(|&inst| aliases.sets_only_errno(function, inst))
+        .is_some_and(|call| {
+            let mut locations = insts()
+                .filter(is_integer)
+                .filter_map(|inst| aliases.location(function, inst));
+            locations.any(|location| aliases.may_write(function, call, &location))
+        })
 }
 
 /// The loop that runs straight after `each`, and the blocks between the two.
 pub fn next_loop(function: &Function, each: Loop) -> Option<(Loop, Vec<Block>)> {
     let (loops, flow) = (function.loops(), function.control_flow());
     let header = loops.header(each);
-    let mut block = function.terminator(header).successors().find(|&to| !loops.contains(each, to))?;
+    let mut block = function
+        .terminator(header)
+        .successors()
+        .find(|&to| !loops.contains(each, to))?;
     let mut between = Vec::new();
     while flow.predecessors(block).len() == 1 && function.terminator(block).exit == Exit::Jump {
         between.push(block);
         block = function.terminator(block).edges[0].block;
     }
     let next = loops.headed_by(block)?;
-    (!loops.contains(next, header) && function.entries(next).count() == 1).then_some((next, between))
+    (!loops.contains(next, header) && function.entries(next).count() == 1)
+        .then_some((next, between))
 }
 
 /// Up to `most` plain loops from `first` on, their blocks, and how many of those end with each.
-fn in_a_row(function: &Function, header: &Header, first: Loop, most: usize) -> (Vec<Loop>, Vec<Block>, Vec<usize>) {
+fn in_a_row(
+    function: &Function,
+    header: &Header,
+    first: Loop,
+    most: usize,
+) -> (Vec<Loop>, Vec<Block>, Vec<usize>) {
     let loops = function.loops();
     let (mut row, mut blocks) = (vec![first], loops.blocks(first).to_vec());
     let mut ends = vec![blocks.len()];
@@ -192,8 +225,11 @@ fn in_a_row(function: &Function, header: &Header, first: Loop, most: usize) -> (
         && let Some((next, between)) = next_loop(function, row[row.len() - 1])
         && loops.height(next) <= LEVELS
         && is_plain(function, header, next).is_ok()
-        && (between.iter().flat_map(|&block| function.insts(block)).enumerate())
-            .all(|(count, inst)| count < INSTRUCTIONS && is_plain_inst(function, header, inst).is_ok())
+        && (between
+            .iter()
+            .flat_map(|&block| function.insts(block))
+            .enumerate())
+        .all(|(count, inst)| count < INSTRUCTIONS && is_plain_inst(function, header, inst).is_ok())
     {
         row.push(next);
         blocks.extend(between.iter().chain(loops.blocks(next)));

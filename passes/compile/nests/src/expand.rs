@@ -11,7 +11,8 @@ use crate::order::Dependences;
 use crate::reshape::strip_mine;
 use crate::sum::Sum;
 use crate::tree::{
-    Array, Base, Element, Loop, Nest, Node, Operand, Range, Scalar, Step, mentions, references, within,
+    Array, Base, Element, Loop, Nest, Node, Operand, Range, Scalar, Step, mentions, references,
+    within,
 };
 
 /// The most arrays that one loop may add to the frame.
@@ -42,7 +43,12 @@ pub fn expand(
     let length = match each.range.most_iterations() {
         Some(count) if count <= length && each.range.lower.len() == 1 => count.max(1),
         _ => {
-            *strips = Some(strip_mine(nest, &each.range.clone(), &mut each.range, length));
+            *strips = Some(strip_mine(
+                nest,
+                &each.range.clone(),
+                &mut each.range,
+                length,
+            ));
             length
         }
     };
@@ -59,7 +65,10 @@ pub fn expand(
             time: Vec::new(),
         };
         let base = Base::Temporary(length as u64 * u64::from(ty.bytes()));
-        nest.arrays.push(Array { base, is_written: true });
+        nest.arrays.push(Array {
+            base,
+            is_written: true,
+        });
         keep_in(nest, &mut each.body, scalar, Access::new(ty), &element);
     }
     Some(())
@@ -67,31 +76,55 @@ pub fn expand(
 
 /// An element that each iteration stores to once it is done with `scalar`, and that it does not
 /// touch while the scalar is in use.
-fn final_home(nest: &Nest, around: &[Range], each: &Loop, scalar: Scalar) -> Option<(Access, Element)> {
+fn final_home(
+    nest: &Nest,
+    around: &[Range],
+    each: &Loop,
+    scalar: Scalar,
+) -> Option<(Access, Element)> {
     let is_mentioned = |node: &Node| mentions(std::slice::from_ref(node), scalar);
-    let (first, last) = (each.body.iter().position(is_mentioned)?, each.body.iter().rposition(is_mentioned)?);
+    let (first, last) = (
+        each.body.iter().position(is_mentioned)?,
+        each.body.iter().rposition(is_mentioned)?,
+    );
     let inside = within(around, &each.range);
     let dependences = Dependences::new(nest, &inside);
     (last..each.body.len()).find_map(|position| {
-        let Node::Step(step) = &each.body[position] else { return None };
+        let Node::Step(step) = &each.body[position] else {
+            return None;
+        };
         let access = step.instruction.access().filter(|_| step.is_store())?;
         let mut all = references(&each.body[first..=position]);
         let store = all.pop()?;
         let fits = access.ty.value_type() == nest.scalars[scalar.0].0
-            && !matches!(access.ty, MemoryType::S8 | MemoryType::U8 | MemoryType::S16 | MemoryType::U16)
+            && !matches!(
+                access.ty,
+                MemoryType::S8 | MemoryType::U8 | MemoryType::S16 | MemoryType::U16
+            )
             && store.stride(each.var()) == Stride::Unit
-            && !all.iter().any(|other| dependences.may_conflict(other, &store));
+            && !all
+                .iter()
+                .any(|other| dependences.may_conflict(other, &store));
         fits.then(|| (access, store.element.clone()))
     })
 }
 
 /// Makes each use of `scalar` a load of `element`, and each assignment a store.
-fn keep_in(nest: &mut Nest, nodes: &mut Vec<Node>, scalar: Scalar, access: Access, element: &Element) {
+fn keep_in(
+    nest: &mut Nest,
+    nodes: &mut Vec<Node>,
+    scalar: Scalar,
+    access: Access,
+    element: &Element,
+) {
     let (ty, name) = nest.scalars[scalar.0];
     let transfer = |op, result, value: Option<Scalar>, origin| {
         let instruction = Instruction::new(op, &[]).with(Detail::Access(access));
         let step = Step::new(instruction, result, value.map(Operand::Scalar), origin);
-        Node::Step(Step { element: Some(Box::new(element.clone())), ..step })
+        Node::Step(Step {
+            element: Some(Box::new(element.clone())),
+            ..step
+        })
     };
     for mut node in std::mem::take(nodes) {
         let origin = node.origin();
@@ -111,8 +144,17 @@ fn keep_in(nest: &mut Nest, nodes: &mut Vec<Node>, scalar: Scalar, access: Acces
                 // The program may never have used the value, and poison must not be stored.
                 let [made, frozen] = [(); 2].map(|()| nest.add_scalar(ty, name));
                 step.result = Some(made);
-                let freeze = Step::new(Instruction::new(Op::Freeze, &[]), Some(frozen), [Operand::Scalar(made)], origin);
-                nodes.extend([node, Node::Step(freeze), transfer(Op::Store, None, Some(frozen), origin)]);
+                let freeze = Step::new(
+                    Instruction::new(Op::Freeze, &[]),
+                    Some(frozen),
+                    [Operand::Scalar(made)],
+                    origin,
+                );
+                nodes.extend([
+                    node,
+                    Node::Step(freeze),
+                    transfer(Op::Store, None, Some(frozen), origin),
+                ]);
                 continue;
             }
             _ => {}

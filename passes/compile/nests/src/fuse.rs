@@ -18,7 +18,8 @@ use crate::locality::{Stride, has_recurrence};
 use crate::order::{keeps_order, stamp};
 use crate::reshape::{Alignment, align, shifted};
 use crate::tree::{
-    Loop, Nest, Node, Range, Reference, references_of, replace_loops, shared_scalars, steps, substituted, within,
+    Loop, Nest, Node, Range, Reference, references_of, replace_loops, shared_scalars, steps,
+    substituted, within,
 };
 
 ssa_pass!(
@@ -44,13 +45,18 @@ fn run(function: &mut Function, cx: &PassContext<Options>) {
     let wanted = Wanted {
         loops: |function, each| {
             let loops = function.loops();
-            let mut inside = loops.blocks(each).iter().filter_map(|&block| loops.headed_by(block));
+            let mut inside = loops
+                .blocks(each)
+                .iter()
+                .filter_map(|&block| loops.headed_by(block));
             inside.any(|inner| next_loop(function, inner).is_some())
         },
         in_a_row: 4,
         ..Wanted::NESTS
     };
-    edit_nests(function, cx, &wanted, |nest, body| fuse_all(nest, &[], body, cx.options));
+    edit_nests(function, cx, &wanted, |nest, body| {
+        fuse_all(nest, &[], body, cx.options)
+    });
 }
 
 fn fuse_all(nest: &mut Nest, around: &[Range], nodes: &mut Vec<Node>, options: &Options) {
@@ -64,7 +70,11 @@ fn fuse_all(nest: &mut Nest, around: &[Range], nodes: &mut Vec<Node>, options: &
         while let Some(Node::Loop(next)) = rest.peek()
             && is_worth_fusing(nest, around, &group, next, options)
         {
-            let most = if next.is_innermost() { 0 } else { options.lag.into() };
+            let most = if next.is_innermost() {
+                0
+            } else {
+                options.lag.into()
+            };
             let mut outcome = Err("");
             for more in 0..=most {
                 outcome = fuse(nest, around, &group, next, lag + more);
@@ -76,12 +86,23 @@ fn fuse_all(nest: &mut Nest, around: &[Range], nodes: &mut Vec<Node>, options: &
             match outcome {
                 Ok(outcome) => (group, fused) = outcome,
                 Err(refusal) => {
-                    nest.remark(next.origin, format!("did not fuse this loop with the one before: {refusal}"));
+                    nest.remark(
+                        next.origin,
+                        format!("did not fuse this loop with the one before: {refusal}"),
+                    );
                     break;
                 }
             }
-            let behind = if lag == 0 { String::new() } else { format!(", with a lag of {lag}") };
-            nest.changed(next.origin, "fused", format!("fused this loop with the one before{behind}"));
+            let behind = if lag == 0 {
+                String::new()
+            } else {
+                format!(", with a lag of {lag}")
+            };
+            nest.changed(
+                next.origin,
+                "fused",
+                format!("fused this loop with the one before{behind}"),
+            );
             rest.next();
         }
         nodes.extend(fused);
@@ -94,7 +115,13 @@ fn fuse_all(nest: &mut Nest, around: &[Range], nodes: &mut Vec<Node>, options: &
 
 /// Whether `next` goes through a large array in step with a loop of `group`, and fusing would spoil
 /// none of them for a better transform.
-fn is_worth_fusing(nest: &Nest, around: &[Range], group: &[Loop], next: &Loop, options: &Options) -> bool {
+fn is_worth_fusing(
+    nest: &Nest,
+    around: &[Range],
+    group: &[Loop],
+    next: &Loop,
+    options: &Options,
+) -> bool {
     let all = || group.iter().chain([next]);
     let is_streaming = |each: &Loop| {
         let is_in_order = |it: &Reference| {
@@ -104,15 +131,21 @@ fn is_worth_fusing(nest: &Nest, around: &[Range], group: &[Loop], next: &Loop, o
         references_of(each).iter().all(is_in_order)
     };
     let is_simple = |each: &Loop| {
-        each.body.iter().all(|node| matches!(node, Node::Step(_))) && !has_recurrence(nest, around, each)
+        each.body.iter().all(|node| matches!(node, Node::Step(_)))
+            && !has_recurrence(nest, around, each)
     };
     let shares_array = |earlier: &Loop| {
         let theirs = references_of(earlier);
         references_of(next).iter().any(|own| {
             let slope = own.element.offset.slope(next.var());
             own.moves_with(next.var())
-                && own.footprint().is_none_or(|bytes| bytes > options.cache.into())
-                && (theirs.iter()).any(|it| it.element.array == own.element.array && it.element.offset.slope(earlier.var()) == slope)
+                && own
+                    .footprint()
+                    .is_none_or(|bytes| bytes > options.cache.into())
+                && (theirs.iter()).any(|it| {
+                    it.element.array == own.element.array
+                        && it.element.offset.slope(earlier.var()) == slope
+                })
         })
     };
     all().all(|each| each.height() == next.height() && !each.range.is_short() && is_streaming(each))
@@ -122,10 +155,23 @@ fn is_worth_fusing(nest: &Nest, around: &[Range], group: &[Loop], next: &Loop, o
 }
 
 /// The loops of `group` and then `next`, all with one variable, and the code that runs them together.
-fn fuse(nest: &Nest, around: &[Range], group: &[Loop], next: &Loop, lag: i128) -> Result<(Vec<Loop>, Vec<Node>), Refusal> {
+fn fuse(
+    nest: &Nest,
+    around: &[Range],
+    group: &[Loop],
+    next: &Loop,
+    lag: i128,
+) -> Result<(Vec<Loop>, Vec<Node>), Refusal> {
     let var = group[0].var();
     let body = substituted(&next.body, next.var(), &var.into());
-    let renamed = Loop { range: Range { var, ..next.range.clone() }, body, ..next.clone() };
+    let renamed = Loop {
+        range: Range {
+            var,
+            ..next.range.clone()
+        },
+        body,
+        ..next.clone()
+    };
     let mut loops = [group, &[shifted(&renamed, lag)]].concat();
     for (number, each) in (0..).zip(&mut loops) {
         stamp(&mut each.body, &[i128::into(number)]);
@@ -136,15 +182,24 @@ fn fuse(nest: &Nest, around: &[Range], group: &[Loop], next: &Loop, lag: i128) -
     }
     let is_near = |each: &Loop| {
         let mut pairs = each.range.bounds().zip(loops[0].range.bounds());
-        pairs.all(|(own, other)| own.distance_from(other).is_some_and(|it| it.abs() <= PEELED))
+        pairs.all(|(own, other)| {
+            own.distance_from(other)
+                .is_some_and(|it| it.abs() <= PEELED)
+        })
     };
     let aligned = align(around, &loops).filter(|_| loops.iter().all(is_near));
-    let Alignment { common, before, after } = aligned.ok_or("their bounds differ")?;
+    let Alignment {
+        common,
+        before,
+        after,
+    } = aligned.ok_or("their bounds differ")?;
     let mut fused = loops[0].with(common, bodies.concat());
     fused.carried = loops.iter().flat_map(|each| each.carried.clone()).collect();
     if fused.is_innermost() && has_recurrence(nest, around, &fused) {
         return Err("its iterations would have to wait for each other");
     }
     let nodes = [before.concat(), vec![Node::Loop(fused)], after.concat()].concat();
-    keeps_order(nest, around, &nodes).then_some((loops, nodes)).ok_or("a dependence forbids it")
+    keeps_order(nest, around, &nodes)
+        .then_some((loops, nodes))
+        .ok_or("a dependence forbids it")
 }

@@ -59,8 +59,9 @@ impl Counted {
         };
         let counted = |(position, &variable): (usize, &Value)| {
             let common = |edges: Vec<(Block, u32)>| {
-                let mut args = (edges.into_iter())
-                    .map(|(from, edge)| function.terminator(from).edges[edge as usize].args[position]);
+                let mut args = (edges.into_iter()).map(|(from, edge)| {
+                    function.terminator(from).edges[edge as usize].args[position]
+                });
                 args.next().filter(|&first| args.all(|arg| arg == first))
             };
             let test = Comparison::on_edge(function, (header, 1 - exit.min(1)))?.about(variable)?;
@@ -79,7 +80,9 @@ impl Counted {
             })
         };
         let mut parameters = function.parameters(header).iter().enumerate();
-        parameters.find_map(counted).ok_or("a loop does not count to a bound")
+        parameters
+            .find_map(counted)
+            .ok_or("a loop does not count to a bound")
     }
 }
 
@@ -125,18 +128,30 @@ pub fn lift<'a>(
         exit = Some((header, edge));
     }
     let exit = exit.expect("there is a loop");
-    let Lifter { reader, scalars, locations, looked_up, .. } = lifter;
+    let Lifter {
+        reader,
+        scalars,
+        locations,
+        looked_up,
+        ..
+    } = lifter;
     let written = || (locations.iter()).filter(|(array, _)| reader.nest.arrays[*array].is_written);
-    if !(looked_up.iter()).all(|read| written().all(|it| aliases.are_in_different_objects(read, &it.1))) {
+    if !(looked_up.iter())
+        .all(|read| written().all(|it| aliases.are_in_different_objects(read, &it.1)))
+    {
         return Err("a load whose address is not affine may see what the nest stores");
     }
 
     let mut outputs = Vec::new();
     let passed_on = &function.terminator(exit.0).edges[exit.1].args;
-    for value in blocks.iter().flat_map(|&block| function.values_defined_in(block)) {
+    for value in blocks
+        .iter()
+        .flat_map(|&block| function.values_defined_in(block))
+    {
         let is_used_after = || {
             let users = function.users(value);
-            passed_on.contains(&value) || users.iter().any(|it| !reader.is_inside(it.block(function)))
+            passed_on.contains(&value)
+                || users.iter().any(|it| !reader.is_inside(it.block(function)))
         };
         if !reader.is_invariant(value) && is_used_after() {
             outputs.push((value, *scalars.get(&value).ok_or(USED_AFTER)?));
@@ -179,12 +194,15 @@ impl Lifter<'_> {
     fn counted_loop(&mut self, each: analysis::Loop) -> Result<(Loop, usize), Refusal> {
         let function = self.function;
         let (header, counted) = (function.loops().header(each), Counted::new(function, each)?);
-        let range = self.range(&counted).ok_or("the bounds of a loop are not affine")?;
+        let range = self
+            .range(&counted)
+            .ok_or("the bounds of a loop are not affine")?;
         let index = Sum::from(range.var) * counted.step.signum();
         self.reader.indices.insert(counted.variable, index.clone());
         self.reader.around.push(range.clone());
         if !counted.cannot_wrap && function.type_of(counted.variable) == Type::I32 {
-            self.reader.assume(Sum::from(i128::from(i32::MAX)) - &index - counted.step);
+            self.reader
+                .assume(Sum::from(i128::from(i32::MAX)) - &index - counted.step);
         }
         let is_unsigned = matches!(counted.test.op, Op::ULt | Op::ULe | Op::UGt | Op::UGe);
         if counted.step < 0 && (is_unsigned || !counted.cannot_wrap) {
@@ -201,17 +219,28 @@ impl Lifter<'_> {
         }
         let terminator = function.terminator(header);
         body.extend(self.path(&terminator.edges[1 - counted.exit], header)?);
-        for result in function.insts(header).filter_map(|inst| function[inst].result) {
+        for result in function
+            .insts(header)
+            .filter_map(|inst| function[inst].result)
+        {
             self.scalars.remove(&result);
         }
         self.reader.around.pop();
         self.reader.indices.remove(&counted.variable);
-        let lifted = Loop { range, body, carried, resumes: false, origin: terminator.origin };
+        let lifted = Loop {
+            range,
+            body,
+            carried,
+            resumes: false,
+            origin: terminator.origin,
+        };
         Ok((lifted, counted.exit))
     }
 
     fn range(&mut self, counted: &Counted) -> Option<Range> {
-        let Counted { start, step, test, .. } = *counted;
+        let Counted {
+            start, step, test, ..
+        } = *counted;
         let (reader, sign) = (&mut self.reader, step.signum());
         let starts = reader.extremes(start, sign < 0, BOUND_DEPTH)?;
         let ends = match test.right {
@@ -219,8 +248,14 @@ impl Lifter<'_> {
             analysis::Operand::Value(bound) => reader.extremes(bound, sign > 0, BOUND_DEPTH)?,
         };
         let is_plain = |bound: &Sum| {
-            let is_gentle = |var| bound.slope(var).as_number().is_some_and(|it| it.abs() <= 128);
-            bound.indices().all(is_gentle) && bound.terms().iter().all(|term| term.1.abs() < 1 << 32)
+            let is_gentle = |var| {
+                bound
+                    .slope(var)
+                    .as_number()
+                    .is_some_and(|it| it.abs() <= 128)
+            };
+            bound.indices().all(is_gentle)
+                && bound.terms().iter().all(|term| term.1.abs() < 1 << 32)
         };
         if !starts.iter().chain(&ends).all(is_plain) {
             return None;
@@ -231,7 +266,10 @@ impl Lifter<'_> {
             (Op::Ne, _) if step == sign => 1,
             _ => return None,
         };
-        for (start, end) in starts.iter().flat_map(|it| ends.iter().map(move |end| (it, end))) {
+        for (start, end) in starts
+            .iter()
+            .flat_map(|it| ends.iter().map(move |end| (it, end)))
+        {
             match test.op {
                 Op::Ne => reader.assume((end - start) * sign),
                 Op::ULt | Op::ULe | Op::UGt | Op::UGe => {
@@ -241,7 +279,9 @@ impl Lifter<'_> {
                 _ => {}
             }
         }
-        let var: Var = reader.nest.add_index(self.function.name_of(counted.variable));
+        let var: Var = reader
+            .nest
+            .add_index(self.function.name_of(counted.variable));
         Some(Range {
             var,
             lower: starts.iter().map(|start| start * sign).collect(),
@@ -291,9 +331,19 @@ impl Lifter<'_> {
     /// The first block that all paths from `fork` reach. It may be the header of their loop.
     fn meeting_point(&self, fork: Block) -> Result<Block, Refusal> {
         const TANGLED: Refusal = "its branches are tangled";
-        let (function, flow, loops) = (self.function, self.function.control_flow(), self.function.loops());
+        let (function, flow, loops) = (
+            self.function,
+            self.function.control_flow(),
+            self.function.loops(),
+        );
         let header = loops.header(loops.innermost(fork).ok_or(TANGLED)?);
-        let rank = |block| if block == header { usize::MAX } else { flow.position(block) };
+        let rank = |block| {
+            if block == header {
+                usize::MAX
+            } else {
+                flow.position(block)
+            }
+        };
         let mut frontier = BTreeSet::from([(rank(fork), fork)]);
         loop {
             let (position, block) = frontier.pop_first().ok_or(TANGLED)?;
@@ -315,8 +365,14 @@ impl Lifter<'_> {
     /// Assigns the parameters that `edge` leads to, all at once.
     fn assignments(&mut self, edge: &Edge) -> Result<Vec<Node>, Refusal> {
         let function = self.function;
-        let (parameters, origin) = (function.parameters(edge.block), function.terminator(edge.block).origin);
-        let counted = function.loops().headed_by(edge.block).map(|each| Counted::new(function, each));
+        let (parameters, origin) = (
+            function.parameters(edge.block),
+            function.terminator(edge.block).origin,
+        );
+        let counted = function
+            .loops()
+            .headed_by(edge.block)
+            .map(|each| Counted::new(function, each));
         let variable = counted.transpose()?.map(|counted| counted.variable);
         let (mut saves, mut copies) = (Vec::new(), Vec::new());
         for (&parameter, &arg) in parameters.iter().zip(&edge.args) {
@@ -359,10 +415,16 @@ impl Lifter<'_> {
         }
         let args = original.args.iter().skip(usize::from(element.is_some()));
         Ok(Step {
-            args: args.map(|&arg| self.operand(arg)).collect::<Result<_, _>>()?,
+            args: args
+                .map(|&arg| self.operand(arg))
+                .collect::<Result<_, _>>()?,
             result: original.result.map(|result| self.scalar(result)),
             element,
-            instruction: Instruction { args: Default::default(), result: None, ..original.clone() },
+            instruction: Instruction {
+                args: Default::default(),
+                result: None,
+                ..original.clone()
+            },
         })
     }
 
@@ -373,13 +435,23 @@ impl Lifter<'_> {
             return None;
         };
         let arrays = &mut self.reader.nest.arrays;
-        let array = arrays.iter().position(|it| it.base == base).unwrap_or_else(|| {
-            arrays.push(Array { base, is_written: false });
-            arrays.len() - 1
-        });
+        let array = arrays
+            .iter()
+            .position(|it| it.base == base)
+            .unwrap_or_else(|| {
+                arrays.push(Array {
+                    base,
+                    is_written: false,
+                });
+                arrays.len() - 1
+            });
         arrays[array].is_written |= self.function[inst].op == Op::Store;
         self.locations.push((array, location));
-        Some(Box::new(Element { array, offset, ..Element::default() }))
+        Some(Box::new(Element {
+            array,
+            offset,
+            ..Element::default()
+        }))
     }
 }
 

@@ -63,7 +63,11 @@ pub fn lines_touched(nodes: &[Node], var: Var) -> usize {
         let distance = a.element.offset.distance_from(&b.element.offset);
         a.element.array == b.element.array && distance.is_some_and(|it| it.abs() < LINE)
     };
-    let is_first = |&position: &usize| !all[..position].iter().any(|it| are_close(it, &all[position]));
+    let is_first = |&position: &usize| {
+        !all[..position]
+            .iter()
+            .any(|it| are_close(it, &all[position]))
+    };
     (0..all.len()).filter(is_first).count()
 }
 
@@ -74,8 +78,13 @@ pub fn has_recurrence(nest: &Nest, around: &[Range], each: &Loop) -> bool {
     let is_read_later = |store: &Reference| {
         (all.iter()).any(|load| !load.step.is_store() && dependences.is_carried(store, load))
     };
-    each.carried.iter().any(|scalar| nest.scalars[scalar.0].0.is_float())
-        || all.iter().filter(|it| it.step.is_store()).any(is_read_later)
+    each.carried
+        .iter()
+        .any(|scalar| nest.scalars[scalar.0].0.is_float())
+        || all
+            .iter()
+            .filter(|it| it.step.is_store())
+            .any(is_read_later)
 }
 
 /// A number for each access of an innermost loop. During one run of the loop, two with different
@@ -85,7 +94,10 @@ pub fn alias_sets(nest: &Nest, around: &[Range], each: &Loop) -> Vec<usize> {
     let mut sets: Vec<_> = (0..all.len()).collect();
     let mut distinct: Vec<usize> = Vec::new();
     for (position, reference) in all.iter().enumerate() {
-        match distinct.iter_mut().find(|it| all[**it].is_same_element(reference)) {
+        match distinct
+            .iter_mut()
+            .find(|it| all[**it].is_same_element(reference))
+        {
             Some(first) => {
                 sets[position] = sets[*first];
                 // A store stands for the loads of its element too.

@@ -164,7 +164,9 @@ pub fn keeps_order(nest: &Nest, around: &[Range], nodes: &[Node]) -> bool {
         for (below, second) in all.iter().enumerate() {
             let starts = [first, second].map(|it| it.element.time.first().and_then(Sum::as_number));
             let is_forwards = match starts {
-                [Some(own), Some(other)] => own < other || own == other && first.element.time.len() == 1,
+                [Some(own), Some(other)] => {
+                    own < other || own == other && first.element.time.len() == 1
+                }
                 _ => false,
             };
             let is_reversed = |meeting: Meeting| {

@@ -69,7 +69,10 @@ impl<'a> Reader<'a> {
             && match (instruction.effect(), self.aliases.source(function, inst)) {
                 (Effect::Pure, _) => true,
                 (Effect::Traps, _) => {
-                    let divisor = instruction.args.get(1).and_then(|&it| function.as_number(it));
+                    let divisor = instruction
+                        .args
+                        .get(1)
+                        .and_then(|&it| function.as_number(it));
                     is_sure_to_run || divisor.is_some_and(|divisor| divisor > 0)
                 }
                 (Effect::Reads, Some(source)) => {

@@ -47,12 +47,18 @@ fn restrict(range: &mut Range, constraint: &Sum) -> Option<()> {
 /// Strip-mining: a loop over `whole` in steps of `length`. `each`, which lies within `whole`, is cut
 /// down to one of those steps.
 pub fn strip_mine(nest: &mut Nest, whole: &Range, each: &mut Range, length: i128) -> Range {
-    let name = nest.name_of(each.var).map(|name| format!("{name}{name}").as_str().into());
+    let name = nest
+        .name_of(each.var)
+        .map(|name| format!("{name}{name}").as_str().into());
     let var = nest.add_index(name);
     each.lower.retain(|bound| !whole.lower.contains(bound));
     each.lower.push(var.into());
     each.upper.push(Sum::from(var) + (length - 1));
-    Range { var, step: length, ..whole.clone() }
+    Range {
+        var,
+        step: length,
+        ..whole.clone()
+    }
 }
 
 /// The same iterations, each with its variable `by` greater.
@@ -62,7 +68,10 @@ pub fn shifted(each: &Loop, by: i128) -> Loop {
         *bound = &*bound + by;
     }
     let body = substituted(&each.body, range.var, &(Sum::from(range.var) - by));
-    Loop { carried: each.carried.clone(), ..each.with(range, body) }
+    Loop {
+        carried: each.carried.clone(),
+        ..each.with(range, body)
+    }
 }
 
 /// The iterations that several loops have in common, and what each has before and after those.
@@ -77,7 +86,9 @@ pub fn align(around: &[Range], loops: &[Loop]) -> Option<Alignment> {
     let first = &loops[0].range;
     let lower = tightest(loops.iter().map(|each| &each.range.lower).collect(), 1)?;
     let upper = tightest(loops.iter().map(|each| &each.range.upper).collect(), -1)?;
-    if loops.iter().any(|each| each.range.step != first.step || each.resumes)
+    if loops
+        .iter()
+        .any(|each| each.range.step != first.step || each.resumes)
         || first.step != 1 && (lower.is_some() || upper.is_some())
     {
         return None;
@@ -98,11 +109,17 @@ pub fn align(around: &[Range], loops: &[Loop]) -> Option<Alignment> {
         after.push(upper.as_ref().map_or(Vec::new(), |(_, last)| {
             let mut range = each.range.clone();
             range.lower.push(last + 1);
-            range.lower.extend(lower.iter().map(|(_, start)| start.clone()));
+            range
+                .lower
+                .extend(lower.iter().map(|(_, start)| start.clone()));
             part_of(around, each, range)
         }));
     }
-    Some(Alignment { common, before, after })
+    Some(Alignment {
+        common,
+        before,
+        after,
+    })
 }
 
 /// The one position at which `lists` differ, if they do, and the greatest bound there times `sign`.
@@ -112,7 +129,9 @@ fn tightest(lists: Vec<&Vec<Sum>>, sign: i128) -> Option<Option<(usize, Sum)>> {
         return None;
     }
     for (position, bound) in first.iter().enumerate() {
-        let distances = lists.iter().map(|list| Some(list[position].distance_from(bound)? * sign));
+        let distances = lists
+            .iter()
+            .map(|list| Some(list[position].distance_from(bound)? * sign));
         let distances: Vec<_> = distances.collect::<Option<_>>()?;
         if distances.iter().any(|&distance| distance != 0) {
             let tightest = bound + distances.into_iter().max()? * sign;
@@ -134,6 +153,9 @@ pub fn part_of(around: &[Range], each: &Loop, mut range: Range) -> Vec<Node> {
         ([first], [_], Some(count @ ..4)) if count == 1 || each.is_innermost() => (0..count)
             .flat_map(|number| substituted(&each.body, range.var, &(first + number)))
             .collect(),
-        _ => vec![Node::Loop(Loop { range, ..each.clone() })],
+        _ => vec![Node::Loop(Loop {
+            range,
+            ..each.clone()
+        })],
     }
 }

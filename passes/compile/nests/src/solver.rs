@@ -129,7 +129,11 @@ impl System {
 /// The unknown to eliminate next. With coefficients of 1, elimination is exact, so those go first.
 fn cheapest_column(rows: &[Row], width: usize) -> Option<usize> {
     let cost = |column: usize| {
-        let count = |sign| rows.iter().filter(|row| row[column].signum() == sign).count();
+        let count = |sign| {
+            rows.iter()
+                .filter(|row| row[column].signum() == sign)
+                .count()
+        };
         let largest = rows.iter().map(|row| row[column].abs()).max()?;
         (largest > 0).then(|| (largest > 1, count(1) * count(-1), column))
     };

@@ -38,17 +38,27 @@ pub fn delinearise(nest: &mut Nest, body: &mut [Node]) -> Result<(), Refusal> {
                 return Err("it writes an array that it accesses in pieces of different sizes");
             }
             let (around, subscripts) = (reference.ranges(), Vec::new());
-            splits.push(Split { around, subscripts, rest });
+            splits.push(Split {
+                around,
+                subscripts,
+                rest,
+            });
         }
         for _ in 1..DIMENSIONS {
             let lengths = row_lengths(&splits);
-            if !lengths.iter().any(|length| split_rows(nest, &mut splits, length)) {
+            if !lengths
+                .iter()
+                .any(|length| split_rows(nest, &mut splits, length))
+            {
                 break;
             }
         }
         let mut splits = splits.into_iter();
         visit_mut(body, &mut |node| {
-            if let Node::Step(Step { element: Some(element), .. }) = node
+            if let Node::Step(Step {
+                element: Some(element),
+                ..
+            }) = node
                 && element.array == array
                 && let Some(split) = splits.next()
             {
@@ -62,8 +72,16 @@ pub fn delinearise(nest: &mut Nest, body: &mut [Node]) -> Result<(), Refusal> {
 
 /// The guesses, with the likeliest first.
 fn row_lengths(splits: &[Split]) -> Vec<Sum> {
-    let slopes = splits.iter().flat_map(|it| it.rest.indices().map(|var| it.rest.slope(var)));
-    let upright = |slope: Sum| if slope.leading().is_some_and(|term| term.1 < 0) { -slope } else { slope };
+    let slopes = splits
+        .iter()
+        .flat_map(|it| it.rest.indices().map(|var| it.rest.slope(var)));
+    let upright = |slope: Sum| {
+        if slope.leading().is_some_and(|term| term.1 < 0) {
+            -slope
+        } else {
+            slope
+        }
+    };
     let is_plausible = |length: &Sum| match length.as_number() {
         Some(number) => number >= SHORTEST_ROW,
         None => length.terms().iter().all(|term| term.1.abs() < 1 << 8),
@@ -91,14 +109,21 @@ fn split_rows(nest: &mut Nest, splits: &mut [Split], length: &Sum) -> bool {
             (row, column) = (row - 1, column + length);
         }
         let room = length - &column - 1;
-        if [&column, &room].into_iter().filter_map(lowest).any(|it| it < 0) {
+        if [&column, &room]
+            .into_iter()
+            .filter_map(lowest)
+            .any(|it| it < 0)
+        {
             return false;
         }
         parts.push((row, column, room));
     }
     for (split, (row, column, room)) in splits.iter_mut().zip(parts) {
         for sum in [column.clone(), room] {
-            nest.assume(Assumption { around: split.around.clone(), sum });
+            nest.assume(Assumption {
+                around: split.around.clone(),
+                sum,
+            });
         }
         split.subscripts.push(column);
         split.rest = row;

@@ -39,13 +39,18 @@ options! {
 }
 
 fn run(function: &mut Function, cx: &PassContext<Options>) {
-    edit_nests(function, cx, &Wanted::NESTS, |nest, body| tile_all(nest, &[], body, cx.options));
+    edit_nests(function, cx, &Wanted::NESTS, |nest, body| {
+        tile_all(nest, &[], body, cx.options)
+    });
 }
 
 fn tile_all(nest: &mut Nest, around: &[Range], nodes: &mut Vec<Node>, options: &Options) {
     replace_loops(nodes, &mut |mut each| {
         for position in 0..each.body.len() {
-            let Some(sizes) = each.body[position].as_loop().and_then(|it| sizes(&each, it, options)) else {
+            let Some(sizes) = each.body[position]
+                .as_loop()
+                .and_then(|it| sizes(&each, it, options))
+            else {
                 continue;
             };
             let name = nest.describe(each.var());
@@ -58,7 +63,10 @@ fn tile_all(nest: &mut Nest, around: &[Range], nodes: &mut Vec<Node>, options: &
                     tile_all(nest, around, &mut after, options);
                     return [before, tiled, after].concat();
                 }
-                Err(refusal) => nest.remark(each.origin, format!("did not tile within {name}: {refusal}")),
+                Err(refusal) => nest.remark(
+                    each.origin,
+                    format!("did not tile within {name}: {refusal}"),
+                ),
             }
         }
         tile_all(nest, &within(around, &each.range), &mut each.body, options);
@@ -70,22 +78,34 @@ fn tile_all(nest: &mut Nest, around: &[Range], nodes: &mut Vec<Node>, options: &
 fn sizes(outer: &Loop, inner: &Loop, options: &Options) -> Option<Vec<i128>> {
     let (rows, cache) = (i128::from(options.rows.max(1)), i128::from(options.cache));
     let is_longer = |each: &Loop, size| {
-        each.range.step == 1 && each.range.most_iterations().is_none_or(|count| count > size)
+        each.range.step == 1
+            && each
+                .range
+                .most_iterations()
+                .is_none_or(|count| count > size)
     };
     if outer.range.is_short() || outer.range.step != 1 || !is_longer(inner, rows) {
         return None;
     }
     let all = references_of(inner);
     if inner.is_innermost() {
-        let mut columns = all.iter().filter(|it| it.stride(inner.var()) == Stride::Long);
-        let is_large = inner.range.most_iterations().is_none_or(|count| count * LINE * 8 > cache);
+        let mut columns = all
+            .iter()
+            .filter(|it| it.stride(inner.var()) == Stride::Long);
+        let is_large = inner
+            .range
+            .most_iterations()
+            .is_none_or(|count| count * LINE * 8 > cache);
         let is_transposed = columns.any(|it| it.stride(outer.var()) == Stride::Unit);
         return (is_large && is_transposed && outer.body.len() == 1).then(|| vec![rows]);
     }
     let reused = all.iter().find(|it| {
         it.loops.len() == 2
             && !it.moves_with(outer.var())
-            && it.loops.iter().all(|each| it.moves_with(each.var()) && !each.range.is_short())
+            && it
+                .loops
+                .iter()
+                .all(|each| it.moves_with(each.var()) && !each.range.is_short())
             && it.footprint().is_none_or(|bytes| bytes > cache)
     })?;
     let columns = (i128::from(options.row_bytes) / reused.step.bytes()).max(1);
@@ -112,9 +132,12 @@ fn tile(
     if carries(&outer) || !shared_scalars(&[&before, &middle, &after]).is_empty() {
         return Err("a scalar would have to outlive a tile");
     }
-    let (mut enclosing, mut tiles, mut nodes) = (vec![outer.range.clone()], Vec::new(), &mut middle);
+    let (mut enclosing, mut tiles, mut nodes) =
+        (vec![outer.range.clone()], Vec::new(), &mut middle);
     for &size in sizes {
-        let Some(Node::Loop(each)) = nodes.first_mut() else { unreachable!("there is a loop for each size") };
+        let Some(Node::Loop(each)) = nodes.first_mut() else {
+            unreachable!("there is a loop for each size")
+        };
         if carries(each) {
             return Err("a scalar would have to outlive a tile");
         }
@@ -122,7 +145,9 @@ fn tile(
         let mut whole = each.range.clone();
         for (depth, range) in enclosing.iter().enumerate().rev() {
             let ranges = [around, &enclosing[..depth]].concat();
-            whole = exchange(&ranges, range, &whole).ok_or("the bounds are too steep")?.0;
+            whole = exchange(&ranges, range, &whole)
+                .ok_or("the bounds are too steep")?
+                .0;
         }
         enclosing.push(each.range.clone());
         tiles.push(strip_mine(nest, &whole, &mut each.range, size));
@@ -136,5 +161,7 @@ fn tile(
         tiled = vec![Node::Loop(outer.with(range, tiled))];
     }
     let parts = [before, tiled, after];
-    keeps_order(nest, around, &parts.concat()).then_some(parts).ok_or("a dependence forbids it")
+    keeps_order(nest, around, &parts.concat())
+        .then_some(parts)
+        .ok_or("a dependence forbids it")
 }

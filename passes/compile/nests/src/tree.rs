@@ -156,12 +156,20 @@ impl Nest {
     /// Notes a change to the tree. A nest with none is not written back.
     pub fn changed(&mut self, origin: Origin, counter: &'static str, text: String) {
         let counter = Some(counter);
-        self.notes.push(Note { origin, counter, text });
+        self.notes.push(Note {
+            origin,
+            counter,
+            text,
+        });
     }
 
     pub fn remark(&mut self, origin: Origin, text: String) {
         let counter = None;
-        self.notes.push(Note { origin, counter, text });
+        self.notes.push(Note {
+            origin,
+            counter,
+            text,
+        });
     }
 
     /// How a remark refers to a loop.
@@ -190,7 +198,9 @@ impl Range {
     pub fn most_iterations(&self) -> Option<i128> {
         let spans = (self.lower.iter())
             .flat_map(|lower| self.upper.iter().filter_map(|it| it.distance_from(lower)));
-        spans.min().map(|span| (span.div_euclid(self.step) + 1).max(0))
+        spans
+            .min()
+            .map(|span| (span.div_euclid(self.step) + 1).max(0))
     }
 
     /// Drops the bounds that others make needless, within the loops `around`.
@@ -199,7 +209,8 @@ impl Range {
         for (bounds, sign) in [(&mut self.lower, 1), (&mut self.upper, -1)] {
             for position in (0..bounds.len()).rev() {
                 let is_tighter = |other: usize| {
-                    other != position && known.implies(&((&bounds[other] - &bounds[position]) * sign))
+                    other != position
+                        && known.implies(&((&bounds[other] - &bounds[position]) * sign))
                 };
                 if (0..bounds.len()).any(is_tighter) {
                     bounds.remove(position);
@@ -384,7 +395,11 @@ pub fn innermost_loops<'a>(nodes: &'a [Node], around: &[Range]) -> Vec<(&'a Loop
         true => vec![(each, around.to_vec())],
         false => innermost_loops(&each.body, &within(around, &each.range)),
     };
-    nodes.iter().filter_map(Node::as_loop).flat_map(found_in).collect()
+    nodes
+        .iter()
+        .filter_map(Node::as_loop)
+        .flat_map(found_in)
+        .collect()
 }
 
 /// Replaces each loop among `nodes`, but not those within other loops, with what `edit` makes of it.

@@ -26,8 +26,8 @@ use crate::order::{keeps_order, stamp};
 use crate::reshape::{Alignment, align, shifted};
 use crate::sum::Sum;
 use crate::tree::{
-    Loop, Nest, Node, Operand, Range, Reference, assigned, innermost_loops, references, replace_loops, steps,
-    substituted, visit_mut, within,
+    Loop, Nest, Node, Operand, Range, Reference, assigned, innermost_loops, references,
+    replace_loops, steps, substituted, visit_mut, within,
 };
 
 ssa_pass!(
@@ -49,8 +49,13 @@ options! {
 }
 
 fn run(function: &mut Function, cx: &PassContext<Options>) {
-    let wanted = Wanted { numbers_each_loop: true, ..Wanted::NESTS };
-    edit_nests(function, cx, &wanted, |nest, body| jam_all(nest, &[], body, cx.options));
+    let wanted = Wanted {
+        numbers_each_loop: true,
+        ..Wanted::NESTS
+    };
+    edit_nests(function, cx, &wanted, |nest, body| {
+        jam_all(nest, &[], body, cx.options)
+    });
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,17 +81,29 @@ fn jam_all(nest: &mut Nest, around: &[Range], nodes: &mut Vec<Node>, options: &O
                     let text = format!("ran {factor} iterations of {name} side by side, {purpose}");
                     nest.changed(each.origin, "jammed", text);
                     let is_even = each.range.bounds().count() == 2
-                        && each.range.most_iterations().is_some_and(|count| count % factor == 0);
+                        && each
+                            .range
+                            .most_iterations()
+                            .is_some_and(|count| count % factor == 0);
                     let original = std::mem::replace(&mut each, jammed);
-                    remainder = (!is_even).then_some(Loop { resumes: true, ..original });
+                    remainder = (!is_even).then_some(Loop {
+                        resumes: true,
+                        ..original
+                    });
                 }
-                Err(refusal) => nest.remark(each.origin, format!("did not unroll {name}: {refusal}")),
+                Err(refusal) => {
+                    nest.remark(each.origin, format!("did not unroll {name}: {refusal}"))
+                }
             }
         }
         if !each.range.is_short() {
             jam_all(nest, &within(around, &each.range), &mut each.body, options);
         }
-        [each].into_iter().chain(remainder).map(Node::Loop).collect()
+        [each]
+            .into_iter()
+            .chain(remainder)
+            .map(Node::Loop)
+            .collect()
     });
 }
 
@@ -110,7 +127,10 @@ fn choose(nest: &Nest, around: &[Range], each: &Loop, options: &Options) -> Opti
             let (it, earlier) = (&all[position], &all[..position]);
             !it.moves_with(inner.var()) && !earlier.iter().any(|other| other.is_same_element(it))
         };
-        let held = (0..all.len()).filter(is_held).filter(|&it| all[it].moves_with(each.var())).count();
+        let held = (0..all.len())
+            .filter(is_held)
+            .filter(|&it| all[it].moves_with(each.var()))
+            .count();
         factor = factor
             .min(options.size / steps(&inner.body).len().max(1))
             .min(options.registers / (held + inner.carried.len()).max(1));
@@ -126,12 +146,28 @@ fn choose(nest: &Nest, around: &[Range], each: &Loop, options: &Options) -> Opti
 
 /// The loop that does `factor` iterations of `each` at once, for as long as that many are left. In
 /// the inner loops, each copy runs `lag` iterations behind the one before.
-fn jam(nest: &mut Nest, around: &[Range], each: &Loop, factor: i128, lag: i128, gain: Gain) -> Result<Loop, Refusal> {
+fn jam(
+    nest: &mut Nest,
+    around: &[Range],
+    each: &Loop,
+    factor: i128,
+    lag: i128,
+    gain: Gain,
+) -> Result<Loop, Refusal> {
     if !each.carried.is_empty() {
         return Err("it carries a scalar from one iteration to the next");
     }
-    let upper = each.range.upper.iter().map(|bound| bound - (factor - 1)).collect();
-    let range = Range { upper, step: factor, ..each.range.clone() };
+    let upper = each
+        .range
+        .upper
+        .iter()
+        .map(|bound| bound - (factor - 1))
+        .collect();
+    let range = Range {
+        upper,
+        step: factor,
+        ..each.range.clone()
+    };
     let copy = |number: i128| {
         let mut copy = substituted(&each.body, each.var(), &(Sum::from(each.var()) + number));
         rename_scalars(nest, &mut copy);
@@ -144,7 +180,8 @@ fn jam(nest: &mut Nest, around: &[Range], each: &Loop, factor: i128, lag: i128, 
         copy
     };
     let inside = within(around, &range);
-    let body = merge(&inside, (0..factor).map(copy).collect()).ok_or("the inner loops differ too much")?;
+    let body =
+        merge(&inside, (0..factor).map(copy).collect()).ok_or("the inner loops differ too much")?;
     if !keeps_order(nest, &inside, &body) {
         return Err("a dependence forbids it");
     }
@@ -192,13 +229,23 @@ fn merge(around: &[Range], copies: Vec<Vec<Node>>) -> Option<Vec<Node>> {
             }
             continue;
         };
-        let Alignment { common, before, after } = align(around, &loops)?;
-        for (waiting, before) in std::mem::replace(&mut waiting, after).into_iter().zip(before) {
+        let Alignment {
+            common,
+            before,
+            after,
+        } = align(around, &loops)?;
+        for (waiting, before) in std::mem::replace(&mut waiting, after)
+            .into_iter()
+            .zip(before)
+        {
             merged.extend(waiting.into_iter().chain(before));
         }
         let mut fused = loops[0].with(common, Vec::new());
         fused.carried = loops.iter().flat_map(|each| each.carried.clone()).collect();
-        fused.body = merge(&within(around, &fused.range), loops.into_iter().map(|each| each.body).collect())?;
+        fused.body = merge(
+            &within(around, &fused.range),
+            loops.into_iter().map(|each| each.body).collect(),
+        )?;
         merged.push(Node::Loop(fused));
     }
     merged.extend(waiting.into_iter().flatten());

@@ -7,7 +7,8 @@
 use callpipe_analysis::transform::read_through_variable;
 use callpipe_core::Origin;
 use callpipe_ir::{
-    Block, Builder, Detail, Edge, Exit, Function, Inst, Instruction, Op, StackSlot, Terminator, Type, Value,
+    Block, Builder, Detail, Edge, Exit, Function, Inst, Instruction, Op, StackSlot, Terminator,
+    Type, Value,
 };
 
 use crate::checks::Checks;
@@ -54,7 +55,10 @@ pub fn write(function: &mut Function, replacements: &[Replacement], numbers_each
         let (from, edge) = replacement.exit;
         let old_end = function.split_edge(from, edge);
         let join = function.split_edge(old_end, 0);
-        function.set_terminator(end, Terminator::jump(join).at(function.terminator(from).origin));
+        function.set_terminator(
+            end,
+            Terminator::jump(join).at(function.terminator(from).origin),
+        );
         let mut order = function.blocks().to_vec();
         let added = order.split_off(order.len() - 2);
         let last = order.iter().rposition(|it| replacement.blocks.contains(it));
@@ -73,7 +77,11 @@ pub fn write(function: &mut Function, replacements: &[Replacement], numbers_each
 }
 
 /// Gives the last block of the new nest, which leads nowhere yet, and the variable of each scalar.
-fn write_beside(function: &mut Function, new: &Replacement, numbers_each_loop: bool) -> (Block, Vec<Value>) {
+fn write_beside(
+    function: &mut Function,
+    new: &Replacement,
+    numbers_each_loop: bool,
+) -> (Block, Vec<Value>) {
     let (head, nest) = (new.blocks[0], &new.nest);
     let start = function.reserve_block();
     for from in function.blocks().to_vec() {
@@ -86,7 +94,11 @@ fn write_beside(function: &mut Function, new: &Replacement, numbers_each_loop: b
     for &inst in &new.hoisted {
         function.move_to(inst, start, None);
     }
-    let scalars: Vec<_> = nest.scalars.iter().map(|&(ty, name)| function.add_variable(ty, name)).collect();
+    let scalars: Vec<_> = nest
+        .scalars
+        .iter()
+        .map(|&(ty, name)| function.add_variable(ty, name))
+        .collect();
     let origin = function.terminator(head).origin;
     let mut code = function.at_end(start);
     code.origin = origin;
@@ -99,8 +111,15 @@ fn write_beside(function: &mut Function, new: &Replacement, numbers_each_loop: b
         }
     }
     let mut writer = Writer {
-        vars: (0..).zip(&nest.parameters).map(|(number, &it)| (Var::Parameter(number), parameter(&mut code, it))).collect(),
-        bases: nest.arrays.iter().map(|array| base(&mut code, array.base)).collect(),
+        vars: (0..)
+            .zip(&nest.parameters)
+            .map(|(number, &it)| (Var::Parameter(number), parameter(&mut code, it)))
+            .collect(),
+        bases: nest
+            .arrays
+            .iter()
+            .map(|array| base(&mut code, array.base))
+            .collect(),
         code,
         nest,
         scalars,
@@ -112,15 +131,25 @@ fn write_beside(function: &mut Function, new: &Replacement, numbers_each_loop: b
         numbers: Vec::new(),
     };
     let fallback = writer.code.reserve_block();
-    writer.code.set_terminator(fallback, Terminator::jump(original).at(origin));
+    writer
+        .code
+        .set_terminator(fallback, Terminator::jump(original).at(origin));
     writer.checks(&new.checks, fallback);
     writer.scope();
     writer.nodes(&new.body);
     writer.scope();
-    let Writer { blocks, scalars, code, .. } = writer;
+    let Writer {
+        blocks,
+        scalars,
+        code,
+        ..
+    } = writer;
     let end = code.block();
     let mut order = function.blocks().to_vec();
-    let place = order.iter().position(|&it| it == head).expect("the nest is placed");
+    let place = order
+        .iter()
+        .position(|&it| it == head)
+        .expect("the nest is placed");
     order.splice(place..place, blocks.into_iter().chain([fallback]));
     function.set_blocks(order);
     (end, scalars)
@@ -140,7 +169,12 @@ fn base(code: &mut Builder, base: Base) -> Value {
         Base::Value(value) => value,
         Base::Constant(constant) => code.constant(Type::I64, constant),
         Base::Temporary(size) => {
-            let slot = code.add_slot(StackSlot { size, align: 16, name: None, origin: Origin::NONE });
+            let slot = code.add_slot(StackSlot {
+                size,
+                align: 16,
+                name: None,
+                origin: Origin::NONE,
+            });
             code.slot_address(slot)
         }
     }
@@ -182,13 +216,24 @@ impl Writer<'_> {
         self.go_on_if(limits, fallback);
         let mut spans = Vec::new();
         for (array, extent) in checks.extents.iter().enumerate() {
-            let ends = self.extreme(Op::SLt, &extent.starts).zip(self.extreme(Op::SGt, &extent.ends));
-            spans.push(ends.map(|(start, end)| [start, end].map(|it| self.code.binary(Op::PtrAdd, self.bases[array], it))));
+            let ends = self
+                .extreme(Op::SLt, &extent.starts)
+                .zip(self.extreme(Op::SGt, &extent.ends));
+            spans.push(ends.map(|(start, end)| {
+                [start, end].map(|it| self.code.binary(Op::PtrAdd, self.bases[array], it))
+            }));
         }
         let mut apart = None;
-        for [a, b] in checks.pairs.iter().filter_map(|&[a, b]| Some([spans[a]?, spans[b]?])) {
+        for [a, b] in checks
+            .pairs
+            .iter()
+            .filter_map(|&[a, b]| Some([spans[a]?, spans[b]?]))
+        {
             // Signed, since the extent of a loop that never runs may begin before address 0.
-            let (below, above) = (self.code.binary(Op::SLe, a[1], b[0]), self.code.binary(Op::SLe, b[1], a[0]));
+            let (below, above) = (
+                self.code.binary(Op::SLe, a[1], b[0]),
+                self.code.binary(Op::SLe, b[1], a[0]),
+            );
             let either = self.code.binary(Op::Or, below, above);
             apart = Some(self.and(apart, either));
         }
@@ -225,7 +270,10 @@ impl Writer<'_> {
 
     fn branch(&mut self, condition: Value, [yes, no]: [Block; 2], likely: Option<bool>) {
         let exit = Exit::Branch { likely };
-        self.code.terminate(Terminator { exit, ..Terminator::branch(condition, yes, no) });
+        self.code.terminate(Terminator {
+            exit,
+            ..Terminator::branch(condition, yes, no)
+        });
     }
 
     /// The one of `sums` that is `op` the others.
@@ -244,18 +292,32 @@ impl Writer<'_> {
     /// `sum`, or the address that far into an array. What changes fastest is added last, so that
     /// `licm` can move the rest, and then comes the number, which an access adds for nothing.
     fn compute(&mut self, array: Option<usize>, sum: &Sum) -> Value {
-        if let Some(found) = self.computed.iter().rfind(|it| it.0 == array && it.1 == *sum) {
+        if let Some(found) = self
+            .computed
+            .iter()
+            .rfind(|it| it.0 == array && it.1 == *sum)
+        {
             return found.2;
         }
         let fastest = self.vars.iter().rfind(|it| sum.has(it.0)).copied();
         let (rest, last) = match (fastest, array) {
             (None, None) => return self.code.number(Type::I64, sum.constant()),
-            (None, Some(array)) => return self.code.offset(self.bases[array], sum.constant() as i64),
-            _ if sum.constant() != 0 => (sum - sum.constant(), self.code.number(Type::I64, sum.constant())),
-            (Some((var, value)), _) if sum.slope(var).as_number() == Some(1) => (sum.without(var), value),
+            (None, Some(array)) => {
+                return self.code.offset(self.bases[array], sum.constant() as i64);
+            }
+            _ if sum.constant() != 0 => (
+                sum - sum.constant(),
+                self.code.number(Type::I64, sum.constant()),
+            ),
+            (Some((var, value)), _) if sum.slope(var).as_number() == Some(1) => {
+                (sum.without(var), value)
+            }
             (Some((var, value)), _) => {
                 let slope = self.integer(&sum.slope(var));
-                (sum.without(var), self.code.binary_no_wrap(Op::Mul, value, slope))
+                (
+                    sum.without(var),
+                    self.code.binary_no_wrap(Op::Mul, value, slope),
+                )
             }
         };
         let value = if array.is_none() && rest == Sum::default() {
@@ -299,7 +361,9 @@ impl Writer<'_> {
         let mut instruction = step.instruction.clone();
         let mut set = None;
         if let Some(element) = &step.element {
-            instruction.args.push(self.compute(Some(element.array), &element.offset));
+            instruction
+                .args
+                .push(self.compute(Some(element.array), &element.offset));
             set = Some(self.numbers.pop().unwrap_or(element.array));
         }
         if let (true, Detail::Access(access)) = (self.renumbers, &mut instruction.detail) {
@@ -329,9 +393,15 @@ impl Writer<'_> {
     fn counted_loop(&mut self, each: &Loop, stopped: Option<Value>) -> Value {
         let range = &each.range;
         self.code.origin = each.origin;
-        let first = if each.resumes { stopped } else { self.extreme(Op::SGt, &range.lower) };
+        let first = if each.resumes {
+            stopped
+        } else {
+            self.extreme(Op::SGt, &range.lower)
+        };
         let ends: Vec<_> = range.upper.iter().map(|upper| upper + 1).collect();
-        let (first, end) = first.zip(self.extreme(Op::SLt, &ends)).expect("a loop has bounds");
+        let (first, end) = first
+            .zip(self.extreme(Op::SLt, &ends))
+            .expect("a loop has bounds");
         let has_own_numbers = self.numbers_each_loop && each.is_innermost();
         if has_own_numbers {
             self.numbers = alias_sets(self.nest, &self.around, each);
@@ -341,7 +411,8 @@ impl Writer<'_> {
         let [header, body, after] = [(); 3].map(|()| self.code.reserve_block());
         let index = self.code.add_parameter(header, Type::I64);
         self.code.set_name(index, self.nest.name_of(range.var));
-        self.code.terminate(Terminator::jump(Edge::new(header, [first])));
+        self.code
+            .terminate(Terminator::jump(Edge::new(header, [first])));
         self.start(header);
         let goes_on = self.code.binary(Op::SLt, index, end);
         self.branch(goes_on, [body, after], None);
@@ -355,7 +426,8 @@ impl Writer<'_> {
         self.code.origin = each.origin;
         let step = self.code.number(Type::I64, range.step);
         let next = self.code.binary_no_wrap(Op::Add, index, step);
-        self.code.terminate(Terminator::jump(Edge::new(header, [next])));
+        self.code
+            .terminate(Terminator::jump(Edge::new(header, [next])));
         self.start(after);
         if has_own_numbers {
             self.scope();
