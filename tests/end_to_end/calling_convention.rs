@@ -317,6 +317,22 @@ fn gcc_and_callpipe_can_call_each_other_on_x86_64() {
     }
 }
 
+/// A vector of 32 bytes then has a register.
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn gcc_and_callpipe_can_call_each_other_with_avx() {
+    if IS_X86_HOST
+        && std::arch::is_x86_feature_detected!("avx2")
+        && let Some(gcc) = peer(NATIVE_GCC)
+    {
+        let pipelines = [
+            "fast --target x86_64 --march x86-64+avx",
+            "x86-64 --march x86-64+avx2",
+        ];
+        call_each_other(&gcc, "-mavx2", &["_Float128"], &pipelines);
+    }
+}
+
 /// What the generated calls never do, and gcc's code does only by chance.
 #[test]
 fn x86_64_assumes_no_more_of_the_other_side_than_the_abi_promises() {

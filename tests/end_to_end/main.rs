@@ -13,6 +13,7 @@ mod debugging;
 mod dynamic;
 mod explorer;
 mod external;
+mod gnu_vectors;
 mod guides;
 mod host;
 mod limits;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::processors::runnable;
 use super::random_vectors;
+use crate::gnu_vectors::check_operations;
 use crate::{Folder, assert_has};
 
 /// Calls each function, and prints a checksum of what it wrote.
@@ -61,6 +62,14 @@ fn agrees_with_scalarise(seeds: Range<u64>) {
 #[test]
 fn random_vector_ir_does_what_its_lanes_do() {
     agrees_with_scalarise(0..100);
+}
+
+#[test]
+fn gnu_vectors_agree_with_their_lanes() {
+    for (march, lanes) in runnable(&["x86-64", "x86-64-v3"]).into_iter().zip([4, 16]) {
+        check_operations(&format!("x86-64 --march {march}"), lanes);
+    }
+    check_operations("fast --target x86_64", 8);
 }
 
 #[test]

@@ -23,6 +23,7 @@ pub(crate) enum Builtin {
         is_dynamic: bool,
     },
     Shuffle,
+    ShuffleVector,
     /// Evaluates its arguments and does nothing else.
     Nothing,
     Prefetch,
@@ -265,6 +266,7 @@ pub(crate) fn exists(name: &str) -> bool {
         || matches!(
             name,
             "__builtin_va_arg"
+                | "__builtin_convertvector"
                 | "__builtin_offsetof"
                 | "__builtin_choose_expr"
                 | "__builtin_types_compatible_p"
@@ -290,6 +292,7 @@ impl Builtin {
             "va_end" => Self::Nothing,
             "extract_return_addr" | "speculation_safe_value" | "assoc_barrier" => Self::Identity,
             "shuffle" => Self::Shuffle,
+            "shufflevector" => Self::ShuffleVector,
             "trap" => Self::Trap,
             "unreachable" => Self::Unreachable,
             "frame_address" => Self::Frame(Op::FrameAddress),

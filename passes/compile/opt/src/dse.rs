@@ -16,6 +16,8 @@ use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::accesses::whole_vector;
+
 ssa_pass!(
     "dse",
     "Dead store elimination: removes stores that nothing reads",
@@ -129,6 +131,9 @@ fn written_by(function: &Function, aliases: &Aliases, inst: Inst) -> Option<Loca
     match (function[inst].op, function[inst].access()) {
         (Op::Store, Some(access)) if access.is_plain() => aliases.location(function, inst),
         (Op::MemCopy | Op::MemSet, _) => aliases.location(function, inst),
+        (Op::VStore, _) if whole_vector(function, inst).is_some() => {
+            aliases.location(function, inst)
+        }
         _ => None,
     }
 }

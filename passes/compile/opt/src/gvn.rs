@@ -19,6 +19,8 @@ use callpipe_ir::{
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::accesses::{stored_value, whole_vector};
+
 ssa_pass!(
     "gvn",
     "Global value numbering: reuses values that are already computed, loaded or stored, and decides tests by ranges",
@@ -52,16 +54,23 @@ fn run(function: &mut Function, cx: &PassContext) {
                     "this is already computed".into()
                 });
                 function.replace(inst, earlier);
-            } else if let (Op::Load | Op::Store, Some(access)) =
-                (function[inst].op, function[inst].access())
-                && access.is_plain()
+            } else if let Some(access) = plain_access(function, inst)
                 && let Some(location) = aliases.location(function, inst)
             {
-                let earlier = held.entry(location.key()).or_default();
+                let is_vector = function[inst].lane_access().is_some();
+                let earlier = held.entry((location.key(), is_vector)).or_default();
                 reuse_access(function, (inst, access, location), earlier, &memory, cx);
             }
         }
         decide_tests(function, block, cx);
+    }
+}
+
+/// How `inst` touches memory, if all that it does is to load or store some bytes in a row.
+fn plain_access(function: &Function, inst: Inst) -> Option<Access> {
+    match function[inst].op {
+        Op::Load | Op::Store => function[inst].access().filter(|access| access.is_plain()),
+        _ => whole_vector(function, inst).and(function[inst].lane_access()),
     }
 }
 
@@ -132,7 +141,7 @@ fn reuse_access(
             (Op::Load, value, before)
         }
         None => {
-            let value = function[inst].args[1];
+            let value = stored_value(&function[inst]).expect("it is a store");
             let is_there = |last: &Held| {
                 (last.value, last.by.1.alias) == (value, access.alias)
                     && memory.is_unchanged(
@@ -198,7 +207,13 @@ fn expression(function: &mut Function, inst: Inst) -> Option<Expression> {
 
 /// What a load of type `ty` gives, where memory holds `held`.
 fn as_loaded(function: &mut Function, load: Inst, held: Held, ty: MemoryType) -> Value {
-    if function.type_of(held.value) != ty.value_type() {
+    if let Some(ty) = whole_vector(function, load) {
+        if function.vector_type_of(held.value) == ty {
+            return held.value;
+        }
+        let cast = callpipe_ir::Instruction::new(Op::Reinterpret, &[held.value]);
+        function.before(load).define(ty.into(), cast)
+    } else if function.type_of(held.value) != ty.value_type() {
         function
             .before(load)
             .convert(Op::Bitcast, ty.value_type(), held.value)

@@ -5,6 +5,7 @@
 //! Each file opens with what its pass does and an example. A pass needs only the properties that
 //! it declares, so any order that a plan accepts gives right code.
 
+mod accesses;
 mod carry_loads;
 mod combine_bytes;
 mod dce;

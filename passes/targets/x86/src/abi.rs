@@ -3,12 +3,13 @@
 //!
 //! A value of up to 16 bytes is cut into *eightbytes*, and each gets a class from the scalars that
 //! lie in it. It travels in registers only if there is one of the right class for every eightbyte.
+//! With AVX, a vector of 32 bytes has a register too, unless it is passed through `...`.
 
 use callpipe_codegen::Register;
 use callpipe_ir::{Aggregate, MemoryType, Parameter, Signature, Type};
 use smallvec::SmallVec;
 
-use crate::backend::{R8, R9, RAX, RCX, RDI, RDX, RSI, xmm};
+use crate::backend::{R8, R9, RAX, RCX, RDI, RDX, RSI, YMM, xmm};
 
 /// The integer registers that carry arguments, in order.
 pub const INTEGER_ARGUMENTS: [Register; 6] = [RDI, RSI, RDX, RCX, R8, R9];
@@ -44,6 +45,9 @@ impl Class {
     }
 }
 
+/// How an aggregate lists a vector of 32 bytes: each of these continues into the next eightbyte.
+const WIDE_VECTOR: [(u32, MemoryType); 2] = [(0, MemoryType::F128), (8, MemoryType::F128)];
+
 /// What the convention needs to know of a scalar or an aggregate.
 #[derive(Clone, Copy)]
 pub struct Layout {
@@ -76,10 +80,21 @@ impl Layout {
         }
     }
 
-    /// The layout of what a parameter passes.
-    pub fn of(parameter: &Parameter) -> Self {
+    /// The layout of what a parameter passes, where `%ymm` registers may be used or not.
+    fn of(parameter: &Parameter, has_ymm: bool) -> Self {
         match parameter {
             Parameter::Scalar(ty) => Self::of_scalar(*ty),
+            Parameter::Aggregate(layout) | Parameter::Result(layout)
+                if has_ymm
+                    && layout.size == u64::from(YMM)
+                    && !layout.is_opaque
+                    && layout.fields == WIDE_VECTOR =>
+            {
+                Self {
+                    classes: [Class::Sse, Class::SseUp],
+                    ..Self::of_aggregate(layout)
+                }
+            }
             Parameter::Aggregate(layout) | Parameter::Result(layout) => Self::of_aggregate(layout),
         }
     }
@@ -92,7 +107,7 @@ impl Layout {
                 Class::Nothing => continue,
                 Class::Integer => *integers.next()?,
                 Class::SseUp if self.classes[0] == Class::Sse => {
-                    pieces[0].bytes = 16;
+                    pieces[0].bytes = self.size.max(16) as u32;
                     continue;
                 }
                 Class::Sse | Class::SseUp if next_sse < SSE_ARGUMENTS => {
@@ -170,6 +185,17 @@ pub enum Returning {
     Memory,
 }
 
+impl Returning {
+    /// Whether it is in a `%ymm` register.
+    pub fn is_ymm(&self) -> bool {
+        matches!(self, Self::Registers(pieces) if has_ymm(pieces))
+    }
+}
+
+fn has_ymm(pieces: &Pieces) -> bool {
+    pieces.iter().any(|piece| piece.bytes == u32::from(YMM))
+}
+
 /// Where everything goes for one signature.
 pub struct Convention {
     /// One for each of the signature's parameters. A [`Parameter::Result`] passes nothing itself.
@@ -187,9 +213,9 @@ pub struct Convention {
 }
 
 impl Convention {
-    /// Applies the convention. Variadic arguments go where named ones would.
-    pub fn new(signature: &Signature) -> Self {
-        let result = returning(signature);
+    /// Applies the convention. `has_avx` is whether the processor has `%ymm` registers.
+    pub fn new(signature: &Signature, has_avx: bool) -> Self {
+        let result = returning(signature, has_avx);
         let mut convention = Self {
             parameters: SmallVec::new(),
             integers: usize::from(result == Returning::Memory),
@@ -198,14 +224,21 @@ impl Convention {
             stack_bytes: 0,
             stack_align: 8,
         };
-        for parameter in &signature.parameters {
+        for (index, parameter) in signature.parameters.iter().enumerate() {
+            let is_named = signature.fixed.is_none_or(|fixed| index < fixed);
             let passing = match parameter {
                 Parameter::Result(_) => Passing::Registers(Pieces::new()),
-                _ => convention.pass(Layout::of(parameter)),
+                _ => convention.pass(Layout::of(parameter, has_avx && is_named)),
             };
             convention.parameters.push(passing);
         }
         convention
+    }
+
+    /// Whether an argument is in a `%ymm` register.
+    pub fn passes_ymm(&self) -> bool {
+        let is_ymm = |it: &Passing| matches!(it, Passing::Registers(pieces) if has_ymm(pieces));
+        self.parameters.iter().any(is_ymm)
     }
 
     fn pass(&mut self, layout: Layout) -> Passing {
@@ -227,13 +260,13 @@ impl Convention {
     }
 }
 
-fn returning(signature: &Signature) -> Returning {
+fn returning(signature: &Signature, has_avx: bool) -> Returning {
     let layout = match (signature.parameters.first(), signature.result) {
-        (Some(Parameter::Result(aggregate)), _) => {
+        (Some(parameter @ Parameter::Result(aggregate)), _) => {
             if aggregate.is_complex && aggregate.fields.first() == Some(&(0, MemoryType::F80)) {
                 return Returning::X87(2);
             }
-            Layout::of_aggregate(aggregate)
+            Layout::of(parameter, has_avx)
         }
         (_, Some(ty)) => Layout::of_scalar(ty),
         _ => return Returning::Registers(Pieces::new()),

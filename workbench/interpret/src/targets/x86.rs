@@ -98,7 +98,8 @@ fn returned(result: &Returning) -> Passing {
 
 impl Cpu for native::Cpu<'_> {
     fn convention(&self, signature: &Signature) -> Convention {
-        let own = abi::Convention::new(signature);
+        // The interpreter reaches only the lower halves of the `%ymm` registers.
+        let own = abi::Convention::new(signature, false);
         let passing = |(parameter, passing): (&Parameter, &abi::Passing)| match (parameter, passing)
         {
             (Parameter::Result(_), _) => returned(&own.result),

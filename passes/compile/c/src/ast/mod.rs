@@ -118,6 +118,7 @@ pub(crate) enum ExprKind {
     /// GNU's `&&label`.
     LabelAddress(Symbol),
     VaArg(ExprId, TypeName),
+    ConvertVector(ExprId, TypeName),
     Offsetof(TypeName, List<Designator>),
     TypesCompatible(TypeName, TypeName),
     Choose(ExprId, ExprId, ExprId),

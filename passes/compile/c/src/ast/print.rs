@@ -351,6 +351,9 @@ impl Ast {
             ExprKind::VaArg(list, name) => {
                 line("va-arg").children([Node::Expr(list), type_name(name)])
             }
+            ExprKind::ConvertVector(vector, name) => {
+                line("convert-vector").children([Node::Expr(vector), type_name(name)])
+            }
             ExprKind::Offsetof(name, list) => line("offsetof")
                 .children([type_name(name)])
                 .children(designators(list)),

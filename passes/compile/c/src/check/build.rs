@@ -190,7 +190,7 @@ impl Checker<'_> {
         self.function.is_none() || self.in_static_initializer || self.in_integer_constant
     }
 
-    fn accesses_float_environment(&self) -> bool {
+    pub(super) fn accesses_float_environment(&self) -> bool {
         let function = self.function.as_ref();
         function.is_some_and(|function| function.accesses_float_environment)
     }

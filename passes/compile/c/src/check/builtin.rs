@@ -111,6 +111,7 @@ impl Checker<'_> {
             Builtin::Identity => self.leading::<_, 1>(name, arguments)?[0],
             Builtin::VaPack | Builtin::VaPackLength => self.argument_pack(builtin, name)?,
             Builtin::Shuffle => self.shuffle(arguments)?,
+            Builtin::ShuffleVector => self.shuffle_vector(arguments)?,
             Builtin::Trap => self.intrinsic(Intrinsic::Trap, &[], Type::VOID),
             Builtin::Unreachable => self.intrinsic(Intrinsic::Unreachable, &[], Type::VOID),
             Builtin::Frame(op) => match self

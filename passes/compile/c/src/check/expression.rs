@@ -99,6 +99,9 @@ impl Checker<'_> {
             ast::ExprKind::VaArg(list, name) => {
                 self.with_type(name, |this, ty| this.va_arg(list, ty))
             }
+            ast::ExprKind::ConvertVector(vector, name) => {
+                self.with_type(name, |this, ty| this.convert_vector(vector, ty))
+            }
             ast::ExprKind::Offsetof(name, designators) => self
                 .type_name(name)
                 .and_then(|(ty, _)| self.offset_of(ty, designators)),

@@ -1,5 +1,7 @@
-//! GNU C's vector types. A vector lives in memory like an array, and each operation on one is
-//! rewritten as the same operation on each lane.
+//! GNU C's vector types. An operation on them becomes one of the IR's where there is one. The rest,
+//! such as a division of integers, are rewritten as the same operation on each lane.
+
+use callpipe_ir::{Lane, LaneOp};
 
 use super::Checker;
 use super::build::Setup;
@@ -9,11 +11,38 @@ use crate::attribute::AttributeKind;
 use crate::list::List;
 use crate::operator::BinaryOp;
 use crate::report::Fallible;
-use crate::typed::{ExprId, ExprKind, Piece};
+use crate::typed::{ExprId, ExprKind, Intrinsic, Piece};
 use crate::types::{Class, Type, TypeKind};
 
-/// Each operation is as many operations as there are lanes.
+/// An operation may become as many operations as there are lanes.
 const MAX_LANES: i128 = 1024;
+
+/// What `op` does to lanes, if the IR has it.
+fn lane_op(op: BinaryOp, is_float: bool, is_signed: bool) -> Option<LaneOp> {
+    use LaneOp::*;
+    let (float, [signed, unsigned]) = match op {
+        BinaryOp::Add => (Some(FAdd), [Add; 2]),
+        BinaryOp::Subtract => (Some(FSub), [Sub; 2]),
+        BinaryOp::Multiply => (Some(FMul), [Mul; 2]),
+        BinaryOp::Divide => return is_float.then_some(FDiv),
+        BinaryOp::ShiftLeft => (None, [Shl; 2]),
+        BinaryOp::ShiftRight => (None, [AShr, LShr]),
+        BinaryOp::Less => (Some(FLt), [SLt, ULt]),
+        BinaryOp::Greater => (Some(FGt), [SGt, UGt]),
+        BinaryOp::LessEqual => (Some(FLe), [SLe, ULe]),
+        BinaryOp::GreaterEqual => (Some(FGe), [SGe, UGe]),
+        BinaryOp::Equal => (Some(FEq), [Eq; 2]),
+        BinaryOp::NotEqual => (Some(FNe), [Ne; 2]),
+        BinaryOp::BitAnd => (None, [And; 2]),
+        BinaryOp::BitXor => (None, [Xor; 2]),
+        BinaryOp::BitOr => (None, [Or; 2]),
+        _ => return None,
+    };
+    match is_float {
+        true => float,
+        false => Some(if is_signed { signed } else { unsigned }),
+    }
+}
 
 impl Checker<'_> {
     /// `base`, or a vector of it if one of `attributes` is `vector_size`.
@@ -117,7 +146,30 @@ impl Checker<'_> {
         Ok(self.after(&setup, result))
     }
 
+    /// The lane in the IR of a vector type, if the IR may compute with it. Its operations on vectors
+    /// take no heed of the floating-point environment.
+    fn ir_lane(&self, ty: Type) -> Option<Lane> {
+        let lane = self.unit.types.ir_vector(ty)?.lane();
+        (!lane.is_float() || !self.accesses_float_environment()).then_some(lane)
+    }
+
     pub(super) fn vector_unary(&mut self, op: UnaryOp, operand: ExprId) -> Fallible<ExprId> {
+        let ty = self.type_of(operand);
+        match (op, self.ir_lane(ty).map(Lane::is_float)) {
+            (UnaryOp::Plus, _) => return Ok(operand),
+            (UnaryOp::Negate, Some(true)) => {
+                return Ok(self.intrinsic(Intrinsic::Each(LaneOp::FNeg), &[operand], ty));
+            }
+            (UnaryOp::Negate, Some(false)) => {
+                let zero = self.int(0);
+                return self.vector_binary(BinaryOp::Subtract, zero, operand);
+            }
+            (_, Some(false)) => {
+                let ones = self.int(-1);
+                return self.vector_binary(BinaryOp::BitXor, operand, ones);
+            }
+            _ => {}
+        }
         self.for_each_lane(
             self.type_of(operand),
             [operand],
@@ -155,11 +207,20 @@ impl Checker<'_> {
         if !suits {
             return Err(self.unsuitable_operands(op, left, right).into());
         }
+        let whole = self.ir_lane(ty);
+        let whole = whole.and_then(|it| lane_op(op, it.is_float(), types[lane].is_signed));
         if op.is_comparison() {
             let Some(mask) = types.model.integer(types[lane].bits, true) else {
                 return Err(self.unsuitable_operands(op, left, right).into());
             };
             ty = self.unit.types.intern(TypeKind::Vector(mask, count as u16));
+        }
+        if let Some(op) = whole {
+            let operands = [left, right].map(|operand| match self.class_of(operand) {
+                Class::Vector => operand,
+                _ => self.convert(operand, lane),
+            });
+            return Ok(self.intrinsic(Intrinsic::Each(op), &operands, ty));
         }
         self.for_each_lane(ty, [left, right], |this, [left, right], index| {
             let (left, right) = (this.nth_lane(left, index)?, this.nth_lane(right, index)?);
@@ -203,6 +264,118 @@ impl Checker<'_> {
         Ok(self.load(object))
     }
 
+    /// `__builtin_convertvector`: each lane is converted as by a cast.
+    pub(super) fn convert_vector(&mut self, vector: ast::ExprId, to: Type) -> Fallible<ExprId> {
+        let (origin, vector) = (self.origin, self.value(vector)?);
+        self.origin = origin;
+        let (from, to) = (self.type_of(vector), self.unit.types.value_type(to));
+        match (self.shape(from), self.shape(to)) {
+            (Some((_, count)), Some((_, same))) if count == same => self.convert_lanes(vector, to),
+            _ => self.fail(format!(
+                "`__builtin_convertvector` takes two vector types with as many elements, not `{}` and `{}`",
+                self.spell(from),
+                self.spell(to)
+            )),
+        }
+    }
+
+    fn convert_lanes(&mut self, vector: ExprId, to: Type) -> Fallible<ExprId> {
+        let from = self.type_of(vector);
+        let (Some(source), Some(target)) = (self.ir_lane(from), self.ir_lane(to)) else {
+            return self.for_each_lane(to, [vector], |this, [vector], index| {
+                this.nth_lane(vector, index)
+            });
+        };
+        let [was_signed, is_signed] = [from, to].map(|ty| self.unit.types[ty].is_signed);
+        let op = match (source.is_float(), target.is_float()) {
+            _ if source == target => return self.reinterpret(vector, to),
+            (true, true) => LaneOp::FConvert,
+            (false, false) if source.bits() > target.bits() => LaneOp::Trunc,
+            (false, false) if was_signed => LaneOp::SExt,
+            (false, false) => LaneOp::ZExt,
+            // The IR converts only between floats and integers of at least 32 bits.
+            _ if source.bits().min(target.bits()) < 32 => {
+                let (_, count) = self.shape(to).expect("it is a vector");
+                let ints = (self.unit.types).intern(TypeKind::Vector(Basic::Int, count as u16));
+                let ints = self.convert_lanes(vector, ints)?;
+                return self.convert_lanes(ints, to);
+            }
+            (false, true) if was_signed => LaneOp::SToF,
+            (false, true) => LaneOp::UToF,
+            (true, false) if is_signed => LaneOp::FToS,
+            (true, false) => LaneOp::FToU,
+        };
+        Ok(self.intrinsic(Intrinsic::Each(op), &[vector], to))
+    }
+
+    /// `__builtin_shufflevector`: constants pick from two vectors end to end, and -1 picks anything.
+    pub(super) fn shuffle_vector(&mut self, arguments: &[ExprId]) -> Fallible<ExprId> {
+        let shape = |index: usize| self.shape(self.type_of(*arguments.get(index)?));
+        let (lane, total) = match (shape(0), shape(1)) {
+            (Some((lane, one)), Some((same, other))) if lane == same => (lane, one + other),
+            _ => {
+                return self.fail(
+                    "`__builtin_shufflevector` takes two vectors with elements of one type, and indices",
+                );
+            }
+        };
+        let count = arguments.len() - 2;
+        if !count.is_power_of_two() || count as i128 > MAX_LANES {
+            return self.fail(format!(
+                "the number of indices must be a power of two, at most {MAX_LANES}"
+            ));
+        }
+        let pick = |&index: &ExprId| match self.as_integer(index)? {
+            -1 => Some(0),
+            index => u64::try_from(index).ok().filter(|&index| index < total),
+        };
+        let Some(picks) = arguments[2..].iter().map(pick).collect::<Option<Vec<_>>>() else {
+            return self.fail(format!(
+                "each index must be an integer constant from -1 to {}",
+                total - 1
+            ));
+        };
+        let lane = self.unit.types[lane].basic;
+        let ty = self.unit.types.intern(TypeKind::Vector(lane, count as u16));
+        self.pick_lanes(ty, [arguments[0], arguments[1]], &picks)
+    }
+
+    /// The vector of type `ty` with the lanes that `picks` numbers, of two vectors end to end.
+    fn pick_lanes(&mut self, ty: Type, vectors: [ExprId; 2], picks: &[u64]) -> Fallible<ExprId> {
+        let [first, second] = vectors.map(|it| self.unit.types.ir_vector(self.type_of(it)));
+        if first.is_some() && first == second {
+            let mut arguments = vectors.to_vec();
+            arguments.extend(picks.iter().map(|&pick| self.size(pick)));
+            return Ok(self.intrinsic(Intrinsic::Shuffle, &arguments, ty));
+        }
+        let (_, count) = self
+            .shape(self.type_of(vectors[0]))
+            .expect("it is a vector");
+        self.for_each_lane(ty, vectors, |this, [first, second], index| {
+            match picks[index as usize] {
+                pick if pick < count => this.nth_lane(first, pick),
+                pick => this.nth_lane(second, pick - count),
+            }
+        })
+    }
+
+    /// The lanes of a compound literal that lists a constant for each.
+    fn constant_lanes(&self, vector: ExprId) -> Option<Vec<i128>> {
+        let ExprKind::Load(object) = self.unit.exprs[vector].kind else {
+            return None;
+        };
+        let ExprKind::Literal(_, pieces) = self.unit.exprs[object].kind else {
+            return None;
+        };
+        let ((lane, count), pieces) =
+            (self.shape(self.type_of(vector))?, &self.unit.pieces[pieces]);
+        let is_lane = |piece: &Piece| self.type_of(piece.value) == lane;
+        if pieces.len() as u64 != count || !pieces.iter().all(is_lane) {
+            return None;
+        }
+        pieces.iter().map(|it| self.unit.number(it.value)).collect()
+    }
+
     /// `__builtin_shuffle`: each lane of the mask picks from one vector, or from two end to end.
     pub(super) fn shuffle(&mut self, arguments: &[ExprId]) -> Fallible<ExprId> {
         let (&[first @ second, mask] | &[first, second, mask]) = arguments else {
@@ -228,6 +401,11 @@ impl Checker<'_> {
         } else {
             self.stable(second, &mut setup)
         };
+        if let Some(picks) = self.constant_lanes(mask) {
+            let picks = Vec::from_iter(picks.iter().map(|&it| it as u64 % (2 * count as u64)));
+            let result = self.pick_lanes(ty, [first, second], &picks)?;
+            return Ok(self.after(&setup, result));
+        }
         let result = self.for_each_lane(ty, [mask], |this, [mask], index| {
             let choice = this.nth_lane(mask, index)?;
             let choice = this.convert(choice, Type::INT);

@@ -24,6 +24,9 @@ pub(super) fn aggregate(types: &Types, ty: Type) -> Arc<Aggregate> {
     if types[ty].size <= Aggregate::MAX_FLATTENED {
         flattener.object(ty, 0);
     }
+    if flattener.found.has_wide_vector {
+        flattener.found.settle_wide_vector(types[ty].size);
+    }
     Arc::new(Aggregate {
         size: types[ty].size,
         align: types.align(types.value_type(ty)),
@@ -42,6 +45,8 @@ struct Scalars {
     /// It has an empty union, or an array of no size. RISC-V's psABI says to skip these, but the
     /// code that gcc makes gives up on them, and that is the code to agree with.
     has_empty_obstacle: bool,
+    /// It has a vector of 32 bytes, which `fields` does not list yet.
+    has_wide_vector: bool,
 }
 
 impl Scalars {
@@ -54,7 +59,19 @@ impl Scalars {
     fn merge(&mut self, other: &Scalars) {
         self.is_opaque |= other.is_opaque;
         self.has_empty_obstacle |= other.has_empty_obstacle;
+        self.has_wide_vector |= other.has_wide_vector;
         (other.fields.iter()).for_each(|&(offset, ty)| self.add(ty, offset.into()));
+    }
+
+    /// A vector of 32 bytes has a register if it fills the object, and any other members of a union
+    /// would be at the start of such a register too. It is listed as `f128`s at 0 and 8.
+    fn settle_wide_vector(&mut self, size: u64) {
+        let is_at_start = |&(offset, ty): &(u32, MemoryType)| match ty {
+            MemoryType::F32 => offset == 0 || offset == 4,
+            _ => offset == 0 && matches!(ty, MemoryType::F64 | MemoryType::F128),
+        };
+        self.is_opaque |= size != 32 || !self.fields.iter().all(is_at_start);
+        self.fields = vec![(0, MemoryType::F128), (8, MemoryType::F128)];
     }
 
     /// Whether an `f80` shares its place with scalars that do not make integers of both its halves.
@@ -203,6 +220,7 @@ impl Flattener<'_> {
             1 | 2 | 4 => self.found.add(MemoryType::int(size, false), offset),
             8 => self.found.add(MemoryType::F64, offset),
             16 => self.found.add(MemoryType::F128, offset),
+            32 if self.types.model.size(lane) <= 8 => self.found.has_wide_vector = true,
             _ => self.found.is_opaque = true,
         }
     }

@@ -66,7 +66,11 @@ impl Lowering<'_> {
 
         let mut values: SmallVec<[Value; 8]> = destination.into_iter().collect();
         for &argument in arguments {
-            values.push(self.value(argument));
+            // A variable whose address a call took would have to stay in memory.
+            values.push(match self.copied_as_vector(unit.type_of(argument)) {
+                Some(_) => self.vector_in_memory(argument),
+                None => self.value(argument),
+            });
         }
         let address = self.value(callee);
         self.builder.origin = expr.origin;

@@ -21,6 +21,9 @@ impl Lowering<'_> {
         if let (Intrinsic::Overflow(op), &[left, right, target]) = (intrinsic, arguments) {
             return Some(self.overflow(op, [left, right], target));
         }
+        if let Intrinsic::Each(_) | Intrinsic::Shuffle = intrinsic {
+            return Some(self.vector_in_memory(id));
+        }
         let mut values: SmallVec<[Value; 4]> = arguments
             .iter()
             .map(|&argument| self.value(argument))
@@ -28,6 +31,7 @@ impl Lowering<'_> {
         self.builder.origin = expr.origin;
         let instruction = match intrinsic {
             Intrinsic::Expect(_) | Intrinsic::Overflow(_) => return Some(values[0]),
+            Intrinsic::Each(_) | Intrinsic::Shuffle => unreachable!("these take vectors"),
             Intrinsic::Trap | Intrinsic::Unreachable => {
                 self.terminate(if matches!(intrinsic, Intrinsic::Trap) {
                     Terminator::trap()

@@ -15,6 +15,7 @@ mod intrinsic;
 mod place;
 mod statement;
 mod value;
+mod vector;
 
 use std::sync::Arc;
 
@@ -290,7 +291,12 @@ impl Lowering<'_> {
         self.result_address = result.first().copied();
         for (&id, &value) in parameters.iter().zip(incoming) {
             let local = &self.frame.locals[id];
-            if self.types.class(local.ty).is_aggregate() {
+            if self.copied_as_vector(local.ty).is_some() && self.options.debug != DebugLevel::Locals
+            {
+                // Only an object of the function's own can move to a register.
+                let place = self.local_place(id);
+                self.store(place, local.ty, value);
+            } else if self.types.class(local.ty).is_aggregate() {
                 let name = self.name_of(local);
                 self.builder.set_name(value, name);
                 self.storage[id] = Some(value);

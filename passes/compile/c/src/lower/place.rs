@@ -38,7 +38,7 @@ impl Place {
 }
 
 impl Memory {
-    fn at(address: Value, align: u32) -> Memory {
+    pub fn at(address: Value, align: u32) -> Memory {
         Memory {
             address,
             offset: 0,
@@ -365,6 +365,11 @@ impl Lowering<'_> {
                 self.builder.origin = origin;
                 self.store(place, expr.ty, value);
             }
+            (Place::Memory(to), _) if self.copied_as_vector(expr.ty).is_some() => {
+                let vector = self.vector(id);
+                self.builder.origin = origin;
+                self.store_vector(to, vector);
+            }
             (Place::Memory(to), ExprKind::Call(callee, arguments))
                 if is_private && to.align() >= self.types.align(expr.ty) =>
             {
@@ -404,6 +409,10 @@ impl Lowering<'_> {
     }
 
     pub(super) fn copy(&mut self, to: Memory, from: Memory, ty: Type) {
+        if let Some(ty) = self.copied_as_vector(ty) {
+            let vector = self.load_vector(from, ty);
+            return self.store_vector(to, vector);
+        }
         let (size, align) = (self.types[ty].size, to.align().min(from.align()));
         let (to, from) = (self.address(to), self.address(from));
         match size {
@@ -449,9 +458,16 @@ impl Lowering<'_> {
     pub(super) fn assign(&mut self, target: ExprId, source: ExprId, is_wanted: bool) -> Value {
         let (ty, origin) = (self.unit.type_of(target), self.builder.origin);
         if self.types.class(ty).is_aggregate() && !ty.is(Qualifiers::ATOMIC) {
-            let (from, to) = (self.memory(source), self.memory(target));
-            self.builder.origin = origin;
-            self.copy(to, from, ty);
+            let to;
+            if self.copied_as_vector(ty).is_some() {
+                let vector = self.vector(source);
+                (to, self.builder.origin) = (self.memory(target), origin);
+                self.store_vector(to, vector);
+            } else {
+                let from = self.memory(source);
+                (to, self.builder.origin) = (self.memory(target), origin);
+                self.copy(to, from, ty);
+            }
             return if is_wanted {
                 self.copy_out(to, ty)
             } else {

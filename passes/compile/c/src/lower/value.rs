@@ -215,13 +215,15 @@ impl Lowering<'_> {
             parent.kind,
             ExprKind::Binary(BinaryOp::Add | BinaryOp::Subtract, ..)
         ) && self.types.class(parent.ty) == Class::Float
-            && self.options.contract
-            && !self.unit.caution.no_contraction
-            && self
-                .platform
-                .fma_types
-                .contains(&self.types.ir_type(parent.ty));
+            && self.may_contract(self.types.ir_type(parent.ty));
         is_fused.then_some((first, second))
+    }
+
+    /// Whether a product and a sum of this type may be rounded just once.
+    pub(super) fn may_contract(&self, ty: IrType) -> bool {
+        self.options.contract
+            && !self.unit.caution.no_contraction
+            && self.platform.fma_types.contains(&ty)
     }
 
     /// Finishes `id`, given the value of its left operand, or of that one's first factor if fused.

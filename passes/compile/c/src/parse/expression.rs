@@ -219,7 +219,7 @@ impl Parser<'_> {
                 }
                 return Ok(inside);
             }
-            Generic | VaArg | Offsetof | TypesCompatible | ChooseExpr => {
+            Generic | VaArg | ConvertVector | Offsetof | TypesCompatible | ChooseExpr => {
                 self.advance();
                 self.parenthesized(|parser| parser.special_form(token.kind))?
             }
@@ -245,6 +245,9 @@ impl Parser<'_> {
     fn special_form(&mut self, keyword: TokenKind) -> Fallible<ExprKind> {
         Ok(match keyword {
             VaArg => ExprKind::VaArg(self.then_comma(Self::assignment)?, self.type_name()?),
+            ConvertVector => {
+                ExprKind::ConvertVector(self.then_comma(Self::assignment)?, self.type_name()?)
+            }
             TypesCompatible => {
                 ExprKind::TypesCompatible(self.then_comma(Self::type_name)?, self.type_name()?)
             }

@@ -370,6 +370,10 @@ pub(crate) enum Intrinsic {
     Operation(Op),
     /// A load, store or read-modify-write of the IR, through the first argument.
     Atomic(Op, Ordering),
+    /// An operation of the IR on each lane. A scalar argument stands for a vector of it.
+    Each(ir::LaneOp),
+    /// Takes two vectors, and for each lane of the result the number of one of theirs.
+    Shuffle,
     /// Takes a size and an alignment.
     Alloca,
     /// Its argument, which is usually zero or usually not.

@@ -329,6 +329,8 @@ impl View<'_> {
                 let name = match intrinsic {
                     Intrinsic::Operation(op) => op.name().into(),
                     Intrinsic::Atomic(op, ordering) => format!("{op} {ordering}"),
+                    Intrinsic::Each(op) => format!("each {op}"),
+                    Intrinsic::Shuffle => "shuffle".into(),
                     Intrinsic::Alloca => "alloca".into(),
                     Intrinsic::Expect(usual) => format!("expect {usual}"),
                     Intrinsic::Overflow(op) => format!("overflow {}", op.text()),

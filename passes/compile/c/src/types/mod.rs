@@ -504,6 +504,16 @@ impl Types {
         }
     }
 
+    /// The type in the IR of a vector, unless its lanes are wider than the IR's.
+    #[inline]
+    pub fn ir_vector(&self, ty: Type) -> Option<callpipe_ir::VectorType> {
+        let TypeKind::Vector(lane, count) = self[ty].kind else {
+            return None;
+        };
+        let lane = callpipe_ir::Lane::of(self.memory_type(Type::basic(lane))?)?;
+        Some(callpipe_ir::VectorType::fixed(lane, count.into()))
+    }
+
     /// The type and the number of the elements of an array or vector.
     pub fn elements(&self, ty: Type) -> Option<(Type, Length)> {
         match self[ty].kind {

@@ -4,7 +4,7 @@ use callpipe_analysis::PassContext;
 use callpipe_ir::{Constant, Function, Header, Inst, Op, Shape, Type, Value, fold_constants};
 use smallvec::SmallVec;
 
-use super::{Options, memory, rules, symbols};
+use super::{Options, memory, rules, symbols, vectors};
 
 /// An instruction settles in a few rewrites; this only guards against rules that undo each other.
 pub const MAX_REWRITES: usize = 8;
@@ -80,9 +80,8 @@ fn by_constants(function: &mut Function, inst: Inst, ty: Type, header: &Header) 
             };
         }
         Shape::Access { .. } => return memory::load_of_constant(function, inst, header),
-        Shape::Call | Shape::Asm | Shape::VaArg | Shape::Pointers { .. } | Shape::Vector => {
-            return None;
-        }
+        Shape::Vector => return vectors::simplify(function, inst, ty),
+        Shape::Call | Shape::Asm | Shape::VaArg | Shape::Pointers { .. } => return None,
         _ => {}
     }
     // An unset `char` must still be in range, and zero is in every range.

@@ -16,6 +16,7 @@ mod instruction;
 mod memory;
 mod rules;
 mod symbols;
+mod vectors;
 
 use callpipe_analysis::{ControlFlow, PassContext, Worklist, options, ssa_pass};
 use callpipe_ir::{Block, Constant, Function, Op, Shape};

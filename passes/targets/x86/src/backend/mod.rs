@@ -25,7 +25,7 @@ use crate::target::FAMILY;
 pub use fused::fused_mnemonic;
 pub use operation::{Address, Arg, Condition, Operation, Shape, Via};
 pub use registers::*;
-pub use upper_halves::YMM;
+pub use upper_halves::{YMM, mark_ymm};
 
 /// The instruction that moves `bytes` between memory and a register of `class`.
 pub fn memory_move(class: Class, bytes: u8) -> Mnemonic {

@@ -10,9 +10,17 @@ use iced_x86::Mnemonic;
 
 use super::{Operation, Shape};
 
-/// The size of a `%ymm` register. It is also the variant of a move that copies all of one, and of
-/// arguments among which is one.
+/// The size of a `%ymm` register. It is also the variant of a move that copies all of one.
 pub const YMM: u8 = 32;
+
+/// Bits of the variant that only a literal would use, which these instructions have not.
+const PASSES_YMM: u64 = 1 << 63;
+const RECEIVES_YMM: u64 = 1 << 62;
+
+/// Notes of a call, a return or the arguments whether they take and give whole `%ymm` registers.
+pub fn mark_ymm(instruction: &mut Instruction, passes: bool, receives: bool) {
+    instruction.variant |= u64::from(passes) * PASSES_YMM + u64::from(receives) * RECEIVES_YMM;
+}
 
 #[derive(Clone, Copy, Default, PartialEq)]
 struct State {
@@ -29,8 +37,11 @@ fn widths(instruction: &Instruction, state: &State) -> (bool, bool) {
             let is_wide = state.wide.contains(instruction.register(1));
             (is_wide, is_wide)
         }
-        Kind::Arguments => (false, instruction.variant == u64::from(YMM)),
-        Kind::Pure | Kind::Read | Kind::Effect | Kind::Call | Kind::Return => {
+        Kind::Arguments | Kind::Call | Kind::Return => (
+            instruction.variant & PASSES_YMM != 0,
+            instruction.variant & RECEIVES_YMM != 0,
+        ),
+        Kind::Pure | Kind::Read | Kind::Effect => {
             let operation = Operation::unpack(instruction);
             (operation.source_bytes == YMM, operation.bytes == YMM)
         }
@@ -41,11 +52,10 @@ fn widths(instruction: &Instruction, state: &State) -> (bool, bool) {
 impl State {
     fn step(&mut self, instruction: &Instruction) {
         let (reads, writes) = widths(instruction, self);
-        match instruction.kind {
-            Kind::Call => *self = Self::default(),
-            _ => self.is_dirty |= reads,
+        if instruction.kind == Kind::Call {
+            *self = Self::default();
         }
-        self.is_dirty |= writes;
+        self.is_dirty |= reads || writes;
         for register in instruction.defs() {
             match writes && register.class() == Class::Float {
                 true => self.wide.insert(register),

@@ -9,7 +9,8 @@ use smallvec::SmallVec;
 
 use super::{Selector, plain, x87};
 use crate::abi::{Convention, INTEGER_ARGUMENTS, Passing, Piece, Returning};
-use crate::backend::{Address, Arg, R10, RAX, RDI, RSP, Via};
+use crate::backend::{Address, Arg, R10, RAX, RDI, RSP, Via, mark_ymm};
+use crate::features::Feature;
 use crate::target::STACK_ALIGN;
 
 /// Inputs of a call or a return, each with the register that it must be in.
@@ -22,7 +23,7 @@ pub fn input(value: Register, place: Register) -> Operand {
 impl Selector<'_> {
     pub(super) fn call(&mut self, instruction: &ir::Instruction) -> Parts {
         let signature = (instruction.signature()).expect("the verifier has seen the detail");
-        let convention = Convention::new(signature);
+        let convention = Convention::new(signature, self.has(Feature::Avx));
         let usual_stack = self.make_room(&convention);
         let values = &instruction.args[1..];
         let arguments = || (signature.parameters.iter().zip(&convention.parameters)).zip(values);
@@ -63,6 +64,11 @@ impl Selector<'_> {
                 call
             }
         };
+        mark_ymm(
+            &mut call,
+            convention.passes_ymm(),
+            convention.result.is_ymm(),
+        );
         call.operands.extend(inputs);
         let returned = match &convention.result {
             Returning::Registers(pieces) => self.receive(pieces, &mut call),

@@ -10,7 +10,8 @@ use super::call::{Inputs, input};
 use super::variadic::Unnamed;
 use super::{Selector, plain, x87};
 use crate::abi::{Convention, Passing, Piece, Returning};
-use crate::backend::{Address, RAX, RDI, RSP};
+use crate::backend::{Address, RAX, RDI, RSP, mark_ymm};
+use crate::features::Feature;
 use crate::target::STACK_ALIGN;
 
 /// What the start of a function leaves for `return` and `va_start`.
@@ -30,8 +31,9 @@ impl Selector<'_> {
     /// Defines the function's parameters.
     pub(super) fn take_arguments(&mut self) {
         let signature = self.ir.signature();
-        let convention = Convention::new(signature);
+        let convention = Convention::new(signature, self.has(Feature::Avx));
         let mut arrival = Instruction::new(Kind::Arguments, 0, &[]).at(self.origin);
+        mark_ymm(&mut arrival, false, convention.passes_ymm());
         let parameters = signature.parameters.iter().zip(&convention.parameters);
         for ((parameter, passing), &value) in parameters.zip(self.ir.parameters(self.ir.entry())) {
             let parts = match parameter {
@@ -111,6 +113,7 @@ impl Selector<'_> {
     pub(super) fn give_result(&mut self, value: Option<Value>) -> Instruction {
         let mut inputs = Inputs::new();
         let result = self.entry.result.clone().expect("the entry comes first");
+        let is_ymm = result.is_ymm();
         match (result, self.entry.aggregate, value) {
             (Returning::Memory, Some(place), _) => inputs.push(input(self.lea(place), RAX)),
             (Returning::Registers(pieces), Some(place), _) => {
@@ -131,6 +134,7 @@ impl Selector<'_> {
             _ => {}
         }
         let mut ret = plain(Mnemonic::Ret, 8, &[]).pack(Kind::Return);
+        mark_ymm(&mut ret, is_ymm, false);
         ret.operands.extend(inputs);
         ret
     }

@@ -2,7 +2,8 @@
 //! from memory into values.
 //!
 //! A slot qualifies if its address is only ever loaded from, stored to, copied or filled, at
-//! offsets that are known. Accesses that overlap, as in a union, share one integer.
+//! offsets that are known. Accesses that overlap, as in a union, share one integer or
+//! one vector.
 //!
 //! ```text
 //!   slot $point size 8 align 4
@@ -12,10 +13,14 @@
 //!   return %1
 //! ```
 
+mod vectors;
+
 use std::ops::Range;
 
 use callpipe_analysis::{PassContext, User, options, ssa_pass};
-use callpipe_ir::{Access, Builder, Constant, Function, Inst, MemoryType, Op, Slot, Type, Value};
+use callpipe_ir::{
+    Access, Builder, Constant, Function, Inst, MemoryType, Op, Slot, Type, Value, VectorType,
+};
 use cranelift_entity::SecondaryMap;
 
 ssa_pass!(
@@ -34,9 +39,59 @@ options! {
 #[derive(Clone)]
 struct Field {
     bytes: Range<i64>,
-    ty: MemoryType,
+    content: Content,
     variable: Option<Value>,
 }
+
+impl Field {
+    fn new(offset: i64, content: Content) -> Self {
+        Self {
+            bytes: offset..offset + i64::from(content.bytes()),
+            content,
+            variable: None,
+        }
+    }
+
+    fn is_vector(&self) -> bool {
+        matches!(self.content, Content::Vector(_))
+    }
+}
+
+/// What an access moves, or a field holds.
+#[derive(Clone, Copy)]
+enum Content {
+    Scalar(MemoryType),
+    Vector(VectorType),
+}
+
+impl Content {
+    /// That of a plain load or store.
+    fn of(function: &Function, inst: Inst) -> Option<Self> {
+        match (function[inst].op, function[inst].access()) {
+            (Op::Load | Op::Store, Some(access)) if access.is_plain() => {
+                Some(Self::Scalar(access.ty))
+            }
+            _ => vectors::moved_whole(function, inst).map(Self::Vector),
+        }
+    }
+
+    fn value_type(self) -> Type {
+        match self {
+            Self::Scalar(ty) => ty.value_type(),
+            Self::Vector(ty) => ty.into(),
+        }
+    }
+
+    fn bytes(self) -> u32 {
+        match self {
+            Self::Scalar(ty) => ty.bytes(),
+            Self::Vector(ty) => ty.bytes(),
+        }
+    }
+}
+
+/// Vectors are followed through this many copies in a row from slot to slot.
+const MOST_VECTOR_COPIES: usize = 8;
 
 /// The fields of each slot in order, or `None` for one that must stay in memory.
 type Fields = SecondaryMap<Slot, Option<Vec<Field>>>;
@@ -47,6 +102,22 @@ fn run(function: &mut Function, cx: &PassContext<Options>) {
         return;
     }
     let mut found = Survey::new(function, Some(cx.options.copied_bytes));
+    // A copy between two slots that have no fields yet would be done in words.
+    for _ in 0..MOST_VECTOR_COPIES {
+        let has_vector = |&address: &Value| {
+            let fields = place(function, address).and_then(|it| found.fields[it.0].as_ref());
+            fields.is_some_and(|fields| fields.iter().any(Field::is_vector))
+        };
+        let mut copies = found.copies.clone();
+        copies.retain(|&(inst, _)| function[inst].args.iter().any(has_vector));
+        if copies.is_empty() {
+            break;
+        }
+        for (inst, length) in copies {
+            expand(function, inst, length, &found.fields);
+        }
+        found = Survey::new(function, Some(cx.options.copied_bytes));
+    }
     let mut has_expanded = false;
     for &(inst, length) in &found.copies {
         has_expanded |= expand(function, inst, length, &found.fields);
@@ -62,12 +133,20 @@ fn run(function: &mut Function, cx: &PassContext<Options>) {
     accesses.retain(|&(_, slot, _)| fields[slot].is_some());
     accesses.sort_unstable_by_key(|&(inst, slot, _)| (slot, inst));
     for &(inst, slot, offset) in &accesses {
-        match (function[inst].access(), &mut fields[slot]) {
-            (Some(access), Some(fields)) => {
-                let index = fields.partition_point(|field| field.bytes.end <= offset);
-                replace_access(function, inst, access.ty, offset, slot, &mut fields[index]);
+        let (Some(content), Some(fields)) = (Content::of(function, inst), &mut fields[slot]) else {
+            function.remove(inst);
+            continue;
+        };
+        let index = fields.partition_point(|field| field.bytes.end <= offset);
+        let (field, name) = (&mut fields[index], function[slot].name);
+        let ty = field.content.value_type();
+        let variable = *(field.variable).get_or_insert_with(|| function.add_variable(ty, name));
+        let offset = offset - field.bytes.start;
+        match (content, field.content) {
+            (Content::Scalar(ty), Content::Scalar(whole)) => {
+                replace_access(function, inst, ty, offset, (variable, whole))
             }
-            _ => function.remove(inst),
+            _ => vectors::replace_access(function, inst, content, offset, variable),
         }
     }
     for of_one_slot in accesses.chunk_by(|a, b| a.1 == b.1) {
@@ -130,20 +209,15 @@ impl Survey {
                 };
                 match (
                     function[inst].op,
-                    function[inst].access(),
+                    Content::of(function, inst),
                     simple_length(function, inst),
                 ) {
                     (Op::Expire, ..) => found.accesses.push((inst, slot, offset)),
-                    (Op::Load | Op::Store, Some(access), _)
-                        if access.is_plain()
-                            && is_inside(access.ty.bytes().into())
+                    (_, Some(content), _)
+                        if is_inside(content.bytes().into())
                             && !function[inst].args[1..].contains(&address) =>
                     {
-                        fields.push(Field {
-                            bytes: offset..offset + i64::from(access.ty.bytes()),
-                            ty: access.ty,
-                            variable: None,
-                        });
+                        fields.push(Field::new(offset, content));
                         found.accesses.push((inst, slot, offset));
                     }
                     (.., Some(length))
@@ -170,18 +244,27 @@ impl Survey {
 
 fn merge_overlaps(mut fields: Vec<Field>) -> Option<Vec<Field>> {
     fields.sort_by_key(|field| (field.bytes.start, -field.bytes.end));
-    let mut is_possible = true;
-    fields.dedup_by(|next, field| {
-        let overlaps = next.bytes.start < field.bytes.end;
-        if overlaps && next.bytes != field.bytes {
-            is_possible &= next.bytes.end <= field.bytes.end && field.ty.bytes() <= 8;
-            if is_possible {
-                field.ty = MemoryType::int(field.ty.bytes(), false);
-            }
-        }
-        overlaps
-    });
-    is_possible.then_some(fields)
+    let (mut merged, mut rest) = (Vec::new(), &fields[..]);
+    while let [first, ..] = rest {
+        let parts;
+        (parts, rest) = rest.split_at(rest.partition_point(|it| it.bytes.start < first.bytes.end));
+        let size = first.content.bytes();
+        merged.push(if parts.iter().any(|it| it.bytes.end > first.bytes.end) {
+            return None;
+        } else if parts.iter().any(Field::is_vector) {
+            vectors::merged(parts)?
+        } else if parts.iter().all(|it| it.bytes == first.bytes) {
+            first.clone()
+        } else if size <= 8 {
+            Field::new(
+                first.bytes.start,
+                Content::Scalar(MemoryType::int(size, false)),
+            )
+        } else {
+            return None;
+        });
+    }
+    Some(merged)
 }
 
 /// Turns a copy or fill into loads and stores, field by field, if that may free a slot.
@@ -199,69 +282,78 @@ fn expand(function: &mut Function, inst: Inst, length: i64, fields: &Fields) -> 
     if sides.is_empty() {
         return false;
     }
-    let (word, align) = (function.pointer_type().bytes(), function[inst].alignment());
+    let pointer = function.pointer_type();
+    let (word, align) = (pointer.bytes(), function[inst].alignment());
     let mut builder = function.before(inst);
     let mut offset = 0;
     while offset < length {
         let ahead = sides.iter().flat_map(|&(fields, start)| {
             fields
                 .iter()
-                .map(move |field| (field.bytes.start - start - offset, field.ty))
+                .map(move |field| (field.bytes.start - start - offset, field.content))
         });
         let next_field = ahead
             .filter(|&(distance, ty)| {
                 distance >= 0 && offset + distance + i64::from(ty.bytes()) <= length
             })
             .min_by_key(|&(distance, _)| distance);
-        let ty = match next_field {
-            Some((0, ty)) => ty,
+        let content = match next_field {
+            Some((0, content)) => content,
             _ => {
                 let gap = next_field.map_or(length - offset, |(distance, _)| distance) as u32;
-                MemoryType::int(
-                    1 << gap.min(word).ilog2().min(offset.trailing_zeros()),
-                    false,
-                )
+                let size = 1 << gap.min(word).ilog2().min(offset.trailing_zeros());
+                Content::Scalar(MemoryType::int(size, false))
             }
+        };
+        let ty = match content {
+            Content::Scalar(ty) => ty,
+            Content::Vector(ty) => ty.lane().memory_type(),
         };
         let access = Access {
             is_unaligned: align < ty.bytes() || offset % i64::from(ty.bytes()) != 0,
             ..Access::new(ty)
         };
-        let value = match builder.as_number(from) {
-            Some(byte) if op == Op::MemSet => builder.number(
-                ty.value_type(),
-                ty.wrap(i128::from_ne_bytes([byte as u8; 16])),
-            ),
-            _ => {
+        let value = match (builder.as_number(from), content) {
+            (Some(byte), _) if op == Op::MemSet => {
+                let bits = ty.wrap(i128::from_ne_bytes([byte as u8; 16]));
+                builder.number(content.value_type(), bits)
+            }
+            (_, Content::Scalar(_)) => {
                 let from = builder.offset(from, offset);
                 builder.load(access, from)
             }
+            (_, Content::Vector(vector)) => {
+                let args = [
+                    builder.offset(from, offset),
+                    builder.number(pointer, ty.bytes()),
+                ];
+                builder.load_lanes(Op::VLoad, vector, access, &args)
+            }
         };
         let to = builder.offset(to, offset);
-        builder.store(access, to, value);
-        offset += i64::from(ty.bytes());
+        match content {
+            Content::Scalar(_) => builder.store(access, to, value),
+            Content::Vector(_) => {
+                let stride = builder.number(pointer, ty.bytes());
+                builder.store_lanes(access, &[to, stride, value])
+            }
+        }
+        offset += i64::from(content.bytes());
     }
     function.remove(inst);
     true
 }
 
+/// Replaces an access that starts `offset` bytes into a variable, which holds a `whole`.
 fn replace_access(
     function: &mut Function,
     inst: Inst,
     ty: MemoryType,
     offset: i64,
-    slot: Slot,
-    field: &mut Field,
+    (variable, whole): (Value, MemoryType),
 ) {
-    let name = function[slot].name;
-    let variable = *field
-        .variable
-        .get_or_insert_with(|| function.add_variable(field.ty.value_type(), name));
     let stored = function[inst].args.get(1).copied();
-    let (shift, is_whole) = (
-        (offset - field.bytes.start) * 8,
-        ty.bytes() == field.ty.bytes(),
-    );
+    let (shift, is_whole) = (offset * 8, ty.bytes() == whole.bytes());
     let mut builder = function.before(inst);
     match stored {
         None => {
@@ -275,7 +367,7 @@ fn replace_access(
             function.rewrite(inst, Op::Copy, &[value]);
         }
         Some(value) => {
-            let mut value = reinterpret(&mut builder, value, field.ty.value_type());
+            let mut value = reinterpret(&mut builder, value, whole.value_type());
             if !is_whole {
                 let mask = ((1i128 << (ty.bytes() * 8)) - 1) << shift;
                 let placed = builder.binary_with(Op::Shl, value, shift);
