@@ -14,9 +14,12 @@ use crate::Folder;
 /// The processors that have vectors, as options of `run`.
 const MACHINES: &[&str] = &[
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    "x86-64",
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     "peak-x86-64",
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     "peak-x86-64 --march native",
+    "full --march rv64gcv",
     "peak --march rv64gcv",
     "peak --march rv64gcv --set execute.vlen=512",
 ];
@@ -45,6 +48,13 @@ const INTEGER_FORMS: &[&str] = &[
     "(int)(1u * A >> (B & 31))",
     "(A / 255)",
     "(A % 7)",
+    "(A / 4)",
+    "((short)A / 256)",
+    "((signed char)A % 8)",
+    "(int)(1l * A * B / 64)",
+    "(int)__builtin_bswap32(A)",
+    "__builtin_popcount(A)",
+    "__builtin_popcountl((unsigned short)A)",
     "(int)(1u * A / 10)",
     "(A < B)",
     "(A == B)",
@@ -82,9 +92,16 @@ const FLOAT_FORMS: &[&str] = &[
     "(A > 2 ? B : -A)",
     "(float)(A * 0.7)",
     "(A == B)",
+    "floor(A * 0.3)",
+    "ceilf(A)",
+    "trunc(-A)",
+    "roundf(A)",
+    "fmin(A, B)",
+    "fmaxf(A, -B)",
 ];
 
 const PRELUDE: &str = r#"
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 typedef unsigned char u8;
@@ -187,6 +204,7 @@ fn statement(is_float: bool) -> impl Strategy<Value = String> {
             "least = min(least, X);",
             "previous = X;",
             "last = X;",
+            "if (X == 3) last = m;",
             "if (X & 1) P = Y;",
             "if (X > 9) P = Y; else P = 2;",
             "if (X & 2) total += Y;",
@@ -248,7 +266,8 @@ proptest! {
         }
         let folder = Folder::with(&[("a.c", &format!("{source}int main(void) {{ {calls}}}"))]);
         for machine in MACHINES {
-            let [scalar, vector] = ["--skip vectorise --skip slp", "--verify-each"]
+            let skipped = if machine.starts_with("peak") { "--skip vectorise --skip slp" } else { "--skip vectorise" };
+            let [scalar, vector] = [skipped, "--verify-each"]
                 .map(|more| folder.callpipe(&format!("run {machine} a.c {more}")));
             prop_assert_eq!((scalar.status, vector.status), (0, 0), "{}{}", scalar.errors, vector.errors);
             prop_assert_eq!(scalar.output, vector.output, "on {}", machine);

@@ -17,7 +17,7 @@ use crate::{Flag, Profiling, Role, Sysroot, strict_alignment};
 /// These ask for what happens anyway.
 const ALWAYS_SO: &str =
     "-pipe -shared-libgcc -fplt -fsigned-bitfields -fno-short-enums -fno-exceptions
-    -fno-stack-clash-protection -fcf-protection=none -fmath-errno
+    -fno-stack-clash-protection -fcf-protection=none
     -fexcess-precision=* -fno-ident -fprofile-correction -fprofile-update=single";
 /// So do these, but each on only one kind of processor.
 const SO_ON_RISCV: &str =
@@ -28,7 +28,7 @@ const SO_ON_X86: &str = "-fsigned-char -fno-unsigned-char -mcmodel=small -mmmx -
 const FOR_RISCV: &str =
     "-mcmodel=medlow -mcmodel=medany -msmall-data-limit=* -mstrict-align -mno-strict-align";
 /// These permit or tune an optimisation or a message, which no correct program can tell.
-const ADVICE: &str = "-fno-math-errno -fno-trapping-math -ffinite-math-only
+const ADVICE: &str = "-fno-trapping-math -ffinite-math-only
     -flto-* -fuse-linker-plugin -ffat-lto-objects -fno-fat-lto-objects -funroll-* -fno-unroll-*
     -finline-* -falign-* -ftree-* -fno-tree-* -fmerge-* -fno-gcse -fno-crossjumping -fno-strength-reduce
     -fno-plt -ftls-model=* -mtune=* -pedantic -fdiagnostics-* -fno-diagnostics-* -fmessage-length=* -fmax-errors=*";
@@ -39,8 +39,8 @@ const NOT_ADVICE: &str =
 /// A program does the same without these, so they get a warning instead of an error.
 const UNHEEDED: &str = "-pedantic-errors -fverbose-asm";
 /// The `-f` options whose meaning depends on others, and so is settled after the last.
-const SETTLED_LAST: &str =
-    "associative-math fast-math unsafe-math-optimizations tree-vectorize tree-loop-vectorize tree-slp-vectorize
+const SETTLED_LAST: &str = "associative-math fast-math math-errno unsafe-math-optimizations
+    tree-vectorize tree-loop-vectorize tree-slp-vectorize
     builtin freestanding hosted inline jump-tables optimize-sibling-calls strict-aliasing
     tree-loop-distribute-patterns unwind-tables asynchronous-unwind-tables";
 /// These are passed on to the linker as they are.
@@ -246,6 +246,12 @@ impl CcOptions {
             if self.feature(name) == Some(false) {
                 self.recipe.skipped.extend(passes);
             }
+        }
+        let last = (self.features.iter()).rfind(|it| is_among(&it.0, "fast-math math-errno"));
+        if last.map_or(self.is_ofast, |(name, is_on)| {
+            (name == "fast-math") == *is_on
+        }) {
+            self.recipe.set(Role::Pass("library-calls"), "errno", false);
         }
         let is_about_order =
             |it: &&(String, bool)| is_among(&it.0, "associative-math fast-math unsafe-math-*");

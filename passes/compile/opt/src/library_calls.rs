@@ -7,10 +7,8 @@
 //!   y = sqrt(x);      =>     y = x < 0 ? sqrt(x) : fsqrt x;
 //! ```
 
-use callpipe_analysis::LibraryFunction;
-use callpipe_core::{
-    About, Context, FunctionPass, Name, NoOptions, Registration, Result, register,
-};
+use callpipe_analysis::{LibraryFunction, options};
+use callpipe_core::{About, Context, FunctionPass, Name, Registration, Result, register};
 use callpipe_ir::{
     Block, Builder, Constant, Contents, Data, Detail, Edge, Exit, Function, Header, Inst,
     Instruction, Item, Linkage, Module, Op, Platform, SSA, Signature, Symbol, SymbolKind,
@@ -19,6 +17,11 @@ use callpipe_ir::{
 use rustc_hash::FxHashMap;
 
 struct LibraryCalls;
+
+options! {
+    /// `sqrt` of a negative number sets `errno`. `-fno-math-errno` turns this off.
+    errno: bool = true,
+}
 
 register!(Registration::function_pass::<LibraryCalls>());
 
@@ -29,9 +32,14 @@ impl FunctionPass for LibraryCalls {
     )
     .requires(&[SSA]);
     type On = Module;
-    type Options = NoOptions;
+    type Options = Options;
 
-    fn run(function: &mut Function, header: &Header, _: &NoOptions, cx: &Context) -> Result<()> {
+    fn run(
+        function: &mut Function,
+        header: &Header,
+        options: &Options,
+        cx: &Context,
+    ) -> Result<()> {
         let platform = cx.target().service::<Platform>()?;
         let known = |call| {
             Some((
@@ -50,11 +58,14 @@ impl FunctionPass for LibraryCalls {
                 ("sqrt" | "sqrtf", Some(ty))
                     if platform.sqrt_types.contains(&ty) && !function[call].is_strict =>
                 {
-                    let block = function.block_of(call);
-                    followers
-                        .entry(block)
-                        .or_default()
-                        .extend(square_root(function, call, ty).into_iter().rev());
+                    if options.errno {
+                        let blocks = followers.entry(function.block_of(call)).or_default();
+                        blocks.extend(square_root(function, call, ty).into_iter().rev());
+                    } else {
+                        let operand = function[call].args[1];
+                        let root = function.before(call).op(Op::FSqrt, &[operand]);
+                        function.replace(call, root);
+                    }
                     true
                 }
                 ("bzero", _) => {

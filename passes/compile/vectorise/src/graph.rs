@@ -36,6 +36,8 @@ pub enum Kind {
     /// A conversion to or from a float, of lanes of this width.
     Convert(LaneOp, u32),
     Freeze(u32),
+    Bitcast,
+    ByteSwap,
     /// What has no vector form. That matters only if it is used.
     Unsupported(Op),
 }
@@ -121,7 +123,11 @@ impl Graph {
             })
             | Kind::Exact(_, bits)
             | Kind::Freeze(bits) => bits,
-            Kind::Port(_) | Kind::Convert(..) | Kind::Unsupported(_) => ty.bits(),
+            Kind::Port(_)
+            | Kind::Convert(..)
+            | Kind::Bitcast
+            | Kind::ByteSwap
+            | Kind::Unsupported(_) => ty.bits(),
             _ => self
                 .source_bits(args)
                 .max(bits_for(bounds, bounds.0 < 0).unwrap_or(64)),
@@ -207,6 +213,9 @@ impl Graph {
         let (a, b) = (args[0], args[args.len() - 1]);
         match (op, op.shape(), LaneOp::of(op)) {
             (Op::Freeze, ..) => self.add_unbounded(Kind::Freeze(ty.bits()), &args, ty),
+            (Op::Bitcast, ..) => self.add_unbounded(Kind::Bitcast, &args, ty),
+            (Op::ByteSwap, ..) => self.add_unbounded(Kind::ByteSwap, &args, ty),
+            (Op::Popcount, ..) => self.popcount(a),
             (Op::PtrAdd, ..) => self.integer(Op::Add, a, b),
             (Op::SExt8, ..) => self.low(a, 8, true, ty),
             (Op::SExt16, ..) => self.low(a, 16, true, ty),

@@ -79,7 +79,7 @@ impl Graph {
         }
     }
 
-    fn magnitude(&mut self, x: Id) -> Id {
+    pub fn magnitude(&mut self, x: Id) -> Id {
         if let Some((LaneOp::Sub, &[a, b])) = self.operation(x)
             && let Some(distance) = self.distance(a, b)
         {
@@ -149,6 +149,9 @@ impl Graph {
         );
         let inner = inner.as_ref().map(|(op, args)| (*op, &args[..]));
         match (op, self.as_number(b), inner) {
+            (Op::Mul, Some(factor @ 2..), _) if factor.count_ones() == 1 => {
+                Some(self.with_number(Op::Shl, a, factor.ilog2().into()))
+            }
             (Op::And, Some(0xff), _) => Some(self.low(a, 8, false, ty)),
             (Op::And, Some(0xffff), _) => Some(self.low(a, 16, false, ty)),
             (Op::Sub, _, Some((LaneOp::Xor, &[x, sign] | &[sign, x]))) if sign == b => {
@@ -195,57 +198,5 @@ impl Graph {
         ids.iter().try_fold(8, |bits, &id| {
             Some(bits_for(self[id].bounds, is_signed)?.max(bits))
         })
-    }
-
-    /// Division by a number, as a multiplication by its reciprocal (Granlund and Montgomery, 1994).
-    /// A small dividend needs fewer bits of that, and so narrower lanes.
-    pub fn division(&mut self, op: Op, a: Id, b: Id) -> Option<Id> {
-        let divisor = self
-            .as_number(b)
-            .filter(|&divisor| divisor > 1 && self[a].ty == Type::I32)?;
-        let (low, high) = self[a].bounds;
-        let is_signed = matches!(op, Op::SDiv | Op::SRem) && low < 0;
-        let (dividend, most) = match is_signed {
-            true => (self.magnitude(a), high.max(-low)),
-            false => (a, if low < 0 { u32::MAX.into() } else { high }),
-        };
-        let candidates = [16, 32]
-            .into_iter()
-            .flat_map(|bits| (0..bits).map(move |shift| (bits, shift)));
-        let (bits, shift, reciprocal) =
-            candidates
-                .into_iter()
-                .find_map(|(bits, shift): (u32, u32)| {
-                    let scale = 1i128 << (bits + shift);
-                    let reciprocal = (scale + divisor - 1) / divisor;
-                    let is_exact = most * (reciprocal * divisor - scale) < scale;
-                    (is_exact && most.max(reciprocal) < 1 << bits)
-                        .then_some((bits, shift, reciprocal))
-                })?;
-        let args = [dividend, self.number(Type::I32, reciprocal)];
-        let kind = Kind::Exact(LaneOp::UMulHigh, bits);
-        let bounds = Some((0, (most * reciprocal) >> bits)).filter(|it| it.1 <= i32::MAX.into());
-        let mut quotient = self.add(
-            kind,
-            &args,
-            Type::I32,
-            bounds.unwrap_or(bounds_of(32, true)),
-        );
-        if shift > 0 {
-            let shift = self.number(Type::I32, shift.into());
-            quotient = self.integer(Op::LShr, quotient, shift);
-        }
-        if is_signed {
-            let zero = self.number(Type::I32, 0);
-            let is_negative = self.scalar(Op::SLt, Type::I32, &[a, zero]);
-            let negated = self.integer(Op::Sub, zero, quotient);
-            quotient = self.select(is_negative, negated, quotient);
-        }
-        if matches!(op, Op::SDiv | Op::UDiv) {
-            return Some(quotient);
-        }
-        let args = [a, self.integer(Op::Mul, quotient, b)];
-        let bounds = (if is_signed { 1 - divisor } else { 0 }, divisor - 1);
-        Some(self.add(Kind::Wrapping(LaneOp::Sub), &args, Type::I32, bounds))
     }
 }

@@ -6,6 +6,7 @@
 //! They use only what `callpipe-ir` and `callpipe-analysis` export.
 
 mod addresses;
+mod expansions;
 mod graph;
 mod idioms;
 mod interleave;

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 pub fn of_scalar(function: &Function, inst: Inst, costs: &Costs) -> u32 {
     match function[inst].op {
         Op::Copy | Op::Freeze | Op::Trunc | Op::SExt | Op::ZExt => 0,
+        Op::Call => 10,
         // A divider is only partly pipelined.
         _ => (costs.latency(function, inst) / 4).max(1),
     }

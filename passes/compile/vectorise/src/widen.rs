@@ -4,7 +4,7 @@
 //! bytes that is stored as a byte is thus made in 8 bits, though C says 32.
 
 use callpipe_analysis::{VectorOperation, VectorUnit};
-use callpipe_ir::{Block, Builder, Lane, LaneOp, Op, Type, Value, VectorType};
+use callpipe_ir::{Block, Builder, Instruction, Lane, LaneOp, Op, Type, Value, VectorType};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -55,7 +55,12 @@ impl Widths {
                 Kind::Unsupported(op) => return Err(op),
                 Kind::Port(ref port) => port.bits.unwrap_or(wanted),
                 Kind::Exact(_, bits) | Kind::Freeze(bits) => bits,
-                Kind::Number(_) | Kind::Uniform(_) | Kind::Convert(..) => all,
+                Kind::ByteSwap if unit.is_scalable => return Err(Op::ByteSwap),
+                Kind::Number(_)
+                | Kind::Uniform(_)
+                | Kind::Convert(..)
+                | Kind::Bitcast
+                | Kind::ByteSwap => all,
                 Kind::Low(bits) => wanted.min(
                     graph[node.args[0]]
                         .source_bits
@@ -153,6 +158,10 @@ impl Widener<'_> {
                 }
                 Kind::Low(_) => Some(args[0]),
                 Kind::Freeze(_) => Some(self.place(code, node, |code| code.op(Op::Freeze, &args))),
+                Kind::Bitcast => {
+                    Some(self.place(code, node, |code| reinterpret(code, args[0], lane)))
+                }
+                Kind::ByteSwap => Some(self.place(code, node, |code| swap_bytes(code, args[0]))),
                 Kind::Convert(op, _) => {
                     Some(self.place(code, node, |code| code.convert_lanes(op, lane, args[0])))
                 }
@@ -198,6 +207,22 @@ impl Widener<'_> {
         self.vectors.insert((id, bits), vector);
         vector
     }
+}
+
+fn reinterpret(code: &mut Builder, vector: Value, lane: Lane) -> Value {
+    let from = code.vector_type_of(vector);
+    let to = from.with_lane(lane).with_count(from.bytes() / lane.bytes());
+    code.define(to.into(), Instruction::new(Op::Reinterpret, &[vector]))
+}
+
+fn swap_bytes(code: &mut Builder, vector: Value) -> Value {
+    let (ty, bytes) = (
+        code.vector_type_of(vector),
+        reinterpret(code, vector, Lane::I8),
+    );
+    let picks = (0..ty.bytes()).map(|byte| (byte ^ (ty.lane().bytes() - 1)) as u16);
+    let swapped = code.shuffle(bytes, bytes, picks.collect());
+    reinterpret(code, swapped, ty.lane())
 }
 
 /// Each lane as the extension of its low `bits`.

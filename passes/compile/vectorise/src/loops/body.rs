@@ -1,7 +1,7 @@
 //! If-conversion: turns the blocks of a loop into one graph, in which conditions are masks.
 
 use callpipe_analysis::{Polynomial, ScalarEvolution};
-use callpipe_ir::{Block, Function, Inst, LaneOp, Op, Type, Value};
+use callpipe_ir::{Block, Function, Inst, Lane, LaneOp, Op, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -129,7 +129,7 @@ impl Converter<'_> {
     /// A parameter gets its node at its first use. By then its next value may be known.
     fn parameter(&mut self, position: usize, parameter: Value) -> Id {
         let (function, ty) = (self.function, self.function.type_of(parameter));
-        if ty.is_vector() || callpipe_ir::Lane::of(ty).is_none() {
+        if ty.is_vector() || Lane::of(ty).is_none() {
             return self.graph.unsupported(Op::Copy, ty);
         }
         let (index, next) = (
@@ -160,6 +160,12 @@ impl Converter<'_> {
         let instruction = &self.function[inst];
         if let Some(index) = self.streams.iter().position(|stream| stream.inst == inst) {
             self.access(index);
+        } else if let Some(&math) = self.shape.calls.get(&inst) {
+            let args: SmallVec<[_; 2]> = (instruction.args[1..].iter())
+                .map(|&arg| self.node(arg))
+                .collect();
+            let id = self.graph.math(math, &args);
+            self.nodes.extend(instruction.result.map(|it| (it, id)));
         } else if let Some(result) = instruction.result {
             let args: SmallVec<[_; 3]> =
                 instruction.args.iter().map(|&arg| self.node(arg)).collect();
@@ -195,13 +201,15 @@ impl Converter<'_> {
             operands.push((value, bits));
         }
         operands.extend(mask.filter(|_| stream.is_masked).map(|mask| (mask, bits)));
-        let id = self.port(
-            index,
-            &operands,
-            stream.lane.scalar(),
-            loaded_bounds(stream.access.ty),
-            bits,
-        );
+        let (ty, bounds) = (stream.lane.scalar(), loaded_bounds(stream.access.ty));
+        let id = if let Form::Packed { field, fields } = stream.form {
+            let whole = Lane::int(fields * bits);
+            let all = loaded_bounds(whole.memory_type());
+            let record = self.port(index, &[], whole.scalar(), all, whole.bits());
+            self.graph.field(record, field * bits, bits, bounds.0 < 0)
+        } else {
+            self.port(index, &operands, ty, bounds, bits)
+        };
         self.nodes
             .extend(instruction.result.map(|result| (result, id)));
     }

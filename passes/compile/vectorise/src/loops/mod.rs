@@ -133,7 +133,8 @@ impl Plan {
         if function.loop_insts(each).nth(options.size).is_some() {
             return Err("it is too large".into());
         }
-        let shape = Shape::new(function, each)?;
+        shape::hoist_bound(function, each);
+        let shape = Shape::new(function, cx.header, each)?;
         let mut streams = Streams::new(function, cx.header, &shape, unit)?;
         dependences::hoist_loads(&mut streams.all);
         let aliases = aliases.get_or_init(|| Aliases::new(function, cx.header));
@@ -202,7 +203,7 @@ impl Plan {
             count - u64::from(self.needs_last_iteration)
         });
         let most = (unit.register_bytes * registers / widest)
-            .min(cx.options.lanes.min(VectorType::MAX_LANES))
+            .min(cx.options.lanes.min(VectorType::MAX_LANES / 8))
             .min(self.dependences.most_lanes)
             .min(available.try_into().unwrap_or(u32::MAX));
         // Less than half a register is not worth the way into the vector unit.

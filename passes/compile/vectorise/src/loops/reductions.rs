@@ -20,6 +20,8 @@ pub struct Reduction {
     pub is_in_order: bool,
     /// For a `char` or a `short`, the bits that the result keeps, and whether they are signed.
     pub kept: Option<(u32, bool)>,
+    /// For a flag, the invariant that it becomes if any lane is set.
+    pub chosen: Option<Id>,
 }
 
 /// The operation of a reduction that has a step of `op`.
@@ -58,7 +60,9 @@ impl Reduction {
             .then(|| Lane::of(ty))
             .flatten()
             .ok_or("has a type that no vector holds")?;
-        if let Kind::Low(bits @ ..32) = graph[next].kind {
+        if let Some(flag) = Self::add_flag(graph, start, next, index) {
+            return Ok(flag);
+        } else if let Kind::Low(bits @ ..32) = graph[next].kind {
             (kept, next) = (Some((bits, graph[next].bounds.0 < 0)), graph[next].args[0]);
         }
         let mut chain = Chain {
@@ -96,13 +100,7 @@ impl Reduction {
             (_, Some((bits, _))) => (op, Lane::int(bits)),
             _ => (op, whole),
         };
-        let port = Port {
-            index,
-            bits: Some(lane.bits()),
-            operand_bits: smallvec![lane.bits()],
-            is_root: true,
-        };
-        graph.add_unbounded(Kind::Port(port), &[term], ty);
+        add_port(graph, index, term, lane);
         Ok(Self {
             op,
             lane_op,
@@ -110,8 +108,44 @@ impl Reduction {
             is_signed: bounds.0 < 0,
             is_in_order,
             kept,
+            chosen: None,
         })
     }
+
+    /// `if (condition) flag = invariant;`
+    fn add_flag(graph: &mut Graph, start: Id, next: Id, index: usize) -> Option<Self> {
+        let (LaneOp::Select, &[mask, a, b]) = graph.operation(next)? else {
+            return None;
+        };
+        let chosen = if a == start { b } else { a };
+        if a != start && b != start
+            || !matches!(graph[chosen].kind, Kind::Number(_) | Kind::Uniform(_))
+        {
+            return None;
+        }
+        let mask = if a == start { graph.not(mask) } else { mask };
+        let lane = Lane::int(graph[mask].source_bits);
+        add_port(graph, index, mask, lane);
+        Some(Self {
+            op: LaneOp::Or,
+            lane_op: LaneOp::Or,
+            lane,
+            is_signed: false,
+            is_in_order: false,
+            kept: None,
+            chosen: Some(chosen),
+        })
+    }
+}
+
+fn add_port(graph: &mut Graph, index: usize, term: Id, lane: Lane) {
+    let port = Port {
+        index,
+        bits: Some(lane.bits()),
+        operand_bits: smallvec![lane.bits()],
+        is_root: true,
+    };
+    graph.add_unbounded(Kind::Port(port), &[term], graph[term].ty);
 }
 
 struct Chain<'a> {

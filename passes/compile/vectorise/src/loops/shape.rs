@@ -1,10 +1,11 @@
 //! Which loops have the control flow that the vectoriser needs, and how often they run.
 
 use callpipe_analysis::{ExitTest, InductionVariable, Loop, TripCount};
-use callpipe_ir::{Block, Builder, Effect, Exit, Function, Op, Value};
+use callpipe_ir::{Block, Builder, Effect, Exit, Function, Header, Inst, Op, Value};
 use rustc_hash::FxHashMap;
 
 use super::Refusal;
+use crate::expansions::Math;
 
 /// Predicates take time quadratic in the blocks.
 const MOST_BLOCKS: usize = 32;
@@ -33,10 +34,34 @@ pub struct Shape {
     pub paths: FxHashMap<Block, (Paths, Paths)>,
     /// How often it runs, if that is a number.
     pub iterations: Option<u64>,
+    pub calls: FxHashMap<Inst, Math>,
+}
+
+/// `licm` leaves in a loop what costs nothing there, such as the extension of its bound.
+pub fn hoist_bound(function: &mut Function, each: Loop) {
+    let test = function
+        .terminator(function.last_common_block(each))
+        .operand;
+    let (Some((_, args)), Some(preheader)) = (
+        test.and_then(|test| function.operation(test)),
+        function.preheader(each),
+    ) else {
+        return;
+    };
+    for arg in args.to_vec() {
+        if let Some(inst) = function.defining_inst(arg)
+            && let (Op::SExt | Op::ZExt | Op::Trunc | Op::PtrAdd, args) =
+                (function[inst].op, &function[inst].args)
+            && !function.is_invariant(each, arg)
+            && args.iter().all(|&it| function.is_invariant(each, it))
+        {
+            function.move_to(inst, preheader, None);
+        }
+    }
 }
 
 impl Shape {
-    pub fn new(function: &Function, each: Loop) -> Result<Self, Refusal> {
+    pub fn new(function: &Function, header: &Header, each: Loop) -> Result<Self, Refusal> {
         let (flow, mut blocks) = (
             function.control_flow(),
             function.loops().blocks(each).to_vec(),
@@ -46,9 +71,13 @@ impl Shape {
         }
         blocks.sort_by_key(|&block| flow.position(block));
         let latch = blocks[blocks.len() - 1];
+        let mut calls = FxHashMap::default();
         for inst in function.loop_insts(each) {
             match function[inst].op {
-                Op::Call => return Err("it has a call".into()),
+                Op::Call => {
+                    let known = Math::called_by(function, header, inst);
+                    calls.insert(inst, known.ok_or("it has a call")?);
+                }
                 Op::Load | Op::Store if function[inst].access().is_some_and(|it| it.is_plain()) => {
                 }
                 op if function[inst].effect() > Effect::Traps => {
@@ -84,6 +113,7 @@ impl Shape {
             variable,
             test,
             iterations: count.and_then(|count| count.checked_add(1)),
+            calls,
         })
     }
 

@@ -25,26 +25,23 @@ pub struct Bypass {
 
 /// Goes on in a new block if all `conditions` hold.
 fn require(code: &mut Builder, conditions: &mut Vec<Value>, otherwise: &Edge) {
-    let Some(all) = conditions
-        .drain(..)
-        .reduce(|a, b| code.binary(Op::And, a, b))
-    else {
-        return;
-    };
-    // The program may never have looked at these values.
-    let (frozen, next) = (code.op(Op::Freeze, &[all]), code.add_block());
-    code.terminate(Terminator {
-        exit: Exit::Branch { likely: Some(true) },
-        ..Terminator::branch(frozen, next, otherwise.clone())
-    });
-    code.switch_to(next);
+    for condition in conditions.drain(..) {
+        // The program may never have looked at these values.
+        let (frozen, next) = (code.op(Op::Freeze, &[condition]), code.add_block());
+        code.terminate(Terminator {
+            exit: Exit::Branch { likely: Some(true) },
+            ..Terminator::branch(frozen, next, otherwise.clone())
+        });
+        code.switch_to(next);
+    }
 }
 
 /// The function is not in SSA form again until the bypass has been [repaired](repair).
 pub fn build(function: &mut Function, plan: &Plan, shapes: &[VectorType]) -> Option<Bypass> {
     let ((from, edge), test) = (plan.shape.variable.entry, plan.shape.test);
     let guard = function.split_edge(from, edge as usize);
-    let fallback = function.terminator(guard).edges[0].clone();
+    let starts = function.terminator(guard).edges[0].args.to_vec();
+    let fallback = function.split_edge(guard, 0).into();
     let (pointer, mut conditions) = (function.pointer_type(), Vec::new());
     let mut code = function.at_end(guard);
     code.origin = plan.origin;
@@ -64,7 +61,7 @@ pub fn build(function: &mut Function, plan: &Plan, shapes: &[VectorType]) -> Opt
         .expand(&mut code, iterations, most, &mut conditions);
     require(&mut code, &mut conditions, &fallback);
 
-    let (mut done, mut state) = (code.number(pointer, 0), fallback.args.to_vec());
+    let (mut done, mut state) = (code.number(pointer, 0), starts);
     for (index, &shape) in shapes.iter().enumerate() {
         (done, state) = add_stage(&mut code, plan, (shape, index > 0), available, done, state);
     }

@@ -3,14 +3,15 @@
 use callpipe_analysis::Polynomial;
 use callpipe_analysis::transform::{expand, lane_by_itself};
 use callpipe_ir::{
-    Block, Builder, Function, Instruction, Lane, LaneOp, MemoryType, Op, Type, Value, VectorType,
+    AliasClass, Block, Builder, Function, Instruction, Lane, LaneOp, MemoryType, Op, Type, Value,
+    VectorType,
 };
 use rustc_hash::FxHashMap;
 
 use super::Plan;
 use super::body::Carried;
 use super::streams::{Form, Stream};
-use crate::graph::identity;
+use crate::graph::{Kind, identity};
 use crate::interleave::{field_of, records_of};
 use crate::widen::Widener;
 
@@ -165,14 +166,20 @@ impl<'a> Stage<'a> {
         args: &[Value],
     ) -> Option<Value> {
         let (pointer, length) = (code.pointer_type(), i128::from(ty.bytes()));
-        let size = code.number(pointer, stream.bytes());
+        let size = code.number(pointer, ty.lane().bytes());
+        let mut access = stream.access;
+        if let Form::Interleaved { .. } | Form::Packed { .. } = stream.form {
+            // The other fields come along.
+            access.alias = AliasClass::ANY;
+            access.is_unaligned |= ty.lane() != stream.lane;
+        }
         let transfer = |code: &mut Builder, address, stride, args: &[Value]| {
             let args = [&[address, stride], args].concat();
             if stream.is_store {
-                code.store_lanes(stream.access, &args);
+                code.store_lanes(access, &args);
                 return None;
             }
-            Some(code.load_lanes(Op::VLoad, ty, stream.access, &args))
+            Some(code.load_lanes(Op::VLoad, ty, access, &args))
         };
         match stream.form {
             Form::Merged(_) => None,
@@ -197,6 +204,14 @@ impl<'a> Stage<'a> {
                 let address = self.address(code, stream, stream.bytes() - length);
                 let args: Vec<_> = args.iter().map(|&arg| reverse(code, arg)).collect();
                 transfer(code, address, size, &args).map(|loaded| reverse(code, loaded))
+            }
+            Form::Packed { field, .. } => {
+                if !self.records.contains_key(&stream.place) {
+                    let address = self.address(code, stream, -i128::from(field) * stream.bytes());
+                    let records = transfer(code, address, size, &[]);
+                    self.records.insert(stream.place, vec![records]);
+                }
+                self.records[&stream.place][0]
             }
             Form::Interleaved { field, fields } => {
                 let mut group = self
@@ -282,6 +297,16 @@ impl<'a> Stage<'a> {
                 });
                 let mut after = code.at_end(self.after);
                 let mut total = after.reduce(it.lane_op, none, partial);
+                if let Some(chosen) = it.chosen {
+                    let chosen = match self.plan.body.graph[chosen].kind {
+                        Kind::Number(number) => after.number(whole, number),
+                        Kind::Uniform(value) => value,
+                        _ => unreachable!("it is invariant"),
+                    };
+                    let any = after.binary_with(Op::Ne, total, 0);
+                    self.state[position] = after.op(Op::Select, &[any, chosen, start]);
+                    return None;
+                }
                 if whole != lane.scalar() || lane.bits() < 32 {
                     total = after.narrow(total, MemoryType::int(lane.bytes(), it.is_signed));
                     total = after.resize(total, whole, it.is_signed);

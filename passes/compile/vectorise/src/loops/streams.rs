@@ -27,6 +27,11 @@ pub enum Form {
         field: u32,
         fields: u32,
     },
+    /// The same, for a load of integers whose whole record fits in one wider lane.
+    Packed {
+        field: u32,
+        fields: u32,
+    },
     Strided,
     /// A load of the element `index` of the array at `base`.
     Gather {
@@ -277,10 +282,14 @@ impl Streams {
             self.reads_ahead |= present >> (fields - 1) == 0;
             members[0]
         };
+        let is_packed = !stream.is_store && matches!(step, 2 | 4);
         for member in members {
-            let field = field_of(&self.all[member]);
-            self.all[member].form = Form::Interleaved { field, fields };
-            self.all[member].place = place as isize;
+            let (field, member) = (field_of(&self.all[member]), &mut self.all[member]);
+            member.form = match is_packed {
+                true => Form::Packed { field, fields },
+                false => Form::Interleaved { field, fields },
+            };
+            member.place = place as isize;
         }
     }
 

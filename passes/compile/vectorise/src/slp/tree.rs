@@ -318,7 +318,12 @@ impl<'a, 'b> Tree<'a, 'b> {
             return None;
         } else if first.op == Op::Load {
             return self.load(function, &insts);
-        } else if LaneOp::of(first.op).is_none() && !matches!(first.op, Op::SExt8 | Op::SExt16) {
+        } else if LaneOp::of(first.op).is_none()
+            && !matches!(
+                first.op,
+                Op::SExt8 | Op::SExt16 | Op::Bitcast | Op::ByteSwap
+            )
+        {
             return None;
         }
         let mut columns = vec![Vec::new(); first.args.len()];
