@@ -100,6 +100,22 @@ fn edits_on_the_command_line_and_in_files_change_the_code() {
 }
 
 #[test]
+fn a_pipeline_that_extends_two_has_the_edits_of_both() {
+    let without = |pass| format!("extends = 'full'\n[[edit]]\nremove = '{pass}'");
+    let folder = Folder::with(&[
+        ("a.c", SQUARE),
+        ("one.toml", &without("inline")),
+        ("other.toml", &without("library-calls")),
+        ("both.toml", "extends = ['one.toml', 'other.toml']"),
+    ]);
+    for pass in ["inline", "library-calls"] {
+        let command = format!("run both.toml a.c --emit {pass}");
+        folder.callpipe(&command).fails(2, &[pass]);
+    }
+    folder.callpipe("run both.toml a.c --emit gvn").success();
+}
+
+#[test]
 fn a_wrong_pipeline_is_refused_with_its_line_and_a_suggestion() {
     let refuses = |pipeline: &str, phrases: &[&str]| {
         Folder::with(&[("p.toml", pipeline)])

@@ -127,16 +127,18 @@ pub struct SimulatedTripCount {
 }
 
 impl SimulatedTripCount {
-    /// Counts a loop with one way in and one back edge.
+    /// Counts a loop with one back edge, if its test starts from the same numbers on every way in.
     pub fn of(function: &Function, each: Loop) -> Option<Self> {
-        let (flow, loops) = (function.control_flow(), function.loops());
-        let header = loops.header(each);
-        let [(entry, entry_edge), (latch, back_edge)] = *flow.predecessors(header) else {
+        let loops = function.loops();
+        let (header, mut back_edges) = (loops.header(each), function.back_edges(each));
+        let (Some((latch, back_edge)), None) = (back_edges.next(), back_edges.next()) else {
             return None;
         };
         let (terminator, back_edge) = (function.terminator(latch), back_edge as usize);
         let condition = terminator.condition()?;
-        let starts = &function.terminator(entry).edges[entry_edge as usize].args;
+        let mut entries = (function.entries(each))
+            .map(|(from, edge)| &function.terminator(from).edges[edge as usize].args);
+        let starts = entries.next()?;
         let nexts = &terminator.edges[back_edge].args;
         if loops.contains(each, terminator.edges[1 - back_edge].block) {
             return None;
@@ -153,6 +155,9 @@ impl SimulatedTripCount {
         while let Some(&position) = slice.positions.get(index) {
             slice.add(nexts[position], budget::SIMULATED_INSTRUCTIONS)?;
             index += 1;
+        }
+        if entries.any(|other| slice.positions.iter().any(|&at| other[at] != starts[at])) {
+            return None;
         }
         let is_mask = |&step: &Inst| matches!(function[step].op, Op::And | Op::SExt8 | Op::SExt16);
         let mut idle_masks: Vec<_> = slice.steps.iter().copied().filter(is_mask).collect();

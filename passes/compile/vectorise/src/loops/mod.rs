@@ -54,7 +54,7 @@ options! {
     /// Lets sums and products of floats be rounded in another order, as `-ffast-math` does.
     reassociate: bool = false,
     /// The most checks for overlap before one loop.
-    checks: usize = 24,
+    checks: usize = 64,
     /// The most instructions in a loop.
     size: usize = 600,
     /// The most lanes.
@@ -241,10 +241,10 @@ impl Plan {
         let is_exact = self.shape.iterations.is_some()
             && available % u64::from(best.count()) < 4
             && !unit.is_scalable;
-        let lanes = (best.count() / 4).max(4).min(best.count() / 2);
+        let lanes = (best.count() / 8).max(4);
         let second = priced
             .iter()
-            .find(|it| it.0.count() == lanes && lanes >= 4 && pays(it.1));
+            .find(|it| (lanes..best.count()).contains(&it.0.count()) && pays(it.1));
         let second = second.filter(|_| !cx.options.cheap && !is_exact);
         Ok([best].into_iter().chain(second.map(|it| it.0)).collect())
     }
