@@ -23,6 +23,18 @@ fn parts(ty: VectorType, unit: &VectorUnit) -> u32 {
     }
 }
 
+/// Whether `inst` needs no more than the most registers for a value. A scalable vector cannot be split.
+fn fits_registers(function: &Function, inst: Inst, widest: VectorType, unit: &VectorUnit) -> bool {
+    let instruction = &function[inst];
+    // Lanes that may overlap are stored in order, which takes an address for each as a gather does.
+    let has_addresses = match instruction.op {
+        Op::VStore => function.as_number(instruction.args[1]).is_none(),
+        op => op == Op::Gather,
+    };
+    let address = u32::from(has_addresses) * function.pointer_type().bytes();
+    widest.bytes().max(widest.count() * address) <= unit.widest * unit.register_bytes
+}
+
 /// The price of an instruction of vector code, unless the target cannot do it at all.
 pub fn of_vector(function: &Function, inst: Inst, unit: &VectorUnit) -> Option<u32> {
     let instruction = &function[inst];
@@ -33,6 +45,9 @@ pub fn of_vector(function: &Function, inst: Inst, unit: &VectorUnit) -> Option<u
     let Some(widest) = vectors().max_by_key(|ty| ty.bytes()) else {
         return Some(0);
     };
+    if widest.is_scalable() && !fits_registers(function, inst, widest, unit) {
+        return None;
+    }
     let lane_of = |value: Value| function.vector_type_of(value).lane();
     let is_uniform = |value| {
         function.is_constant(value) || matches!(function.operation(value), Some((Op::Splat, _)))

@@ -220,17 +220,16 @@ impl Plan {
         let mut priced = Vec::new();
         for lanes in (least.ilog2()..=most.ilog2()).map(|power| 1 << power) {
             let shape = make(Lane::I8, lanes);
-            let price = self
-                .vector_price(function, shape, unit)
-                .ok_or("the target lacks an operation that it needs")?;
-            priced.push((shape, price as f32 / lanes as f32));
+            if let Some(price) = self.vector_price(function, shape, unit) {
+                priced.push((shape, price as f32 / lanes as f32));
+            }
         }
         // More lanes are more code and a longer remainder, so they must gain something.
         let best = priced
             .iter()
             .copied()
             .reduce(|best, it| if it.1 < 0.95 * best.1 { it } else { best });
-        let (best, price) = best.expect("there is a candidate");
+        let (best, price) = best.ok_or("the target lacks an operation that it needs")?;
         let pays = |price: f32| price * 100.0 <= scalar * cx.options.threshold as f32;
         if !pays(price) {
             return Err(format!(
