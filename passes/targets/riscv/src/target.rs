@@ -111,7 +111,7 @@ fn costs(target: &Target) -> Costs {
         registers: 26,
         has_unaligned_access: true,
         has_byte_swap: Processor::new(target).isa.has(Extension::Zbb),
-        vectors: None,
+        vectors: crate::select::vector_unit(Processor::new(target)),
     }
 }
 

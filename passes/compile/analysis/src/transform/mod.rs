@@ -15,4 +15,4 @@ pub use clone::{BlockMap, Cloner, can_clone, read_through_variable};
 pub use expand::expand;
 pub use inline::{Inliner, obstacle_to_copying};
 pub use loops::{add_induction_variable, add_preheader, add_preheaders, close_loop, version_loop};
-pub use scalarise::{lane_by_itself, scalarise, scalarise_instruction};
+pub use scalarise::{lane_by_itself, scalarise, scalarise_fixed, scalarise_instruction};

@@ -24,6 +24,15 @@ use rustc_hash::FxHashMap;
 /// # Ok::<(), callpipe_core::Error>(())
 /// ```
 pub fn scalarise(function: &mut Function, vscale: u32) {
+    take_apart(function, Some(vscale));
+}
+
+/// Does the same to the vectors of fixed length, and leaves the scalable ones.
+pub fn scalarise_fixed(function: &mut Function) {
+    take_apart(function, None);
+}
+
+fn take_apart(function: &mut Function, vscale: Option<u32>) {
     if !function.has_vectors() {
         return;
     }
@@ -35,7 +44,7 @@ pub fn scalarise(function: &mut Function, vscale: u32) {
     };
     for &block in &order {
         for parameter in function.parameters(block).to_vec() {
-            if let Type::Vector(ty) = function.type_of(parameter) {
+            if let Some(ty) = this.taken(function, parameter) {
                 let add = |_| function.add_parameter(block, ty.lane().scalar());
                 this.lanes
                     .insert(parameter, (0..this.count(ty)).map(add).collect());
@@ -50,7 +59,7 @@ pub fn scalarise(function: &mut Function, vscale: u32) {
     for block in function.blocks().to_vec() {
         for edge in 0..function.terminator(block).edges.len() {
             for arg in function.terminator(block).edges[edge].args.clone() {
-                if function.type_of(arg).is_vector() {
+                if this.taken(function, arg).is_some() {
                     let lanes = this.lanes_of(function, arg);
                     function.edge_args_mut(block, edge).extend(lanes);
                 }
@@ -66,7 +75,7 @@ pub fn scalarise(function: &mut Function, vscale: u32) {
 /// `vscale` were 1.
 pub fn scalarise_instruction(function: &mut Function, inst: Inst) {
     let mut this = Scalariser {
-        vscale: 1,
+        vscale: Some(1),
         lanes: FxHashMap::default(),
     };
     for arg in function[inst].args.clone() {
@@ -86,13 +95,23 @@ pub fn scalarise_instruction(function: &mut Function, inst: Inst) {
 
 /// A narrow lane is an `i32` whose upper bits are zero.
 struct Scalariser {
-    vscale: u32,
+    /// Without it, scalable vectors stay.
+    vscale: Option<u32>,
     lanes: FxHashMap<Value, Vec<Value>>,
 }
 
 impl Scalariser {
     fn count(&self, ty: VectorType) -> u32 {
-        ty.count() * if ty.is_scalable() { self.vscale } else { 1 }
+        match self.vscale {
+            Some(vscale) if ty.is_scalable() => ty.count() * vscale,
+            _ => ty.count(),
+        }
+    }
+
+    /// The type of `value`, if it is a vector that is taken apart.
+    fn taken(&self, function: &Function, value: Value) -> Option<VectorType> {
+        let ty = function.type_of(value).as_vector();
+        ty.filter(|ty| self.vscale.is_some() || !ty.is_scalable())
     }
 
     fn lanes_of(&mut self, function: &mut Function, vector: Value) -> Vec<Value> {
@@ -113,8 +132,11 @@ impl Scalariser {
 
     fn rewrite(&mut self, function: &mut Function, inst: Inst) {
         let (op, result) = (function[inst].op, function[inst].result);
-        let ty = result.and_then(|result| function.type_of(result).as_vector());
-        if ty.is_none() && op.shape() != Shape::Vector && op != Op::VScale {
+        let ty = result.and_then(|result| self.taken(function, result));
+        let mut args = function[inst].args.iter();
+        let takes_one =
+            op.shape() == Shape::Vector && args.any(|&arg| self.taken(function, arg).is_some());
+        if ty.is_none() && !takes_one && (op != Op::VScale || self.vscale.is_none()) {
             return;
         }
         let mut made = self.lanes_made_by(function, inst);
@@ -178,7 +200,7 @@ impl Scalariser {
         let column =
             |index: usize| -> Vec<_> { args.iter().map(|arg| arg[index % arg.len()]).collect() };
         match (instruction.op, &instruction.detail, from, to) {
-            (Op::VScale, ..) => vec![code.number(ty, self.vscale)],
+            (Op::VScale, ..) => vec![code.number(ty, self.vscale.unwrap_or(1))],
             (Op::Each, &Detail::Lanes(op), Some(from), Some(to)) => (0..count)
                 .map(|index| lane_by_itself(code, op, (from, to), &column(index)))
                 .collect(),

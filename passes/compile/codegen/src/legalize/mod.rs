@@ -46,7 +46,8 @@ impl Capabilities {
 /// After this:
 ///
 /// - no operation is left that needs a helper function, or that only states a fact;
-/// - no work on vectors is left that the target's costs do not list;
+/// - no work on vectors of fixed length is left that the target's costs do not list, and none at
+///   all if its vectors are scalable;
 /// - every block can be reached;
 /// - each `switch` [is a jump table](Function::is_jump_table);
 /// - only a `jump` has arguments.
@@ -59,8 +60,10 @@ pub fn legalize(function: &mut Function, header: &Header, capabilities: &Capabil
         callpipe_analysis::transform::scalarise(function, 1);
     }
     second_returns::save_live_values(function, header);
-    if let Some(unit) = &capabilities.vectors {
-        vectors::expand(function, unit);
+    match &capabilities.vectors {
+        Some(unit) if unit.is_scalable => callpipe_analysis::transform::scalarise_fixed(function),
+        Some(unit) => vectors::expand(function, unit),
+        None => {}
     }
     facts::remove(function);
     let mut order = Vec::with_capacity(function.blocks().len());

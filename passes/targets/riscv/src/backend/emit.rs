@@ -5,8 +5,8 @@ use callpipe_codegen::{Class, Emitter, Immediate, Instruction, Kind};
 use callpipe_ir::Type;
 use smallvec::SmallVec;
 
-use super::{SCRATCH, ZERO, op_of};
-use crate::isa::{Field, ORDERING_SUFFIXES, Op};
+use super::{SCRATCH, ZERO, op_of, vector};
+use crate::isa::{Field, ORDERING_SUFFIXES, Op, csr_name};
 use crate::syntax::{self, Build, Modifier};
 use crate::target::Processor;
 
@@ -87,6 +87,10 @@ pub fn instruction(instruction: &Instruction, processor: Processor, out: &mut Em
                 syntax::instruction(load, &[to, to], start).modified(Modifier::PcrelLo),
             );
         }
+        (_, Op::Vector) => {
+            let word = vector::word(instruction, &registers);
+            out.chunk.instruction(syntax::vector_instruction(word))
+        }
         (_, Op::LrW | Op::LrD) => compare_swap(op, &registers, out),
         (_, Op::Addi) if instruction.immediate == Immediate::Number(0) => {
             put(Op::Mv, &registers, 0, out)
@@ -164,6 +168,9 @@ fn near_branch(branch: &Instruction, when: bool, to: Label, out: &mut Emitter) {
 /// The instruction as assembly, with any operands that are there only for the allocator after it.
 pub fn describe(instruction: &Instruction, operands: &[String], immediate: &str) -> String {
     let (op, variant) = (op_of(instruction), instruction.variant as u8);
+    if op == Op::Vector {
+        return vector::describe(instruction, operands);
+    }
     if matches!(op, Op::LrW | Op::LrD) {
         return format!(
             "{} {}",
@@ -197,6 +204,10 @@ pub fn describe(instruction: &Instruction, operands: &[String], immediate: &str)
             | Field::WordShift
             | Field::Wide
             | Field::FenceSets => Some(value.clone()),
+            Field::Csr => match instruction.immediate {
+                Immediate::Number(number) => csr_name(number as u16).map(str::to_owned),
+                _ => None,
+            },
             Field::Rounding => (variant != 0).then(|| "rtz".into()),
             Field::Ordering => {
                 mnemonic += ORDERING_SUFFIXES[usize::from(variant)];

@@ -6,6 +6,7 @@
 
 mod emit;
 mod frame;
+pub mod vector;
 
 use callpipe_asm::Label;
 use callpipe_codegen::{

@@ -6,7 +6,7 @@ use callpipe_ir::{MemoryType, Type, Value};
 
 use super::Selector;
 use crate::backend::fits_immediate;
-use crate::isa::{parse_float_register, parse_register};
+use crate::isa::{parse_float_register, parse_register, vector};
 
 impl<'a> Constraints<'a> for Selector<'a> {
     fn register_named(&self, name: &str) -> Option<Register> {
@@ -14,6 +14,12 @@ impl<'a> Constraints<'a> for Selector<'a> {
         int.or_else(|| {
             parse_float_register(name.as_bytes()).map(|number| Register::real(Class::Float, number))
         })
+    }
+
+    /// No vector is kept in a register across an `asm` statement.
+    fn is_harmless_clobber(&self, name: &str) -> bool {
+        vector::parse_register(name.as_bytes()).is_some()
+            || matches!(name, "vl" | "vtype" | "vxrm" | "vxsat")
     }
 
     fn constraint(&self, letters: &str, ty: Type) -> Option<Constraint> {

@@ -6,6 +6,7 @@
 //! |---|---|
 //! | a float that the processor has | one floating-point register |
 //! | `i32` on RV64 | one integer register, always sign-extended |
+//! | a scalable vector | a group of vector registers; see [`vector`] |
 //! | anything else | as many integer registers as it takes, low word first |
 
 mod assembly;
@@ -22,6 +23,7 @@ mod memory;
 mod symbols;
 mod unsigned_loads;
 mod variadic;
+mod vector;
 mod wide;
 
 use std::sync::Arc;
@@ -39,6 +41,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::backend::{SP, ZERO, computing, fits_immediate, reading};
 use crate::isa::{Extension, Field, Op, Xlen};
 use crate::target::{FAMILY, Processor};
+pub use vector::vector_unit;
 
 struct Select;
 
@@ -80,9 +83,18 @@ impl FunctionTranslation for Select {
             entry: entry::Entry::default(),
             uppers: SmallVec::new(),
             unsigned_twins: FxHashMap::default(),
+            masks: FxHashMap::default(),
         };
         let capabilities = capabilities(processor);
-        select::select(&mut function, header, registers, &capabilities, wrap)
+        let has_vectors = capabilities.vectors.is_some() && function.has_vectors();
+        if has_vectors {
+            vector::check_types(&function)?;
+        }
+        let mut selected = select::select(&mut function, header, registers, &capabilities, wrap)?;
+        if has_vectors {
+            vector::allocate(&mut selected);
+        }
+        Ok(selected)
     }
 }
 
@@ -100,7 +112,7 @@ fn capabilities(processor: Processor) -> Capabilities {
             .into_iter()
             .find(|&ty| processor.has_float(ty))
             .map_or(0, Type::bits),
-        vectors: None,
+        vectors: vector_unit(processor),
     }
 }
 
@@ -113,6 +125,8 @@ struct Selector<'a> {
     uppers: SmallVec<[(Immediate, Register, u32); 8]>,
     /// The result of each `lw` that has an `lwu` beside it, with the result of that.
     unsigned_twins: FxHashMap<Register, Register>,
+    /// The masks that comparisons made, each with the register that has a bit for each lane.
+    masks: FxHashMap<Value, Register>,
 }
 
 callpipe_codegen::wraps_selection!(Selector);
@@ -121,6 +135,8 @@ impl<'a> select::Selector<'a> for Selector<'a> {
     fn registers_for(&self, ty: Type) -> (Class, usize) {
         if self.processor.has_float(ty) {
             (Class::Float, 1)
+        } else if ty.is_vector() {
+            (Class::Int, 1)
         } else {
             let words = ty.bytes().div_ceil(self.processor.word_bytes());
             (Class::Int, words as usize)
@@ -128,7 +144,10 @@ impl<'a> select::Selector<'a> for Selector<'a> {
     }
 
     fn literal(&mut self, ty: Type, bits: i128) -> Parts {
-        self.constant(ty, bits)
+        match ty {
+            Type::Vector(ty) => smallvec![self.vector_constant(ty, bits)],
+            _ => self.constant(ty, bits),
+        }
     }
 
     fn symbol_address(&mut self, name: Name, offset: i64) -> Register {
@@ -205,6 +224,9 @@ impl<'a> select::Selector<'a> for Selector<'a> {
 
     fn instruction(&mut self, inst: ir::Inst) -> Result<Parts> {
         let instruction = &self.ir[inst];
+        if vector::is_vector_work(self.ir, instruction) {
+            return self.vector_instruction(inst);
+        }
         let (op, args) = (instruction.op, &instruction.args[..]);
         let ty = instruction
             .result
@@ -229,7 +251,7 @@ impl<'a> select::Selector<'a> for Selector<'a> {
             Shape::Access { .. } => self.access(instruction),
             Shape::VaArg => self.va_arg(args[0], ty),
             Shape::Call => self.call(instruction),
-            Shape::Vector => unreachable!("`legalize` leaves no vector"),
+            Shape::Vector => unreachable!("it is work on vectors"),
             Shape::Asm => self.inline_assembly(instruction).map(|()| Parts::new())?,
             Shape::Pointers { .. } => self.memory_operation(instruction).into_iter().collect(),
         })
