@@ -116,8 +116,23 @@ impl Writer {
         self.text += &format!("b1(%i: i32, %a: {ty}, %b: {ty}, %sum: {total}):\n");
         self.values.extend([(ty, "%a".into()), (ty, "%b".into())]);
         let (next, [x, y]) = (self.vector(ty, 2), [(); 2].map(|()| self.small(total)));
-        let terms = match self.random.u32(..3) {
+        let terms = match self.random.u32(..5) {
             0 => x,
+            2 => {
+                let mask = self.mask(total, 0);
+                match self.random.bool() {
+                    true => self.define(total, format!("each and {mask}, 1")),
+                    false => self.define(total, format!("each select {mask}, 1, 0")),
+                }
+            }
+            3 => {
+                let bytes = Ty(8, false, count);
+                let [x, y] = [(); 2].map(|()| self.vector(bytes, 0));
+                let [high, low] =
+                    ["umax", "umin"].map(|op| self.define(bytes, format!("each {op} {x}, {y}")));
+                let distance = self.define(bytes, format!("each sub {high}, {low}"));
+                self.define(total, format!("each zext {distance}"))
+            }
             1 => self.define(total, format!("each mul {x}, {y}")),
             _ => {
                 let difference = self.define(total, format!("each sub {x}, {y}"));
@@ -360,9 +375,22 @@ impl Writer {
     fn shuffle(&mut self, ty: Ty, depth: u32) -> String {
         let count = (ty.2 << self.random.choice([0, 1, 1, 1, 2]).unwrap()) / 2;
         let from = Ty(ty.0, ty.1, count.clamp(1, 32));
-        let [a, b] = [(); 2].map(|()| self.vector(from, depth));
+        let a = match self.random.u32(..3) {
+            0 if depth > 0 => {
+                let inner = self.shuffle(from, depth - 1);
+                self.define(from, inner)
+            }
+            _ => self.vector(from, depth),
+        };
+        let b = match self.random.u32(..4) {
+            0 => {
+                let scalar = self.scalar(from, 0);
+                self.define(from, format!("splat {scalar}"))
+            }
+            _ => self.vector(from, depth),
+        };
         let (kind, step, start) = (
-            self.random.u32(..8),
+            self.random.u32(..9),
             self.random.u32(1..5),
             self.random.u32(..4),
         );
@@ -373,6 +401,7 @@ impl Writer {
             4 => index / step + index % step * (2 * from.2 / step),
             5 => index + self.random.u32(..2) * from.2,
             6 => index ^ step,
+            7 => index + u32::from(index == start) * from.2,
             _ => self.random.u32(..),
         } % (2 * from.2);
         let picks = Vec::from_iter((0..ty.2).map(pick).map(|it| it.to_string()));

@@ -107,3 +107,37 @@ fn common_patterns_get_their_instructions() {
     assert_has(&text, &wanted);
     assert!(!text.contains("vpmul") && !text.contains("vpmin"), "{text}");
 }
+
+/// The instructions of the one function in `source` for `x86-64-v3`, but for those on its frame.
+fn instructions(source: &str) -> Vec<String> {
+    let source = format!(
+        "typedef float Wide __attribute__((vector_size(32))), Half __attribute__((vector_size(16)));
+         {source}"
+    );
+    let emit = "run x86-64 --march x86-64-v3 a.c --emit assembly";
+    let text = Folder::with(&[("a.c", &source)]).callpipe(emit).success();
+    let words = text.lines().filter_map(|it| it.split_whitespace().next());
+    let is_instruction = |word: &&str| !word.starts_with('.') && !word.ends_with([':', 'q']);
+    words.filter(is_instruction).map(Into::into).collect()
+}
+
+#[test]
+fn a_vector_passes_through_calls_in_its_register() {
+    for ty in ["Wide", "Half"] {
+        let code = instructions(&format!("{ty} f({ty} a, {ty} b) {{ return a + b; }}"));
+        assert_eq!(code, ["vaddps", "ret"]);
+        let code = instructions(&format!(
+            "{ty} g({ty}), f({ty} a);\n{ty} f({ty} a) {{ return -g(a * a); }}"
+        ));
+        assert_eq!(code, ["vmulps", "call", "vmovups", "vxorps", "ret"]);
+    }
+}
+
+#[test]
+fn upper_halves_are_cleared_for_code_that_takes_none() {
+    let code = instructions(
+        "int g(Half); int f(Wide *p, Half h) { *p += *p; int n = g(h); *p *= *p; return n; }",
+    );
+    let after = code.windows(2).filter(|pair| pair[0] == "vzeroupper");
+    assert_eq!(Vec::from_iter(after.map(|pair| &pair[1])), ["call", "ret"]);
+}

@@ -16,7 +16,7 @@ use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::accesses::whole_vector;
+use crate::accesses::plain_access;
 
 ssa_pass!(
     "dse",
@@ -128,12 +128,9 @@ fn writes_to_unread_allocation(
 
 /// What `inst` overwrites, if that is all that it does.
 fn written_by(function: &Function, aliases: &Aliases, inst: Inst) -> Option<Location> {
-    match (function[inst].op, function[inst].access()) {
-        (Op::Store, Some(access)) if access.is_plain() => aliases.location(function, inst),
-        (Op::MemCopy | Op::MemSet, _) => aliases.location(function, inst),
-        (Op::VStore, _) if whole_vector(function, inst).is_some() => {
-            aliases.location(function, inst)
-        }
+    match function[inst].op {
+        Op::Store | Op::VStore if plain_access(function, inst).is_none() => None,
+        Op::Store | Op::VStore | Op::MemCopy | Op::MemSet => aliases.location(function, inst),
         _ => None,
     }
 }

@@ -22,7 +22,12 @@ fn run(function: &mut Function, cx: &PassContext) {
     let uses = UseCounts::new(function);
     let accesses: Vec<_> = function
         .all_insts()
-        .filter(|&inst| matches!(function[inst].op, Op::Load | Op::Store))
+        .filter(|&inst| {
+            matches!(
+                function[inst].op,
+                Op::Load | Op::Store | Op::VLoad | Op::VStore
+            )
+        })
         .collect();
     let mut done = rustc_hash::FxHashSet::default();
     for access in accesses {

@@ -19,7 +19,7 @@ use callpipe_ir::{
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::accesses::{stored_value, whole_vector};
+use crate::accesses::{plain_access, stored_value, whole_vector};
 
 ssa_pass!(
     "gvn",
@@ -54,23 +54,14 @@ fn run(function: &mut Function, cx: &PassContext) {
                     "this is already computed".into()
                 });
                 function.replace(inst, earlier);
-            } else if let Some(access) = plain_access(function, inst)
+            } else if let Some((access, ty)) = plain_access(function, inst)
                 && let Some(location) = aliases.location(function, inst)
             {
-                let is_vector = function[inst].lane_access().is_some();
-                let earlier = held.entry((location.key(), is_vector)).or_default();
+                let earlier = held.entry((location.key(), ty.is_vector())).or_default();
                 reuse_access(function, (inst, access, location), earlier, &memory, cx);
             }
         }
         decide_tests(function, block, cx);
-    }
-}
-
-/// How `inst` touches memory, if all that it does is to load or store some bytes in a row.
-fn plain_access(function: &Function, inst: Inst) -> Option<Access> {
-    match function[inst].op {
-        Op::Load | Op::Store => function[inst].access().filter(|access| access.is_plain()),
-        _ => whole_vector(function, inst).and(function[inst].lane_access()),
     }
 }
 

@@ -9,9 +9,11 @@
 
 use callpipe_analysis::transform::add_preheaders;
 use callpipe_analysis::{Aliases, Loop, PassContext, budget, options, ssa_pass};
-use callpipe_ir::{Access, Block, Function, Inst, Op, Value};
+use callpipe_ir::{Access, Block, Function, Inst, Op, Type, Value};
 use cranelift_entity::EntitySet;
 use smallvec::SmallVec;
+
+use crate::accesses::{load, plain_access, store, stored_value};
 
 ssa_pass!(
     "promote-memory",
@@ -30,6 +32,7 @@ struct Promotion {
     /// The address is this invariant plus a number.
     address: (Value, i64),
     access: Access,
+    ty: Type,
     members: Vec<Inst>,
     /// The edges out of the loop, if the stores can move there.
     exits: Option<SmallVec<[(Block, u32); 4]>>,
@@ -80,11 +83,12 @@ fn find(
     let (dominators, mut found) = (function.dominators(), Vec::new());
     for &store in accesses
         .iter()
-        .filter(|&&inst| function[inst].op == Op::Store)
+        .filter(|&&inst| stored_value(&function[inst]).is_some())
     {
-        let (Some(access), Some(location)) =
-            (function[store].access(), aliases.location(function, store))
-        else {
+        let (Some((access, ty)), Some(location)) = (
+            plain_access(function, store),
+            aliases.location(function, store),
+        ) else {
             continue;
         };
         let address = function.base_and_offset(function[store].args[0]);
@@ -92,10 +96,7 @@ fn find(
             continue;
         }
         let is_member = |&inst: &Inst| {
-            let is_alike =
-                |other: Access| other.is_plain() && other.ty.value_type() == access.ty.value_type();
-            matches!(function[inst].op, Op::Load | Op::Store)
-                && function[inst].access().is_some_and(is_alike)
+            plain_access(function, inst).is_some_and(|(_, other)| other == ty)
                 && aliases
                     .location(function, inst)
                     .is_some_and(|other| other.is_same(&location))
@@ -127,7 +128,7 @@ fn find(
         if can_delay
             || members
                 .iter()
-                .any(|&member| function[member].op == Op::Load)
+                .any(|&member| function[member].result.is_some())
         {
             let exits = can_delay.then(|| function.exits(each));
             taken.extend(members.iter().copied());
@@ -137,6 +138,7 @@ fn find(
                     .expect("each loop has been given one"),
                 address,
                 access,
+                ty,
                 members,
                 exits,
             });
@@ -151,20 +153,18 @@ fn promote(
         preheader,
         address: (base, offset),
         access,
+        ty,
         members,
         exits,
     }: Promotion,
 ) {
-    let variable = function.add_variable(access.ty.value_type(), None);
+    let variable = function.add_variable(ty, None);
     let mut builder = function.at_end(preheader);
     let address = builder.offset(base, offset);
-    let first = builder.load(access, address);
+    let first = load(&mut builder, access, ty, address);
     builder.assign(variable, first);
     for member in members {
-        let (stored, ty) = (
-            function[member].args.get(1).copied(),
-            function[member].access().map_or(access.ty, |own| own.ty),
-        );
+        let (stored, own) = (stored_value(&function[member]), function[member].access());
         let mut builder = function.before(member);
         if let Some(value) = stored {
             builder.assign(variable, value);
@@ -172,12 +172,12 @@ fn promote(
                 builder.remove(member);
             }
         } else {
-            let value = builder.narrow(variable, ty);
+            let value = own.map_or(variable, |own| builder.narrow(variable, own.ty));
             function.rewrite(member, Op::Copy, &[value]);
         }
     }
     for (block, edge) in exits.into_iter().flatten() {
         let between = function.split_edge(block, edge as usize);
-        function.at_end(between).store(access, address, variable);
+        store(&mut function.at_end(between), access, address, variable);
     }
 }

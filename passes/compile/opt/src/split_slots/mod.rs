@@ -23,6 +23,8 @@ use callpipe_ir::{
 };
 use cranelift_entity::SecondaryMap;
 
+use crate::accesses::{load, store};
+
 ssa_pass!(
     "split-slots",
     "Scalar replacement of aggregates (SROA): keeps the fields of local structs and arrays in registers",
@@ -282,8 +284,7 @@ fn expand(function: &mut Function, inst: Inst, length: i64, fields: &Fields) -> 
     if sides.is_empty() {
         return false;
     }
-    let pointer = function.pointer_type();
-    let (word, align) = (pointer.bytes(), function[inst].alignment());
+    let (word, align) = (function.pointer_type().bytes(), function[inst].alignment());
     let mut builder = function.before(inst);
     let mut offset = 0;
     while offset < length {
@@ -313,31 +314,18 @@ fn expand(function: &mut Function, inst: Inst, length: i64, fields: &Fields) -> 
             is_unaligned: align < ty.bytes() || offset % i64::from(ty.bytes()) != 0,
             ..Access::new(ty)
         };
-        let value = match (builder.as_number(from), content) {
-            (Some(byte), _) if op == Op::MemSet => {
-                let bits = ty.wrap(i128::from_ne_bytes([byte as u8; 16]));
-                builder.number(content.value_type(), bits)
-            }
-            (_, Content::Scalar(_)) => {
+        let value = match builder.as_number(from) {
+            Some(byte) if op == Op::MemSet => builder.number(
+                content.value_type(),
+                ty.wrap(i128::from_ne_bytes([byte as u8; 16])),
+            ),
+            _ => {
                 let from = builder.offset(from, offset);
-                builder.load(access, from)
-            }
-            (_, Content::Vector(vector)) => {
-                let args = [
-                    builder.offset(from, offset),
-                    builder.number(pointer, ty.bytes()),
-                ];
-                builder.load_lanes(Op::VLoad, vector, access, &args)
+                load(&mut builder, access, content.value_type(), from)
             }
         };
         let to = builder.offset(to, offset);
-        match content {
-            Content::Scalar(_) => builder.store(access, to, value),
-            Content::Vector(_) => {
-                let stride = builder.number(pointer, ty.bytes());
-                builder.store_lanes(access, &[to, stride, value])
-            }
-        }
+        store(&mut builder, access, to, value);
         offset += i64::from(content.bytes());
     }
     function.remove(inst);

@@ -36,7 +36,9 @@ pub fn find(
         let (value, is_address) = match (function[inst].op, function[inst].access()) {
             // An unsigned index may wrap, so it is stepped by itself, to save a multiplication.
             (Op::ZExt, _) => (function[inst].args[0], false),
-            (_, Some(_)) => (function.base_and_offset(function[inst].args[0]).0, true),
+            (_, Some(_)) | (Op::VLoad | Op::VStore, _) => {
+                (function.base_and_offset(function[inst].args[0]).0, true)
+            }
             _ => continue,
         };
         if let Some(made) = function.defining_inst(value)

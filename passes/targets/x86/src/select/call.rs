@@ -42,6 +42,11 @@ impl Selector<'_> {
                 (Parameter::Scalar(_), Passing::Registers(pieces)) => {
                     self.scalar_into_pieces(value, pieces, &mut inputs)
                 }
+                (_, Passing::Registers(pieces))
+                    if let (Some(vector), [piece]) = (self.carried(value), &pieces[..]) =>
+                {
+                    inputs.push(input(vector, piece.register))
+                }
                 (Parameter::Aggregate(_), Passing::Registers(pieces)) => {
                     let from = self.address(value);
                     self.load_pieces(from, pieces, &mut inputs);
@@ -82,8 +87,10 @@ impl Selector<'_> {
             (Some(Type::F80), _) => return self.pop_long_double(),
             (Some(ty), _) => return self.scalar_of_pieces(ty, returned),
             (None, Returning::Registers(pieces)) if !pieces.is_empty() => {
-                let to = self.address(values[0]);
-                self.store_pieces(to, &pieces, &returned);
+                if !self.carry(values[0], &returned) {
+                    let to = self.address(values[0]);
+                    self.store_pieces(to, &pieces, &returned);
+                }
             }
             (None, Returning::X87(count)) => {
                 let to = self.address(values[0]);

@@ -104,7 +104,9 @@ impl Selector<'_> {
                 Passing::Registers(pieces),
             ) => {
                 let (registers, place) = (self.receive(pieces, arrival), self.new_object(layout));
-                self.store_pieces(place, pieces, &registers);
+                if !self.carry(value, &registers) {
+                    self.store_pieces(place, pieces, &registers);
+                }
                 self.point_at(value, place)
             }
         }
@@ -117,7 +119,10 @@ impl Selector<'_> {
         match (result, self.entry.aggregate, value) {
             (Returning::Memory, Some(place), _) => inputs.push(input(self.lea(place), RAX)),
             (Returning::Registers(pieces), Some(place), _) => {
-                self.load_pieces(place, &pieces, &mut inputs)
+                match self.carried(self.ir.parameters(self.ir.entry())[0]) {
+                    Some(vector) => inputs.push(input(vector, pieces[0].register)),
+                    None => self.load_pieces(place, &pieces, &mut inputs),
+                }
             }
             (Returning::Registers(pieces), _, Some(value)) => {
                 self.scalar_into_pieces(value, &pieces, &mut inputs)

@@ -116,6 +116,7 @@ struct Selector<'a> {
     frame_parameters: FxHashMap<Value, Immediate>,
     last_division: Option<integer::Division>,
     computed: vector::Computed,
+    carriers: vector::carriers::Carriers,
     entry: entry::Entry,
 }
 
@@ -288,6 +289,7 @@ impl<'a> Selector<'a> {
     fn new(selection: Selection<'a>, features: Features) -> Self {
         Self {
             uses: address::survey(selection.ir),
+            carriers: vector::carriers::find(selection.ir, features),
             selection,
             features,
             last_write: 0,

@@ -7,6 +7,7 @@ use iced_x86::Mnemonic::{self, *};
 
 use super::instructions::{by_width, instruction, uniform_shift};
 use super::memory::Source;
+use super::ranges::Range;
 use super::{Format, Selector, XMM, computing};
 use crate::backend::{Arg, Operation, Shape, fused_mnemonic};
 use crate::features::Feature;
@@ -35,6 +36,14 @@ impl Selector<'_> {
             LaneOp::Select => return self.each_select(format, args),
             LaneOp::FMulAdd => return self.each_multiply_add(format, args),
             LaneOp::Shl | LaneOp::LShr | LaneOp::AShr => return self.each_shift(op, format, a, b),
+            // A count goes up by one where a mask is -1.
+            LaneOp::Add => {
+                for (count, step) in [(a, b), (b, a)] {
+                    if let Some(mask) = self.ones_of_mask(step) {
+                        return self.each(LaneOp::Sub, &[count, mask]);
+                    }
+                }
+            }
             _ => {}
         }
         let single = match op {
@@ -54,6 +63,17 @@ impl Selector<'_> {
             Some(mnemonic) => this.two(mnemonic, format.bytes, first[index], second.arg(index)),
             None => this.apply(op, format, first[index], second.parts[index]),
         })
+    }
+
+    /// The mask that is set where `value` is 1, and clear where it is 0.
+    fn ones_of_mask(&self, value: Value) -> Option<Value> {
+        let is = |value, number| self.ir.as_number(value) == Some(number);
+        let is_mask = |range: Range| range.low >= -1 && range.high <= 0;
+        match self.lane_operation(value)? {
+            (LaneOp::Select, &[mask, one, zero]) if is(one, 1) && is(zero, 0) => Some(mask),
+            (LaneOp::And, &[mask, one]) if is(one, 1) && is_mask(self.range(mask)) => Some(mask),
+            _ => None,
+        }
     }
 
     /// An instruction that multiplies the low halves of lanes, if those are all there is to them.

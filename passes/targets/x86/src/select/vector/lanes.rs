@@ -34,7 +34,7 @@ impl Selector<'_> {
     }
 
     /// A scalar for a lane, straight from memory if it has just been loaded.
-    fn lane_source(&mut self, lane: Lane, scalar: Value) -> Arg {
+    pub(super) fn lane_source(&mut self, lane: Lane, scalar: Value) -> Arg {
         let scalar = self.low_bits_of(scalar, lane.bits());
         match self.pending_load(scalar) {
             Some((ty, address)) if ty.bytes() >= lane.bytes() => self.address(address).into(),
@@ -101,21 +101,34 @@ impl Selector<'_> {
 
     /// A register that starts with `scalars`, of which there is a power of two, up to 16 bytes.
     pub(super) fn pack_half(&mut self, lane: Lane, scalars: &[Arg]) -> Register {
-        let can_insert = !lane.is_float() && (lane == Lane::I16 || self.has(Feature::Sse41));
-        if scalars.len() > 1 && !can_insert {
+        if scalars.len() > 1 && !self.can_insert(lane) {
             let (low, high) = scalars.split_at(scalars.len() / 2);
             let width = Lane::int(low.len() as u32 * lane.bits());
             let (low, high) = (self.pack_half(lane, low), self.pack_half(lane, high));
             return self.two(unpack(width, false), XMM, low, high);
         }
-        let mnemonic = by_width(lane, [Pinsrb, Pinsrw, Pinsrd, Pinsrq]);
         let mut vector = self.first_lane(lane, scalars[0]);
         for (index, &scalar) in (1..).zip(&scalars[1..]) {
-            let args = [vector.into(), scalar, Arg::Literal(index)];
-            let insert = Operation::new(Shape::Update, mnemonic, XMM, &args);
-            vector = self.packed(insert.reading(lane.scalar().bytes() as u8));
+            vector = self.insert_lane(lane, vector, index, scalar);
         }
         vector
+    }
+
+    pub(super) fn can_insert(&self, lane: Lane) -> bool {
+        !lane.is_float() && (lane == Lane::I16 || self.has(Feature::Sse41))
+    }
+
+    pub(super) fn insert_lane(
+        &mut self,
+        lane: Lane,
+        vector: Register,
+        index: usize,
+        scalar: Arg,
+    ) -> Register {
+        let mnemonic = by_width(lane, [Pinsrb, Pinsrw, Pinsrd, Pinsrq]);
+        let args = [vector.into(), scalar, Arg::Literal(index as i32)];
+        let insert = Operation::new(Shape::Update, mnemonic, XMM, &args);
+        self.packed(insert.reading(lane.scalar().bytes() as u8))
     }
 
     pub(super) fn extract(&mut self, vector: Value, index: Value) -> Register {

@@ -48,6 +48,7 @@ impl Selector<'_> {
     /// The address of the load that made `value`, if the instruction in hand may do it.
     pub(super) fn pending_vector_load(&self, value: Value) -> Option<Value> {
         match self.absorb(value)? {
+            (Op::VLoad, &[address, _]) if self.carriers.contains_key(&address) => None,
             (Op::VLoad, &[address, _]) if self.may_load_again(value) => Some(address),
             _ => None,
         }
@@ -62,6 +63,24 @@ impl Selector<'_> {
             parts: self.parts(value),
             memory: address.map(|address| (self.address(address), self.part_bytes(ty))),
         }
+    }
+
+    /// The register that stands in for the object at `address`, if there is one.
+    pub(in crate::select) fn carried(&self, address: Value) -> Option<Register> {
+        self.carriers.get(&address).copied().flatten()
+    }
+
+    /// Lets the one register in `parts` stand in for the object at `address`, if that needs no memory.
+    pub(in crate::select) fn carry(&mut self, address: Value, parts: &[Register]) -> bool {
+        if !self.carriers.contains_key(&address) {
+            return false;
+        }
+        let register = match self.is_mutable(parts[0]) {
+            true => self.copy_of(parts[0]),
+            false => parts[0],
+        };
+        self.carriers.insert(address, Some(register));
+        true
     }
 
     /// The parts of a mask, with any lanes beyond the vector's turned off.
@@ -80,6 +99,9 @@ impl Selector<'_> {
         from: Value,
         mask: Option<Value>,
     ) -> Parts {
+        if let Some(register) = self.carried(from) {
+            return smallvec![register];
+        }
         let (from, bytes) = (self.address(from), self.part_bytes(ty));
         let masks = mask.map(|mask| self.exact_mask(mask));
         let size = ty.bytes().min(bytes.into()) as u8;
@@ -105,8 +127,11 @@ impl Selector<'_> {
     }
 
     pub(super) fn store_vector(&mut self, to: Value, value: Value, mask: Option<Value>) {
-        let (ty, to) = (self.ir.vector_type_of(value), self.address(to));
         let (masks, parts) = (mask.map(|mask| self.exact_mask(mask)), self.parts(value));
+        if self.carry(to, &parts) {
+            return;
+        }
+        let (ty, to) = (self.ir.vector_type_of(value), self.address(to));
         let Some(masks) = masks else {
             return self.store_parts(to, ty, &parts);
         };

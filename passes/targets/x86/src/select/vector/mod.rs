@@ -5,6 +5,7 @@
 //! `vscale` is 1. What [`costs`] does not list, `legalize` has already taken apart.
 
 mod arithmetic;
+pub mod carriers;
 mod convert;
 pub mod costs;
 mod instructions;

@@ -6,8 +6,9 @@
 
 use callpipe_codegen::Register;
 use callpipe_codegen::select::{Parts, Values};
-use callpipe_ir::{Lane, Value, VectorType};
+use callpipe_ir::{Detail, Lane, Op, Value, VectorType};
 use iced_x86::Mnemonic::*;
+use rustc_hash::FxHashMap;
 
 use super::instructions::unpack;
 use super::{Format, Selector, XMM};
@@ -18,6 +19,18 @@ use crate::features::Feature;
 pub const SWAP_MIDDLE_QUARTERS: i32 = 0b11_01_10_00;
 
 const HALF: usize = XMM as usize;
+
+/// From more registers than this, lanes are better gathered in two steps.
+const MOST_SOURCES: usize = 3;
+
+/// A vector and the number of one of its lanes.
+type Origin = (Value, u32);
+
+/// What a shuffle of two vectors, with `count` lanes each, means by `lane`.
+fn lane_in(vectors: &[Value], count: u32, lane: u16) -> Origin {
+    let lane = u32::from(lane);
+    (vectors[(lane / count) as usize], lane % count)
+}
 
 /// A register and a position in it, or `None` where anything will do.
 type Pick = Option<(Register, usize)>;
@@ -124,28 +137,75 @@ impl Pattern {
 
 impl Selector<'_> {
     pub(super) fn shuffle(&mut self, ty: VectorType, args: &[Value], lanes: &[u16]) -> Parts {
-        let from = self.ir.vector_type_of(args[0]);
-        let (size, from_size) = (self.part_bytes(ty), self.part_bytes(from));
-        let inputs = [self.parts(args[0]), self.parts(args[1])];
-        let (width, count) = (ty.lane().bytes(), from.count());
+        let (size, count) = (self.part_bytes(ty), self.ir.vector_type_of(args[0]).count());
         let part = |lanes: &[u16]| {
-            let mut picks = Vec::new();
-            for &lane in lanes {
-                let parts = &inputs[(u32::from(lane) / count) as usize];
-                let offset = u32::from(lane) % count * width;
-                let (source, start) = match size {
-                    XMM => (self.half_at(parts, from_size, offset), offset % 16),
-                    _ => {
-                        let from_size = u32::from(from_size);
-                        (parts[(offset / from_size) as usize], offset % from_size)
-                    }
-                };
-                picks.extend((start..start + width).map(|byte| Some((source, byte as usize))));
+            let origins = Vec::from_iter(lanes.iter().map(|&lane| lane_in(args, count, lane)));
+            if let Some(inserted) = self.insert(ty, &origins) {
+                return inserted;
             }
-            picks.resize(size.into(), None);
+            // Three vectors take two shuffles in the IR, whose first leaves some lanes to chance.
+            let earlier = Vec::from_iter(origins.iter().map(|&it| self.before_shuffle(it)));
+            let mut picks = self.picks(size, &earlier);
+            if sources(&picks).len() > MOST_SOURCES {
+                picks = self.picks(size, &origins);
+            }
             self.arrange(&picks)
         };
-        (lanes.chunks((u32::from(size) / width) as usize).map(part)).collect()
+        let in_part = u32::from(size) / ty.lane().bytes();
+        lanes.chunks(in_part as usize).map(part).collect()
+    }
+
+    /// Where a lane was before the shuffle that made its vector, if nothing else needs that.
+    fn before_shuffle(&self, (vector, lane): Origin) -> Origin {
+        if let Some((Op::Shuffle, args)) = self.look_through(vector)
+            && self.is_private(vector)
+            && let Some(inst) = self.ir.defining_inst(vector)
+            && let Detail::Shuffle(lanes) = &self.ir[inst].detail
+        {
+            let count = self.ir.vector_type_of(args[0]).count();
+            return lane_in(args, count, lanes[lane as usize]);
+        }
+        (vector, lane)
+    }
+
+    /// The picks for a register of `size` bytes that starts with these lanes.
+    fn picks(&mut self, size: u8, origins: &[Origin]) -> Vec<Pick> {
+        let (mut picks, mut inputs) = (Vec::new(), FxHashMap::default());
+        for &(vector, lane) in origins {
+            let from = self.ir.vector_type_of(vector);
+            let (width, from_size) = (from.lane().bytes(), self.part_bytes(from));
+            let parts = inputs.entry(vector).or_insert_with(|| self.parts(vector));
+            let offset = lane * width;
+            let (source, start) = match size {
+                XMM => (self.half_at(parts, from_size, offset), offset % 16),
+                _ => {
+                    let from_size = u32::from(from_size);
+                    (parts[(offset / from_size) as usize], offset % from_size)
+                }
+            };
+            picks.extend((start..start + width).map(|byte| Some((source, byte as usize))));
+        }
+        picks.resize(size.into(), None);
+        picks
+    }
+
+    /// One instruction, if all that changes in a vector of integers is that a lane becomes a scalar.
+    fn insert(&mut self, ty: VectorType, origins: &[Origin]) -> Option<Register> {
+        let scalar = |(index, &(vector, _)): (usize, &Origin)| match self.look_through(vector)? {
+            (Op::Splat, &[scalar]) => Some((index, scalar)),
+            _ => None,
+        };
+        let (index, scalar) = origins.iter().enumerate().find_map(scalar)?;
+        let (kept, _) = *origins.get(index ^ 1)?;
+        let stays = |(own, &origin): (usize, &Origin)| own == index || origin == (kept, own as u32);
+        if ty.bytes() > XMM.into()
+            || !self.can_insert(ty.lane())
+            || !origins.iter().enumerate().all(stays)
+        {
+            return None;
+        }
+        let (vector, scalar) = (self.parts(kept)[0], self.lane_source(ty.lane(), scalar));
+        Some(self.insert_lane(ty.lane(), vector, index, scalar))
     }
 
     /// A register with the bytes that `picks` describes.
@@ -165,6 +225,13 @@ impl Selector<'_> {
         }
         match (words, &sources[..]) {
             (Some(_), [_, _, ..]) => self.arrange_words(picks),
+            (None, &[first, second]) if is_in_place => {
+                let is_first = |pick: &Pick| pick.is_some_and(|(source, _)| source == first);
+                let mask = picks.iter().map(|pick| -i128::from(is_first(pick)));
+                let (lane, bytes) = (Lane::I8, size);
+                let mask = self.constant_lanes(Format { lane, bytes }, mask);
+                self.blend(Format { lane, bytes }, (mask, false), first, second)
+            }
             _ if crosses => {
                 let within_halves = self.bring_to_halves(picks);
                 self.arrange(&within_halves)

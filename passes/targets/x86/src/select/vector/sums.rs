@@ -8,6 +8,7 @@ use callpipe_ir::analysis::User;
 use callpipe_ir::{self as ir, Function, Lane, LaneOp, Op, Value, VectorType};
 use iced_x86::Mnemonic;
 
+use super::memory::Source;
 use super::{Selector, XMM};
 
 /// A sum is followed through this many values at most.
@@ -57,12 +58,16 @@ impl Selector<'_> {
         }
         let first = self.narrow_parts(first, narrow);
         let second = match second {
-            Some(second) => self.narrow_parts(second, narrow),
-            None => self.vector_literal(narrow, (mnemonic == Mnemonic::Pmaddwd).into()),
+            Some(second) if self.ir.vector_type_of(second) == narrow => self.vector_source(second),
+            Some(second) => Source::in_registers(self.narrow_parts(second, narrow)),
+            None => {
+                let neutral = (mnemonic == Mnemonic::Pmaddwd).into();
+                Source::in_registers(self.vector_literal(narrow, neutral))
+            }
         };
         let (format, mut parts) = (self.format(self.ir.vector_type_of(sum)), self.parts(sum));
-        for (part, (a, b)) in parts.iter_mut().zip(first.into_iter().zip(second)) {
-            let terms = self.two(mnemonic, self.part_bytes(narrow), a, b);
+        for (index, (part, a)) in parts.iter_mut().zip(first).enumerate() {
+            let terms = self.two(mnemonic, self.part_bytes(narrow), a, second.arg(index));
             // If they fill half a register, the instruction has cleared the other half.
             self.out.set_bytes(terms, format.bytes);
             *part = self.apply(LaneOp::Add, format, *part, terms);
@@ -91,6 +96,19 @@ impl Selector<'_> {
         }
     }
 
+    /// The two vectors whose lesser lanes `value` takes from their greater ones.
+    fn as_distance(&self, value: Value) -> Option<[Value; 2]> {
+        let (LaneOp::Sub, &[greater, lesser]) = self.lane_operation(value)? else {
+            return None;
+        };
+        match (self.lane_operation(greater)?, self.lane_operation(lesser)?) {
+            ((LaneOp::UMax, &[a, b]), (LaneOp::UMin, same)) if same == [a, b] || same == [b, a] => {
+                Some([a, b])
+            }
+            _ => None,
+        }
+    }
+
     /// What [`Self::narrow_parts`] makes the lanes of `value` from, if they fit 16 bits with a sign.
     fn as_words(&self, value: Value) -> Option<Value> {
         let inner = self.unextended(value);
@@ -113,7 +131,10 @@ impl Selector<'_> {
         let ty = self.ir.vector_type_of(value);
         let (bytes, words) = (ty.with_lane(Lane::I8), ty.with_lane(Lane::I16));
         if let Some(terms) = self.as_bytes(value) {
-            return Some((Mnemonic::Psadbw, bytes, terms, None));
+            return Some(match self.as_distance(terms) {
+                Some([a, b]) => (Mnemonic::Psadbw, bytes, a, Some(b)),
+                None => (Mnemonic::Psadbw, bytes, terms, None),
+            });
         }
         let operation = self.lane_operation(self.unextended(value));
         if let Some((LaneOp::Abs, &[difference])) = operation
