@@ -7,7 +7,7 @@
 //!   y = sqrt(x);      =>     y = x < 0 ? sqrt(x) : fsqrt x;
 //! ```
 
-use callpipe_analysis::{LibraryFunction, options};
+use callpipe_analysis::{LibraryFunction, User, options};
 use callpipe_core::{About, Context, FunctionPass, Name, Registration, Result, register};
 use callpipe_ir::{
     Block, Builder, Constant, Contents, Data, Detail, Edge, Exit, Function, Header, Inst,
@@ -147,9 +147,47 @@ fn replace(function: &mut Function, header: &Header, call: Inst, name: &str) -> 
             builder.binary(Op::Sub, flipped, sign)
         }
         ("fabs" | "fabsf", &[value]) => builder.op(Op::FAbs, &[value]),
+        ("floor" | "floorf", &[value]) => {
+            return round_to_integer(function, call, value, (Op::FGt, Op::Sub));
+        }
+        ("ceil" | "ceilf", &[value]) => {
+            return round_to_integer(function, call, value, (Op::FLt, Op::Add));
+        }
         _ => return None,
     };
     function.replace(call, value);
+    Some(())
+}
+
+/// `(int)floor(x)` is `(int)x`, or one less where that has rounded up. `ceil` is its mirror image.
+fn round_to_integer(
+    function: &mut Function,
+    call: Inst,
+    value: Value,
+    (is_past, back): (Op, Op),
+) -> Option<()> {
+    let [User::Inst(user)] = function.users(function[call].result?)[..] else {
+        return None;
+    };
+    let (float, int) = (
+        function.type_of(value),
+        function.type_of(function[user].result?),
+    );
+    if function[user].op != Op::FToS
+        || function[user].is_strict
+        || function[call].is_strict
+        || int.bits() > function.pointer_type().bits()
+    {
+        return None;
+    }
+    let mut builder = function.before(user);
+    let truncated = builder.convert(Op::FToS, int, value);
+    let again = builder.convert(Op::SToF, float, truncated);
+    let is_past = builder.binary(is_past, again, value);
+    let step = builder.resize(is_past, int, false);
+    let rounded = builder.binary(back, truncated, step);
+    function.replace(user, rounded);
+    function.remove(call);
     Some(())
 }
 
