@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use callpipe_core::plan::{Finished, Observation, Output, Stage, Verifier};
-use callpipe_core::{Cache, Error, Json, Observer, Result, Session, Sources};
+use callpipe_core::{
+    Cache, Diagnostic, Error, Json, Name, Observer, Origin, Plan, Result, Session, Severity,
+    Sources,
+};
 use callpipe_ir::SSA;
 use callpipe_machine::Outcome;
 use callpipe_teaching::{Dialect, suggest_dialect};
@@ -56,9 +59,9 @@ pub struct Options {
     /// Count each edge of the program, and write the counts for --profile-use or -fprofile-use
     #[arg(long, value_name = "FILE", conflicts_with_all = ["emit", "until", "diff", "profile_use"], help_heading = "Looking inside")]
     profile_out: Option<PathBuf>,
-    /// Let passes explain their decisions
-    #[arg(long, help_heading = "Looking inside")]
-    remarks: bool,
+    /// Let passes explain their decisions, or just these; separate several with commas
+    #[arg(long, value_name = "PASS", require_equals = true, num_args = 0.., value_delimiter = ',', help_heading = "Looking inside")]
+    remarks: Option<Vec<String>>,
     /// Wait for GDB on this port of 127.0.0.1, or with 0 on any; implies -g
     #[arg(long, value_name = "PORT", help_heading = "Debugging")]
     gdb: Option<u16>,
@@ -107,7 +110,9 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     session.guest.capture_output = options.emit.is_some() || options.output.is_some();
     session.guest.receives_interrupts = true;
     session.guest.debugger_port = options.gdb;
-    session.wants_remarks = options.remarks;
+    session.wants_remarks = options.remarks.is_some();
+    let remarking = options.remarks.as_deref().unwrap_or_default();
+    check_are_used(remarking, &plan).map_err(Failure::usage)?;
     session.cache = Cache::of_user().filter(|_| !job_options.build.no_cache);
     check_has_inputs(&plan).map_err(Failure::usage)?;
     check_outputs(options, plan.output_count(), sources).map_err(Failure::usage)?;
@@ -129,7 +134,13 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
         .chain(changes.as_ref().map(|changes| changes as &dyn Observer))
         .collect();
     let finished = plan.run(&session, &observers, &mut |diagnostic| {
-        console::report(&diagnostic, sources)
+        let is_asked = |pass: Name| remarking.iter().any(|name| name == pass.as_str());
+        if diagnostic.severity != Severity::Remark
+            || remarking.is_empty()
+            || diagnostic.pass.is_some_and(is_asked)
+        {
+            console::report(&diagnostic, sources)
+        }
     });
     // The changes that led up to a failure help to explain it.
     if let Some(changes) = changes {
@@ -203,6 +214,21 @@ fn job_options(options: &Options, sources: &Arc<Sources>) -> Result<JobOptions, 
     let settings = wanted.iter().map(|option| format!("execute.{option}=true"));
     job.build.set.extend(settings);
     Ok(job)
+}
+
+fn check_are_used(passes: &[String], plan: &Plan) -> Result<()> {
+    let mut used = Vec::new();
+    for stage in plan.stages() {
+        stage.walk(&mut |stage| used.push(stage.name.clone()));
+    }
+    match passes.iter().find(|&pass| !used.contains(pass)) {
+        Some(pass) => {
+            let error =
+                Diagnostic::error(Origin::NONE, format!("no pass named `{pass}` runs here"));
+            Err(error.suggest(pass, used.iter().map(String::as_str)).into())
+        }
+        None => Ok(()),
+    }
 }
 
 fn check_outputs(options: &Options, count: usize, sources: &Sources) -> Result<()> {

@@ -100,6 +100,16 @@ fn edits_on_the_command_line_and_in_files_change_the_code() {
 }
 
 #[test]
+fn remarks_can_be_those_of_some_passes() {
+    let folder = Folder::with(&[("a.c", SQUARE)]);
+    let remarks =
+        |which: &str| folder.callpipe(&format!("run full --remarks{which} a.c --until ir"));
+    let [all, some, others] = ["", "=sccp,inline", "=sccp"].map(|which| remarks(which).errors);
+    assert!(some.contains("inlined") && some.len() < all.len() && !others.contains("inlined"));
+    remarks("=inlin").fails(2, &["did you mean `inline`"]);
+}
+
+#[test]
 fn a_pipeline_that_extends_two_has_the_edits_of_both() {
     let without = |pass| format!("extends = 'full'\n[[edit]]\nremove = '{pass}'");
     let folder = Folder::with(&[

@@ -61,13 +61,17 @@ fn pipeline(on_ir: &[&str], on_machine_ir: &[&str]) -> String {
 }
 
 /// `optimisations/NAME.c` is a program that exits with 0, and whose first line lists the passes
-/// that prepare it for the pass of that name.
+/// that prepare it for the pass of that name. A second line `// Options: …` has those of `run`.
 #[test]
 fn each_pass_has_a_snapshot_of_before_and_after() {
     let (on_ir, on_machine_ir) = (optional_passes("ir"), optional_passes("machine-ir"));
     for &name in on_ir.iter().chain(&on_machine_ir) {
         let source = fs::read_to_string(program(&format!("optimisations/{name}.c"))).unwrap();
         let preparation: Vec<_> = source.lines().next().unwrap().split(' ').skip(2).collect();
+        let options = source
+            .lines()
+            .find_map(|it| it.strip_prefix("// Options: "));
+        let options = options.unwrap_or_default();
         let (before, after, kind) = match on_ir.contains(&name) {
             true => (
                 pipeline(&preparation, &[]),
@@ -86,11 +90,11 @@ fn each_pass_has_a_snapshot_of_before_and_after() {
             ("after.toml", &after),
         ]);
         folder
-            .callpipe("run after.toml a.c --verify-each")
+            .callpipe(&format!("run after.toml a.c --verify-each {options}"))
             .success();
         let [before, after] = ["before", "after"].map(|side| {
             let text = folder
-                .callpipe(&format!("run {side}.toml a.c --emit {kind}"))
+                .callpipe(&format!("run {side}.toml a.c --emit {kind} {options}"))
                 .success();
             text.split("\n\n")
                 .filter(|part| !part.contains("main") && !part.starts_with("ir "))

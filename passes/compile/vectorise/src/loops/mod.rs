@@ -112,11 +112,13 @@ fn run(function: &mut Function, cx: &PassContext<Options>) {
         }
     }
     if !chosen.is_empty() {
+        let first_new = function.inst_bound();
         let bypasses = chosen
             .iter()
             .filter_map(|(shapes, plan)| Some((plan, skeleton::build(function, plan, shapes)?)));
         let bypasses: Vec<_> = bypasses.collect();
         skeleton::repair(function, &bypasses);
+        skeleton::tidy(function, first_new);
     }
 }
 

@@ -10,8 +10,12 @@
 //! done:
 //! ```
 
-use callpipe_analysis::transform::{expand, read_through_variable};
-use callpipe_ir::{Block, Builder, Edge, Exit, Function, Op, Terminator, Value, VectorType};
+use callpipe_analysis::transform::{expand, merge_blocks, read_through_variable};
+use callpipe_ir::{
+    Block, Builder, Edge, Exit, Function, Inst, Op, Shape, Terminator, Value, VectorType,
+    fold_constants,
+};
+use cranelift_entity::EntityRef;
 
 use super::Plan;
 use super::body::Carried;
@@ -190,4 +194,47 @@ pub fn repair(function: &mut Function, bypasses: &[(&Plan, Bypass)]) {
         }
     }
     function.remove_variables();
+}
+
+/// The code from the instruction `first_new` on is written for any count and any start. This folds
+/// what numbers decide, which often includes whether there is a remainder.
+pub fn tidy(function: &mut Function, first_new: usize) {
+    for inst in (first_new..function.inst_bound()).map(Inst::new) {
+        if !function.is_removed(inst)
+            && let Some(value) = folded(function, inst)
+        {
+            function.replace(inst, value);
+        }
+    }
+    for block in function.blocks().to_vec() {
+        let terminator = function.terminator(block);
+        let number = terminator.condition().and_then(|it| function.as_number(it));
+        if let Some(edge) = number.and_then(|number| terminator.edge_taken(number)) {
+            function.terminator_mut(block).always_take(edge);
+        }
+    }
+    function.remove_unreachable_blocks();
+    merge_blocks(function);
+}
+
+fn folded(function: &mut Function, inst: Inst) -> Option<Value> {
+    let (op, args) = (function[inst].op, function[inst].args.clone());
+    let (ty, (&left, &right)) = (
+        function.type_of(function[inst].result?),
+        args.first().zip(args.last())?,
+    );
+    match (op, function.as_number(left), function.as_number(right)) {
+        _ if !ty.is_int() => None,
+        (Op::Freeze, Some(_), _) | (Op::Mul, Some(0), _) => Some(left),
+        (Op::Add | Op::PtrAdd | Op::Sub, _, Some(0)) | (Op::Mul | Op::UDiv, _, Some(1)) => {
+            Some(left)
+        }
+        (Op::Add, Some(0), _) => Some(right),
+        (_, Some(a), Some(b)) if matches!(op.shape(), Shape::Int(2) | Shape::IntCompare) => {
+            let number = fold_constants(op, function.type_of(left), ty, &[a, b])?;
+            Some(function.number(ty, number))
+        }
+        (Op::Trunc, Some(number), _) => Some(function.number(ty, ty.wrap(number))),
+        _ => None,
+    }
 }
