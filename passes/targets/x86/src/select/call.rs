@@ -87,10 +87,11 @@ impl Selector<'_> {
             (Some(Type::F80), _) => return self.pop_long_double(),
             (Some(ty), _) => return self.scalar_of_pieces(ty, returned),
             (None, Returning::Registers(pieces)) if !pieces.is_empty() => {
-                if !self.carry(values[0], &returned) {
-                    let to = self.address(values[0]);
-                    self.store_pieces(to, &pieces, &returned);
+                if self.carry(values[0], &returned) {
+                    return Parts::new();
                 }
+                let to = self.address(values[0]);
+                self.store_pieces(to, &pieces, &returned);
             }
             (None, Returning::X87(count)) => {
                 let to = self.address(values[0]);

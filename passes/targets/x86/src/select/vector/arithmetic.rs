@@ -5,7 +5,7 @@ use callpipe_codegen::select::{Parts, Values};
 use callpipe_ir::{Lane, LaneOp, Value};
 use iced_x86::Mnemonic::{self, *};
 
-use super::instructions::{by_width, instruction, uniform_shift};
+use super::instructions::{by_width, instruction, uniform_shift, unpack};
 use super::memory::Source;
 use super::ranges::Range;
 use super::{Format, Selector, XMM, computing};
@@ -36,6 +36,7 @@ impl Selector<'_> {
             LaneOp::Select => return self.each_select(format, args),
             LaneOp::FMulAdd => return self.each_multiply_add(format, args),
             LaneOp::Shl | LaneOp::LShr | LaneOp::AShr => return self.each_shift(op, format, a, b),
+            LaneOp::Mul if let Some(products) = self.multiply_words(a, b) => return products,
             // A count goes up by one where a mask is -1.
             LaneOp::Add => {
                 for (count, step) in [(a, b), (b, a)] {
@@ -74,6 +75,26 @@ impl Selector<'_> {
             (LaneOp::And, &[mask, one]) if is(one, 1) && is_mask(self.range(mask)) => Some(mask),
             _ => None,
         }
+    }
+
+    /// Without `pmulld`, the products in 32 bits of lanes that fit 16 with a sign.
+    fn multiply_words(&mut self, a: Value, b: Value) -> Option<Parts> {
+        let ty = self.ir.vector_type_of(a);
+        if ty.lane() != Lane::I32 || self.has(Feature::Sse41) {
+            return None;
+        }
+        let words = [self.as_words(a)?, self.as_words(b)?];
+        let [a, b] = words.map(|it| self.narrow_parts(it, ty.with_lane(Lane::I16)));
+        let part = |index: usize| {
+            let [low, high] =
+                [Pmullw, Pmulhw].map(|it| self.two(it, XMM, a[index / 2], b[index / 2]));
+            self.two(unpack(Lane::I16, index % 2 == 1), XMM, low, high)
+        };
+        Some(
+            (0..ty.bytes().div_ceil(XMM.into()) as usize)
+                .map(part)
+                .collect(),
+        )
     }
 
     /// An instruction that multiplies the low halves of lanes, if those are all there is to them.

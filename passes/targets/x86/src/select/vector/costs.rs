@@ -57,7 +57,7 @@ fn each(op: LaneOp, lane: Lane, features: Features) -> Option<u32> {
         FCopySign => 3,
         Select if features.has(Feature::Avx) => 2,
         Select => 3,
-        Mul => by_width(lane, [6, 1, 7, 8]),
+        Mul => by_width(lane, [6, 1, 6, 8]),
         UMulHigh if lane == Lane::I32 => 7,
         SMulHigh if lane == Lane::I32 => 7 + 6 * u32::from(!features.has(Feature::Sse41)),
         AShr if has(LShr) => 4,
@@ -83,8 +83,8 @@ fn convert(op: LaneOp, from: Lane, to: Lane, features: Features) -> Option<u32> 
     use LaneOp::*;
     Some(match (op, from, to) {
         (SExt | ZExt, ..) if features.has(Feature::Sse41) => 1,
-        (ZExt, ..) => 2,
-        (SExt, ..) => 3,
+        (ZExt, ..) if to.bits() == 2 * from.bits() => 1,
+        (ZExt | SExt, ..) => 2,
         (Trunc, Lane::I64, Lane::I32) => 1,
         (Trunc, Lane::I32, Lane::I16) if !features.has(Feature::Sse41) => 3,
         (Trunc, ..) => 2,

@@ -224,6 +224,7 @@ impl Selector<'_> {
             return arranged;
         }
         match (words, &sources[..]) {
+            (Some(words), [_, _, ..]) if !self.has(Feature::Sse41) => self.arrange_pairs(&words),
             (Some(_), [_, _, ..]) => self.arrange_words(picks),
             (None, &[first, second]) if is_in_place => {
                 let is_first = |pick: &Pick| pick.is_some_and(|(source, _)| source == first);
@@ -294,13 +295,7 @@ impl Selector<'_> {
         let join = |merged, &source: &Register| {
             let own = known(picks).filter(|&(_, other, _)| other == source);
             let bits = own.fold(0, |bits, (index, ..)| bits | 1 << (index / 4));
-            if self.has(Feature::Sse41) {
-                return self.two_with(Blendps, bytes, (merged, source), bits);
-            }
-            let lane = Lane::I32;
-            let format = Format { lane, bytes };
-            let mask = self.constant_lanes(format, (0..4).map(|it| -i128::from(bits >> it & 1)));
-            self.blend(format, (mask, false), source, merged)
+            self.two_with(Blendps, bytes, (merged, source), bits)
         };
         sources[1..].iter().fold(sources[0], join)
     }
@@ -375,7 +370,7 @@ impl Selector<'_> {
         let are_apart = known(picks).all(|(_, source, position)| {
             *in_place[position].get_or_insert((source, position)) == (source, position)
         });
-        if are_apart && self.has(Feature::Sse41) {
+        if are_apart {
             let merged = self.merge(&in_place);
             let from_merged = |pick: &Pick| pick.map(|(_, position)| (merged, position));
             return self.arrange(&Vec::from_iter(picks.iter().map(from_merged)));
@@ -389,6 +384,23 @@ impl Selector<'_> {
             }
         }
         self.merge(&arranged)
+    }
+
+    /// The same without a blend. `shufps` takes each half of its result from one register, so a half
+    /// that has two sources is first brought into one.
+    fn arrange_pairs(&mut self, words: &[Pick]) -> Register {
+        let any = sources(words)[0];
+        let mut picks = words.to_vec();
+        for pair in picks.chunks_mut(2) {
+            if let [Some((a, first)), Some((b, second))] = *pair
+                && a != b
+            {
+                let both = self.two_with(Shufps, XMM, (a, b), (first | second << 4) as i32);
+                pair.copy_from_slice(&[Some((both, 0)), Some((both, 2))]);
+            }
+        }
+        let [low, high] = [&picks[..2], &picks[2..]].map(|it| sources(it).pop().unwrap_or(any));
+        self.two_with(Shufps, XMM, (low, high), selector(&picks))
     }
 
     /// `pshufb` takes any byte of the same half, or gives zero.

@@ -110,7 +110,7 @@ impl Selector<'_> {
     }
 
     /// What [`Self::narrow_parts`] makes the lanes of `value` from, if they fit 16 bits with a sign.
-    fn as_words(&self, value: Value) -> Option<Value> {
+    pub(super) fn as_words(&self, value: Value) -> Option<Value> {
         let inner = self.unextended(value);
         let is_narrow = self.ir.vector_type_of(inner).lane().bits() <= 16;
         (self.range(value).fits(Lane::I16, true)
@@ -118,7 +118,7 @@ impl Selector<'_> {
         .then_some(inner)
     }
 
-    fn narrow_parts(&mut self, value: Value, ty: VectorType) -> Parts {
+    pub(super) fn narrow_parts(&mut self, value: Value, ty: VectorType) -> Parts {
         match (self.ir.as_number(value), self.as_bytes(value)) {
             _ if self.ir.vector_type_of(value) == ty => self.parts(value),
             (Some(number), _) => self.vector_literal(ty, number),
