@@ -79,6 +79,8 @@ struct Plan {
     widths: Widths,
     /// Whether the scalar loop must run the last iteration, as when its values are used afterwards.
     needs_last_iteration: bool,
+    /// Whether scalable vectors do the iterations that are left over at once, under a mask.
+    masks_remainder: bool,
     most_pointers: usize,
 }
 
@@ -183,6 +185,7 @@ impl Plan {
             body,
             widths,
             needs_last_iteration,
+            masks_remainder: unit.is_scalable && !options.cheap,
             most_pointers,
         })
     }
@@ -207,6 +210,11 @@ impl Plan {
         let most = (unit.register_bytes * registers / widest)
             .min(cx.options.lanes.min(VectorType::MAX_LANES / 8))
             .min(self.dependences.most_lanes)
+            // That mask comes from the lanes' numbers, of two bytes each.
+            .min(match self.masks_remainder {
+                true => unit.register_bytes * unit.widest / 2,
+                false => u32::MAX,
+            })
             .min(available.try_into().unwrap_or(u32::MAX));
         // Less than half a register is not worth the way into the vector unit.
         let least = (unit.register_bytes / 2 / widest).max(2);
@@ -239,14 +247,12 @@ impl Plan {
             )
             .into());
         }
-        let is_exact = self.shape.iterations.is_some()
-            && available % u64::from(best.count()) < 4
-            && !unit.is_scalable;
+        let is_exact = self.shape.iterations.is_some() && available % u64::from(best.count()) < 4;
         let lanes = (best.count() / 8).max(4);
         let second = priced
             .iter()
             .find(|it| (lanes..best.count()).contains(&it.0.count()) && pays(it.1));
-        let second = second.filter(|_| !cx.options.cheap && !is_exact);
+        let second = second.filter(|_| !cx.options.cheap && !is_exact && !self.masks_remainder);
         Ok([best].into_iter().chain(second.map(|it| it.0)).collect())
     }
 
@@ -320,7 +326,7 @@ impl Plan {
         let (from, edge) = self.shape.variable.entry;
         let state = function.terminator(from).edges[edge as usize].args.to_vec();
         let done = function.number(function.pointer_type(), 0);
-        let stage = Stage::write(function, self, shape, done, state);
+        let stage = Stage::write(function, self, shape, (done, None), state);
         let price_of = |block| {
             function
                 .insts(block)

@@ -9,6 +9,8 @@
 //!   the scalar loop, from where those stopped
 //! done:
 //! ```
+//!
+//! With scalable vectors, one iteration under a mask takes the place of the second loop, and leaves none.
 
 use callpipe_analysis::transform::{expand, merge_blocks, read_through_variable};
 use callpipe_ir::{
@@ -20,6 +22,20 @@ use cranelift_entity::EntityRef;
 use super::Plan;
 use super::body::Carried;
 use super::stage::Stage;
+
+/// Fewer iterations than this are done sooner one by one than under a mask.
+const FEWEST_MASKED: u32 = 8;
+
+/// The part of the iterations that a stage runs.
+#[derive(Clone, Copy, PartialEq)]
+enum Share {
+    /// As many whole vectors as there are.
+    Bulk,
+    /// The same, of what a wider stage has left.
+    Remainder,
+    /// All that are left, which are fewer than the lanes.
+    Rest,
+}
 
 /// An edge that skips the scalar loop, with what that loop's values are along it.
 pub struct Bypass {
@@ -54,6 +70,10 @@ pub fn build(function: &mut Function, plan: &Plan, shapes: &[VectorType]) -> Opt
     let iterations = code.op(Op::Freeze, &[iterations]);
     let available = code.binary_with(Op::Sub, iterations, plan.needs_last_iteration);
     let [most, least] = [shapes[0], shapes[shapes.len() - 1]].map(|shape| code.lane_count(shape));
+    let least = match plan.masks_remainder {
+        true => code.number(pointer, shapes[0].count().min(FEWEST_MASKED)),
+        false => least,
+    };
     let enough = code.binary_with(Op::Add, least, plan.needs_last_iteration);
     conditions.push(code.binary(Op::UGe, iterations, enough));
     require(&mut code, &mut conditions, &fallback);
@@ -66,8 +86,9 @@ pub fn build(function: &mut Function, plan: &Plan, shapes: &[VectorType]) -> Opt
     require(&mut code, &mut conditions, &fallback);
 
     let (mut done, mut state) = (code.number(pointer, 0), starts);
-    for (index, &shape) in shapes.iter().enumerate() {
-        (done, state) = add_stage(&mut code, plan, (shape, index > 0), available, done, state);
+    let stages = shapes.iter().copied().zip([Share::Bulk, Share::Remainder]);
+    for stage in stages.chain(plan.masks_remainder.then_some((shapes[0], Share::Rest))) {
+        (done, state) = add_stage(&mut code, plan, stage, available, done, state);
     }
     let nexts = plan.shape.nexts(&code).to_vec();
     for (position, carried) in plan.body.carried.iter().enumerate() {
@@ -111,7 +132,7 @@ pub fn build(function: &mut Function, plan: &Plan, shapes: &[VectorType]) -> Opt
 fn add_stage(
     code: &mut Builder,
     plan: &Plan,
-    (shape, is_remainder): (VectorType, bool),
+    (shape, share): (VectorType, Share),
     available: Value,
     done: Value,
     state: Vec<Value>,
@@ -122,9 +143,13 @@ fn add_stage(
         code.binary(Op::Sub, available, done),
         code.binary(Op::Sub, zero, lanes),
     );
-    let count = code.binary(Op::And, left, multiples);
-    let done_after = code.binary(Op::Add, done, count);
-    let mut stage = Stage::write(code, plan, shape, done, state.clone());
+    let (count, done_after, limit) = if share == Share::Rest {
+        (left, available, Some(left))
+    } else {
+        let count = code.binary(Op::And, left, multiples);
+        (count, code.binary(Op::Add, done, count), None)
+    };
+    let mut stage = Stage::write(code, plan, shape, (done, limit), state.clone());
     for block in [stage.before, stage.body, stage.after] {
         code.place_block(block);
     }
@@ -146,13 +171,17 @@ fn add_stage(
         Edge::new(join, skipping),
     ));
     code.switch_to(stage.body);
-    let (_, more) =
-        stage.add_parameter(code, count, |code, left| code.binary(Op::Sub, left, lanes));
-    let mut again = Terminator::branch(more, Edge::new(stage.body, stage.nexts), stage.after);
-    if is_remainder {
-        again.set_weights(&[1, 1]);
+    if share == Share::Rest {
+        code.terminate(Terminator::jump(stage.after));
+    } else {
+        let (_, more) =
+            stage.add_parameter(code, count, |code, left| code.binary(Op::Sub, left, lanes));
+        let mut again = Terminator::branch(more, Edge::new(stage.body, stage.nexts), stage.after);
+        if share == Share::Remainder {
+            again.set_weights(&[1, 1]);
+        }
+        code.terminate(again);
     }
-    code.terminate(again);
     code.switch_to(stage.before);
     code.terminate(Terminator::jump(Edge::new(stage.body, stage.starts)));
     code.switch_to(stage.after);

@@ -29,6 +29,8 @@ pub struct Stage<'a> {
     /// How many iterations earlier stages have run.
     done: Value,
     lanes: Value,
+    /// The mask of the lanes that have an iteration to run, unless all have.
+    active: Option<Value>,
     /// The address that moves with each base and step.
     pointers: Vec<(&'a Polynomial, &'a Polynomial, Value)>,
     /// The vectors of a group of fields, by the group's place.
@@ -36,11 +38,12 @@ pub struct Stage<'a> {
 }
 
 impl<'a> Stage<'a> {
+    /// With a `limit`, which is not zero, only that many lanes have any effect.
     pub fn write(
         function: &mut Function,
         plan: &'a Plan,
         shape: VectorType,
-        done: Value,
+        (done, limit): (Value, Option<Value>),
         state: Vec<Value>,
     ) -> Self {
         let [before, body, after] = [(); 3].map(|()| function.reserve_block());
@@ -54,11 +57,22 @@ impl<'a> Stage<'a> {
             state,
             done,
             lanes: function.at_end(before).lane_count(shape),
+            active: None,
             pointers: Vec::new(),
             records: FxHashMap::default(),
         };
         let mut code = function.at_end(body);
         code.origin = plan.origin;
+        this.active = limit.map(|limit| {
+            // The longest vector has 32,768 lanes.
+            let (ty, limit) = (
+                shape.with_lane(Lane::I16),
+                code.resize(limit, Type::I32, false),
+            );
+            let numbers = code.define(ty.into(), Instruction::new(Op::Iota, &[]));
+            let limit = code.splat(ty, limit);
+            code.each(LaneOp::ULt, &[numbers, limit])
+        });
         let stepped = this.add_pointers(&mut code);
         let mut widener = Widener {
             graph: &plan.body.graph,
@@ -158,6 +172,25 @@ impl<'a> Stage<'a> {
         )
     }
 
+    /// The mask of the active lanes of a `ty`, unless all are.
+    fn active_lanes(&self, code: &mut Builder, ty: VectorType) -> Option<Value> {
+        (self.active).map(|mask| code.resize_lanes(mask, ty.mask().lane(), true))
+    }
+
+    /// `vector`, with what `other` makes in the lanes that are not active.
+    fn where_active(
+        &self,
+        code: &mut Builder,
+        vector: Value,
+        other: impl FnOnce(&mut Builder, VectorType) -> Value,
+    ) -> Value {
+        let ty = code.vector_type_of(vector);
+        self.active_lanes(code, ty).map_or(vector, |mask| {
+            let other = other(code, ty);
+            code.each(LaneOp::Select, &[mask, vector, other])
+        })
+    }
+
     fn access(
         &mut self,
         code: &mut Builder,
@@ -184,7 +217,11 @@ impl<'a> Stage<'a> {
         match stream.form {
             Form::Merged(_) => None,
             Form::Gather { base, .. } => {
-                Some(code.load_lanes(Op::Gather, ty, stream.access, &[base, args[0]]))
+                let indices = self.where_active(code, args[0], |code, ty| {
+                    let first = code.extract(args[0], 0);
+                    code.splat(ty, first)
+                });
+                Some(code.load_lanes(Op::Gather, ty, stream.access, &[base, indices]))
             }
             Form::Invariant => {
                 let mut setup = code.at_end(self.before);
@@ -195,7 +232,14 @@ impl<'a> Stage<'a> {
             Form::Contiguous | Form::Strided => {
                 let stride = expand(&mut code.at_end(self.before), &stream.step, pointer, &[]);
                 let address = self.address(code, stream, 0);
-                transfer(code, address, stride, args)
+                let mut args = args.to_vec();
+                match args.get_mut(usize::from(stream.is_store)) {
+                    Some(mask) => {
+                        *mask = self.where_active(code, *mask, |code, ty| code.number(ty.into(), 0))
+                    }
+                    None => args.extend(self.active_lanes(code, ty)),
+                }
+                transfer(code, address, stride, &args)
             }
             Form::Reversed => {
                 let reverse = |code: &mut Builder, it| {
@@ -257,7 +301,13 @@ impl<'a> Stage<'a> {
         args: &[Value],
     ) -> Option<Value> {
         let (start, lane) = (self.state[position], ty.lane());
-        let (whole, mut setup) = (code.type_of(start), code.at_end(self.before));
+        let term = match &self.plan.body.carried[position] {
+            Carried::Reduction(it) => vec![self.where_active(code, args[0], |code, ty| {
+                code.number(ty.into(), identity(it.lane_op, lane))
+            })],
+            _ => args.to_vec(),
+        };
+        let (args, whole, mut setup) = (&term, code.type_of(start), code.at_end(self.before));
         match &self.plan.body.carried[position] {
             Carried::Induction(step) => {
                 let step = expand(&mut setup, step, lane.scalar(), &[]);

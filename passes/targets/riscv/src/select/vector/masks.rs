@@ -15,14 +15,15 @@ impl Selector<'_> {
         let args = &instruction.args[..];
         let ty = self.ir.vector_type_of(args[0]);
         let known = |index: usize| self.masks.get(&args[index]).copied();
-        let is_full = |index: usize| self.lane_number(Source::Value(args[index])) == Some(-1);
+        let is = |index: usize, all| self.lane_number(Source::Value(args[index])) == Some(all);
         let (mnemonic, a, b) = match (instruction.op, instruction.lane_op()) {
             (_, Some(op)) if op.is_comparison() => return Some(self.compare_lanes(op, args)),
             (Ir::Copy | Ir::Freeze, _) | (_, Some(LaneOp::SExt | LaneOp::Trunc)) => {
                 return known(0);
             }
-            (_, Some(LaneOp::Xor)) if is_full(1) => ("vmnand.mm", known(0)?, known(0)?),
+            (_, Some(LaneOp::Xor)) if is(1, -1) => ("vmnand.mm", known(0)?, known(0)?),
             (_, Some(LaneOp::And)) => ("vmand.mm", known(0)?, known(1)?),
+            (_, Some(LaneOp::Select)) if is(2, 0) => ("vmand.mm", known(0)?, known(1)?),
             (_, Some(LaneOp::Or)) => ("vmor.mm", known(0)?, known(1)?),
             (_, Some(LaneOp::Xor)) => ("vmxor.mm", known(0)?, known(1)?),
             _ => return None,
