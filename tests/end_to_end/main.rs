@@ -27,6 +27,7 @@ mod promises;
 mod prove;
 mod random_loops;
 mod random_nests;
+mod random_vectors;
 mod released;
 mod riscv_vectors;
 mod rules;

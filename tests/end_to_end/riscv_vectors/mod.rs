@@ -1,5 +1,7 @@
 //! RISC-V's vector extension, from C and assembly to the machine and its tools.
 
+mod code;
+
 use std::process::Command;
 
 use callpipe_core::testing::peer;
@@ -54,7 +56,8 @@ fn clangs_vector_code_runs() {
     .success();
     assert!(folder.read("a.s").contains("vsetvli"));
     folder.callpipe("cc a.s").success();
-    check_everywhere(&folder, 64, &folder.callpipe("run fast a.c").success());
+    let expected = folder.callpipe("run fast a.c --set lower.contract=false");
+    check_everywhere(&folder, 64, &expected.success());
 }
 
 #[test]

@@ -3,7 +3,6 @@
 mod code;
 mod linking;
 mod processors;
-mod random_vectors;
 mod running;
 mod tools;
 mod vectors;

@@ -3,46 +3,15 @@
 use std::ops::Range;
 
 use super::processors::runnable;
-use super::random_vectors;
 use crate::gnu_vectors::check_operations;
+use crate::random_vectors::{self, Dialect};
 use crate::{Folder, assert_has};
-
-/// Calls each function, and prints a checksum of what it wrote.
-const DRIVER: &str = r#"
-#include <stdio.h>
-#include <string.h>
-typedef void function(const char *, char *, int);
-extern function NAMES;
-static function *const functions[] = {NAMES};
-static union { char bytes[4096]; float floats[1024]; double doubles[512]; } in;
-static char out[16384];
-static volatile double busy[8];
-void clobber(void) { for (int i = 1; i < 8; i++) busy[i] = busy[i - 1] * 1.5 + busy[i]; }
-int main(void) {
-    unsigned long long state = 1;
-    for (int i = 0; i < 4096; i++) {
-        state = state * 6364136223846793005 + 1442695040888963407;
-        in.bytes[i] = i & 64 ? state >> 40 : "\0\0\0\xff\xff\x80\x7f\1"[state >> 61];
-    }
-    for (int i = 0; i < 512; i += 3) {
-        if (i & 1) in.doubles[i] = (signed char)in.bytes[i] / 7.0;
-        else in.floats[2 * i] = in.floats[2 * i + 1] = (signed char)in.bytes[i] * 3.3f;
-    }
-    for (unsigned i = 0; i < sizeof functions / sizeof *functions; i++) {
-        memset(out, 0x55, sizeof out);
-        functions[i](in.bytes, out, 3);
-        state = 0;
-        for (int j = 0; j < 16384; j++) state = state * 31 + (unsigned char)out[j];
-        printf("%u %llx\n", i, state);
-    }
-}"#;
 
 /// RISC-V without vectors runs what `scalarise` makes.
 fn agrees_with_scalarise(seeds: Range<u64>) {
-    let functions = String::from_iter(seeds.clone().map(random_vectors::function));
-    let names = Vec::from_iter(seeds.clone().map(|seed| format!("f{seed}"))).join(", ");
+    let (driver, functions) = random_vectors::program(seeds.clone(), Dialect::Fixed);
     let folder = Folder::with(&[
-        ("main.c", &DRIVER.replace("NAMES", &names)),
+        ("main.c", &driver),
         ("lanes.ir", &format!("ir 2 riscv64 \"a\"\n{functions}")),
         ("vectors.ir", &format!("ir 2 x86_64 \"a\"\n{functions}")),
     ]);

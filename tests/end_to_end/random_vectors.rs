@@ -3,7 +3,56 @@
 //! Each is `void f(const char *in, char *out, int small)`. It reads below `in + 4096`, and writes
 //! below `out + 16384`. `small` is 3.
 
+use std::ops::Range;
+
 use fastrand::Rng;
+
+/// Calls each function, and prints a checksum of what it wrote.
+const DRIVER: &str = r#"
+#include <stdio.h>
+#include <string.h>
+typedef void function(const char *, char *, int);
+extern function NAMES;
+static function *const functions[] = {NAMES};
+static union { char bytes[4096]; float floats[1024]; double doubles[512]; } in;
+static _Alignas(8) char out[16384];
+static volatile double busy[8];
+void clobber(void) { for (int i = 1; i < 8; i++) busy[i] = busy[i - 1] * 1.5 + busy[i]; }
+int main(void) {
+    unsigned long long state = 1;
+    for (int i = 0; i < 4096; i++) {
+        state = state * 6364136223846793005 + 1442695040888963407;
+        in.bytes[i] = i & 64 ? state >> 40 : "\0\0\0\xff\xff\x80\x7f\1"[state >> 61];
+    }
+    for (int i = 0; i < 512; i += 3) {
+        if (i & 1) in.doubles[i] = (signed char)in.bytes[i] / 7.0;
+        else in.floats[2 * i] = in.floats[2 * i + 1] = (signed char)in.bytes[i] * 3.3f;
+    }
+    for (unsigned i = 0; i < sizeof functions / sizeof *functions; i++) {
+        memset(out, 0x55, sizeof out);
+        functions[i](in.bytes, out, 3);
+        state = 0;
+        for (int j = 0; j < 16384; j++) state = state * 31 + (unsigned char)out[j];
+        printf("%u %llx\n", i, state);
+    }
+}"#;
+
+/// What the functions may use.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    /// All of vector IR, with addresses of 64 bits.
+    Fixed,
+    /// Only what RISC-V does with scalable types, with addresses of this type. The types are still
+    /// written as fixed, and may be given up to four times the lanes.
+    Scalable(&'static str),
+}
+
+/// A `main` in C, and the IR of the functions that it calls.
+pub fn program(seeds: Range<u64>, dialect: Dialect) -> (String, String) {
+    let names = Vec::from_iter(seeds.clone().map(|seed| format!("f{seed}"))).join(", ");
+    let functions = seeds.map(|seed| function(seed, dialect)).collect();
+    (DRIVER.replace("NAMES", &names), functions)
+}
 
 /// The bits of a lane, whether it is a float, and the number of lanes.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,6 +91,8 @@ impl std::fmt::Display for Ty {
 
 struct Writer {
     random: Rng,
+    is_scalable: bool,
+    pointer: &'static str,
     text: String,
     names: u32,
     /// The values that later code may use again.
@@ -50,10 +101,16 @@ struct Writer {
 }
 
 /// The function `@f{seed}`.
-pub fn function(seed: u64) -> String {
+fn function(seed: u64, dialect: Dialect) -> String {
+    let pointer = match dialect {
+        Dialect::Fixed => "i64",
+        Dialect::Scalable(pointer) => pointer,
+    };
     let mut writer = Writer {
         random: Rng::with_seed(seed),
-        text: format!("function @f{seed}(i64 %in, i64 %out, i32 %small) {{\n"),
+        is_scalable: dialect != Dialect::Fixed,
+        pointer,
+        text: format!("function @f{seed}({pointer} %in, {pointer} %out, i32 %small) {{\n"),
         names: 0,
         values: Vec::new(),
         stores: 0,
@@ -84,8 +141,13 @@ impl Writer {
     }
 
     fn any_type(&mut self) -> Ty {
-        let count = 1 << self.random.u32(..6);
+        let count = 1 << self.random.u32(self.powers());
         self.with_count(count)
+    }
+
+    /// The logarithms of the numbers of lanes.
+    fn powers(&self) -> Range<u32> {
+        if self.is_scalable { 1..5 } else { 0..6 }
     }
 
     fn body(&mut self) {
@@ -105,7 +167,7 @@ impl Writer {
 
     /// Two vectors change places in each iteration, and a third is only added up.
     fn sum_in_a_loop(&mut self) {
-        let (ty, count) = (self.any_type(), 4 << self.random.u32(..4));
+        let (ty, count) = (self.any_type(), 1 << self.random.u32(2..self.powers().end));
         let total = Ty(self.random.choice([16, 32, 32, 64]).unwrap(), false, count);
         let (a, b, sum) = (
             self.vector(ty, 1),
@@ -157,6 +219,15 @@ impl Writer {
     fn access(&mut self, ty: Ty, base: &str, offset: u32) -> (String, String) {
         let (size, step) = (ty.0 as i32 / 8, self.random.i32(-3..16));
         let stride = match step {
+            5 if self.is_scalable => {
+                let small = match self.pointer {
+                    "i32" => "%small".into(),
+                    wide => self.define(wide, "zext %small".into()),
+                };
+                // With a stride of 0, the order of the lanes shows.
+                let factor = self.random.i32(0..2) * size;
+                self.define(self.pointer, format!("mul {small}, {factor}"))
+            }
             5 => self.define("i64", "zext %small".into()),
             ..5 => (step * size).to_string(),
             _ => size.to_string(),
@@ -165,14 +236,15 @@ impl Writer {
             0 => format!(", {}", self.mask(ty, 0)),
             _ => String::new(),
         };
-        let address = self.define("i64", format!("ptradd {base}, {offset}"));
+        let address = self.define(self.pointer, format!("ptradd {base}, {offset}"));
         (format!("{} {address}, {stride}", ty.memory()), mask)
     }
 
     fn store(&mut self, ty: Ty, value: &str) {
         self.stores += 1;
         let value = self.without_nans(ty, value);
-        let (place, mask) = self.access(ty, "%out", 1024 + 601 * self.stores);
+        let distance = if self.is_scalable { 600 } else { 601 };
+        let (place, mask) = self.access(ty, "%out", 1024 + distance * self.stores);
         self.line(format!("vstore {place}, {value}{mask}"));
     }
 
@@ -199,7 +271,7 @@ impl Writer {
             return self.number(ty);
         } else if depth == 0 || choice < 4 {
             let offset = self.random.u32(..500) * 8;
-            let address = self.define("i64", format!("ptradd %in, {offset}"));
+            let address = self.define(self.pointer, format!("ptradd %in, {offset}"));
             return self.define(&scalar, format!("load {scalar} {address}"));
         }
         let from = Ty(ty.0, ty.1, self.any_type().2);
@@ -208,8 +280,12 @@ impl Writer {
             4 if from.2 > 3 => format!("extract {vector}, %small"),
             4 | 5 => format!("extract {vector}, {}", self.random.u32(..from.2)),
             _ => {
-                let ints = "add mul and or xor smin smax umin umax";
-                let op = self.word(if ty.1 { "fadd fmul" } else { ints });
+                let op = self.word(match (ty.1, self.is_scalable) {
+                    (true, true) => "fadd",
+                    (true, false) => "fadd fmul",
+                    (false, true) => "add and or xor smin smax umin umax",
+                    (false, false) => "add mul and or xor smin smax umin umax",
+                });
                 format!("reduce {op} {}, {vector}", self.scalar(ty, 0))
             }
         };
@@ -218,6 +294,15 @@ impl Writer {
 
     /// A mask for lanes as wide as those of `ty`.
     fn mask(&mut self, ty: Ty, depth: u32) -> String {
+        if self.random.u32(..5) == 0 {
+            let [a, b] = [(); 2].map(|()| self.mask(ty, 0));
+            let what = match self.word("and or xor not select") {
+                "not" => format!("xor {a}, -1"),
+                "select" => format!("select {a}, {b}, 0"),
+                op => format!("{op} {a}, {b}"),
+            };
+            return self.define(ty.mask(), format!("each {what}"));
+        }
         let mut compared = self.with_count(ty.2);
         if self.random.bool() {
             compared = ty;
@@ -256,12 +341,12 @@ impl Writer {
             (0, 0) => format!("copy {}", self.number(ty)),
             (0, 1) => format!("splat {}", self.scalar(ty, 0)),
             (0, _) => {
-                let offset = 1024 + self.random.u32(..128) * 8;
+                let offset = 1536 + self.random.u32(..64) * 8;
                 let (place, mask) = self.access(ty, "%in", offset);
                 format!("vload {place}{mask}")
             }
             (_, 0) => self.rearrangement(ty, depth - 1),
-            (_, 1 | 2) => self.shuffle(ty, depth - 1),
+            (_, 1 | 2) if !self.is_scalable => self.shuffle(ty, depth - 1),
             (_, 3 | 4) => self.conversion(ty, depth - 1),
             _ => self.arithmetic(ty, depth - 1),
         };
@@ -297,6 +382,14 @@ impl Writer {
                 return format!("each select {mask}, {a}, {b}");
             }
             ("select", _) => return format!("each select {}, {a}, {b}", self.mask(ty, depth)),
+            ("fma", 0) => {
+                let c = self.vector(ty, depth);
+                let [a, b, c] = [a, b, c].map(|it| match self.random.bool() {
+                    true => self.define(ty, format!("each fneg {it}")),
+                    false => it,
+                });
+                return format!("each fma {a}, {b}, {c}");
+            }
             ("fma", _) => return format!("each fma {a}, {b}, {}", self.vector(ty, depth)),
             ("fcopysign", _) => b = self.without_nans(ty, &b),
             ("shl" | "lshr" | "ashr", 0) => {
@@ -350,6 +443,16 @@ impl Writer {
         match self.random.u32(..5) {
             0 if !ty.1 => "iota".into(),
             0 | 1 => format!("splat {}", self.scalar(ty, depth + 1)),
+            2 if self.is_scalable => {
+                let index = Ty(32 << self.random.u32(..2), false, ty.2);
+                let (bytes, op) = (
+                    self.vector(Ty(8, false, ty.2), depth),
+                    self.word("sext zext"),
+                );
+                let indices = self.define(index, format!("each {op} {bytes}"));
+                let middle = self.define(self.pointer, "ptradd %in, 2048".into());
+                format!("gather {} {middle}, {indices}", ty.memory())
+            }
             2 => {
                 let scalars = Vec::from_iter((0..ty.2).map(|_| self.scalar(ty, 0)));
                 format!("pack {}", scalars.join(", "))
@@ -363,7 +466,7 @@ impl Writer {
             _ => {
                 let mut from = self.with_count(1);
                 from.2 = ty.bytes() / from.bytes();
-                if !(1..=32).contains(&from.2) {
+                if !self.powers().any(|power| from.2 == 1 << power) {
                     from = ty.mask();
                 }
                 let value = self.vector(from, depth);
