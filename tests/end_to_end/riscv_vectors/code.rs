@@ -59,16 +59,18 @@ fn random_scalable_ir_does_what_its_lanes_do() {
     let batches = [(64, "i64", false), (64, "i64", true), (32, "i32", true)];
     for (batch, (bits, pointer, asks_qemu)) in (0..).zip(batches) {
         let seeds = batch * seeds..(batch + 1) * seeds;
-        let (driver, mut functions) = random_vectors::program(seeds, Dialect::Scalable(pointer));
-        if asks_qemu {
-            functions = without_truncation(&functions);
-        }
+        let [(driver, own), (_, wide)] = [pointer, "i64"].map(|pointer| {
+            match random_vectors::program(seeds.clone(), Dialect::Scalable(pointer)) {
+                (driver, functions) if asks_qemu => (driver, without_truncation(&functions)),
+                program => program,
+            }
+        });
         let module = |functions: &str| format!("ir 2 riscv{bits} \"a\"\n{functions}");
-        let scalable = with_types(&functions, |count, lane| format!("nxv{count}{lane}"));
+        let scalable = with_types(&own, |count, lane| format!("nxv{count}{lane}"));
+        // RV32 cannot saturate 64-bit lanes as scalars.
         let fixed = LENGTHS.map(|vlen| {
-            module(&with_types(&functions, |count, lane| {
-                format!("v{}{lane}", count * vlen / 128)
-            }))
+            let name = |count, lane: &str| format!("v{}{lane}", count * vlen / 128);
+            format!("ir 2 riscv64 \"a\"\n{}", with_types(&wide, name))
         });
         let folder = Folder::with(&[
             ("main.c", &driver),
@@ -80,7 +82,7 @@ fn random_scalable_ir_does_what_its_lanes_do() {
         ]);
         let target = format!("--target riscv{bits} --march rv{bits}gcv");
         let expected = LENGTHS.map(|vlen| {
-            let command = format!("run fast main.c {vlen}.ir {target}");
+            let command = format!("run fast main.c {vlen}.ir --march rv64gcv");
             folder.callpipe(&command).success()
         });
         for build in ["fast ssa.ir", "fast variables.ir", "full ssa.ir"] {
