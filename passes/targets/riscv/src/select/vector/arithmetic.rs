@@ -2,9 +2,9 @@
 
 use callpipe_codegen::Register;
 use callpipe_codegen::select::Values;
-use callpipe_ir::{Lane, LaneOp, MemoryType, Shape, Value, VectorType};
+use callpipe_ir::{Lane, LaneOp, Shape, Value, VectorType};
 
-use super::{Extras, Input, Selector, Source};
+use super::{Extras, Input, Selector, Source, in_lane};
 
 /// The instruction for `op`, and the one for its operands in the other order, if there is any.
 fn stems(op: LaneOp) -> (&'static str, Option<&'static str>) {
@@ -122,14 +122,12 @@ impl Selector<'_> {
 
     /// What `value` is the extension of, in lanes of half the width.
     fn half(&self, value: Value, is_signed: bool) -> Option<Source> {
-        let (whole, bytes) = (
-            Source::Value(value),
-            self.ir.vector_type_of(value).lane().bytes(),
-        );
+        let (whole, ty) = (Source::Value(value), self.ir.vector_type_of(value));
+        let bytes = ty.lane().bytes();
         if let (Some(number), 2..) = (self.lane_number(whole), bytes) {
-            let [own, signed] =
-                [is_signed, true].map(|it| MemoryType::int(bytes / 2, it).wrap(number.into()));
-            return (own == number.into()).then_some(Source::Number(signed as i64));
+            let end = 1 << (4 * bytes - u32::from(is_signed));
+            let fits = (if is_signed { -end } else { 0 }..end).contains(&number);
+            return fits.then(|| Source::Number(in_lane(halved(ty), number.into())));
         }
         let (op, args) = self.made_here(whole)?;
         let extension = if is_signed {
