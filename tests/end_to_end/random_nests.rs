@@ -13,9 +13,11 @@ const FUNCTIONS: usize = 12;
 const PRELUDE: &str = r#"
 #include <stdio.h>
 #include <string.h>
-#define SIZE 24000
+#define SIZE 28000
 static union { double real[SIZE]; unsigned long whole[SIZE]; } pool;
 int limit;
+/* Each is null where no loop that uses it starts. */
+struct grid { int length, width; void *cells; } *outer, *inner;
 static const struct { int q, r, n, m, width; } calls[] = {
     {8000, 16000, 13, 17, 40}, {8000, 16000, 16, 9, 33}, {8000, 16000, 0, 5, 40}, {8000, 16000, 6, 0, 40},
     {8000, 16000, 1, 2, 40}, {8000, 16000, 11, 11, 11}, {8000, 16000, 12, 10, 5}, {8000, 16000, 7, 7, -9},
@@ -25,7 +27,10 @@ static const struct { int q, r, n, m, width; } calls[] = {
     for (int i = 0; i < SIZE; i++) pool.member[i] = seed; \
     typeof(*pool.member) *p = pool.member + 3000, result; \
     unsigned long hash; \
+    struct grid grids[] = {{calls[c].m, calls[c].width, p}, {calls[c].n, 40, p + calls[c].q}}; \
     limit = calls[c].m; \
+    outer = calls[c].n ? grids : 0; \
+    inner = calls[c].n && limit ? grids + 1 : 0; \
     result = f(p, p + calls[c].q, p + calls[c].r, calls[c].n, calls[c].m, calls[c].width); \
     memcpy(&hash, &result, 8); \
     for (int i = 0; i < SIZE; i++) hash = (hash ^ hash >> 29) * 31 + pool.whole[i]; \
@@ -236,6 +241,116 @@ impl Generator {
              for (int k = 0; {k}; k++) {sum} = {sum} {step} {y} * {other};\n{x} = {sum} / 2; }}"
         )
     }
+
+    /// A product whose sizes and arrays are loaded where they are used.
+    fn described(&mut self) -> String {
+        let c = "((T *)outer->cells)[i * outer->width + j]";
+        let b = "((T *)inner->cells)[k * inner->width + j]";
+        let from = self.pick(&["0", "0", "i"]);
+        let guard = self.pick(&["", "", "if (n > 6)"]);
+        format!(
+            "for (int i = 0; i < n; i++) for (int j = {from}; j < outer->length; j++) {{ {c} /= 2;\n\
+             {guard} for (int k = 0; k < inner->length; k++) {c} = {c} / 2 + {b} * r[k] / 2; }}"
+        )
+    }
+
+    /// A product of rows with rows, perhaps over a triangle.
+    fn product(&mut self) -> String {
+        let j = self.pick(&[
+            "j = 0; j < m",
+            "j = 0; j <= i",
+            "j = i; j < n",
+            "j = n - i; j < m",
+        ]);
+        let k = self.pick(&["k = 0; k < m", "k = 1; k < n", "k = 0; k < j"]);
+        let term = self.pick(&[
+            "q[i * 40 + k] * r[j * width + k]",
+            "q[i * width + k] * q[j * width + k]",
+            "q[i * 40 + k] * r[j * 40 + k] - r[i * 40 + k] * q[j * 40 + k + 1]",
+        ]);
+        let (c, keep) = ("p[i * 40 + j]", if self.is_real { "* 0.5" } else { "* 3" });
+        let rest = match self.random.u32(..3) {
+            0 if !k.ends_with('j') => {
+                format!("for (int {k}; k++) for (int {j}; j++) {c} = {c} {keep} + {term};")
+            }
+            1 => format!("for (int {j}; j++) for (int {k}; k++) {c} = {c} {keep} + {term};"),
+            _ => format!(
+                "for (int {j}; j++) {{ T s = 1; for (int {k}; k++) s = s {keep} + {term}; {c} = s / 64; }}"
+            ),
+        };
+        format!("for (int i = 0; i < n; i++) {rest}")
+    }
+
+    /// Sweeps that read the neighbours of what others write, with boundaries, perhaps for many steps.
+    fn stencil(&mut self) -> String {
+        let levels = self.random.usize(1..4);
+        let indices = &["i", "j", "k"][..levels];
+        let stride = self.pick(&["40", "width"]);
+        let element = |array: usize, subscripts: &[String]| {
+            let array = ["p", "q", "r"][array];
+            match subscripts {
+                [i, j, k] => format!("((T (*)[20][20]){array})[{i}][{j}][{k}]"),
+                [i, j] => format!("{array}[({i}) * {stride} + {j}]"),
+                _ => format!("{array}[{}]", subscripts[0]),
+            }
+        };
+        let mut text = self
+            .pick(&[
+                "for (int t = 0; t < m; t++) {\n",
+                "for (int t = 1; t < 15; t++) {\n",
+                "{\n",
+            ])
+            .to_string();
+        for sweep in 0..self.random.usize(2..5) {
+            let written = if self.is_wild() {
+                self.random.usize(..3)
+            } else {
+                sweep % 2
+            };
+            let mut target: Vec<_> = indices.iter().map(|it| it.to_string()).collect();
+            let is_boundary = self.random.u32(..5) == 0;
+            if is_boundary {
+                target[0] = self.pick(&["0", "n", "n - 1", "3"]).into();
+            }
+            for index in &indices[usize::from(is_boundary)..] {
+                let odd = [
+                    "@ = n; @ > 1; @--",
+                    "@ = 2; @ < m; @++",
+                    "@ = 2; @ < n; @ += 2",
+                ];
+                let plain = [
+                    "@ = 2; @ < n; @++",
+                    "@ = 2; @ < n - 1; @++",
+                    "@ = 3; @ < n; @++",
+                ];
+                let forms = if self.is_wild() { odd } else { plain };
+                text += &format!("for (int {}) ", self.pick(&forms).replace('@', index));
+            }
+            let [a, b] = [(); 2].map(|()| {
+                let near = |it| {
+                    format!(
+                        "{it} + {}",
+                        self.random.i32(-2..=2) / self.random.i32(1..=2)
+                    )
+                };
+                let subscripts: Vec<_> = target.iter().map(near).collect();
+                element(
+                    if self.is_wild() {
+                        written
+                    } else {
+                        (written + 1) % 2
+                    },
+                    &subscripts,
+                )
+            });
+            let (place, scale) = (
+                element(written, &target),
+                if self.is_real { "0.3" } else { "3" },
+            );
+            text += &format!("{place} = ({place} + {a} - {b}) * {scale};\n");
+        }
+        text + "}"
+    }
 }
 
 fn program(seed: u64) -> String {
@@ -259,8 +374,11 @@ fn program(seed: u64) -> String {
         };
         let levels = random.choice([1, 2, 2, 2, 3, 3, 3, 4]).unwrap();
         let nests =
-            (0..random.usize(1..4 - levels as usize / 2)).map(|written| match random.u32(..12) {
+            (0..random.usize(1..4 - levels as usize / 2)).map(|written| match random.u32(..18) {
                 0 => generator.recurrence(),
+                1 => generator.described(),
+                2 => generator.product(),
+                3..7 => generator.stencil(),
                 _ => generator.nest(levels, written),
             });
         let body = nests.collect::<Vec<_>>().join("\n");
@@ -286,8 +404,11 @@ fn reordering_changes_no_result() {
         let source = program(seed);
         let folder = Folder::with(&[("a.c", &source)]);
         // Tiles and strips that are shorter than the loops.
-        let small = "--set interchange.strip=5 --set tile.rows=3 --set tile.row-bytes=48 \
-                     --set tile.cache=0 --set fuse.cache=0 --set distribute.least=1";
+        let small = "--set interchange.strip=5 --set interchange.least=1 \
+                     --set tile.rows=3 --set tile.row-bytes=48 \
+                     --set tile.cache=0 --set fuse.cache=0 --set distribute.least=1 \
+                     --set skew.cache=40 --set skew.steps=4 \
+                     --set pack.row-bytes=64 --set pack.stack=512";
         let options = if seed % 4 == 3 { "" } else { small };
         let plain = folder.callpipe("run fast a.c");
         let optimised = folder.callpipe(&format!("run peak a.c --verify-each --remarks {options}"));
@@ -298,6 +419,10 @@ fn reordering_changes_no_result() {
             "seed {seed}: {}{errors}\n{source}",
             plain.errors
         );
+        assert_eq!(
+            plain.output.lines().count(),
+            optimised.output.lines().count()
+        );
         for (expected, found) in plain.output.lines().zip(optimised.output.lines()) {
             assert_eq!(expected, found, "seed {seed}:\n{source}");
         }
@@ -306,24 +431,16 @@ fn reordering_changes_no_result() {
     for change in [
         "inwards, ",
         "for each tile",
+        "skewed tile",
+        "transposed copies",
         "side by side",
         "fused this loop",
+        "with a lag",
+        "at the one iteration",
         "the new nest runs if",
     ] {
-        assert!(remarks.contains(change), "no remark has `{change}`");
+        let count = remarks.matches(change).count();
+        println!("{count} remarks have `{change}`");
+        assert!(count > 0, "no remark has `{change}`");
     }
-    let count = |text| remarks.matches(text).count();
-    println!(
-        "{:?}",
-        [
-            "inwards, ",
-            "for each tile",
-            "side by side",
-            "fused this loop",
-            "with a lag",
-            "at the one iteration",
-            " loops\n"
-        ]
-        .map(|it| (it, count(it)))
-    );
 }

@@ -1,10 +1,11 @@
 //! Works out what must be checked before a transformed nest may run in place of the original.
 //!
-//! There are three kinds of check:
+//! There are four kinds of check:
 //!
 //! 1. The parameters are small enough that no sum overflows 64 bits.
-//! 2. The nest's assumptions hold, such as that each column is within its row.
-//! 3. No array that is written overlaps another.
+//! 2. The loops are long enough for the new nest to pay.
+//! 3. The nest's assumptions hold, such as that each column is within its row.
+//! 4. No array that is written overlaps another.
 //!
 //! Each is left out if it can be proved, from the bounds of the loops or from the branches that
 //! lead to the nest. So a pass does not check again what the one before it has.
@@ -31,6 +32,8 @@ const PAIRS: usize = 40;
 pub struct Checks {
     /// Each is a parameter and a number, and must not be negative.
     pub limits: Vec<Sum>,
+    /// One of them, if there is any, must not be negative.
+    pub lengths: Vec<Sum>,
     /// Each must not be negative.
     pub conditions: Vec<Sum>,
     /// The arrays that must not overlap.
@@ -84,6 +87,13 @@ impl Checks {
             }
         }
 
+        let lengths = &lifted.reader.nest.lengths;
+        if !lengths.iter().any(|length| known.implies(length)) {
+            for length in lengths {
+                keep_least(&mut checks.lengths, length.clone(), -1);
+            }
+        }
+
         let fits = |&power: &i32| {
             let mut sizes = Sizes {
                 parameter: 2f64.powi(power),
@@ -97,6 +107,7 @@ impl Checks {
                 && sizes.fit_nodes(&lifted.body)
                 && (extents
                     .chain(&checks.conditions)
+                    .chain(&checks.lengths)
                     .chain(assumed.iter().map(|it| &it.sum)))
                 .all(|sum| sizes.fit(sum))
         };
@@ -115,7 +126,10 @@ impl Checks {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.limits.is_empty() && self.conditions.is_empty() && self.pairs.is_empty()
+        self.lengths.is_empty()
+            && self.limits.is_empty()
+            && self.conditions.is_empty()
+            && self.pairs.is_empty()
     }
 
     /// What they are for, in a remark.
@@ -126,10 +140,13 @@ impl Checks {
             count => Some(format!("{count} pairs of arrays do not overlap")),
         };
         let has_others = !self.limits.is_empty() || !self.conditions.is_empty();
-        let parts = overlap
-            .into_iter()
-            .chain(has_others.then(|| "the indices are in range".into()));
-        parts.collect::<Vec<_>>().join(" and ")
+        let length = (!self.lengths.is_empty()).then(|| "its loops are long enough".into());
+        let range = has_others.then(|| "the indices are in range".into());
+        let parts: Vec<_> = [length, overlap, range].into_iter().flatten().collect();
+        match &parts[..] {
+            [first, second, third] => format!("{first}, {second} and {third}"),
+            _ => parts.join(" and "),
+        }
     }
 }
 

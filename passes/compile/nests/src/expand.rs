@@ -4,6 +4,7 @@
 //! A sum that ends up in `c[j]` is kept there from the start. Any other scalar gets an array on the
 //! stack. The loop is then run in strips, so that the array has a fixed size.
 
+use callpipe_core::Origin;
 use callpipe_ir::{Access, Detail, Instruction, MemoryType, Op, Type};
 
 use crate::locality::Stride;
@@ -118,20 +119,12 @@ fn keep_in(
     element: &Element,
 ) {
     let (ty, name) = nest.scalars[scalar.0];
-    let transfer = |op, result, value: Option<Scalar>, origin| {
-        let instruction = Instruction::new(op, &[]).with(Detail::Access(access));
-        let step = Step::new(instruction, result, value.map(Operand::Scalar), origin);
-        Node::Step(Step {
-            element: Some(Box::new(element.clone())),
-            ..step
-        })
-    };
     for mut node in std::mem::take(nodes) {
         let origin = node.origin();
         for operand in node.operands_mut() {
             if *operand == Operand::Scalar(scalar) {
                 let loaded = nest.add_scalar(ty, name);
-                nodes.push(transfer(Op::Load, Some(loaded), None, origin));
+                nodes.push(transfer(Op::Load, loaded, access, element, origin));
                 *operand = Operand::Scalar(loaded);
             }
         }
@@ -141,24 +134,46 @@ fn keep_in(
         match &mut node {
             Node::Loop(each) => each.carried.retain(|&other| other != scalar),
             Node::Step(step) if step.result == Some(scalar) => {
-                // The program may never have used the value, and poison must not be stored.
-                let [made, frozen] = [(); 2].map(|()| nest.add_scalar(ty, name));
+                let made = nest.add_scalar(ty, name);
                 step.result = Some(made);
-                let freeze = Step::new(
-                    Instruction::new(Op::Freeze, &[]),
-                    Some(frozen),
-                    [Operand::Scalar(made)],
-                    origin,
-                );
-                nodes.extend([
-                    node,
-                    Node::Step(freeze),
-                    transfer(Op::Store, None, Some(frozen), origin),
-                ]);
+                nodes.push(node);
+                nodes.extend(store_frozen(nest, made, access, element, origin));
                 continue;
             }
             _ => {}
         }
         nodes.push(node);
     }
+}
+
+/// A store that the program does not make. It may never have used `value`, and poison must not be stored.
+pub fn store_frozen(
+    nest: &mut Nest,
+    value: Scalar,
+    access: Access,
+    element: &Element,
+    origin: Origin,
+) -> [Node; 2] {
+    let (ty, name) = nest.scalars[value.0];
+    let (frozen, freeze) = (nest.add_scalar(ty, name), Instruction::new(Op::Freeze, &[]));
+    [
+        Node::Step(Step::new(
+            freeze,
+            Some(frozen),
+            [Operand::Scalar(value)],
+            origin,
+        )),
+        transfer(Op::Store, frozen, access, element, origin),
+    ]
+}
+
+/// A load of `element` into `scalar`, or a store the other way.
+fn transfer(op: Op, scalar: Scalar, access: Access, element: &Element, origin: Origin) -> Node {
+    let instruction = Instruction::new(op, &[]).with(Detail::Access(access));
+    let mut step = match op {
+        Op::Load => Step::new(instruction, Some(scalar), [], origin),
+        _ => Step::new(instruction, None, [Operand::Scalar(scalar)], origin),
+    };
+    step.element = Some(Box::new(element.clone()));
+    Node::Step(step)
 }

@@ -17,6 +17,7 @@ use std::mem::take;
 use callpipe_analysis::{PassContext, options, ssa_pass};
 use callpipe_ir::Function;
 
+use crate::checks::least;
 use crate::driver::{Wanted, edit_nests};
 use crate::expand::expand;
 use crate::lift::Refusal;
@@ -39,25 +40,29 @@ ssa_pass!(
 options! {
     /// How many iterations an expanded scalar is kept for, in an array on the stack.
     strip: u16 = 512,
+    /// If a loop that was moved turns out to have fewer iterations than this, the original nest runs.
+    least: u16 = 4,
 }
 
 fn run(function: &mut Function, cx: &PassContext<Options>) {
-    let strip = cx.options.strip.max(1).into();
     edit_nests(function, cx, &Wanted::NESTS, |nest, body| {
-        interchange_all(nest, &[], body, strip)
+        interchange_all(nest, &[], body, cx.options)
     });
 }
 
 /// Inner loops go first, so that an outer one has to beat the best of them.
-fn interchange_all(nest: &mut Nest, around: &[Range], nodes: &mut Vec<Node>, strip: i128) {
+fn interchange_all(nest: &mut Nest, around: &[Range], nodes: &mut Vec<Node>, options: &Options) {
     replace_loops(nodes, &mut |mut each| {
-        interchange_all(nest, &within(around, &each.range), &mut each.body, strip);
+        interchange_all(nest, &within(around, &each.range), &mut each.body, options);
         let Some(reason) = reason_to_sink(nest, around, &each, &each.body) else {
             return vec![Node::Loop(each)];
         };
         let (name, arrays) = (nest.describe(each.var()), nest.arrays.len());
-        match sink(nest, around, each.clone(), strip) {
+        match sink(nest, around, each.clone(), options.strip.max(1).into()) {
             Ok(nodes) => {
+                let span = &each.range.upper[0] - &each.range.lower[0];
+                let longest = -least(&-span, around, &mut Vec::new()) + 1;
+                nest.lengths.push(longest - i128::from(options.least));
                 nest.changed(
                     each.origin,
                     "interchanged",

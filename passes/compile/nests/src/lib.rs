@@ -1,12 +1,12 @@
-//! The passes that reorder loop nests: `fuse`, `distribute`, `interchange`, `tile` and
-//! `unroll-and-jam`. They use only what `callpipe-ir` and `callpipe-analysis` export.
+//! The passes that reorder loop nests: `skew`, `fuse`, `pack`, `interchange`, `distribute`,
+//! `tile` and `unroll-and-jam`. They use only what `callpipe-ir` and `callpipe-analysis` export.
 //!
-//! All five work on one model. [`driver`] finds the nests of a function and takes each through
+//! All of them work on one model. [`driver`] finds the nests of a function and takes each through
 //! these steps:
 //!
 //! | Step | Module |
 //! |---|---|
-//! | Make a [`tree`] of counted loops, whose bounds and addresses are each a [`sum`] | [`lift`], [`read`] |
+//! | Make a [`tree`] of counted loops, whose bounds and addresses are each a [`sum`] | [`lift`], [`read`], [`invariants`] |
 //! | Split each address into rows and columns | [`subscripts`] |
 //! | Choose an edit, and make it | The pass, with [`locality`], [`reshape`] and [`expand`] |
 //! | See that each element is still accessed in the same order | [`order`], [`solver`] |
@@ -23,11 +23,14 @@ mod driver;
 mod expand;
 mod fuse;
 mod interchange;
+mod invariants;
 mod lift;
 mod locality;
 mod order;
+mod pack;
 mod read;
 mod reshape;
+mod skew;
 mod solver;
 mod subscripts;
 mod sum;

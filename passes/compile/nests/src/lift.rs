@@ -91,6 +91,15 @@ pub fn is_counted(function: &Function, each: analysis::Loop) -> Result<(), Refus
     Counted::new(function, each).map(drop)
 }
 
+/// What must hold for a counted loop to run at all.
+pub fn first_test(function: &Function, each: analysis::Loop) -> Option<Comparison> {
+    let Counted { start, test, .. } = Counted::new(function, each).ok()?;
+    Some(Comparison {
+        left: start,
+        ..test
+    })
+}
+
 struct Lifter<'a> {
     reader: Reader<'a>,
     function: &'a Function,
@@ -151,9 +160,11 @@ pub fn lift<'a>(
         let is_used_after = || {
             let users = function.users(value);
             passed_on.contains(&value)
-                || users.iter().any(|it| !reader.is_inside(it.block(function)))
+                || users
+                    .iter()
+                    .any(|it| !reader.invariants.is_inside(it.block(function)))
         };
-        if !reader.is_invariant(value) && is_used_after() {
+        if !reader.invariants.has(value) && is_used_after() {
             outputs.push((value, *scalars.get(&value).ok_or(USED_AFTER)?));
         }
     }
@@ -183,7 +194,7 @@ impl Lifter<'_> {
             Ok(Operand::Index(index.clone(), self.function.type_of(value)))
         } else if let Some(&scalar) = self.scalars.get(&value) {
             Ok(Operand::Scalar(scalar))
-        } else if self.reader.is_invariant(value) {
+        } else if self.reader.invariants.has(value) {
             Ok(Operand::Invariant(value))
         } else {
             Err(USED_AFTER)
@@ -394,7 +405,8 @@ impl Lifter<'_> {
         let mut nodes = Vec::new();
         for inst in self.function.insts(block) {
             self.pieces += 1;
-            if !self.reader.hoistable.contains(&inst) {
+            let result = self.function[inst].result;
+            if !result.is_some_and(|it| self.reader.invariants.has(it)) {
                 nodes.push(Node::Step(self.step(inst)?));
             }
         }

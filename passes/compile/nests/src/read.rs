@@ -5,9 +5,10 @@
 //! `nsw`. Otherwise the model assumes that the result is from 0 to 2³¹ - 1.
 
 use callpipe_analysis::{Aliases, Comparison, Operand};
-use callpipe_ir::{Block, Constant, Effect, Function, Inst, Op, Type, Value};
+use callpipe_ir::{Block, Constant, Function, Inst, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
+use crate::invariants::Invariants;
 use crate::sum::{Sum, Var};
 use crate::tree::{Assumption, Base, Nest, Range};
 
@@ -25,75 +26,22 @@ pub struct Reader<'a> {
     pub around: Vec<Range>,
     /// The induction variables of those loops.
     pub indices: FxHashMap<Value, Sum>,
-    /// The blocks of the nest, sorted.
-    blocks: Vec<Block>,
-    /// The one that it starts with.
-    head: Block,
-    /// The instructions of the nest that give the same in each iteration, and may run before it.
-    /// Each comes after those of its operands.
-    pub hoistable: Vec<Inst>,
+    pub invariants: Invariants<'a>,
     steps: u32,
 }
 
 impl<'a> Reader<'a> {
-    /// For the nest that is made of `blocks`, where the definition of a value comes before its uses.
+    /// For the nest that is made of `blocks`.
     pub fn new(function: &'a Function, aliases: &'a Aliases<'a>, blocks: &[Block]) -> Self {
-        let mut reader = Self {
+        Self {
             function,
             aliases,
             nest: Nest::default(),
             around: Vec::new(),
             indices: FxHashMap::default(),
-            blocks: blocks.to_vec(),
-            head: blocks[0],
-            hoistable: Vec::new(),
+            invariants: Invariants::new(function, aliases, blocks),
             steps: 0,
-        };
-        reader.blocks.sort_unstable();
-        let insts = || blocks.iter().flat_map(|&block| function.insts(block));
-        let writes: Vec<_> = insts()
-            .filter(|&inst| aliases.writes_memory(function, inst))
-            .collect();
-        for inst in insts() {
-            if reader.can_hoist(inst, &writes) {
-                reader.hoistable.push(inst);
-            }
         }
-        reader
-    }
-
-    fn can_hoist(&self, inst: Inst, writes: &[Inst]) -> bool {
-        let (function, instruction) = (self.function, &self.function[inst]);
-        let is_sure_to_run = function.block_of(inst) == self.head;
-        instruction.args.iter().all(|&arg| self.is_invariant(arg))
-            && match (instruction.effect(), self.aliases.source(function, inst)) {
-                (Effect::Pure, _) => true,
-                (Effect::Traps, _) => {
-                    let divisor = instruction
-                        .args
-                        .get(1)
-                        .and_then(|&it| function.as_number(it));
-                    is_sure_to_run || divisor.is_some_and(|divisor| divisor > 0)
-                }
-                (Effect::Reads, Some(source)) => {
-                    (is_sure_to_run || self.aliases.is_always_valid(function, &source))
-                        && !(writes.iter()).any(|&it| self.aliases.may_write(function, it, &source))
-                }
-                _ => false,
-            }
-    }
-
-    pub fn is_inside(&self, block: Block) -> bool {
-        self.blocks.binary_search(&block).is_ok()
-    }
-
-    fn is_outside(&self, value: Value) -> bool {
-        !(self.function.defining_block(value)).is_some_and(|block| self.is_inside(block))
-    }
-
-    pub fn is_invariant(&self, value: Value) -> bool {
-        self.is_outside(value)
-            || (self.function.defining_inst(value)).is_some_and(|it| self.hoistable.contains(&it))
     }
 
     /// Notes that the model is right only if `sum` is not negative within the present loops.
@@ -113,8 +61,13 @@ impl<'a> Reader<'a> {
         let function = self.function;
         if depth > 0
             && let Some((Op::Select, &[condition, chosen, other])) = function.operation(value)
-            && let Some(test) = Comparison::of_condition(function, condition).about(chosen)
-            && test.right == Operand::new(function, other)
+            && let test = Comparison::of_condition(function, condition)
+            // A number is never the left of a comparison, so either operand may have to be.
+            && let Some(test) = [(test, chosen, other), (test.inverted(), other, chosen)]
+                .into_iter()
+                .find_map(|(test, left, right)| {
+                    test.about(left).filter(|it| it.right == Operand::new(function, right))
+                })
             && match test.op {
                 Op::SLt | Op::SLe => is_least,
                 Op::SGt | Op::SGe => !is_least,
@@ -136,7 +89,8 @@ impl<'a> Reader<'a> {
             address = match function.operation(address) {
                 // Two pointers that were made before the nest are better compared at run time.
                 Some((Op::PtrAdd, &[base, bytes]))
-                    if !self.is_outside(address) || function.as_number(bytes).is_some() =>
+                    if !self.invariants.is_outside(address)
+                        || function.as_number(bytes).is_some() =>
                 {
                     offset = offset + self.exact(bytes)?;
                     base
@@ -152,9 +106,9 @@ impl<'a> Reader<'a> {
                 }
                 Base::Constant(constant)
             }
-            _ => Base::Value(address),
+            _ => Base::Value(self.invariants.representative(address)),
         };
-        (self.is_invariant(address) && offset.is_modest()).then_some((base, offset))
+        (self.invariants.has(address) && offset.is_modest()).then_some((base, offset))
     }
 
     fn exact(&mut self, value: Value) -> Option<Sum> {
@@ -179,7 +133,7 @@ impl<'a> Reader<'a> {
             return Some((index.clone(), true));
         }
         let inst = function.defining_inst(value);
-        if !self.is_invariant(value) {
+        if !self.invariants.has(value) {
             return self.result(inst?);
         }
         // Looking into an invariant relates it to others, as the length of a row is to a bound.
@@ -195,6 +149,7 @@ impl<'a> Reader<'a> {
         if let Some(reading) = inst.filter(is_transparent).and_then(|it| self.result(it)) {
             return Some(reading);
         }
+        let value = self.invariants.representative(value);
         let parameters = &mut self.nest.parameters;
         let position = parameters.iter().position(|&other| other == value);
         let position = position.unwrap_or_else(|| {

@@ -34,7 +34,7 @@ pub fn exchange(around: &[Range], outer: &Range, inner: &Range) -> Option<(Range
 }
 
 /// Makes `constraint` a bound of `range`, if its variable has the coefficient 1 or -1 there.
-fn restrict(range: &mut Range, constraint: &Sum) -> Option<()> {
+pub fn restrict(range: &mut Range, constraint: &Sum) -> Option<()> {
     let rest = constraint.without(range.var);
     match constraint.slope(range.var).as_number()? {
         1 => range.lower.push(-rest),
@@ -47,10 +47,7 @@ fn restrict(range: &mut Range, constraint: &Sum) -> Option<()> {
 /// Strip-mining: a loop over `whole` in steps of `length`. `each`, which lies within `whole`, is cut
 /// down to one of those steps.
 pub fn strip_mine(nest: &mut Nest, whole: &Range, each: &mut Range, length: i128) -> Range {
-    let name = nest
-        .name_of(each.var)
-        .map(|name| format!("{name}{name}").as_str().into());
-    let var = nest.add_index(name);
+    let var = nest.add_tile_index(each.var);
     each.lower.retain(|bound| !whole.lower.contains(bound));
     each.lower.push(var.into());
     each.upper.push(Sum::from(var) + (length - 1));
@@ -63,10 +60,7 @@ pub fn strip_mine(nest: &mut Nest, whole: &Range, each: &mut Range, length: i128
 
 /// The same iterations, each with its variable `by` greater.
 pub fn shifted(each: &Loop, by: i128) -> Loop {
-    let mut range = each.range.clone();
-    for bound in range.lower.iter_mut().chain(&mut range.upper) {
-        *bound = &*bound + by;
-    }
+    let range = each.range.shifted(by);
     let body = substituted(&each.body, range.var, &(Sum::from(range.var) - by));
     Loop {
         carried: each.carried.clone(),

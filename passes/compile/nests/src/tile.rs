@@ -19,7 +19,7 @@ use crate::driver::{Wanted, edit_nests};
 use crate::lift::Refusal;
 use crate::locality::{LINE, Stride};
 use crate::order::{keeps_order, stamp_loop};
-use crate::reshape::{exchange, strip_mine};
+use crate::reshape::{exchange, restrict, strip_mine};
 use crate::tree::{Loop, Nest, Node, Range, references_of, replace_loops, shared_scalars, within};
 
 ssa_pass!(
@@ -117,7 +117,7 @@ fn sizes(outer: &Loop, inner: &Loop, options: &Options) -> Option<Vec<i128>> {
 
 /// Tiles the loop at `position` in the body of `outer`, and those within it that `sizes` has one for.
 /// Gives `outer` three times: for what comes before that loop, within the tiles, and for the rest.
-fn tile(
+pub fn tile(
     nest: &mut Nest,
     around: &[Range],
     mut outer: Loop,
@@ -134,6 +134,7 @@ fn tile(
     }
     let (mut enclosing, mut tiles, mut nodes) =
         (vec![outer.range.clone()], Vec::new(), &mut middle);
+    let mut busy = outer.range.clone();
     for &size in sizes {
         let Some(Node::Loop(each)) = nodes.first_mut() else {
             unreachable!("there is a loop for each size")
@@ -151,12 +152,22 @@ fn tile(
         }
         enclosing.push(each.range.clone());
         tiles.push(strip_mine(nest, &whole, &mut each.range, size));
+        // In a triangular nest, some iterations of `outer` have nothing to do in this tile.
+        for lower in &each.range.lower {
+            for room in each.range.upper.iter().map(|upper| upper - lower) {
+                if !enclosing[1..].iter().any(|range| room.has(range.var)) {
+                    restrict(&mut busy, &room);
+                }
+            }
+        }
         nodes = &mut each.body;
     }
-    let [before, mut tiled, after] = [before, middle, after].map(|body| match body.is_empty() {
+    let [before, after] = [before, after].map(|body| match body.is_empty() {
         true => body,
         false => vec![Node::Loop(outer.with(outer.range.clone(), body))],
     });
+    busy.simplify(&tiles);
+    let mut tiled = vec![Node::Loop(outer.with(busy, middle))];
     for range in tiles.into_iter().rev() {
         tiled = vec![Node::Loop(outer.with(range, tiled))];
     }

@@ -23,6 +23,8 @@ pub struct Nest {
     pub indices: Vec<Option<Name>>,
     /// What must hold for the model to be right. It is proved, or else checked at run time.
     pub assumptions: Vec<Assumption>,
+    /// The changes pay only if one of these is not negative, or there is none.
+    pub lengths: Vec<Sum>,
     /// How many more pairs of accesses may be given to the solver.
     pub fuel: Cell<u32>,
     /// The remarks to make, if the nest turns out to be one that can be written back.
@@ -140,6 +142,12 @@ impl Nest {
         Var::Index(self.indices.len() as u16 - 1)
     }
 
+    /// The variable of the tiles of `var`: `ii` for `i`.
+    pub fn add_tile_index(&mut self, var: Var) -> Var {
+        let name = self.name_of(var).map(|name| format!("{name}{name}"));
+        self.add_index(name.map(|name| name.as_str().into()))
+    }
+
     pub fn name_of(&self, var: Var) -> Option<Name> {
         match var {
             Var::Index(number) => self.indices[usize::from(number)],
@@ -188,6 +196,15 @@ impl Range {
 
     pub fn bounds(&self) -> impl Iterator<Item = &Sum> {
         self.lower.iter().chain(&self.upper)
+    }
+
+    /// With each bound `by` greater.
+    pub fn shifted(&self, by: i128) -> Range {
+        let mut range = self.clone();
+        for bound in range.lower.iter_mut().chain(&mut range.upper) {
+            *bound = &*bound + by;
+        }
+        range
     }
 
     pub fn depends_on(&self, var: Var) -> bool {

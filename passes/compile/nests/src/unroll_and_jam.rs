@@ -96,9 +96,7 @@ fn jam_all(nest: &mut Nest, around: &[Range], nodes: &mut Vec<Node>, options: &O
                 }
             }
         }
-        if !each.range.is_short() {
-            jam_all(nest, &within(around, &each.range), &mut each.body, options);
-        }
+        jam_all(nest, &within(around, &each.range), &mut each.body, options);
         [each]
             .into_iter()
             .chain(remainder)
@@ -119,8 +117,9 @@ fn choose(nest: &Nest, around: &[Range], each: &Loop, options: &Options) -> Opti
     }
     let mut gain = None;
     for (inner, ranges) in innermost_loops(&each.body, &within(around, &each.range)) {
+        // Such as the corner that jamming a triangular nest leaves.
         if inner.range.is_short() {
-            return None;
+            continue;
         }
         let all = references(&inner.body);
         let is_held = |&position: &usize| {
@@ -134,7 +133,14 @@ fn choose(nest: &Nest, around: &[Range], each: &Loop, options: &Options) -> Opti
         factor = factor
             .min(options.size / steps(&inner.body).len().max(1))
             .min(options.registers / (held + inner.carried.len()).max(1));
-        let is_shared = |it: &Reference| it.moves_with(inner.var()) && !it.moves_with(each.var());
+        // The next iteration accesses it too, or a stencil has it as a neighbour there.
+        let is_shared = |it: &Reference| {
+            let next = &it.element.offset + it.element.offset.slope(each.var());
+            it.moves_with(inner.var())
+                && (all.iter()).any(|other| {
+                    other.element.array == it.element.array && other.element.offset == next
+                })
+        };
         if each.height() == 2 && has_recurrence(nest, &ranges, inner) {
             gain = Some(Gain::Chains);
         } else if all.iter().any(is_shared) && ranges.len() + 1 == around.len() + each.height() {

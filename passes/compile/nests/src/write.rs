@@ -7,15 +7,16 @@
 use callpipe_analysis::transform::read_through_variable;
 use callpipe_core::Origin;
 use callpipe_ir::{
-    Block, Builder, Detail, Edge, Exit, Function, Inst, Instruction, Op, StackSlot, Terminator,
-    Type, Value,
+    Block, Builder, Detail, Edge, Exit, Function, Instruction, Op, StackSlot, Terminator, Type,
+    Value,
 };
 
 use crate::checks::Checks;
+use crate::invariants::{Invariant, hoist};
 use crate::lift::Lifted;
 use crate::locality::alias_sets;
 use crate::sum::{Sum, Var};
-use crate::tree::{Base, If, Loop, Nest, Node, Operand, Range, Scalar, Step};
+use crate::tree::{Array, Base, If, Loop, Nest, Node, Operand, Range, Scalar, Step};
 
 /// A transformed nest, with all that is needed to put it into its function.
 pub struct Replacement {
@@ -23,7 +24,7 @@ pub struct Replacement {
     body: Vec<Node>,
     checks: Checks,
     blocks: Vec<Block>,
-    hoisted: Vec<Inst>,
+    hoisted: Vec<Invariant>,
     inputs: Vec<Option<Scalar>>,
     exit: (Block, usize),
     outputs: Vec<(Value, Scalar)>,
@@ -36,7 +37,7 @@ impl Replacement {
             body: lifted.body,
             checks,
             blocks,
-            hoisted: lifted.reader.hoistable,
+            hoisted: lifted.reader.invariants.all,
             inputs: lifted.inputs,
             exit: lifted.exit,
             outputs: lifted.outputs,
@@ -47,9 +48,10 @@ impl Replacement {
 /// With `numbers_each_loop`, each innermost loop gets `restrict` numbers of its own, which also tell
 /// the parts of one array apart. The nest cannot be lifted again after that.
 pub fn write(function: &mut Function, replacements: &[Replacement], numbers_each_loop: bool) {
+    let mut slots = Vec::new();
     // One nest may use what another computes, so all the new code exists before any use is changed.
     let written: Vec<_> = (replacements.iter())
-        .map(|replacement| write_beside(function, replacement, numbers_each_loop))
+        .map(|replacement| write_beside(function, replacement, numbers_each_loop, &mut slots))
         .collect();
     for (replacement, (end, scalars)) in replacements.iter().zip(written) {
         let (from, edge) = replacement.exit;
@@ -81,6 +83,7 @@ fn write_beside(
     function: &mut Function,
     new: &Replacement,
     numbers_each_loop: bool,
+    slots: &mut Vec<(u64, Value)>,
 ) -> (Block, Vec<Value>) {
     let (head, nest) = (new.blocks[0], &new.nest);
     let start = function.reserve_block();
@@ -91,9 +94,6 @@ fn write_beside(
             }
         }
     }
-    for &inst in &new.hoisted {
-        function.move_to(inst, start, None);
-    }
     let scalars: Vec<_> = nest
         .scalars
         .iter()
@@ -102,6 +102,7 @@ fn write_beside(
     let origin = function.terminator(head).origin;
     let mut code = function.at_end(start);
     code.origin = origin;
+    hoist(&mut code, &new.hoisted);
     let mut original = Edge::from(head);
     for (position, input) in new.inputs.iter().enumerate() {
         let ty = code.type_of(code.parameters(head)[position]);
@@ -115,11 +116,7 @@ fn write_beside(
             .zip(&nest.parameters)
             .map(|(number, &it)| (Var::Parameter(number), parameter(&mut code, it)))
             .collect(),
-        bases: nest
-            .arrays
-            .iter()
-            .map(|array| base(&mut code, array.base))
-            .collect(),
+        bases: bases(&mut code, &nest.arrays, slots),
         code,
         nest,
         scalars,
@@ -164,20 +161,29 @@ fn parameter(code: &mut Builder, value: Value) -> Value {
     code.resize(frozen, Type::I64, true)
 }
 
-fn base(code: &mut Builder, base: Base) -> Value {
-    match base {
+/// Where each array begins. One nest is done with its temporaries before the next starts, so they
+/// share `slots`, which has the size and the address of each.
+fn bases(code: &mut Builder, arrays: &[Array], slots: &mut Vec<(u64, Value)>) -> Vec<Value> {
+    let mut free = slots.clone();
+    let base = |array: &Array| match array.base {
         Base::Value(value) => value,
         Base::Constant(constant) => code.constant(Type::I64, constant),
         Base::Temporary(size) => {
+            if let Some(position) = free.iter().position(|slot| slot.0 >= size) {
+                return free.remove(position).1;
+            }
             let slot = code.add_slot(StackSlot {
                 size,
                 align: 16,
                 name: None,
                 origin: Origin::NONE,
             });
-            code.slot_address(slot)
+            let address = code.slot_address(slot);
+            slots.push((size, address));
+            address
         }
-    }
+    };
+    arrays.iter().map(base).collect()
 }
 
 struct Writer<'a> {
@@ -214,6 +220,9 @@ impl Writer<'_> {
     fn checks(&mut self, checks: &Checks, fallback: Block) {
         let limits = self.all_hold(None, &checks.limits);
         self.go_on_if(limits, fallback);
+        let longest = self.extreme(Op::SGt, &checks.lengths);
+        let pays = longest.map(|longest| self.code.binary_with(Op::SGe, longest, 0));
+        self.go_on_if(pays, fallback);
         let mut spans = Vec::new();
         for (array, extent) in checks.extents.iter().enumerate() {
             let ends = self
