@@ -7,8 +7,12 @@
 use fastrand::Rng;
 
 use crate::Folder;
+use crate::host::IS_X86_HOST;
 
 const FUNCTIONS: usize = 12;
+
+/// Not every processor can round `a * b + c` once.
+const EXACT: &str = "--set lower.contract=false";
 
 const PRELUDE: &str = r#"
 #include <stdio.h>
@@ -400,7 +404,7 @@ fn program(seed: u64) -> String {
 fn reordering_changes_no_result() {
     let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
     let (first, mut remarks) = (setting("NESTS_SEED", 0), String::new());
-    for seed in first..first + setting("NESTS", 8) {
+    for seed in first..first + setting("NESTS", 12) {
         let source = program(seed);
         let folder = Folder::with(&[("a.c", &source)]);
         // Tiles and strips that are shorter than the loops.
@@ -410,8 +414,15 @@ fn reordering_changes_no_result() {
                      --set skew.cache=40 --set skew.steps=4 \
                      --set pack.row-bytes=64 --set pack.stack=512";
         let options = if seed % 4 == 3 { "" } else { small };
-        let plain = folder.callpipe("run fast a.c");
-        let optimised = folder.callpipe(&format!("run peak a.c --verify-each --remarks {options}"));
+        let plain = folder.callpipe(&format!("run fast a.c {EXACT}"));
+        let peak = match seed % 3 {
+            0 => "peak",
+            1 if IS_X86_HOST => "peak-x86-64 --march native",
+            _ => "peak --march rv64gcv",
+        };
+        let optimised = folder.callpipe(&format!(
+            "run {peak} a.c {EXACT} --verify-each --remarks {options}"
+        ));
         let errors = optimised.errors.rsplit("remark").next().unwrap();
         assert_eq!(
             (plain.status, optimised.status),
