@@ -6,14 +6,14 @@ use std::sync::Arc;
 use callpipe_core::pipeline::{BuiltinPipeline, Edit, Selector, Setting};
 use callpipe_core::plan::{Input, Stop};
 use callpipe_core::{
-    Error, Joined, Origin, Pipeline, Plan, Result, Session, SourceFile, Sources, Target,
-    set_thread_count,
+    Diagnostic, Error, Joined, Origin, Pipeline, Plan, Result, Session, SourceFile, Sources,
+    Target, set_thread_count,
 };
 use callpipe_driver::{
     Flag, Profiling, Role, Sysroot, add_debug_information, plan_whole_program, strict_alignment,
 };
 use callpipe_teaching::{Source, check_gnu_calls};
-use callpipe_workbench::Subject;
+use callpipe_workbench::{Peer, PeerOptions, Subject};
 use clap::Args;
 
 use crate::console::Failure;
@@ -198,7 +198,8 @@ impl BuildOptions {
         Ok(pipeline)
     }
 
-    fn target(&self, pipeline: &Pipeline) -> Result<Target> {
+    /// The target that the options choose for `pipeline`.
+    pub fn target(&self, pipeline: &Pipeline) -> Result<Target> {
         pipeline.target(
             self.target.as_deref(),
             self.march.as_deref(),
@@ -219,6 +220,39 @@ impl BuildOptions {
         let pipeline = self.pipeline(name, sources).map_err(Failure::usage)?;
         let target = self.prepare(&pipeline)?;
         Subject::new(name.to_string_lossy().into(), pipeline, target.into()).map_err(Failure::usage)
+    }
+
+    /// An installed compiler, with these options as far as they are a compiler's.
+    pub fn peer(&self, compiler: &str, flags: &str, target: &Target) -> Result<Peer> {
+        if !self.allow_commands {
+            let message = format!("`{compiler}:{flags}` starts the command `{compiler}`");
+            let help = "to let it, pass `--allow-commands`";
+            return Err(Diagnostic::error(Origin::NONE, message).help(help).into());
+        } else if self.profile_use.is_some() {
+            return Err(Error::new(format!(
+                "`{compiler}` cannot use callpipe's profile"
+            )));
+        }
+        let lists = [
+            ("-I", &self.include),
+            ("-D", &self.define),
+            ("-U", &self.undefine),
+        ];
+        let mut common = Vec::from_iter(self.debug.then(|| "-g".to_owned()));
+        for (flag, values) in lists {
+            common.extend(values.iter().map(|value| format!("{flag}{value}")));
+        }
+        let sysroot = self
+            .sysroot
+            .as_ref()
+            .map(|root| Sysroot::find(root, target))
+            .transpose()?;
+        let options = PeerOptions {
+            flags: common,
+            is_strictly_aligned: self.strict_align,
+            sysroot: sysroot.as_ref(),
+        };
+        Peer::find(compiler, flags, target, options)
     }
 
     /// The options that a saved pipeline cannot hold.

@@ -81,6 +81,8 @@ pub struct Session {
     pub guest: Guest,
     /// Whether passes explain their decisions.
     pub wants_remarks: bool,
+    /// Whether the counters of function passes are also kept for each function.
+    pub counts_by_function: bool,
     /// Where to keep the results of compiling, and to look for them first.
     pub cache: Option<Cache>,
     /// Present while passes work towards a cache entry.
@@ -96,6 +98,7 @@ impl Session {
             target: target.into(),
             guest: Guest::default(),
             wants_remarks: false,
+            counts_by_function: false,
             cache: None,
             influences: None,
             time_in_commands: Arc::default(),

@@ -1,4 +1,4 @@
-//! The flags of gcc's that every way of building takes: `run`, `cc` and a suite's `program.toml`.
+//! The flags of gcc's that every way of building takes, `run` as well as `cc`.
 
 use callpipe_core::pipeline::Setting;
 
@@ -22,39 +22,20 @@ pub enum Flag {
 }
 
 impl Flag {
-    const ALL: [Flag; 6] = [
-        Flag::Include,
-        Flag::Define,
-        Flag::Undefine,
-        Flag::Standard,
-        Flag::LibraryFolder,
-        Flag::Library,
-    ];
-
-    fn row(self) -> (&'static str, Role, &'static str) {
+    fn row(self) -> (Role, &'static str) {
         match self {
-            Flag::Include => ("-I", Role::Preprocessor, "include"),
-            Flag::Define => ("-D", Role::Preprocessor, "define"),
-            Flag::Undefine => ("-U", Role::Preprocessor, "undefine"),
-            Flag::Standard => ("-std=", Role::Preprocessor, "std"),
-            Flag::LibraryFolder => ("-L", Role::Linker, "search"),
-            Flag::Library => ("-l", Role::Linker, "libraries"),
+            Flag::Include => (Role::Preprocessor, "include"),
+            Flag::Define => (Role::Preprocessor, "define"),
+            Flag::Undefine => (Role::Preprocessor, "undefine"),
+            Flag::Standard => (Role::Preprocessor, "std"),
+            Flag::LibraryFolder => (Role::Linker, "search"),
+            Flag::Library => (Role::Linker, "libraries"),
         }
-    }
-
-    /// The flag that `word` starts with, and what follows it there.
-    pub fn split(word: &str) -> Option<(Flag, &str)> {
-        (Self::ALL.into_iter()).find_map(|flag| Some((flag, word.strip_prefix(flag.row().0)?)))
-    }
-
-    /// Whether its value is a folder.
-    pub fn names_folder(self) -> bool {
-        matches!(self, Flag::Include | Flag::LibraryFolder)
     }
 
     /// The option that it sets, and of which pass.
     pub fn setting(self, value: &str) -> (Role, Setting) {
-        let (_, role, key) = self.row();
+        let (role, key) = self.row();
         match self {
             Flag::Standard => (role, Setting::new(key, value)),
             _ => (role, Setting::append(key, value)),

@@ -94,6 +94,11 @@ impl Sysroot {
         Ok(())
     }
 
+    /// The folders of the C library's headers.
+    pub fn header_folders(&self) -> &[PathBuf] {
+        &self.headers
+    }
+
     /// Where its libraries are, in the order of the search.
     pub fn library_folders(&self) -> &[PathBuf] {
         &self.libraries

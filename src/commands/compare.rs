@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use callpipe_core::{Error, Result, Sources};
 use callpipe_workbench::comparison::{Comparison, ablations};
-use callpipe_workbench::{Row, Shard, Suite, Trial};
+use callpipe_workbench::{Row, Shard, Subject, Suite, Trial};
 use clap::Args;
 
 use super::tune::Measure;
@@ -13,7 +13,7 @@ use crate::trials::{self, TimingOptions, TrialOptions};
 
 #[derive(Args)]
 pub struct Options {
-    /// Pipeline files or built-in names; the first is the baseline
+    /// Pipeline files, built-in names, or compilers such as gcc:-O2; the first is the baseline
     #[arg(value_name = "PIPELINE", required_unless_present = "merge")]
     pipelines: Vec<PathBuf>,
     /// The programs to measure [default: the built-in suite]
@@ -25,11 +25,14 @@ pub struct Options {
     /// Also measure each pipeline with a profile, from the `[training]` input of each program
     #[arg(long, conflicts_with_all = ["ablate", "profile_use"])]
     train: bool,
+    /// Also give the instructions, size and counters of each function
+    #[arg(long)]
+    by_function: bool,
     /// Measure only the Kth of N parts of the suite
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
     /// Measure nothing, and report on these results of --json
-    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["pipelines", "suite", "ablate", "train", "shard", "BuildOptions", "max_instructions", "max_seconds", "max_memory", "runs"])]
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["pipelines", "suite", "ablate", "train", "by_function", "shard", "BuildOptions", "max_instructions", "max_seconds", "max_memory", "runs"])]
     merge: Vec<PathBuf>,
     /// List the means in this order, the best first
     #[arg(long, value_enum, value_name = "MEASURE")]
@@ -43,10 +46,31 @@ pub struct Options {
     /// Write a page with charts
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Write the tables as LaTeX
+    #[arg(long, value_name = "FILE")]
+    latex: Option<PathBuf>,
+    /// Write the tables as Markdown
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
     #[command(flatten)]
     timing: TimingOptions,
     #[command(flatten)]
     trials: TrialOptions,
+}
+
+type Report = fn(&Comparison) -> String;
+
+impl Options {
+    fn reports(&self) -> impl Iterator<Item = (&PathBuf, Report)> {
+        let all: [(_, Report); _] = [
+            (&self.json, Comparison::to_json),
+            (&self.csv, Comparison::to_csv),
+            (&self.html, Comparison::to_html),
+            (&self.latex, Comparison::to_latex),
+            (&self.markdown, Comparison::to_markdown),
+        ];
+        (all.into_iter()).filter_map(|(path, report)| Some((path.as_ref()?, report)))
+    }
 }
 
 pub fn run(options: &Options, sources: &Sources) -> Status {
@@ -64,14 +88,8 @@ pub fn run(options: &Options, sources: &Sources) -> Status {
         comparison.rank_by(measure.goal_and_unit().0)?;
     }
     console::print(comparison.to_text())?;
-    let reports = [Comparison::to_json, Comparison::to_csv, Comparison::to_html];
-    for (path, report) in [&options.json, &options.csv, &options.html]
-        .into_iter()
-        .zip(reports)
-    {
-        if let Some(path) = path {
-            console::write_file(path, report(&comparison).as_bytes(), false, sources)?;
-        }
+    for (path, report) in options.reports() {
+        console::write_file(path, report(&comparison).as_bytes(), false, sources)?;
     }
     let mut status = 0;
     for row in comparison.rows().filter(|row| !row.correct) {
@@ -93,8 +111,10 @@ fn measure(options: &Options, sources: &Sources) -> Result<Comparison, Failure> 
     if options.ablate && names.len() > 1 {
         return usage("`--ablate` takes one pipeline".into());
     }
-    let limited = options.trials.limited(names, sources)?.into_iter();
-    let mut subjects = Vec::from_iter(limited.map(|subject| options.timing.time_all(subject)));
+    if (options.ablate || options.train) && names.iter().any(|name| as_peer(name).is_some()) {
+        return usage("`--ablate` and `--train` take pipelines, and no other compiler".into());
+    }
+    let mut subjects = subjects(options, sources)?;
     if options.ablate {
         let (without, needed) = ablations(&subjects[0]);
         subjects.extend(without);
@@ -116,10 +136,7 @@ fn measure(options: &Options, sources: &Sources) -> Result<Comparison, Failure> 
     let suite = suite
         .share(options.shard.unwrap_or(Shard::WHOLE))
         .map_err(Failure::usage)?;
-    for path in [&options.json, &options.csv, &options.html]
-        .into_iter()
-        .flatten()
-    {
+    for (path, _) in options.reports() {
         trials::check_output(path, &suite.programs, sources)?;
     }
     // The pipelines take turns at each program, so that none is timed in a quieter hour.
@@ -132,6 +149,41 @@ fn measure(options: &Options, sources: &Sources) -> Result<Comparison, Failure> 
     trials::finish(batch);
     rows.iter_mut().for_each(|row| row.shard = options.shard);
     Ok(Comparison::new(rows)?)
+}
+
+/// The compiler and the flags of `COMPILER:FLAGS`.
+fn as_peer(name: &Path) -> Option<(&str, &str)> {
+    name.to_str().filter(|_| !name.exists())?.split_once(':')
+}
+
+fn subjects(options: &Options, sources: &Sources) -> Result<Vec<Subject>, Failure> {
+    let names = options.pipelines.iter();
+    let mut own = Vec::from_iter(names.clone().filter(|it| as_peer(it).is_none()).cloned());
+    // Another compiler's objects are linked and run by the first pipeline.
+    if own.is_empty() {
+        own.push("full".into());
+    }
+    let mut pipelines = Vec::new();
+    for subject in options.trials.limited(&own, sources)? {
+        let subject = options.timing.time_all(subject);
+        pipelines.push(match options.by_function {
+            true => subject.by_function().map_err(Failure::usage)?,
+            false => subject,
+        });
+    }
+    let (first, mut pipelines) = (pipelines[0].clone(), pipelines.into_iter());
+    let mut subjects = Vec::new();
+    for name in names {
+        let Some((compiler, flags)) = as_peer(name) else {
+            subjects.extend(pipelines.next());
+            continue;
+        };
+        let peer = options.trials.build.peer(compiler, flags, first.target());
+        let peer = peer.map_err(Failure::usage)?;
+        eprintln!("`{}` runs: {}", name.display(), peer.command());
+        subjects.push(first.with_peer(name.to_string_lossy().into(), peer));
+    }
+    Ok(subjects)
 }
 
 /// A profile from the very input that is measured would flatter, so there is no falling back on that.

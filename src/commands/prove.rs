@@ -186,8 +186,9 @@ impl Run<'_> {
     fn check_changes(&self, programs: &[Program]) -> Checked {
         let stop = Stop::After(Selector::parse(callpipe_ir::Module::KIND)?);
         let plan = |program: &Program| {
-            self.options.job.build.job(
-                &program.configured(self.pipeline)?,
+            let build = &self.options.job.build;
+            build.job(
+                &program.configured(self.pipeline, &build.target(self.pipeline)?)?,
                 &program.files,
                 &stop,
                 self.sources,

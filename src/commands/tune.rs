@@ -4,19 +4,25 @@ use std::path::PathBuf;
 use std::slice::from_ref;
 use std::time::Duration;
 
-use callpipe_core::Sources;
+use callpipe_core::{Diagnostic, Origin, Sources};
 use callpipe_workbench::comparison::percent_change;
-use callpipe_workbench::tune::{Budget, Search, Tuned};
-use callpipe_workbench::{Goal, Shard};
+use callpipe_workbench::tune::{Budget, Search, Split, Tuned};
+use callpipe_workbench::{Goal, Program, Shard};
 use clap::{Args, ValueEnum};
 
-use crate::console::{self, Status};
+use crate::console::{self, Failure, Status};
 use crate::trials::{self, TimingOptions, TrialOptions};
 
 #[derive(Args)]
 pub struct Options {
     /// The pipeline to start from
     pipeline: PathBuf,
+    /// Tune for the one program that these files make
+    #[arg(value_name = "FILE", conflicts_with_all = ["suite", "program"])]
+    files: Vec<PathBuf>,
+    /// Tune for this one program of the suite
+    #[arg(long, value_name = "NAME")]
+    program: Option<String>,
     /// The programs; every third is held out from the search [default: the built-in suite]
     #[arg(long, value_name = "DIR")]
     suite: Option<PathBuf>,
@@ -94,10 +100,9 @@ pub fn run(options: &Options, sources: &Sources) -> Status {
         .iter()
         .map(|path| unedited.subject(path, sources))
         .collect::<Result<Vec<_>, _>>()?;
-    let suite = trials::suite(options.suite.as_deref(), sources)?.measurable()?;
-    trials::check_output(&options.output, &suite.programs, sources)?;
+    let split = split(options, sources)?;
     let batch = options.trials.batch();
-    let tuned = Search::new(&original, &suite, goal, options.trials.limits(), &batch).and_then(
+    let tuned = Search::new(&original, &split, goal, options.trials.limits(), &batch).and_then(
         |mut search| {
             others.iter().try_for_each(|other| search.offer(other))?;
             if others.is_empty() {
@@ -125,13 +130,48 @@ pub fn run(options: &Options, sources: &Sources) -> Status {
     Ok(0)
 }
 
+fn split(options: &Options, sources: &Sources) -> Result<Split, Failure> {
+    if !options.files.is_empty() {
+        let mut program = Program::of_files(options.files.clone());
+        program.name = options.files[0].to_string_lossy().into();
+        trials::check_output(&options.output, from_ref(&program), sources)?;
+        return Ok(Split::of_program(&program));
+    }
+    let suite = trials::suite(options.suite.as_deref(), sources)?.measurable()?;
+    trials::check_output(&options.output, &suite.programs, sources)?;
+    let Some(name) = &options.program else {
+        return Ok(Split::of_suite(&suite)?);
+    };
+    let program = suite
+        .programs
+        .iter()
+        .find(|it| &it.name == name)
+        .ok_or_else(|| {
+            let error =
+                Diagnostic::error(Origin::NONE, format!("the suite has no program `{name}`"));
+            Failure::usage(
+                error
+                    .suggest(name, suite.programs.iter().map(|it| it.name.as_str()))
+                    .into(),
+            )
+        })?;
+    Ok(Split::of_program(program))
+}
+
 fn summary(tuned: &Tuned, unit: &str) -> String {
     let mut text = format!(
         "{} candidates, with {:.0}% of their stages reused\n",
         tuned.tried,
         tuned.reused * 100.0
     );
-    for (set, gain) in [("training", tuned.training), ("held-out", tuned.held_out)] {
+    for (set, gain) in [
+        ("training", Some(tuned.training)),
+        ("held-out", tuned.held_out),
+    ] {
+        let Some(gain) = gain else {
+            text += "Nothing was held out, so the gain may be only for this input.\n";
+            break;
+        };
         text += &format!(
             "{set}: {} {unit} ({:.0} to {:.0}, the geometric mean of {} programs)\n",
             percent_change(gain.before, gain.after),

@@ -78,7 +78,7 @@ fn verify_suite(options: &Options, programs: &[Program], sources: &Arc<Sources>)
     let (stop, mut failed) = (Stop::After(Selector::parse(EXECUTABLE)?), Vec::new());
     for program in programs {
         let mut job = build.job(
-            &program.configured(&pipeline)?,
+            &program.configured(&pipeline, &build.target(&pipeline)?)?,
             &program.files,
             &stop,
             sources,

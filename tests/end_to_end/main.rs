@@ -22,6 +22,7 @@ mod link_time;
 mod manual;
 mod obeyed;
 mod optimisations;
+mod papers;
 mod profiles;
 mod promises;
 mod prove;

@@ -113,7 +113,11 @@ fn a_program_folder_has_flags_arguments_input_and_files_of_its_own() {
 fn a_bad_suite_is_refused_at_its_place() {
     for (description, phrase) in [
         ("\nexit-code = 1", "unknown field `exit-code`"),
-        ("\nflags = ['-O2']", "unknown flag `-O2`"),
+        ("\nflags = ['-O2']", "`-O2` is not for a program to choose"),
+        (
+            "\nflags = ['-w', '-fnested']",
+            "`-fnested` is not supported",
+        ),
         ("\nfiles = ['absent.c']", "cannot read"),
         ("\nmay_vary = ['time']", "`stderr`"),
         ("exit_code = 1\nmay_vary = ['exit_code']", "cannot vary"),

@@ -78,7 +78,11 @@ impl Batch {
     ) -> Row {
         // Nothing tells us which files a command depends on.
         let cache = match &self.cache {
-            Some(cache) if !trial.subject.pipeline.starts_commands() => cache,
+            Some(cache)
+                if !trial.subject.pipeline.starts_commands() && trial.subject.peer.is_none() =>
+            {
+                cache
+            }
             _ => return run(),
         };
         let key = CacheKey::new([

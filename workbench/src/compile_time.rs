@@ -18,6 +18,8 @@ use crate::Trial;
 use crate::run_time::keep_host_busy;
 use crate::times::Times;
 
+const FAILS_AGAIN: &str = "fails when it is compiled again";
+
 const AFTER_COMPILING: [&str; 4] = ["executable", "process", Outcome::KIND, CommandOutcome::KIND];
 
 /// The times of compiling the program again and again. There are none if the pipeline has no stage
@@ -25,6 +27,13 @@ const AFTER_COMPILING: [&str; 4] = ["executable", "process", Outcome::KIND, Comm
 pub fn measure(trial: &Trial) -> Result<Option<Times>, String> {
     if trial.subject.compilations == 0 {
         return Ok(None);
+    }
+    if let Some(peer) = &trial.subject.peer {
+        let _busy = keep_host_busy();
+        return Times::of(trial.subject.compilations, || {
+            let compiled = peer.compile(trial.program, &Sources::default());
+            Ok(compiled.map_err(|_| FAILS_AGAIN)?.1.as_secs_f64())
+        });
     }
     let stages = trial.subject.outline.stages().iter();
     let compiling = stages.take_while(|stage| !AFTER_COMPILING.contains(&stage.makes()));
@@ -35,7 +44,7 @@ pub fn measure(trial: &Trial) -> Result<Option<Times>, String> {
     };
     let _busy = keep_host_busy();
     Times::of(trial.subject.compilations, || {
-        let time = compile(trial, &stop).map_err(|_| "fails when it is compiled again")?;
+        let time = compile(trial, &stop).map_err(|_| FAILS_AGAIN)?;
         Ok(time.as_secs_f64())
     })
 }

@@ -3,6 +3,8 @@
 //! Each does a small piece of real work in portable C, and prints the same on RV32 and RV64.
 
 use std::borrow::Cow;
+use std::path::Path;
+use std::{fs, io};
 
 use callpipe_core::{Mount, register};
 
@@ -51,12 +53,24 @@ register!(Mount {
     read
 });
 
-fn read(path: &str) -> Option<Cow<'static, [u8]>> {
+/// The path and text of every file.
+fn files() -> impl Iterator<Item = &'static (&'static str, &'static str)> {
     let own = PROGRAMS.iter().flat_map(|program| program.files);
-    let (_, text) = own
-        .chain([&embed!("random.h")])
-        .find(|file| file.0 == path)?;
-    Some(text.as_bytes().into())
+    own.chain([&embed!("random.h")])
+}
+
+fn read(path: &str) -> Option<Cow<'static, [u8]>> {
+    Some(files().find(|file| file.0 == path)?.1.as_bytes().into())
+}
+
+/// Writes the files below `root`, for another compiler.
+pub(crate) fn write(root: &Path) -> io::Result<()> {
+    for (path, text) in files() {
+        let file = root.join(FOLDER).join(path);
+        fs::create_dir_all(file.parent().unwrap_or(root))?;
+        fs::write(file, text)?;
+    }
+    Ok(())
 }
 
 impl Suite {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Shard;
 use crate::behaviour::{Digest, disagreement};
+use crate::{FunctionRow, Shard};
 
 /// The result of a [`Trial`](crate::Trial). One that is not correct has no figures.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -48,6 +48,9 @@ pub struct Row {
     pub unchecked: bool,
     /// What the run showed that must be the same under every pipeline.
     pub behaviour: Option<Digest>,
+    /// The figures of each function, if they were asked for.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub functions: BTreeMap<String, FunctionRow>,
     /// The shard that measured it, if the work was split.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,

@@ -11,6 +11,8 @@ use callpipe_core::{
 use callpipe_machine::{Execute, Outcome};
 use callpipe_native::ExecuteNative;
 
+use crate::Peer;
+
 /// Where a program is stopped.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Limits {
@@ -44,6 +46,10 @@ pub struct Subject {
     pub(crate) compilations: u32,
     /// Whether each program is first run for a profile, which the pipeline then gets.
     pub(crate) needs_training: bool,
+    /// The compiler that makes the objects, in the place of the pipeline's passes.
+    pub(crate) peer: Option<Arc<Peer>>,
+    /// Whether its rows have figures for each function.
+    pub(crate) is_by_function: bool,
 }
 
 impl Subject {
@@ -79,7 +85,14 @@ impl Subject {
             runs: 0,
             compilations: 0,
             needs_training: false,
+            peer: None,
+            is_by_function: false,
         })
+    }
+
+    /// The machine that it builds for.
+    pub fn target(&self) -> &Target {
+        &self.target
     }
 
     /// Whether it runs programs on the host, where they can only be timed.
@@ -103,7 +116,10 @@ impl Subject {
 
     /// Another pipeline, to be measured in the same way.
     pub(crate) fn variant(&self, name: String, pipeline: Pipeline) -> Result<Self> {
-        let variant = Self::new(name, pipeline, self.target.clone())?;
+        let variant = Self {
+            is_by_function: self.is_by_function,
+            ..Self::new(name, pipeline, self.target.clone())?
+        };
         Ok(variant
             .timed(self.runs)
             .with_compile_times(self.compilations))

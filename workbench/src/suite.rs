@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use callpipe_core::pipeline::Setting;
 use callpipe_core::{
-    Diagnostic, Error, FileFormat, Guest, Origin, Pipeline, Result, SourceFile, Sources,
+    Diagnostic, Error, FileFormat, Guest, Origin, Pipeline, Result, Sources, Target,
 };
-use callpipe_driver::{Flag, Role};
+use callpipe_driver::gnu::ProgramFlags;
 use serde::Deserialize;
 use tempfile::TempDir;
 use toml::Spanned;
@@ -28,8 +27,7 @@ pub struct Program {
     pub name: String,
     /// What goes into the pipeline.
     pub files: Vec<PathBuf>,
-    /// Its flags, as settings of passes.
-    pub(crate) settings: Vec<(Role, Setting)>,
+    pub(crate) flags: ProgramFlags,
     pub(crate) arguments: Vec<String>,
     pub(crate) input: Vec<u8>,
     /// The folder of which it gets a copy to run in.
@@ -53,11 +51,9 @@ impl Program {
     }
 
     /// `pipeline` with this program's flags.
-    pub fn configured(&self, pipeline: &Pipeline) -> Result<Pipeline> {
+    pub fn configured(&self, pipeline: &Pipeline, target: &Target) -> Result<Pipeline> {
         let mut pipeline = pipeline.clone();
-        for (role, setting) in &self.settings {
-            role.set(&mut pipeline, setting)?;
-        }
+        self.flags.apply(&mut pipeline, target)?;
         Ok(pipeline)
     }
 
@@ -272,10 +268,18 @@ fn read_folder(folder: &Path, sources: &Sources) -> Result<Program> {
         }),
         None => None,
     };
+    let words = Vec::from_iter(description.flags.iter().map(|it| it.get_ref().as_str()));
+    let flags = ProgramFlags::new(&words, folder).map_err(|(index, error)| {
+        let message = error.into_diagnostic().map(|it| it.message);
+        Error::at(
+            file.origin(description.flags[index].span().start),
+            message.unwrap_or_default(),
+        )
+    })?;
     let program = Program {
         name: name.to_string_lossy().into(),
         files,
-        settings: settings(&description.flags, folder, &file)?,
+        flags,
         arguments: description.arguments,
         input: read_input(&description.stdin)?,
         training,
@@ -300,35 +304,4 @@ fn read_folder(folder: &Path, sources: &Sources) -> Result<Program> {
         return Err(Error::at(file.origin(aspect.span().start), message));
     }
     Ok(program)
-}
-
-/// Reads gcc's flags, whose value may be attached or the next word.
-fn settings(
-    flags: &[Spanned<String>],
-    folder: &Path,
-    file: &SourceFile,
-) -> Result<Vec<(Role, Setting)>> {
-    let mut settings = Vec::new();
-    let mut words = flags.iter();
-    while let Some(word) = words.next() {
-        let (text, origin) = (word.get_ref(), file.origin(word.span().start));
-        let Some((flag, attached)) = Flag::split(text) else {
-            let help = "the flags here are -I, -D, -U, -L, -l and -std=";
-            return Err(Diagnostic::error(origin, format!("unknown flag `{text}`"))
-                .help(help)
-                .into());
-        };
-        let value = match attached {
-            "" => words
-                .next()
-                .ok_or_else(|| Error::at(origin, format!("`{text}` needs a value")))?
-                .get_ref(),
-            attached => attached,
-        };
-        settings.push(match flag.names_folder() {
-            true => flag.setting(&folder.join(value).to_string_lossy()),
-            false => flag.setting(value),
-        });
-    }
-    Ok(settings)
 }

@@ -41,6 +41,17 @@ impl Program {
     pub fn can_be_trained(&self) -> bool {
         self.training.is_some()
     }
+
+    /// The same with that input, for which no output is expected.
+    pub(crate) fn in_training(&self) -> Option<Self> {
+        let Training { arguments, input } = self.training.clone()?;
+        Some(Self {
+            arguments,
+            input,
+            expected_output: None,
+            ..self.clone()
+        })
+    }
 }
 
 impl Trial<'_> {
@@ -53,14 +64,7 @@ impl Trial<'_> {
             });
             said.map_or_else(String::new, |said| said.render(sources, false))
         };
-        let training = self.program.training.clone();
-        let Training { arguments, input } = training.ok_or("it has no `[training]`")?;
-        let program = &Program {
-            arguments,
-            input,
-            expected_output: None,
-            ..self.program.clone()
-        };
+        let program = &self.program.in_training().ok_or("it has no `[training]`")?;
         let counting = self.subject.with(Profiling::Generate(folder.into()));
         let subject = &counting.map_err(explain)?;
         let trial = Trial { subject, program };

@@ -17,6 +17,7 @@ use callpipe_machine::Outcome;
 use tempfile::TempDir;
 
 use crate::behaviour::{Behaviour, Digest, disagreement};
+use crate::functions::Functions;
 use crate::run_time::{Stopwatch, keep_host_busy};
 use crate::{Program, Row, Subject, compile_time};
 
@@ -58,20 +59,33 @@ impl Trial<'_> {
                 Err(why) => row.wrong(format!("cannot be trained: {why}")),
             };
         }
-        let mut said = Vec::new();
-        let mut report = |diagnostic: Diagnostic| {
-            if matches!(diagnostic.severity, Severity::Error | Severity::Fault) {
-                said.push(diagnostic);
-            }
-        };
-        let stopwatch = Stopwatch::new(self.subject.runs);
+        let (mut said, mut has_fatal_warning) = (Vec::new(), false);
+        let (stopwatch, functions) = (
+            Stopwatch::new(self.subject.runs),
+            Functions::new(self.subject),
+        );
+        let busy = keep_host_busy();
         let finished = self.plan(sources, &Stop::AtEnd).and_then(|plan| {
+            let warnings = self.program.flags.warnings(&self.subject.target)?;
+            let mut report = |diagnostic: Diagnostic| {
+                let is_from_compiling =
+                    diagnostic.severity == Severity::Warning && diagnostic.origin != Origin::NONE;
+                if let Some(diagnostic) = warnings.apply(diagnostic)
+                    && matches!(diagnostic.severity, Severity::Error | Severity::Fault)
+                {
+                    has_fatal_warning |= is_from_compiling;
+                    said.push(diagnostic);
+                }
+            };
             let setting = self.setting(sources, &[])?;
-            let _busy = keep_host_busy();
-            let observers = [observers, &[&stopwatch]].concat();
+            let observers = [observers, &[&stopwatch, &functions]].concat();
             let finished = plan.resume(checkpoints, &setting.session, &observers, &mut report);
-            Ok(finished.ok().map(|finished| (finished, setting)))
+            Ok(finished
+                .ok()
+                .filter(|_| !has_fatal_warning)
+                .map(|finished| (finished, setting)))
         });
+        drop(busy);
         let mut problem = match finished {
             Err(error) => {
                 // Its place would be in the pipeline's file, which is not among this trial's sources.
@@ -91,7 +105,13 @@ impl Trial<'_> {
             Ok(Some(_)) if self.program.rejected => "builds, but should be rejected".into(),
             Ok(Some((finished, setting))) => {
                 match self.measure(row.clone(), &finished, setting, stopwatch, sources) {
-                    Ok(measured) => return measured,
+                    Ok(measured) => {
+                        let functions = functions.rows(&finished);
+                        return Row {
+                            functions,
+                            ..measured
+                        };
+                    }
                     Err(problem) => problem,
                 }
             }
@@ -169,12 +189,13 @@ impl Trial<'_> {
 
     pub(crate) fn plan(&self, sources: &Sources, stop: &Stop) -> Result<Plan> {
         let Self { subject, program } = self;
-        let pipeline = program.configured(&subject.pipeline)?;
-        let inputs = program
-            .files
-            .iter()
-            .map(|path| Input::open(path, sources))
-            .collect::<Result<_>>()?;
+        let pipeline = program.configured(&subject.pipeline, &subject.target)?;
+        let inputs = match &subject.peer {
+            Some(peer) => peer.compile(program, sources)?.0,
+            None => (program.files.iter())
+                .map(|path| Input::open(path, sources))
+                .collect::<Result<_>>()?,
+        };
         plan_whole_program(&pipeline, inputs, &subject.target, stop)
     }
 
@@ -191,7 +212,8 @@ impl Trial<'_> {
             ..Guest::default()
         };
         let empty = program.set_up(&mut session.guest).map_err(cannot)?;
-        let (session, view) = session.with_view().map_err(cannot)?;
+        let (mut session, view) = session.with_view().map_err(cannot)?;
+        session.counts_by_function = subject.is_by_function;
         Ok(Setting {
             session,
             view,

@@ -62,6 +62,8 @@ pub struct PassTime {
     pub is_cached: bool,
     /// Its counters, which are the same whether or not the cache did the work.
     pub counters: Counters,
+    /// Those of a function pass in each function, if [the session](Session::counts_by_function) asks.
+    pub by_function: Vec<(Name, Counters)>,
 }
 
 pub(super) type Report<'a> = dyn FnMut(Diagnostic) + Send + 'a;
@@ -82,6 +84,7 @@ pub(super) struct Scheduler<'a> {
     observers: &'a [&'a dyn Observer],
     nanoseconds: Vec<AtomicU64>,
     counters: Vec<Mutex<Counters>>,
+    by_function: Vec<Mutex<Vec<(Name, Counters)>>>,
     statistics: Mutex<Statistics>,
     checkpoints: Mutex<Vec<Checkpoint>>,
     /// The stages whose work on some file came from the cache.
@@ -124,6 +127,7 @@ impl Plan {
                         time: Duration::from_nanos(spent),
                         is_cached: spent == 0,
                         counters: scheduler.counters[stage.index].lock().unwrap().clone(),
+                        by_function: scheduler.by_function[stage.index].lock().unwrap().clone(),
                     });
                 }
             });
@@ -168,6 +172,7 @@ impl<'a> Scheduler<'a> {
             observers,
             nanoseconds: (0..stage_count).map(|_| AtomicU64::new(0)).collect(),
             counters: (0..stage_count).map(|_| Mutex::default()).collect(),
+            by_function: (0..stage_count).map(|_| Mutex::default()).collect(),
             statistics: Mutex::default(),
             checkpoints: Mutex::default(),
             spared: Mutex::default(),
@@ -261,7 +266,7 @@ impl Scheduler<'_> {
     /// A pass that is skipped can be neither watched nor asked for remarks.
     fn reusable<'a>(&'a self, input: &'a Input, chain: &[Link]) -> Option<Reusable<'a>> {
         let cache = self.session.cache.as_ref()?;
-        let mut is_watched = self.session.wants_remarks;
+        let mut is_watched = self.session.wants_remarks || self.session.counts_by_function;
         for (stage, _) in chain {
             stage.walk(&mut |stage| {
                 is_watched |= self.observers.iter().any(|observer| observer.wants(stage))
@@ -426,6 +431,10 @@ impl Scheduler<'_> {
             let counted = cx.take_counters();
             if !counted.is_empty() {
                 self.counters[stage.index].lock().unwrap().merge(&counted);
+                if let (true, Some(name)) = (self.session.counts_by_function, function) {
+                    let mut all = self.by_function[stage.index].lock().unwrap();
+                    all.push((name, counted));
+                }
             }
             result
         });

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use callpipe_core::pipeline::Setting;
 use callpipe_core::plan::Input;
 use callpipe_core::{Error, FileFormat, Result, Sources};
 use callpipe_link::{Found, Output, Search};
@@ -185,6 +186,16 @@ impl Link {
             Item::File(file) => Some(file),
             Item::Library(_) => None,
         })
+    }
+
+    /// What `-L` and `-l` say, as settings of the linker.
+    pub(super) fn library_settings(&self) -> impl Iterator<Item = (Role, Setting)> {
+        let folders = self.search.iter();
+        let names = self.items.iter().filter_map(|(item, _)| match item {
+            Item::Library(name) => Some(Flag::Library.setting(name)),
+            Item::File(_) => None,
+        });
+        (folders.map(|it| Flag::LibraryFolder.setting(&it.to_string_lossy()))).chain(names)
     }
 
     /// The system that `--sysroot` names, if any.

@@ -10,6 +10,7 @@ mod dependencies;
 mod extensions;
 mod file;
 mod ld;
+mod program_flags;
 mod recipe;
 mod warnings;
 
@@ -19,5 +20,6 @@ pub use cc::{CcOptions, Goal};
 pub use dependencies::Dependencies;
 pub use file::{File, renamed};
 pub use ld::Link;
+pub use program_flags::ProgramFlags;
 pub use recipe::Recipe;
 pub use warnings::Warnings;

@@ -160,15 +160,8 @@ impl Recipe {
             .iter()
             .filter(|pass| runs(pass))
             .map(|pass| pass.about.name);
-        for pass in self.skipped.iter().copied().chain(runners) {
-            if pipeline.uses(pass) {
-                pipeline.edit(&Edit::remove(Selector::parse(pass)?))?;
-            }
-        }
-        if !self.added.is_empty() {
-            let selection = Role::InstructionSelector.selector(&pipeline)?;
-            pipeline.edit(&Edit::insert_after(selection, &self.added))?;
-        }
+        let skipped = Vec::from_iter(self.skipped.iter().copied().chain(runners));
+        edit(&mut pipeline, &skipped, &self.added)?;
         if self.has_debug_information {
             add_debug_information(&mut pipeline)?;
         }
@@ -220,4 +213,18 @@ impl Recipe {
         }));
         lines.join("\n  ")
     }
+}
+
+/// Leaves out those of `skipped` that are there, and puts `added` after `select`.
+pub(super) fn edit(pipeline: &mut Pipeline, skipped: &[&str], added: &[&str]) -> Result<()> {
+    for &pass in skipped {
+        if pipeline.uses(pass) {
+            pipeline.edit(&Edit::remove(Selector::parse(pass)?))?;
+        }
+    }
+    if !added.is_empty() {
+        let selection = Role::InstructionSelector.selector(pipeline)?;
+        pipeline.edit(&Edit::insert_after(selection, added))?;
+    }
+    Ok(())
 }

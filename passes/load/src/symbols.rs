@@ -63,6 +63,11 @@ impl<'a> Symbols<'a> {
         )
     }
 
+    /// The addresses and the name of each function.
+    pub fn all(&self) -> &[(Range<u64>, &'a str)] {
+        &self.0
+    }
+
     /// The addresses and the name of the function that holds `address`.
     pub fn function_at(&self, address: u64) -> Option<&(Range<u64>, &'a str)> {
         let after = self.0.partition_point(|(range, _)| range.start <= address);

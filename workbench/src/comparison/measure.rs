@@ -60,7 +60,7 @@ fn own(all: Option<u64>, library: Option<u64>) -> Option<f64> {
     Some(all?.saturating_sub(library.unwrap_or(0)) as f64)
 }
 
-fn with_commas(number: f64) -> String {
+pub fn with_commas(number: f64) -> String {
     let digits = format!("{number:.0}");
     let groups: Vec<_> = digits
         .as_bytes()

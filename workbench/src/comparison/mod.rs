@@ -5,7 +5,9 @@
 //! program shows anything else than under the first pipeline that gets it right.
 
 mod counters;
+mod functions;
 mod html;
+mod markup;
 mod measure;
 mod spreadsheet;
 mod terminal;
@@ -165,14 +167,15 @@ impl Comparison {
         [heading.collect()].into_iter().chain(lines).collect()
     }
 
+    /// The top of a table that has a figure and its change for each pipeline.
+    fn heading(&self, title: &str) -> Vec<String> {
+        let pairs = (self.grid.iter()).flat_map(|rows| [rows[0].pipeline.clone(), String::new()]);
+        [title.to_owned()].into_iter().chain(pairs).collect()
+    }
+
     /// A row for each program, and a column for each pipeline.
     fn details(&self, measure: Measure) -> Table {
-        let mut heading = vec![measure.title.to_owned()];
-        heading.extend(
-            self.grid
-                .iter()
-                .flat_map(|rows| [rows[0].pipeline.clone(), String::new()]),
-        );
+        let heading = self.heading(measure.title);
         let lines = self.grid[0].iter().enumerate().map(|(index, first)| {
             let mut line = vec![first.program.clone()];
             for (position, row) in self.grid.iter().map(|rows| &rows[index]).enumerate() {
@@ -312,5 +315,26 @@ mod tests {
         let page = comparison.to_html();
         assert!(page.contains("<svg") && page.contains("&lt;script&gt;"));
         assert!(!page.contains("<script>") && !page.contains("<b>"));
+    }
+
+    #[test]
+    fn tables_for_papers_escape_what_their_languages_would_read() {
+        let rows =
+            [("a_b", 1000), ("\\x|*", 900)].map(|(name, count)| row(name, "[50%]", Some(count)));
+        let comparison = Comparison::new(rows.into()).unwrap();
+        let (latex, markdown) = (comparison.to_latex(), comparison.to_markdown());
+        assert!(
+            latex.contains(r"a\_b & \textbackslash{}x\textbar{}* &  \\"),
+            "{latex}"
+        );
+        assert!(
+            latex.contains(r"{[}50\%{]} & 1,000 & 900 & $-$10.0\% \\"),
+            "{latex}"
+        );
+        assert!(markdown.contains(r"| a\_b | \\x\|\* |  |"), "{markdown}");
+        assert!(
+            markdown.contains(r"| \[50%\] | 1,000 | 900 | -10.0% |"),
+            "{markdown}"
+        );
     }
 }

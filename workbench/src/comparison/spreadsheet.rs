@@ -1,22 +1,27 @@
 //! The report as CSV.
 
 use callpipe_core::Json;
-use serde_json::Map;
+use serde_json::{Map, json};
 
 use super::Comparison;
 use crate::Row;
 
 impl Comparison {
-    /// A line for each row, with those keys of the JSON that suit a table.
+    /// A line for each row, with those keys of the JSON that suit a table. Rows that have functions
+    /// give a line for each of those instead.
     pub fn to_csv(&self) -> String {
         let mut writer = csv::Writer::from_writer(Vec::new());
         let mut write = |cells: Vec<String>| {
             let written = writer.write_record(cells);
             written.expect("every row has the same columns");
         };
-        write(fields(&Row::default()).keys().cloned().collect());
-        for row in self.rows() {
-            write(fields(row).values().map(cell).collect());
+        let lines: Vec<_> = match self.rows().any(|row| !row.functions.is_empty()) {
+            true => self.rows().flat_map(function_fields).collect(),
+            false => self.rows().map(fields).collect(),
+        };
+        write(lines[0].keys().cloned().collect());
+        for line in lines {
+            write(line.values().map(cell).collect());
         }
         let bytes = writer.into_inner().expect("writing to memory cannot fail");
         String::from_utf8_lossy(&bytes).into()
@@ -30,6 +35,20 @@ fn fields(row: &Row) -> Map<String, Json> {
     fields.shift_remove("behaviour");
     fields.shift_remove("shard");
     fields
+}
+
+fn function_fields(row: &Row) -> impl Iterator<Item = Map<String, Json>> {
+    row.functions.iter().map(|(name, function)| {
+        let fields = [
+            ("pipeline", json!(row.pipeline)),
+            ("program", json!(row.program)),
+            ("function", json!(name)),
+            ("instructions", json!(function.instructions)),
+            ("text_bytes", json!(function.text_bytes)),
+            ("counters", json!(function.counters)),
+        ];
+        Map::from_iter(fields.map(|(key, value)| (key.into(), value)))
+    })
 }
 
 fn cell(value: &Json) -> String {

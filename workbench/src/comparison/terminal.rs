@@ -12,6 +12,7 @@ impl Comparison {
         if self.grid.len() <= MAX_COLUMNS {
             tables.extend(self.counter_sums());
             tables.extend(self.measures().map(|measure| self.details(measure)));
+            tables.extend(self.functions());
         }
         tables.push(self.summary());
         let notes = String::from_iter(self.notes().into_iter().map(|note| note + "\n"));

@@ -1,13 +1,14 @@
 //! Searches for a better order and options, by hill climbing.
 //!
-//! Each step mutates the best pipeline so far, and keeps the mutant if every training program is
-//! still right, shows what it did at first, and their geometric mean is lower, or the same with fewer passes. Every third
-//! program is held out: the search never sees it, so the gain there is the one to believe. Counts
-//! are exact and the random numbers are seeded, so a search repeats on any machine. One for run
-//! time does not, and a mutant must then beat the fastest runs of the best so far.
+//! Each step mutates the best pipeline so far. The mutant is kept if every training program is still
+//! right, and shows what it did at first, and if its gain survives [cross-validation](Search::wins).
+//! Other programs are [held out](Split): the search never sees them, so the gain there is the one to
+//! believe. Counts are exact and the random numbers are seeded, so a search repeats on any machine.
+//! One for run time does not, and a mutant must then beat the fastest runs of the best so far.
 
 mod candidate;
 mod prefixes;
+mod split;
 
 use std::time::{Duration, Instant};
 
@@ -16,13 +17,14 @@ use fastrand::Rng;
 use rustc_hash::FxHashSet;
 
 use crate::batch::in_parallel;
-use crate::{
-    Batch, Digest, Goal, Limits, Program, Row, Shard, Subject, Suite, Trial, describe_unchecked,
-};
+use crate::{Batch, Digest, Goal, Limits, Program, Row, Shard, Subject, Trial, describe_unchecked};
 use candidate::Candidate;
 use prefixes::Prefixes;
 
-const HOLD_OUT_EVERY: usize = 3;
+pub use split::Split;
+
+/// The training programs are dealt into this many folds.
+const FOLDS: usize = 4;
 
 /// When this many mutants in a row are invalid or already tried, there is nothing left to try.
 const MAX_DRAWS: usize = 1000;
@@ -63,8 +65,8 @@ pub struct Tuned {
     pub pipeline: String,
     /// The gain on the programs that guided the search.
     pub training: Gain,
-    /// The gain on the others.
-    pub held_out: Gain,
+    /// The gain on the others, if there are any.
+    pub held_out: Option<Gain>,
     /// How many candidates were measured.
     pub tried: usize,
     /// The share of their stages that were not run again, being those of the best so far.
@@ -88,7 +90,8 @@ pub struct Search<'a> {
     /// The original's means on the training programs and on the others.
     before: (f64, f64),
     best: (Candidate, f64),
-    to_beat: f64,
+    /// The rows of the best so far.
+    to_beat: Vec<Row>,
     tried: usize,
     /// How many stages of the candidates were reused, and how many they had.
     stages: (usize, usize),
@@ -96,28 +99,15 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// Splits the suite, and measures the pipeline to start from.
+    /// Measures the pipeline to start from.
     pub fn new(
         original: &'a Subject,
-        suite: &'a Suite,
+        split: &'a Split,
         goal: Goal,
         limits: Limits,
         batch: &'a Batch,
     ) -> Result<Self> {
-        if suite.programs.len() < HOLD_OUT_EVERY {
-            return Err(Error::new(format!(
-                "tuning needs at least {HOLD_OUT_EVERY} programs, to hold some out"
-            )));
-        }
-        let (mut training, mut held_out) = (Vec::new(), Vec::new());
-        for (number, program) in (1..).zip(&suite.programs) {
-            let set = if number % HOLD_OUT_EVERY == 0 {
-                &mut held_out
-            } else {
-                &mut training
-            };
-            set.push(program);
-        }
+        let [training, held_out] = [&split.training, &split.held_out].map(Vec::from_iter);
         let limited = original.clone().limited(limits)?;
         let (training_rows, training_mean) = measure_all(&limited, &training, &[], goal, batch)?;
         let (held_out_rows, held_out_mean) = measure_all(&limited, &held_out, &[], goal, batch)?;
@@ -147,7 +137,7 @@ impl<'a> Search<'a> {
             held_out,
             before: (training_mean, held_out_mean),
             best: (Candidate::of(original)?, training_mean),
-            to_beat: goal.to_beat(&training_rows).unwrap_or(training_mean),
+            to_beat: training_rows.clone(),
             references: (training_rows, held_out_rows),
             tried: 0,
             stages: (0, 0),
@@ -234,11 +224,11 @@ impl<'a> Search<'a> {
                 before: self.before.0,
                 after: self.best.1,
             },
-            held_out: Gain {
+            held_out: (!self.held_out.is_empty()).then_some(Gain {
                 programs: self.held_out.len(),
                 before: self.before.1,
                 after,
-            },
+            }),
             tried: self.tried,
             reused: self.stages.0 as f64 / self.stages.1.max(1) as f64,
             wrong: self.wrong,
@@ -268,15 +258,41 @@ impl<'a> Search<'a> {
         self.stages = (self.stages.0 + shared, self.stages.1 + new.len());
         if let Some(row) = rows.iter().find(|row| !row.correct) {
             self.wrong.push((candidate.to_toml(), row.clone()));
-        } else if let Some(score) = self
-            .goal
-            .score(&rows)
-            .filter(|&score| (score, new.len()) < (self.to_beat, old.len()))
+        } else if let Some(score) = self.goal.score(&rows)
+            && self.wins(&rows, new.len() < old.len())
         {
             self.record(subject, shared);
             self.best = (candidate, score);
-            self.to_beat = self.goal.to_beat(&rows).unwrap_or(score);
+            self.to_beat = rows;
         }
+    }
+
+    /// Whether `rows` beat those of the best so far. A change must win without any one fold of the
+    /// programs, and then lose nothing on that fold. So a gain on one program does not count, and
+    /// neither does dropping a pass that these programs happen not to need.
+    fn wins(&self, rows: &[Row], is_shorter: bool) -> bool {
+        let order = |takes: &dyn Fn(usize) -> bool| {
+            let part = |rows: &[Row]| {
+                let taken = rows
+                    .iter()
+                    .enumerate()
+                    .filter(|(index, _)| takes(index % FOLDS));
+                Vec::from_iter(taken.map(|(_, row)| row.clone()))
+            };
+            let (new, old) = (self.goal.score(&part(rows))?, part(&self.to_beat));
+            Some((
+                new.total_cmp(&self.goal.to_beat(&old)?),
+                new <= self.goal.score(&old)?,
+            ))
+        };
+        if rows.len() == 1 {
+            return order(&|_| true)
+                .is_some_and(|(order, _)| order.is_lt() || order.is_eq() && is_shorter);
+        }
+        (0..FOLDS.min(rows.len())).all(|fold| {
+            order(&|it| it != fold).is_some_and(|(order, _)| order.is_lt())
+                && order(&|it| it == fold).is_some_and(|(_, is_no_worse)| is_no_worse)
+        })
     }
 
     fn record(&self, subject: &Subject, shared: usize) {

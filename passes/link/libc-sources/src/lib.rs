@@ -36,3 +36,11 @@ pub fn read(path: &str) -> Option<&'static [u8]> {
     let [.., start, length] = INDEX[found.ok()?];
     Some(slice(CONTENTS, start, length))
 }
+
+/// The path of each file, in order.
+pub fn paths() -> impl Iterator<Item = &'static str> {
+    let path = |&[start, length, ..]: &[u32; 4]| &PATHS[start as usize..][..length as usize];
+    INDEX
+        .iter()
+        .filter_map(move |entry| str::from_utf8(path(entry)).ok())
+}

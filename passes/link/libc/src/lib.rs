@@ -13,6 +13,8 @@ mod build;
 mod index;
 
 use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use callpipe_asm::Object;
 use callpipe_core::{Context, Mount, Name, Result, Service, Target, register};
@@ -120,6 +122,21 @@ fn header_folders(target: &Target) -> callpipe_c::SystemIncludes {
             .map(|folder| format!("{FOLDER}/{folder}").into())
             .into(),
     )
+}
+
+/// Writes the headers below `root`, for another compiler, and returns the folders to search.
+pub fn write_headers(root: &Path, target: &Target) -> io::Result<Vec<PathBuf>> {
+    let folders = header_folders(target).0;
+    let own = OWN_FILES.iter().map(|&(path, _)| path);
+    for path in own.chain(callpipe_libc_sources::paths()) {
+        let whole = Path::new(FOLDER).join(path);
+        if folders.iter().any(|folder| whole.starts_with(folder)) {
+            let file = root.join(whole);
+            fs::create_dir_all(file.parent().unwrap_or(root))?;
+            fs::write(file, read(path).unwrap_or_default())?;
+        }
+    }
+    Ok(folders.iter().map(|folder| root.join(folder)).collect())
 }
 
 register!(Service::new(Some("riscv"), &header_folders));
