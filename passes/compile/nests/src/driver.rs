@@ -11,7 +11,7 @@ use callpipe_ir::{Attribute, Block, Effect, Exit, Function, Header, Inst, Op, Ty
 use crate::checks::{Checks, is_unlikely};
 use crate::lift::{Refusal, is_counted, lift};
 use crate::subscripts::delinearise;
-use crate::tree::{Nest, Node, references};
+use crate::tree::{Array, Base, Nest, Node, references};
 use crate::write::{Replacement, write};
 
 /// The levels of a nest, with those of its tiles.
@@ -69,6 +69,9 @@ fn plan<Options>(
 ) -> Vec<Replacement> {
     let (loops, flow) = (function.loops(), function.control_flow());
     let aliases = LazyCell::new(|| Aliases::new(function, cx.header));
+    let is_recursive = LazyCell::new(|| {
+        (function.all_insts()).any(|inst| function.callee(inst) == Some(function.name))
+    });
     let mut candidates: Vec<_> = loops
         .all()
         .filter(|&each| loops.height(each) <= LEVELS)
@@ -94,6 +97,10 @@ fn plan<Options>(
             let original = lifted.body.clone();
             if !references(&original).is_empty() {
                 edit(nest, &mut lifted.body);
+            }
+            let is_temporary = |array: &Array| matches!(array.base, Base::Temporary(_));
+            if nest.arrays.iter().any(is_temporary) && *is_recursive {
+                return Err("it would add an array to each frame of a recursive function");
             }
             let notes = std::mem::take(&mut nest.notes);
             let is_changed = notes.iter().any(|note| note.counter.is_some());
