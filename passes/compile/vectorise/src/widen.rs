@@ -55,7 +55,6 @@ impl Widths {
                 Kind::Unsupported(op) => return Err(op),
                 Kind::Port(ref port) => port.bits.unwrap_or(wanted),
                 Kind::Exact(_, bits) | Kind::Freeze(bits) => bits,
-                Kind::ByteSwap if unit.is_scalable => return Err(Op::ByteSwap),
                 Kind::Number(_)
                 | Kind::Uniform(_)
                 | Kind::Convert(..)
@@ -216,6 +215,9 @@ fn reinterpret(code: &mut Builder, vector: Value, lane: Lane) -> Value {
 }
 
 fn swap_bytes(code: &mut Builder, vector: Value) -> Value {
+    if code.vector_type_of(vector).is_scalable() {
+        return swap_bytes_by_shifts(code, vector);
+    }
     let (ty, bytes) = (
         code.vector_type_of(vector),
         reinterpret(code, vector, Lane::I8),
@@ -223,6 +225,23 @@ fn swap_bytes(code: &mut Builder, vector: Value) -> Value {
     let picks = (0..ty.bytes()).map(|byte| (byte ^ (ty.lane().bytes() - 1)) as u16);
     let swapped = code.shuffle(bytes, bytes, picks.collect());
     reinterpret(code, swapped, ty.lane())
+}
+
+/// Exchanges the halves of each lane, then the halves of those, and so on down to bytes.
+fn swap_bytes_by_shifts(code: &mut Builder, mut vector: Value) -> Value {
+    let ty = code.vector_type_of(vector);
+    let bits = ty.lane().bits();
+    for half in [32, 16, 8].into_iter().filter(|&half| half < bits) {
+        let low_halves = ((1 << bits) - 1) / ((1i128 << half) + 1);
+        let [amount, mask] = [half.into(), low_halves].map(|it| code.number(ty.into(), it));
+        let mut parts = [vector, code.each(LaneOp::LShr, &[vector, amount])];
+        if 2 * half < bits {
+            parts = parts.map(|part| code.each(LaneOp::And, &[part, mask]));
+        }
+        parts[0] = code.each(LaneOp::Shl, &[parts[0], amount]);
+        vector = code.each(LaneOp::Or, &parts);
+    }
+    vector
 }
 
 /// Each lane as the extension of its low `bits`.
