@@ -78,7 +78,7 @@ impl Work {
     /// That of `instruction`, if it is a vector instruction.
     pub fn of(instruction: &Instruction) -> Option<Self> {
         let bits = instruction.variant;
-        (instruction.opcode == Op::Vector as u16).then(|| Self {
+        (instruction.opcode == Op::Vector as u16).then_some(Self {
             op: VectorOp(bits as u16),
             layout: Layout {
                 width: (bits >> 16) as u8 as u32,
