@@ -180,7 +180,6 @@ fn subjects(options: &Options, sources: &Sources) -> Result<Vec<Subject>, Failur
         };
         let peer = options.trials.build.peer(compiler, flags, first.target());
         let peer = peer.map_err(Failure::usage)?;
-        eprintln!("`{}` runs: {}", name.display(), peer.command());
         subjects.push(first.with_peer(name.to_string_lossy().into(), peer));
     }
     Ok(subjects)

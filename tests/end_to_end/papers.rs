@@ -41,7 +41,10 @@ fn another_compiler_is_counted_with_the_same_library() {
         return;
     }
     let ran = folder.callpipe(&format!("{command} --allow-commands"));
-    ran.fails(0, &["riscv64-linux-gnu-gcc -march=rv64gc"]);
+    assert!(
+        ran.success()
+            .contains("gcc:-O2 is: riscv64-linux-gnu-gcc -march=rv64gc")
+    );
     let rows = rows(&folder);
     let count = |row: usize, key: &str| rows[row][key].as_u64().unwrap();
     assert!(count(1, "instructions") > 2 * count(2, "instructions"));

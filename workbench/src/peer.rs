@@ -84,7 +84,7 @@ impl Peer {
     }
 
     /// The command, without its files and its folders of headers.
-    pub fn command(&self) -> String {
+    pub(crate) fn command(&self) -> String {
         self.words.join(" ")
     }
 

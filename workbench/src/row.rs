@@ -48,6 +48,9 @@ pub struct Row {
     pub unchecked: bool,
     /// What the run showed that must be the same under every pipeline.
     pub behaviour: Option<Digest>,
+    /// The command of the other compiler that made the objects, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compiler: Option<String>,
     /// The figures of each function, if they were asked for.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub functions: BTreeMap<String, FunctionRow>,
@@ -63,6 +66,7 @@ impl Row {
             pipeline: self.pipeline.clone(),
             program: self.program.clone(),
             problem: Some(problem),
+            compiler: self.compiler.clone(),
             shard: self.shard,
             ..Self::default()
         }

@@ -49,6 +49,7 @@ impl Trial<'_> {
         let row = Row {
             pipeline: self.subject.name.clone(),
             program: self.program.name.clone(),
+            compiler: self.subject.peer.as_ref().map(|peer| peer.command()),
             ..Row::default()
         };
         if self.subject.needs_training {

@@ -23,13 +23,14 @@ impl Comparison {
             _ => "counters that differ",
         };
         let mut table = vec![vec![title.to_owned()]];
-        for rows in &self.grid {
+        let pipelines = Vec::from_iter(self.grid.iter().filter(|rows| rows[0].compiler.is_none()));
+        for rows in &pipelines {
             table[0].extend([rows[0].pipeline.clone(), "programs".into()]);
         }
         for name in self.counter_names() {
             let counts = |rows: &Vec<Row>| Vec::from_iter(rows.iter().map(|row| count(row, name)));
-            let columns = Vec::from_iter(self.grid.iter().map(counts));
-            if columns.len() > 1 && columns.iter().all(|column| *column == columns[0]) {
+            let columns = Vec::from_iter(pipelines.iter().copied().map(counts));
+            if self.grid.len() > 1 && columns.iter().all(|column| *column == columns[0]) {
                 continue;
             }
             let mut line = vec![name.to_owned()];

@@ -125,6 +125,13 @@ impl Comparison {
                        so it is unchecked whether the pipelines agree on it.";
             notes.push(old.into());
         }
+        for row in self.grid.iter().map(|rows| &rows[0]) {
+            notes.extend((row.compiler.as_ref()).map(|it| format!("{} is: {it}", row.pipeline)));
+        }
+        if has(|row| row.compiler.is_some()) {
+            let starting = "Another compiler's time includes starting its processes, and a pipeline's does not.";
+            notes.push(starting.into());
+        }
         notes.extend(describe_unchecked(self.rows()));
         notes
     }

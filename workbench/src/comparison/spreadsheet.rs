@@ -33,6 +33,7 @@ fn fields(row: &Row) -> Map<String, Json> {
         unreachable!("a row is a struct of plain data");
     };
     fields.shift_remove("behaviour");
+    fields.shift_remove("compiler");
     fields.shift_remove("shard");
     fields
 }
