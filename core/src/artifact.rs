@@ -171,7 +171,7 @@ impl fmt::Write for Printer<'_> {
 }
 
 /// [`Artifact`] without its constants, so that it can stand behind a pointer.
-trait Erased: Any + Send {
+pub(crate) trait Erased: Any + Send {
     fn constants(&self) -> (&'static str, &'static str, bool);
     fn print(&self, out: &mut Printer) -> fmt::Result;
     fn to_json(&self, session: &Session) -> Json;
@@ -214,7 +214,7 @@ impl<A: Artifact> Erased for A {
 }
 
 /// An artifact of any kind, as the engine moves it from pass to pass.
-pub struct AnyArtifact(Box<dyn Erased>);
+pub struct AnyArtifact(pub(crate) Box<dyn Erased>);
 
 impl AnyArtifact {
     /// Hides the type of `artifact`.

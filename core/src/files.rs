@@ -60,6 +60,7 @@ fn resolve_dots(path: &Path) -> String {
 }
 
 /// How a file given to a pipeline becomes an artifact.
+#[derive(Debug)]
 pub struct FileFormat {
     /// The kind of artifact that `read` makes.
     pub kind: &'static str,
@@ -74,22 +75,27 @@ pub struct FileFormat {
 inventory::collect!(FileFormat);
 
 impl FileFormat {
-    /// Every registered format, sorted by kind.
+    /// Those that crates have registered, and then those that pipeline files have declared.
+    fn each() -> impl Iterator<Item = &'static FileFormat> {
+        inventory::iter::<FileFormat>().chain(crate::pipeline::sources::declared())
+    }
+
+    /// Every format, sorted by kind.
     pub fn all() -> Vec<&'static FileFormat> {
-        let mut formats: Vec<_> = inventory::iter::<FileFormat>().collect();
+        let mut formats: Vec<_> = Self::each().collect();
         formats.sort_by_key(|format| format.kind);
         formats
     }
 
     /// The format that files of this artifact kind have.
     pub fn of_kind(kind: &str) -> Option<&'static FileFormat> {
-        inventory::iter::<FileFormat>().find(|format| format.kind == kind)
+        Self::each().find(|format| format.kind == kind)
     }
 
     /// The format that claims the ending of `path`.
     pub fn of_path(path: &Path) -> Option<&'static FileFormat> {
         let extension = path.extension()?.to_str()?;
-        inventory::iter::<FileFormat>().find(|format| format.extensions.contains(&extension))
+        Self::each().find(|format| format.extensions.contains(&extension))
     }
 
     /// The format of `file`, by its ending or else by its contents.

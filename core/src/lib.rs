@@ -18,6 +18,7 @@ mod name;
 mod options;
 mod pass;
 pub mod pipeline;
+mod places;
 pub mod plan;
 mod registry;
 mod render;
@@ -39,6 +40,7 @@ pub use name::Name;
 pub use options::{NoOptions, OptionInfo, Options};
 pub use pass::{About, FunctionPass, FunctionTranslation, Input, Joined, Pass};
 pub use pipeline::Pipeline;
+pub use places::Places;
 pub use plan::{Observer, Plan};
 pub use registry::Registration;
 pub use session::{

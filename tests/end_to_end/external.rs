@@ -115,9 +115,9 @@ fn a_wrong_table_is_refused_at_its_place() {
     with_ir_pass("comand = ['cat']").fails(2, &["p.toml:6:", "did you mean `command`?"]);
     with_ir_pass("command = []").fails(2, &["p.toml:3:", "`command` is empty"]);
     with_ir_pass("command = ['cat']\nformat = 'xml'").fails(2, &["p.toml:7:", "`xml`"]);
-    with_pass("parse", "ast", "command = ['cat']", "")
+    with_pass("check", "typed-ast", "command = ['cat']", "")
         .1
-        .fails(2, &["`ast` cannot be read back"]);
+        .fails(2, &["`typed-ast` cannot be read back"]);
 }
 
 #[test]

@@ -33,6 +33,7 @@ mod released;
 mod riscv_vectors;
 mod rules;
 mod snapshots;
+mod stages;
 mod suites;
 #[path = "../support/mod.rs"]
 mod support;

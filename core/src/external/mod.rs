@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use outcome::CommandOutcome;
 pub use process::{Ended, Process};
 
+use crate::pipeline::sources;
 use crate::{
     About, AnyArtifact, Artifact, Context, Diagnostic, Error, FileFormat, Name, Origin,
     Registration, Result, SourceFile,
@@ -85,6 +86,7 @@ pub(crate) struct Declaration {
 enum Makes {
     File(fn(Arc<SourceFile>, &Context) -> Result<AnyArtifact>),
     Reader(ReadOutput),
+    Source(&'static FileFormat),
     Outcome,
 }
 
@@ -107,6 +109,7 @@ fn check_kind(kind: &str, origin: Origin) -> Result<()> {
     let passes = Registration::all().iter();
     let kinds: Vec<_> = passes
         .flat_map(|pass| pass.takes.iter().copied().chain([pass.makes]))
+        .chain(sources::declared().iter().map(|format| format.kind))
         .collect();
     if kinds.contains(&kind) {
         return Ok(());
@@ -120,6 +123,8 @@ fn check_kind(kind: &str, origin: Origin) -> Result<()> {
 fn find_reader(kind: &str, format: Format, origin: Origin) -> Result<Makes> {
     if kind == OUTCOME {
         return Ok(Makes::Outcome);
+    } else if let Some(&source) = sources::declared().iter().find(|it| it.kind == kind) {
+        return Ok(Makes::Source(source));
     }
     let readers = inventory::iter::<Reader>()
         .filter(|reader| reader.format == format)
@@ -265,6 +270,7 @@ impl ExternalPass {
                     status, output, errors,
                 )));
             }
+            Makes::Source(format) => &|file| Ok(sources::artifact(format, file)),
             Makes::File(read) => &|file| read(file, cx),
             Makes::Reader(read) => &|file| read(file, inputs, cx),
         };
@@ -303,6 +309,7 @@ impl ExternalPass {
             ("{input}", files[0].to_string_lossy()),
             ("{output}", output.to_string_lossy()),
             ("{folder}", declaration.folder.to_string_lossy()),
+            ("{target}", cx.target().name.into()),
             ("{march}", cx.target().march.as_str().into()),
             ("{abi}", cx.target().abi.as_str().into()),
         ];

@@ -51,6 +51,11 @@ fn root(node: Node) -> Result<PipelineFile> {
                 read.options = named_tables(node, |table| table.entries()?.map(setting).collect())?
             }
             "external" => read.externals = named_tables(node, external)?,
+            "sources" => {
+                for (kind, table) in node.entries()? {
+                    super::sources::declare(kind, table)?;
+                }
+            }
             "edit" => read.edits = node.items()?.map(edit).collect::<Result<_>>()?,
             other if let Some(kind) = PassTable::all().find(|kind| kind.key == other) => {
                 for (name, table) in node.entries()? {
@@ -70,6 +75,7 @@ fn root(node: Node) -> Result<PipelineFile> {
                     "groups",
                     "options",
                     "external",
+                    "sources",
                     "edit",
                 ];
                 known.extend(PassTable::all().map(|kind| kind.key));

@@ -9,6 +9,7 @@ mod edit;
 mod file;
 mod layers;
 mod node;
+pub(crate) mod sources;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

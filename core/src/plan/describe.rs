@@ -158,6 +158,10 @@ fn write_externals(stages: &[&Stage], text: &mut String) {
             externals.extend(stage.external.as_ref().map(|pass| (&stage.name, pass)))
         });
     }
+    let kinds = externals
+        .values()
+        .flat_map(|pass| pass.takes.iter().copied().chain([pass.makes]));
+    crate::pipeline::sources::write_tables(&Vec::from_iter(kinds), text);
     for (name, pass) in externals {
         let table = toml::to_string(&pass.declaration).unwrap_or_default();
         let _ = write!(

@@ -27,6 +27,7 @@ mod outline;
 mod parse;
 mod preprocess;
 mod qualifiers;
+mod read_back;
 mod report;
 mod symbol;
 mod token;

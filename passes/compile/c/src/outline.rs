@@ -16,6 +16,8 @@ pub(crate) struct Line<Node> {
     pub detail: String,
     /// The C type, where the tree knows it.
     pub ty: Option<String>,
+    /// The type of a constant, which only programs need to be told.
+    pub constant_ty: Option<&'static str>,
     pub origin: Origin,
     pub children: Vec<Node>,
 }
@@ -26,6 +28,7 @@ impl<Node> Line<Node> {
             kind,
             detail: String::new(),
             ty: None,
+            constant_ty: None,
             origin,
             children: Vec::new(),
         }
@@ -83,7 +86,7 @@ pub(crate) trait Outline {
                 ancestors.truncate(depth);
                 let place = session.sources().place(line.origin).map(|place| place.to_string());
                 let mut node = json!({ "parent": ancestors.last(), "kind": line.kind, "detail": line.detail, "place": place });
-                if let Some(ty) = &line.ty {
+                if let Some(ty) = line.ty.as_deref().or(line.constant_ty) {
                     node["type"] = json!(ty);
                 }
                 ancestors.push(nodes.len());

@@ -31,6 +31,15 @@ macro_rules! token_kinds {
                 }
             }
 
+            /// The punctuator with this spelling, or the keyword of any edition of C.
+            pub(crate) fn spelled(text: &str) -> Option<Self> {
+                match text {
+                    $($mark => Some(Self::$punctuator),)*
+                    $($word $(| $alias)* => Some(Self::$keyword),)*
+                    _ => None,
+                }
+            }
+
             /// Whether this is an operator or a separator.
             pub fn is_punctuator(self) -> bool {
                 matches!(self, $(Self::$punctuator)|*)

@@ -94,6 +94,17 @@ pub trait Backend: Send + Sync {
     /// An instruction of the target as text, given the text of each operand and of its immediate.
     fn describe(&self, instruction: &Instruction, operands: &[String], immediate: &str) -> String;
 
+    /// The name of each opcode, in order, for external passes.
+    fn opcode_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whether an instruction that an external pass has made up is one of the target's. If the target
+    /// cannot tell, such a pass can use only the sorts of instruction that it was given.
+    fn accepts(&self, _instruction: &Instruction) -> bool {
+        false
+    }
+
     /// How many real instructions `instruction` stands for.
     fn length(&self, instruction: &Instruction) -> u32;
 

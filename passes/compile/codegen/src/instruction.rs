@@ -1,12 +1,14 @@
 //! A machine instruction, as far as passes that know no target can see it.
 
 use callpipe_core::{Name, Origin};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::{Operand, Register, RegisterSet, Slot};
 
 /// What shared passes must know about an instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// It only computes its outputs from its inputs, so it may be moved or dropped.
     Pure,

@@ -23,6 +23,7 @@ mod frequency;
 mod function;
 mod hoist_constants;
 mod instruction;
+mod json;
 mod layout;
 mod legalize;
 mod liveness;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use callpipe_core::{Artifact, Error, Json, Name, Origin, Printer, Result, Session};
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
-use serde_json::json;
 
 use crate::{
-    Backend, BackendService, Block, Class, Function, Immediate, Instruction, Kind, Register,
+    ALLOCATED, Backend, BackendService, Block, Class, FRAMED, Function, Immediate, Instruction,
+    Kind, Register,
 };
 
 /// A translation unit in target instructions.
@@ -25,7 +25,7 @@ pub struct Module {
 pub type Header = Arc<callpipe_ir::Header>;
 
 impl Module {
-    fn emitted(&self) -> impl Iterator<Item = &Function> {
+    pub(crate) fn emitted(&self) -> impl Iterator<Item = &Function> {
         self.functions
             .iter()
             .filter(|function| !function.blocks.is_empty())
@@ -49,22 +49,27 @@ impl Artifact for Module {
     }
 
     fn to_json(&self, session: &Session) -> Json {
-        let Ok(backend) = BackendService::of(session.target()) else {
-            return Json::Null;
-        };
-        let function = |function: &Function| {
-            let mut lister = Lister::new(function, backend);
-            let blocks = function.blocks.iter().map(|(block, data)| {
-                json!({
-                    "name": block.to_string(),
-                    "parameters": lister.registers(&data.parameters),
-                    "instructions": data.instructions.iter().map(|each| lister.instruction(each, block)).collect::<Vec<_>>(),
-                    "successors": data.successors.iter().map(|edge| edge.block.to_string()).collect::<Vec<_>>(),
-                })
-            });
-            json!({ "name": function.name, "blocks": blocks.collect::<Vec<_>>() })
-        };
-        json!({ "functions": self.emitted().map(function).collect::<Vec<_>>() })
+        let backend = BackendService::of(session.target());
+        backend.map_or(Json::Null, |it| {
+            crate::json::write(self, it, session.sources())
+        })
+    }
+
+    fn lacked_properties(&self) -> Vec<&'static str> {
+        let operands = self
+            .emitted()
+            .flat_map(Function::instructions)
+            .flat_map(|it| &it.operands);
+        let mut parameters = self.emitted().flat_map(|it| it.blocks.values());
+        let lacks = [
+            (
+                ALLOCATED,
+                operands.into_iter().any(|it| it.register().is_virtual())
+                    || parameters.any(|it| !it.parameters.is_empty()),
+            ),
+            (FRAMED, self.emitted().any(|it| it.frame.is_none())),
+        ];
+        lacks.into_iter().filter(|it| it.1).map(|it| it.0).collect()
     }
 
     fn verify(&self, _: &Session) -> Result<()> {
@@ -92,7 +97,14 @@ fn is_well_formed(function: &Function, block: Block) -> bool {
     let Some((last, others)) = data.instructions.split_last() else {
         return false;
     };
+    let table = match last.immediate {
+        Immediate::Table(index) => &function.tables[index as usize][..],
+        _ => &[],
+    };
     edges_needed(last) == Some(data.successors.len())
+        && table
+            .iter()
+            .all(|&edge| (edge as usize) < data.successors.len())
         && others.iter().all(|other| edges_needed(other).is_none())
         && data.successors.iter().all(|edge| {
             let fits = function
@@ -121,14 +133,14 @@ impl callpipe_core::Module for Module {
 }
 
 /// Writes out one function, numbering its virtual registers in the order in which they appear.
-struct Lister<'a> {
+pub(crate) struct Lister<'a> {
     function: &'a Function,
     backend: &'a dyn Backend,
     numbers: FxHashMap<Register, usize>,
 }
 
 impl<'a> Lister<'a> {
-    fn new(function: &'a Function, backend: &'a dyn Backend) -> Self {
+    pub fn new(function: &'a Function, backend: &'a dyn Backend) -> Self {
         Self {
             function,
             backend,
@@ -176,7 +188,7 @@ impl<'a> Lister<'a> {
         lines
     }
 
-    fn register(&mut self, register: Register) -> String {
+    pub fn register(&mut self, register: Register) -> String {
         if !register.is_virtual() {
             return self.backend.register_name(register).into();
         }
@@ -189,7 +201,12 @@ impl<'a> Lister<'a> {
         format!("v{class}{}", self.numbers.entry(register).or_insert(next))
     }
 
-    fn registers(&mut self, registers: &[Register]) -> Vec<String> {
+    /// Each virtual register that it has named so far.
+    pub fn named(&self) -> Vec<Register> {
+        self.numbers.keys().copied().collect()
+    }
+
+    pub fn registers(&mut self, registers: &[Register]) -> Vec<String> {
         registers
             .iter()
             .map(|&register| self.register(register))
@@ -204,7 +221,7 @@ impl<'a> Lister<'a> {
         }
     }
 
-    fn instruction(&mut self, instruction: &Instruction, block: Block) -> String {
+    pub fn instruction(&mut self, instruction: &Instruction, block: Block) -> String {
         let operands = instruction.operands.iter().map(|operand| {
             match (self.register(operand.register()), operand.fixed()) {
                 (name, Some(fixed)) if operand.register().is_virtual() => {

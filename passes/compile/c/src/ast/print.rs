@@ -37,6 +37,10 @@ pub(crate) enum Node {
     ExprAs(&'static str, ExprId),
     StmtAs(&'static str, StmtId),
     Operand(&'static str, AsmOperand),
+    /// A string that is no expression, with the part that it plays.
+    Text(&'static str, StringId),
+    /// A line that only says something of its parent.
+    Remark(&'static str),
 }
 
 impl From<&ExprId> for Node {
@@ -82,7 +86,16 @@ impl Outline for Ast {
             Node::Derivation(Derivation::Pointer(qualifiers)) => {
                 line("pointer").detail(qualifiers.words().collect::<Vec<_>>().join(" "))
             }
-            Node::Derivation(Derivation::Array { length, .. }) => line("array").children(&length),
+            Node::Derivation(Derivation::Array {
+                length,
+                qualifiers,
+                is_static,
+                is_star,
+            }) => {
+                let words = (is_static.then_some("static").into_iter()).chain(qualifiers.words());
+                let words = Vec::from_iter(words.chain(is_star.then_some("*")));
+                line("array").detail(words.join(" ")).children(&length)
+            }
             Node::Derivation(Derivation::Function {
                 parameters,
                 is_variadic,
@@ -95,7 +108,11 @@ impl Outline for Ast {
                         .map(|&id| Node::Declaration("parameter", id)),
                 ),
             Node::Attribute(attribute) => Line::new("attribute", attribute.origin)
-                .detail(self.name(attribute.name))
+                .detail(match attribute.kind {
+                    _ if attribute.is_alignas => "_Alignas".into(),
+                    AttributeKind::NoStackProtector => "no_stack_protector".into(),
+                    _ => self.name(attribute.name),
+                })
                 .children(&tree.expr_lists[attribute.arguments]),
             Node::Designator(Designator::Member(name, origin)) => {
                 Line::new("at-member", origin).detail(self.name(name))
@@ -104,15 +121,9 @@ impl Outline for Ast {
             Node::Designator(Designator::Range(first, last)) => {
                 line("at-range").children([&first, &last])
             }
-            Node::Tag(id) => match tree.tags[id].body {
-                TagBody::Enumerators(list) => line("enumerators").children(
-                    tree.declarators[list]
-                        .iter()
-                        .map(|&one| Node::Declarator("enumerator", one)),
-                ),
-                TagBody::Members(list) => line("members").children(&tree.stmt_lists[list]),
-                TagBody::None => line("members"),
-            },
+            Node::Tag(id) => self.tag_line(&tree.tags[id]),
+            Node::Text(kind, id) => line(kind).detail(self.lexemes.show_string(id)),
+            Node::Remark(kind) => line(kind),
             Node::Body(list) => line("block").children(&tree.stmt_lists[list]),
             Node::Association(name, value) => line("association")
                 .children(name.map(type_name))
@@ -120,7 +131,10 @@ impl Outline for Ast {
             Node::ExprAs(kind, id) => line(kind).children([&id]),
             Node::StmtAs(kind, id) => line(kind).children([&id]),
             Node::Operand(kind, operand) => line(kind)
-                .detail(self.lexemes.show_string(operand.constraint))
+                .detail(
+                    (operand.name).map_or(String::new(), |name| format!("[{}] ", self.name(name)))
+                        + &self.lexemes.show_string(operand.constraint),
+                )
                 .children([&operand.value]),
         }
     }
@@ -129,6 +143,23 @@ impl Outline for Ast {
 impl Ast {
     fn name(&self, symbol: Symbol) -> String {
         self.lexemes.symbols.text(symbol).into_owned()
+    }
+
+    fn tag_line(&self, tag: &Tag) -> Line<Node> {
+        let tree = &self.tree;
+        let line = |kind| {
+            let attributes = tree.attributes[tag.attributes].iter().copied();
+            Line::new(kind, Origin::NONE)
+                .children(attributes.map(Node::Attribute))
+                .children(tag.underlying.map(type_name))
+        };
+        match tag.body {
+            TagBody::Enumerators(list) => line("enumerators").children(
+                (tree.declarators[list].iter()).map(|&one| Node::Declarator("enumerator", one)),
+            ),
+            TagBody::Members(list) => line("members").children(&tree.stmt_lists[list]),
+            TagBody::None => line("no-members"),
+        }
     }
 
     fn declarator_parts(&self, declarator: Declarator) -> impl Iterator<Item = Node> {
@@ -141,6 +172,7 @@ impl Ast {
             .copied()
             .map(Node::Attribute);
         derivations
+            .chain(declarator.asm_label.map(|it| Node::Text("asm-label", it)))
             .chain(attributes)
             .chain(declarator.value.map(|value| Node::ExprAs("value", value)))
     }
@@ -169,6 +201,13 @@ impl Ast {
             .chain(flags)
             .chain(specifiers.qualifiers.words());
         let mut words: Vec<String> = words.map(String::from).collect();
+        let typeof_word = |unqualified| {
+            if unqualified {
+                "typeof_unqual"
+            } else {
+                "typeof"
+            }
+        };
         let (base, child) = match specifiers.base {
             BaseType::Missing => ("(no type)".into(), None),
             BaseType::Basic(basic) => (basic.name().into(), None),
@@ -177,15 +216,22 @@ impl Ast {
             BaseType::Tag(id) => {
                 let tag = &self.tree.tags[id];
                 let name = tag.name.map_or("(unnamed)".into(), |name| self.name(name));
+                let has_more = !matches!(tag.body, TagBody::None)
+                    || tag.underlying.is_some()
+                    || !self.tree.attributes[tag.attributes].is_empty();
                 (
                     format!("{} {name}", tag.kind.text()),
-                    (!matches!(tag.body, TagBody::None)).then_some(Node::Tag(id)),
+                    has_more.then_some(Node::Tag(id)),
                 )
             }
-            BaseType::TypeofExpr { expr, .. } => ("typeof".into(), Some(Node::Expr(expr))),
-            BaseType::TypeofType { name, .. } => ("typeof".into(), Some(type_name(name))),
+            BaseType::TypeofExpr { expr, unqualified } => {
+                (typeof_word(unqualified).into(), Some(Node::Expr(expr)))
+            }
+            BaseType::TypeofType { name, unqualified } => {
+                (typeof_word(unqualified).into(), Some(type_name(name)))
+            }
             BaseType::Atomic(name) => ("_Atomic".into(), Some(type_name(name))),
-            BaseType::Inferred => ("auto".into(), None),
+            BaseType::Inferred => ("__auto_type".into(), None),
         };
         words.push(base);
         let attributes = self.tree.attributes[specifiers.attributes]
@@ -229,7 +275,9 @@ impl Ast {
                     )
                     .children([Node::Body(function.body)])
             }
-            StmtKind::StaticAssert(condition, _) => line("static-assert").children([&condition]),
+            StmtKind::StaticAssert(condition, message) => line("static-assert")
+                .children([&condition])
+                .children(message.map(|it| Node::Text("message", it))),
             StmtKind::Block(list) => line("block").children(&tree.stmt_lists[list]),
             StmtKind::If(arms, otherwise) => line("if")
                 .children(tree.arms[arms].iter().enumerate().flat_map(
@@ -285,6 +333,8 @@ impl Ast {
                             .iter()
                             .map(|&operand| Node::Operand("input", operand)),
                     )
+                    .children(asm.clobbers.iter().map(|&it| Node::Text("clobber", it)))
+                    .children(asm.is_extended.then_some(Node::Remark("extended")))
             }
         }
     }
@@ -295,7 +345,10 @@ impl Ast {
         let designators = |list| tree.designators[list].iter().copied().map(Node::Designator);
         match kind {
             ExprKind::Name(name) => line("name").detail(self.name(name)),
-            ExprKind::Constant(id) => line("constant").detail(self.lexemes.show_constant(id)),
+            ExprKind::Constant(id) => Line {
+                constant_ty: Some(self.lexemes.constants[id].ty.name()),
+                ..line("constant").detail(self.lexemes.show_constant(id))
+            },
             ExprKind::String(id) => line("string").detail(self.lexemes.show_string(id)),
             ExprKind::Boolean(value) => line("constant").detail(value.to_string()),
             ExprKind::Nullptr => line("constant").detail("nullptr"),

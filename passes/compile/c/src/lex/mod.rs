@@ -80,17 +80,32 @@ impl Lexemes {
         value + if is_imaginary { "i" } else { "" }
     }
 
+    /// The string as a literal of C.
     pub fn show_string(&self, id: StringId) -> String {
-        let StringLiteral { element, bytes } = &self.strings[id];
-        let size = self.model.size(*element) as usize;
-        if size == 1 {
-            return format!("\"{}\"", bytes.escape_ascii());
+        let string = &self.strings[id];
+        let is_its =
+            |prefix: &&str| literal::element_type(prefix.as_bytes(), &self.model) == string.element;
+        let prefix = ["", "L", "u", "U"]
+            .into_iter()
+            .find(is_its)
+            .unwrap_or_default();
+        let (mut text, mut follows_number) = (format!("{prefix}\""), false);
+        for unit in string.units(self.model.size(string.element) as usize) {
+            let start = text.len();
+            match char::from_u32(unit) {
+                // It would be read as one more digit of the escape before it.
+                Some(digit) if follows_number && digit.is_ascii_hexdigit() => {
+                    text += &format!("\\x{unit:02x}")
+                }
+                Some(ascii) if ascii.is_ascii() => {
+                    text.extend((ascii as u8).escape_ascii().map(char::from))
+                }
+                Some(letter) if !prefix.is_empty() && letter.is_alphanumeric() => text.push(letter),
+                _ => text += &format!("\\x{unit:02x}"),
+            }
+            follows_number = text[start..].starts_with("\\x");
         }
-        let text: String = self.strings[id]
-            .units(size)
-            .map(|code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER))
-            .collect();
-        format!("L{text:?}")
+        text + "\""
     }
 
     /// A token's class and its text.
@@ -136,15 +151,23 @@ impl Artifact for Tokens {
     }
 
     fn to_json(&self, session: &Session) -> Json {
-        let describe = |&token: &Token| {
-            let (class, text) = self.lexemes.show_token(token);
-            let place = session
-                .sources()
-                .place(token.origin)
-                .map(|place| place.to_string());
-            json!({ "kind": class, "text": text, "place": place })
+        let describe = |(kind, text): (&str, String), origin| {
+            let place = session.sources().place(origin).map(|it| it.to_string());
+            json!({ "kind": kind, "text": text, "place": place })
         };
-        json!({ "tokens": self.tokens[..self.tokens.len() - 1].iter().map(describe).collect::<Json>() })
+        let (mut all, mut pragmas) = (Vec::new(), self.lexemes.pragmas.obeyed.iter().peekable());
+        for (index, &token) in self.tokens.iter().enumerate() {
+            while let Some(&(_, text, origin)) = pragmas.next_if(|it| it.0 == index) {
+                all.push(describe(
+                    ("pragma", self.lexemes.symbols.text(text).into()),
+                    origin,
+                ));
+            }
+            if token.kind != TokenKind::End {
+                all.push(describe(self.lexemes.show_token(token), token.origin));
+            }
+        }
+        json!({ "tokens": all })
     }
 }
 

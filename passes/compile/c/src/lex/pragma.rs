@@ -35,6 +35,8 @@ pub(crate) struct Pragmas {
     pub float_access: Vec<(usize, bool)>,
     pub weak: Vec<Weak>,
     pub caution: Caution,
+    /// Each pragma that was obeyed, with the index of the token after it.
+    pub obeyed: Vec<(usize, Symbol, Origin)>,
 }
 
 impl Pragmas {
@@ -47,14 +49,14 @@ impl Pragmas {
 }
 
 impl Lexemes {
-    pub(super) fn read_pragma(
+    pub fn read_pragma(
         &mut self,
-        text: Symbol,
+        symbol: Symbol,
         origin: Origin,
         next_token: usize,
     ) -> Fallible<()> {
         let (pragmas, symbols) = (&mut self.pragmas, &mut self.symbols);
-        let text = symbols.text(text).into_owned();
+        let text = symbols.text(symbol).into_owned();
         let words: Vec<&str> = text
             .split([' ', '(', ')', ',', '=', '"'])
             .filter(|word| !word.is_empty())
@@ -125,6 +127,7 @@ impl Lexemes {
             _ => return Ok(()),
         }
         pragmas.changes.push((next_token, settings));
+        pragmas.obeyed.push((next_token, symbol, origin));
         Ok(())
     }
 }

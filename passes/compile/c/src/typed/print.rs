@@ -80,6 +80,7 @@ impl Outline for TypedAst {
         let Line {
             kind,
             detail,
+            constant_ty,
             ty,
             origin,
             children,
@@ -88,6 +89,7 @@ impl Outline for TypedAst {
             kind,
             detail,
             ty,
+            constant_ty,
             origin,
             children: children
                 .into_iter()

@@ -17,7 +17,7 @@ use callpipe_core::{Service, Target, register};
 use callpipe_ir::Type;
 use object::elf;
 
-use crate::isa::{Extension, FLOAT_REGISTER_NAMES, Op, REGISTER_NAMES, reg};
+use crate::isa::{Extension, FLOAT_REGISTER_NAMES, Field, Op, REGISTER_NAMES, reg};
 use crate::syntax::{FIRST_DWARF_FLOAT, constant_sequence};
 use crate::target::{FAMILY, Processor, STACK_ALIGN};
 
@@ -149,6 +149,37 @@ impl Backend for RiscV {
 
     fn describe(&self, instruction: &Instruction, operands: &[String], immediate: &str) -> String {
         emit::describe(instruction, operands, immediate)
+    }
+
+    fn opcode_names(&self) -> Vec<String> {
+        Op::ALL.iter().map(|op| op.mnemonic().into()).collect()
+    }
+
+    fn accepts(&self, instruction: &Instruction) -> bool {
+        let Some(op) = Op::ALL.get(usize::from(instruction.opcode)) else {
+            return false;
+        };
+        let fields = op.row().fields;
+        let wanted = fields.iter().filter_map(|field| match field {
+            Field::Rd => Some((Class::Int, false)),
+            Field::Fd => Some((Class::Float, false)),
+            Field::Rs1
+            | Field::Rs2
+            | Field::LoadAddress
+            | Field::StoreAddress
+            | Field::AtomicAddress => Some((Class::Int, true)),
+            Field::Fs1 | Field::Fs2 | Field::Fs3 | Field::FsBoth => Some((Class::Float, true)),
+            _ => None,
+        });
+        let mut given =
+            (instruction.operands.iter()).map(|it| (it.register().class(), it.is_use()));
+        // These also list the registers that hold arguments and results.
+        let has_more = matches!(instruction.kind, Kind::Call | Kind::Return);
+        let is_branch = fields.contains(&Field::BranchTarget);
+        *op != Op::Vector
+            && is_branch == (instruction.kind == Kind::Branch)
+            && wanted.into_iter().all(|it| given.next() == Some(it))
+            && (has_more || given.next().is_none())
     }
 
     fn length(&self, instruction: &Instruction) -> u32 {

@@ -103,6 +103,12 @@ impl Backend for X86 {
         describe::instruction(instruction, operands, immediate)
     }
 
+    fn opcode_names(&self) -> Vec<String> {
+        Mnemonic::values()
+            .map(|it| format!("{it:?}").to_lowercase())
+            .collect()
+    }
+
     fn length(&self, _: &Instruction) -> u32 {
         1
     }
