@@ -66,6 +66,14 @@ fn for_size_and_as_a_whole() {
 }
 
 #[test]
+fn with_vectors_and_loop_nests() {
+    check_all("cases", &["c"], "peak --march rv64gcv");
+    if IS_X86_HOST {
+        check_all("cases", &["c"], "peak-x86-64 --march native");
+    }
+}
+
+#[test]
 fn merging_keeps_private_names_apart_and_lets_strong_definitions_win() {
     let first = "static int x = 1; __attribute__((weak)) int w(void) { return 0; } int b(void); int main(void) { return x++ + w() + b() + *\"\\10\"; }";
     let second = "int x = 2; int w(void) { return 4; } int b(void) { return x + *\"\\20\"; }";

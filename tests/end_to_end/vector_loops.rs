@@ -228,6 +228,7 @@ fn kernel() -> impl Strategy<Value = String> {
             "int i = 0; i < 100; i++",
             "int i = 1; i < n; i += 2",
             "long i = 0; i != n; i++",
+            "int i = ({ int j = 0; do q[j] = m; while (++j < n / 2); j; }); i < n; i++",
             "int i = 0; i < 4; i++",
             "int i = 0; i < 8; i++",
         ][..],

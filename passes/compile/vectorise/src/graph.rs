@@ -66,10 +66,13 @@ pub struct Node {
     pub is_uniform: bool,
 }
 
+/// All that tells a node from another.
+type Key = (Kind, SmallVec<[Id; 3]>, Type, Bounds);
+
 #[derive(Default)]
 pub struct Graph {
     pub nodes: PrimaryMap<Id, Node>,
-    made: FxHashMap<(Kind, SmallVec<[Id; 3]>, Type, Bounds), Id>,
+    made: FxHashMap<Key, Id>,
 }
 
 impl Index<Id> for Graph {

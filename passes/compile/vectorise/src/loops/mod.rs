@@ -27,6 +27,7 @@ mod streams;
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::cmp::Reverse;
 
 use callpipe_analysis::transform::add_preheaders;
 use callpipe_analysis::{Aliases, Frequencies, Loop, PassContext, VectorUnit, options, ssa_pass};
@@ -115,10 +116,15 @@ fn run(function: &mut Function, cx: &PassContext<Options>) {
     }
     if !chosen.is_empty() {
         let first_new = function.inst_bound();
-        let bypasses = chosen
-            .iter()
-            .filter_map(|(shapes, plan)| Some((plan, skeleton::build(function, plan, shapes)?)));
-        let bypasses: Vec<_> = bypasses.collect();
+        // A loop's addresses may be written in terms of an earlier loop's values, which that must
+        // then still compute. So the later loop goes first.
+        let flow = function.control_flow();
+        chosen.sort_by_key(|(_, plan)| Reverse(flow.position(plan.shape.header())));
+        let mut bypasses = Vec::new();
+        for (shapes, plan) in &mut chosen {
+            plan.needs_last_iteration |= plan.shape.leaks_values(function);
+            bypasses.extend(skeleton::build(function, plan, shapes).map(|it| (&*plan, it)));
+        }
         skeleton::repair(function, &bypasses);
         skeleton::tidy(function, first_new);
     }
@@ -168,14 +174,7 @@ impl Plan {
                     .into(),
             );
         }
-        let nexts = shape.nexts(function);
-        let mut values = shape
-            .blocks
-            .iter()
-            .flat_map(|&block| function.values_defined_in(block));
-        let needs_last_iteration = streams.reads_ahead
-            || values.any(|value| !nexts.contains(&value) && function.is_live_out(each, value));
-        drop(values);
+        let needs_last_iteration = streams.reads_ahead || shape.leaks_values(function);
         let most_pointers = cx.costs.registers / 3;
         Ok(Self {
             origin,

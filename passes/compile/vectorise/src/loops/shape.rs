@@ -1,6 +1,6 @@
 //! Which loops have the control flow that the vectoriser needs, and how often they run.
 
-use callpipe_analysis::{ExitTest, InductionVariable, Loop, TripCount};
+use callpipe_analysis::{ExitTest, InductionVariable, Loop, TripCount, User};
 use callpipe_ir::{Block, Builder, Effect, Exit, Function, Header, Inst, Op, Value};
 use rustc_hash::FxHashMap;
 
@@ -50,10 +50,12 @@ pub fn hoist_bound(function: &mut Function, each: Loop) {
     };
     for arg in args.to_vec() {
         if let Some(inst) = function.defining_inst(arg)
-            && let (Op::SExt | Op::ZExt | Op::Trunc | Op::PtrAdd, args) =
-                (function[inst].op, &function[inst].args)
+            && matches!(
+                function[inst].op,
+                Op::SExt | Op::ZExt | Op::Trunc | Op::PtrAdd
+            )
             && !function.is_invariant(each, arg)
-            && args.iter().all(|&it| function.is_invariant(each, it))
+            && (function[inst].args.iter()).all(|&it| function.is_invariant(each, it))
         {
             function.move_to(inst, preheader, None);
         }
@@ -129,6 +131,16 @@ impl Shape {
     /// What each parameter of the header is in the next iteration.
     pub fn nexts<'a>(&self, function: &'a Function) -> &'a [Value] {
         &function.terminator(self.test.block).edges[1 - self.test.exit].args
+    }
+
+    /// Whether code after the loop uses any of its values but [those](Shape::nexts).
+    pub fn leaks_values(&self, function: &Function) -> bool {
+        let is_outside = |user: &User| !self.blocks.contains(&user.block(function));
+        let leaving = &function.terminator(self.test.block).edges[self.test.exit].args;
+        let is_used =
+            |value| leaving.contains(&value) || function.users(value).iter().any(is_outside);
+        let mut values = (self.blocks.iter()).flat_map(|&block| function.values_defined_in(block));
+        values.any(|value| !self.nexts(function).contains(&value) && is_used(value))
     }
 
     /// Adds code that counts the iterations, as wide as an address. The count is right if all the
