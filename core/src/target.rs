@@ -5,8 +5,9 @@
 //! names an instruction set.
 
 use std::any::{Any, TypeId, type_name};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
+use crate::pipeline::Part;
 use crate::{Diagnostic, Error, Origin, Result};
 
 /// A target that pipelines can name.
@@ -83,6 +84,7 @@ pub struct Target {
     pub march: String,
     /// The calling convention, such as `lp64d`.
     pub abi: String,
+    pub(crate) parts: Vec<Arc<Part>>,
     services: Vec<(&'static Service, OnceLock<Box<dyn Any + Send + Sync>>)>,
 }
 
@@ -140,6 +142,7 @@ impl Target {
             pointer_bits,
             march: march.into(),
             abi: abi.into(),
+            parts: Vec::new(),
             services,
         }
     }

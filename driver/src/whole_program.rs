@@ -69,8 +69,7 @@ fn outside(pipeline: &Pipeline, plan: &Plan, target: &Target) -> Option<Outside>
     (options.undefined).extend(kept.filter_map(|name| Some(name.as_str()?.to_owned())));
     options.export_dynamic |= asked["keep-visible"] == true;
 
-    let own_target = Target::new(target.name, Some(&target.march), Some(&target.abi)).ok()?;
-    let session = &Session::new(Arc::default(), own_target);
+    let session = &Session::new(Arc::default(), target.keeping_parts(|_| true));
     let (cx, mut others) = (Context::new(session), Vec::new());
     for input in plan.inputs() {
         let artifact = match input.format.kind {

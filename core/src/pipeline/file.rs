@@ -3,6 +3,7 @@
 use super::declared::{Declared, PassTable};
 use super::edit::{Action, Edit, Selector};
 use super::node::{Node, Word, unknown_key};
+use super::parts::{Part, PartTable};
 use super::{Group, Setting, Step};
 use crate::external::Declaration;
 use crate::{Error, Result, SourceFile};
@@ -17,6 +18,7 @@ pub(super) struct PipelineFile {
     pub target: Option<Word>,
     pub march: Option<String>,
     pub abi: Option<String>,
+    pub parts: Vec<Part>,
     pub inputs: Option<Vec<String>>,
     pub passes: Option<Vec<Step>>,
     pub groups: Vec<(Word, Group)>,
@@ -63,6 +65,11 @@ fn root(node: Node) -> Result<PipelineFile> {
                     read.declared.push((name, pass));
                 }
             }
+            other if let Some(kind) = PartTable::all().find(|kind| kind.key == other) => {
+                for (name, table) in node.entries()? {
+                    read.parts.push(kind.declare(name, table)?);
+                }
+            }
             _ => {
                 let mut known = vec![
                     "extends",
@@ -79,6 +86,7 @@ fn root(node: Node) -> Result<PipelineFile> {
                     "edit",
                 ];
                 known.extend(PassTable::all().map(|kind| kind.key));
+                known.extend(PartTable::all().map(|kind| kind.key));
                 return Err(unknown_key(&key, &known));
             }
         }

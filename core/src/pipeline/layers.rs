@@ -72,6 +72,10 @@ impl Pipeline {
             (self.march, self.abi) = (layer.march, None);
         }
         self.abi = layer.abi.or(self.abi.take());
+        for part in layer.parts {
+            let key = (part.name.clone(), part.table.key);
+            self.parts.insert(key, Arc::new(part));
+        }
         for ((name, origin), declaration) in layer.externals {
             // A table replaces an inherited one of its own sort.
             self.externals.remove(&name);

@@ -10,6 +10,7 @@ mod file;
 mod layers;
 mod node;
 pub(crate) mod sources;
+mod parts;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -19,6 +20,8 @@ pub(crate) use declared::Declared;
 pub use declared::{DeclaredPass, PassTable};
 pub use edit::{Edit, Selector};
 pub use node::{Node, Word, unknown_key};
+pub(crate) use parts::Part;
+pub use parts::{PartTable, TargetPart};
 
 use crate::external::ExternalPass;
 use crate::{Error, Json, Origin, Result, Target};
@@ -124,6 +127,8 @@ pub struct Pipeline {
     target: Option<(String, Origin)>,
     march: Option<String>,
     abi: Option<String>,
+    /// By their names and keys.
+    parts: BTreeMap<(String, &'static str), Arc<Part>>,
     pub(crate) steps: Vec<Step>,
     groups: BTreeMap<String, Group>,
     pub(crate) externals: BTreeMap<String, Arc<ExternalPass>>,
@@ -151,11 +156,12 @@ impl Pipeline {
         };
         // The pipeline's `march` and `abi` suit only its own target, and its `abi` only that `march`.
         let keeps_target = own.is_none_or(|(own, _)| own == chosen);
-        if keeps_target && march.is_none() {
-            let abi = abi.or(self.abi.as_deref());
-            return Target::named_at(origin, chosen, self.march.as_deref(), abi);
-        }
-        Target::named_at(origin, chosen, march, abi)
+        let (march, abi) = match keeps_target && march.is_none() {
+            true => (self.march.as_deref(), abi.or(self.abi.as_deref())),
+            false => (march, abi),
+        };
+        let parts = self.parts.values().cloned().collect();
+        Target::named_at(origin, chosen, march, abi)?.with_parts(parts)
     }
 
     /// Whether the pipeline uses a pass or group of this name.

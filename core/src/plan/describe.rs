@@ -84,7 +84,7 @@ pub fn pipeline_file(stages: &[&Stage], inputs: Vec<String>, target: &Target) ->
     write_passes(stages, &mut text);
     write_externals(stages, &mut text);
     write_declared(stages, &mut text);
-    text
+    text + &target.parts_to_toml()
 }
 
 /// A path that means the same in a file saved anywhere. Embedded files have one already.

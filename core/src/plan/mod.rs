@@ -63,16 +63,7 @@ impl Input {
 
     /// Reads the file, to see what properties it has.
     fn properties(&self, target: &Target) -> Result<Vec<&'static str>> {
-        let Target {
-            name,
-            family,
-            pointer_bits,
-            march,
-            abi,
-            ..
-        } = target;
-        let target = Target::custom(name, family, *pointer_bits, march, abi);
-        let session = Session::new(Arc::default(), target);
+        let session = Session::new(Arc::default(), target.keeping_parts(|_| true));
         let cx = Context::new(&session);
         match (self.format.read)(self.file.clone(), &cx) {
             Ok(artifact) => Ok(artifact.properties()),

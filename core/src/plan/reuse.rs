@@ -119,7 +119,7 @@ impl<'a> Reusable<'a> {
                     inventory::iter::<CacheFormat>().find(|format| format.kind == form.makes)?,
                 ))
             })?;
-        let mut passes = String::new();
+        let mut passes = target.parts_to_toml();
         describe(&chain[..=last], &mut passes)?;
         let facts = [
             target.name,

@@ -60,7 +60,11 @@ fn edits_for_checks(path: &str) -> String {
 
 /// Compiles the member with that path in the index, for the session's target.
 pub fn compile_member(path: &str, form: MemberForm, session: &Session) -> Result<Object> {
-    let session = session.nested();
+    // The library is the same for every pipeline, so it has none of a pipeline's own instructions.
+    let session = match session.target().part_names().next() {
+        Some(_) => session.nested_for(session.target().keeping_parts(|_| false)),
+        None => session.nested(),
+    };
     let sources = session.sources();
     let (path, edits) = match (form.is_checked, path) {
         (false, "c/string/memory.c") if form.is_strictly_aligned => {
