@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use callpipe_core::pipeline::Selector;
+use callpipe_core::pipeline::{Selector, TargetPart};
 use callpipe_core::plan::{Stop, Verifier};
 use callpipe_core::{
     Artifact, Cache, Diagnostic, Error, Origin, Pipeline, Plan, Result, Sources, with_threads,
 };
 use callpipe_ir::Type;
 use callpipe_prove::{CASE_FILE, Finding, Prover, Report, Solver, Verdict, Watch, check_rules};
+use callpipe_riscv::isa::custom::Declaration;
 use callpipe_workbench::{Program, Shard, diff};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -227,8 +228,17 @@ impl Run<'_> {
             ));
         }
         let target = job.build.prepare(self.pipeline)?;
-        let mut used = callpipe_rules::used_by(self.pipeline, self.sources)?;
-        let names = Vec::from_iter(used.iter().map(|(pass, _)| pass.as_str()));
+        let used = callpipe_rules::used_by(self.pipeline, self.sources)?;
+        let declared = target.parts::<Declaration>();
+        let instructions = Vec::from_iter(declared.map(|it| it.computation.clone()));
+        let mut names = Vec::from_iter(used.iter().map(|(pass, _)| pass.as_str()));
+        if !instructions.is_empty() {
+            if names.contains(&Declaration::KEY) {
+                let message = "rename the pass `instructions`, since the report has that row for the custom ones";
+                return Err(Failure::usage(Error::new(message)));
+            }
+            names.push(Declaration::KEY);
+        }
         if let Some(name) = only.iter().find(|name| !names.contains(&name.as_str())) {
             return Err(Failure::usage(
                 usage(format!(
@@ -237,23 +247,25 @@ impl Run<'_> {
                 .suggest(name, names)
                 .into(),
             ));
-        } else if used.is_empty() {
+        } else if names.is_empty() {
             return Err(Failure::usage(
                 usage("the pipeline has no rewrite rules".into()).into(),
             ));
         }
-        used.retain(|(pass, _)| only.is_empty() || only.contains(pass));
-        let check = |(pass, rules): &(String, Vec<_>)| {
-            let (report, errors) = with_threads(|| {
-                check_rules(&self.checking, pass, rules, Type::int(target.pointer_bits))
+        names.retain(|name| only.is_empty() || only.iter().any(|it| it == name));
+        let word = Type::int(target.pointer_bits);
+        let check = |&name: &&str| {
+            let (report, errors) = with_threads(|| match used.iter().find(|it| it.0 == name) {
+                Some((_, rules)) => check_rules(&self.checking, name, rules, word),
+                None => check_rules(&self.checking, name, &instructions, word),
             });
             errors.iter().for_each(|error| self.say(error));
             report
         };
-        let report = used.iter().map(check).collect();
+        let report = names.iter().map(check).collect();
         match self.checking.prover.solver.failure() {
             Some(why) => Err(Error::new(why).into()),
-            None => Ok((report, used.into_iter().map(|(pass, _)| pass).collect())),
+            None => Ok((report, names.into_iter().map(String::from).collect())),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! `callpipe show`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use callpipe_asm::AssemblerService;
@@ -18,6 +18,9 @@ pub struct Options {
     /// The target that the file was made for, if the file does not say
     #[arg(long)]
     target: Option<String>,
+    /// The pipeline whose custom instructions the file may have
+    #[arg(long, default_value = "full")]
+    pipeline: PathBuf,
 }
 
 /// The target of an ELF file, unless it is the default one.
@@ -30,7 +33,7 @@ fn target_of(file: &SourceFile) -> Option<&'static str> {
 pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     let Input { file, format } = Input::open(&options.file, sources)?;
     let name = (options.target.as_deref()).or_else(|| target_of(&file));
-    let target = Pipeline::load(Path::new("full"), sources)?.target(name, None, None);
+    let target = Pipeline::load(&options.pipeline, sources)?.target(name, None, None);
     let session = Session::new(sources.clone(), target.map_err(Failure::usage)?);
     let cx = Context::new(&session);
     let text = with_threads(|| (format.read)(file, &cx).map(|artifact| artifact.view(&session)));

@@ -10,7 +10,7 @@ use crate::support::{callpipe, files_in, program};
 use crate::{Folder, run};
 
 /// Runs each program in `folder` that has one of `endings`, and compares its output.
-fn check_all(folder: &str, endings: &[&str], arguments: &str) {
+pub fn check_all(folder: &str, endings: &[&str], arguments: &str) {
     let failures: Vec<_> = files_in(&program(folder), endings)
         .iter()
         .filter_map(|case| failure(case, arguments))

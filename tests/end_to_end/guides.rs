@@ -82,6 +82,11 @@ fn checked() {
 }
 
 #[test]
+fn instructions() {
+    follow(include_str!("../../docs/instructions.md"));
+}
+
+#[test]
 fn rules() {
     follow(include_str!("../../docs/rules.md"));
 }

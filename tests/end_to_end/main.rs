@@ -16,6 +16,7 @@ mod external;
 mod gnu_vectors;
 mod guides;
 mod host;
+mod instructions;
 mod limits;
 mod link_rules;
 mod link_time;

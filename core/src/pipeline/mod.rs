@@ -9,8 +9,8 @@ mod edit;
 mod file;
 mod layers;
 mod node;
-pub(crate) mod sources;
 mod parts;
+pub(crate) mod sources;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

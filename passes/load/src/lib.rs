@@ -28,6 +28,7 @@ use callpipe_core::{
 use callpipe_guest::memory::{ADDRESS_SPACE, PAGE_SIZE};
 use callpipe_link::{Executable, embedded};
 use callpipe_linux::{Heap, USER_ID, random_bytes};
+use callpipe_riscv::isa::custom::CustomSet;
 use callpipe_riscv::isa::{Extension, Isa, Xlen, reg};
 use callpipe_simulator::hart::Hart;
 
@@ -198,6 +199,9 @@ fn load(
     .map_err(refuse)?;
 
     let mut hart = Hart::new(space.xlen, start.pc);
+    if let Some(cx) = cx {
+        hart.custom = CustomSet::at_width(cx.target(), space.xlen.bits());
+    }
     for (number, value) in start
         .registers
         .into_iter()

@@ -3,7 +3,7 @@
 use callpipe_core::{CacheKey, Diagnostic};
 use callpipe_interpret::isolated::Pair;
 use callpipe_ir::{Access, Function, Header, Instruction, Op, StackSlot, Terminator, Type};
-use callpipe_rules::{Instance, Rule};
+use callpipe_rules::{Claim, Instance};
 use rayon::prelude::*;
 
 use crate::align::Cuts;
@@ -19,7 +19,7 @@ const EFFORT: u64 = 4;
 pub fn check_rules(
     options: &Options,
     pass: &str,
-    rules: &[Rule],
+    rules: &[impl Claim],
     pointer: Type,
 ) -> (Report, Vec<Diagnostic>) {
     let included = rules
@@ -39,7 +39,7 @@ pub fn check_rules(
 fn check_rule(
     options: &Options,
     pass: &str,
-    rule: &Rule,
+    rule: &impl Claim,
     pointer: Type,
 ) -> (Report, Option<Diagnostic>) {
     let (prover, instances) = (options.prover, rule.instances(pointer));

@@ -211,7 +211,8 @@ fn check_agreement<'a>(rows: impl Iterator<Item = &'a mut Row>) {
 }
 
 /// `subject` without each of its optimisations in turn, and the names of those that it needs. A pass
-/// that the pipeline declares as several rules also goes without each of them.
+/// that the pipeline declares as several rules also goes without each of them, and the target
+/// without each instruction that the pipeline adds.
 pub fn ablations(subject: &Subject) -> (Vec<Subject>, Vec<String>) {
     let mut names = Vec::new();
     for stage in subject.outline.stages() {
@@ -240,6 +241,17 @@ pub fn ablations(subject: &Subject) -> (Vec<Subject>, Vec<String>) {
                     Err(_) => needed.push(rule.label().into()),
                 }
             }
+        }
+    }
+    for name in subject.target.part_names() {
+        let reduced = Subject {
+            target: subject.target.keeping_parts(|other| other != name).into(),
+            ..subject.clone()
+        };
+        let label = format!("{} without the instruction {name}", subject.name);
+        match reduced.variant(label, subject.pipeline.clone()) {
+            Ok(without) => subjects.push(without),
+            Err(_) => needed.push(name.into()),
         }
     }
     (subjects, needed)

@@ -187,8 +187,9 @@ impl<'a> Search<'a> {
 
     /// Measures a pipeline from elsewhere, such as another shard's result, and keeps it if it wins.
     pub fn offer(&mut self, other: &Subject) -> Result<()> {
-        if (&other.target.march, &other.target.abi)
-            != (&self.original.target.march, &self.original.target.abi)
+        let (own, offered) = (&self.original.target, &other.target);
+        if (&offered.march, &offered.abi, offered.parts_to_toml())
+            != (&own.march, &own.abi, own.parts_to_toml())
         {
             return Err(Error::new(format!(
                 "`{}` is for another target than `{}`",

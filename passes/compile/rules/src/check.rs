@@ -1,9 +1,11 @@
 //! Gives meaning to the words of a rule, and works out its types.
 
+pub(crate) mod computation;
+
 use std::collections::VecDeque;
 
 use callpipe_core::{Error, Origin, Result};
-use callpipe_ir::{Op, Shape, Type};
+use callpipe_ir::{MemoryType, Op, Shape, Type};
 
 use crate::form::{Binding, Condition, Expression, Form, Kind, MOST_POSITIONS, Position, Test};
 use crate::predicate::{Operand, Predicate};
@@ -26,18 +28,7 @@ pub(crate) struct Source<'a> {
 
 /// Checks one variant of a rule.
 pub(crate) fn form(source: &Source, variant: usize) -> Result<Form> {
-    let mut checker = Checker {
-        variant,
-        is_in_pattern: true,
-        inference: Inference::default(),
-        names: Vec::new(),
-        pattern: Vec::new(),
-        parts: Vec::new(),
-        repeats: Vec::new(),
-        computed: Vec::new(),
-        conversions: Vec::new(),
-        asked: Vec::new(),
-    };
+    let mut checker = Checker::new(variant);
     let mut from = checker.expression(&source.from)?;
     if from.is_constant || from.operands.is_empty() {
         let message = "`from` must be an operation on at least one lower-case name";
@@ -77,9 +68,29 @@ struct Checker<'a> {
     conversions: Vec<(&'a Term<'a>, Op, Variable, Variable)>,
     /// The names that analyses are asked about.
     asked: Vec<Kind>,
+    /// Present if the expression is an instruction's, not a rule's.
+    instruction: Option<computation::Operands<'a>>,
+    stated_access: Option<MemoryType>,
 }
 
 impl<'a> Checker<'a> {
+    fn new(variant: usize) -> Self {
+        Self {
+            variant,
+            is_in_pattern: true,
+            inference: Inference::default(),
+            names: Vec::new(),
+            pattern: Vec::new(),
+            parts: Vec::new(),
+            repeats: Vec::new(),
+            computed: Vec::new(),
+            conversions: Vec::new(),
+            asked: Vec::new(),
+            instruction: None,
+            stated_access: None,
+        }
+    }
+
     fn restrict(&mut self, term: &Term, variable: Variable, types: TypeSet) -> Result<()> {
         let outcome = self.inference.restrict(variable, types);
         outcome.map_err(|why| term.error(why).into())
@@ -112,7 +123,21 @@ impl<'a> Checker<'a> {
             Some((word, annotation)) => (word, Some(annotation)),
             None => (choice, None),
         };
+        let is_instruction = self.instruction.is_some();
         let mut expression = match &term.operands {
+            None if is_instruction && word.starts_with(char::is_alphabetic) => {
+                self.operand(term, word)?
+            }
+            Some(operands)
+                if is_instruction
+                    && let Some(op @ (Op::Load | Op::Store)) = Op::from_name(word) =>
+            {
+                return self.access(term, op, annotation, operands);
+            }
+            // No address keeps its object by the time that instructions are selected.
+            Some(operands) if is_instruction && word == "ptradd" => {
+                self.operation(term, "add", operands)?
+            }
             None if word.starts_with(char::is_alphabetic) => self.name(term, word)?,
             None => self.number(term, word)?,
             Some(operands) if FUNCTIONS.contains(&word) => self.function(term, word, operands)?,
@@ -320,8 +345,13 @@ impl<'a> Checker<'a> {
         while let Some((term, expression)) = waiting.pop_front() {
             let position = self.pattern.len();
             if position == MOST_POSITIONS {
+                let key = if self.instruction.is_some() {
+                    "computes"
+                } else {
+                    "from"
+                };
                 let message =
-                    format!("`from` has at most {MOST_POSITIONS} operations and operands");
+                    format!("`{key}` has at most {MOST_POSITIONS} operations and operands");
                 return Err(term.error(message).into());
             }
             let test = match expression.kind {
@@ -560,6 +590,7 @@ impl<'a> Checker<'a> {
             pattern: self.pattern,
             computed: self.computed,
             typing,
+            access: self.stated_access,
         })
     }
 }

@@ -1,6 +1,6 @@
 //! A rule once it is checked: what the matcher applies, and what proofs are made from.
 
-use callpipe_ir::{Op, Type, evaluate, fold_constants};
+use callpipe_ir::{MemoryType, Op, Type, evaluate, fold_constants};
 use smallvec::SmallVec;
 
 use crate::predicate::Predicate;
@@ -27,6 +27,8 @@ pub(crate) struct Form {
     /// The positions whose number is known only once the types and the capitals are.
     pub computed: Vec<(Position, Expression)>,
     pub typing: Typing,
+    /// What an instruction's `load` or `store` moves, unless that is an address.
+    pub access: Option<MemoryType>,
 }
 
 /// A name in `from`.
@@ -69,6 +71,8 @@ pub(crate) struct Expression {
 pub(crate) enum Kind {
     /// An index into [`Form::names`].
     Name(usize),
+    /// The constant of an instruction.
+    Immediate,
     Integer(i128),
     Float(f64),
     /// How many bits that type has.
@@ -99,6 +103,7 @@ impl Expression {
         let ty = types[self.ty];
         Some(match self.kind {
             Kind::Name(_) => capital(self.position?),
+            Kind::Immediate => return None,
             Kind::Integer(number) => ty.wrap(number),
             Kind::Float(number) => {
                 evaluate(Op::FConvert, Type::F64, ty, &[number.to_bits().into()])?

@@ -7,8 +7,35 @@
 use callpipe_core::Origin;
 use callpipe_ir::{Builder, Effect, Function, Instruction, Op, Signature, Terminator, Type, Value};
 
+use crate::Rule;
 use crate::form::{Condition, Expression, Form, Kind};
 use crate::types::Assignment;
+
+/// Something that is right if all its instances are.
+pub trait Claim: Sync {
+    /// What reports call it.
+    fn label(&self) -> &str;
+
+    /// Where it is written.
+    fn origin(&self) -> Origin;
+
+    /// What must be proved, on a target whose addresses have the type `pointer`.
+    fn instances(&self, pointer: Type) -> Vec<Instance>;
+}
+
+impl Claim for Rule {
+    fn label(&self) -> &str {
+        self.label()
+    }
+
+    fn origin(&self) -> Origin {
+        self.origin()
+    }
+
+    fn instances(&self, pointer: Type) -> Vec<Instance> {
+        self.instances(pointer)
+    }
+}
 
 /// A rule at one choice of types. It is right if `after` refines `before`.
 #[derive(Clone)]

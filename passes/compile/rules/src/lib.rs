@@ -14,8 +14,10 @@
 //! | Make a pass of a `[rules.NAME]` table | [`RulePass`], which is registered |
 //! | Build rules into a pass of your own | [`RuleFile`] |
 //! | Prove the rules of a pipeline | [`used_by`] and [`Rule::instances`] |
+//! | Say what a machine instruction does, and find uses for it | [`Computation`] and [`Matcher`] |
 
 mod check;
+mod computation;
 mod embedded;
 mod form;
 mod instance;
@@ -28,8 +30,11 @@ mod syntax;
 mod tree;
 mod types;
 
+pub use computation::{
+    Computation, Formula, Found, IMMEDIATE, Inputs, Matcher, Meaning, MemoryAccess, Source,
+};
 pub use embedded::{PassRules, RuleFile, used_by};
-pub use instance::Instance;
+pub use instance::{Claim, Instance};
 pub use pass::RulePass;
 pub use rule::{Rule, read_rules};
 pub use tree::RuleSet;

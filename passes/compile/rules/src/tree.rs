@@ -46,7 +46,7 @@ pub struct RuleSet {
 }
 
 #[derive(Debug, Default)]
-struct Node {
+pub(crate) struct Node {
     /// The least rank at or below this node.
     best: usize,
     /// The ranks of the patterns that end here, in order.
@@ -65,6 +65,13 @@ fn bit(op: Op) -> u128 {
 }
 
 impl Node {
+    /// Adds the pattern of `form`. Ranks must come in order.
+    pub fn insert(&mut self, form: &Form, rank: usize) {
+        let tests = form.pattern.iter();
+        let last = tests.fold(self, |node, &(test, _)| node.child(test, rank));
+        last.ends.push(rank);
+    }
+
     fn child(&mut self, test: Test, rank: usize) -> &mut Node {
         let edges = match test {
             Test::Any | Test::Same(_) => &mut self.for_any,
@@ -95,9 +102,7 @@ impl RuleSet {
         let (mut root, mut candidates) = (Node::default(), Vec::new());
         for (index, rule) in rules.iter().enumerate() {
             for (variant, form) in rule.forms.iter().enumerate() {
-                let (rank, tests) = (candidates.len(), form.pattern.iter());
-                let last = tests.fold(&mut root, |node, &(test, _)| node.child(test, rank));
-                last.ends.push(rank);
+                root.insert(form, candidates.len());
                 candidates.push((index, variant));
             }
         }
@@ -133,31 +138,36 @@ impl RuleSet {
         // No value holds the result of the test, so one of the same type stands in for it.
         let mut values = [function.number(Type::I32, 0); MOST_POSITIONS];
         (values[1], values[2]) = (condition, function.number(function.type_of(condition), 0));
-        let mut search = self.search(function, costs, &[], values);
-        search.visit(node, 1, 3);
-        let (found, rank) = (search.found?, search.rank);
+        let mut best = None;
+        let accept = self.acceptor(function, costs, &[], &mut best);
+        Search::new(function, values, accept).visit(node, 1, 3);
+        let (found, rule) = best?;
         let tested = found.result(&mut function.at_end(block));
         if tested == condition {
             return None;
         }
         function.set_operand(block, tested);
-        Some(self.candidates[rank].0)
+        Some(rule)
     }
 
-    fn search<'a, 'f>(
+    /// Tries the candidates of a search, and keeps the latest match in `best` with its rule's index.
+    fn acceptor<'a: 'f, 'f>(
         &'a self,
         function: &'f Function,
         costs: &'f Costs,
-        left_out: &'a [usize],
-        values: [Value; MOST_POSITIONS],
-    ) -> Search<'a, 'f> {
-        Search {
-            set: self,
-            left_out,
-            subject: Subject::new(function, costs),
-            values,
-            rank: usize::MAX,
-            found: None,
+        left_out: &'f [usize],
+        best: &'f mut Option<(Match<'a>, usize)>,
+    ) -> impl FnMut(usize, &[Value; MOST_POSITIONS]) -> bool + use<'a, 'f> {
+        let subject = Subject::new(function, costs);
+        move |rank, values| {
+            let (rule, variant) = self.candidates[rank];
+            if !left_out.contains(&rule)
+                && let Some(found) = subject.try_form(&self.rules[rule].forms[variant], values)
+            {
+                *best = Some((found, rule));
+                return true;
+            }
+            false
         }
     }
 
@@ -170,26 +180,40 @@ impl RuleSet {
         left_out: &[usize],
     ) -> Option<usize> {
         let result = (function[inst].result).filter(|&it| !function.type_of(it).is_vector())?;
-        let mut search = self.search(function, costs, left_out, [result; MOST_POSITIONS]);
-        search.follow_instruction(&self.root, inst, 0, 1);
-        let (found, rank) = (search.found?, search.rank);
+        let mut best = None;
+        let accept = self.acceptor(function, costs, left_out, &mut best);
+        Search::new(function, [result; MOST_POSITIONS], accept).start(&self.root, inst);
+        let (found, rule) = best?;
         found.apply(function, inst);
-        Some(self.candidates[rank].0)
+        Some(rule)
     }
 }
 
-struct Search<'a, 'f> {
-    set: &'a RuleSet,
-    left_out: &'a [usize],
-    subject: Subject<'f>,
+pub(crate) struct Search<'f, F> {
+    function: &'f Function,
     /// The value at each position, as far as the search has come.
     values: [Value; MOST_POSITIONS],
-    /// The best match so far, and its rank.
-    found: Option<Match<'a>>,
+    /// Is shown the rank and the values of each pattern that fits, and says whether to take it.
+    accept: F,
+    /// The best rank that it has taken.
     rank: usize,
 }
 
-impl<'a> Search<'a, '_> {
+impl<'f, F: FnMut(usize, &[Value; MOST_POSITIONS]) -> bool> Search<'f, F> {
+    pub fn new(function: &'f Function, values: [Value; MOST_POSITIONS], accept: F) -> Self {
+        Self {
+            function,
+            values,
+            accept,
+            rank: usize::MAX,
+        }
+    }
+
+    /// Looks for the patterns whose outermost operation is `inst`.
+    pub fn start(&mut self, root: &Node, inst: Inst) {
+        self.follow_instruction(root, inst, 0, 1);
+    }
+
     /// Tests the value at `position`. The operations before it have filled the values up to `end`.
     fn visit(&mut self, node: &Node, position: Position, end: Position) {
         if node.best >= self.rank {
@@ -207,7 +231,7 @@ impl<'a> Search<'a, '_> {
         if node.for_numbers.is_empty() && node.for_results.is_empty() {
             return;
         }
-        let function = self.subject.function;
+        let function = self.function;
         match function.definition(value) {
             Definition::Result(inst) if node.operations & bit(function[inst].op) != 0 => {
                 self.follow_instruction(node, inst, position, end)
@@ -224,7 +248,7 @@ impl<'a> Search<'a, '_> {
     }
 
     fn follow_instruction(&mut self, node: &Node, inst: Inst, position: Position, end: Position) {
-        let instruction = &self.subject.function[inst];
+        let instruction = &self.function[inst];
         if instruction.is_strict {
             return;
         }
@@ -257,12 +281,8 @@ impl<'a> Search<'a, '_> {
             if rank >= self.rank {
                 return;
             }
-            let (rule, variant) = self.set.candidates[rank];
-            let form: &'a Form = &self.set.rules[rule].forms[variant];
-            if !self.left_out.contains(&rule)
-                && let Some(found) = self.subject.try_form(form, &self.values)
-            {
-                (self.found, self.rank) = (Some(found), rank);
+            if (self.accept)(rank, &self.values) {
+                self.rank = rank;
             }
         }
     }

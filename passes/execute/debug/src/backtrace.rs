@@ -124,9 +124,9 @@ impl State {
 }
 
 /// The state before each instruction of a function that can be reached.
-fn analyse(function: &Range<u64>, memory: &Memory, xlen: Xlen) -> BTreeMap<u64, State> {
+fn analyse(function: &Range<u64>, memory: &Memory, hart: &Hart) -> BTreeMap<u64, State> {
     let fetch = |pc| {
-        Instruction::fetch(memory, pc, xlen)
+        Instruction::fetch(memory, pc, hart.xlen, &hart.custom)
             .ok()
             .filter(|_| function.contains(&pc))
     };
@@ -182,9 +182,16 @@ struct Position {
 }
 
 /// The call that would return to `address`.
-fn call_before(address: u64, memory: &Memory, xlen: Xlen) -> Option<Instruction> {
-    let candidates =
-        [4, 2].map(|length| Instruction::fetch(memory, address.wrapping_sub(length), xlen).ok());
+fn call_before(address: u64, memory: &Memory, hart: &Hart) -> Option<Instruction> {
+    let candidates = [4, 2].map(|length| {
+        Instruction::fetch(
+            memory,
+            address.wrapping_sub(length),
+            hart.xlen,
+            &hart.custom,
+        )
+        .ok()
+    });
     candidates.into_iter().flatten().find(|call| {
         matches!(call.action, Action::Jump | Action::JumpRegister)
             && call.rd == reg::RA
@@ -248,13 +255,13 @@ impl<'a> Unwinder<'a> {
         }
     }
 
-    fn outer(&mut self, position: Position, memory: &Memory, xlen: Xlen) -> Option<Position> {
+    fn outer(&mut self, position: Position, memory: &Memory, hart: &Hart) -> Option<Position> {
         let pc = position.pc;
         let state = self.states.entry(pc).or_insert_with(|| {
             let state = match self.symbols.function_at(pc) {
                 Some((range, _)) if range.end - range.start <= MAX_FUNCTION => {
                     let function = self.functions.entry(range.start);
-                    let states = function.or_insert_with(|| analyse(range, memory, xlen));
+                    let states = function.or_insert_with(|| analyse(range, memory, hart));
                     states.get(&pc).cloned()
                 }
                 // A call through a bad pointer has done nothing but set `ra`.
@@ -263,8 +270,8 @@ impl<'a> Unwinder<'a> {
             };
             state.map(Box::new)
         });
-        let outer = caller(position, state.as_ref()?, memory, xlen)?;
-        let find_call = || Some(call_before(outer.pc, memory, xlen)?.pc);
+        let outer = caller(position, state.as_ref()?, memory, hart.xlen)?;
+        let find_call = || Some(call_before(outer.pc, memory, hart)?.pc);
         let pc = (*self.calls.entry(outer.pc).or_insert_with(find_call))?;
         Some(Position { pc, ..outer })
     }
@@ -276,10 +283,10 @@ impl<'a> Unwinder<'a> {
             sp: hart.register(reg::SP),
             tracked: TRACKED.map(|number| Some(hart.register(number))),
         };
-        let (mut last, xlen) = (None, hart.xlen);
+        let mut last = None;
         let positions = std::iter::from_fn(move || {
             last = Some(match last {
-                Some(inner) => self.outer(inner, memory, xlen)?,
+                Some(inner) => self.outer(inner, memory, hart)?,
                 None => innermost,
             });
             last

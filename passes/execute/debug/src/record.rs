@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 use callpipe_core::{Json, Statistics};
 use callpipe_guest::memory::Memory;
 use callpipe_load::{SourceMap, Symbols};
-use callpipe_riscv::isa::{FLOAT_REGISTER_NAMES, REGISTER_NAMES, Xlen, disassemble, reg};
+use callpipe_riscv::isa::custom::CustomSet;
+use callpipe_riscv::isa::{FLOAT_REGISTER_NAMES, REGISTER_NAMES, Xlen, reg};
 use callpipe_simulator::hart::Hart;
 use callpipe_simulator::stepping::{Class, DataAccess, Register, Step, Watcher};
 use callpipe_simulator::timing::{FiveStage, Passage, Processor};
@@ -30,6 +31,7 @@ struct Record {
 pub struct Recorder {
     limit: usize,
     xlen: Xlen,
+    custom: CustomSet,
     first_registers: Vec<(&'static str, u64)>,
     /// The integer registers after the last step. The environment may change any of them.
     integers: [u64; 32],
@@ -85,6 +87,7 @@ impl Recorder {
         Ok(Self {
             limit: limit as usize,
             xlen: hart.xlen,
+            custom: hart.custom.clone(),
             first_registers: [("pc", hart.pc)].into_iter().chain(named.skip(1)).collect(),
             integers: integers(hart),
             old: Vec::new(),
@@ -133,7 +136,7 @@ impl Recorder {
             json!({
                 "address": step.address,
                 "bits": format!("{:01$x}", step.word, 2 * usize::from(step.decoded.length)),
-                "text": disassemble(&step.decoded, step.address, self.xlen),
+                "text": self.custom.disassemble(&step.decoded, step.address, self.xlen),
                 "function": symbols.name_at(step.address),
                 "file": line.as_ref().map(|line| &*line.file),
                 "line": line.as_ref().map(|line| line.line),

@@ -12,7 +12,7 @@ use callpipe_core::Sources;
 use callpipe_guest::SourceLine;
 use callpipe_guest::memory::Memory;
 use callpipe_load::{Process, SourceMap, Symbols};
-use callpipe_riscv::isa::{FLOAT_REGISTER_NAMES, REGISTER_NAMES, disassemble};
+use callpipe_riscv::isa::{FLOAT_REGISTER_NAMES, REGISTER_NAMES};
 use callpipe_simulator::hart::{Hart, signed};
 use callpipe_simulator::stepping::{Class, Register, Step, Watcher};
 
@@ -54,7 +54,9 @@ impl<'a, W: Write> Trace<'a, W> {
     fn write(&mut self, step: &Step, hart: &Hart, memory: &Memory) -> io::Result<()> {
         self.write_heading(step.address)?;
         let bits = format!("{:01$x}", step.word, 2 * usize::from(step.decoded.length));
-        let text = disassemble(&step.decoded, step.address, hart.xlen);
+        let text = hart
+            .custom
+            .disassemble(&step.decoded, step.address, hart.xlen);
         let effects = effects(step, hart, memory).join(", ");
         let line = format!("  {:#x}  {bits:<8}  {text:<28}  {effects}", step.address);
         writeln!(self.out, "{}", line.trim_end())

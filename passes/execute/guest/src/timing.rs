@@ -26,10 +26,12 @@ pub enum Cause {
     DataCache,
     /// A vector instruction holds the execute stage.
     Vector,
+    /// An instruction that the pipeline has added does.
+    Custom,
 }
 
 /// The name of each [`Cause`], in order.
-const CAUSES: [&str; 9] = [
+const CAUSES: [&str; 10] = [
     "load-use",
     "operand",
     "branch",
@@ -39,6 +41,7 @@ const CAUSES: [&str; 9] = [
     "instruction-cache",
     "data-cache",
     "vector",
+    "custom",
 ];
 
 /// How often a cache or a predictor was asked, and how often it failed.

@@ -14,7 +14,7 @@ use callpipe_guest::{
 };
 use callpipe_linux::{Heap, Kernel};
 use callpipe_load::{Library, Process, SourceMap, Symbols, Verdict};
-use callpipe_riscv::isa::reg;
+use callpipe_riscv::isa::{custom, reg};
 use callpipe_simulator::hart::vector::Vlen;
 use callpipe_simulator::timing::{FiveStage, Model, Processor};
 use callpipe_simulator::{Engine, LibraryCode, Linux, Machine, Personality};
@@ -296,10 +296,12 @@ fn describe(
         ),
         Ending::Fault(Fault::IllegalInstruction(bits)) => {
             let digits = 2 * usize::from(callpipe_riscv::isa::instruction_length(bits as u16));
-            (
-                "illegal instruction",
-                format!("0x{bits:0digits$x} at {:#x}", machine.hart.pc),
-            )
+            let mut detail = format!("0x{bits:0digits$x} at {:#x}", machine.hart.pc);
+            if custom::OPCODES.contains(&(bits & 0x7f)) {
+                detail +=
+                    ", a custom instruction that is not among this pipeline's `[instructions]`";
+            }
+            ("illegal instruction", detail)
         }
         Ending::Fault(Fault::Breakpoint) => {
             ("breakpoint", format!("`ebreak` at {:#x}", machine.hart.pc))

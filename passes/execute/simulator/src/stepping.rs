@@ -9,10 +9,9 @@ use std::ops::ControlFlow;
 
 use callpipe_guest::memory::Memory;
 use callpipe_guest::{Ending, Limit};
+use callpipe_riscv::isa::custom::Custom;
 use callpipe_riscv::isa::vector::Operand;
-use callpipe_riscv::isa::{
-    Decoded, FLOAT_REGISTER_NAMES, Field, REGISTER_NAMES, Xlen, decode, reg,
-};
+use callpipe_riscv::isa::{Decoded, FLOAT_REGISTER_NAMES, Field, REGISTER_NAMES, Xlen, reg};
 
 use crate::hart::vector::VectorWork;
 use crate::hart::{
@@ -119,6 +118,8 @@ pub struct Step {
     pub writes: Option<Register>,
     /// The memory that it touches, unless it is a vector instruction; see [`Step::accesses`].
     pub access: Option<DataAccess>,
+    /// For a custom instruction, the cycles that its table gives it.
+    pub custom_cycles: Option<u16>,
     /// `reads` and then `writes` for indexing a table: see [`Register::index`].
     pub(crate) indices: [u8; 4],
 }
@@ -206,10 +207,15 @@ impl Step {
         (self.vector_work(hart)).map_or(self.access.as_slice(), |work| &work.accesses)
     }
 
-    fn new(instruction: &Instruction, word: u32, decoded: Decoded) -> Step {
+    fn new(
+        instruction: &Instruction,
+        word: u32,
+        decoded: Decoded,
+        custom: Option<&Custom>,
+    ) -> Step {
         let integer = |number| (number != 0).then_some(Register::Integer(number));
         let (mut reads, mut writes) = ([None; 3], None);
-        for field in decoded.op.row().fields {
+        for field in custom.map_or(decoded.op.row().fields, |it| &it.encoding.fields) {
             match field {
                 Field::Rd => writes = integer(decoded.rd),
                 Field::Fd => writes = Some(Register::Float(decoded.rd)),
@@ -217,6 +223,7 @@ impl Step {
                     reads[0] = integer(decoded.rs1)
                 }
                 Field::Rs2 => reads[1] = integer(decoded.rs2),
+                Field::Rs3 => reads[2] = integer(decoded.rs3),
                 Field::Fs1 => reads[0] = Some(Register::Float(decoded.rs1)),
                 Field::Fs2 => reads[1] = Some(Register::Float(decoded.rs2)),
                 Field::Fs3 => reads[2] = Some(Register::Float(decoded.rs3)),
@@ -236,16 +243,25 @@ impl Step {
             };
         }
         let writes = writes.or(integer(reg::A0).filter(|_| instruction.action == Action::Call));
+        let custom_access = custom
+            .and_then(|it| it.meaning.access.as_ref())
+            .map(|it| DataAccess {
+                address: 0,
+                size: it.ty.bytes() as u8,
+                reads: !it.is_store,
+                writes: it.is_store,
+            });
         Step {
             indices: [reads[0], reads[1], reads[2], writes]
                 .map(|register| register.map_or(0, Register::index)),
             address: instruction.pc,
             word,
             decoded,
-            class: class_of(instruction.action),
+            class: custom_access.map_or(class_of(instruction.action), |_| Class::Memory),
             reads,
             writes,
-            access: access_of(instruction.action),
+            access: custom_access.or(access_of(instruction.action)),
+            custom_cycles: custom.map(|it| it.cycles),
         }
     }
 }
@@ -258,7 +274,7 @@ fn class_of(action: Action) -> Class {
             Divide | DivideUnsigned | Remainder | RemainderUnsigned => Class::Divide,
             _ => Class::Integer,
         },
-        Action::Constant => Class::Integer,
+        Action::Constant | Action::Custom(_) => Class::Integer,
         Action::Float(FloatOperation::Divide | FloatOperation::SquareRoot, _) => Class::FloatDivide,
         Action::Float(..) => Class::Float,
         Action::Branch(_) => Class::Branch,
@@ -306,11 +322,12 @@ pub(crate) struct Kept {
 impl Machine {
     #[cold]
     fn decode(&self, xlen: Xlen) -> Option<Kept> {
-        let pc = self.hart.pc;
-        let instruction = Instruction::fetch(&self.memory, pc, xlen).ok()?;
+        let (pc, custom) = (self.hart.pc, &self.hart.custom);
+        let instruction = Instruction::fetch(&self.memory, pc, xlen, custom).ok()?;
         let word = fetch_bits(&self.memory, pc).ok()?;
+        let decoded = custom.decode(word, xlen)?;
         Some(Kept {
-            step: Step::new(&instruction, word, decode(word, xlen)?),
+            step: Step::new(&instruction, word, decoded, custom.get(&decoded)),
             instruction,
             perform: performer(instruction.action),
             code_version: self.memory.code_version(),
@@ -372,7 +389,13 @@ impl Machine {
                     } = kept;
                     if let Some(access) = &mut step.access {
                         let base = self.hart.x[usize::from(instruction.rs1)];
-                        access.address = unsigned(xlen, base.wrapping_add(instruction.immediate));
+                        access.address = match instruction.action {
+                            Action::Custom(number) => {
+                                (self.hart.custom_address(number, instruction.operands()))
+                                    .expect("it has an access")
+                            }
+                            _ => unsigned(xlen, base.wrapping_add(instruction.immediate)),
+                        };
                     } else if let Action::Vector { op, .. } = instruction.action {
                         let scalars = self.hart.scalars_of(op, instruction.operands());
                         self.hart.preview_vector(op, step.word, scalars);

@@ -10,6 +10,7 @@ use callpipe_machine::{
     DEFAULT_MEMORY, Ending, Engine, Layout, Linux, Machine, Personality, Process,
 };
 use callpipe_riscv::abi::{self, ARGUMENT_REGISTERS, is_passed_by_reference};
+use callpipe_riscv::isa::custom::CustomSet;
 use callpipe_riscv::isa::reg;
 use callpipe_riscv::target::Processor;
 use smallvec::smallvec;
@@ -35,6 +36,7 @@ pub fn run(
     let processor = *session.target().service::<Processor>()?;
     let layout = |xlen| Layout::linux(xlen).shifted(settings.shift);
     let mut process = Process::load(executable, &session.guest, layout)?;
+    process.hart.custom = CustomSet::of(session.target());
     process.heap.start += settings.shift;
     let executable = &process.executable;
     let bits = process.hart.xlen.bits();

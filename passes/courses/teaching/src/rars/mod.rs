@@ -20,6 +20,7 @@ use callpipe_machine::{
     Ending, Environment, FirstStack, Limit, Linux, Machine, Personality, Process, Segment,
     Simulator, SourceMap, StackItem, Verdict,
 };
+use callpipe_riscv::isa::custom::CustomSet;
 use callpipe_riscv::isa::reg;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -80,6 +81,7 @@ impl Pass for LoadRars {
     fn run(executable: Executable, options: &LoadRarsOptions, cx: &Context) -> Result<Process> {
         let image = Image::read(&executable, TEXT, DATA.start)?;
         let mut hart = Hart::new(image.xlen, TEXT);
+        hart.custom = CustomSet::at_width(cx.target(), image.xlen.bits());
         match image.main {
             Some(main) if options.start_at_main => hart.pc = main,
             Some(main) if main != TEXT => {

@@ -17,6 +17,7 @@ use callpipe_link::Executable;
 use callpipe_machine::hart::Hart;
 use callpipe_machine::memory::{PAGE_SIZE, Permissions};
 use callpipe_machine::{Environment, FirstStack, Linux, Process, Segment, Simulator, SourceMap};
+use callpipe_riscv::isa::custom::CustomSet;
 use callpipe_riscv::isa::reg;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -115,6 +116,7 @@ impl Pass for LoadVenus {
     fn run(executable: Executable, options: &LoadVenusOptions, cx: &Context) -> Result<Process> {
         let image = Image::read(&executable, TEXT, DATA.start)?;
         let mut hart = Hart::new(image.xlen, image.main.unwrap_or(TEXT));
+        hart.custom = CustomSet::at_width(cx.target(), image.xlen.bits());
         let mut stack = FirstStack::default();
         if !options.unset_registers {
             let name = options.program_name.as_ref().unwrap_or(&executable.name);

@@ -112,7 +112,8 @@ fn sign_extend(value: u64, size: u8) -> u64 {
 impl Hart {
     /// Executes the instruction at `pc` and counts it. On a trap nothing has changed.
     pub fn step(&mut self, memory: &mut Memory) -> Result<(), Trap> {
-        let instruction = Instruction::fetch(memory, self.pc, self.xlen).map_err(Trap::Fault)?;
+        let instruction =
+            Instruction::fetch(memory, self.pc, self.xlen, &self.custom).map_err(Trap::Fault)?;
         self.perform(&instruction, memory)
     }
 
@@ -264,6 +265,7 @@ impl Hart {
                     .ok_or_else(|| bus.illegal())?
             }
             Action::Fence => return Ok(()),
+            Action::Custom(number) => return self.execute_custom(number, operands, bus),
             Action::Vector { .. }
             | Action::Branch(_)
             | Action::Jump

@@ -7,8 +7,9 @@
 use std::cmp::Ordering;
 
 use callpipe_guest::memory::Memory;
+use callpipe_riscv::isa::custom::CustomSet;
 use callpipe_riscv::isa::vector::{Operand, VectorOp};
-use callpipe_riscv::isa::{Op, Xlen, decode, instruction_length};
+use callpipe_riscv::isa::{Op, Xlen, instruction_length};
 
 use super::{Fault, FloatOperation, Integer, IntegerType, Precision, SignSource, signed, unsigned};
 
@@ -102,6 +103,8 @@ pub enum Action {
         op: VectorOp,
         writes_float: bool,
     },
+    /// The instruction with this number in the hart's [`CustomSet`].
+    Custom(u8),
     Branch(Condition),
     Jump,
     JumpRegister,
@@ -295,12 +298,19 @@ pub(crate) fn fetch_bits(memory: &Memory, pc: u64) -> Result<u32, Fault> {
 }
 
 impl Instruction {
-    pub fn fetch(memory: &Memory, pc: u64, xlen: Xlen) -> Result<Instruction, Fault> {
+    pub fn fetch(
+        memory: &Memory,
+        pc: u64,
+        xlen: Xlen,
+        custom: &CustomSet,
+    ) -> Result<Instruction, Fault> {
         let bits = fetch_bits(memory, pc)?;
         let illegal = Fault::IllegalInstruction(bits);
-        let decoded = decode(bits, xlen).ok_or(illegal)?;
-        let Some(mut action) = action(decoded.op, xlen) else {
-            return Instruction::vector(pc, bits).ok_or(illegal);
+        let decoded = custom.decode(bits, xlen).ok_or(illegal)?;
+        let mut action = match action(decoded.op, xlen) {
+            Some(action) => action,
+            None if decoded.op == Op::Custom => Action::Custom(decoded.rm),
+            None => return Instruction::vector(pc, bits).ok_or(illegal),
         };
         let (mut rs1, mut rs2, mut immediate) = (decoded.rs1, decoded.rs2, decoded.imm as u64);
         match (decoded.op, action) {

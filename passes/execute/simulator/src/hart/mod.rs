@@ -5,6 +5,7 @@
 //! translator has its own version of the common cases only: whatever is rare, and every fault, it
 //! leaves to `step`.
 
+mod custom;
 mod execute;
 mod floating;
 mod instruction;
@@ -13,6 +14,7 @@ pub mod vector;
 
 pub use callpipe_guest::Fault;
 use callpipe_riscv::isa::Xlen;
+use callpipe_riscv::isa::custom::CustomSet;
 
 pub(crate) use execute::{Bus, Operands, Register};
 pub use floating::{FloatOperation, IntegerType, Precision, SignSource};
@@ -44,6 +46,8 @@ pub struct Hart {
     pub rounding: u8,
     /// The register width.
     pub xlen: Xlen,
+    /// The instructions that the pipeline has added. They must not change once it has run.
+    pub custom: CustomSet,
     pub(crate) vlen: Vlen,
     /// Made when it is first used, so that other programs never pay for it.
     pub(crate) vectors: Option<Box<VectorUnit>>,
@@ -65,6 +69,7 @@ impl Hart {
             flags: 0,
             rounding: 0,
             xlen,
+            custom: CustomSet::default(),
             vlen: Vlen::LEAST,
             vectors: None,
         }

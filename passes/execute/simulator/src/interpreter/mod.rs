@@ -134,7 +134,7 @@ impl Interpreter {
                 self.flush();
                 unlinked = None;
             }
-            let start = self.trace_at(hart.pc, memory, library);
+            let start = self.trace_at(hart, memory, library);
             if let Some(jump) = unlinked.take() {
                 self.link(jump, start);
             }
@@ -147,7 +147,7 @@ impl Interpreter {
                     unlinked = Some(self.slots[slot].immediate as usize);
                 }
                 Exit::UnknownTarget => {
-                    let target = self.trace_at(hart.pc, memory, library);
+                    let target = self.trace_at(hart, memory, library);
                     self.jump_cache.insert(hart.pc, target);
                 }
                 Exit::Hot => {
@@ -169,17 +169,18 @@ impl Interpreter {
         self.slots[jump].immediate = (target as i32 - jump as i32) * size_of::<Slot>() as i32;
     }
 
-    fn trace_at(&mut self, pc: u64, memory: &Memory, library: &LibraryCode) -> usize {
-        if let Some(&start) = self.traces.get(&pc) {
+    fn trace_at(&mut self, hart: &Hart, memory: &Memory, library: &LibraryCode) -> usize {
+        if let Some(&start) = self.traces.get(&hart.pc) {
             return start as usize;
         }
         let start = self.slots.len();
-        self.decode_trace(pc, memory, library);
-        self.traces.insert(pc, start as u32);
+        self.decode_trace(hart, memory, library);
+        self.traces.insert(hart.pc, start as u32);
         start
     }
 
-    fn decode_trace(&mut self, mut pc: u64, memory: &Memory, library: &LibraryCode) {
+    fn decode_trace(&mut self, hart: &Hart, memory: &Memory, library: &LibraryCode) {
+        let mut pc = hart.pc;
         let (in_library, stretch) = library.stretch(pc);
         let (xlen, threshold) = (self.xlen, self.threshold);
         let mut trace = TraceWriter::new(self, in_library);
@@ -196,7 +197,7 @@ impl Interpreter {
             if is_enough || trace.position > 0 && !stretch.contains(&pc) {
                 break trace.jump(Kind::JUMP, Instruction::marker(pc, pc), 0);
             }
-            let Ok(instruction) = Instruction::fetch(memory, pc, xlen) else {
+            let Ok(instruction) = Instruction::fetch(memory, pc, xlen, &hart.custom) else {
                 break trace.push(Kind::STEP, Instruction::marker(pc, 0));
             };
             let Some(next) = trace.add(instruction.after(previous.as_ref(), xlen)) else {

@@ -184,7 +184,10 @@ impl Watcher for FiveStage {
             (Some(cache), Some(access)) => cache.access(access.address, access.size),
             _ => 0,
         };
-        let work = self.execute_cycles(step.class);
+        let work = match step.custom_cycles {
+            Some(cycles) => (cycles.into(), Cause::Custom),
+            None => self.execute_cycles(step.class),
+        };
         self.pass(step, step.class, 0, work, data_miss, hart);
         ControlFlow::Continue(())
     }

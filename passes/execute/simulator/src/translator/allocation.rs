@@ -132,6 +132,7 @@ impl Uses {
             }
             _ => {
                 count(rs1, false);
+                count(rs3, false);
                 count(rs2, matches!(action, Action::FloatStore(_)));
             }
         }

@@ -176,14 +176,20 @@ impl Translator {
             missed_lookup = false;
             match self.first_tier.run(hart, memory, library, limit) {
                 Pause::Step => break,
-                Pause::Hot => self.translate(hart.pc, memory, library)?,
+                Pause::Hot => self.translate(hart, memory, library)?,
             }
         }
         Ok(())
     }
 
-    /// Makes sure that there is an entry for `pc`.
-    fn translate(&mut self, pc: u64, memory: &mut Memory, library: &LibraryCode) -> io::Result<()> {
+    /// Makes sure that there is an entry for the next instruction.
+    fn translate(
+        &mut self,
+        hart: &Hart,
+        memory: &mut Memory,
+        library: &LibraryCode,
+    ) -> io::Result<()> {
+        let pc = hart.pc;
         let native = match &mut self.native {
             Some(native) => native,
             none => none.insert(Native::new()?),
@@ -197,7 +203,7 @@ impl Translator {
         }
         let translations = &mut native.translations;
         let is_translated = |pc| translations.entries.contains_key(&pc);
-        let region = Region::discover(pc, memory, self.settings.xlen, library, is_translated);
+        let region = Region::discover(hart, memory, library, is_translated);
         let maps = allocation::allocate(&region, &mut translations.maps, |pc| {
             self.first_tier.has_reached(pc)
         });

@@ -7,10 +7,11 @@
 use std::ops::Range;
 
 use callpipe_guest::memory::Memory;
-use callpipe_riscv::isa::{Xlen, reg};
+use callpipe_riscv::isa::custom::CustomSet;
+use callpipe_riscv::isa::reg;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::hart::{Action, DISCARD, Instruction};
+use crate::hart::{Action, DISCARD, Hart, Instruction};
 use crate::library::LibraryCode;
 
 /// The most instructions in a region, which bounds the time that one takes to translate.
@@ -58,6 +59,8 @@ pub(super) struct Region {
     instructions: Vec<Instruction>,
     /// A region is the library's entirely or not at all.
     pub in_library: bool,
+    /// What its custom instructions mean.
+    pub custom: CustomSet,
 }
 
 /// The manual's hints for a return-address stack ("Unconditional Jumps") name these two.
@@ -124,12 +127,12 @@ impl End {
 
 impl Region {
     pub fn discover(
-        root: u64,
+        hart: &Hart,
         memory: &Memory,
-        xlen: Xlen,
         library: &LibraryCode,
         is_translated: impl Fn(u64) -> bool,
     ) -> Region {
+        let (root, xlen, custom) = (hart.pc, hart.xlen, &hart.custom);
         let (in_library, stretch) = library.stretch(root);
         let belongs = |pc| pc == root || stretch.contains(&pc) && !is_translated(pc);
 
@@ -147,7 +150,7 @@ impl Region {
                     leaders.insert(pc);
                     break;
                 }
-                let fetched = Instruction::fetch(memory, pc, xlen).ok();
+                let fetched = Instruction::fetch(memory, pc, xlen, custom).ok();
                 found.insert(pc, fetched);
                 let Some(instruction) = fetched else { break };
                 if let Some(mut end) = ending(instruction.after(previous.as_ref(), xlen)) {
@@ -187,6 +190,7 @@ impl Region {
             blocks: Vec::new(),
             instructions: Vec::with_capacity(found.len()),
             in_library,
+            custom: custom.clone(),
         };
         let mut block_at = FxHashMap::default();
         region.add_entry(root);

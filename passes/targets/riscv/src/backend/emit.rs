@@ -5,7 +5,7 @@ use callpipe_codegen::{Class, Emitter, Immediate, Instruction, Kind};
 use callpipe_ir::Type;
 use smallvec::SmallVec;
 
-use super::{SCRATCH, ZERO, op_of, vector};
+use super::{SCRATCH, ZERO, custom, op_of, vector};
 use crate::isa::{Field, ORDERING_SUFFIXES, Op, csr_name};
 use crate::syntax::{self, Build, Modifier};
 use crate::target::Processor;
@@ -87,6 +87,7 @@ pub fn instruction(instruction: &Instruction, processor: Processor, out: &mut Em
                 syntax::instruction(load, &[to, to], start).modified(Modifier::PcrelLo),
             );
         }
+        (_, Op::Custom) => custom::emit(instruction, out),
         (_, Op::Vector) => {
             let word = vector::word(instruction, &registers);
             out.chunk.instruction(syntax::vector_instruction(word))

@@ -4,6 +4,7 @@
 //! variant is the rounding mode or memory order if the operation has one, and otherwise a
 //! [`Modifier`](crate::syntax::Modifier).
 
+pub mod custom;
 mod emit;
 mod frame;
 pub mod vector;
@@ -17,6 +18,7 @@ use callpipe_core::{Service, Target, register};
 use callpipe_ir::Type;
 use object::elf;
 
+use crate::isa::custom::CustomSet;
 use crate::isa::{Extension, FLOAT_REGISTER_NAMES, Field, Op, REGISTER_NAMES, reg};
 use crate::syntax::{FIRST_DWARF_FLOAT, constant_sequence};
 use crate::target::{FAMILY, Processor, STACK_ALIGN};
@@ -61,6 +63,7 @@ pub fn reading(kind: Kind, op: Op, from: &[Register]) -> Instruction {
 struct RiscV {
     processor: Processor,
     registers: RegisterFile,
+    custom: CustomSet,
 }
 
 register!(Service::new(Some(FAMILY), &RiscV::service));
@@ -106,6 +109,7 @@ impl RiscV {
         BackendService(Box::new(RiscV {
             processor,
             registers,
+            custom: CustomSet::of(target),
         }))
     }
 
@@ -148,7 +152,10 @@ impl Backend for RiscV {
     }
 
     fn describe(&self, instruction: &Instruction, operands: &[String], immediate: &str) -> String {
-        emit::describe(instruction, operands, immediate)
+        match op_of(instruction) {
+            Op::Custom => custom::describe(instruction, &self.custom, operands, immediate),
+            _ => emit::describe(instruction, operands, immediate),
+        }
     }
 
     fn opcode_names(&self) -> Vec<String> {
@@ -159,6 +166,9 @@ impl Backend for RiscV {
         let Some(op) = Op::ALL.get(usize::from(instruction.opcode)) else {
             return false;
         };
+        if *op == Op::Custom {
+            return custom::accepts(instruction, &self.custom);
+        }
         let fields = op.row().fields;
         let wanted = fields.iter().filter_map(|field| match field {
             Field::Rd => Some((Class::Int, false)),

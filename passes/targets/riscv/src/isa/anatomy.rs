@@ -135,10 +135,18 @@ pub fn bit_fields(word: u32, xlen: Xlen) -> Vec<BitField> {
             && form.accepts(&decoded, xlen)
             && form.encode(&decoded) == word as u16
     });
-    let roles = roles(&decoded, |probe| {
-        form.map_or_else(|| probe.encode(xlen), |form| form.encode(probe).into())
-    });
     let mnemonic = form.map_or(decoded.op.mnemonic(), CompressedForm::mnemonic);
+    fields_of(decoded, mnemonic, |probe| {
+        form.map_or_else(|| probe.encode(xlen), |form| form.encode(probe).into())
+    })
+}
+
+pub(super) fn fields_of(
+    decoded: Decoded,
+    mnemonic: &str,
+    encode: impl Fn(&Decoded) -> u32,
+) -> Vec<BitField> {
+    let roles = roles(&decoded, encode);
     let runs = roles.chunk_by(|lower, higher| match (*lower, *higher) {
         (Role::Immediate(lower), Role::Immediate(higher)) => lower + 1 == higher,
         (lower, higher) => lower == higher,

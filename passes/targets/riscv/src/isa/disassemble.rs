@@ -42,6 +42,7 @@ pub fn write_instruction(
             Field::Rd => out.write_str(integer(operands.rd))?,
             Field::Rs1 => out.write_str(integer(operands.rs1))?,
             Field::Rs2 => out.write_str(integer(operands.rs2))?,
+            Field::Rs3 => out.write_str(integer(operands.rs3))?,
             Field::Fd => out.write_str(float(operands.rd))?,
             Field::Fs1 | Field::FsBoth => out.write_str(float(operands.rs1))?,
             Field::Fs2 => out.write_str(float(operands.rs2))?,

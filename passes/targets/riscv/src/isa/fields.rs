@@ -124,6 +124,8 @@ pub enum Field {
     Rs1,
     /// The second integer source.
     Rs2,
+    /// The third integer source, which only custom instructions have.
+    Rs3,
     /// The floating-point destination.
     Fd,
     /// The first floating-point source.
@@ -223,7 +225,7 @@ impl Format {
                     format.registers |= 31 << 15
                 }
                 Field::Rs2 | Field::Fs2 => format.registers |= 31 << 20,
-                Field::Fs3 => format.registers |= 31 << 27,
+                Field::Rs3 | Field::Fs3 => format.registers |= 31 << 27,
                 Field::FsBoth => {
                     format.registers |= 31 << 15 | 31 << 20;
                     format.repeats_source = true;

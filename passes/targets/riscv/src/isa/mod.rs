@@ -4,10 +4,12 @@
 //! Each instruction is one row of a table (see [`Op`]): its mnemonic, its fixed bits and its
 //! operand [`Field`]s. Encoding, decoding, parsing and printing all read that row, so a new
 //! instruction is a new row and nothing else. A second table describes each 16-bit
-//! [`CompressedForm`] as a restriction of a 32-bit instruction.
+//! [`CompressedForm`] as a restriction of a 32-bit instruction. A pipeline file may add
+//! [`custom`] instructions.
 
 mod anatomy;
 mod compressed;
+pub mod custom;
 mod decode;
 mod disassemble;
 mod extensions;

@@ -19,6 +19,8 @@ pub enum Class {
     Sequence,
     /// A stand-in for instructions that the [vector table](super::vector) describes.
     Vector,
+    /// A stand-in for the instructions that [a pipeline adds](super::custom).
+    Custom,
 }
 
 /// What the table says about one operation.
@@ -411,5 +413,8 @@ instructions! {
         Vector       "(vector)"   0x0000_0000 Zve32x   Any  [Word]
         VmsgeVx      "vmsge.vx"   0x0000_0000 Zve32x   Any  [Word]
         VmsgeuVx     "vmsgeu.vx"  0x0000_0000 Zve32x   Any  [Word]
+    }
+    Custom {
+        Custom       "(custom)"   0x0000_0000 I        Any  []
     }
 }

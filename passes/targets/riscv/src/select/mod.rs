@@ -15,6 +15,7 @@ mod call;
 mod compare;
 mod constants;
 mod control;
+mod custom;
 mod entry;
 mod fields;
 mod float;
@@ -76,6 +77,10 @@ impl FunctionTranslation for Select {
     ) -> Result<machine::Function> {
         let processor = *cx.target().service::<Processor>()?;
         let registers = BackendService::of(cx.target())?.registers();
+        let patterns = cx.target().service::<custom::Patterns>()?;
+        if !patterns.is_empty() {
+            custom::shift_for_products(&mut function);
+        }
         let wrap = |selection| Selector {
             selection,
             processor,
@@ -84,6 +89,8 @@ impl FunctionTranslation for Select {
             uppers: SmallVec::new(),
             unsigned_twins: FxHashMap::default(),
             masks: FxHashMap::default(),
+            patterns,
+            makers: FxHashMap::default(),
         };
         let capabilities = capabilities(processor);
         let has_vectors = capabilities.vectors.is_some() && function.has_vectors();
@@ -93,6 +100,9 @@ impl FunctionTranslation for Select {
         let mut selected = select::select(&mut function, header, registers, &capabilities, wrap)?;
         if has_vectors {
             vector::allocate(&mut selected);
+        }
+        if !patterns.is_empty() {
+            patterns.count_uses(&selected, cx);
         }
         Ok(selected)
     }
@@ -127,6 +137,9 @@ struct Selector<'a> {
     unsigned_twins: FxHashMap<Register, Register>,
     /// The masks that comparisons made, each with the register that has a bit for each lane.
     masks: FxHashMap<Value, Register>,
+    patterns: &'a custom::Patterns,
+    /// Kept only where there are patterns.
+    makers: custom::Makers,
 }
 
 callpipe_codegen::wraps_selection!(Selector);
@@ -223,6 +236,16 @@ impl<'a> select::Selector<'a> for Selector<'a> {
     }
 
     fn instruction(&mut self, inst: ir::Inst) -> Result<Parts> {
+        match self.patterns.is_empty() {
+            true => self.standard(inst),
+            false => self.with_custom(inst),
+        }
+    }
+}
+
+impl Selector<'_> {
+    /// Selects `inst` from the standard instructions.
+    fn standard(&mut self, inst: ir::Inst) -> Result<Parts> {
         let instruction = &self.ir[inst];
         if vector::is_vector_work(self.ir, instruction) {
             return self.vector_instruction(inst);
@@ -256,9 +279,7 @@ impl<'a> select::Selector<'a> for Selector<'a> {
             Shape::Pointers { .. } => self.memory_operation(instruction).into_iter().collect(),
         })
     }
-}
 
-impl Selector<'_> {
     fn has(&self, extension: Extension) -> bool {
         self.processor.isa.has(extension)
     }

@@ -10,7 +10,7 @@ use crate::backend::op_of;
 use crate::isa::Op;
 
 /// How many instructions back the load is looked for.
-const REACH: usize = 32;
+pub(super) const REACH: usize = 32;
 
 impl Selector<'_> {
     /// The zero-extended form of `signed`, if an `lw` in this block made that.

@@ -5,7 +5,8 @@ use object::elf::{self, RelocationType};
 
 use super::expand::has_target;
 use super::instruction::{Build, Modifier, operands_of};
-use crate::isa::{CompressedForm, Field, Op, Xlen};
+use crate::isa::custom::Encoding;
+use crate::isa::{CompressedForm, Field, ImmediateLayout, Op, Xlen};
 
 /// Splits a number into a multiple of 4096 and a signed 12-bit rest. Because the rest is signed,
 /// the first part is rounded up whenever bit 11 is set.
@@ -140,6 +141,30 @@ fn resolve(instruction: &Instruction, xlen: Xlen, site: &mut Site) -> Result<i32
         site.relocate(elf::R_RISCV_RELAX.0, 0, 0);
     }
     checked_constant(op, distance.unwrap_or(0), xlen)
+}
+
+pub(super) fn encode_custom(
+    instruction: &Instruction,
+    encoding: &Encoding,
+    xlen: Xlen,
+    site: &mut Site,
+) -> Result<(), String> {
+    let Resolved::Constant(constant) = site.resolve(instruction.value)? else {
+        return Err(format!(
+            "`{}` takes a number, not an address",
+            encoding.name
+        ));
+    };
+    let imm = constant_operand(Op::Custom, constant, xlen);
+    let Some(imm) = imm.filter(|&imm| ImmediateLayout::I.fits(imm.into())) else {
+        let (name, (least, greatest)) = (encoding.name, ImmediateLayout::I.range());
+        return Err(format!(
+            "{constant} does not fit: `{name}` takes {least} to {greatest}"
+        ));
+    };
+    let word = encoding.encode(&operands_of(instruction, imm));
+    site.bytes(4).copy_from_slice(&word.to_le_bytes());
+    Ok(())
 }
 
 #[inline]

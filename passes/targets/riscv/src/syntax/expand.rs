@@ -107,6 +107,7 @@ pub(super) fn expand(
             expander.real(real, op != Op::JalRa && (op, rs1) != (Op::Mv, reg::ZERO));
         }
         Class::Sequence => return expander.sequence(written),
+        Class::Custom => expander.out.push(*written, 4),
         Class::Vector => {
             for word in vector::expand(written, expander.isa)? {
                 expander.out.push(vector_instruction(word), 4);

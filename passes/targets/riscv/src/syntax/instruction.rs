@@ -72,7 +72,7 @@ pub(super) fn register_slot(field: Field) -> Option<usize> {
         Field::Rs1 | Field::Fs1 | Field::FsBoth | Field::CsrImm => Some(1),
         Field::LoadAddress | Field::StoreAddress | Field::AtomicAddress => Some(1),
         Field::Rs2 | Field::Fs2 => Some(2),
-        Field::Fs3 => Some(3),
+        Field::Rs3 | Field::Fs3 => Some(3),
         _ => None,
     }
 }

@@ -24,6 +24,7 @@ use callpipe_asm::{
 use callpipe_core::{Service, Target, register};
 use object::elf;
 
+use crate::isa::custom::{CustomSet, Encoding};
 use crate::isa::{self, Decoded, Extension, Isa, Op, Xlen, reg};
 pub(crate) use attributes::{attributes_section, read_attributes};
 pub(crate) use encode::fill_with_nops;
@@ -36,8 +37,14 @@ pub use vector::vector_instruction;
 pub(crate) const FIRST_DWARF_FLOAT: u8 = 32;
 pub(crate) const FIRST_DWARF_VECTOR: u8 = 96;
 
+/// Whether a standard instruction or pseudo-instruction is written so.
+pub(crate) fn is_standard_mnemonic(mnemonic: &[u8]) -> bool {
+    parse::Spellings::new().has(mnemonic) || !isa::vector::VectorOp::spelled(mnemonic).is_empty()
+}
+
 struct Assembler {
     isa: Isa,
+    custom: CustomSet,
     /// The bits of `e_flags` that name the floating-point calling convention.
     float_abi: u32,
     /// For each operation, the real instruction that it is with all its operands zero.
@@ -66,10 +73,15 @@ impl Assembler {
         let templates = Op::ALL.iter().map(template).collect();
         AssemblerService(Box::new(Assembler {
             isa,
+            custom: CustomSet::of(target),
             float_abi,
             templates,
             spellings: OnceLock::new(),
         }))
+    }
+
+    fn custom_encoding(&self, instruction: &Instruction) -> &Encoding {
+        &self.custom.all()[usize::from(instruction.variant)].encoding
     }
 }
 
@@ -106,6 +118,11 @@ impl InstructionSet for Assembler {
         operands: &mut Operands,
         _: Mode,
     ) -> Option<Result<Instruction, SyntaxError>> {
+        for (number, custom) in (0..).zip(self.custom.all()) {
+            if custom.encoding.name.as_str().as_bytes() == mnemonic {
+                return Some(parse::custom(number, &custom.encoding.fields, operands));
+            }
+        }
         if mnemonic.starts_with(b"v") {
             return vector::parse(mnemonic, operands);
         }
@@ -115,9 +132,16 @@ impl InstructionSet for Assembler {
     }
 
     fn mnemonics(&self) -> Vec<&'static str> {
-        let scalar = Op::ALL.iter().filter(|&&op| op != Op::Vector);
+        let scalar = Op::ALL
+            .iter()
+            .filter(|op| !matches!(op, Op::Vector | Op::Custom));
+        let custom = self.custom.all().iter().map(|it| it.encoding.name.as_str());
         let vector = isa::vector::VectorOp::all().map(|op| op.row().mnemonic.as_str());
-        scalar.map(|op| op.mnemonic()).chain(vector).collect()
+        scalar
+            .map(|op| op.mnemonic())
+            .chain(vector)
+            .chain(custom)
+            .collect()
     }
 
     fn parse_directive(
@@ -131,6 +155,11 @@ impl InstructionSet for Assembler {
     fn print(&self, instruction: &Instruction, value: Spelled, out: &mut dyn Write) -> fmt::Result {
         match instruction.op().row().class {
             isa::Class::Vector => vector::print(instruction, out),
+            isa::Class::Custom => {
+                let operands = instruction::operands_of(instruction, 0);
+                self.custom_encoding(instruction)
+                    .write(&operands, &value, out)
+            }
             _ => instruction::print(instruction, &value, out),
         }
     }
@@ -161,6 +190,14 @@ impl InstructionSet for Assembler {
     }
 
     fn encode(&self, instruction: &Instruction, site: &mut Site) -> Result<(), String> {
+        if instruction.opcode == Op::Custom as u16 {
+            return encode::encode_custom(
+                instruction,
+                self.custom_encoding(instruction),
+                self.isa.xlen,
+                site,
+            );
+        }
         encode::encode(instruction, self.isa.xlen, site)
     }
 
@@ -273,13 +310,15 @@ impl InstructionSet for Assembler {
             .iter()
             .rev()
             .fold(0, |word, &byte| word << 8 | u32::from(byte));
-        let decoded = isa::decode(word, xlen).filter(|decoded| {
+        let decoded = self.custom.decode(word, xlen).filter(|decoded| {
             usize::from(decoded.length) == length && machine.number == elf::EM_RISCV.0
         });
         let text = |spell: fn(&Decoded, u64, Xlen) -> String| {
             decoded.map_or_else(
                 || "(not an instruction)".into(),
-                |decoded| spell(&decoded, address, xlen),
+                |decoded| {
+                    (self.custom.text(&decoded)).unwrap_or_else(|| spell(&decoded, address, xlen))
+                },
             )
         };
         let is_jump = |decoded: &Decoded| expand::has_target(decoded.op);
@@ -295,8 +334,10 @@ impl InstructionSet for Assembler {
     }
 
     fn bit_fields(&self, bits: &str) -> Vec<BitField> {
-        u32::from_str_radix(bits, 16)
-            .map_or_else(|_| Vec::new(), |word| isa::bit_fields(word, self.isa.xlen))
+        u32::from_str_radix(bits, 16).map_or_else(
+            |_| Vec::new(),
+            |word| self.custom.bit_fields(word, self.isa.xlen),
+        )
     }
 
     fn explain_patch(&self, patch: &Patch, all: &[Patch]) -> Vec<(&'static str, String)> {

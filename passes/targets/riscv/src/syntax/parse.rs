@@ -15,9 +15,9 @@ type Parsed<T> = Result<T, SyntaxError>;
 
 /// One way to write an operation.
 #[derive(Clone, Copy)]
-struct Spelling {
+struct Spelling<'a> {
     op: Op,
-    fields: &'static [Field],
+    fields: &'a [Field],
     form: Option<CompressedForm>,
 }
 
@@ -46,7 +46,7 @@ const OTHER_SPELLINGS: &[(&str, Op, &[Field])] = &[
 ];
 
 /// The spellings of each mnemonic, in the order in which they are tried.
-pub(super) struct Spellings(FxHashMap<u128, SmallVec<[Spelling; 1]>>);
+pub(super) struct Spellings(FxHashMap<u128, SmallVec<[Spelling<'static>; 1]>>);
 
 /// A mnemonic as a number, which is quicker to hash and compare. None has 16 letters.
 #[inline]
@@ -78,7 +78,7 @@ impl Spellings {
     }
 
     /// The spellings of an atomic instruction with an ordering suffix, and the suffix's bits.
-    fn with_ordering(&self, mnemonic: &[u8]) -> Option<(&[Spelling], u8)> {
+    fn with_ordering(&self, mnemonic: &[u8]) -> Option<(&[Spelling<'static>], u8)> {
         (0..).zip(ORDERING_SUFFIXES).find_map(|(bits, suffix)| {
             let spellings = self
                 .0
@@ -88,6 +88,10 @@ impl Spellings {
                 .contains(&Ordering)
                 .then_some((&spellings[..], bits))
         })
+    }
+
+    pub fn has(&self, mnemonic: &[u8]) -> bool {
+        self.0.contains_key(&key(mnemonic)) || self.with_ordering(mnemonic).is_some()
     }
 
     pub fn parse(&self, mnemonic: &[u8], operands: &mut Operands) -> Option<Parsed<Instruction>> {
@@ -126,7 +130,27 @@ impl Spellings {
     }
 }
 
-impl Spelling {
+/// Parses the operands of the custom instruction with this number.
+pub(super) fn custom(number: u8, fields: &[Field], operands: &mut Operands) -> Parsed<Instruction> {
+    let (op, start) = (Op::Custom, operands.position());
+    let mut instruction = Instruction {
+        opcode: op as u16,
+        variant: number,
+        ..Instruction::default()
+    };
+    Spelling {
+        op,
+        fields,
+        form: None,
+    }
+    .parse(operands, &mut instruction)?;
+    match instruction.modifier() {
+        Modifier::None => Ok(instruction),
+        _ => Err(operands.error_at(start, "a custom instruction takes a number, not an address")),
+    }
+}
+
+impl Spelling<'_> {
     #[inline]
     fn parse(&self, operands: &mut Operands, instruction: &mut Instruction) -> Parsed<()> {
         // Most instructions start with integer registers, which need none of the choices below.
@@ -170,7 +194,7 @@ impl Spelling {
     ) -> Parsed<()> {
         let start = operands.position();
         let register = match field {
-            Rd | Rs1 | Rs2 => register(operands)?,
+            Rd | Rs1 | Rs2 | Rs3 => register(operands)?,
             Fd | Fs1 | Fs2 | Fs3 | FsBoth => float_register(operands)?,
             CsrImm => operands.constant_in(0, 31)? as u8,
             LoadAddress | StoreAddress => self.address(field, operands, instruction)?,

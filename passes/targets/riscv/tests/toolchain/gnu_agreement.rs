@@ -122,8 +122,8 @@ fn every_row_of_the_table_encodes_as_in_other_assemblers() {
             let march = format!("{base}{extensions}");
             let isa: Isa = march.parse().unwrap();
             let is_tested = |op: &&Op| {
-                let is_special =
-                    matches!(op, Op::Pause | Op::Unimp) || op.row().class == Class::Sequence;
+                let is_special = matches!(op, Op::Pause | Op::Unimp)
+                    || matches!(op.row().class, Class::Sequence | Class::Custom);
                 op.is_available(isa)
                     && !is_special
                     && (op.row().extension == Extension::Zicond) == (assembler != GNU_AS)

@@ -308,6 +308,12 @@ impl Rewriter<'_> {
         let mut moves = Moves::new();
         for &(index, fixed_one, web) in &inputs {
             let (source, class) = (self.place(web), self.webs.all[web].class);
+            // Reaching a far slot may overwrite the second scratch register, so no reload may follow
+            // the one into that.
+            let left = &mut scratch[class as usize];
+            let is_second = left.len() < self.backend.registers().scratch[class as usize].len();
+            let is_last = inputs.last().is_some_and(|last| last.0 == index);
+            let may_take_scratch = class != Class::Int || dictates || !is_second || is_last;
             let register = match (fixed_one, source, self.home(web)) {
                 (Some(fixed), ..) => fixed,
                 (_, Place::Register(register), _) if !fixed.contains(register) => register,
@@ -324,7 +330,7 @@ impl Rewriter<'_> {
                 _ => (!dictates)
                     .then(|| self.cache(web))
                     .flatten()
-                    .or_else(|| scratch[class as usize].next().copied())
+                    .or_else(|| may_take_scratch.then(|| left.next().copied())?)
                     .unwrap_or_else(|| self.borrow(class, &operands, &mut loans)),
             };
             instruction.operands[index].set_register(register);

@@ -110,6 +110,29 @@ impl Emitter<'_> {
         self.keep_base(instruction, address);
     }
 
+    fn address_in_rax(&mut self) -> Address {
+        let site = match self.is_rv64() {
+            true => self.check_range(RAX),
+            false => self.site(Then::Step),
+        };
+        Address {
+            base: RAX,
+            offset: 0,
+            site,
+        }
+    }
+
+    /// Replaces the address in `rax` with what is there.
+    pub(super) fn load_at_rax(&mut self, size: u8, signed: bool) {
+        let address = self.address_in_rax();
+        self.load_into(RAX, address, size, signed);
+    }
+
+    pub(super) fn store_at_rax(&mut self, host: u8, size: u8) {
+        let address = self.address_in_rax();
+        self.store_from(host, address, size);
+    }
+
     pub(super) fn float_load(&mut self, instruction: &Instruction, precision: Precision) {
         let address = self.address(instruction, RAX);
         let host = self.map.floats.of(instruction.rd).unwrap_or(0);

@@ -9,6 +9,7 @@
 //! share when control comes in, and subtracts it when control leaves.
 
 mod control;
+mod custom;
 mod float;
 mod integer;
 mod memory;
@@ -17,6 +18,7 @@ mod status;
 mod vector;
 
 use callpipe_riscv::isa::Xlen;
+use callpipe_riscv::isa::custom::CustomSet;
 use dynasmrt::{DynasmApi, dynasm};
 
 use super::allocation::RegisterMap;
@@ -73,6 +75,7 @@ struct Emitter<'a> {
     translations: &'a mut Translations,
     profile: &'a Interpreter,
     in_library: bool,
+    custom: &'a CustomSet,
     block_maps: &'a [u32],
     /// By how much the counter lags at the start of each block.
     block_lags: Vec<Option<u32>>,
@@ -114,6 +117,7 @@ pub(super) fn emit(
         translations,
         profile,
         in_library: region.in_library,
+        custom: &region.custom,
         block_maps,
         block_lags: vec![None; region.blocks.len()],
         jumps: Vec::new(),
@@ -225,6 +229,7 @@ impl Emitter<'_> {
             Action::Atomic { operation, size } => return self.atomic(instruction, operation, size),
             Action::Float(operation, precision) => self.float(instruction, operation, precision),
             Action::Csr { update, immediate } => self.access_status(instruction, update, immediate),
+            Action::Custom(number) => self.custom(instruction, number),
             _ => false,
         };
         if !is_translated {
