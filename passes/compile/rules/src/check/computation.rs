@@ -48,12 +48,10 @@ fn shift_for_product(expression: &mut Expression) {
         op: op @ Op::Mul, ..
     } = &mut expression.kind
         && !expression.is_constant
+        && let Kind::Integer(factor @ 2..) = &mut expression.operands[1].kind
+        && factor.count_ones() == 1
     {
-        if let Kind::Integer(factor @ 2..) = &mut expression.operands[1].kind
-            && factor.count_ones() == 1
-        {
-            (*op, *factor) = (Op::Shl, factor.ilog2().into());
-        }
+        (*op, *factor) = (Op::Shl, factor.ilog2().into());
     }
 }
 

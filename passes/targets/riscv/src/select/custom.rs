@@ -22,6 +22,8 @@ use crate::target::FAMILY;
 /// The most instructions that a load is moved past.
 const LOAD_REACH: usize = 32;
 
+type Insts = SmallVec<[Inst; 4]>;
+
 /// The target's custom instructions, ready to be looked for.
 pub(super) struct Patterns {
     set: CustomSet,
@@ -178,13 +180,8 @@ impl Selector<'_> {
     }
 
     /// The instructions of the IR that `found` does, and those of them that it makes needless.
-    fn cover(
-        &self,
-        inst: Inst,
-        found: &Found,
-    ) -> Option<(SmallVec<[Inst; 4]>, SmallVec<[Inst; 4]>)> {
-        let (mut covered, mut dying): (SmallVec<[Inst; 4]>, SmallVec<_>) =
-            (smallvec![inst], smallvec![inst]);
+    fn cover(&self, inst: Inst, found: &Found) -> Option<(Insts, Insts)> {
+        let (mut covered, mut dying): (Insts, Insts) = (smallvec![inst], smallvec![inst]);
         for &value in &found.inner {
             self.look_through(value)?;
             let inner = self.ir.defining_inst(value)?;
