@@ -66,7 +66,7 @@ pub struct BuildOptions {
     /// Reuse nothing from earlier runs but the built C library
     #[arg(long, help_heading = "Building")]
     pub no_cache: bool,
-    /// Let external passes start their commands, and a native program run where it cannot be confined
+    /// Let external and Python passes run their code, and a native program run where it cannot be confined
     #[arg(long, help_heading = "Building")]
     pub allow_commands: bool,
 

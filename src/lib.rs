@@ -25,6 +25,7 @@ mod guest;
 mod job;
 mod new_pass;
 mod profile_out;
+pub mod python;
 mod read_back;
 mod trials;
 
@@ -57,4 +58,4 @@ pub use callpipe_verify as verify;
 pub use callpipe_workbench as workbench;
 pub use callpipe_x86 as x86;
 pub use callpipe_y86 as y86;
-pub use commands::main;
+pub use commands::{main, main_with};

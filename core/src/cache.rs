@@ -17,6 +17,12 @@ const MAX_BYTES: u64 = 1 << 30;
 pub struct CacheKey(blake3::Hash);
 
 impl CacheKey {
+    /// Names the shared library that holds callpipe, where the running program is another. Call it
+    /// before any key is made.
+    pub fn set_binary(path: PathBuf) {
+        _ = BINARY.set(path);
+    }
+
     /// The key for these facts, in this order.
     pub fn new<T: AsRef<[u8]>>(facts: impl IntoIterator<Item = T>) -> Self {
         let mut hasher = blake3::Hasher::new();
@@ -30,12 +36,14 @@ impl CacheKey {
     }
 }
 
+static BINARY: OnceLock<PathBuf> = OnceLock::new();
+
 /// Tells this binary from any other build without reading its megabytes.
 fn build_id() -> &'static str {
     static ID: OnceLock<String> = OnceLock::new();
     ID.get_or_init(|| {
         let identify = || -> io::Result<String> {
-            let path = env::current_exe()?;
+            let path = BINARY.get().cloned().map_or_else(env::current_exe, Ok)?;
             let metadata = fs::metadata(&path)?;
             Ok(format!(
                 "{path:?} {} {:?}",

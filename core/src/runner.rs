@@ -46,7 +46,7 @@ pub(crate) struct ModuleMethods {
     pub revision: fn(&AnyFunction) -> Option<u64>,
 }
 
-const CHECKED: &str = "the plan matched the kinds";
+pub(crate) const CHECKED: &str = "the plan matched the kinds";
 
 impl ModuleMethods {
     fn of<M: Module>() -> Self {
@@ -97,13 +97,20 @@ pub(crate) fn configure_pass<P: Pass>(settings: &[Setting]) -> Result<Configured
 
 pub(crate) fn configure_function_pass<P: FunctionPass>(settings: &[Setting]) -> Result<Configured> {
     configure(P::ABOUT.name, settings, |options| {
-        editing::<P::On>(move |function, header, cx| P::run(function, header, &options, cx))
+        editing::<P::On>(move |function, header, cx| {
+            P::run(
+                function,
+                header.downcast_ref().expect(CHECKED),
+                &options,
+                cx,
+            )
+        })
     })
 }
 
 /// Runs `edit` on each function of an `M`.
 pub(crate) fn editing<M: Module>(
-    edit: impl Fn(&mut M::Function, &M::Header, &Context) -> Result<()> + Send + Sync + 'static,
+    edit: impl Fn(&mut M::Function, &AnyHeader, &Context) -> Result<()> + Send + Sync + 'static,
 ) -> Runner {
     Runner::PerFunction(FunctionRunner {
         input: ModuleMethods::of::<M>(),
@@ -111,7 +118,7 @@ pub(crate) fn editing<M: Module>(
         header: Box::new(|header, _| Ok(header.clone())),
         function: Box::new(move |mut function, header, _, cx| {
             let typed = function.downcast_mut().expect(CHECKED);
-            edit(typed, header.downcast_ref().expect(CHECKED), cx)?;
+            edit(typed, header, cx)?;
             Ok(function)
         }),
     })

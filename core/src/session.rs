@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io;
 use std::num::NonZero;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -18,7 +18,8 @@ use crate::{
 /// Parsers recurse as deeply as their input nests. Untouched stack costs only address space.
 const STACK_BYTES: usize = 256 << 20;
 
-static THREADS: OnceLock<ThreadPool> = OnceLock::new();
+/// The pool with its process. A child of `fork`, as Python makes them, inherits none of the threads.
+static THREADS: Mutex<Option<(u32, &ThreadPool)>> = Mutex::new(None);
 
 thread_local! {
     static IS_ENGINE_THREAD: Cell<bool> = const { Cell::new(false) };
@@ -46,7 +47,15 @@ fn new_pool(count: usize) -> ThreadPool {
 }
 
 fn threads(count: usize) -> &'static ThreadPool {
-    THREADS.get_or_init(|| new_pool(count))
+    let (mut threads, process) = (THREADS.lock().unwrap(), std::process::id());
+    match *threads {
+        Some((owner, pool)) if owner == process => pool,
+        _ => {
+            threads
+                .insert((process, Box::leak(new_pool(count).into())))
+                .1
+        }
+    }
 }
 
 /// How many threads run passes.

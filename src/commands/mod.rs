@@ -16,6 +16,7 @@ mod tune;
 mod venus;
 mod verify;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -72,9 +73,15 @@ enum Command {
 /// Runs the command line of this process. Under a low `ulimit -v` it first starts the process
 /// again, so do nothing before it that must happen only once.
 pub fn main() -> ExitCode {
+    main_with(std::env::args_os().collect()).into()
+}
+
+/// As [`main`], for a script whose interpreter has a longer command line than the script's own
+/// `words`. Gives the exit status.
+pub fn main_with(words: Vec<OsString>) -> u8 {
     crate::allocator::spare_address_space();
     let sources = Arc::new(Sources::default());
-    let status = match Command::parse_from(toolchain::command_line()) {
+    let status = match Command::parse_from(toolchain::command_line(words)) {
         Command::Run(options) => run::run(&options, &sources),
         Command::Passes(options) => passes::run(&options),
         Command::Plan(options) => plan::run(&options, &sources),
@@ -95,10 +102,10 @@ pub fn main() -> ExitCode {
         Command::Licenses => licenses::run(),
         Command::Init(options) => init::run(&options, &sources),
     };
-    ExitCode::from(status.unwrap_or_else(|Failure { error, status }| {
+    status.unwrap_or_else(|Failure { error, status }| {
         if let Some(diagnostic) = error.into_diagnostic() {
             console::report(&diagnostic, &sources);
         }
         status
-    }))
+    })
 }

@@ -27,6 +27,7 @@ mod papers;
 mod profiles;
 mod promises;
 mod prove;
+mod python;
 mod random_loops;
 mod random_nests;
 mod random_vectors;

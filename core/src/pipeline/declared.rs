@@ -7,14 +7,17 @@ use std::sync::Arc;
 
 use super::{Node, Pipeline, Setting};
 use crate::runner::{self, Configured};
-use crate::{About, Artifact, Context, Module, Name, Options, Result, options};
+use crate::{About, Artifact, Context, Diagnostic, Module, Name, Options, Result, options};
 
 /// A function pass that is made from a table of a pipeline file. What it does must depend only on
-/// that table, which is what caches and saved pipelines keep of it.
+/// that table, which is what caches and saved pipelines keep of it, unless it says that it
+/// [runs other code](DeclaredPass::RUNS_OTHER_CODE).
 /// Register it with `register!(PassTable::of::<P>())`.
 pub trait DeclaredPass: Sized + Send + Sync + 'static {
     /// The description and properties. The name is the key under which the tables are.
     const ABOUT: About;
+    /// Whether the table only names the code that does the work. Nothing is then cached.
+    const RUNS_OTHER_CODE: bool = false;
     /// The kind of module whose functions it edits.
     type On: Module;
     /// What pipelines can set, for each use.
@@ -23,14 +26,30 @@ pub trait DeclaredPass: Sized + Send + Sync + 'static {
     /// Reads and checks one table.
     fn read(table: Node) -> Result<Self>;
 
+    /// Keys that a saved pipeline must have in the place of the table's own, such as a path that
+    /// leads to the same file from any folder.
+    fn lasting_keys(&self) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
+    /// The error to give unless the pipeline [allows commands](Pipeline::allows_commands).
+    fn refusal(&self) -> Option<Diagnostic> {
+        None
+    }
+
+    /// The options of one use of the pass `name`.
+    fn options(name: &str, settings: &[Setting]) -> Result<Self::Options> {
+        options::resolve(name, settings)
+    }
+
     /// Checks the options of one use, before anything runs.
     fn check(&self, options: &Self::Options) -> Result<()>;
 
-    /// Does the work.
+    /// Does the work. It must keep no copy of `header` when it returns.
     fn run(
         &self,
         function: &mut <Self::On as Module>::Function,
-        header: &<Self::On as Module>::Header,
+        header: &Arc<<Self::On as Module>::Header>,
         options: &Self::Options,
         cx: &Context,
     ) -> Result<()>;
@@ -44,7 +63,8 @@ pub struct PassTable {
     pub(super) key: &'static str,
     about: About,
     pub(crate) kind: &'static str,
-    read: fn(Node) -> Result<AnyPass>,
+    pub(crate) runs_other_code: bool,
+    declare: fn(&'static Self, &str, Node) -> Result<Declared>,
     configure: fn(&Declared, &[Setting]) -> Result<Configured>,
 }
 
@@ -57,7 +77,8 @@ impl PassTable {
             key: P::ABOUT.name,
             about: P::ABOUT,
             kind: P::On::KIND,
-            read: |table| Ok(Arc::new(P::read(table)?)),
+            runs_other_code: P::RUNS_OTHER_CODE,
+            declare: Self::declare_as::<P>,
             configure: configure::<P>,
         }
     }
@@ -67,8 +88,15 @@ impl PassTable {
     }
 
     pub(super) fn declare(&'static self, name: &str, table: Node) -> Result<Declared> {
-        let pass = (self.read)(table)?;
-        let named = toml::Table::from_iter([(name.to_owned(), table.data()?)]);
+        (self.declare)(self, name, table)
+    }
+
+    fn declare_as<P: DeclaredPass>(&'static self, name: &str, table: Node) -> Result<Declared> {
+        let (pass, mut keys) = (P::read(table)?, table.data::<toml::Table>()?);
+        for (key, value) in pass.lasting_keys() {
+            keys.insert(key.into(), value.into());
+        }
+        let named = toml::Table::from_iter([(name.to_owned(), keys.into())]);
         let about = About {
             name: Name::new(name).as_str(),
             ..self.about
@@ -78,7 +106,8 @@ impl PassTable {
             // The plan holds what it knows of passes for good; this leaks a few words for each table.
             about: Box::leak(Box::new(about)),
             toml: toml::Table::from_iter([(self.key.to_owned(), named.into())]).to_string(),
-            pass,
+            refusal: pass.refusal(),
+            pass: Arc::new(pass),
         })
     }
 }
@@ -90,6 +119,7 @@ pub(crate) struct Declared {
     pub about: &'static About,
     /// The table with its heading, as a saved pipeline has it.
     pub toml: String,
+    pub refusal: Option<Diagnostic>,
     pass: AnyPass,
 }
 
@@ -101,12 +131,13 @@ impl Declared {
 
 fn configure<P: DeclaredPass>(declared: &Declared, settings: &[Setting]) -> Result<Configured> {
     let pass: Arc<P> = (declared.pass.clone().downcast()).expect("the same table has read it");
-    let options: P::Options = options::resolve(declared.about.name, settings)?;
+    let options = P::options(declared.about.name, settings)?;
     pass.check(&options)?;
     Ok(Configured {
         options: serde_json::to_value(&options).expect("options are plain data"),
         runner: runner::editing::<P::On>(move |function, header, cx| {
-            pass.run(function, header, &options, cx)
+            let header = header.clone().downcast().expect(runner::CHECKED);
+            pass.run(function, &header, &options, cx)
         }),
     })
 }

@@ -151,6 +151,26 @@ impl Pipeline {
         Ok(())
     }
 
+    /// The pipeline with just one pass or group: the first use that `at` picks, with its options,
+    /// or a new use if there is none of that name.
+    pub fn only(&self, at: &Selector) -> Result<Self> {
+        let mut steps = Vec::new();
+        if at.number.is_none() && !self.uses(&at.name) {
+            steps = self.expand(&[Step::named(&at.name, at.origin)])?;
+        } else {
+            at.check(self)?;
+            rewrite(&mut self.steps.clone(), at, &mut 0, &mut |step| {
+                steps.push(step);
+                Vec::new()
+            });
+            steps.truncate(1);
+        }
+        Ok(Self {
+            steps,
+            ..self.clone()
+        })
+    }
+
     /// Sets an option of the uses that `at` picks, over whatever the files say.
     pub fn set(&mut self, at: &Selector, setting: &Setting) -> Result<()> {
         at.check(self)?;

@@ -169,9 +169,11 @@ impl Pipeline {
         self.names().contains(&name)
     }
 
-    /// Whether the pipeline uses an external pass.
+    /// Whether the pipeline uses an external pass, or another whose code is not callpipe's.
     pub fn starts_commands(&self) -> bool {
-        self.externals.keys().any(|name| self.uses(name))
+        let declared = (self.declared.iter()).filter(|(_, pass)| pass.table.runs_other_code);
+        let mut names = self.externals.keys().chain(declared.map(|(name, _)| name));
+        names.any(|name| self.uses(name))
     }
 
     /// The name of each use of a pass or group, in order.

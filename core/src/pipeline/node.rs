@@ -36,6 +36,11 @@ impl<'a> Node<'a> {
         self.file.origin(self.value.span().start)
     }
 
+    /// The name of the file that holds the value.
+    pub fn file_name(self) -> &'a str {
+        self.file.name()
+    }
+
     pub(super) fn expected(self, what: &str) -> Error {
         Error::at(
             self.origin(),

@@ -209,6 +209,9 @@ impl<'a> Reusable<'a> {
 fn describe(chain: &[Link], text: &mut String) -> Option<()> {
     for (stage, form) in chain {
         if let Some(declared) = &stage.declared {
+            if declared.table.runs_other_code {
+                return None;
+            }
             *text += &declared.toml;
         }
         match &form.work {

@@ -53,6 +53,14 @@ impl Stage {
         }
     }
 
+    /// What the pass that takes `kind` says of itself, unless the stage is a group.
+    pub fn about(&self, kind: &str) -> Option<&'static About> {
+        match &self.forms[self.form_for(kind)?].work {
+            Work::Pass { about, .. } => Some(about),
+            Work::Repeat { .. } => None,
+        }
+    }
+
     /// Whether the stage is a repeated group rather than a pass.
     pub fn is_group(&self) -> bool {
         !self.inner().is_empty()
@@ -213,13 +221,17 @@ impl<'a> Resolver<'a> {
             return Ok(vec![self.external_form(external, &settings)?]);
         }
         if let Some(declared) = self.pipeline.declared.get(&step.name) {
+            let pass = declared.configure(&settings)?;
+            if let (Some(refusal), false) = (&declared.refusal, self.pipeline.allows_commands) {
+                return Err(refusal.clone().into());
+            }
             return Ok(vec![Form {
                 takes: vec![declared.table.kind],
                 makes: declared.table.kind,
                 joins: false,
                 work: Work::Pass {
                     about: declared.about,
-                    pass: declared.configure(&settings)?,
+                    pass,
                 },
             }]);
         }

@@ -118,9 +118,8 @@ fn locate(question: &str, options: &CcOptions, sources: &Sources) -> Result<Stri
         ),
         // The link `callpipe-cc` may have a `callpipe-ld` beside it.
         ("-print-prog-name", name) => {
-            let own = std::env::args().next().unwrap_or_default();
-            let sibling = own
-                .strip_suffix("-cc")
+            let sibling = (super::STARTED_AS.get())
+                .and_then(|own| own.to_str()?.strip_suffix("-cc"))
                 .map(|prefix| PathBuf::from(format!("{prefix}-{name}")));
             first_file(Vec::from_iter(sibling), name)
         }

@@ -10,6 +10,7 @@ pub mod ld;
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use clap::Args;
 
@@ -27,9 +28,12 @@ pub struct Words {
     pub words: Vec<String>,
 }
 
-/// The command line of this process, in which `callpipe-cc` has become `callpipe cc`.
-pub fn command_line() -> Vec<OsString> {
-    let mut words: Vec<_> = std::env::args_os().collect();
+/// The path by which callpipe was started.
+static STARTED_AS: OnceLock<OsString> = OnceLock::new();
+
+/// The command line `words`, in which `callpipe-cc` has become `callpipe cc`.
+pub fn command_line(mut words: Vec<OsString>) -> Vec<OsString> {
+    STARTED_AS.get_or_init(|| words.first().cloned().unwrap_or_default());
     let name = words
         .first()
         .and_then(|path| Path::new(path).file_name()?.to_str()?.rsplit('-').next());

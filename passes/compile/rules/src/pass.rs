@@ -3,6 +3,8 @@
 //! It goes through a function with operands before their users, and rewrites each instruction
 //! until no rule applies to it or to what the rules have added for it.
 
+use std::sync::Arc;
+
 use callpipe_analysis::Costs;
 use callpipe_core::pipeline::{DeclaredPass, Node, PassTable};
 use callpipe_core::{About, Context, Diagnostic, Name, Origin, Result, register};
@@ -75,7 +77,7 @@ impl DeclaredPass for RulePass {
     fn run(
         &self,
         function: &mut Function,
-        _: &Header,
+        _: &Arc<Header>,
         options: &Options,
         cx: &Context,
     ) -> Result<()> {

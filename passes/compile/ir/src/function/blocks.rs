@@ -62,6 +62,11 @@ impl Function {
         }
     }
 
+    /// Whether `block` has been left out of the layout, with all that it held.
+    pub fn is_dropped(&self, block: Block) -> bool {
+        self.blocks[block].is_dropped
+    }
+
     /// The parameters of `block`.
     pub fn parameters(&self, block: Block) -> &[Value] {
         &self.blocks[block].parameters

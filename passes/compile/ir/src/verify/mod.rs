@@ -110,6 +110,12 @@ impl Function {
             Diagnostic::error(origin, format!("invalid IR in `{}`: {rule}", self.name)).into()
         })
     }
+
+    /// Checks the types and the number of the operands of one instruction, and gives the rule that
+    /// it breaks.
+    pub fn verify_instruction(&self, inst: Inst) -> Result<(), String> {
+        Verifier::new(self).instruction(inst)
+    }
 }
 
 struct Verifier<'a> {
