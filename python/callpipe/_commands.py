@@ -16,6 +16,7 @@ from typing import Any
 from callpipe import _native
 from callpipe._display import framed, preformatted
 from callpipe._module import Files, paths
+from callpipe._passes import check_not_loading
 from callpipe._pipeline import Pipeline, StrPath
 from callpipe.errors import Error, warn
 
@@ -91,6 +92,7 @@ def _run(
     import subprocess
     import tempfile
 
+    check_not_loading()
     with tempfile.TemporaryDirectory(prefix="callpipe-") as folder:
         line, pipelines, names = [], [], {}
         for index, word in enumerate(words):

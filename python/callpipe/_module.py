@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from callpipe import _native
 from callpipe._display import preformatted
-from callpipe._passes import PassFunction, bind, name_of
+from callpipe._passes import PassFunction, bind, check_not_loading, name_of
 from callpipe._pipeline import Pipeline, StrPath, plain
 
 Files = StrPath | Iterable[StrPath]
@@ -53,6 +53,7 @@ class _Recipe:
     allow_commands: bool
 
     def build(self) -> _native.Build:
+        check_not_loading()
         text = str(self.pipeline)
         return _native.Build(text, self.machine, self.flags, self.folder, self.allow_commands)
 

@@ -8,6 +8,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
+from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -36,7 +37,8 @@ class Loan:
 
 _loans: WeakValueDictionary[str, Loan] = WeakValueDictionary()
 _files: dict[Path, tuple[bytes, ModuleType]] = {}
-_loading = threading.RLock()
+_lock = threading.RLock()
+_loading: ContextVar[Path | None] = ContextVar("loading", default=None)
 
 
 def _borrow(token: str, pickled: bytes) -> Loan:
@@ -48,16 +50,28 @@ def _borrow(token: str, pickled: bytes) -> Loan:
 def _load(file: Path) -> ModuleType:
     """Runs a file once for each version of it. Bytecode on disk could miss a quick edit."""
     source = file.read_bytes()
-    with _loading:
+    with _lock:
         if file not in _files or _files[file][0] != source:
             module = ModuleType(f"callpipe_pass_{file.stem}_{len(sys.modules)}")
             module.__file__ = str(file)
             sys.modules[module.__name__] = module
             if str(file.parent) not in sys.path:
                 sys.path.append(str(file.parent))
-            exec(compile(source, file, "exec"), module.__dict__)  # noqa: S102
+            token = _loading.set(file)
+            try:
+                exec(compile(source, file, "exec"), module.__dict__)  # noqa: S102
+            finally:
+                _loading.reset(token)
             _files[file] = source, module
         return _files[file][1]
+
+
+def check_not_loading() -> None:
+    """A script that holds a pass and also runs it would otherwise wait for itself."""
+    if file := _loading.get():
+        raise Error(
+            f'`{file}` is loaded for a pass; put its work under `if __name__ == "__main__":`'
+        )
 
 
 def bind(body: PassFunction, options: dict[str, Any]) -> Callable[[Function], None]:

@@ -81,6 +81,16 @@ def test_errors_and_warnings_have_their_places():
         callpipe.compile("odd.c", flags=["-Werror"])
 
 
+@pytest.mark.parametrize(
+    "keywords",
+    [{"pipeline": name} for name in ["fast", "small", "peak", "checked"]]
+    + [{"target": "riscv32"}, {"target": "x86_64"}, {"flags": ["-g"]}],
+)
+def test_other_builds_run_also_from_a_pickle(keywords):
+    module = callpipe.compile("a.c", allow_commands=True, **keywords)
+    assert module.execute().output == pickle.loads(pickle.dumps(module)).execute().output == OUTPUT
+
+
 def test_ir_text_compiles_again(module):
     Path("a.ir").write_text(str(module))
     assert callpipe.compile("a.ir").execute().output == OUTPUT

@@ -115,6 +115,13 @@ def test_results_are_rows_and_a_wrong_one_has_no_figures(scale):
         callpipe.compare("full", no_such=1)
 
 
+def test_a_script_that_names_itself_is_told_to_guard_its_work(cli):
+    Path("p.toml").write_text(PIPELINE)
+    work = "import callpipe; callpipe.compile('a.c', pipeline='p.toml', allow_commands=True)"
+    Path("scale.py").write_text(PASS + work)
+    assert "__main__" in cli("run p.toml a.c --allow-commands", 1)
+
+
 def test_a_pass_may_use_the_engine_itself(cli):
     Path("p.toml").write_text(PIPELINE)
     Path("scale.py").write_text(

@@ -197,6 +197,7 @@ impl Builder {
         })
     }
 
+    #[allow(clippy::mutable_key_type, reason = "a handle is hashed by its address")]
     #[pyo3(signature = (polynomial, r#type, iterations = HashMap::new()))]
     fn expand(
         &self,
