@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use callpipe_core::external::Format;
 use callpipe_core::plan::{Finished, Observation, Output, Stage, Verifier};
 use callpipe_core::{
     Cache, Diagnostic, Error, Json, Name, Observer, Origin, Plan, Result, Session, Severity,
@@ -13,7 +14,7 @@ use callpipe_ir::SSA;
 use callpipe_machine::Outcome;
 use callpipe_teaching::{Dialect, suggest_dialect};
 use callpipe_workbench::changes::Changes;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use serde_json::json;
 
 use crate::console::{self, Failure, Status};
@@ -35,8 +36,8 @@ pub struct Options {
         help_heading = "Looking inside"
     )]
     emit: Option<String>,
-    /// The form in which --emit prints
-    #[arg(long, value_enum, requires = "emit", help_heading = "Looking inside")]
+    /// The form in which --emit prints: text, json, or for IR llvm
+    #[arg(long, requires = "emit", help_heading = "Looking inside")]
     format: Option<Format>,
     /// Stop after this pass, or at the last artifact of this kind
     #[arg(long, value_name = "PASS", help_heading = "Looking inside")]
@@ -80,12 +81,6 @@ impl Options {
     fn stop(&self) -> Option<&str> {
         self.emit.as_deref().or(self.until.as_deref())
     }
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
@@ -252,26 +247,33 @@ fn write_output(
     session: &Session,
 ) -> Result<()> {
     let artifact = &output.artifact;
-    let is_json = options.format == Some(Format::Json);
-    let json = || format!("{:#}\n", artifact.to_json(session));
-    match &options.output {
-        Some(path) if is_json => {
-            console::write_file(path, json().as_bytes(), false, session.sources())
+    let formatted = match options.format.unwrap_or_default() {
+        Format::Text => None,
+        Format::Json => Some(format!("{:#}\n", artifact.to_json(session)).into_bytes()),
+        named => {
+            let kind = artifact.kind();
+            let missing = || Error::new(format!("`{kind}` cannot be written as `{named}`"));
+            Some((named.writer(kind).ok_or_else(missing)?.write)(
+                artifact, session,
+            )?)
         }
-        Some(path) => console::write_file(
+    };
+    match (&options.output, formatted) {
+        (Some(path), Some(bytes)) => console::write_file(path, &bytes, false, session.sources()),
+        (Some(path), None) => console::write_file(
             path,
             &artifact.to_file(session)?,
             artifact.is_executable(),
             session.sources(),
         ),
-        None if is_json => console::print(json()),
-        None if options.emit.is_some() => {
+        (None, Some(bytes)) => console::print(bytes),
+        (None, None) if options.emit.is_some() => {
             if let Some(input) = output.input.as_ref().filter(|_| is_one_of_many) {
                 eprintln!("==> {input} <==");
             }
             console::print(artifact.view(session))
         }
-        None => Ok(()),
+        (None, None) => Ok(()),
     }
 }
 

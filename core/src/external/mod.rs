@@ -4,6 +4,7 @@
 //! verified like any input. Nothing that the command says is trusted: a crash, a hang or a broken
 //! artifact becomes an error that names the pass.
 
+mod format;
 mod outcome;
 mod process;
 
@@ -15,6 +16,7 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
+pub use format::{Format, ReadOutput, Reader, Writer};
 pub use outcome::CommandOutcome;
 pub use process::{Ended, Process};
 
@@ -28,32 +30,6 @@ use crate::{
 const OUTCOME: &str = "outcome";
 
 const DEFAULT_TIMEOUT_SECONDS: u32 = 60;
-
-/// How an artifact is spelled for a command.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    /// The file form, as `-o` writes it.
-    #[default]
-    Text,
-    /// The form that `--format json` prints.
-    Json,
-}
-
-/// Reads what a command made, given the artifacts that were sent to it.
-pub type ReadOutput = fn(Arc<SourceFile>, &[AnyArtifact], &Context) -> Result<AnyArtifact>;
-
-/// Lets commands make a kind of artifact in a form that has no [`FileFormat`].
-pub struct Reader {
-    /// The kind that `read` makes.
-    pub kind: &'static str,
-    /// The form that it reads.
-    pub format: Format,
-    /// Makes the artifact.
-    pub read: ReadOutput,
-}
-
-inventory::collect!(Reader);
 
 /// The kinds that a command takes. A list gathers the branches of all files.
 #[derive(Debug, Serialize, Deserialize)]
@@ -126,6 +102,13 @@ fn find_reader(kind: &str, format: Format, origin: Origin) -> Result<Makes> {
     } else if let Some(&source) = sources::declared().iter().find(|it| it.kind == kind) {
         return Ok(Makes::Source(source));
     }
+    // A named format is a form of some kinds only, and the others keep their file form.
+    let format = match format {
+        Format::Named(_) if format.reader(kind).is_none() && format.writer(kind).is_none() => {
+            Format::Text
+        }
+        _ => format,
+    };
     let readers = inventory::iter::<Reader>()
         .filter(|reader| reader.format == format)
         .map(|reader| (reader.kind, Makes::Reader(reader.read)));
@@ -146,8 +129,8 @@ fn find_reader(kind: &str, format: Format, origin: Origin) -> Result<Makes> {
     }
     kinds.sort_unstable();
     let form = match format {
-        Format::Text => "text",
         Format::Json => "JSON",
+        other => other.name(),
     };
     let help = format!(
         "let the command replace the passes up to one of these kinds: {}",
@@ -196,7 +179,15 @@ impl ExternalPass {
         for kind in takes.iter().copied().chain([declaration.output.as_str()]) {
             check_kind(kind, origin)?;
         }
-        let output = find_reader(&declaration.output, declaration.format, origin)?;
+        let format = declaration.format;
+        if matches!(format, Format::Named(_))
+            && format.reader(&declaration.output).is_none()
+            && takes.iter().all(|kind| format.writer(kind).is_none())
+        {
+            let problem = format!("neither `input` nor `output` has the format `{format}`");
+            return Err(Error::at(origin, format!("in `{name}`, {problem}")));
+        }
+        let output = find_reader(&declaration.output, format, origin)?;
         declaration.folder = path::absolute(Path::new(".").join(folder).join(&declaration.folder))
             .map_err(|why| {
                 Error::at(origin, format!("cannot find the folder of `{name}`: {why}"))
@@ -243,9 +234,11 @@ impl ExternalPass {
         let scratch = tempfile::tempdir().map_err(cannot_run)?;
         let mut files = Vec::new();
         for (index, input) in inputs.iter().enumerate() {
-            let (bytes, extension) = match self.declaration.format {
-                Format::Text => (input.to_file(cx.session())?, input.extension()),
-                Format::Json => (input.to_json(cx.session()).to_string().into(), "json"),
+            let format = self.declaration.format;
+            let (bytes, extension) = match (format, format.writer(input.kind())) {
+                (_, Some(writer)) => ((writer.write)(input, cx.session())?, writer.extension),
+                (Format::Json, _) => (input.to_json(cx.session()).to_string().into(), "json"),
+                _ => (input.to_file(cx.session())?, input.extension()),
             };
             let file = scratch.path().join(format!("input-{}", index + 1));
             let file = file.with_extension(extension);
