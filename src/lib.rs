@@ -43,6 +43,7 @@ pub use callpipe_interpret as interpret;
 pub use callpipe_ir as ir;
 pub use callpipe_libc as libc;
 pub use callpipe_link as link;
+pub use callpipe_llvm as llvm;
 pub use callpipe_lto as lto;
 pub use callpipe_machine as machine;
 pub use callpipe_native as native;

@@ -2,6 +2,7 @@
 
 mod compare;
 mod explore;
+mod headers;
 mod init;
 mod licenses;
 mod passes;
@@ -66,6 +67,8 @@ enum Command {
     Ranlib(toolchain::Words),
     /// Run a program as the Venus simulator does, with its options
     Venus(toolchain::Words),
+    /// Write the C library's headers, and print the options with which another compiler finds them
+    Headers(headers::Options),
     /// Print the licences of callpipe and of all that is built into it
     Licenses,
 }
@@ -99,6 +102,7 @@ pub fn main_with(words: Vec<OsString>) -> u8 {
         Command::Ar(words) => toolchain::ar::run(&words, &sources),
         Command::Ranlib(words) => toolchain::ar::ranlib(&words, &sources),
         Command::Venus(words) => venus::run(&words, &sources),
+        Command::Headers(options) => headers::run(&options),
         Command::Licenses => licenses::run(),
         Command::Init(options) => init::run(&options, &sources),
     };

@@ -219,7 +219,7 @@ fn statistics_and_intermediates_are_written() {
         stats["instructions"].as_u64() > stats["library_instructions"].as_u64()
             && stats["text_bytes"].as_u64() > Some(0)
     );
-    assert_eq!(folder.callpipe("run fast temps/05-lower.1-a.ir").status, 9);
+    assert_eq!(folder.callpipe("run fast temps/06-lower.1-a.ir").status, 9);
 }
 
 #[test]

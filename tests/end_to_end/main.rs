@@ -20,6 +20,7 @@ mod instructions;
 mod limits;
 mod link_rules;
 mod link_time;
+mod llvm;
 mod manual;
 mod obeyed;
 mod optimisations;

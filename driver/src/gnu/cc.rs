@@ -667,6 +667,7 @@ fn language(name: &str) -> Result<Option<&'static FileFormat>> {
     Ok(FileFormat::of_kind(match name {
         "none" => return Ok(None),
         "c" | "cpp-output" => "c-source",
+        "ir" => "llvm-source",
         "assembler" => "asm-source",
         "assembler-with-cpp" => "asm-cpp-source",
         _ if name.contains("c++") => return Err(not_cpp(&format!("-x {name}"))),

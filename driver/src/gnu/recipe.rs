@@ -65,7 +65,13 @@ impl Recipe {
     }
 
     pub(super) fn set(&mut self, role: Role, key: &str, value: impl Into<Json>) {
-        self.settings.push((role, Setting::new(key, value)));
+        let setting = Setting::new(key, value);
+        // LLVM IR leaves it to the code generator's options where the code may be loaded.
+        if role == Role::Lowering && key == "position" {
+            self.settings
+                .push((Role::Pass("read-llvm"), setting.clone()));
+        }
+        self.settings.push((role, setting));
     }
 
     pub(super) fn append(&mut self, role: Role, key: &str, item: impl Into<Json>) {

@@ -69,7 +69,8 @@ pub struct Processor {
 }
 
 impl Processor {
-    pub(crate) fn new(target: &Target) -> Self {
+    /// The processor and calling convention of `target`.
+    pub fn new(target: &Target) -> Self {
         let abi = FLOAT_ABIS
             .iter()
             .find(|(suffix, ..)| target.abi.ends_with(suffix));
