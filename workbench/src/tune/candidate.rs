@@ -67,7 +67,11 @@ impl Candidate {
         let first = first.ok_or_else(|| {
             Error::new("the pipeline makes no IR, so there is no order to search")
         })?;
-        let start = first + usize::from(!stages[first].keeps_kind());
+        // There may be a front end for each of several languages.
+        let front_ends = stages[first..]
+            .iter()
+            .take_while(|stage| stage.makes() == Module::KIND && !stage.keeps_kind());
+        let start = first + front_ends.count();
         let length = stages[start..]
             .iter()
             .take_while(|stage| stage.makes() == Module::KIND)
