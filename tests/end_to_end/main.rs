@@ -47,6 +47,7 @@ mod tutorial;
 mod user_snapshots;
 mod vector_loops;
 mod verify;
+mod warnings;
 mod workloads;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod x86;

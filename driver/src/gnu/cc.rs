@@ -20,9 +20,8 @@ const ALWAYS_SO: &str =
     -fno-stack-clash-protection -fcf-protection=none
     -fexcess-precision=* -fno-ident -fprofile-correction -fprofile-update=single";
 /// So do these, but each on only one kind of processor.
-const SO_ON_RISCV: &str =
-    "-funsigned-char -fno-signed-char -mlittle-endian -mno-save-restore -misa-spec=*";
-const SO_ON_X86: &str = "-fsigned-char -fno-unsigned-char -mcmodel=small -mmmx -msse -msse2
+const SO_ON_RISCV: &str = "-mlittle-endian -mno-save-restore -misa-spec=*";
+const SO_ON_X86: &str = "-mcmodel=small -mmmx -msse -msse2
     -mfpmath=sse -mvzeroupper -mno-avx5* -mno-avxvnni -mno-sse4a -mno-fma4 -mno-f16c -mno-movbe";
 /// These are obeyed, and only RISC-V has them.
 const FOR_RISCV: &str =
@@ -396,6 +395,13 @@ impl CcOptions {
             "-ansi" => self.choose_standard("c89"),
             "-w" => recipe.warnings.are_hidden = true,
             "-fpermissive" => recipe.warnings.allow_old_c = true,
+            "-fsigned-char" | "-fno-signed-char" | "-funsigned-char" | "-fno-unsigned-char" => {
+                recipe.set(
+                    Role::Preprocessor,
+                    "signed-char",
+                    is_on != word.contains("unsigned"),
+                )
+            }
             "-fcommon" | "-fno-common" => recipe.set(Role::Checker, "common", is_on),
             "-frounding-math" | "-fno-rounding-math" => {
                 recipe.set(Role::Checker, "rounding-math", is_on)

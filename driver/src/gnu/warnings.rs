@@ -71,8 +71,14 @@ impl Warnings {
 
     /// The value of `check.warnings`.
     pub(super) fn optional(&self) -> Vec<Warning> {
+        let is_chosen = |warning| last_choice(&self.choices, warning) == Some(true);
         let is_on = |&warning: &Warning| {
-            warning.habit() == Habit::Optional && last_choice(&self.choices, warning) == Some(true)
+            // As in gcc, `-Wextra` adds unused parameters only to the other unused things.
+            let is_named = self.choices.iter().any(|it| it.0 == warning.name());
+            let lacks_company = warning == Warning::UnusedParameter
+                && !is_named
+                && !is_chosen(Warning::UnusedVariable);
+            warning.habit() == Habit::Optional && is_chosen(warning) && !lacks_company
         };
         Warning::EACH.iter().copied().filter(is_on).collect()
     }

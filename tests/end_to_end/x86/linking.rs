@@ -226,9 +226,6 @@ fn options_are_for_one_processor_or_the_other() {
         let without = assembly(&format!("-m64 -O2 {option} {undone}")).success();
         assert!(!without.contains(sign), "{without}");
     }
-    assembly("-fsigned-char -m64").success();
-    assembly("-fsigned-char").fails(2, &["`-fsigned-char` is not supported for RISC-V"]);
-    assembly("-m64 -funsigned-char").fails(2, &["is not supported for x86-64"]);
     assembly("-fstack-protector").fails(2, &["is not supported for RISC-V"]);
     folder.build(&["cc -c a.c"]);
     folder

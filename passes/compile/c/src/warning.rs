@@ -26,16 +26,20 @@ macro_rules! warnings {
             /// Those that `-Wall` turns on.
             #[serde(rename = "all")]
             All,
+            /// Those that `-Wextra` adds.
+            #[serde(rename = "extra")]
+            Extra,
             $(#[doc = $doc] #[serde(rename = $name)] $variant,)*
         }
 
         impl Warning {
-            /// Every kind of warning, without the group [`Warning::All`].
+            /// Every kind of warning, without the groups.
             pub const EACH: &[Warning] = &[$(Self::$variant,)*];
 
             fn row(self) -> (&'static str, Habit, &'static [&'static str]) {
                 match self {
                     Self::All => ("all", Habit::Optional, &[]),
+                    Self::Extra => ("extra", Habit::Optional, &[]),
                     $(Self::$variant => ($name, Habit::$habit, &[$($group),*]),)*
                 }
             }
@@ -44,12 +48,22 @@ macro_rules! warnings {
 }
 
 warnings! {
+    Address "address" Optional ["all"] "A pointer is compared with a string literal, where `strcmp` may be meant.";
+    EmptyBody "empty-body" Optional ["extra"] "The body of an `if` or `else` is just a `;`.";
+    ImplicitFallthrough "implicit-fallthrough" Optional ["extra"] "A `case` runs on into the next, and no comment or attribute says so.";
+    MaybeUninitialized "maybe-uninitialized" Optional ["all" "extra" "uninitialized"] "A local variable is read, and one way there gives it no value.";
+    MisleadingIndentation "misleading-indentation" Optional ["all"] "A statement is indented as if an `if` or a loop governed it.";
+    SignCompare "sign-compare" Optional ["extra"] "A number that may be negative is compared as an unsigned one.";
+    TypeLimits "type-limits" Optional ["extra"] "The type of a value decides a comparison, as in `u >= 0`.";
+    UnusedFunction "unused-function" Optional ["all" "unused"] "A `static` function is never mentioned.";
+    UnusedParameter "unused-parameter" Optional ["extra"] "A parameter is never mentioned.";
+    UnusedValue "unused-value" Optional ["all" "unused"] "A statement has no effect.";
     Format "format" Optional ["all"] "The arguments of `printf`, `scanf` or one of their family do not suit its format.";
     FormatSecurity "format-security" Optional [] "Such a function is given only a format, and that is no literal.";
     Parentheses "parentheses" Optional ["all"] "A condition is an assignment, where `==` may be meant.";
     ReturnType "return-type" Optional ["all"] "A function that returns a value can reach its closing brace.";
     UnusedVariable "unused-variable" Optional ["all" "unused"] "A local variable is never mentioned after its declaration.";
-    Uninitialized "uninitialized" Optional ["all" "extra"] "A local variable is read, but nothing ever gives it a value.";
+    Uninitialized "uninitialized" Optional ["all" "extra"] "A local variable is read before anything gives it a value.";
     Vla "vla" Optional [] "The length of an array is not a constant.";
 
     Attributes "attributes" Usual [] "An attribute is unknown.";
@@ -59,10 +73,11 @@ warnings! {
     DiscardedQualifiers "discarded-qualifiers" Usual [] "Converting a pointer loses a qualifier such as `const`.";
     DivByZero "div-by-zero" Usual [] "An integer is divided by the constant 0.";
     Multichar "multichar" Usual [] "A character constant holds more than one byte.";
-    Overflow "overflow" Usual [] "A constant does not fit the type that it is converted to.";
+    Overflow "overflow" Usual [] "A constant does not fit its type, or the one that it is converted to.";
     ReturnLocalAddr "return-local-addr" Usual [] "A function returns the address of a local variable.";
     ShiftCountNegative "shift-count-negative" Usual [] "A shift has a negative count.";
     ShiftCountOverflow "shift-count-overflow" Usual [] "A shift's count is not less than the width.";
+    SizeofArrayArgument "sizeof-array-argument" Usual [] "`sizeof` is applied to a parameter that looks like an array, and is a pointer.";
 
     DeclarationMissingParameterType "declaration-missing-parameter-type" OldC [] "A declaration lists parameters without types.";
     ImplicitFunctionDeclaration "implicit-function-declaration" OldC ["implicit"] "A function is called before it is declared.";
@@ -86,6 +101,11 @@ impl Warning {
     /// Whether `-W` with the name `group` covers it among others.
     pub fn is_in(self, group: &str) -> bool {
         self.row().2.contains(&group)
+    }
+
+    /// Whether asking for it, which may be a group, asks for `other`.
+    pub(crate) fn covers(self, other: Warning) -> bool {
+        self == other || other.is_in(self.name())
     }
 
     /// The warnings that `-W` with this name covers.
@@ -126,8 +146,14 @@ impl Treatment {
 }
 
 /// The treatment that has been chosen for each kind of warning, if any has.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Choices([Option<Treatment>; Warning::EACH.len() + 1]);
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Choices([Option<Treatment>; Warning::EACH.len() + 2]);
+
+impl Default for Choices {
+    fn default() -> Self {
+        Self([None; _])
+    }
+}
 
 /// Follows the pragmas of a unit from its start, to tell what is in force at each token.
 #[derive(Clone)]
@@ -146,7 +172,7 @@ impl WarningControl {
         let mut choices = Choices::default();
         for (&named, &treatment) in options {
             for &warning in Warning::EACH {
-                if warning == named || named == Warning::All && warning.is_in("all") {
+                if named.covers(warning) {
                     choices.0[warning as usize] = Some(treatment);
                 }
             }

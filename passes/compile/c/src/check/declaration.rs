@@ -75,7 +75,10 @@ impl Checker<'_> {
                 )
                 .map(drop),
             // `__attribute__((fallthrough));`
-            BaseType::Missing if specifiers.storage.is_none() => Ok(()),
+            BaseType::Missing if specifiers.storage.is_none() => {
+                self.note_empty_statement();
+                Ok(())
+            }
             _ => {
                 self.warn("this declaration declares nothing");
                 Ok(())

@@ -441,6 +441,7 @@ impl Checker<'_> {
         if self.unit.bit_field(operand).is_some() {
             return self.fail("`sizeof` cannot be applied to a bit-field");
         }
+        self.check_size_operand(operand);
         let size = self.size_of(self.type_of(operand))?;
         if self.unit.number(size).is_some() {
             return Ok(size);

@@ -53,6 +53,8 @@ pub(super) struct FunctionState {
     pub outer_preparations: usize,
     /// The locals that warnings may be about, and whether each has an initial value.
     pub watched_locals: Vec<(LocalId, bool)>,
+    /// How many expressions there were at the last empty statement.
+    pub at_last_empty: usize,
 }
 
 impl Checker<'_> {
@@ -147,6 +149,8 @@ impl Checker<'_> {
             this.function_body(global, id, locals, None, body)
         });
         (self.function, self.frame) = (None, Frame::default());
+        self.watched_parameters.clear();
+        self.array_parameters.clear();
         outcome
     }
 
@@ -205,6 +209,7 @@ impl Checker<'_> {
             label_uses: Vec::new(),
             outer_preparations: 0,
             watched_locals: Vec::new(),
+            at_last_empty: 0,
         });
         let (origin, first_expr, errors) = (
             self.origin,
@@ -214,9 +219,7 @@ impl Checker<'_> {
         let first_stmt = self.unit.stmts.next_key();
         self.unevaluated.clear();
         let (start, parameter_count) = (self.scope_start(), self.frame.locals.len());
-        for &item in &self.ast.stmt_lists[definition.body] {
-            self.item(item)?;
-        }
+        self.items(definition.body)?;
         // C17 5.1.2.2.3.
         if result == Type::INT && self.unit.lexemes.symbols.bytes(name) == b"main" {
             self.origin = definition.end;
@@ -228,7 +231,7 @@ impl Checker<'_> {
         let body = self.unit.stmt_lists.close(body);
         let body = self.stmt(StmtKind::Block(body));
         if self.reporter.error_count() == errors {
-            self.check_locals(first_expr);
+            self.check_locals(first_expr, body);
             self.check_for_missing_return(body, definition.end);
         }
         let asked_sizes = self.answer_size_questions(first_expr, first_stmt);

@@ -160,6 +160,7 @@ impl Checker<'_> {
             ref requests,
             ..
         } = declared;
+        self.unit.globals[id].properties.may_be_unused |= requests.may_be_unused;
         let was_implicit = self
             .implicit
             .iter()

@@ -48,7 +48,7 @@ use crate::builtin::PREDEFINED_TYPES;
 use crate::lex::StringId;
 use crate::report::{Fallible, Reporter};
 use crate::symbol::Symbol;
-use crate::typed::{ExprId, Frame, Function, GlobalId, Piece, TypedAst, Unit};
+use crate::typed::{ExprId, Frame, Function, GlobalId, LocalId, Piece, TypedAst, Unit};
 use crate::types::{Type, Types};
 use crate::warning::Warning;
 
@@ -67,8 +67,7 @@ pub struct CheckOptions {
     /// The names that are not to be taken for the C library's functions, as with
     /// `-fno-builtin-NAME`. `*` stands for all.
     pub no_builtin: Vec<String>,
-    /// Further warnings to give, as with `-W`: `all`, or any of `format`, `format-security`,
-    /// `parentheses`, `return-type`, `unused-variable`, `uninitialized` and `vla`.
+    /// Further warnings to give, as with `-W`: `all`, `extra`, or single ones such as `vla`.
     pub warnings: Vec<Warning>,
 }
 
@@ -97,6 +96,9 @@ impl Pass for Check {
             ast: &tree,
             options,
             platform,
+            turned_on: warnings::turned_on(&options.warnings),
+            watched_parameters: Vec::new(),
+            array_parameters: Vec::new(),
             asked_for: lexemes.warnings.asked_for().collect(),
             reporter: Reporter::new(cx),
             scopes: Scopes::new(lexemes.symbols.count()),
@@ -161,6 +163,10 @@ struct Checker<'a> {
     ast: &'a ast::Tree,
     options: &'a CheckOptions,
     platform: &'a Platform,
+    turned_on: Vec<bool>,
+    /// The current function's parameters that are meant to be used, and those written as arrays.
+    watched_parameters: Vec<LocalId>,
+    array_parameters: Vec<LocalId>,
     /// The warnings that a pragma or `preprocess.diagnostics` asks for somewhere.
     asked_for: Vec<Warning>,
     reporter: Reporter<'a>,
@@ -221,7 +227,9 @@ impl Checker<'_> {
         for &item in &ast.stmt_lists[ast.items] {
             self.item(item)?;
         }
-        self.finish_unit()
+        self.finish_unit()?;
+        self.check_for_unused_functions();
+        Ok(())
     }
 
     /// Runs `check`. If it fails, reports that and gives `None`, unless it is time to stop.

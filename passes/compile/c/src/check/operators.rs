@@ -137,7 +137,7 @@ impl Checker<'_> {
         let (mut left, mut depth) = (self.value(id)?, 0);
         while self.chain.len() > outer
             && let Some(ast::Expr {
-                kind: ast::ExprKind::Binary(op, _, right),
+                kind: written @ ast::ExprKind::Binary(op, _, right),
                 origin,
             }) = self.chain.pop().map(|id| self.ast.exprs[id])
         {
@@ -153,6 +153,7 @@ impl Checker<'_> {
             if depth > MAX_AGGREGATE_CHAIN {
                 return self.fail(format!("an expression can chain at most {MAX_AGGREGATE_CHAIN} complex or vector operations"));
             }
+            self.check_operands(written, left, right);
             left = self.binary(op, left, right)?;
         }
         Ok(left)

@@ -10,6 +10,7 @@ use super::conversion::Purpose;
 use crate::arithmetic::Basic;
 use crate::ast::{self, Storage};
 use crate::list::List;
+use crate::operator::BinaryOp;
 use crate::report::Fallible;
 use crate::symbol::Symbol;
 use crate::typed::{
@@ -25,6 +26,8 @@ pub(super) struct OpenSwitch {
     /// From each range's first value to its last, its label and its place.
     cases: BTreeMap<i128, (i128, LabelId, Origin)>,
     default: Option<(LabelId, Origin)>,
+    /// The labels that the code before them is meant to run on into.
+    intended: Vec<LabelId>,
 }
 
 impl Checker<'_> {
@@ -38,7 +41,10 @@ impl Checker<'_> {
         let ast::Stmt { kind, origin } = self.ast.stmts[id];
         self.origin = origin;
         let kind = match kind {
-            ast::StmtKind::Empty => return Ok(()),
+            ast::StmtKind::Empty => {
+                self.note_empty_statement();
+                return Ok(());
+            }
             ast::StmtKind::Declaration(declaration) => return self.declaration(declaration),
             ast::StmtKind::Function(function) => return self.function_definition(function),
             ast::StmtKind::StaticAssert(condition, message) => {
@@ -50,7 +56,7 @@ impl Checker<'_> {
                 self.state().local_labels.push((name, label));
                 return Ok(());
             }
-            ast::StmtKind::Expr(expr) => StmtKind::Expr(self.value(expr)?),
+            ast::StmtKind::Expr(expr) => StmtKind::Expr(self.discarded(expr)?),
             ast::StmtKind::Block(items) => StmtKind::Block(self.block(|this| this.items(items))?),
             ast::StmtKind::If(arms, otherwise) => {
                 self.scoped(|this| this.if_chain(arms, otherwise))?
@@ -106,7 +112,14 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn items(&mut self, items: List<ast::StmtId>) -> Fallible<()> {
+    pub(super) fn note_empty_statement(&mut self) {
+        if let Some(state) = &mut self.function {
+            state.at_last_empty = self.unit.exprs.len();
+        }
+    }
+
+    pub(super) fn items(&mut self, items: List<ast::StmtId>) -> Fallible<()> {
+        self.check_indentation(&self.ast.stmt_lists[items]);
         self.ast.stmt_lists[items]
             .iter()
             .try_for_each(|&item| self.item(item))
@@ -193,6 +206,11 @@ impl Checker<'_> {
         arms: List<(ast::ExprId, ast::StmtId)>,
         otherwise: Option<ast::StmtId>,
     ) -> Fallible<StmtKind> {
+        match (otherwise, self.ast.arms[arms].last()) {
+            (Some(body), _) => self.check_for_empty_body(body, "else"),
+            (_, Some(&(_, body))) => self.check_for_empty_body(body, "if"),
+            _ => {}
+        }
         let checked = self.unit.arms.open();
         for &(condition, body) in &self.ast.arms[arms] {
             let arm = (self.test(condition)?, self.body(body)?);
@@ -285,12 +303,14 @@ impl Checker<'_> {
             guard: state.guard,
             cases: BTreeMap::new(),
             default: None,
+            intended: Vec::new(),
         };
         let outer = (state.switch.replace(open), state.break_to.replace(exit));
         let body = self.body(body)?;
         self.state().break_to = outer.1;
         let open =
             std::mem::replace(&mut self.state().switch, outer.0).expect("it was opened above");
+        self.check_for_fall_through(body, &open.intended);
         let cases = open
             .cases
             .into_iter()
@@ -311,6 +331,9 @@ impl Checker<'_> {
             return self.fail(format!("`{keyword}` is not inside a `switch`"));
         };
         let label = self.new_label(None);
+        if self.state().at_last_empty == self.unit.exprs.len() {
+            self.open_switch().intended.push(label);
+        }
         self.check_jump(guard, label).map(|()| (label, ty))
     }
 
@@ -388,7 +411,14 @@ impl Checker<'_> {
             }
             return Ok(StmtKind::Return(Some(self.convert(value, result))));
         }
-        if let ExprKind::Address(object) = self.unit.exprs[value].kind
+        let mut address = value;
+        while let ExprKind::Convert(inner) | ExprKind::Binary(BinaryOp::Add, inner, _) =
+            self.unit.exprs[address].kind
+            && self.class_of(address) == Class::Pointer
+        {
+            address = inner;
+        }
+        if let ExprKind::Address(object) = self.unit.exprs[address].kind
             && self.enclosing_local(object).is_some()
         {
             let message =

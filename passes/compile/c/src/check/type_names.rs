@@ -341,7 +341,9 @@ impl Checker<'_> {
             }
             types.push(self.unit.types.value_type(ty));
             if !self.in_prototype {
-                locals.push(self.declare_parameter(declarator.name, ty, specifiers)?);
+                let local = self.declare_parameter(declarator.name, ty, specifiers)?;
+                self.watch_parameter(local, specifiers, declarator);
+                locals.push(local);
             } else if let Some(name) = declarator.name {
                 self.bind_new(name, Meaning::Parameter(ty))?;
             }

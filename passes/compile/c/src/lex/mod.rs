@@ -14,7 +14,6 @@ use callpipe_core::{
     About, Artifact, Context, Diagnostic, Json, NoOptions, Pass, Printer, Registration, Result,
     Session, register,
 };
-use callpipe_ir::Platform;
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use serde_json::json;
 
@@ -188,13 +187,13 @@ impl Pass for Lex {
             mut tokens,
             symbols,
             standard,
+            model,
             warnings,
             ..
         }: PpTokens,
         _: &NoOptions,
         cx: &Context,
     ) -> Result<Tokens> {
-        let model = DataModel::new(cx.target().service::<Platform>()?);
         let mut meanings = vec![None; symbols.count()];
         for (word, kind) in keywords(standard) {
             if let Some(symbol) = symbols.find(word) {

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::dynamic::quote;
 use super::shape::{Lexicon, measure};
+use crate::arithmetic::DataModel;
 use crate::dialect::Standard;
 use crate::symbol::Symbols;
 use crate::token::{Token, TokenKind};
@@ -57,6 +58,7 @@ pub struct PpTokens {
     pub(crate) tokens: Vec<Token>,
     pub(crate) symbols: Symbols,
     pub(crate) standard: Standard,
+    pub(crate) model: DataModel,
     /// What the options say of warnings, before any pragma.
     pub(crate) warnings: WarningControl,
     /// What to print instead of the tokens, if the macros have been asked for.

@@ -68,6 +68,8 @@ pub struct PreprocessOptions {
     pub standard_includes: bool,
     /// The language standard, as with `-std`. It holds for the later passes too.
     pub std: Standard,
+    /// Whether `char` is signed, as with `-fsigned-char`; by default as on the target. It holds for the later passes too.
+    pub signed_char: Option<bool>,
     /// Makes a warning `ignored`, a `warning` or an `error`, as `#pragma GCC diagnostic` would before
     /// the first line: `{ format = "error" }` is `-Werror=format`. It holds for the later passes too.
     pub diagnostics: BTreeMap<Warning, Treatment>,
@@ -89,6 +91,7 @@ impl Default for PreprocessOptions {
             force_include: Vec::new(),
             compiler_includes: true,
             standard_includes: true,
+            signed_char: None,
             std: Standard::default(),
             diagnostics: BTreeMap::new(),
             fortify: true,
@@ -153,7 +156,10 @@ fn preprocess(
     let mut preprocessor = Preprocessor {
         cx,
         options,
-        model: DataModel::new(platform),
+        model: DataModel {
+            char_is_signed: options.signed_char.unwrap_or(platform.char_is_signed),
+            ..DataModel::new(platform)
+        },
         lexicon,
         words: Words::new(&mut symbols),
         symbols,
@@ -187,6 +193,7 @@ fn preprocess(
         tokens: preprocessor.output,
         symbols: preprocessor.symbols,
         standard: options.std,
+        model: preprocessor.model,
         warnings: WarningControl::new(&options.diagnostics),
     })
 }

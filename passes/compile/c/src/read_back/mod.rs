@@ -77,10 +77,14 @@ fn lexemes_of(artifact: &AnyArtifact) -> Option<&Lexemes> {
 
 /// A writer with the edition of C and the warnings of what was `sent`.
 fn writer_after(sent: &AnyArtifact, cx: &Context) -> Result<TokenWriter> {
-    let (standard, warnings) = match (sent.downcast_ref::<PpTokens>(), lexemes_of(sent)) {
-        (Some(it), _) => (it.standard, it.warnings.clone()),
-        (_, Some(it)) => (it.standard, it.warnings.clone()),
-        _ => (Default::default(), WarningControl::new(&BTreeMap::new())),
+    let (standard, model, warnings) = match (sent.downcast_ref::<PpTokens>(), lexemes_of(sent)) {
+        (Some(it), _) => (it.standard, it.model, it.warnings.clone()),
+        (_, Some(it)) => (it.standard, it.model, it.warnings.clone()),
+        _ => (
+            Default::default(),
+            DataModel::new(cx.target().service::<Platform>()?),
+            WarningControl::new(&BTreeMap::new()),
+        ),
     };
     let (constants, strings, pragmas) = Default::default();
     Ok(TokenWriter::new(Lexemes {
@@ -90,7 +94,7 @@ fn writer_after(sent: &AnyArtifact, cx: &Context) -> Result<TokenWriter> {
         pragmas,
         warnings,
         standard,
-        model: DataModel::new(cx.target().service::<Platform>()?),
+        model,
     }))
 }
 

@@ -152,6 +152,7 @@ pub(crate) struct Properties {
     pub is_never_common: bool,
     pub is_gnu_inline: bool,
     pub is_unavailable: bool,
+    pub may_be_unused: bool,
     /// What the attribute `error` or `warning` has to say of a call.
     pub objection: Option<(Severity, StringId)>,
     /// From `alloc_size`, the indices of the arguments whose product is the size of the result.

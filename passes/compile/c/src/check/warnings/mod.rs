@@ -1,19 +1,33 @@
 //! Reports the warnings that have names, and looks for code that is valid but probably not meant.
 
+mod layout;
+mod operators;
+mod unset;
+mod unused;
+
 use callpipe_core::{Diagnostic, Origin, Severity};
 use cranelift_entity::{EntityRef, EntitySet};
 
 use super::Checker;
 use crate::ast;
 use crate::report::Fallible;
-use crate::typed::{ExprId, ExprKind, Intrinsic, LabelId, LocalId, StmtId, StmtKind};
+use crate::typed::{ExprId, ExprKind, Intrinsic, LabelId, Local, LocalId, StmtId, StmtKind};
 use crate::types::Type;
 use crate::warning::{Habit, Treatment, Warning};
 
+/// By warning, whether it is given where no pragma says otherwise.
+pub(super) fn turned_on(named: &[Warning]) -> Vec<bool> {
+    let mut table = vec![false; Warning::EACH.len() + 2];
+    for &warning in Warning::EACH {
+        table[warning as usize] =
+            warning.habit() != Habit::Optional || named.iter().any(|it| it.covers(warning));
+    }
+    table
+}
+
 impl Checker<'_> {
     fn is_turned_on(&self, warning: Warning) -> bool {
-        let covers = |&it: &Warning| it == warning || it == Warning::All && warning.is_in("all");
-        warning.habit() != Habit::Optional || self.options.warnings.iter().any(covers)
+        self.turned_on[warning as usize]
     }
 
     /// Whether an optional warning is worth looking for.
@@ -65,10 +79,10 @@ impl Checker<'_> {
     }
 
     /// Looks at the locals of the function whose expressions begin at `first`.
-    pub(super) fn check_locals(&mut self, first: ExprId) {
+    pub(super) fn check_locals(&mut self, first: ExprId, body: StmtId) {
         let (wants_unused, wants_unset) = (
-            self.warns_of(Warning::UnusedVariable),
-            self.warns_of(Warning::Uninitialized),
+            self.warns_of(Warning::UnusedVariable) || self.warns_of(Warning::UnusedParameter),
+            self.warns_of(Warning::Uninitialized) || self.warns_of(Warning::MaybeUninitialized),
         );
         if !wants_unused && !wants_unset {
             return;
@@ -94,16 +108,47 @@ impl Checker<'_> {
                 _ => {}
             }
         }
-        let mut unset = EntitySet::new();
+        // `va_start` names the last one, but does not evaluate it.
+        let state = self.state();
+        mentioned.extend(
+            state
+                .parameters
+                .last()
+                .copied()
+                .filter(|_| state.is_variadic),
+        );
+        for id in std::mem::take(&mut self.watched_parameters) {
+            if let (
+                Local {
+                    name: Some(name),
+                    origin,
+                    ..
+                },
+                false,
+            ) = (self.frame.locals[id], mentioned.contains(id))
+            {
+                let message = format!("the parameter `{}` is never used", self.name(name));
+                self.report(
+                    Warning::UnusedParameter,
+                    Diagnostic::warning(origin, message),
+                );
+            }
+        }
+        let (mut unset, mut set_later) = (EntitySet::new(), Vec::new());
         for (id, has_value) in std::mem::take(&mut self.state().watched_locals) {
             let local = self.frame.locals[id];
             if wants_unused && !mentioned.contains(id) {
                 self.warn_about(Warning::UnusedVariable, local.origin, id, "is never used");
             }
-            if wants_unset && !has_value && !local.is_address_taken && !written.contains(id) {
-                unset.insert(id);
+            if wants_unset && !has_value && !local.is_address_taken {
+                if !written.contains(id) {
+                    unset.insert(id);
+                } else if self.unit.types.class(local.ty).is_scalar() {
+                    set_later.push(id);
+                }
             }
         }
+        self.check_for_unset_reads(body, &set_later);
         for (_, id, origin) in reads {
             if unset.remove(id) {
                 let problem = "is read, but never given a value";
@@ -182,7 +227,17 @@ impl Checker<'_> {
                 ExprKind::Intrinsic(intrinsic, _) => {
                     return !matches!(intrinsic, Intrinsic::Trap | Intrinsic::Unreachable);
                 }
-                ExprKind::Call(callee, _) => return !self.unit.never_returns(callee),
+                ExprKind::Call(callee, _) => {
+                    // Old programs declare these two for themselves, or not at all.
+                    let name = self
+                        .unit
+                        .direct_callee(callee)
+                        .and_then(|it| self.unit.globals[it].identifier);
+                    let stops = name.is_some_and(|it| {
+                        matches!(self.unit.lexemes.symbols.bytes(it), b"exit" | b"abort")
+                    });
+                    return !stops && !self.unit.never_returns(callee);
+                }
                 ExprKind::Statements(items) => {
                     return self.unit.stmt_lists[items]
                         .iter()
