@@ -245,7 +245,7 @@ fn errors_point_into_the_rule() {
     for (rest, message) in [
         ("§when = '1'", "unknown key `when`"),
         ("type = §'f32'", "does not have this type"),
-        ("type = §'int'", "unknown variant `int`"),
+        ("type = §'int'", "`int` is not a type"),
         ("if = '(§eq x 0)'", "expected a constant"),
         ("if = '(§non-negativ x)'", "did you mean `non-negative`?"),
         ("if = '(non-negative §C)'", "expected a lower-case name"),

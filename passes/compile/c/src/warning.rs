@@ -105,7 +105,7 @@ impl Warning {
 
     /// Whether asking for it, which may be a group, asks for `other`.
     pub(crate) fn covers(self, other: Warning) -> bool {
-        self == other || other.is_in(self.name())
+        self == other || matches!(self, Self::All | Self::Extra) && other.is_in(self.name())
     }
 
     /// The warnings that `-W` with this name covers.

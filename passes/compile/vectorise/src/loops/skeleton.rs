@@ -259,6 +259,7 @@ fn folded(function: &mut Function, inst: Inst) -> Option<Value> {
             Some(left)
         }
         (Op::Add, Some(0), _) => Some(right),
+        (Op::Ne, ..) if left == right => Some(function.number(ty, 0)),
         (_, Some(a), Some(b)) if matches!(op.shape(), Shape::Int(2) | Shape::IntCompare) => {
             let number = fold_constants(op, function.type_of(left), ty, &[a, b])?;
             Some(function.number(ty, number))
