@@ -227,18 +227,18 @@ impl Registers {
 
     /// The bytes from the start of a group onwards.
     #[inline]
-    pub fn from(&self, group: Group) -> &[u8] {
+    pub fn starting_at(&self, group: Group) -> &[u8] {
         &self.bytes[group.first as usize * self.size..]
     }
 
     #[inline]
-    pub fn from_mut(&mut self, group: Group) -> &mut [u8] {
+    pub fn starting_at_mut(&mut self, group: Group) -> &mut [u8] {
         &mut self.bytes[group.first as usize * self.size..]
     }
 
     /// Makes `values` the first `count` elements of a group.
     pub fn unpack(&self, group: Group, is_signed: bool, count: usize, values: &mut Vec<u64>) {
-        let bytes = self.from(group);
+        let bytes = self.starting_at(group);
         macro_rules! from {
             ($integer:ty) => {{
                 let elements = bytes.as_chunks().0[..count].iter();
@@ -262,7 +262,7 @@ impl Registers {
 
     /// Writes `values` to the first elements of a group.
     pub fn pack(&mut self, group: Group, values: &[u64]) {
-        let bytes = self.from_mut(group);
+        let bytes = self.starting_at_mut(group);
         macro_rules! to {
             ($integer:ty) => {
                 for (element, &value) in bytes.as_chunks_mut().0.iter_mut().zip(values) {

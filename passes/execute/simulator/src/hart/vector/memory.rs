@@ -88,7 +88,7 @@ impl VectorUnit {
         if let Some((address, size)) = self.as_copy(how, task)
             && let Ok(bytes) = memory.bytes(address, size as u64)
         {
-            self.registers.from_mut(task.groups.result)[..size].copy_from_slice(bytes);
+            self.registers.starting_at_mut(task.groups.result)[..size].copy_from_slice(bytes);
             return Ok(());
         }
         self.locate(how, task);
@@ -117,7 +117,7 @@ impl VectorUnit {
         if let Some((address, size)) = self.as_copy(how, task)
             && let Ok(bytes) = memory.bytes_mut(address, size as u64)
         {
-            bytes.copy_from_slice(&self.registers.from(task.groups.result)[..size]);
+            bytes.copy_from_slice(&self.registers.starting_at(task.groups.result)[..size]);
             return Ok(());
         }
         self.locate(how, task);

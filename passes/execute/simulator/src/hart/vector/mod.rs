@@ -163,7 +163,7 @@ impl VectorUnit {
 
     /// The most elements that a group holds, VLMAX.
     fn capacity(&self) -> usize {
-        (self.ty).map_or(0, |ty| 8 * self.registers.size >> ty.ratio().ilog2())
+        (self.ty).map_or(0, |ty| (8 * self.registers.size) >> ty.ratio().ilog2())
     }
 
     /// Does `vsetvli` or one of its kin.
