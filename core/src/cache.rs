@@ -13,7 +13,7 @@ use crate::files::write_atomically;
 const MAX_BYTES: u64 = 1 << 30;
 
 /// The name of a cache entry: a hash of all that decides its contents, this binary included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CacheKey(blake3::Hash);
 
 impl CacheKey {

@@ -10,6 +10,7 @@ use std::thread;
 
 use callpipe_core::{Cache, CacheKey, Sources, thread_count, with_own_thread};
 use indicatif::{ProgressBar, ProgressStyle};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::{Row, Trial};
@@ -19,7 +20,7 @@ pub struct Batch {
     progress: ProgressBar,
     cache: Option<Cache>,
     name: String,
-    noted: Mutex<Vec<CacheKey>>,
+    noted: Mutex<FxHashSet<CacheKey>>,
     resumed: AtomicUsize,
 }
 
@@ -92,7 +93,7 @@ impl Batch {
             &format!("{:?}", trial.program),
             &data_stamp(trial),
         ]);
-        self.noted.lock().unwrap().push(key);
+        let is_new = self.noted.lock().unwrap().insert(key);
         let note = cache
             .get(key)
             .and_then(|bytes| serde_json::from_slice::<Note>(&bytes).ok());
@@ -102,7 +103,7 @@ impl Batch {
                 .iter()
                 .all(|(path, old)| hash(path, &now) == *old)
         }) {
-            self.resumed.fetch_add(1, Relaxed);
+            self.resumed.fetch_add(is_new.into(), Relaxed);
             return note.row;
         }
         let row = run();
