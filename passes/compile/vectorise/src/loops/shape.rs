@@ -3,6 +3,7 @@
 use callpipe_analysis::{ExitTest, InductionVariable, Loop, TripCount, User};
 use callpipe_ir::{Block, Builder, Effect, Exit, Function, Header, Inst, Op, Value};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::Refusal;
 use crate::expansions::Math;
@@ -48,7 +49,7 @@ pub fn hoist_bound(function: &mut Function, each: Loop) {
     ) else {
         return;
     };
-    for arg in args.to_vec() {
+    for arg in SmallVec::<[_; 2]>::from_slice(args) {
         if let Some(inst) = function.defining_inst(arg)
             && matches!(
                 function[inst].op,

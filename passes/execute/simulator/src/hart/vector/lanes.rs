@@ -114,7 +114,10 @@ impl VectorUnit {
     /// Puts the bits of `v0`, or zeros if the instruction does not name it, in the place of the old
     /// values of the active elements.
     pub(super) fn unpack_carries(&mut self, task: &Task) {
-        let (bytes, lanes) = (self.registers.starting_at(Group::MASK), &mut self.scratch.lanes);
+        let (bytes, lanes) = (
+            self.registers.starting_at(Group::MASK),
+            &mut self.scratch.lanes,
+        );
         let wanted = u8::from(task.row.has(Operand::V0));
         for (index, carry) in lanes.result.iter_mut().enumerate().skip(self.start) {
             *carry = (bytes[index / 8] >> (index % 8) & wanted).into();
