@@ -20,7 +20,7 @@ use crate::matching::{Match, Subject};
 /// use callpipe_core::pipeline::Node;
 /// use callpipe_rules::{RuleSet, read_rules};
 ///
-/// let text = r#"rewrites = [{ from = "(xor (or x y) y)", to = "(and x (xor y -1))" }]"#;
+/// let text = r#"rewrites = [{ from = "(xor (or x C) C)", to = "(and x (xor C -1))" }]"#;
 /// let file = Sources::default().add("rules.toml", text.as_bytes(), false).unwrap();
 /// let rules = RuleSet::new(Node::read(&file, read_rules)?);
 ///
