@@ -69,9 +69,7 @@ fn plan<Options>(
 ) -> Vec<Replacement> {
     let (loops, flow) = (function.loops(), function.control_flow());
     let aliases = LazyCell::new(|| Aliases::new(function, cx.header));
-    let is_recursive = LazyCell::new(|| {
-        (function.all_insts()).any(|inst| function.callee(inst) == Some(function.name))
-    });
+    let may_recur = LazyCell::new(|| may_recur(function, cx.header));
     let mut candidates: Vec<_> = loops
         .all()
         .filter(|&each| loops.height(each) <= LEVELS)
@@ -99,8 +97,8 @@ fn plan<Options>(
                 edit(nest, &mut lifted.body);
             }
             let is_temporary = |array: &Array| matches!(array.base, Base::Temporary(_));
-            if nest.arrays.iter().any(is_temporary) && *is_recursive {
-                return Err("it would add an array to each frame of a recursive function");
+            if nest.arrays.iter().any(is_temporary) && *may_recur {
+                return Err("it would add an array to each frame of a function that may recur");
             }
             let notes = std::mem::take(&mut nest.notes);
             let is_changed = notes.iter().any(|note| note.counter.is_some());
@@ -151,6 +149,19 @@ fn plan<Options>(
         }
     }
     replacements
+}
+
+/// Whether a call may lead back to `function`, so that a larger frame could overflow the stack.
+///
+/// A function pass sees no other bodies, so it suspects every callee outside the library. `main` is
+/// taken to be called by no other function, since so many kernels are inlined there.
+fn may_recur(function: &Function, header: &Header) -> bool {
+    let is_main = function.name.as_str() == "main";
+    let mut calls = (function.all_insts()).filter(|&inst| function[inst].op == Op::Call);
+    calls.any(|call| {
+        function.callee(call) == Some(function.name)
+            || !(is_main || function.calls(call, header, Attribute::Library))
+    })
 }
 
 /// Whether a loop is counted, and does nothing but arithmetic and plain loads and stores.
