@@ -110,3 +110,19 @@ fn upper_halves_are_cleared_for_code_that_takes_none() {
     let after = code.windows(2).filter(|pair| pair[0] == "vzeroupper");
     assert_eq!(Vec::from_iter(after.map(|pair| &pair[1])), ["call", "ret"]);
 }
+
+#[test]
+fn verify_refuses_a_ymm_register_only_where_ir_meets_machine_code() {
+    let vector = "typedef int vector __attribute__((vector_size(32)));\nvector twice(vector);\n";
+    let caller = format!("{vector}int main(void) {{ return twice((vector){{ 0 }} + 21)[7]; }}");
+    let callee = format!("{vector}vector twice(vector v) {{ return v + v; }}");
+    let folder = Folder::with(&[("caller.c", &caller), ("callee.c", &callee)]);
+    for march in runnable(&["x86-64-v3"]) {
+        let compile = format!("cc --target=x86_64 -march={march} -c caller.c callee.c");
+        folder.callpipe(&compile).success();
+        let verify = |files| folder.callpipe(&format!("verify x86-64 --march {march} {files}"));
+        verify("caller.c callee.c").fails(0, &["exits with 42"]);
+        verify("caller.c callee.o").fails(1, &["a vector of 32 bytes", "caller.c:3"]);
+        verify("caller.o callee.c").fails(1, &["a vector of 32 bytes", "callee.c:3"]);
+    }
+}

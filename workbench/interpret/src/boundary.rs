@@ -4,7 +4,7 @@
 //! preserve. `setjmp` saves those and `longjmp` restores them, so a second return names an
 //! older frame, and the newer ones are dropped. That frame's values become what they were at the call.
 
-use callpipe_core::Origin;
+use callpipe_core::{Diagnostic, Origin};
 use callpipe_ir::{Parameter, Signature};
 use callpipe_machine::memory::Memory;
 
@@ -164,6 +164,15 @@ impl<'a> Interpreter<'a> {
         Ok(self.objects.raw_pointer(address as u64))
     }
 
+    /// Refuses a call whose values the two sides would look for in different places.
+    fn require_passable(&self, signature: &Signature, origin: Origin) -> Result<(), Stop> {
+        if !(self.needs_wide_register)(signature) {
+            return Ok(());
+        }
+        let message = "cannot pass a vector of 32 bytes between interpreted IR and machine code";
+        Err(Stop::Unsupported(Diagnostic::error(origin, message).into()))
+    }
+
     /// Lets the machine go on at `address`.
     pub fn leave_for(
         &mut self,
@@ -206,7 +215,11 @@ impl<'a> Interpreter<'a> {
         {
             return Err(undefined(origin, "a block is freed a second time"));
         }
-        let uses_arguments = self.settings.is_strict && !self.functions.contains_key(&target);
+        let is_machine_code = !self.functions.contains_key(&target);
+        if is_machine_code {
+            self.require_passable(signature, origin)?;
+        }
+        let uses_arguments = self.settings.is_strict && is_machine_code;
         let convention = cpu.convention(signature);
         let frame = self.frame();
         let continuation = [
@@ -373,6 +386,9 @@ impl<'a> Interpreter<'a> {
         let signature = function.signature();
         let convention = cpu.convention(signature);
         let (stack_top, return_address) = cpu.caller(memory)?;
+        if return_address != self.return_stub {
+            self.require_passable(signature, origin)?;
+        }
         self.stack_pointer = stack_top;
         let variadic_arguments = match signature.fixed {
             Some(_) => cpu.start_variadic(&convention, self, memory)?,

@@ -4,7 +4,7 @@
 //! reach them. Frames are data, not host calls, so `longjmp` can drop any number of them.
 
 use callpipe_core::{Diagnostic, Name, Origin};
-use callpipe_ir::{Block, Parameter, Value};
+use callpipe_ir::{Block, Parameter, Signature, Value};
 use callpipe_machine::memory::Memory;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -23,6 +23,8 @@ const MAX_REGISTERS: usize = 16 << 20;
 /// Why the interpreter cannot go on.
 pub enum Stop {
     Undefined(Box<Diagnostic>),
+    /// The program may be right, but the interpreter cannot follow it.
+    Unsupported(Box<Diagnostic>),
     OutOfSteps,
     OutOfStack,
 }
@@ -73,6 +75,8 @@ pub struct Interpreter<'a> {
     pub stack_objects: Vec<u64>,
     /// Whether the processor's NaNs are not all positive, as [`callpipe_ir::evaluate`]'s are.
     pub nans_have_signs: bool,
+    /// Whether a call passes a value in a register of which the interpreter reaches only a part.
+    pub needs_wide_register: fn(&Signature) -> bool,
     pub calls: u32,
     pub steps: u64,
     pub samples: Vec<Sample>,

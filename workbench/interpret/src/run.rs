@@ -198,6 +198,7 @@ impl<'a> Linked<'a> {
             stack_pointer: 0,
             stack_objects: Vec::new(),
             nans_have_signs: false,
+            needs_wide_register: |_| false,
             calls: 0,
             steps: 0,
             samples: Vec::new(),
@@ -205,7 +206,7 @@ impl<'a> Linked<'a> {
         };
         let ended = drive(&mut interpreter)?;
         Ok(Run {
-            end: end(ended.ending, &interpreter),
+            end: end(ended.ending, &interpreter)?,
             output: ended.captured.output,
             error_output: ended.captured.error,
             steps: interpreter.steps + ended.machine_steps,
@@ -214,20 +215,21 @@ impl<'a> Linked<'a> {
     }
 }
 
-fn end(ending: Result<Ending, Stop>, interpreter: &Interpreter) -> End {
+fn end(ending: Result<Ending, Stop>, interpreter: &Interpreter) -> Result<End> {
     let stop = match (ending, interpreter.frames.last()) {
         (Ok(Ending::Fault(Fault::Memory(access))), Some(caller)) => {
             let message = format!("this call crashes at the address {:#x}", access.address);
             undefined(caller.code.steps[caller.step].origin(), message)
         }
-        (Ok(ending), _) => return End::Process(ending),
+        (Ok(ending), _) => return Ok(End::Process(ending)),
         (Err(stop), _) => stop,
     };
-    match stop {
+    Ok(match stop {
+        Stop::Unsupported(what) => return Err((*what).into()),
         Stop::OutOfSteps => End::Process(Ending::Limit(Limit::Instructions)),
         Stop::OutOfStack => End::StackOverflow,
         Stop::Undefined(what) => End::Undefined(with_callers(*what, interpreter).into()),
-    }
+    })
 }
 
 fn with_callers(mut diagnostic: Diagnostic, interpreter: &Interpreter) -> Diagnostic {

@@ -9,6 +9,7 @@ use callpipe_link::Executable;
 use callpipe_machine::memory::Memory;
 use callpipe_native::{self as native, SharedProcess};
 use callpipe_x86::abi::{self, INTEGER_ARGUMENTS, Layout, Returning, SSE_ARGUMENTS};
+use callpipe_x86::features::{Feature, Features};
 use smallvec::smallvec;
 
 use super::{Convention, Cpu, Jump, Passing, Piece, Place, STACK_ALIGN, VaList, Variadic};
@@ -49,6 +50,9 @@ pub fn run(
         let stubs = interpreter.functions.keys().copied();
         let stubs = stubs.chain([interpreter.return_stub]).collect();
         interpreter.nans_have_signs = true;
+        if Features::of(session.target()).has(Feature::Avx) {
+            interpreter.needs_wide_register = uses_ymm;
+        }
         let mut stop = None;
         let ran = process.run(&stubs, |cpu, memory| {
             interpreter.steps += STEPS_PER_VISIT;
@@ -69,6 +73,11 @@ pub fn run(
             },
         })
     })
+}
+
+fn uses_ymm(signature: &Signature) -> bool {
+    let convention = abi::Convention::new(signature, true);
+    convention.passes_ymm() || convention.result.is_ymm()
 }
 
 fn piece(piece: &abi::Piece) -> Piece {
