@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt;
 
-use crate::{Name, Origin, Result, Session, Sources, Target};
+use crate::{Name, Origin, Result, Session, SourceFile, Sources, Target};
 
 /// A JSON value.
 pub type Json = serde_json::Value;
@@ -150,6 +150,16 @@ impl<'a> Printer<'a> {
     /// Writes source text, which need not be UTF-8.
     pub fn write_bytes(&mut self, bytes: &[u8]) {
         self.text.extend_from_slice(bytes);
+    }
+
+    /// Writes a whole source file, with a mark at each line.
+    pub fn write_file(&mut self, file: &SourceFile) {
+        let mut offset = 0;
+        for line in file.bytes().split_inclusive(|&byte| byte == b'\n') {
+            self.mark(file.origin(offset));
+            self.write_bytes(line);
+            offset += line.len();
+        }
     }
 
     /// The text as it was written.

@@ -26,12 +26,7 @@ impl Artifact for LlvmSource {
     const EXTENSION: &'static str = "ll";
 
     fn print(&self, out: &mut Printer) -> fmt::Result {
-        let mut offset = 0;
-        for line in self.file.bytes().split_inclusive(|&byte| byte == b'\n') {
-            out.mark(self.file.origin(offset));
-            out.write_bytes(line);
-            offset += line.len();
-        }
+        out.write_file(&self.file);
         Ok(())
     }
 
