@@ -229,11 +229,38 @@ fn warnings_can_be_chosen_hidden_and_made_errors() {
 }
 
 #[test]
+fn code_on_the_stack_runs_only_if_the_link_allows_it() {
+    let source = "int main(void) {
+        #ifdef __riscv
+            volatile unsigned code[] = { 0x02a00513, 0x00008067 }; // li a0, 42; ret
+            asm volatile(\"fence.i\" ::: \"memory\");
+        #else
+            volatile unsigned char code[] = { 0xb8, 42, 0, 0, 0, 0xc3 }; // movl $42, %eax; ret
+        #endif
+            return ((int (*)(void))code)();
+        }";
+    let folder = Folder::with(&[("a.c", source)]);
+    let host = cfg!(all(target_os = "linux", target_arch = "x86_64")).then_some("x86_64");
+    for target in ["riscv64", "riscv32"].into_iter().chain(host) {
+        for (flags, status) in [
+            ("", 139),
+            ("-z execstack", 42),
+            ("-Wl,-z,execstack,-z,noexecstack", 139),
+        ] {
+            let arguments = format!("--target={target} {flags} a.c");
+            folder.callpipe(&format!("cc {arguments}")).success();
+            let ran = folder.callpipe(&format!("run fast --target {target} a.out"));
+            assert_eq!(ran.status, status, "{arguments}: {}", ran.errors);
+        }
+    }
+}
+
+#[test]
 fn what_cannot_be_done_is_refused_by_name() {
     let folder = Folder::with(&[("a.c", HELLO), ("b.c", "")]);
     for (arguments, phrase) in [
         ("-static-pie", "`-static-pie`"),
-        ("-Wl,-z,execstack", "`-z execstack`"),
+        ("-m32", "`--target=riscv32`"),
         ("-fshort-enums", "`-fshort-enums`"),
         ("-Wl,-r", "`-r`"),
         ("main.cpp", "C++"),

@@ -18,12 +18,12 @@ use crate::{Flag, Role};
 const ALWAYS_SO: &str =
     "-start-group -end-group -( -) -hash-style=* -EL -O* -X -sort-common -eh-frame-hdr
     -no-copy-dt-needed-entries -undefined-version -no-warn-rwx-segments";
-const KEYWORDS_ALWAYS_SO: &str = "noexecstack text origin combreloc noseparate-code";
+const KEYWORDS_ALWAYS_SO: &str = "text origin combreloc noseparate-code";
 /// A program does the same without these, so they get a warning instead of an error.
 const UNHEEDED: &str = "-x -warn-common -no-eh-frame-hdr -no-undefined-version";
 
 /// The options that turn one of `link` on, and those that turn it off.
-const SWITCHES: [(&str, &str, &str); 11] = [
+const SWITCHES: [(&str, &str, &str); 12] = [
     ("unprotected", "-N -omagic", "-no-omagic"),
     ("gc-sections", "-gc-sections", "-no-gc-sections"),
     ("relax", "-relax", "-no-relax"),
@@ -39,6 +39,7 @@ const SWITCHES: [(&str, &str, &str); 11] = [
     ("bind-now", "-znow", "-zlazy"),
     ("relro", "-zrelro", "-znorelro"),
     ("no-delete", "-znodelete", ""),
+    ("executable-stack", "-zexecstack", "-znoexecstack"),
 ];
 
 /// The options whose value is that of one of `link`, and those that add theirs to a list.

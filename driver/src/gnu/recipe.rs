@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use callpipe_core::pipeline::{Edit, Selector, Setting};
 use callpipe_core::plan::{Input, Stop};
-use callpipe_core::{Json, Pipeline, Plan, Registration, Result, Sources, Target};
+use callpipe_core::{Error, Json, Pipeline, Plan, Registration, Result, Sources, Target};
 
 use super::arguments::{Arguments, is_among};
 use super::warnings::Warnings;
@@ -98,6 +98,12 @@ impl Recipe {
             match word {
                 "-mrelax" | "-mno-relax" => self.set(Role::Layout, "relax", word == "-mrelax"),
                 "-m64" | "--64" => self.target = Some(X86_64.into()),
+                "-m32" | "--32" => {
+                    return Err(Error::new(format!(
+                        "`{word}` asks for 32-bit x86, which is not a target; \
+                         `--target=riscv32` also has 32-bit `long`s and pointers"
+                    )));
+                }
                 "-v" | "--verbose" => self.is_verbose = true,
                 "--no-cache" => self.uses_cache = false,
                 _ => return Ok(false),

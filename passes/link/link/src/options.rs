@@ -84,6 +84,8 @@ pub struct LinkOptions {
     pub relro: bool,
     /// Keeps a shared object in memory after `dlclose`.
     pub no_delete: bool,
+    /// Lets code on the stack run.
+    pub executable_stack: bool,
 }
 
 /// What a link leaves out.
@@ -148,6 +150,7 @@ impl Default for LinkOptions {
             bind_now: false,
             relro: true,
             no_delete: false,
+            executable_stack: false,
         }
     }
 }

@@ -48,6 +48,7 @@ pub(crate) struct Image {
     pub file_end: u64,
     /// Whether every segment can be read, written and run.
     pub is_unprotected: bool,
+    pub has_executable_stack: bool,
     /// The values of the symbols that the linker defines.
     boundaries: FxHashMap<SymbolId, u64>,
     global_pointer: Option<u64>,
@@ -91,6 +92,7 @@ impl Image {
             code_alignment: 0,
             has_relro: options.relro && program.output.is_dynamic(),
             is_unprotected: options.unprotected,
+            has_executable_stack: options.executable_stack,
             text_address: options.text_address,
             data_address: options.data_address,
         };

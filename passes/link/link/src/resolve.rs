@@ -47,6 +47,7 @@ struct Resolver<'a> {
     extracted: FxHashSet<Member>,
     sought_commons: FxHashSet<Name>,
     is_strictly_aligned: bool,
+    has_executable_stack: bool,
     relocator: &'a dyn Relocator,
     cx: &'a Context<'a>,
 }
@@ -84,6 +85,7 @@ pub(crate) fn resolve(
         extracted: FxHashSet::default(),
         sought_commons: FxHashSet::default(),
         is_strictly_aligned: options.strict_align,
+        has_executable_stack: options.executable_stack,
         relocator,
         cx,
     };
@@ -353,9 +355,9 @@ impl Resolver<'_> {
                 && section.name.is_code()
                 && section.name.name.as_str() == ".note.GNU-stack"
         };
-        if object.sections.iter().any(runs_its_stack) {
+        if !self.has_executable_stack && object.sections.iter().any(runs_its_stack) {
             let message = format!(
-                "`{}` asks for an executable stack, which it will not get",
+                "`{}` asks for an executable stack, which it gets only with `-z execstack`",
                 object.name
             );
             self.cx.report(Diagnostic::warning(Origin::NONE, message));

@@ -122,11 +122,16 @@ pub(crate) fn segments(image: &Image, program: &Program) -> Vec<ProgramHeader> {
             ));
         }
     }
+    let stack_flags = if image.has_executable_stack {
+        read_write | elf::PF_X
+    } else {
+        read_write
+    };
     segments.push(ProgramHeader {
         p_offset: 0,
         p_vaddr: 0,
         p_paddr: 0,
-        ..segment(elf::PT_GNU_STACK, read_write, base..base, base, 16)
+        ..segment(elf::PT_GNU_STACK, stack_flags, base..base, base, 16)
     });
     if let Some(end) = image.relro_end {
         segments.push(segment(
