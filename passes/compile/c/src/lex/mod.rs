@@ -65,6 +65,25 @@ pub(crate) struct Lexemes {
 }
 
 impl Lexemes {
+    /// With no constant, string or pragma yet.
+    pub fn new(
+        symbols: Symbols,
+        warnings: WarningControl,
+        standard: Standard,
+        model: DataModel,
+    ) -> Self {
+        let (constants, strings, pragmas) = Default::default();
+        Self {
+            symbols,
+            constants,
+            strings,
+            pragmas,
+            warnings,
+            standard,
+            model,
+        }
+    }
+
     pub fn show_constant(&self, id: ConstantId) -> String {
         let Constant {
             bits,
@@ -200,16 +219,7 @@ impl Pass for Lex {
                 meanings[symbol.index()] = Some((kind, symbol.as_u32()));
             }
         }
-        let (constants, strings, pragmas) = Default::default();
-        let lexemes = Lexemes {
-            symbols,
-            constants,
-            strings,
-            pragmas,
-            warnings,
-            standard,
-            model,
-        };
+        let lexemes = Lexemes::new(symbols, warnings, standard, model);
         let mut lexer = Lexer {
             lexemes,
             meanings,

@@ -86,16 +86,8 @@ fn writer_after(sent: &AnyArtifact, cx: &Context) -> Result<TokenWriter> {
             WarningControl::new(&BTreeMap::new()),
         ),
     };
-    let (constants, strings, pragmas) = Default::default();
-    Ok(TokenWriter::new(Lexemes {
-        symbols: Symbols::new(),
-        constants,
-        strings,
-        pragmas,
-        warnings,
-        standard,
-        model,
-    }))
+    let lexemes = Lexemes::new(Symbols::new(), warnings, standard, model);
+    Ok(TokenWriter::new(lexemes))
 }
 
 fn read_tokens(file: Arc<SourceFile>, sent: &[AnyArtifact], cx: &Context) -> Result<AnyArtifact> {
