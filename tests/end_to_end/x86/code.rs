@@ -46,22 +46,47 @@ fn instructions_do_the_work_of_several() {
 
 #[test]
 fn inline_assembly_gets_its_operands() {
-    let folder = folder_with("assembly.c");
-    for pipeline in NATIVE_PIPELINES {
-        folder
-            .callpipe(&format!("run {pipeline} assembly.c"))
-            .success();
+    for name in ["assembly.c", "assembly-places.c", "assembly-goto.c"] {
+        let folder = folder_with(name);
+        for pipeline in NATIVE_PIPELINES {
+            folder.callpipe(&format!("run {pipeline} {name}")).success();
+        }
     }
 }
 
 #[test]
-fn unsupported_constraints_are_named() {
-    for constraint in ["=A", "=t", "=@ccz"] {
-        let source =
-            format!("long f(void) {{ long x; __asm__(\"\" : \"{constraint}\"(x)); return x; }}");
+fn inline_assembly_jumps_on_risc_v_too() {
+    let folder = folder_with("assembly-goto.c");
+    for pipeline in ["fast", "full", "full --target riscv32"] {
+        let command = format!("run {pipeline} assembly-goto.c");
+        folder.callpipe(&command).success();
+    }
+}
+
+#[test]
+fn inline_assembly_that_cannot_be_is_refused() {
+    for (statement, reason) in [
+        (r#"("" : "=y"(x))"#, "`=y` is not supported"),
+        (r#"("" : "=t"(x))"#, "`=t` is not supported"),
+        (r#"("" : "=@ccq"(x))"#, "`=@ccq` is not supported"),
+        (r#"("" :: "u"(1.0))"#, "top of the stack"),
+        (
+            r#"("" :: "Q"(x), "Q"(1) : "ax", "bx", "cx")"#,
+            "no register",
+        ),
+        (r#"("" ::: "99")"#, "`99` is not a register"),
+        (r#"("jmp 1f")"#, "no label `1:`"),
+        (r#"("%[y]" :: [x] "r"(x))"#, "no operand or label `y`"),
+        (r#"goto("jmp %l0" :::: away)"#, "no label `away`"),
+        (
+            r#"("" :: "r"(__builtin_alloca(x)) : "rbp")"#,
+            "frame pointer",
+        ),
+    ] {
+        let source = format!("long f(long x) {{ __asm__ {statement}; return x; }}");
         let folder = Folder::with(&[("a.c", &source)]);
         let refused = folder.callpipe("run x86-64 a.c --emit assembly");
-        refused.fails(1, &[&constraint[1..], "not supported", "a.c:1:"]);
+        refused.fails(1, &[reason, "a.c:1:"]);
     }
 }
 

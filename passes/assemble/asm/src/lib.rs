@@ -29,7 +29,7 @@ pub use instruction_set::{
 pub use layout::{Expansion, Layout, Pass1, Pass1Options};
 pub use object::{Binding, Object, SymbolKind, Visibility};
 pub use parse::{
-    Operands, ParseAsm, ParseAsmOptions, SyntaxError, parse_inline, parse_instruction,
+    Operands, ParseAsm, ParseAsmOptions, SyntaxError, end_inline, parse_inline, parse_instruction,
 };
 pub use pasted::pasted_space;
 pub use source::AsmSource;

@@ -194,8 +194,8 @@ pub trait Backend: Send + Sync {
 pub enum AssemblyOperand {
     /// This register, for a value of this many bytes.
     Register(Register, u32),
-    /// The memory that this register points to.
-    Memory(Register),
+    /// Memory: any base register, a displacement, and its size in bytes.
+    Memory(Option<Register>, Immediate, u32),
     /// A number or a symbol.
     Constant(Immediate),
 }

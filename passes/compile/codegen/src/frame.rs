@@ -24,7 +24,7 @@ use cranelift_entity::SecondaryMap;
 use crate::shrink_wrap::{close_forwards, needs_frame};
 use crate::{
     ALLOCATED, BackendService, Block, FRAMED, Function, Header, Immediate, Instruction, Kind,
-    Module, Register, RegisterFile, RegisterSet, Slot,
+    Module, Operand, Register, RegisterFile, RegisterSet, Slot,
 };
 
 /// Offsets must fit the 32-bit constants of every target.
@@ -104,6 +104,20 @@ impl FunctionPass for LayOutFrame {
                         outgoing,
                         &mut new,
                     ),
+                    Immediate::Assembly(index) => {
+                        let mut instruction = instruction;
+                        let addresses = function.assembly[index as usize].addresses_mut();
+                        for (own_base, displacement) in addresses {
+                            *displacement = Immediate::Number(match *displacement {
+                                Immediate::Slot(slot, offset) => top + from_top[slot] + offset,
+                                Immediate::Incoming(offset) => top + offset,
+                                _ => continue,
+                            });
+                            *own_base = Some(instruction.operands.len());
+                            instruction.operands.push(Operand::read(base));
+                        }
+                        new.push(instruction);
+                    }
                     _ if instruction.kind == Kind::Arguments => {}
                     _ if instruction.kind == Kind::Return && region[index] => {
                         backend.epilogue(&frame, &mut new);
@@ -195,8 +209,19 @@ fn lay_out(
                     written.insert(register);
                 }
             }
-            (Kind::Assembly, _) => {
-                written = written.union(registers.clobbers(instruction, function))
+            (_, Immediate::Assembly(index)) => {
+                let assembly = &function.assembly[index as usize];
+                let claimed = assembly.clobbers.union(instruction.fixed_registers());
+                if function.has_frame_pointer && claimed.contains(registers.frame_pointer) {
+                    let message = "this `asm` needs the register that holds the frame pointer";
+                    return Err(Error::at(instruction.origin, message));
+                }
+                written = written.union(assembly.clobbers);
+                for displacement in assembly.displacements() {
+                    if let Immediate::Slot(slot, _) = displacement {
+                        is_used[slot] = true;
+                    }
+                }
             }
             (_, Immediate::Slot(slot, _)) => is_used[slot] = true,
             _ => {}

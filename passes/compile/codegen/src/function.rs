@@ -70,10 +70,12 @@ impl BlockData {
 pub enum Replacement {
     /// The register of this operand of the instruction, for a value of this many bytes.
     Register(usize, u32),
-    /// The memory that the register of this operand points to.
-    Memory(usize),
+    /// Memory: any operand that is its base, a displacement, and its size in bytes.
+    Memory(Option<usize>, Immediate, u32),
     /// A number or a symbol.
     Constant(Immediate),
+    /// The name of something that only the target knows.
+    Text(String),
 }
 
 /// An `asm` statement, waiting for its registers.
@@ -87,6 +89,24 @@ pub struct InlineAssembly {
     pub ties: Vec<(usize, usize)>,
     /// The registers that it overwrites besides its outputs.
     pub clobbers: RegisterSet,
+}
+
+impl InlineAssembly {
+    /// The displacement of each operand in memory.
+    pub fn displacements(&self) -> impl Iterator<Item = Immediate> {
+        self.replacements.iter().filter_map(|it| match *it {
+            Replacement::Memory(_, displacement, _) => Some(displacement),
+            _ => None,
+        })
+    }
+
+    /// The base and the displacement of each, for changing them.
+    pub fn addresses_mut(&mut self) -> impl Iterator<Item = (&mut Option<usize>, &mut Immediate)> {
+        self.replacements.iter_mut().filter_map(|it| match it {
+            Replacement::Memory(base, displacement, _) => Some((base, displacement)),
+            _ => None,
+        })
+    }
 }
 
 /// A function in target instructions.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::types::keywords;
-use crate::{Aggregate, Effect, LaneOp, MemoryType, Op, Signature, Type, Value};
+use crate::{Aggregate, Effect, InlineAsm, LaneOp, MemoryType, Op, Signature, Value};
 
 /// An operation on some values.
 #[derive(Clone, Debug, PartialEq)]
@@ -200,58 +200,5 @@ impl AliasClass {
     pub fn may_overlap(self, other: Self) -> bool {
         let differ = |a: u16, b: u16| a != 0 && b != 0 && a != b;
         !differ(self.scalar.into(), other.scalar.into()) && !differ(self.member, other.member)
-    }
-}
-
-/// An `asm` statement. It is never moved or dropped, and may touch any memory.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct InlineAsm {
-    /// The text, in which `%0` or `%z0` is an operand, `%=` a unique number and `%%` a percent sign.
-    pub template: String,
-    /// One for each operand of the instruction, outputs first.
-    pub operands: Vec<AsmOperand>,
-    /// The registers that it overwrites, by name, without `memory` and `cc`.
-    pub clobbers: Vec<String>,
-}
-
-/// One operand of an `asm` statement.
-///
-/// | `constraint` | The instruction's operand is |
-/// |---|---|
-/// | starts with `=` or `+` | the address of the output, which has type `ty` |
-/// | only `m`, `o` or `A` | the address of the memory |
-/// | anything else | the input itself |
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct AsmOperand {
-    /// As in GNU C, or `{a0}` (after any `=`, `+` and `&`) for one particular register.
-    pub constraint: String,
-    /// The type of the C expression; any type for memory.
-    #[serde(rename = "type")]
-    pub ty: MemoryType,
-}
-
-impl AsmOperand {
-    /// Whether the statement writes it.
-    pub fn is_output(&self) -> bool {
-        self.constraint.starts_with(['=', '+'])
-    }
-
-    /// The constraint without the marks that say how the operand is used.
-    pub fn letters(&self) -> &str {
-        self.constraint.trim_start_matches(['=', '+', '&', '%'])
-    }
-
-    /// Whether it stays in memory.
-    pub fn is_memory(&self) -> bool {
-        !self.letters().is_empty() && self.letters().chars().all(|letter| "moA".contains(letter))
-    }
-
-    /// The type of the instruction's operand, given the target's type of an address.
-    pub fn value_type(&self, pointer: Type) -> Type {
-        if self.is_output() || self.is_memory() {
-            pointer
-        } else {
-            self.ty.value_type()
-        }
     }
 }

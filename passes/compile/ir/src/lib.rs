@@ -29,6 +29,7 @@
 //! Make instructions with a [`Builder`], and ask a function for its [`analysis`] results.
 
 pub mod analysis;
+mod assembly;
 mod builder;
 pub mod debug;
 mod evaluate;
@@ -48,11 +49,12 @@ mod types;
 mod vector;
 mod verify;
 
+pub use assembly::{AsmOperand, AsmType, InlineAsm};
 pub use builder::Builder;
 pub use evaluate::{evaluate, fold_constants};
 pub use footprint::{Footprint, Reach, Region};
 pub use function::{Block, Constant, Definition, Function, Inst, Slot, StackSlot, Value};
-pub use instruction::{Access, AliasClass, AsmOperand, Detail, InlineAsm, Instruction, Ordering};
+pub use instruction::{Access, AliasClass, Detail, Instruction, Ordering};
 pub use module::{
     Attribute, Attributes, Contents, Data, Header, Item, Linkage, Module, Position, Symbol,
     SymbolKind, Visibility,

@@ -55,6 +55,8 @@ pub struct Platform {
     pub extends_narrow_integers: bool,
     /// How aggregates are described to the calling convention.
     pub flattening: Flattening,
+    /// The registers that the `asm` constraint `A` names, the high one first. Without any, it is memory.
+    pub register_pair: Option<&'static str>,
     /// The macros that name the target and its extensions, each with its replacement.
     pub macros: Vec<(String, String)>,
 }

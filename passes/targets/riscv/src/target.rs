@@ -135,6 +135,7 @@ fn platform(target: &Target) -> Platform {
         va_list: VaList::Pointer,
         extends_narrow_integers: true,
         flattening: Flattening::Scalars,
+        register_pair: None,
         macros: macros(processor),
     }
 }

@@ -86,6 +86,7 @@ fn platform(target: &Target) -> Platform {
         va_list: VaList::SystemV,
         extends_narrow_integers: false,
         flattening: Flattening::Eightbytes,
+        register_pair: Some("rdx:rax"),
         macros: macros
             .map(|(name, value)| (name.into(), value.into()))
             .collect(),

@@ -65,6 +65,8 @@ pub struct Chunk {
     pub(crate) label_count: u32,
     pub(crate) last_section: Option<SectionName>,
     pub(crate) last_mode: Option<Mode>,
+    /// What `1b` and `1f` mean while more text may follow.
+    pub(crate) numeric_labels: crate::parse::NumericLabels,
 }
 
 impl Chunk {
@@ -80,6 +82,7 @@ impl Chunk {
             label_count: 0,
             last_section: None,
             last_mode: None,
+            numeric_labels: Default::default(),
         }
     }
 

@@ -18,7 +18,7 @@ mod text_directives;
 
 use std::path::PathBuf;
 
-use callpipe_core::{About, Context, Name, Pass, Registration, Result, register};
+use callpipe_core::{About, Context, Error, Name, Pass, Registration, Result, register};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,7 @@ pub(crate) use expression::decimal;
 pub(crate) use operands::is_name_byte;
 pub use operands::{Operands, SyntaxError};
 use reader::{Reader, Text};
+pub(crate) use scope::NumericLabels;
 use scope::Scope;
 
 /// The pass `parse-asm`.
@@ -63,6 +64,7 @@ impl Pass for ParseAsm {
         let mut reader = Reader::new(chunk, &options.include, cx)?;
         reader.read_file(&source.file)?;
         let mut header = reader.finish()?;
+        end_inline(&mut header)?;
         if options.debug {
             debug::locate_instructions(&mut header, &options.debug_directory, cx.sources());
         }
@@ -74,14 +76,27 @@ impl Pass for ParseAsm {
 }
 
 /// Parses the text of an `asm` statement and appends it to a chunk. The statements, and any errors,
-/// get the chunk's current [`origin`](Chunk::origin). Macros and numeric labels last only as long
-/// as the text.
+/// get the chunk's current [`origin`](Chunk::origin). Macros last only as long as the text, and
+/// numeric labels until [`end_inline`].
 pub fn parse_inline(text: &[u8], chunk: &mut Chunk, cx: &Context) -> Result<()> {
     let origin = chunk.origin;
     let mut reader = Reader::new(std::mem::replace(chunk, Chunk::new(chunk.name)), &[], cx)?;
     reader.read(Text::generated(text, origin))?;
     *chunk = reader.finish()?;
     Ok(())
+}
+
+/// Checks that each `1f` in the text that has been added to `chunk` has found its `1:`.
+pub fn end_inline(chunk: &mut Chunk) -> Result<()> {
+    let labels = std::mem::take(&mut chunk.numeric_labels).into_iter();
+    let missing = labels.filter_map(|(number, numeric)| Some((number, numeric.next?)));
+    match missing.min_by_key(|(_, (label, _))| label.0) {
+        Some((number, (_, origin))) => {
+            let message = format!("there is no label `{number}:` after this");
+            Err(Error::at(origin, message))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Parses one instruction, for a reader of another syntax that has respelled its operands. Those

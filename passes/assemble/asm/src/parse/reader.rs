@@ -129,12 +129,6 @@ impl<'a> Reader<'a> {
         if let Some(origin) = self.conditionals.unclosed() {
             return Err(Error::at(origin, "this `.if` has no `.endif`"));
         }
-        if let Some((number, origin)) = self.scope.missing_numeric_label() {
-            return Err(Error::at(
-                origin,
-                format!("there is no label `{number}:` after this"),
-            ));
-        }
         Ok(self.scope.finish())
     }
 

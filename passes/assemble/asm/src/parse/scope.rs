@@ -15,12 +15,14 @@ struct Position {
 }
 
 /// The two labels that `1b` and `1f` can mean.
-#[derive(Default)]
-struct NumericLabel {
+#[derive(Clone, Debug, Default)]
+pub(crate) struct NumericLabel {
     previous: Option<Label>,
     /// With its first use, to blame if it is never defined.
-    next: Option<(Label, Origin)>,
+    pub next: Option<(Label, Origin)>,
 }
+
+pub(crate) type NumericLabels = FxHashMap<u64, NumericLabel>;
 
 /// A symbol that `.set` or `=` has defined.
 struct Variable {
@@ -48,7 +50,6 @@ pub(super) struct Scope {
     /// Its column, which the next keeps unless it has its own.
     pub column: u32,
     variables: FxHashMap<Name, Variable>,
-    numeric_labels: FxHashMap<u64, NumericLabel>,
     positions: FxHashMap<Symbol, Position>,
     /// The position after the first `measured` statements. It catches up only when it is needed.
     position: Position,
@@ -73,7 +74,6 @@ impl Scope {
             view: 0,
             column: 0,
             variables: FxHashMap::default(),
-            numeric_labels: FxHashMap::default(),
             positions: FxHashMap::default(),
             position: Position::default(),
             measured: chunk.statements.len(),
@@ -145,37 +145,28 @@ impl Scope {
     }
 
     pub fn define_numeric_label(&mut self, number: u64) {
-        let numeric = self.numeric_labels.entry(number).or_default();
-        let label = numeric
-            .next
-            .take()
-            .map_or_else(|| self.chunk.new_label(), |(label, _)| label);
-        numeric.previous = Some(label);
+        let label = self.next_numeric_label(number);
+        let numeric = NumericLabel {
+            previous: Some(label),
+            next: None,
+        };
+        self.chunk.numeric_labels.insert(number, numeric);
         self.define_label(label.into());
     }
 
     pub fn numeric_label(&mut self, number: u64, is_forward: bool) -> Option<Label> {
-        let numeric = self.numeric_labels.entry(number).or_default();
-        if !is_forward {
-            return numeric.previous;
+        match is_forward {
+            true => Some(self.next_numeric_label(number)),
+            false => self.chunk.numeric_labels.get(&number)?.previous,
         }
-        Some(
-            numeric
-                .next
-                .get_or_insert_with(|| (self.chunk.new_label(), self.chunk.origin))
-                .0,
-        )
     }
 
-    /// The first `1f` that no `1:` follows.
-    pub fn missing_numeric_label(&self) -> Option<(u64, Origin)> {
-        let missing = self
-            .numeric_labels
-            .iter()
-            .filter_map(|(&number, numeric)| Some((number, numeric.next?)));
-        missing
-            .min_by_key(|(_, (label, _))| label.0)
-            .map(|(number, (_, origin))| (number, origin))
+    fn next_numeric_label(&mut self, number: u64) -> Label {
+        let chunk = &mut self.chunk;
+        let known = chunk.numeric_labels.get(&number).and_then(|it| it.next);
+        let next = known.unwrap_or_else(|| (chunk.new_label(), chunk.origin));
+        chunk.numeric_labels.entry(number).or_default().next = Some(next);
+        next.0
     }
 
     #[inline]

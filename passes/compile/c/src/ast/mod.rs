@@ -351,6 +351,8 @@ pub(crate) struct Asm {
     pub outputs: Vec<AsmOperand>,
     pub inputs: Vec<AsmOperand>,
     pub clobbers: Vec<StringId>,
+    /// Where `asm goto` may jump to.
+    pub labels: Vec<Symbol>,
 }
 
 #[derive(Clone, Copy)]

@@ -39,6 +39,8 @@ pub(crate) enum Node {
     Operand(&'static str, AsmOperand),
     /// A string that is no expression, with the part that it plays.
     Text(&'static str, StringId),
+    /// A label of `asm goto`.
+    Target(crate::symbol::Symbol),
     /// A line that only says something of its parent.
     Remark(&'static str),
 }
@@ -123,6 +125,7 @@ impl Outline for Ast {
             }
             Node::Tag(id) => self.tag_line(&tree.tags[id]),
             Node::Text(kind, id) => line(kind).detail(self.lexemes.show_string(id)),
+            Node::Target(label) => line("target").detail(self.name(label)),
             Node::Remark(kind) => line(kind),
             Node::Body(list) => line("block").children(&tree.stmt_lists[list]),
             Node::Association(name, value) => line("association")
@@ -334,6 +337,7 @@ impl Ast {
                             .map(|&operand| Node::Operand("input", operand)),
                     )
                     .children(asm.clobbers.iter().map(|&it| Node::Text("clobber", it)))
+                    .children(asm.labels.iter().map(|&it| Node::Target(it)))
                     .children(asm.is_extended.then_some(Node::Remark("extended")))
             }
         }

@@ -83,11 +83,7 @@ impl Checker<'_> {
             ast::StmtKind::Label(name) => self.define_label(name)?,
             ast::StmtKind::Case(low, high) => self.case(low, high)?,
             ast::StmtKind::Default => self.default_case()?,
-            ast::StmtKind::Goto(name) => {
-                let (label, state) = (self.label_named(name), self.state());
-                state.label_uses.push((label, origin, Some(state.guard)));
-                StmtKind::Goto(label)
-            }
+            ast::StmtKind::Goto(name) => self.go_to(name),
             ast::StmtKind::ComputedGoto(target) => {
                 let target = self.value(target)?;
                 if self.class_of(target) != Class::Pointer {
@@ -455,6 +451,12 @@ impl Checker<'_> {
                 self.state().labels.insert(name, label);
                 label
             })
+    }
+
+    pub(super) fn go_to(&mut self, name: Symbol) -> StmtKind {
+        let (origin, label, state) = (self.origin, self.label_named(name), self.state());
+        state.label_uses.push((label, origin, Some(state.guard)));
+        StmtKind::Goto(label)
     }
 
     fn define_label(&mut self, name: Symbol) -> Fallible<StmtKind> {

@@ -218,15 +218,14 @@ impl Parser<'_> {
         })
     }
 
-    /// asm = "asm" qualifier* "(" string (":" operands (":" operands (":" clobbers)?)?)? ")" ";"
+    /// asm = "asm" qualifier* "(" string (":" operands (":" operands (":" clobbers (":" labels)?)?)?)? ")" ";"
     pub(super) fn asm(&mut self) -> Fallible<StmtKind> {
         self.advance();
         // No `asm` is ever moved or dropped, so `volatile` adds nothing.
-        while matches!(self.next.kind, Volatile | Inline | Const) {
+        let mut is_goto = false;
+        while matches!(self.next.kind, Volatile | Inline | Const | Goto) {
+            is_goto |= self.at(Goto);
             self.advance();
-        }
-        if self.at(Goto) {
-            return fail(self.next.origin, "`asm goto` is not supported");
         }
         self.expect(LeftParen)?;
         let asm = ast::Asm {
@@ -235,7 +234,14 @@ impl Parser<'_> {
             outputs: self.asm_section(Self::asm_operand)?,
             inputs: self.asm_section(Self::asm_operand)?,
             clobbers: self.asm_section(Self::string)?,
+            labels: self.asm_section(|this| this.identifier("a label"))?,
         };
+        if is_goto == asm.labels.is_empty() {
+            return fail(
+                self.next.origin,
+                "`asm goto`, and no other `asm`, lists labels",
+            );
+        }
         self.expect(RightParen)?;
         self.expect(Semicolon)?;
         Ok(StmtKind::Asm(self.tree.asms.push(asm)))

@@ -352,6 +352,11 @@ impl<'a> Tree<'a> {
                     pieces.push(Marks(":"));
                     pieces.extend(commas(self.take(&mut parts, &[kind]), Part));
                 }
+                if let labels @ [_, ..] = self.take(&mut parts, &["target"]) {
+                    pieces[0] = Marks("asm goto (");
+                    pieces.push(Marks(":"));
+                    pieces.extend(commas(labels, Part));
+                }
                 self.take(&mut parts, &["extended"]);
                 pieces.push(parts.is_empty().then_some(Marks(") ;"))?);
                 pieces
@@ -556,6 +561,7 @@ impl<'a> Tree<'a> {
                 ") )",
             ),
             ("asm-label", text, []) => around("asm (", [Token("string", text)], ")"),
+            ("target", label, []) => vec![name(label)],
             ("message" | "clobber", text, []) => vec![Token("string", text)],
             ("output" | "input", text, &[value]) => {
                 let named = text.strip_prefix('[').and_then(|it| it.split_once("] "));

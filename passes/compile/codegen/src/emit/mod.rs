@@ -7,7 +7,9 @@ mod template;
 
 use std::sync::Arc;
 
-use callpipe_asm::{Assembly, Chunk, Label, SectionName, SymbolKind, Unwind, Value, parse_inline};
+use callpipe_asm::{
+    Assembly, Chunk, Label, SectionName, SymbolKind, Unwind, Value, end_inline, parse_inline,
+};
 use callpipe_core::{About, Context, FunctionTranslation, Name, Registration, Result, register};
 use callpipe_ir::{Attribute, Position};
 use cranelift_entity::EntityRef;
@@ -127,6 +129,7 @@ impl FunctionTranslation for Codegen {
             chunk.origin = *origin;
             parse_inline(text.as_bytes(), &mut chunk, cx)?;
         }
+        end_inline(&mut chunk)?;
         let writer = options.data_writer(header, backend, cx);
         for (&name, symbol) in &header.symbols {
             writer.symbol(name, symbol, &mut chunk);
@@ -179,6 +182,7 @@ impl FunctionTranslation for Codegen {
         emitter.unwinding = (options.unwind_table(header, backend))
             .map(|_| Unwinding::new(&function, backend, out));
         emitter.code(options, backend, cx)?;
+        end_inline(&mut emitter.chunk)?;
         emitter.chunk.origin = function.origin;
         if let Some(lines) = &mut emitter.lines {
             lines.end_code(&mut emitter.chunk);

@@ -29,7 +29,11 @@ impl Emitter<'_> {
                 Replacement::Register(index, bytes) => {
                     AssemblyOperand::Register(instruction.register(index), bytes)
                 }
-                Replacement::Memory(index) => AssemblyOperand::Memory(instruction.register(index)),
+                Replacement::Memory(base, displacement, bytes) => {
+                    let base = base.map(|index| instruction.register(index));
+                    AssemblyOperand::Memory(base, displacement, bytes)
+                }
+                Replacement::Text(ref text) => return Some(text.clone()),
                 Replacement::Constant(constant) => AssemblyOperand::Constant(constant),
             };
             backend.assembly_operand(operand, letter)

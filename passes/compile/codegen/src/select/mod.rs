@@ -6,7 +6,7 @@
 //! drops what nothing used.
 //!
 //! A target wraps a [`Selection`], which has the state, in a type that implements [`Selector`].
-//! It then gets the methods of [`Values`], [`Stack`] and [`Constraints`].
+//! It then gets the methods of [`Values`] and [`Stack`], and with [`Constraints`] it can use [`Statement`].
 
 mod assembly;
 mod lifetimes;
@@ -26,7 +26,7 @@ use crate::{
     Block, BlockData, Capabilities, Class, Edge, Function, Immediate, Instruction, Kind, Register,
     RegisterFile,
 };
-pub use assembly::{Constraint, Constraints};
+pub use assembly::{Constraints, Place, Statement, unsupported};
 pub use stack::{Stack, is_near};
 pub use values::{Rotation, Values};
 

@@ -61,11 +61,12 @@ impl Selection<'_> {
                 hosts[guest] = Some(host);
             }
         }
-        for block in self.out.blocks.values_mut() {
-            for instruction in &mut block.instructions {
-                if let Immediate::Slot(slot, _) = &mut instruction.immediate {
-                    *slot = hosts[*slot].unwrap_or(*slot);
-                }
+        let instructions = (self.out.blocks.values_mut()).flat_map(|it| &mut it.instructions);
+        let in_assembly = (self.out.assembly.iter_mut()).flat_map(|it| it.addresses_mut());
+        let immediates = instructions.map(|instruction| &mut instruction.immediate);
+        for immediate in immediates.chain(in_assembly.map(|(_, displacement)| displacement)) {
+            if let Immediate::Slot(slot, _) = immediate {
+                *slot = hosts[*slot].unwrap_or(*slot);
             }
         }
     }

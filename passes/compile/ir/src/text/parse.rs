@@ -9,9 +9,9 @@ use super::scan::Scanner;
 use super::syntax::{self, Typed};
 use crate::debug::{Home, Unit};
 use crate::{
-    Access, Aggregate, AliasClass, AsmOperand, Attribute, Case, Contents, Data, Detail, Exit,
-    Footprint, InlineAsm, Item, LaneOp, Linkage, MemoryType, Op, Ordering, Parameter, Position,
-    Reach, Region, Shape, Signature, Symbol, SymbolKind, Type, Visibility,
+    Access, Aggregate, AliasClass, AsmOperand, AsmType, Attribute, Case, Contents, Data, Detail,
+    Exit, Footprint, InlineAsm, Item, LaneOp, Linkage, MemoryType, Op, Ordering, Parameter,
+    Position, Reach, Region, Shape, Signature, Symbol, SymbolKind, Type, Visibility,
 };
 
 /// `ir VERSION TARGET "source"? (asm "text" | debug | symbol)*`
@@ -505,7 +505,7 @@ fn inline_asm(input: &mut Scanner) -> Result<(Detail, Vec<String>)> {
         Ok((
             AsmOperand {
                 constraint: input.string()?,
-                ty: memory_type(input)?,
+                ty: input.require("a memory type or a vector type", AsmType::from_name)?,
             },
             operand(input)?,
         ))

@@ -1,19 +1,21 @@
 //! Inline assembly, from GNU C's spelling to LLVM's.
 
 use callpipe_core::{Error, Origin, Result};
-use callpipe_ir::{AsmOperand, InlineAsm, Value};
+use callpipe_ir::{AsmOperand, AsmType, InlineAsm, Value};
 
 use super::function::Writer;
 use super::spelling::{quoted, type_name};
 
 /// LLVM names the register that each of these letters of x86's stands for.
-const X86_REGISTERS: [(char, &str); 6] = [
+const X86_REGISTERS: [(char, &str); 8] = [
     ('a', "{ax}"),
     ('b', "{bx}"),
     ('c', "{cx}"),
     ('d', "{dx}"),
     ('S', "{si}"),
     ('D', "{di}"),
+    ('t', "{st}"),
+    ('u', "{st(1)}"),
 ];
 
 impl Writer<'_> {
@@ -29,7 +31,12 @@ impl Writer<'_> {
         // An output that is also read has an input of its own, after those that the text numbers.
         let mut rereads = Vec::new();
         for (index, (operand, &arg)) in asm.operands.iter().zip(args).enumerate() {
-            let (letters, ty) = (letters(operand, is_x86), type_name(operand.ty));
+            let is_vector = matches!(operand.ty, AsmType::Vector(_)) && !operand.is_memory();
+            if is_vector || operand.is_goto() {
+                let message = "`asm goto` and vectors in `asm` cannot be written as LLVM IR";
+                return Err(Error::at(origin, message));
+            }
+            let (letters, ty) = (letters(operand, is_x86), type_name(operand.ty.scalar()));
             let is_read = operand.constraint.starts_with('+');
             if operand.is_memory() {
                 let address = format!("ptr elementtype({ty}) {}", self.pointer(arg));
@@ -48,7 +55,13 @@ impl Writer<'_> {
                     ""
                 };
                 let address = self.pointer(arg);
-                constraints.push(format!("={early}{}", letters.replace(['m', 'o', 'i'], "")));
+                constraints.push(format!(
+                    "={early}{}",
+                    match letters.starts_with('{') {
+                        true => letters,
+                        false => letters.replace(['m', 'o', 'i'], ""),
+                    }
+                ));
                 if is_read {
                     let old = self.temporary(format_args!("load {ty}, ptr {address}, align 1"));
                     rereads.push((index.to_string(), format!("{ty} {old}")));
@@ -56,7 +69,7 @@ impl Writer<'_> {
                 outputs.push((ty, address));
             } else {
                 constraints.push(letters);
-                inputs.push(format!("{ty} {}", self.narrowed(arg, operand.ty)));
+                inputs.push(format!("{ty} {}", self.narrowed(arg, operand.ty.scalar())));
             }
         }
         for (constraint, input) in rereads {
@@ -109,6 +122,8 @@ fn letters(operand: &AsmOperand, is_x86: bool) -> String {
     let letters = operand.letters();
     let fixed = X86_REGISTERS.iter().find(|row| letters.contains(row.0));
     match fixed {
+        _ if letters == "{rdx:rax}" => "A".into(),
+        _ if letters.starts_with('@') => format!("{{{letters}}}"),
         _ if letters.starts_with('{') => letters.replace('%', ""),
         Some((_, register)) if is_x86 => (*register).into(),
         _ => letters.replace('g', "ir").replace(['X', 'p'], "r"),

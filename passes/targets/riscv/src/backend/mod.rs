@@ -297,7 +297,7 @@ impl Backend for RiscV {
             (Some('i'), _) => String::new(),
             (Some('z' | 'c') | None, operand) => match operand {
                 AssemblyOperand::Register(register, _) => self.register_name(register).into(),
-                AssemblyOperand::Memory(base) => format!("0({})", self.register_name(base)),
+                AssemblyOperand::Memory(base, ..) => format!("0({})", self.register_name(base?)),
                 AssemblyOperand::Constant(Immediate::Number(number)) => number.to_string(),
                 AssemblyOperand::Constant(Immediate::Symbol(name, offset)) => {
                     format!("{name}{offset:+}")

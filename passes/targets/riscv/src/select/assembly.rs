@@ -1,15 +1,26 @@
 //! What the constraints of `asm` statements mean.
 
-use callpipe_codegen::select::{Constraint, Constraints, Parts};
+use callpipe_codegen::select::{Constraints, Parts, Place};
 use callpipe_codegen::{Class, Immediate, Register};
-use callpipe_ir::{MemoryType, Type, Value};
+use callpipe_ir::{AsmType, Type, Value};
 
 use super::Selector;
 use crate::backend::fits_immediate;
 use crate::isa::{parse_float_register, parse_register, vector};
 
 impl<'a> Constraints<'a> for Selector<'a> {
+    const JUMP: &'static str = "j";
+
+    fn number_template(operand: usize, number: usize) -> String {
+        format!("li %{operand}, {number}")
+    }
+
     fn register_named(&self, name: &str) -> Option<Register> {
+        match name.parse() {
+            Ok(number @ 0..32) => return Some(Register::real(Class::Int, number)),
+            Ok(number @ 32..64) => return Some(Register::real(Class::Float, number - 32)),
+            _ => {}
+        }
         let int = parse_register(name.as_bytes()).map(|number| Register::real(Class::Int, number));
         int.or_else(|| {
             parse_float_register(name.as_bytes()).map(|number| Register::real(Class::Float, number))
@@ -22,9 +33,9 @@ impl<'a> Constraints<'a> for Selector<'a> {
             || matches!(name, "vl" | "vtype" | "vxrm" | "vxsat")
     }
 
-    fn constraint(&self, letters: &str, ty: Type) -> Option<Constraint> {
-        (letters.contains('f') && self.processor.has_float(ty))
-            .then_some(Constraint::Any(Class::Float))
+    fn constraint(&self, letters: &str, ty: AsmType) -> Option<Place> {
+        (letters.contains('f') && self.processor.has_float(ty.value_type()))
+            .then_some(Place::Any(Class::Float))
     }
 
     fn accepts(&self, letter: char, constant: Immediate) -> bool {
@@ -37,17 +48,20 @@ impl<'a> Constraints<'a> for Selector<'a> {
         }
     }
 
-    fn load_from(&mut self, ty: MemoryType, address: Value) -> Parts {
+    fn load_from(&mut self, ty: AsmType, address: Value) -> Parts {
         let from = self.area(address);
-        self.load(ty, from)
+        self.load(ty.scalar(), from)
     }
 
-    fn store_to(&mut self, ty: MemoryType, address: Value, register: Register) {
+    fn store_to(&mut self, ty: AsmType, address: Value, parts: &[Register]) {
         let to = self.area(address);
-        self.store(ty, to, &[register]);
+        self.store(ty.scalar(), to, parts);
     }
 
-    fn words_of(&mut self, ty: Type, parts: Parts) -> Parts {
-        self.words_in(ty, parts)
+    fn moved_to(&mut self, class: Class, ty: Type, parts: Parts) -> Parts {
+        match class {
+            Class::Int => self.words_in(ty, parts),
+            Class::Float => parts,
+        }
     }
 }

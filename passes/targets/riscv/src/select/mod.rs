@@ -30,7 +30,7 @@ mod wide;
 use std::sync::Arc;
 
 use callpipe_analysis::options;
-use callpipe_codegen::select::{self, Constraints, Parts, Selection, Values};
+use callpipe_codegen::select::{self, Parts, Selection, Statement, Values};
 use callpipe_codegen::{
     self as machine, BackendService, Capabilities, Class, Immediate, Instruction, Kind, Register,
 };
@@ -275,7 +275,10 @@ impl Selector<'_> {
             Shape::VaArg => self.va_arg(args[0], ty),
             Shape::Call => self.call(instruction),
             Shape::Vector => unreachable!("it is work on vectors"),
-            Shape::Asm => self.inline_assembly(instruction).map(|()| Parts::new())?,
+            Shape::Asm => {
+                Statement::new(self, instruction)?.finish(self);
+                Parts::new()
+            }
             Shape::Pointers { .. } => self.memory_operation(instruction).into_iter().collect(),
         })
     }

@@ -8,12 +8,13 @@ mod operation;
 mod registers;
 mod reuse_flags;
 mod stack_protector;
+mod template;
 mod upper_halves;
 
 use callpipe_asm::Label;
 use callpipe_codegen::{
     AssemblyOperand, Backend, BackendService, Class, CodeModel, Emitter, Frame, FrameState,
-    Function, Immediate, Instruction, Kind, Register, RegisterFile, Slot, ThreadStorage,
+    Function, Instruction, Kind, Register, RegisterFile, Slot, ThreadStorage,
 };
 use callpipe_core::{Service, Target, register};
 use iced_x86::Mnemonic;
@@ -268,39 +269,6 @@ impl Backend for X86 {
     }
 
     fn assembly_operand(&self, operand: AssemblyOperand, letter: Option<char>) -> Option<String> {
-        let name = |register, bytes| syntax::register_name(named(register, bytes));
-        let bytes = match letter {
-            Some('b') => Some(1),
-            Some('w') => Some(2),
-            Some('k') => Some(4),
-            Some('q') => Some(8),
-            None | Some('c' | 'P' | 'a' | 'h') => None,
-            _ => return None,
-        };
-        let dollar = if letter.is_none() || bytes.is_some() {
-            "$"
-        } else {
-            ""
-        };
-        Some(match (operand, letter) {
-            (AssemblyOperand::Register(register, _), Some('h')) => {
-                let high = ["%ah", "%ch", "%dh", "%bh"].get(usize::from(register.number()))?;
-                (*high).into()
-            }
-            (AssemblyOperand::Register(base, _), Some('a'))
-            | (AssemblyOperand::Memory(base), _) => {
-                format!("(%{})", name(base, 8))
-            }
-            (AssemblyOperand::Register(register, own), _) => {
-                format!("%{}", name(register, bytes.unwrap_or(own as u8)))
-            }
-            (AssemblyOperand::Constant(Immediate::Number(number)), _) => {
-                format!("{dollar}{number}")
-            }
-            (AssemblyOperand::Constant(Immediate::Symbol(name, offset)), _) => {
-                format!("{dollar}{name}{offset:+}")
-            }
-            (AssemblyOperand::Constant(_), _) => return None,
-        })
+        template::operand(operand, letter)
     }
 }

@@ -17,7 +17,7 @@ pub const YMM: u8 = 32;
 const PASSES_YMM: u64 = 1 << 63;
 const RECEIVES_YMM: u64 = 1 << 62;
 
-/// Notes of a call, a return or the arguments whether they take and give whole `%ymm` registers.
+/// Notes of a call, a return, `asm` or the arguments whether they take and give whole `%ymm` registers.
 pub fn mark_ymm(instruction: &mut Instruction, passes: bool, receives: bool) {
     instruction.variant |= u64::from(passes) * PASSES_YMM + u64::from(receives) * RECEIVES_YMM;
 }
@@ -37,7 +37,7 @@ fn widths(instruction: &Instruction, state: &State) -> (bool, bool) {
             let is_wide = state.wide.contains(instruction.register(1));
             (is_wide, is_wide)
         }
-        Kind::Arguments | Kind::Call | Kind::Return => (
+        Kind::Arguments | Kind::Call | Kind::Return | Kind::Assembly => (
             instruction.variant & PASSES_YMM != 0,
             instruction.variant & RECEIVES_YMM != 0,
         ),

@@ -81,7 +81,10 @@ impl Body<'_, '_> {
                 });
                 ty
             };
-            operands.push(AsmOperand { constraint, ty });
+            operands.push(AsmOperand {
+                constraint,
+                ty: ty.into(),
+            });
         }
         if types.next().is_some() || inputs.next().is_some() {
             return Err(miscounted(self));

@@ -1,11 +1,14 @@
-//! Finds the objects that exist only to carry a vector into or out of a call.
+//! Finds the objects that exist only to carry a vector into or out of a call or `asm`.
 //!
 //! The IR passes a vector by its address, and the convention passes it in a register. If each read of
 //! such an object takes all of it, and follows a write of all of it in the same block, then a
 //! register can stand in for the memory.
 
 use callpipe_codegen::{Class, Register};
-use callpipe_ir::{Block, Constant, Exit, Function, Inst, Op, Parameter, Signature, Type, Value};
+use callpipe_ir::{
+    AsmOperand, AsmType, Block, Constant, Detail, Exit, Function, Inst, Op, Parameter, Signature,
+    Type, Value,
+};
 use rustc_hash::FxHashMap;
 
 use crate::abi::{Convention, Passing, Returning};
@@ -17,6 +20,8 @@ enum Role {
     /// It reads so many bytes from the start, into one register.
     Reads(u32),
     Writes(u32),
+    /// It does both.
+    Updates(u32),
     /// Anything else.
     Pins,
 }
@@ -50,6 +55,18 @@ fn roles(function: &Function, inst: Inst, features: Features) -> Vec<Role> {
     let instruction = &function[inst];
     if let Some(signature) = instruction.signature() {
         return [vec![Role::Pins], roles_in_call(signature, features)].concat();
+    } else if let Detail::Asm(asm) = &instruction.detail {
+        let role = |operand: &AsmOperand| match operand.ty {
+            AsmType::Vector(ty) if !operand.is_memory() => {
+                match (operand.is_input(), operand.is_output()) {
+                    (true, true) => Role::Updates(ty.bytes()),
+                    (true, false) => Role::Reads(ty.bytes()),
+                    (false, _) => Role::Writes(ty.bytes()),
+                }
+            }
+            _ => Role::Pins,
+        };
+        return asm.operands.iter().map(role).collect();
     } else if !function.is_contiguous(inst) || instruction.lane_mask().is_some() {
         return Vec::new();
     }
@@ -120,7 +137,9 @@ pub fn find(function: &Function, features: Features) -> Carriers {
             return;
         };
         let is_valid = carrier.is_argument || carrier.written_in == Some(block);
-        if role == Role::Writes(carrier.bytes) && !carrier.is_argument {
+        let writes =
+            role == Role::Writes(carrier.bytes) || role == Role::Updates(carrier.bytes) && is_valid;
+        if writes && !carrier.is_argument {
             carrier.written_in = Some(block);
         } else if role != Role::Reads(carrier.bytes) || !is_valid {
             carriers.remove(&address);
