@@ -62,21 +62,176 @@ fn each_misuse_is_explained_at_its_line() {
 }
 
 #[test]
+fn beginners_mistakes_are_explained_at_their_lines() {
+    const HEADERS: &str =
+        "#include <limits.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n";
+    let all = fs::read_to_string(program("checked/beginners.txt")).unwrap();
+    let (mut failures, programs) = (String::new(), Vec::from_iter(all.split("\n== ").skip(1)));
+    for (name, source) in programs.iter().filter_map(|it| it.split_once('\n')) {
+        let source = format!("{HEADERS}{source}\n");
+        let mut lines = (1..).zip(source.lines());
+        let marked = lines.find_map(|(number, line)| Some((number, line.split_once(" // ")?.1)));
+        let (line, phrases) = marked.unwrap();
+        let folder = Folder::with(&[
+            ("first.c", &source.replace(phrases, "")),
+            ("input", "Alexandria-the-Great x\n"),
+        ]);
+        for target in TARGETS {
+            let ran = run(callpipe()
+                .args([
+                    "run",
+                    "checked",
+                    "--verify-each",
+                    "--target",
+                    target,
+                    "first.c",
+                ])
+                .stdin(File::open(folder.path("input")).unwrap())
+                .current_dir(folder.path("")));
+            // The compiler's warnings come first.
+            let start = ran
+                .errors
+                .find("error: ")
+                .or(ran.errors.find("memory leak"));
+            let (report, place) = (
+                &ran.errors[start.unwrap_or(0)..],
+                format!("first.c:{line}:"),
+            );
+            if !phrases
+                .split("; ")
+                .chain([&*place])
+                .all(|phrase| report.contains(phrase))
+            {
+                failures += &format!("{name} on {target}:\n{}\n", ran.errors);
+            }
+        }
+    }
+    assert!(programs.len() == 40 && failures.is_empty(), "{failures}");
+}
+
+#[test]
+fn each_family_of_checks_can_be_turned_off() {
+    let cases = [
+        (
+            "memory",
+            "char *p = calloc(4, 1); n = p[3 + n]; free(p);",
+            "heap buffer overflow",
+        ),
+        ("leaks", "malloc(n);", "memory leak"),
+        (
+            "bounds",
+            "struct { int a[2], b; } s = {0}; s.a[n + 1] = 1;",
+            "index out of bounds",
+        ),
+        (
+            "overlap",
+            "char s[9] = \"abc\"; memcpy(s + n, s, 3);",
+            "overlapping copy",
+        ),
+        ("overflow", "n += 2147483647;", "signed overflow"),
+        ("division", "n /= n - 1;", "division by zero"),
+        ("shifts", "n = 1u << 32 * n;", "invalid shift"),
+        ("conversions", "n = 1e10 * n;", "conversion out of range"),
+        (
+            "unset",
+            "int *p = malloc(8), a[2]; n = p[1] ? abs(a[n]) : 0; free(p);",
+            "uninitialised value",
+        ),
+    ];
+    for (family, statement, report) in cases {
+        let source = format!(
+            "#include <stdlib.h>\n#include <string.h>\nint main(int n, char **v) {{ {statement} }}"
+        );
+        let folder = Folder::with(&[("one.c", &source)]);
+        for (other, ..) in cases {
+            let ran = folder.callpipe(&format!("run checked one.c --set instrument.{other}=false"));
+            match other == family {
+                true => assert!(
+                    ran.status == 0 && !ran.errors.contains(report),
+                    "{}",
+                    ran.errors
+                ),
+                false => assert_has(&ran.errors, &[report]),
+            }
+        }
+    }
+}
+
+#[test]
+fn code_that_is_compiled_to_wrap_around_may() {
+    let source =
+        "int main(int n, char **v) { return (n << 31) + -n * 2 + (-n << 1) != 2147483644; }";
+    let folder = Folder::with(&[("wraps.c", source)]);
+    folder
+        .callpipe("run checked wraps.c")
+        .fails(134, &["-fwrapv"]);
+    folder
+        .callpipe("run checked wraps.c --set lower.wrapv=true")
+        .success();
+}
+
+/// The tests in the program must fire for just the operands that the interpreter refuses.
+#[test]
+fn arithmetic_is_refused_from_the_first_wrong_operand() {
+    let source = fs::read_to_string(program("checked/edges.c")).unwrap();
+    let count = source.matches("\n    EDGE(").count();
+    for target in TARGETS {
+        let checked = |wrong: usize| {
+            run(callpipe()
+                .args(["run", "checked", "--target", target])
+                .arg(program("checked/edges.c"))
+                .args(["--", &wrong.to_string()]))
+        };
+        let reached: usize = checked(0).success().trim().parse().unwrap();
+        assert!(reached == count || target == "riscv32" && reached > 30);
+        for wrong in 1..=reached {
+            let ran = checked(wrong);
+            assert_eq!(ran.status, 134, "{wrong} on {target}: {}", ran.errors);
+        }
+    }
+}
+
+#[test]
+fn printing_unset_bytes_draws_a_warning() {
+    let source = "#include <stdio.h>
+        int main(void) { char line[4]; line[0] = 'a'; fwrite(line, 1, 4, stdout); fclose(stdout); }";
+    let folder = Folder::with(&[("print.c", source)]);
+    let ran = callpipe()
+        .args(["run", "checked", "print.c"])
+        .current_dir(folder.path(""))
+        .output()
+        .unwrap();
+    assert_has(
+        &String::from_utf8_lossy(&ran.stderr),
+        &["never set", "`line`"],
+    );
+}
+
+#[test]
 fn a_right_program_draws_no_report() {
     for arguments in [
         "--target riscv64",
         "--target riscv32",
         "-g --set lower.debug=locals",
+        "--set instrument.unset=false --set instrument.races=false",
     ] {
-        let ran = run(callpipe()
-            .args(["run", "checked", "--verify-each"])
-            .args(arguments.split(' '))
-            .arg(program("checked/right.c")));
-        assert_eq!(
-            (ran.status, &*ran.output, &*ran.errors),
-            (0, "done\n", ""),
-            "{arguments}"
-        );
+        for name in ["checked/right.c", "checked/right_values.c"] {
+            let ran = run(callpipe()
+                .args([
+                    "run",
+                    "checked",
+                    "--verify-each",
+                    "--set",
+                    "check.warnings=[]",
+                ])
+                .args(arguments.split(' '))
+                .arg(program(name)));
+            assert_eq!(
+                (ran.status, &*ran.output, &*ran.errors),
+                (0, "done\n", ""),
+                "{name} {arguments}"
+            );
+        }
     }
 }
 

@@ -15,6 +15,7 @@ fn check(name: &str, size: &str, expected: &str) {
         "full",
         "fast --target riscv32",
         "full --target riscv32",
+        "checked",
     ];
     for pipeline in simulated.iter().chain(NATIVE_PIPELINES) {
         let output = run(workload

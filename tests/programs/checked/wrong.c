@@ -132,7 +132,7 @@ void in_write(void) {
     write(1, name, 9); // global buffer overflow in `write`
 }
 void in_strcpy(void) {
-    strcpy(malloc(strlen("eight ch")), "eight ch"); // heap buffer overflow in `strcpy`; just past the end
+    strcpy(malloc(strlen("eight ch")), "eight ch"); // heap buffer overflow in `strcpy`; running past the end
 }
 void in_strcat(void) {
     char text[6] = "abc";
@@ -219,11 +219,11 @@ void null_pointer(void) {
 }
 void unset_pointer(void) {
     int **pointers = malloc(sizeof *pointers);
-    **pointers = 1; // invalid pointer; never have been given a value
+    **pointers = 1; // uninitialised value; allocated by `malloc`
 }
 void unset_variable(void) {
     int *pointer;
-    sscanf("1", "%d", pointer); // invalid pointer in `sscanf`
+    sscanf("1", "%d", pointer); // uninitialised value; passed to `sscanf`; `pointer`
 }
 void beyond_every_gap(void) {
     int numbers[10];

@@ -5,6 +5,7 @@
 //! and only a use that matters is an error.
 
 use callpipe_core::{Diagnostic, Name, Origin};
+use callpipe_ir::undefined::{Arithmetic, Masks};
 use callpipe_ir::{Op, Type, evaluate};
 
 use crate::objects::ObjectId;
@@ -102,13 +103,24 @@ pub fn compute(op: Op, from: Type, to: Type, args: &[Datum], origin: Origin) -> 
             source,
         };
     }
+    let arithmetic = Arithmetic {
+        op,
+        no_signed_wrap: false,
+        from,
+        to,
+    };
+    // Optimised code leans on the first two cases, in which the defined bits settle the result.
+    let differ = (a.bits ^ b.bits) as i64 & !(a.undefined | b.undefined) != 0;
+    let is_zero = |arg: &Datum| arg.bits == 0 && arg.undefined == 0;
     let undefined = match op {
-        _ if op.is_comparison() => {
-            let differ = (a.bits ^ b.bits) as i64 & !(a.undefined | b.undefined) != 0;
-            i64::from(!(differ && matches!(op, Op::Eq | Op::Ne)))
+        Op::Eq | Op::Ne if differ => 0,
+        Op::Mul if is_zero(a) || is_zero(b) => 0,
+        _ => {
+            let mut numbers = Numbers(arithmetic, [a.bits, b.bits]);
+            let others = middle.undefined | b.undefined;
+            let undefined = arithmetic.undefined_bits(&mut numbers, a.undefined, others);
+            to.wrap(undefined.into()) as i64
         }
-        _ if from.bits() > 64 || to.bits() > 64 => -1,
-        _ => to.wrap(undefined_bits(op, from, to, a, b).into()) as i64,
     };
     let source = match args.iter().find(|arg| arg.undefined != 0) {
         Some(cause) if undefined != 0 => cause.source,
@@ -130,33 +142,32 @@ pub fn derived_source(op: Op, a: &Datum) -> Source {
     }
 }
 
-fn undefined_bits(op: Op, from: Type, to: Type, a: &Datum, b: &Datum) -> i64 {
-    let either = a.undefined | b.undefined;
-    let (x, y) = (a.bits as i64, b.bits as i64);
-    let moved = || evaluate(op, from, to, &[a.undefined.into(), b.bits]).map_or(-1, |m| m as i64);
-    match op {
-        Op::And => either & (x | a.undefined) & (y | b.undefined),
-        Op::Or => either & (!x | a.undefined) & (!y | b.undefined),
-        Op::Xor | Op::Bitcast | Op::SExt | Op::Trunc => either,
-        Op::Mul if [a, b].iter().any(|arg| arg.bits == 0 && arg.undefined == 0) => 0,
-        // A carry spreads upwards only.
-        Op::Add | Op::PtrAdd | Op::Sub | Op::Mul => either | either.wrapping_neg(),
-        Op::Shl | Op::LShr | Op::AShr if b.undefined == 0 => moved(),
-        Op::SExt8 | Op::SExt16 | Op::ZExt | Op::ByteSwap => moved(),
-        _ => -1,
-    }
-}
+/// An operation and its operands.
+struct Numbers(Arithmetic, [i128; 2]);
 
-/// Whether the exact result of a signed `add`, `sub` or `mul` is not `result`.
-#[inline(always)]
-pub fn overflows(op: Op, a: i128, b: i128, result: i128) -> bool {
-    let exact = match op {
-        Op::Add => a.checked_add(b),
-        Op::Sub => a.checked_sub(b),
-        Op::Mul => a.checked_mul(b),
-        _ => return false,
-    };
-    exact != Some(result)
+impl Masks for Numbers {
+    type Mask = i64;
+
+    fn number(&mut self, number: i64) -> i64 {
+        number
+    }
+
+    fn operand(&mut self, index: usize) -> i64 {
+        self.1[index] as i64
+    }
+
+    fn apply(&mut self, op: Op, a: i64, b: i64) -> i64 {
+        evaluate(op, Type::I64, Type::I64, &[a.into(), b.into()]).map_or(-1, |mask| mask as i64)
+    }
+
+    fn in_place_of_first(&mut self, mask: i64) -> i64 {
+        let Numbers(Arithmetic { op, from, to, .. }, [_, second]) = *self;
+        evaluate(op, from, to, &[mask.into(), second]).map_or(-1, |mask| mask as i64)
+    }
+
+    fn all_if_any(&mut self, mask: i64) -> i64 {
+        -i64::from(mask != 0)
+    }
 }
 
 /// `bits`, but if that is a NaN that `op` has computed, with the sign that SSE gives it: that of

@@ -1,6 +1,7 @@
 //! What each instruction and terminator does.
 
 use callpipe_core::Origin;
+use callpipe_ir::undefined::{Arithmetic, Hazard, overflows};
 use callpipe_ir::{
     Block, Detail, Effect, Exit, Instruction, MemoryType, Op, Terminator, Type, Value,
 };
@@ -10,7 +11,7 @@ use smallvec::SmallVec;
 
 use crate::Sample;
 use crate::code::Step;
-use crate::datum::{Datum, Source, compute, overflows, with_nan_sign};
+use crate::datum::{Datum, Source, compute, with_nan_sign};
 use crate::frames::{Frame, Interpreter, Stop, undefined};
 use crate::targets::{Cpu, STACK_ALIGN, Variadic};
 
@@ -152,6 +153,16 @@ impl Interpreter<'_> {
             *datum = self.get(arg);
         }
         let [first, second, third] = &args;
+        let arithmetic = Arithmetic {
+            op,
+            no_signed_wrap: instruction.no_signed_wrap,
+            from,
+            to,
+        };
+        let refuse = |hazard: Hazard| {
+            let detail = arithmetic.explain(hazard, first.bits, second.bits);
+            undefined(origin, format!("{}: {detail}", hazard.name()))
+        };
         Ok(match (op, instruction.access()) {
             (Op::Copy | Op::Opaque, _) => *first,
             (Op::Freeze, _) if first.undefined != 0 => Datum::number(first.bits),
@@ -178,23 +189,19 @@ impl Interpreter<'_> {
                 {
                     result
                 } else if self.settings.is_source {
-                    let (a, b) = (first.bits, second.bits);
-                    let message = format!("signed overflow: `{op}` of {a} and {b} in `{to}`");
-                    return Err(undefined(origin, message));
+                    return Err(refuse(Hazard::Overflow));
                 } else {
                     Datum::undefined(Source::Overflow(origin))
                 }
             }
             _ if op.effect() == Effect::Traps => {
-                if second.require("a divisor", origin)? == 0 {
-                    return Err(undefined(origin, "division by zero"));
+                let divisor = second.require("a divisor", origin)?;
+                match arithmetic.fault(first.bits, divisor) {
+                    Some(hazard) if divisor == 0 || first.undefined == 0 => {
+                        return Err(refuse(hazard));
+                    }
+                    _ => compute(op, from, to, &args[..2], origin),
                 }
-                let result = compute(op, from, to, &args[..2], origin);
-                if result.undefined != 0 && first.undefined == 0 {
-                    let message = format!("signed overflow: `{op}` of {} and -1", first.bits);
-                    return Err(undefined(origin, message));
-                }
-                result
             }
             _ => self.on_pointers(instruction, &args, to, cpu, memory)?,
         })

@@ -4,12 +4,13 @@
 //! Any other step or case is left, untouched, to `execute`, which defines what happens.
 
 use callpipe_core::Origin;
+use callpipe_ir::undefined::overflows;
 use callpipe_ir::{Edge, Exit, Instruction, MemoryType, Op, Type, evaluate};
 use callpipe_machine::memory::Memory;
 use cranelift_entity::EntityRef;
 
 use crate::code::{Code, Home, Step};
-use crate::datum::{Datum, derived_source, overflows};
+use crate::datum::{Datum, derived_source};
 use crate::frames::Interpreter;
 
 type Arithmetic = fn(i64, i64) -> Option<i64>;

@@ -46,6 +46,7 @@ mod substitution;
 mod terminator;
 mod text;
 mod types;
+pub mod undefined;
 mod vector;
 mod verify;
 

@@ -107,7 +107,7 @@ operations! {
     And "and" Int(2), Pure, "Bitwise and.";
     Or "or" Int(2), Pure, "Bitwise or.";
     Xor "xor" Int(2), Pure, "Bitwise exclusive or.";
-    Shl "shl" Int(2), Pure, "Shift left. Shifting by the width or more gives poison.";
+    Shl "shl" Int(2), Pure, "Shift left. Shifting by the width or more gives poison. With `nsw`, so does a negative operand or signed overflow.";
     LShr "lshr" Int(2), Pure, "Shift right, filling with zeros.";
     AShr "ashr" Int(2), Pure, "Shift right, filling with the sign bit.";
     SExt8 "sext8" Int(1), Pure, "The low 8 bits, sign-extended. To zero-extend, use `and`.";
@@ -184,6 +184,7 @@ operations! {
 
     Endless "endless" Pointers { count: 0, returns: false }, Writes, "Does nothing, but counts as an effect, so a loop that holds one may run for ever.";
     RestrictScope "restrict_scope" Pointers { count: 0, returns: false }, Writes, "Ends the promises that the `restrict` numbers of accesses make, and begins new ones.";
+    Bound "bound" Pointers { count: 4, returns: false }, Writes, "Says, for run-time checks, that the first operand lies from the second to the third. It is an offset into an array whose elements have the size in the fourth, or if that is 0, a converted float.";
     Expire "expire" Pointers { count: 1, returns: false }, Writes, "Ends the lifetime of a stack slot, until its address is next mentioned.";
     Alloca "alloca" Pointers { count: 1, returns: true }, Writes, "Takes this many bytes from the stack. Takes an alignment.";
     StackSave "stack_save" Pointers { count: 0, returns: true }, Reads, "The stack pointer.";
@@ -237,12 +238,15 @@ impl Op {
 
     /// Whether it only states a fact for the optimiser, and becomes no code.
     pub fn is_marker(self) -> bool {
-        matches!(self, Op::Endless | Op::RestrictScope | Op::Expire)
+        matches!(
+            self,
+            Op::Endless | Op::RestrictScope | Op::Expire | Op::Bound
+        )
     }
 
     /// Whether it counts as an effect only so that it is kept, and neither reads nor writes memory.
     pub fn is_inert(self) -> bool {
-        matches!(self, Op::Endless | Op::Prefetch)
+        matches!(self, Op::Endless | Op::Prefetch | Op::Bound)
     }
 
     /// Whether the rounding mode can change its result, or it can raise a floating-point exception.

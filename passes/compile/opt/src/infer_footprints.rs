@@ -278,7 +278,7 @@ impl Survey<'_> {
             Op::Load | Op::VLoad | Op::Gather if is_plain => (at(0), None),
             Op::Store | Op::VStore | Op::MemSet if is_plain => (None, at(0)),
             Op::MemCopy => (at(1), at(0)),
-            Op::Expire | Op::RestrictScope | Op::Prefetch => (None, None),
+            Op::Expire | Op::RestrictScope | Op::Prefetch | Op::Bound => (None, None),
             // What a program stores before it spins for ever is there for someone to see.
             Op::Endless => (Some(anything), None),
             Op::Call if effect == Effect::Reads => (Some(anything), None),

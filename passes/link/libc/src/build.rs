@@ -33,15 +33,23 @@ contract = false
 "#;
 
 /// What a checked member goes without. The first two would turn a checked call into unchecked
-/// code, and the others would hide a function from a report's call stack.
-const NOT_WHEN_CHECKED: [&str; 4] = ["library-calls", "loop-idioms", "tail-call", "shrink-wrap"];
+/// code, the next would use registers that cold code does not keep, and the others would hide a
+/// function from a report's call stack.
+const NOT_WHEN_CHECKED: [&str; 5] = [
+    "library-calls",
+    "loop-idioms",
+    "vectorise",
+    "tail-call",
+    "shrink-wrap",
+];
 
 /// The members that get no checks added: they make their own, or are never given a pointer.
-const NOT_INSTRUMENTED: [&str; 4] = [
-    "c/checked/",
-    "c/string/memory.c",
-    "c/runtime/",
-    "softfloat/",
+const NOT_INSTRUMENTED: [&str; 3] = ["c/checked/", "c/runtime/", "softfloat/"];
+
+/// The functions of picolibc that `c/checked/strings.c` takes the place of.
+const STRING_COPIES: [&str; 10] = [
+    "stpcpy", "stpncpy", "strcat", "strcpy", "strncat", "strncpy", "wcscat", "wcscpy", "wcsncat",
+    "wcsncpy",
 ];
 
 /// The members whose floating-point exceptions are part of their results.
@@ -66,12 +74,16 @@ pub fn compile_member(path: &str, form: MemberForm, session: &Session) -> Result
         None => session.nested(),
     };
     let sources = session.sources();
+    let string_copy = (STRING_COPIES.into_iter())
+        .find(|name| form.is_checked && path == format!("picolibc/libc/string/{name}.c"));
     let (path, edits) = match (form.is_checked, path) {
         (false, "c/string/memory.c") if form.is_strictly_aligned => {
             ("c/string/memory_aligned.c", String::new())
         }
         (false, _) => (path, String::new()),
         (true, "c/stdlib/malloc.c") => ("c/checked/heap.c", edits_for_checks("c/checked/")),
+        (true, "c/string/memory.c") => ("c/checked/memory.c", edits_for_checks("c/checked/")),
+        (true, _) if string_copy.is_some() => ("c/checked/strings.c", edits_for_checks(path)),
         (true, _) => (path, edits_for_checks(path)),
     };
     let base = match session.target().family {
@@ -109,6 +121,12 @@ pub fn compile_member(path: &str, form: MemberForm, session: &Session) -> Result
     if form.is_checked {
         let preprocess = Selector::parse("preprocess")?;
         pipeline.set(&preprocess, &Setting::append("define", "__CHECKED__"))?;
+        for definition in string_copy
+            .iter()
+            .flat_map(|name| [format!("NAME={name}"), format!("FOR_{name}")])
+        {
+            pipeline.set(&preprocess, &Setting::append("define", definition))?;
+        }
         // This keeps picolibc from reading whole words past the end of a string.
         if path.starts_with("picolibc/libc/string/") {
             let bytewise = Setting::append("define", "__PREFER_SIZE_OVER_SPEED");

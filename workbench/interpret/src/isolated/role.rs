@@ -40,7 +40,7 @@ impl Role {
             (Op::Load | Op::Store, Some(access)) if access.is_plain() => Self::Memory,
             (Op::Load | Op::Store, Some(access)) if access.ordering.is_none() => Self::Volatile,
             (Op::MemCopy | Op::MemSet | Op::Expire | Op::RestrictScope, _) => Self::Memory,
-            (Op::Endless | Op::Prefetch, _) => Self::Marker,
+            (Op::Endless | Op::Prefetch | Op::Bound, _) => Self::Marker,
             (Op::Call, _) if function.calls(inst, header, Attribute::Math) && takes_numbers() => {
                 Self::Query {
                     reads_memory: false,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use callpipe_core::Origin;
+use callpipe_ir::undefined::overflows;
 use callpipe_ir::{
     Attribute, Block, Constant, Exit, Footprint, Function, Inst, Instruction, MemoryType, Op,
     Reach, Region, Shape, Type, Value,
@@ -14,7 +15,7 @@ use super::area::{Area, History};
 use super::memory::{Byte, Memory, Touches};
 use super::scene::is_nan;
 use super::{Number, Pair, Role, Scene, Side, Storage, Tag};
-use crate::datum::{Datum, Source, compute, overflows};
+use crate::datum::{Datum, Source, compute};
 
 /// Something that the world outside sees.
 pub(super) struct Event {

@@ -357,6 +357,7 @@ impl Checker<'_> {
                 let signs =
                     self.operate_with(ShiftRight, value, self.unit.types[ty].bits as i32 - 1);
                 let flipped = self.operate(BitXor, value, signs);
+                let flipped = self.convert(flipped, ty);
                 let shifted = self.operate_with(ShiftLeft, flipped, 1);
                 let marked = self.operate_with(BitOr, shifted, 1);
                 self.operation(Op::Clz, &[marked], signed)

@@ -8,6 +8,7 @@ mod aggregate;
 mod always_inline;
 mod bit_field;
 mod call;
+mod checks;
 mod control;
 mod data;
 mod debug;
@@ -54,6 +55,9 @@ pub struct LowerOptions {
     /// Let the loader replace a library's functions even where the library itself calls them.
     /// Turning it off is `-fno-semantic-interposition`.
     pub interposition: bool,
+    /// State what `instrument` cannot see for itself: the bounds of member arrays, rows and narrow
+    /// integers, which left shifts are signed, and where a variable is declared without a value.
+    pub for_checks: bool,
     /// How much to tell debuggers. `-g` chooses `lines` if the pipeline has `ssa`, else `locals`.
     pub debug: DebugLevel,
     /// The folder in which a debugger looks for files with relative names.
@@ -81,6 +85,7 @@ impl Default for LowerOptions {
             position: ir::Position::Absolute,
             visibility: ir::Visibility::Default,
             interposition: true,
+            for_checks: false,
             debug: DebugLevel::None,
             debug_directory: String::new(),
         }
@@ -179,6 +184,7 @@ impl Shared<'_> {
             result: declared.result,
             result_address: None,
             previous: None,
+            addressed: None,
             pending: Vec::new(),
             depth: 0,
             always_inlined: Vec::new(),
@@ -219,6 +225,8 @@ struct Lowering<'a> {
     result_address: Option<Value>,
     /// The old value of the object being updated.
     previous: Option<Value>,
+    /// The object that `&` is applied to, or the one that this is a part of.
+    addressed: Option<ExprId>,
     /// The operators that wait for their left operands.
     pending: Vec<ExprId>,
     /// How many blocks are open.

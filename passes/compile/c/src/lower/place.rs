@@ -132,7 +132,7 @@ impl Lowering<'_> {
                 ExprKind::Binary(BinaryOp::Add, base, bytes)
                     if let ExprKind::Address(array) = self.unit.exprs[base].kind =>
                 {
-                    self.element(array, bytes, expr.ty)
+                    self.element(id, array, bytes)
                 }
                 ExprKind::Binary(BinaryOp::Add, base, bytes)
                     if let Some(bytes) = self.unit.number(bytes) =>
@@ -154,6 +154,7 @@ impl Lowering<'_> {
                 _ => at(self.value(pointer), self.types.align(expr.ty)),
             },
             ExprKind::Member(record, field) => {
+                self.pass_on_addressed(id, record);
                 let (whole, field) = (self.memory(record), &self.types.fields[field]);
                 // A bit-field's unit must not reach outside its struct.
                 let whole = if field.bits.is_some() {
@@ -190,21 +191,31 @@ impl Lowering<'_> {
     }
 
     /// An element keeps what is known of its array, which may be packed or in a union.
-    fn element(&mut self, array: ExprId, bytes: ExprId, ty: Type) -> Memory {
+    fn element(&mut self, id: ExprId, array_id: ExprId, bytes: ExprId) -> Memory {
+        let (ty, addressed) = (self.unit.type_of(id), self.addressed);
         let (size, align) = (self.types[ty].size, self.types.align(ty));
         // Bytes may be storage for anything, and a single element may stand for a flexible array.
-        let whole = self.unit.exprs[array].ty;
+        let whole = self.unit.exprs[array_id].ty;
         let stays_inside =
             align > 1 && self.types.class(whole) == Class::Array && self.types[whole].size > size;
-        let array = self.memory(array);
+        self.pass_on_addressed(id, array_id);
+        let array = self.memory(array_id);
         let member = if stays_inside { array.member } else { 0 };
-        if let Some(bytes) = self.unit.number(bytes) {
+        let known = self.unit.number(bytes);
+        let bytes = match known {
+            Some(bytes) => self.builder.number(self.platform.pointer_type, bytes),
+            None => self.value(bytes),
+        };
+        if self.options.for_checks {
+            self.addressed = addressed;
+            self.state_index(id, array_id, bytes);
+        }
+        if let Some(bytes) = known {
             return Memory {
                 member,
                 ..array.plus(bytes as u64)
             };
         }
-        let bytes = self.value(bytes);
         let is_fixed = self.builder.is_constant(array.address);
         let (base, offset) = if is_fixed {
             (self.address(array), 0)

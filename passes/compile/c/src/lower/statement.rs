@@ -20,7 +20,7 @@ impl Lowering<'_> {
             StmtKind::Label(label) | StmtKind::Case(label, ..) | StmtKind::Default(label) => {
                 self.place_label(label)
             }
-            StmtKind::Declare(_) => {}
+            StmtKind::Declare(local) => self.state_unset(local),
             StmtKind::Guard(guard) => self.guard = Some(guard),
             StmtKind::Block(items) => {
                 // A last `break` or `continue` comes after the block, so that its slots expire.

@@ -113,6 +113,10 @@ impl Lowering<'_> {
                 self.load(place, self.unit.type_of(object))
             }
             ExprKind::Address(object) => {
+                // An array that decays gives a pointer to something else.
+                if self.types.pointee(expr.ty) == Some(self.unit.type_of(object)) {
+                    self.addressed = Some(object);
+                }
                 let memory = self.memory(object);
                 self.address(memory)
             }
@@ -298,7 +302,8 @@ impl Lowering<'_> {
         let result = match data.class {
             Class::Float => return self.builder.binary(float, left, right),
             _ if !data.is_signed => self.builder.binary(unsigned, left, right),
-            _ if matches!(op, Add | Subtract | Multiply)
+            _ if (matches!(op, Add | Subtract | Multiply)
+                || op == ShiftLeft && self.options.for_checks)
                 && !self.options.wrapv
                 && !self.unit.caution.wrapv =>
             {
@@ -345,6 +350,9 @@ impl Lowering<'_> {
                 source.is_signed || source.class == Class::Pointer,
             ),
         };
+        if source.class == Class::Float {
+            self.state_converted(converted, to);
+        }
         let fits = source.class != Class::Float
             && if source.is_signed == target.is_signed {
                 source.bits <= target.bits

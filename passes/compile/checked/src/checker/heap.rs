@@ -6,8 +6,9 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use callpipe_machine::hart::Fault;
 use callpipe_machine::linux::{Kernel, Reply};
-use callpipe_machine::memory::{Memory, PAGE_SIZE, Permissions};
+use callpipe_machine::memory::{Memory, MemoryFault, PAGE_SIZE, Permissions};
 use callpipe_machine::{Ending, Limit, Linux};
 use rustc_hash::FxHashMap;
 
@@ -26,6 +27,10 @@ const LARGEST_SMALL: u64 = ARENA / 4;
 const FIRST_BLOCKS: u64 = 1024;
 const WIDE_GAP: u64 = 4096;
 const NARROW_GAP: u64 = 32;
+
+/// A larger block counts as set. Programs that take so much often use little of it, and marking it
+/// would make the host provide three times its size.
+const LARGEST_UNSET: u64 = 32 << 20;
 
 const QUARANTINE: u64 = 16 << 20;
 
@@ -86,11 +91,25 @@ pub struct Heap {
     /// What is left of the last arena.
     unused: Range<u64>,
     blocks_made: u64,
+    /// Whether new blocks count as set.
+    pub omits_unset: bool,
+    /// The shadow of a byte that is set.
+    pub clean: u8,
 }
 
 /// Four sizes for each power of two, so that cells of few sizes serve all requests.
 fn cell_size_for(bytes: u64) -> u64 {
     bytes.next_multiple_of(ALIGNMENT.max(1 << bytes.ilog2() >> 2))
+}
+
+fn copy(memory: &mut Memory, to: u64, from: u64, size: u64) -> Result<(), MemoryFault> {
+    let mut buffer = [0; 1024];
+    for done in (0..size).step_by(buffer.len()) {
+        let part = &mut buffer[..(size - done).min(1024) as usize];
+        part.copy_from_slice(memory.bytes(from + done, part.len() as u64)?);
+        memory.write(to + done, part)?;
+    }
+    Ok(())
 }
 
 impl Heap {
@@ -143,13 +162,18 @@ impl Heap {
             return Ok(None);
         };
         let start = (cell.start + gap / ALIGNMENT * ALIGNMENT).next_multiple_of(alignment);
-        shadow::set(memory, cell.start..start, Some(Mark::Gap));
-        shadow::set(memory, start + size..cell.end, Some(Mark::Gap));
-        if needed <= LARGEST_SMALL {
-            shadow::set(memory, start..start + size, None);
-            if let Ok(bytes) = memory.bytes_mut(start, size) {
-                bytes.fill(if is_zeroed { 0 } else { UNSET });
-            }
+        shadow::mark(memory, cell.start..start, Mark::Gap);
+        shadow::mark(memory, start + size..cell.end, Mark::Gap);
+        let is_unset = !is_zeroed && !self.omits_unset && size <= LARGEST_UNSET;
+        if (is_unset || needed <= LARGEST_SMALL)
+            && let Ok(bytes) = memory.bytes_mut(start, size)
+        {
+            bytes.fill(if is_zeroed { 0 } else { UNSET });
+        }
+        if is_unset {
+            shadow::leave_unset(memory, start..start + size, made.as_source());
+        } else if needed <= LARGEST_SMALL || self.clean != 0 {
+            shadow::fill(memory, start..start + size, self.clean);
         }
         self.blocks.insert(
             start,
@@ -178,7 +202,7 @@ impl Heap {
             };
             self.arenas.push(start);
             self.unused = start..start + ARENA;
-            shadow::set(pages.memory, self.unused.clone(), Some(Mark::Gap));
+            shadow::mark(pages.memory, self.unused.clone(), Mark::Gap);
         }
         self.unused.start += size;
         Ok(Some(self.unused.start - size..self.unused.start))
@@ -196,14 +220,20 @@ impl Heap {
             return Ok(None);
         };
         let (kept, memory) = (self.blocks[&old].size.min(size), &mut *pages.memory);
-        let mut buffer = [0; PAGE_SIZE as usize];
-        for done in (0..kept).step_by(buffer.len()) {
-            let part = &mut buffer[..(kept - done).min(PAGE_SIZE) as usize];
-            let bytes = memory.bytes(old + done, part.len() as u64);
-            let read = bytes.map(|bytes| part.copy_from_slice(bytes));
+        let mirror = shadow::mirror_bit(memory.size());
+        let mut parts = vec![(new, old)];
+        if !self.omits_unset {
+            parts.push((new ^ mirror, old ^ mirror));
+            if shadow::first_unset(memory, old, kept).is_some() {
+                parts.push((
+                    shadow::source_of(memory, new),
+                    shadow::source_of(memory, old),
+                ));
+            }
+        }
+        for (to, from) in parts {
             // Only the program's own `mprotect` can make this fail.
-            (read.and_then(|()| memory.write(new + done, part)))
-                .map_err(|fault| Ending::Fault(callpipe_machine::hart::Fault::Memory(fault)))?;
+            copy(memory, to, from, kept).map_err(|fault| Ending::Fault(Fault::Memory(fault)))?;
         }
         self.free(old, stack, memory);
         Ok(Some(new))
@@ -220,7 +250,7 @@ impl Heap {
         if block.cell_size() <= LARGEST_SMALL
             || memory.map(block.cell.clone(), Permissions::NONE).is_err()
         {
-            shadow::set(memory, start..start + block.size, Some(Mark::Freed));
+            shadow::mark(memory, start..start + block.size, Mark::Freed);
         }
         self.quarantined_bytes += block.weight();
         self.quarantine.push_back(start);
@@ -237,12 +267,8 @@ impl Heap {
                 let cells = self.free_cells.entry(block.cell_size()).or_default();
                 cells.push(block.cell.start);
             } else {
-                let (shadow, size) = (
-                    block.cell.start ^ shadow::mirror_bit(memory.size()),
-                    block.cell_size(),
-                );
                 // Addresses whose marks cannot be cleared must not be used again.
-                _ = (memory.map(shadow..shadow + size, Permissions::READ_WRITE))
+                _ = shadow::forget(memory, block.cell.clone())
                     .and_then(|()| memory.unmap(block.cell));
             }
         }

@@ -16,7 +16,7 @@ use callpipe_riscv::isa::reg;
 use super::Checker;
 use super::objects::{bytes, word_size};
 use super::stacks::StackId;
-use crate::shadow;
+use crate::shadow::{self, omitted};
 
 /// The most places that get a report each.
 const MAX_PLACES: usize = 10;
@@ -133,6 +133,9 @@ impl Checker<'_> {
 
     /// A warning for each place whose blocks are lost, the greatest loss first.
     pub(super) fn report_leaks(&mut self, hart: &Hart, memory: &Memory) -> Vec<Diagnostic> {
+        if self.omitted & omitted::LEAKS != 0 {
+            return Vec::new();
+        }
         let mut places = Vec::from_iter(self.find_leaks(hart, memory));
         places.sort_by_key(|&(_, loss)| Reverse(loss));
         let report = |&(made, loss): &(StackId, _)| {

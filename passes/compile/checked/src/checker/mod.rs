@@ -8,6 +8,8 @@ mod leaks;
 mod objects;
 mod report;
 mod stacks;
+mod system_calls;
+mod values;
 
 use std::ops::Range;
 
@@ -16,14 +18,15 @@ use callpipe_core::{
 };
 use callpipe_machine::hart::{Fault, Hart};
 use callpipe_machine::linux::Signal;
-use callpipe_machine::memory::{Access, Memory, MemoryFault};
+use callpipe_machine::memory::{Access, Memory, MemoryFault, Permissions};
 use callpipe_machine::{
     Ending, Environment, Frame, Limit, Linux, Machine, Personality, Process, Simulator, SourceMap,
     Symbols, Verdict,
 };
 use callpipe_riscv::isa::reg;
+use rustc_hash::FxHashMap;
 
-use crate::shadow::{self, Mark};
+use crate::shadow::{self, Mark, omitted};
 use heap::{Heap, Pages};
 use objects::{SecondStack, Variable};
 use report::{Finding, Touch};
@@ -37,6 +40,12 @@ const ALLOCATE: u64 = START + 4;
 const REALLOCATE: u64 = START + 5;
 const FREE: u64 = START + 6;
 const SIZE: u64 = START + 7;
+const OMIT: u64 = START + 8;
+const SOURCE: u64 = START + 9;
+const DECIDED: u64 = START + 10;
+const ARITHMETIC: u64 = START + 11;
+const BOUND: u64 = START + 12;
+const OVERLAP: u64 = START + 13;
 
 /// The `supervise` pass.
 pub struct Supervise;
@@ -84,6 +93,9 @@ impl Environment for Supervise {
             stacks: Stacks::new(process, lines),
             heap: Heap::default(),
             declared: Vec::new(),
+            sources: FxHashMap::default(),
+            omitted: 0,
+            warning: None,
             second_stack: None,
             last_words: 0,
             stopped: None,
@@ -98,6 +110,12 @@ struct Checker<'a> {
     heap: Heap,
     /// The global variables, and at the very end perhaps a local one that an index has left.
     declared: Vec<Variable>,
+    /// The variables that unset values come from, by the numbers that stand for them.
+    sources: FxHashMap<u32, Variable>,
+    /// The families of checks that are turned off.
+    omitted: u64,
+    /// The first output of unset bytes.
+    warning: Option<Diagnostic>,
     /// It is there once the program has shown that it has checks.
     second_stack: Option<SecondStack>,
     /// The function that empties the program's output buffers, and exits.
@@ -135,7 +153,11 @@ impl From<Ending> for Stop {
 fn map_shadow(memory: &mut Memory) -> Result<(), Ending> {
     let region = shadow::region(memory);
     memory.set_limit(memory.limit().saturating_add(region.end - region.start));
-    let is_mapped = memory.is_free(region.clone()) && memory.map_on_demand(region).is_ok();
+    let is_mapped = memory.is_free(region.clone())
+        && memory.map_on_demand(region).is_ok()
+        && (shadow::withheld(memory).into_iter()).all(|range| {
+            memory.is_free(range.clone()) && memory.map(range, Permissions::NONE).is_ok()
+        });
     is_mapped.then_some(()).ok_or(Ending::Limit(Limit::Memory))
 }
 
@@ -155,7 +177,7 @@ impl Checker<'_> {
             }
             DECLARE => {
                 let end = a.saturating_add(b);
-                shadow::set(memory, end..end.saturating_add(d), Some(Mark::Gap));
+                shadow::mark(memory, end..end.saturating_add(d), Mark::Gap);
                 if c != 0 {
                     self.declared.push(Variable {
                         start: a,
@@ -195,63 +217,31 @@ impl Checker<'_> {
                 self.heap.free(a, freed, memory);
                 Ok(0)
             }
-            _ => Ok(self.heap.size_of(a).unwrap_or(0)),
-        }
-    }
-
-    /// Makes a system call, and checks what it reads and writes.
-    fn call_linux(
-        &mut self,
-        number: u64,
-        hart: &mut Hart,
-        memory: &mut Memory,
-    ) -> Result<(), Stop> {
-        const EFAULT: u64 = 14;
-        let arguments = arguments(hart);
-        let check = |touch: Touch| {
-            shadow::first_forbidden(memory, touch.start, touch.size)
-                .map(|first| (first - touch.start, self.explain_touch(touch, None, memory)))
-        };
-        let buffer = |at: usize, is_write| Touch {
-            start: arguments[at],
-            size: arguments[at + 1],
-            is_write,
-        };
-        let path = |at: usize| {
-            let text = memory.c_string(arguments[at], 1 << 16).ok()?;
-            check(Touch {
-                start: arguments[at],
-                size: text.len() as u64 + 1,
-                is_write: false,
-            })
-        };
-        let (input, output) = match number {
-            // write and pwrite64.
-            64 | 68 => (check(buffer(1, false)), None),
-            // read and pread64; getcwd and getrandom; readlinkat.
-            63 | 67 => (None, check(buffer(1, true))),
-            17 | 278 => (None, check(buffer(0, true))),
-            78 => (path(1), check(buffer(2, true))),
-            // chdir; mkdirat, unlinkat, faccessat, openat and statx; renameat2.
-            49 => (path(0), None),
-            34 | 35 | 48 | 56 | 291 => (path(1), None),
-            276 => (path(1).or_else(|| path(3)), None),
-            _ => (None, None),
-        };
-        if let Some((_, finding)) = input {
-            return Err(finding.into());
-        }
-        if let Some(ending) = self.linux.call(hart, memory) {
-            return Err(ending.into());
-        }
-        // A buffer that is smaller than the call was told is overrun only if enough arrives.
-        let result = hart.register(reg::A0);
-        let error = result.wrapping_neg() & (u64::MAX >> (64 - hart.xlen.bits()));
-        match output {
-            Some((room, finding)) if error == EFAULT || error >= 4096 && result > room => {
-                Err(finding.into())
+            OMIT => {
+                (self.omitted, self.heap.omits_unset) = (a, a & omitted::UNSET != 0);
+                Ok(0)
             }
-            _ => Ok(()),
+            SOURCE => {
+                let variable = Variable {
+                    start: 0,
+                    size: 0,
+                    description: b,
+                    declared_before: c,
+                };
+                self.sources.insert(a as u32, variable);
+                Ok(0)
+            }
+            DECIDED => Err(self
+                .explain_unset(a as u32, &objects::text_at(b, memory), memory)
+                .into()),
+            ARITHMETIC => match values::judge_arithmetic(a, b, memory) {
+                Some(finding) => Err(finding.into()),
+                None => Ok(0),
+            },
+            BOUND => Err(values::out_of_bounds([a, b, c, d], memory).into()),
+            OVERLAP => Err(values::overlap((a, b), (c, d)).into()),
+            SIZE => Ok(self.heap.size_of(a).unwrap_or(0)),
+            _ => Ok(0),
         }
     }
 
@@ -307,7 +297,7 @@ fn arguments(hart: &Hart) -> [u64; 5] {
 impl Personality for Checker<'_> {
     fn call(&mut self, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
         let done = match (hart.register(reg::A7), &self.second_stack) {
-            (number @ START, None) | (number @ DECLARE..=SIZE, Some(_)) => self
+            (number @ START, None) | (number @ DECLARE..=OVERLAP, Some(_)) => self
                 .serve(number, hart, memory)
                 .map(|result| hart.set_register(reg::A0, result)),
             (number, Some(_)) => self.call_linux(number, hart, memory),
@@ -376,7 +366,9 @@ impl Simulator for Checker<'_> {
                 ..ending.into()
             },
             (None, Ending::Exit(_)) => Verdict {
-                diagnostics: self.report_leaks(&machine.hart, &machine.memory),
+                diagnostics: (self.warning.take().into_iter())
+                    .chain(self.report_leaks(&machine.hart, &machine.memory))
+                    .collect(),
                 ..ending.into()
             },
             (None, _) => ending.into(),

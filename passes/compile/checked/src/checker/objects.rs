@@ -46,7 +46,7 @@ pub fn text_at(address: u64, memory: &Memory) -> String {
 
 impl SecondStack {
     /// The number of words in `struct local`.
-    const HEADER: u64 = 5;
+    const HEADER: u64 = 6;
 
     /// The variable that follows a `struct local`, and the address of the previous one of those.
     fn read(header: u64, memory: &Memory) -> Option<(Variable, u64)> {

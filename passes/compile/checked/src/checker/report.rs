@@ -35,14 +35,14 @@ pub struct Finding {
     /// The usual name of the mistake.
     pub what: &'static str,
     pub detail: String,
-    notes: Vec<Note>,
+    pub notes: Vec<Note>,
     help: String,
     /// Better help for an access that the program makes itself, rather than the library.
     help_with_index: Option<String>,
 }
 
 impl Finding {
-    fn new(what: &'static str, detail: impl Into<String>, help: &str) -> Finding {
+    pub fn new(what: &'static str, detail: impl Into<String>, help: &str) -> Finding {
         Finding {
             what,
             detail: detail.into(),

@@ -14,6 +14,14 @@ const DEPTH: usize = 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct StackId(u32);
 
+impl StackId {
+    /// The number that stands for a block from here as the source of unset bits. It is odd, and
+    /// so is not the address of a `struct unset`.
+    pub fn as_source(self) -> u32 {
+        2 * self.0 + 1
+    }
+}
+
 #[derive(Default, PartialEq, Eq, Hash)]
 struct Recorded {
     /// An address in the library function that the program called.
@@ -57,6 +65,12 @@ impl<'a> Stacks<'a> {
             }
         }
         StackId(self.recorded.insert_full(stack).0 as u32)
+    }
+
+    /// The reverse of [`StackId::as_source`].
+    pub fn of_source(&self, source: u32) -> Option<StackId> {
+        (source % 2 == 1 && source as usize / 2 < self.recorded.len())
+            .then_some(StackId(source / 2))
     }
 
     pub fn frame(&self, address: u64, memory: &Memory) -> Frame {

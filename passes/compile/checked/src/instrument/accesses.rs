@@ -1,19 +1,33 @@
 //! The check before each access.
 //!
 //! Where the code names the variable, as in `table[i]`, the offset is compared with the variable's
-//! size, which catches an index however far out it is. Any other access tests the shadow.
+//! size, which catches an index however far out it is. Any other access tests the shadow. So does
+//! every access if unset bytes or races are looked for, since the shadow tells of those too.
 
 use callpipe_core::Name;
 use callpipe_ir::{
-    Access, Block, Builder, Constant, Exit, Function, Header, Inst, Instruction, MemoryType, Op,
-    Parameter, Slot, Terminator, Value,
+    Access, Constant, Detail, Function, Header, Inst, Instruction, MemoryType, Op, Parameter, Slot,
+    Value,
 };
 use callpipe_machine::memory::Memory;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::decisions::is_undefined;
 use super::globals;
-use super::runtime::{self, Descriptions, word};
+use super::locals::Escapes;
+use super::runtime::{self, word};
+use super::walk::Walk;
 use crate::shadow;
+
+/// What the run-time part is told of an access, besides its size. `checks.h` has the meanings.
+const SIGNED: u64 = 1 << 5;
+const NAMED: u64 = 1 << 6;
+const CONTAINED: u64 = 1 << 7;
+const ATOMIC: u64 = 1 << 8;
+const WRITES: u64 = 1 << 9;
+
+/// The most addresses whose checks are remembered at once.
+const MAX_PASSED: usize = 32;
 
 /// The shadow of a longer copy is tested by a call.
 const LONGEST_INLINE: u64 = 32;
@@ -95,157 +109,354 @@ pub fn root_of(function: &Function, mut address: Value) -> Option<(Root, Option<
     None
 }
 
-struct Check {
-    inst: Inst,
-    touch: Touch,
-    /// The variable that the bytes must lie in, and its size.
-    bounds: Option<(Root, u64)>,
+/// The variables that a function's accesses name. This is found before SSA form, in which an access
+/// through a pointer variable would look the same.
+pub struct Named {
+    roots: FxHashMap<(Inst, usize), (Root, Option<i64>)>,
+    escaping: Vec<Slot>,
+    escapes: FxHashSet<Slot>,
+    /// The slots that are only for the checker to read.
+    unread: FxHashSet<Slot>,
 }
 
-/// Adds the checks. Without `descriptions`, accesses that name their variable get none.
-pub fn check(
-    function: &mut Function,
-    header: &Header,
-    mut descriptions: Option<&mut Descriptions>,
-) {
-    let (mut order, mut failures) = (Vec::new(), Vec::new());
-    for block in function.blocks().to_vec() {
-        order.push(block);
-        let first_part = order.len();
-        let checks = needed(function, block, header, descriptions.is_none());
-        // From the end, so that each split moves only the instructions up to the next.
-        for check in checks.into_iter().rev() {
-            if let Some([rest, failure]) = insert(function, check, descriptions.as_deref_mut()) {
-                order.push(rest);
-                failures.push(failure);
+impl Named {
+    pub fn new(function: &Function, escapes: &Escapes, unread: FxHashSet<Slot>) -> Named {
+        let mut roots = FxHashMap::default();
+        for inst in function.all_insts() {
+            for touch in touches(function, &function[inst]) {
+                if touch.has_fixed_length()
+                    && let Some(root) = root_of(function, function[inst].args[touch.operand])
+                {
+                    roots.insert((inst, touch.operand), root);
+                }
             }
         }
-        order[first_part..].reverse();
+        Named {
+            roots,
+            unread,
+            escaping: escapes.keys().copied().collect(),
+            escapes: escapes.keys().copied().collect(),
+        }
     }
-    order.append(&mut failures);
-    function.set_blocks(order);
 }
 
-fn needed(function: &Function, block: Block, header: &Header, trusts_own: bool) -> Vec<Check> {
-    let mut checks = Vec::new();
-    // How many bytes from each address have passed a check. Only a call can change the shadow.
-    let mut passed = FxHashMap::<Value, u64>::default();
-    for inst in function.insts(block) {
-        let instruction = &function[inst];
-        for touch in touches(function, instruction) {
-            let (address, mut bounds) = (instruction.args[touch.operand], None);
-            if let Length::Fixed(length) = touch.length {
-                let before = passed.entry(address).or_default();
-                if length <= *before {
-                    continue;
-                }
-                *before = length;
-                if let Some((root, offset)) = root_of(function, address) {
-                    let size = match root {
-                        Root::Local(slot) => Some(function[slot].size),
-                        Root::Global(name) => (header.symbols.get(&name))
-                            .and_then(|symbol| globals::size(symbol, function.pointer_type())),
-                    };
-                    let end = offset.and_then(|at| u64::try_from(at).ok()?.checked_add(length));
-                    if trusts_own || end.zip(size).is_some_and(|(end, size)| end <= size) {
-                        continue;
-                    }
-                    bounds = size.map(|size| (root, size));
-                }
+/// What has been tested since the last call. Only a call can add marks to the shadow.
+#[derive(Clone, Default)]
+pub struct Passed {
+    /// For a base and an offset: how many bytes are there and set, and whether they were written.
+    bytes: FxHashMap<(Value, i64), (u64, bool)>,
+    /// The address of the shadow of each base.
+    shadows: FxHashMap<Value, Value>,
+}
+
+fn size_of(root: Root, function: &Function, header: &Header) -> Option<u64> {
+    match root {
+        Root::Local(slot) => Some(function[slot].size),
+        Root::Global(name) => globals::size(header.symbols.get(&name)?, function.pointer_type()),
+    }
+}
+
+impl Walk<'_> {
+    /// Keeps `inst` with its checks, if it reads or writes memory.
+    pub fn access(&mut self, inst: Inst) -> bool {
+        let instruction = self.builder[inst].clone();
+        let (args, tracks) = (&instruction.args, self.options.tracks_bytes());
+        match (instruction.op, &instruction.detail) {
+            (Op::MemSet, _) if is_undefined(&self.builder, args[1]) => self.declaration(inst),
+            (Op::MemCopy | Op::MemSet, _) if tracks => self.copy_or_fill(inst),
+            (_, &Detail::Access(access)) if tracks => self.load_or_store(inst, access),
+            (Op::MemCopy | Op::MemSet, _) | (_, Detail::Access(_)) => {
+                self.check_bounds(inst);
+                self.check_marks(inst);
+                self.keep(inst);
             }
-            checks.push(Check {
-                inst,
-                touch,
-                bounds,
+            (
+                Op::Expire | Op::StackRestore | Op::VaStart | Op::VaArgAggregate | Op::Asm,
+                detail,
+            ) => {
+                // The code generator or the assembly does these writes.
+                let written = match detail {
+                    Detail::Aggregate(layout) => vec![(args[1], layout.size)],
+                    Detail::Asm(asm) => (asm.operands.iter().zip(args))
+                        .filter(|(operand, _)| operand.is_output())
+                        .map(|(operand, &address)| (address, operand.ty.bytes().into()))
+                        .collect(),
+                    _ if instruction.op == Op::VaStart => {
+                        vec![(args[0], self.builder.pointer_type().bytes().into())]
+                    }
+                    _ => Vec::new(),
+                };
+                for (address, size) in written.into_iter().filter(|_| tracks) {
+                    self.set_bytes(address, size);
+                }
+                self.keep(inst);
+                self.passed = Passed::default();
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn declaration(&mut self, inst: Inst) {
+        let (args, origin) = (self.builder[inst].args.clone(), self.builder.origin);
+        self.builder.remove(inst);
+        if let Some(Constant::Slot(slot, _)) = self.builder.as_constant(args[0])
+            && self.options.unset
+        {
+            let source = runtime::describe_slot(self.builder[slot]);
+            self.unset_bytes(args[0], args[2], &source, origin);
+            self.passed = Passed::default();
+        }
+    }
+
+    /// The library's variables are not declared unset, and the kernel may fill one that lies where
+    /// an older frame has left unset bits.
+    pub fn clear_own_slots(&mut self) {
+        if self.options.trust_own {
+            for &slot in &self.named.escaping {
+                let (address, size) = (self.builder.slot_address(slot), self.builder[slot].size);
+                self.set_bytes(address, size);
+            }
+        }
+    }
+
+    /// The variable that an access names, if its size vouches for the access.
+    fn variable_of(&self, inst: Inst, operand: usize) -> Option<Root> {
+        let &(root, _) = self.named.roots.get(&(inst, operand))?;
+        (self.options.trust_own || size_of(root, &self.builder, self.header).is_some())
+            .then_some(root)
+    }
+
+    /// Compares the offset of each access that names a variable with the size of that.
+    pub fn check_bounds(&mut self, inst: Inst) {
+        if self.options.trust_own || !self.options.memory {
+            return;
+        }
+        for touch in touches(&self.builder, &self.builder[inst]) {
+            let (Length::Fixed(bytes @ 1..), Some(&(root, offset))) =
+                (touch.length, self.named.roots.get(&(inst, touch.operand)))
+            else {
+                continue;
+            };
+            let Some(size) = size_of(root, &self.builder, self.header) else {
+                continue;
+            };
+            let end = offset.and_then(|at| u64::try_from(at).ok()?.checked_add(bytes));
+            if end.is_some_and(|end| end <= size) {
+                continue;
+            }
+            let address = self.builder[inst].args[touch.operand];
+            let start = match root {
+                Root::Local(slot) => self.builder.slot_address(slot),
+                Root::Global(name) => self.builder.address_of(name),
+            };
+            let offset = self.builder.binary(Op::Sub, address, start);
+            let room = (size + 1).saturating_sub(bytes);
+            let is_outside = self.builder.binary_with(Op::UGe, offset, room);
+            self.fail_if(is_outside, |walk| {
+                let builder = &mut walk.builder;
+                if let Root::Local(slot) = root {
+                    let slot = builder[slot];
+                    let description = walk.descriptions.of_slot(builder, slot);
+                    runtime::declare(builder, slot.origin, [start, description], [size, 0]);
+                }
+                let [bytes, is_write] = [bytes, touch.is_write.into()].map(|it| word(builder, it));
+                runtime::call(
+                    builder,
+                    "__check_failed",
+                    &[address, bytes, is_write, start],
+                );
             });
         }
-        if matches!(instruction.op, Op::Call | Op::Expire | Op::StackRestore) {
-            passed = FxHashMap::default();
-        }
-        instruction
-            .result
-            .inspect(|result| _ = passed.remove(result));
     }
-    checks
-}
 
-/// Adds one check. If that splits the block, gives the rest of it and the block for a failure.
-fn insert(
-    function: &mut Function,
-    Check {
-        inst,
-        touch,
-        bounds,
-    }: Check,
-    descriptions: Option<&mut Descriptions>,
-) -> Option<[Block; 2]> {
-    let address = function[inst].args[touch.operand];
-    let mut builder = function.before(inst);
-    let is_write = word(&mut builder, touch.is_write.into());
-    let length = match touch.length {
-        Length::Fixed(bytes) => word(&mut builder, bytes),
-        Length::Computed(value) => value,
-    };
-    let start = match bounds {
-        Some((Root::Local(slot), _)) => builder.slot_address(slot),
-        Some((Root::Global(name), _)) => builder.address_of(name),
-        None => word(&mut builder, 0),
-    };
-    let is_wrong = match (touch.length, bounds) {
-        (Length::Fixed(bytes), Some((_, size))) => {
-            let offset = builder.binary(Op::Sub, address, start);
-            builder.binary_with(Op::UGe, offset, (size + 1).saturating_sub(bytes))
+    /// Where only misuse of memory is looked for, any shadow that is not zero is the end.
+    pub fn check_marks(&mut self, inst: Inst) {
+        for touch in touches(&self.builder, &self.builder[inst]) {
+            if !self.options.memory || self.variable_of(inst, touch.operand).is_some() {
+                continue;
+            }
+            let address = self.builder[inst].args[touch.operand];
+            let (test, length) = match touch.length {
+                Length::Fixed(bytes) if bytes == 0 || self.has_passed(address, bytes, false) => {
+                    continue;
+                }
+                Length::Fixed(bytes) => {
+                    self.note_passed(address, bytes, false);
+                    (
+                        self.test_shadow(address, bytes),
+                        word(&mut self.builder, bytes),
+                    )
+                }
+                Length::Computed(length) => (None, length),
+            };
+            let [is_write, none] = [touch.is_write.into(), 0].map(|it| word(&mut self.builder, it));
+            let args = [address, length, is_write, none];
+            match test {
+                Some(test) => self.fail_if(test, |walk| {
+                    runtime::call(&mut walk.builder, "__check_failed", &args);
+                }),
+                None => runtime::call(&mut self.builder, "__check_range", &args[..3]),
+            }
         }
-        (Length::Fixed(bytes @ ..=LONGEST_INLINE), None) => {
-            load_shadow(&mut builder, address, bytes)
+    }
+
+    fn load_or_store(&mut self, inst: Inst, access: Access) {
+        self.check_bounds(inst);
+        let Instruction { op, result, .. } = self.builder[inst];
+        let (address, size) = (self.builder[inst].args[0], u64::from(access.ty.bytes()));
+        let (variable, is_atomic) = (self.variable_of(inst, 0), access.ordering.is_some());
+        let (needs_no_test, is_contained) = match variable {
+            Some(Root::Local(slot)) => (
+                self.named.unread.contains(&slot),
+                !self.named.escapes.contains(&slot),
+            ),
+            Some(Root::Global(name)) => {
+                let symbol = self.header.symbols.get(&name);
+                (symbol.is_some_and(|it| it.constant_data().is_some()), false)
+            }
+            None => (false, false),
+        };
+        if needs_no_test || is_contained && !self.options.unset {
+            return self.keep(inst);
         }
-        _ => {
-            runtime::call(&mut builder, "__check_range", &[address, length, is_write]);
+        let flags = [
+            (
+                SIGNED,
+                !matches!(access.ty, MemoryType::U8 | MemoryType::U16),
+            ),
+            (NAMED, variable.is_some()),
+            (CONTAINED, is_contained),
+            (ATOMIC, is_atomic),
+            (WRITES, op != Op::Load),
+        ];
+        let how =
+            (flags.iter().filter(|(_, holds)| *holds)).fold(size, |how, (flag, _)| how | flag);
+        let is_store = matches!(op, Op::Store | Op::AtomicSwap);
+        let stored = (self.builder[inst].args.get(1).copied()).filter(|_| is_store);
+        let handle = stored.and_then(|value| self.handle(value));
+        // A race between two reads is none, so a read does not vouch for a write.
+        let needs_write = is_store && self.options.races;
+        if handle.is_none() && !is_atomic && self.has_passed(address, size, needs_write) {
+            return self.keep(inst);
+        }
+        let shadow = self.test_shadow(address, size);
+        let test = self
+            .any(shadow.into_iter().chain(handle))
+            .expect("a scalar is short");
+        match result.filter(|_| !is_store) {
+            Some(result) => {
+                let test = self.builder.resize(test, self.builder.pointer_type(), true);
+                self.find_handles(test, &[result], |walk, _| {
+                    walk.ask_aside("__check_load", &[address], how)
+                });
+            }
+            None => self.when(Some(test), |walk| {
+                let handle = handle.unwrap_or_else(|| word(&mut walk.builder, 0));
+                walk.call_aside("__check_store", &[address, handle], how);
+            }),
+        }
+        self.keep(inst);
+        if is_atomic {
+            // Another thread may have had its turn since the first test.
+            let test = self.test_shadow(address, size);
+            self.when(test, |walk| {
+                walk.call_aside("__check_acquire", &[address], 0)
+            });
+        }
+        if is_atomic || handle.is_some() {
+            self.passed.bytes.clear();
+        } else if !result.is_some_and(|it| self.decisions.doubtful.contains(&it)) {
+            self.note_passed(address, size, is_store);
+        }
+    }
+
+    fn copy_or_fill(&mut self, inst: Inst) {
+        self.check_bounds(inst);
+        let (op, args) = (self.builder[inst].op, self.builder[inst].args.clone());
+        let (to, from, count) = (args[0], args[1], args[2]);
+        let size = self.builder.as_number(count).map(|size| size as u64);
+        self.passed.bytes.clear();
+        match (op, size) {
+            (_, Some(0)) => {}
+            (Op::MemCopy, Some(size @ ..=LONGEST_INLINE)) => {
+                let shadows = [to, from].map(|address| self.test_shadow(address, size));
+                let test = self.any(shadows.into_iter().flatten());
+                self.when(test, |walk| walk.call_aside("__check_copy", &args, 0));
+            }
+            (_, Some(size @ ..=LONGEST_INLINE)) => self.set_bytes(to, size),
+            _ => {
+                let name = if op == Op::MemCopy {
+                    "__check_move"
+                } else {
+                    "__check_fill"
+                };
+                runtime::call(&mut self.builder, name, &[to, from, count]);
+                return self.builder.remove(inst);
+            }
+        }
+        self.keep(inst);
+    }
+
+    /// Checks that these bytes may be written, and takes them to be set from now on.
+    pub fn set_bytes(&mut self, address: Value, size: u64) {
+        if size > 0 {
+            let (test, size) = (
+                self.test_shadow(address, size),
+                word(&mut self.builder, size),
+            );
+            self.when(test, |walk| {
+                walk.call_aside("__check_set", &[address, size], 0)
+            });
+        }
+    }
+
+    /// An address as a base, which the accesses to one struct share, and a short offset.
+    fn split(&mut self, address: Value) -> (Value, i64) {
+        let builder = &mut self.builder;
+        let parts = match builder.as_constant(address) {
+            Some(Constant::Slot(slot, offset)) => (builder.slot_address(slot), offset),
+            Some(Constant::Symbol(name, offset)) => (builder.address_of(name), offset),
+            _ => builder.base_and_offset(address),
+        };
+        match parts {
+            (_, -2048..2048) => parts,
+            _ => (address, 0),
+        }
+    }
+
+    fn has_passed(&mut self, address: Value, size: u64, as_write: bool) -> bool {
+        let place = self.split(address);
+        let passed = self.passed.bytes.get(&place);
+        passed.is_some_and(|&(known, was_written)| size <= known && (was_written || !as_write))
+    }
+
+    fn note_passed(&mut self, address: Value, size: u64, is_write: bool) {
+        if self.passed.bytes.len() < MAX_PASSED {
+            let place = self.split(address);
+            self.passed.bytes.insert(place, (size, is_write));
+        }
+    }
+
+    /// A value that is zero if the shadow of all those bytes is, unless they are too many.
+    pub fn test_shadow(&mut self, address: Value, size: u64) -> Option<Value> {
+        if size > LONGEST_INLINE {
             return None;
         }
-    };
-    let test = builder
-        .previous(inst)
-        .expect("the test has just been added");
-    let (rest, failure) = (builder.split_after(test), builder.reserve_block());
-    builder.switch_to(builder.block());
-    builder.terminate(Terminator {
-        exit: Exit::Branch {
-            likely: Some(false),
-        },
-        ..Terminator::branch(is_wrong, failure, rest)
-    });
-    builder.switch_to(failure);
-    if let (Some((Root::Local(slot), size)), Some(descriptions)) = (bounds, descriptions) {
-        let slot = builder[slot];
-        let description = descriptions.of_slot(&mut builder, slot);
-        runtime::declare(&mut builder, slot.origin, [start, description], [size, 0]);
-    }
-    runtime::call(
-        &mut builder,
-        "__check_failed",
-        &[address, length, is_write, start],
-    );
-    builder.terminate(Terminator::trap());
-    Some([rest, failure])
-}
-
-/// A value that is zero if the shadow of all those bytes is.
-fn load_shadow(builder: &mut Builder, address: Value, bytes: u64) -> Value {
-    let pointer = builder.pointer_type();
-    let bit = shadow::mirror_bit(Memory::size_for(pointer.bits()));
-    let start = builder.binary_with(Op::Xor, address, bit);
-    let (mut marks, mut offset) = (None, 0);
-    while offset < bytes {
-        let width = (1 << (bytes - offset).ilog2()).min(pointer.bytes());
-        let at = builder.offset(start, offset as i64);
-        let mut more = builder.load(Access::new(MemoryType::int(width, true)), at);
-        if let Some(wider) = marks {
-            let ty = builder.type_of(wider);
-            more = builder.resize(more, ty, true);
-            more = builder.binary(Op::Or, wider, more);
+        let (pointer, (base, start)) = (self.builder.pointer_type(), self.split(address));
+        let bit = shadow::mirror_bit(Memory::size_for(pointer.bits()));
+        let shadow = self.passed.shadows.get(&base).copied();
+        let shadow = shadow.unwrap_or_else(|| self.builder.binary_with(Op::Xor, base, bit));
+        if self.passed.shadows.len() < MAX_PASSED {
+            self.passed.shadows.insert(base, shadow);
         }
-        (marks, offset) = (Some(more), offset + u64::from(width));
+        let (mut parts, mut offset) = (Vec::new(), 0);
+        while offset < size {
+            let width = (1 << (size - offset).ilog2()).min(pointer.bytes());
+            let at = self.builder.offset(shadow, start + offset as i64);
+            parts.push((self.builder).load(Access::new(MemoryType::int(width, true)), at));
+            offset += u64::from(width);
+        }
+        self.any(parts)
     }
-    marks.expect("no check is of no bytes")
 }

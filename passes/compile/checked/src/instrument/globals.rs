@@ -33,11 +33,19 @@ fn describe(name: Name) -> String {
     }
 }
 
-/// Pads the variables, and gives the constructor.
-pub fn set_apart(header: &mut Header, pointer: Type, descriptions: &mut Descriptions) -> Function {
+/// Pads the variables, and gives the constructor, which also says what checks are `omitted`.
+pub fn set_apart(
+    header: &mut Header,
+    pointer: Type,
+    omitted: u64,
+    descriptions: &mut Descriptions,
+) -> Function {
     let own_name = Name::new("__check_globals");
     let mut constructor = Function::new(own_name, Signature::default(), pointer, Origin::NONE);
     let mut builder = constructor.at_end(constructor.entry());
+    let omitted = runtime::word(&mut builder, omitted);
+    runtime::call(&mut builder, "__check_omit", &[omitted]);
+    descriptions.declare_sources(&mut builder);
     for (&name, symbol) in &mut header.symbols {
         let least = if symbol.is(Attribute::Mergeable) {
             NARROW_GAP

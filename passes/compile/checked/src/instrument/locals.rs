@@ -15,8 +15,9 @@ use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::accesses::{Root, root_of, touches};
+use super::decisions::is_undefined;
 use super::runtime::{self, Descriptions, word};
-use crate::shadow::{Mark, UNSET};
+use crate::shadow::Mark;
 
 /// A variable of this size always moves, so that a report can name it if it fills the stack.
 const HUGE: u64 = 1 << 20;
@@ -34,7 +35,7 @@ fn at(function: &mut Function, block: Block, next: Option<Inst>, origin: Origin)
     builder
 }
 
-fn at_entry(function: &mut Function) -> Builder<'_> {
+pub fn at_entry(function: &mut Function) -> Builder<'_> {
     let entry = function.entry();
     at(function, entry, function.first(entry), function.origin)
 }
@@ -185,11 +186,12 @@ fn keep(builder: &mut Builder, slot: Slot, value: Value) {
 }
 
 /// A register is reused once its variable is no longer needed, and a block that only the variable
-/// pointed to would then seem lost if the program called `exit`. So the frame keeps a copy.
-pub fn keep_pointers_in_sight(function: &mut Function) {
+/// pointed to would then seem lost if the program called `exit`. So the frame keeps a copy, in
+/// the slots that this gives.
+pub fn keep_pointers_in_sight(function: &mut Function) -> FxHashSet<Slot> {
     let insts: Vec<_> = function.all_insts().collect();
     if !insts.iter().any(|&inst| function[inst].op == Op::Call) {
-        return;
+        return FxHashSet::default();
     }
     let mut copies = FxHashMap::default();
     for inst in insts {
@@ -197,6 +199,7 @@ pub fn keep_pointers_in_sight(function: &mut Function) {
         if let Some(variable) = instruction.result
             && function.is_variable(variable)
             && function.name_of(variable).is_some()
+            && !(instruction.op == Op::Copy && is_undefined(function, instruction.args[0]))
             && function.type_of(variable) == function.pointer_type()
             // A pointer that only steps stays in the same block.
             && !(matches!(instruction.op, Op::PtrAdd | Op::Add) && instruction.args[0] == variable)
@@ -207,24 +210,7 @@ pub fn keep_pointers_in_sight(function: &mut Function) {
             keep(&mut after(function, inst), copy, variable);
         }
     }
-}
-
-/// A register may still hold a good pointer, so each variable starts as one that points nowhere.
-pub fn spoil_unset_variables(function: &mut Function) {
-    let mut variables = Vec::new();
-    function.for_each_use(|value| {
-        if function.is_variable(value) && function.name_of(value).is_some() {
-            variables.push(value);
-        }
-    });
-    variables.sort_unstable();
-    variables.dedup();
-    let mut builder = at_entry(function);
-    for variable in variables {
-        let ty = builder.type_of(variable);
-        let unset = builder.number(ty, i128::from_le_bytes([UNSET; 16]));
-        builder.assign(variable, unset);
-    }
+    copies.into_values().collect()
 }
 
 /// Marks a variable when its block ends, and clears it when its address is next handed on.
@@ -269,9 +255,13 @@ fn move_allocas(function: &mut Function, descriptions: &mut Descriptions) -> boo
                     Some(origin) if origin == builder.origin => "a variable-length array",
                     _ => "a block from `alloca`",
                 };
-                let description = descriptions.address(&mut builder, what);
+                let (description, origin) =
+                    (descriptions.address(&mut builder, what), builder.origin);
+                let source = descriptions.source(&mut builder, what, origin);
+                let place = push(&mut builder, size, align, description);
+                runtime::call(&mut builder, "__check_unset", &[place, size, source]);
                 found = true;
-                push(&mut builder, size, align, description)
+                place
             }
             (Op::StackRestore, Some(kept)) => {
                 release(&mut builder, kept, Mark::OutOfScope);

@@ -1,4 +1,4 @@
-//! The `instrument` pass: makes a module check its own use of memory.
+//! The `instrument` pass: makes a module check itself as it runs. With only `memory` on:
 //!
 //! ```text
 //!                                  %1: i64 = xor %p, 0x400000000
@@ -15,27 +15,106 @@
 //! the very access that is wrong.
 
 mod accesses;
+mod arithmetic;
+mod calls;
+mod decisions;
 mod globals;
 mod locals;
 mod runtime;
+mod unset;
+mod walk;
 
 use callpipe_core::{About, Context, Diagnostic, Pass, Registration, Result, register};
-use callpipe_ir::{Module, Op, Platform, SSA};
+use callpipe_ir::undefined::Hazard;
+use callpipe_ir::{Function, Header, Module, Op, Platform, SSA};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::shadow::omitted;
+use accesses::Named;
 use runtime::Descriptions;
 
-/// The property of code that has memory checks, and so runs only under `supervise`.
+/// The property of code that has run-time checks, and so runs only under `supervise`.
 pub const INSTRUMENTED: &str = "instrumented";
 
 /// The options of `instrument`.
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
 pub struct InstrumentOptions {
-    /// Takes the module's own variables to be used rightly, and checks only what it reaches
+    /// Stop at an access outside any living object.
+    pub memory: bool,
+    /// List the blocks that are lost when the program exits.
+    pub leaks: bool,
+    /// Stop at an index beyond a member array or a row. This needs `lower.for-checks`.
+    pub bounds: bool,
+    /// Stop at `memcpy`, `strcpy` and their like between areas that overlap.
+    pub overlap: bool,
+    /// Stop at signed overflow. Code that is compiled with `-fwrapv` has none.
+    pub overflow: bool,
+    /// Stop at an integer division by zero, or of the least number by -1.
+    pub division: bool,
+    /// Stop at a shift by a negative count, or by the width or more.
+    pub shifts: bool,
+    /// Stop at a float that is converted to an integer type that cannot hold it.
+    pub conversions: bool,
+    /// Stop where a value that was never set decides something. Local arrays and structs need
+    /// `lower.for-checks`.
+    pub unset: bool,
+    /// Stop at a data race.
+    pub races: bool,
+    /// Takes the module's own variables and arithmetic to be right, and checks only what it reaches
     /// through pointers. The C library is compiled so.
     pub trust_own: bool,
+}
+
+impl Default for InstrumentOptions {
+    fn default() -> Self {
+        Self {
+            memory: true,
+            leaks: true,
+            bounds: true,
+            overlap: true,
+            overflow: true,
+            division: true,
+            shifts: true,
+            conversions: true,
+            unset: true,
+            races: true,
+            trust_own: false,
+        }
+    }
+}
+
+impl InstrumentOptions {
+    /// Whether a shadow that is not zero may still allow an access.
+    fn tracks_bytes(&self) -> bool {
+        self.unset || self.races
+    }
+
+    fn looks_for(&self, hazard: Hazard) -> bool {
+        !self.trust_own
+            && match hazard {
+                Hazard::Overflow => self.overflow,
+                Hazard::ZeroDivisor | Hazard::Quotient => self.division,
+                Hazard::ShiftCount => self.shifts,
+                Hazard::Conversion => self.conversions,
+            }
+    }
+
+    /// The checks that the whole program must do without, since this module does.
+    fn omitted(&self) -> u64 {
+        let all = [
+            (omitted::MEMORY, self.memory),
+            (omitted::LEAKS, self.leaks),
+            (omitted::OVERLAP, self.overlap),
+            (omitted::UNSET, self.unset),
+            (omitted::RACES, self.races),
+        ];
+        all.iter()
+            .filter(|(_, is_on)| !is_on)
+            .map(|(bit, _)| bit)
+            .sum()
+    }
 }
 
 /// The `instrument` pass.
@@ -44,44 +123,75 @@ pub struct Instrument;
 register!(Registration::pass::<Instrument>());
 
 impl Pass for Instrument {
-    const ABOUT: About = About::new("instrument", "Adds a check before each use of memory")
-        .only_for("riscv")
-        .forbids(&[SSA, INSTRUMENTED])
-        .provides(&[INSTRUMENTED]);
+    const ABOUT: About = About::new(
+        "instrument",
+        "Adds run-time checks of memory, arithmetic and unset values",
+    )
+    .only_for("riscv")
+    .forbids(&[SSA, INSTRUMENTED])
+    .provides(&[INSTRUMENTED]);
     type In = Module;
     type Out = Module;
     type Options = InstrumentOptions;
 
     fn run(mut module: Module, options: &InstrumentOptions, cx: &Context) -> Result<Module> {
-        let Module { header, functions } = &mut module;
-        for function in functions.iter_mut() {
-            // Each lane is checked by itself.
-            callpipe_analysis::transform::scalarise(function, 1);
+        if !options.trust_own {
+            warn_of_assembly(&module, cx);
         }
-        if options.trust_own {
-            for function in functions {
-                accesses::check(function, header, None);
-            }
-            return Ok(module);
-        }
-        warn_of_assembly(&module, cx);
         let Module { header, functions } = &mut module;
         let mut descriptions = Descriptions::default();
         for function in functions.iter_mut() {
-            let homes = function.homes().to_vec();
-            locals::copy_aggregate_parameters(function);
-            let escapes = locals::escapes(function);
-            locals::keep_pointers_in_sight(function);
-            locals::spoil_unset_variables(function);
-            locals::follow_scopes(function, &escapes);
-            accesses::check(function, header, Some(&mut descriptions));
-            locals::set_apart(function, header, &escapes, homes, &mut descriptions);
+            instrument(function, header, options, &mut descriptions);
         }
-        let pointer = cx.target().service::<Platform>()?.pointer_type;
-        functions.push(globals::set_apart(header, pointer, &mut descriptions));
+        if !options.trust_own {
+            let (pointer, omitted) = (
+                cx.target().service::<Platform>()?.pointer_type,
+                options.omitted(),
+            );
+            functions.push(globals::set_apart(
+                header,
+                pointer,
+                omitted,
+                &mut descriptions,
+            ));
+        }
         descriptions.define(header);
         header.revision += 1;
         Ok(module)
+    }
+}
+
+fn instrument(
+    function: &mut Function,
+    header: &Header,
+    options: &InstrumentOptions,
+    descriptions: &mut Descriptions,
+) {
+    // Each lane is checked by itself.
+    callpipe_analysis::transform::scalarise(function, 1);
+    let (homes, is_program) = (function.homes().to_vec(), !options.trust_own);
+    if is_program {
+        locals::copy_aggregate_parameters(function);
+    }
+    let escapes = locals::escapes(function);
+    let (mut declared, mut copies) = Default::default();
+    if is_program {
+        if options.leaks {
+            copies = locals::keep_pointers_in_sight(function);
+        }
+        declared = unset::declare_variables(function);
+        locals::follow_scopes(function, &escapes);
+    }
+    let named = Named::new(function, &escapes, copies);
+    function.remove_variables();
+    walk::check(
+        function,
+        (header, options),
+        (&named, &declared),
+        descriptions,
+    );
+    if is_program {
+        locals::set_apart(function, header, &escapes, homes, descriptions);
     }
 }
 

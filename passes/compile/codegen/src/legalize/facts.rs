@@ -9,7 +9,7 @@ pub(super) fn remove(function: &mut Function) {
         while let Some(inst) = cursor {
             cursor = function.next(inst);
             match function[inst].op {
-                Op::Endless | Op::RestrictScope => function.remove(inst),
+                Op::Endless | Op::RestrictScope | Op::Bound => function.remove(inst),
                 Op::PtrAdd => add_or_subtract(function, inst),
                 // An access would take in the sum behind its address, and so undo the choice of base.
                 Op::Opaque if is_address(function, inst) => {

@@ -287,7 +287,7 @@ impl<'a> Verifier<'a> {
             }
         }
         require(
-            !instruction.no_signed_wrap || matches!(op, Op::Add | Op::Sub | Op::Mul),
+            !instruction.no_signed_wrap || matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Shl),
             "it cannot have `nsw`",
         )?;
         require(

@@ -50,7 +50,7 @@ impl Writer<'_> {
             return Err(Error::at(instruction.origin, message));
         }
         let text = match (&instruction.detail, instruction.result) {
-            _ if matches!(op, Op::Expire | Op::RestrictScope) => None,
+            _ if matches!(op, Op::Expire | Op::RestrictScope | Op::Bound) => None,
             (Detail::Call(signature), _) => self.call(signature, args),
             (Detail::Asm(asm), _) => self.assembly(asm, args, instruction.origin)?,
             (&Detail::Access(access), _) => Some(self.access(instruction, access)),

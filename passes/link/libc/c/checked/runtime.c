@@ -1,11 +1,9 @@
-/* The functions that the pass `instrument` calls. What happens at every call of a function is done
-   here, at the speed of translated code; the rest is passed on to the checker.
+/* With shadow.c, the functions that the pass `instrument` calls. What happens at every call of a
+   function is done here, at the speed of translated code; the rest is passed on to the checker.
 
    Local variables that pointers can reach live on a second stack, which grows upwards. Apart from
    the living variables, all of it is marked, or else allows no access yet. */
 #include "checks.h"
-
-#include "../string/words.h"
 
 #include <sys/mman.h>
 
@@ -17,6 +15,8 @@ struct local {
     void *pushed_from;
     /* The bytes that this and all older variables would take on the ordinary stack. */
     size_t total;
+    /* Whether its block has ended, and has not been entered again. */
+    size_t has_expired;
 };
 
 enum {
@@ -29,6 +29,8 @@ enum {
     NARROW_GAP = 64,
     MARKED_AHEAD = 64 << 10,
 };
+
+unsigned long __check_omitted;
 
 struct local *__check_newest;
 
@@ -84,17 +86,26 @@ void __check_failed(const void *start, size_t size, long is_write, void *variabl
     RAW_CALL(CHECK_FAILED, start, size, is_write, variable);
 }
 
-void __check_range(const void *start, size_t size, long is_write) {
-    const unsigned char *next = SHADOW(start);
-    size_t left = size;
-    while (left >= 4 * WORD && !(AT(next, 0) | AT(next, WORD) | AT(next, 2 * WORD) | AT(next, 3 * WORD)))
-        next += 4 * WORD, left -= 4 * WORD;
-    while (left >= WORD && !AT(next, 0))
-        next += WORD, left -= WORD;
-    while (left > 0 && !*next)
-        next++, left--;
-    if (left > 0)
-        __check_failed(start, size, is_write, NULL);
+void __check_omit(unsigned long families) { RAW_CALL(CHECK_OMIT, __check_omitted |= families); }
+
+void __check_source(const struct unset *value, const char *description) {
+    RAW_CALL(CHECK_SOURCE, value->source, description, __builtin_return_address(0));
+}
+
+void __check_decided(const struct unset *value, const char *purpose) { RAW_CALL(CHECK_DECIDED, value->source, purpose); }
+
+void __check_arithmetic(const char *operation, const void *operands) { RAW_CALL(CHECK_ARITHMETIC, operation, operands); }
+
+void __check_bound(long value, long low, long high, long size) { RAW_CALL(CHECK_BOUND, value, low, high, size); }
+
+void __check_apart(const void *to, size_t written, const void *from, size_t read) {
+    int overlap = (size_t)to - (size_t)from < read || (size_t)from - (size_t)to < written;
+    if (overlap && written && read && !(__check_omitted & NO_OVERLAP)) {
+        /* A count that is far too large is the better explanation. */
+        __check_range(from, read, 0);
+        __check_range(to, written, 1);
+        RAW_CALL(CHECK_OVERLAP, to, written, from, read);
+    }
 }
 
 static inline char *place_after(char *top, size_t gap, size_t alignment) {
@@ -137,8 +148,9 @@ void *__check_push(size_t size, size_t alignment, const char *description) {
     local->description = description;
     local->pushed_from = __builtin_return_address(0);
     local->total = total + size;
+    local->has_expired = 0;
     __check_newest = local;
-    set_marks(variable, size, 0);
+    set_marks(variable, size, __check_clean);
     return variable;
 }
 
@@ -150,9 +162,22 @@ void __check_release(struct local *kept, long mark) {
     __check_newest = local;
 }
 
-void __check_expire(char *variable) { set_marks(variable, LOCAL_OF(variable)->size, REPEATED(OUT_OF_SCOPE)); }
+void __check_expire(char *variable) {
+    LOCAL_OF(variable)->has_expired = 1;
+    set_marks(variable, LOCAL_OF(variable)->size, REPEATED(OUT_OF_SCOPE));
+}
 
+/* Stores that name the variable may have given some of it a shadow already, which stays. */
 void __check_revive(char *variable) {
-    if (*SHADOW(variable))
-        set_marks(variable, LOCAL_OF(variable)->size, 0);
+    struct local *local = LOCAL_OF(variable);
+    if (!local->has_expired)
+        return;
+    local->has_expired = 0;
+    for (unsigned char *next = SHADOW(variable), *end = next + local->size; next < end; next += WORD)
+        if (AT(next, 0) == REPEATED(OUT_OF_SCOPE))
+            AT(next, 0) = __check_clean;
+        else
+            for (unsigned char *byte = next; byte < next + WORD && byte < end; byte++)
+                if (*byte == OUT_OF_SCOPE)
+                    *byte = __check_clean;
 }

@@ -1,6 +1,5 @@
 /* Copying, filling and comparing memory. The last word of a block overlaps the one before it,
    which saves a loop over single bytes. */
-#include "../checked/checks.h"
 #include "words.h"
 
 /* Everything is loaded before anything is stored, so the blocks may overlap. */
@@ -24,8 +23,6 @@
 void *memcpy(void *destination, const void *source, size_t count) {
     char *to = destination;
     const char *from = source;
-    CHECK_READ(from, count);
-    CHECK_WRITE(to, count);
     if (count <= 2 * WORD) {
         COPY_UP_TO_TWO_WORDS(to, from, count)
         return destination;
@@ -58,8 +55,6 @@ void *memmove(void *destination, const void *source, size_t count) {
     const char *from = source;
     if (count <= 2 * WORD || (size_t)to - (size_t)from >= count)
         return __copy_upwards(destination, source, count);
-    CHECK_READ(from, count);
-    CHECK_WRITE(to, count);
     Word first_word = AT(from, 0);
     for (to += count, from += count; count > 4 * WORD; count -= 4 * WORD) {
         to -= 4 * WORD, from -= 4 * WORD;
@@ -78,7 +73,6 @@ void *memmove(void *destination, const void *source, size_t count) {
 
 void *memset(void *destination, int byte, size_t count) {
     char *to = destination;
-    CHECK_WRITE(to, count);
     if (count < WORD) {
         for (char *end = to + count; to != end; to++)
             *to = byte;
@@ -100,8 +94,6 @@ void *memset(void *destination, int byte, size_t count) {
 
 int memcmp(const void *first, const void *second, size_t count) {
     const unsigned char *left = first, *right = second, *end = left + count;
-    CHECK_READ(left, count);
-    CHECK_READ(right, count);
     while ((size_t)(end - left) >= WORD && AT(left, 0) == AT(right, 0))
         left += WORD, right += WORD;
     for (; left != end; left++, right++)
