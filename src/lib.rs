@@ -27,11 +27,13 @@ mod new_pass;
 mod profile_out;
 pub mod python;
 mod read_back;
+mod statistics;
 mod trials;
 
 pub use callpipe_analysis as analysis;
 pub use callpipe_analysis::transform;
 pub use callpipe_asm as asm;
+pub use callpipe_binutils as binutils;
 pub use callpipe_c as c;
 pub use callpipe_checked as checked;
 pub use callpipe_codegen as codegen;

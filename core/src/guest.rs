@@ -37,6 +37,8 @@ pub struct Guest {
     pub may_be_unconfined: bool,
     /// The loopback port on which to wait for GDB before the first instruction; 0 for any.
     pub debugger_port: Option<u16>,
+    /// The host file to which every fetch, load and store is written.
+    pub memory_trace: Option<PathBuf>,
 }
 
 impl Guest {

@@ -22,7 +22,7 @@ pub enum Role {
     Layout,
     /// From `layout` to `object`.
     Encoder,
-    /// From many of `object` to an `executable` or a `shared-object`.
+    /// From many of `object` to an `executable`, a `shared-object` or one `object`.
     Linker,
     /// The pass of this name. An optimisation keeps the kind, so nothing else tells which it is.
     Pass(&'static str),
@@ -40,7 +40,7 @@ impl Role {
             Role::AssemblyParser => ("asm-source", &["assembly"]),
             Role::Layout => ("assembly", &["layout"]),
             Role::Encoder => ("layout", &["object"]),
-            Role::Linker => ("object", &["executable", "shared-object"]),
+            Role::Linker => ("object", &["executable", "shared-object", "object"]),
             Role::Pass(own) => return own == name,
         };
         Registration::named(name).any(|pass| {

@@ -21,9 +21,11 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use callpipe_binutils::{nm, objdump, size};
 use callpipe_core::Sources;
 use clap::Parser;
 
+use self::toolchain::inspect;
 use crate::console::{self, Failure};
 
 /// Takes C to a running program, through a pipeline of passes that you can see and change.
@@ -65,6 +67,18 @@ enum Command {
     Ar(toolchain::Words),
     /// Write the index of an archive
     Ranlib(toolchain::Words),
+    /// Disassemble a file, or show its sections, symbols and relocations
+    Objdump(inspect::Command<objdump::Options>),
+    /// Show the headers and tables of an ELF file
+    Readelf(inspect::Readelf),
+    /// List the symbols of a file
+    Nm(inspect::Command<nm::Options>),
+    /// Show how large the code and the data of a file are
+    Size(inspect::Command<size::Options>),
+    /// Copy a file without some of its sections or symbols, or as a raw image
+    Objcopy(toolchain::copy::Objcopy),
+    /// Remove the symbols and the debug information of a file
+    Strip(toolchain::copy::Strip),
     /// Run a program as the Venus simulator does, with its options
     Venus(toolchain::Words),
     /// Write the C library's headers, and print the options with which another compiler finds them
@@ -101,6 +115,12 @@ pub fn main_with(words: Vec<OsString>) -> u8 {
         Command::Ld(words) => toolchain::ld::run(&words, &sources),
         Command::Ar(words) => toolchain::ar::run(&words, &sources),
         Command::Ranlib(words) => toolchain::ar::ranlib(&words, &sources),
+        Command::Objdump(command) => inspect::objdump(&command, &sources),
+        Command::Readelf(command) => inspect::readelf(&command, &sources),
+        Command::Nm(command) => inspect::nm(&command, &sources),
+        Command::Size(command) => inspect::size(&command, &sources),
+        Command::Objcopy(command) => toolchain::copy::objcopy(&command),
+        Command::Strip(command) => toolchain::copy::strip(&command),
         Command::Venus(words) => venus::run(&words, &sources),
         Command::Headers(options) => headers::run(&options),
         Command::Licenses => licenses::run(),

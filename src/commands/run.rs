@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use callpipe_core::external::Format;
-use callpipe_core::plan::{Finished, Observation, Output, Stage, Verifier};
+use callpipe_core::plan::{Observation, Output, Stage, Verifier};
 use callpipe_core::{
     Cache, Diagnostic, Error, Json, Name, Observer, Origin, Plan, Result, Session, Severity,
     Sources,
@@ -15,12 +15,12 @@ use callpipe_machine::Outcome;
 use callpipe_teaching::{Dialect, suggest_dialect};
 use callpipe_workbench::changes::Changes;
 use clap::Args;
-use serde_json::json;
 
 use crate::console::{self, Failure, Status};
 use crate::guest::GuestOptions;
 use crate::job::{Job, JobOptions, check_has_inputs, gnu_assembly};
 use crate::profile_out::ProfileOut;
+use crate::statistics;
 
 #[derive(Args)]
 pub struct Options {
@@ -69,6 +69,9 @@ pub struct Options {
     /// Print each instruction as it runs, with its effects and source line
     #[arg(long, help_heading = "Debugging")]
     trace: bool,
+    /// Write every fetch, load and store to FILE, as Valgrind's Lackey does
+    #[arg(long, value_name = "FILE", help_heading = "Debugging")]
+    memory_trace: Option<PathBuf>,
     /// List the executed instructions by function, source line, loop and block
     #[arg(long, help_heading = "Debugging")]
     profile: bool,
@@ -105,6 +108,7 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     session.guest.capture_output = options.emit.is_some() || options.output.is_some();
     session.guest.receives_interrupts = true;
     session.guest.debugger_port = options.gdb;
+    session.guest.memory_trace = options.memory_trace.clone();
     session.wants_remarks = options.remarks.is_some();
     let remarking = options.remarks.as_deref().unwrap_or_default();
     check_are_used(remarking, &plan).map_err(Failure::usage)?;
@@ -165,7 +169,7 @@ pub fn run(options: &Options, sources: &Arc<Sources>) -> Status {
     if let Some(path) = &options.stats {
         console::write_file(
             path,
-            format!("{:#}\n", statistics(&finished)).as_bytes(),
+            format!("{:#}\n", statistics::of_run(&finished)).as_bytes(),
             false,
             sources,
         )?;
@@ -192,7 +196,9 @@ fn job_options(options: &Options, sources: &Arc<Sources>) -> Result<JobOptions, 
         (options.check_convention, "check-convention"),
     ];
     let wanted = Vec::from_iter(watchers.iter().filter(|it| it.0).map(|it| it.1));
-    if let Some(option) = options.gdb.map(|_| "gdb").or(wanted.first().copied()) {
+    let of_the_guest =
+        (options.gdb.map(|_| "gdb")).or(options.memory_trace.as_ref().map(|_| "memory-trace"));
+    if let Some(option) = of_the_guest.or(wanted.first().copied()) {
         let Job { plan, .. } = job.job(options.stop(), sources)?;
         let last = &plan.stages().last().map_or("", |stage| &stage.name);
         if !plan.stages().iter().any(|stage| stage.name == "execute") {
@@ -236,6 +242,7 @@ fn check_outputs(options: &Options, count: usize, sources: &Sources) -> Result<(
         .output
         .iter()
         .chain(&options.stats)
+        .chain(&options.memory_trace)
         .chain(&options.profile_out)
         .try_for_each(|path| console::check_not_an_input(path, sources))
 }
@@ -275,29 +282,6 @@ fn write_output(
         }
         (None, None) => Ok(()),
     }
-}
-
-fn statistics(finished: &Finished) -> Json {
-    let passes = finished.times.iter().map(|pass| {
-        json!({
-            "name": pass.name,
-            "seconds": pass.time.as_secs_f64(),
-            "cached": pass.is_cached,
-            "counters": Json::from_iter(pass.counters.iter()),
-        })
-    });
-    let mut all = json!({
-        "seconds": finished.elapsed.as_secs_f64(),
-        "passes": passes.collect::<Vec<_>>(),
-        "exit_code": null,
-        "instructions": null,
-        "library_instructions": null,
-        "text_bytes": null,
-    });
-    for (key, value) in &finished.statistics {
-        all[key] = value.clone();
-    }
-    all
 }
 
 /// Writes `NN-PASS.FILE.EXTENSION` after each stage.

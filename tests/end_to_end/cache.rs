@@ -77,12 +77,17 @@ fn a_hit_gives_the_same_program_and_messages() {
             "moved.c",
             "#line 70 \"grammar.y\"\nint main(void) { return *(volatile int *)0; }\n",
         ),
+        (
+            "macro.c",
+            "#include <stdio.h>\n#define SHOW(x) printf(\"%s\", NULL, x)\nint main(void) {\n  SHOW(1);\n}\n",
+        ),
         ("warns.c", "#warning careful\nint main(void) {}\n"),
     ]);
     for (arguments, phrase, is_cached) in [
         ("fast crash.c", "crash.h:2:", true),
         ("fast moved.c", "grammar.y:70:", false),
-        ("fast warns.c", "careful", false),
+        ("fast warns.c", "careful", true),
+        ("checked macro.c", "expanded from the macro `SHOW`", true),
         ("full crash.c --emit link", "main", true),
     ] {
         let [(cold, _), (warm, was_cached)] = [(); 2].map(|()| run(&folder, arguments));

@@ -2,6 +2,8 @@
 
 mod alignment;
 mod analyses;
+mod binutils;
+mod build_systems;
 mod cache;
 mod calling_convention;
 mod cases;
@@ -20,6 +22,7 @@ mod instructions;
 mod limits;
 mod link_rules;
 mod link_time;
+mod linker_scripts;
 mod llvm;
 mod manual;
 mod obeyed;

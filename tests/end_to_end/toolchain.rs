@@ -262,7 +262,7 @@ fn what_cannot_be_done_is_refused_by_name() {
         ("-static-pie", "`-static-pie`"),
         ("-m32", "`--target=riscv32`"),
         ("-fshort-enums", "`-fshort-enums`"),
-        ("-Wl,-r", "`-r`"),
+        ("-Wl,--emit-relocs", "`--emit-relocs`"),
         ("main.cpp", "C++"),
         ("-x c++", "C++"),
         ("-std=c42", "c42"),

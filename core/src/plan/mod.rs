@@ -7,6 +7,7 @@ mod describe;
 mod fuse;
 mod graph;
 mod observer;
+mod replay;
 mod reuse;
 mod schedule;
 mod stage;

@@ -12,10 +12,12 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 
 use super::Input;
+use super::replay::KeptWarning;
 use super::schedule::{Link, links};
 use super::stage::Work;
 use crate::{
-    AnyArtifact, Cache, CacheKey, Counters, Name, Origin, SourceFile, Sources, Statistics, Target,
+    AnyArtifact, Cache, CacheKey, Counters, Diagnostic, Name, Origin, SourceFile, Sources,
+    Statistics, Target,
 };
 
 /// How the disk cache holds one kind of artifact. A plan caches the last such kind on each file's
@@ -28,6 +30,9 @@ pub struct CacheFormat {
     /// The reverse of `save`.
     pub load: fn(Saved) -> Option<AnyArtifact>,
 }
+
+/// Each is kept with whole lines of source, so a flood of them would fill the cache.
+const MAX_WARNINGS: usize = 200;
 
 type Saved = (Vec<u8>, Vec<Origin>);
 
@@ -81,6 +86,7 @@ struct Entry<'a> {
     /// JSON, which postcard cannot read back by itself.
     statistics: String,
     counters: Vec<Vec<(&'a str, u64)>>,
+    warnings: Vec<KeptWarning>,
     artifact: &'a [u8],
 }
 
@@ -90,6 +96,7 @@ pub(super) struct Product {
     pub statistics: Statistics,
     /// Those of each pass, in the order of the chain.
     pub counters: Vec<Counters>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// The part of one file's chain whose result can be cached.
@@ -175,12 +182,13 @@ impl<'a> Reusable<'a> {
             artifact,
             statistics: serde_json::from_str(&entry.statistics).ok()?,
             counters: counters.collect(),
+            warnings: Vec::from_iter(entry.warnings.iter().map(|it| it.restore(sources))),
         })
     }
 
     /// Stores `product`, unless another run could not restore all of it.
     pub fn save(&self, product: &Product, influences: Influences, sources: &Sources) -> Option<()> {
-        if influences.is_unrepeatable {
+        if influences.is_unrepeatable || product.warnings.len() > MAX_WARNINGS {
             return None;
         }
         let (bytes, origins) = (self.format.save)(&product.artifact)?;
@@ -197,6 +205,12 @@ impl<'a> Reusable<'a> {
                 .iter()
                 .map(|counters| counters.iter().collect())
                 .collect(),
+            warnings: Vec::from_iter(
+                product
+                    .warnings
+                    .iter()
+                    .map(|it| KeptWarning::new(it, sources)),
+            ),
             artifact: &bytes,
         };
         self.cache

@@ -295,6 +295,7 @@ impl Scheduler<'_> {
         };
         if let Some(product) = reusable.load(sources) {
             self.spared.lock().unwrap().extend(&passes);
+            product.warnings.iter().cloned().for_each(report);
             return credit(product);
         }
         // A session of its own keeps what this file reads apart from what the others do.
@@ -302,9 +303,12 @@ impl Scheduler<'_> {
         let mut session = self.session.nested();
         session.influences = Some(influences.clone());
         let alone = Scheduler::new(self.plan, &session, &[]);
-        // An entry holds no diagnostics, so a file that has any is compiled each time.
-        let report = &mut |diagnostic| {
-            influences.lock().unwrap().is_unrepeatable = true;
+        let mut warnings = Vec::new();
+        let report = &mut |diagnostic: Diagnostic| {
+            match diagnostic.severity {
+                Severity::Warning => warnings.push(diagnostic.clone()),
+                _ => influences.lock().unwrap().is_unrepeatable = true,
+            }
             report(diagnostic);
         };
         let source = alone.read(reusable.input, report)?;
@@ -317,6 +321,7 @@ impl Scheduler<'_> {
             artifact,
             statistics: alone.statistics.into_inner().unwrap(),
             counters: passes.iter().map(counted).collect(),
+            warnings,
         };
         let influences = std::mem::take(&mut *influences.lock().unwrap());
         reusable.save(&product, influences, sources);

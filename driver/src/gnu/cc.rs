@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use callpipe_core::pipeline::Setting;
 use callpipe_core::{Error, FileFormat, Result, Sources};
 use serde_json::json;
 
@@ -16,11 +17,12 @@ use crate::{Flag, Profiling, Role, Sysroot, strict_alignment};
 
 /// These ask for what happens anyway.
 const ALWAYS_SO: &str =
-    "-pipe -shared-libgcc -fplt -fsigned-bitfields -fno-short-enums -fno-exceptions
+    "-pipe -shared-libgcc -fplt -fsigned-bitfields -fno-short-enums -fno-exceptions -fno-delete-null-pointer-checks
     -fno-stack-clash-protection -fcf-protection=none
     -fexcess-precision=* -fno-ident -fprofile-correction -fprofile-update=single";
 /// So do these, but each on only one kind of processor.
-const SO_ON_RISCV: &str = "-mlittle-endian -mno-save-restore -misa-spec=*";
+const SO_ON_RISCV: &str =
+    "-mlittle-endian -mno-save-restore -misa-spec=* -mexplicit-relocs -mno-explicit-relocs";
 const SO_ON_X86: &str = "-mcmodel=small -mmmx -msse -msse2
     -mfpmath=sse -mvzeroupper -mno-avx5* -mno-avxvnni -mno-sse4a -mno-fma4 -mno-f16c -mno-movbe";
 /// These are obeyed, and only RISC-V has them.
@@ -43,7 +45,7 @@ const SETTLED_LAST: &str = "associative-math fast-math math-errno unsafe-math-op
     builtin freestanding hosted inline jump-tables optimize-sibling-calls strict-aliasing
     tree-loop-distribute-patterns unwind-tables asynchronous-unwind-tables";
 /// These are passed on to the linker as they are.
-const FOR_LINKER: &str = "-shared -pie -no-pie -s";
+const FOR_LINKER: &str = "-shared -pie -no-pie -s -r";
 const CPP_ENDINGS: &str = "cc cp cxx cpp CPP c++ C ii hh hpp hxx";
 
 /// Where a compilation stops. If several options say, the earliest place wins.
@@ -149,11 +151,18 @@ impl CcOptions {
             options.link.has_start_files,
             options.link.has_default_libraries,
         ) = (true, true);
-        // A link without `-O` is mostly of objects that were compiled with it.
-        options.recipe.set(Role::Linker, "relax", true);
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        options.recipe.own_pipeline = variable("CALLPIPE_PIPELINE").map(Into::into);
+        options.recipe.statistics = variable("CALLPIPE_STATS").map(Into::into);
         options.take_all(Arguments::new(words, sources)?, sources)?;
         options.flush_linker_words(sources)?;
 
+        if options.recipe.own_pipeline.is_none() {
+            // A link without `-O` is mostly of objects that were compiled with it.
+            let relax = (Role::Linker, Setting::new("relax", true));
+            options.recipe.settings.insert(0, relax);
+        }
+        options.recipe.adopt_target(sources)?;
         options.suit_target()?;
         options.settle_features();
         options.add_implied_macros();
@@ -278,10 +287,16 @@ impl CcOptions {
         if !starts_at_o2("tree-loop-distribute-patterns") {
             self.recipe.set(Role::Pass("loop-idioms"), "calls", false);
         }
-        self.recipe
-            .set(Role::Lowering, "strict-aliasing", is_strict);
-        let contracts = self.contracts.unwrap_or(!self.is_iso);
-        self.recipe.set(Role::Lowering, "contract", contracts);
+        // Where the command line is silent, the user's own pipeline decides.
+        let is_built_in = self.recipe.own_pipeline.is_none();
+        if is_built_in || !is_strict || self.feature("strict-aliasing").is_some() {
+            self.recipe
+                .set(Role::Lowering, "strict-aliasing", is_strict);
+        }
+        if is_built_in || self.is_iso || self.contracts.is_some() {
+            let contracts = self.contracts.unwrap_or(!self.is_iso);
+            self.recipe.set(Role::Lowering, "contract", contracts);
+        }
         let tables = ["unwind-tables", "asynchronous-unwind-tables"].map(|name| self.feature(name));
         match tables {
             [Some(true), _] | [_, Some(true)] => {
@@ -392,6 +407,7 @@ impl CcOptions {
                 recipe.embeds_ir = is_on;
                 recipe.set(Role::Linker, "lto", is_on)
             }
+            "--allow-commands" => recipe.allows_commands = true,
             "-ansi" => self.choose_standard("c89"),
             "-w" => recipe.warnings.are_hidden = true,
             "-fpermissive" => recipe.warnings.allow_old_c = true,
@@ -532,6 +548,12 @@ impl CcOptions {
             _ if let Some(symbol) = rest.value(word, "-e=")? => {
                 self.linker_words.extend(["-e".into(), symbol])
             }
+            _ if is_among(word, "-T -Ttext -Tdata -Tbss")
+                && let Some(value) = rest.value(word, word)? =>
+            {
+                self.linker_words.extend([word.into(), value])
+            }
+            _ if word.starts_with("-T") => self.linker_words.push(word.into()),
             "-undef" => return Err(unsupported(word)),
             _ if let Some(symbol) = rest.value(word, "-u")? => {
                 self.linker_words.extend(["-u".into(), symbol])
@@ -569,6 +591,10 @@ impl CcOptions {
                 self.recipe
                     .append(Role::Preprocessor, "system-include", folder)
             }
+            _ if let Some(folder) = rest.value(word, "-iquote")? => {
+                self.recipe
+                    .append(Role::Preprocessor, "quote-include", folder)
+            }
             _ if let Some(path) = rest.value(word, "-include")? => {
                 self.recipe
                     .append(Role::Preprocessor, "force-include", path)
@@ -605,6 +631,12 @@ impl CcOptions {
             }
             _ if let Some(folder) = rest.value(word, "--sysroot=")? => {
                 self.link.sysroot = Some(folder.into())
+            }
+            _ if let Some(path) = rest.value(word, "--pipeline=")? => {
+                self.recipe.own_pipeline = Some(path.into())
+            }
+            _ if let Some(path) = rest.value(word, "--stats=")? => {
+                self.recipe.statistics = Some(path.into())
             }
             _ if let Some(name) = rest.value(word, "-x")? => self.language = language(&name)?,
             _ if self.dependencies.take(word, rest)? || self.recipe.take(word, rest)? => {}

@@ -16,9 +16,9 @@ use crate::{Flag, Role};
 /// These ask for what happens anyway. Groups are among them because every archive is searched until
 /// the link ends, and `-hash-style` because both tables are always written.
 const ALWAYS_SO: &str =
-    "-start-group -end-group -( -) -hash-style=* -EL -O* -X -sort-common -eh-frame-hdr
+    "-start-group -end-group -( -) -hash-style=* -EL -O* -X -sort-common -sort-common=* -no-warn-execstack -no-warn-mismatch -eh-frame-hdr
     -no-copy-dt-needed-entries -undefined-version -no-warn-rwx-segments";
-const KEYWORDS_ALWAYS_SO: &str = "text origin combreloc noseparate-code";
+const KEYWORDS_ALWAYS_SO: &str = "text origin combreloc noseparate-code common-page-size=*";
 /// A program does the same without these, so they get a warning instead of an error.
 const UNHEEDED: &str = "-x -warn-common -no-eh-frame-hdr -no-undefined-version";
 
@@ -43,14 +43,17 @@ const SWITCHES: [(&str, &str, &str); 12] = [
 ];
 
 /// The options whose value is that of one of `link`, and those that add theirs to a list.
-const VALUES: [(&str, &str); 5] = [
+const VALUES: [(&str, &str); 6] = [
+    ("-sort-section=", "sort-sections"),
     ("-entry=", "entry"),
     ("-e=", "entry"),
     ("-soname=", "soname"),
     ("-h=", "soname"),
     ("-dynamic-linker=", "dynamic-linker"),
 ];
-const LISTS: [(&str, &str); 6] = [
+const LISTS: [(&str, &str); 8] = [
+    ("-script=", "scripts"),
+    ("-defsym=", "define-symbols"),
     ("-rpath=", "rpath"),
     ("-R", "rpath"),
     ("-undefined=", "undefined"),
@@ -88,6 +91,10 @@ pub struct Link {
     search: Vec<PathBuf>,
     /// The value of `-Map`.
     pub map: Option<PathBuf>,
+    /// Whether `--version` is given, so that nothing is to be linked.
+    pub asks_version: bool,
+    /// Whether `-v` is given.
+    pub shows_version: bool,
     is_pie: bool,
     /// Whether libraries are looked for only where the command line says.
     skips_system_folders: bool,
@@ -123,7 +130,28 @@ impl Link {
             return Ok(());
         }
         match option {
-            "-shared" | "-Bshareable" => recipe.is_shared = true,
+            "-shared" | "-Bshareable" => recipe.linker = Some("link-shared"),
+            "-r" | "-i" | "-relocatable" => {
+                recipe.linker = Some("link-partial");
+                (self.has_start_files, self.has_default_libraries) = (false, false);
+            }
+            "-version" => self.asks_version = true,
+            "-v" | "-V" => self.shows_version = true,
+            _ if let Some(size) = option.strip_prefix("-zmax-page-size=") => {
+                recipe.set(Role::Linker, "page-size", number(size, 10, word)?)
+            }
+            _ if let Some(address) = rest.value(option, "-Ttext=")? => {
+                recipe.set(Role::Linker, "text-address", number(&address, 16, word)?)
+            }
+            _ if let Some(address) = rest.value(option, "-Tdata=")? => {
+                recipe.set(Role::Linker, "data-address", number(&address, 16, word)?)
+            }
+            _ if is_among(option, "-Tbss -Tbss=* -Ttext-segment* -Trodata-segment*") => {
+                return Err(unsupported(word));
+            }
+            _ if let Some(path) = rest.value(option, "-T")? => {
+                recipe.append(Role::Linker, "scripts", path)
+            }
             "-pie" | "-pic-executable" | "-no-pie" => self.is_pie = option != "-no-pie",
             "-whole-archive" | "-no-whole-archive" => {
                 self.state.is_whole = option == "-whole-archive"
@@ -234,9 +262,9 @@ impl Link {
         }
         recipe.set(Role::Linker, "static", self.is_static);
         recipe.set(Role::Linker, "pie", self.is_pie);
-        if let Some(sysroot) = sysroot {
+        if let Some(sysroot) = sysroot.filter(|_| recipe.linker != Some("link-partial")) {
             let output = match self {
-                _ if recipe.is_shared => Output::Shared,
+                _ if recipe.linker == Some("link-shared") => Output::Shared,
                 Link {
                     is_static: true, ..
                 } => Output::Static,
@@ -252,6 +280,15 @@ impl Link {
         }
         Ok(inputs)
     }
+}
+
+/// A number that has `0x` before it, or else is in the base `usual`.
+fn number(text: &str, usual: u32, option: &str) -> Result<u64> {
+    let (digits, base) = text
+        .strip_prefix("0x")
+        .map_or((text, usual), |digits| (digits, 16));
+    u64::from_str_radix(digits, base)
+        .map_err(|_| Error::new(format!("`{option}` needs a number, not `{text}`")))
 }
 
 /// Takes `option` if all that it does is set one of `link`.

@@ -22,8 +22,13 @@ pub struct Recipe {
     /// What the `-m` options add to an x86-64 processor or take from it, as `+avx+no-fma`.
     pub(super) extensions: String,
     abi: Option<String>,
-    /// Whether `link-shared` takes the place of `link`.
-    pub(super) is_shared: bool,
+    /// The pass that takes the place of `link`, if any.
+    pub(super) linker: Option<&'static str>,
+    /// The user's pipeline, which takes the place of the built-in one.
+    pub(super) own_pipeline: Option<PathBuf>,
+    pub(super) allows_commands: bool,
+    /// The file that gathers the statistics of a whole build.
+    pub statistics: Option<PathBuf>,
     pub(super) skipped: Vec<&'static str>,
     /// The passes that are added after `select`.
     pub(super) added: Vec<&'static str>,
@@ -50,7 +55,10 @@ impl Recipe {
             march: None,
             extensions: String::new(),
             abi: None,
-            is_shared: false,
+            linker: None,
+            own_pipeline: None,
+            allows_commands: false,
+            statistics: None,
             skipped: Vec::new(),
             added: Vec::new(),
             settings: Vec::new(),
@@ -135,7 +143,36 @@ impl Recipe {
 
     /// The target that the options choose.
     pub fn target(&self, sources: &Sources) -> Result<Target> {
-        self.target_of(&Pipeline::load(Path::new(self.pipeline), sources)?)
+        self.target_of(&Pipeline::load(self.pipeline_path(), sources)?)
+    }
+
+    fn pipeline_path(&self) -> &Path {
+        self.own_pipeline
+            .as_deref()
+            .unwrap_or(Path::new(self.pipeline))
+    }
+
+    /// Takes the target from the user's pipeline, unless an option has chosen one.
+    pub(super) fn adopt_target(&mut self, sources: &Sources) -> Result<()> {
+        if self.own_pipeline.is_some() && self.target_name().is_none() {
+            self.target = Some(self.target(sources)?.name.into());
+        }
+        Ok(())
+    }
+
+    /// Takes the target from the first ELF file among `inputs`, unless an option has chosen one.
+    pub fn infer_target(&mut self, inputs: &[Input]) {
+        let header = |input: &Input| {
+            let bytes = input.file.bytes().get(..20)?;
+            bytes.starts_with(b"\x7fELF").then(|| (bytes[4], bytes[18]))
+        };
+        const CLASS_32: u8 = 1;
+        const MACHINE_X86_64: u8 = 62;
+        self.target = match (self.target_name(), inputs.iter().find_map(header)) {
+            (None, Some((_, MACHINE_X86_64))) => Some(X86_64.into()),
+            (None, Some((CLASS_32, _))) => Some("riscv32".into()),
+            _ => return,
+        };
     }
 
     fn target_of(&self, pipeline: &Pipeline) -> Result<Target> {
@@ -148,8 +185,8 @@ impl Recipe {
     }
 
     fn pass_for(&self, role: Role) -> &'static str {
-        match role {
-            Role::Linker if self.is_shared => "link-shared",
+        match (role, self.linker) {
+            (Role::Linker, Some(linker)) => linker,
             _ => role.usual_pass(),
         }
     }
@@ -161,7 +198,8 @@ impl Recipe {
         last: Role,
         sources: &Sources,
     ) -> Result<(Plan, Target)> {
-        let mut pipeline = Pipeline::load(Path::new(self.pipeline), sources)?;
+        let mut pipeline = Pipeline::load(self.pipeline_path(), sources)?;
+        pipeline.allows_commands = self.allows_commands;
         // Nothing is run, and how that is done differs between targets.
         let runs = |pass: &Registration| {
             pass.takes
@@ -180,7 +218,7 @@ impl Recipe {
         if let Some(profiling) = &self.profiling {
             profiling.apply(&mut pipeline)?;
         }
-        if self.is_shared {
+        if self.linker.is_some() {
             let linker = Role::Linker.selector(&pipeline)?;
             pipeline.edit(&Edit::replace(linker, &[self.pass_for(Role::Linker)]))?;
         }
@@ -201,7 +239,7 @@ impl Recipe {
     pub fn describe(&self, inputs: &[Input], last: Role) -> String {
         let mut lines = vec![format!(
             "the pipeline `{}`, as far as `{}`",
-            self.pipeline,
+            self.pipeline_path().display(),
             self.pass_for(last)
         )];
         lines.extend(

@@ -21,7 +21,10 @@ const HELP: &str = "Usage: callpipe ar OPERATION[MODIFIER...] ARCHIVE [FILE...]
   d  Delete members              p  Print members
   s  Write the index, as ranlib does
 
-The modifier v names each member that is touched. The modifiers c, s, u and D are accepted.";
+  [v]  Name each member that is touched
+  [T]  Make a thin archive, which holds only the paths of its members
+  [c], [s], [u], [D], [P]  Accepted
+  @<FILE>  Read more words from FILE";
 
 type Member = (String, Vec<u8>);
 
@@ -41,7 +44,7 @@ pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
     }
     if let Some(letter) = letters
         .chars()
-        .find(|&letter| !"-rqdtxpscuvD".contains(letter))
+        .find(|&letter| !"-rqdtxpscuvDTP".contains(letter))
     {
         return Err(Failure::usage(unsupported(&letter.to_string())));
     }
@@ -59,12 +62,7 @@ pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
         }
     };
     let files: Vec<_> = arguments.collect();
-    operate(
-        operation,
-        Path::new(&archive),
-        &files,
-        letters.contains('v'),
-    )?;
+    operate(operation, Path::new(&archive), &files, &letters)?;
     Ok(0)
 }
 
@@ -76,7 +74,7 @@ pub fn ranlib(words: &Words, sources: &Arc<Sources>) -> Status {
             "--help" | "-h" => return answer(HELP),
             "-D" => continue,
             _ if is_option(&word) => return Err(Failure::usage(unsupported(&word))),
-            _ => operate('s', Path::new(&word), &[], false)?,
+            _ => operate('s', Path::new(&word), &[], "")?,
         }
         has_archive = true;
     }
@@ -85,7 +83,7 @@ pub fn ranlib(words: &Words, sources: &Arc<Sources>) -> Status {
         .ok_or_else(|| Failure::usage(Error::new("`ranlib` needs an archive")))
 }
 
-fn read(path: &Path, sources: &Sources) -> Result<Arc<SourceFile>> {
+pub(super) fn read(path: &Path, sources: &Sources) -> Result<Arc<SourceFile>> {
     let file = sources.read(path, false);
     file.map_err(|why| Error::new(format!("cannot read `{}`: {why}", path.display())))
 }
@@ -95,15 +93,41 @@ fn member_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-fn operate(operation: char, path: &Path, files: &[String], is_verbose: bool) -> Result<()> {
+/// How a thin archive refers to a file.
+fn path_from(archive: &Path, file: &Path) -> String {
+    let folder_of = |path: &Path| path.with_file_name(".").canonicalize().ok();
+    let relative = || {
+        pathdiff::diff_paths(
+            folder_of(file)?.join(file.file_name()?),
+            folder_of(archive)?,
+        )
+    };
+    let path = if file.is_absolute() { None } else { relative() };
+    path.as_deref().unwrap_or(file).to_string_lossy().into()
+}
+
+fn operate(operation: char, path: &Path, files: &[String], modifiers: &str) -> Result<()> {
     // The archive may be replaced, but not the files that go into it.
     let (old, added) = (Sources::default(), Sources::default());
-    let mut members = match operation {
-        'r' | 'q' if !path.exists() => Vec::new(),
-        _ => Archive::read(read(path, &old)?)?.member_files()?,
+    let (mut members, is_thin) = match operation {
+        'r' | 'q' if !path.exists() => (Vec::new(), modifiers.contains('T')),
+        _ => {
+            let archive = Archive::read(read(path, &old)?, &old)?;
+            (archive.member_files()?, archive.is_thin)
+        }
+    };
+    if is_thin && operation == 'x' || !is_thin && modifiers.contains('T') {
+        let (name, not) = (path.display(), if is_thin { "" } else { " not" });
+        return Err(Error::new(format!(
+            "that cannot be done: `{name}` is{not} a thin archive"
+        )));
+    }
+    let stored_name = |file: &str| match is_thin {
+        true => path_from(path, Path::new(file)),
+        false => member_name(file).to_owned(),
     };
     let tell = |action: char, name: &str| {
-        if is_verbose {
+        if modifiers.contains('v') {
             console::print(format!("{action} - {name}\n"))
         } else {
             Ok(())
@@ -112,7 +136,7 @@ fn operate(operation: char, path: &Path, files: &[String], is_verbose: bool) -> 
     let position = |members: &[Member], file: &str| {
         let found = members
             .iter()
-            .position(|(name, _)| name == member_name(file));
+            .position(|(name, _)| *name == stored_name(file));
         found.ok_or_else(|| Error::new(format!("`{}` has no member `{file}`", path.display())))
     };
     match operation {
@@ -122,11 +146,26 @@ fn operate(operation: char, path: &Path, files: &[String], is_verbose: bool) -> 
                 .iter()
                 .map(|(name, _)| (operation == 'r').then(|| name.clone()))
                 .collect();
+            let mut new = Vec::new();
             for file in files {
-                let member = (
-                    member_name(file).to_owned(),
-                    read(Path::new(file), &added)?.raw_bytes().to_vec(),
-                );
+                let contents = read(Path::new(file), &added)?;
+                // A thin archive cannot point into another, so it takes over that one's members.
+                if is_thin && Archive::is_archive(contents.raw_bytes()) {
+                    let inner = Archive::read(contents, &added)?;
+                    if !inner.is_thin {
+                        return Err(Error::new(format!(
+                            "a thin archive cannot hold `{file}`, which is not thin"
+                        )));
+                    }
+                    for (name, bytes) in inner.member_files()? {
+                        let member = Path::new(file).with_file_name(name);
+                        new.push((file, (path_from(path, &member), bytes)));
+                    }
+                } else {
+                    new.push((file, (stored_name(file), contents.raw_bytes().to_vec())));
+                }
+            }
+            for (file, member) in new {
                 let old = replaceable
                     .iter_mut()
                     .position(|name| name.take_if(|name| *name == member.0).is_some());
@@ -156,6 +195,9 @@ fn operate(operation: char, path: &Path, files: &[String], is_verbose: bool) -> 
                 .into_iter()
                 .map(|index| &members[index])
                 .try_for_each(|(name, bytes)| match operation {
+                    't' if is_thin => {
+                        console::print(format!("{}\n", path.with_file_name(name).display()))
+                    }
                     't' => console::print(format!("{name}\n")),
                     'p' => console::print(bytes),
                     _ => console::write_file(Path::new(member_name(name)), bytes, false, &old)
@@ -163,5 +205,5 @@ fn operate(operation: char, path: &Path, files: &[String], is_verbose: bool) -> 
                 });
         }
     }
-    console::write_file(path, &Archive::file_of(members)?, false, &added)
+    console::write_file(path, &Archive::file_of(members, is_thin)?, false, &added)
 }

@@ -11,6 +11,7 @@ use callpipe_driver::Role;
 use callpipe_driver::gnu::Recipe;
 
 use crate::console::{self, Failure};
+use crate::statistics;
 
 /// Writes to a file, or for `-` to standard output.
 pub fn write(path: &Path, bytes: &[u8], is_executable: bool, sources: &Sources) -> Result<()> {
@@ -93,6 +94,9 @@ pub fn run_reporting(
     })?;
     if has_failed {
         return Err(Error::reported().into());
+    }
+    if let Some(path) = &recipe.statistics {
+        statistics::gather(&finished, path)?;
     }
     let artifact = finished.outputs.remove(0).artifact;
     Ok(Made { artifact, session })

@@ -17,6 +17,10 @@ use crate::console::{self, Failure, Status};
 /// How many files are compiled before their outputs are written.
 const FILES_AT_ONCE: usize = 32;
 
+/// Meson and zlib's script look for these words, and refuse or limit a compiler without them.
+const COMPATIBILITY: &str =
+    "It takes the options of gcc, but is not from the Free Software Foundation.";
+
 const HELP: &str = "Usage: callpipe cc [OPTION...] FILE...
 
 The options are gcc's.
@@ -37,6 +41,8 @@ The options are gcc's.
   -fPIC, -shared                Make position-independent code; make a shared library
   -fPIE, -pie, -static          The same for an executable; use no shared libraries
   --sysroot DIR                 Use that system's C library instead of the embedded one
+  --pipeline FILE               Use that pipeline, whatever -O says; or set CALLPIPE_PIPELINE
+  --stats FILE                  Add each pass's time and counters to FILE; or set CALLPIPE_STATS
   -v                            Show the pipeline and the options that these amount to
   @FILE                         Read more options from FILE";
 
@@ -48,13 +54,13 @@ pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
         Some("-dumpmachine") => {
             return answer(&triple(&options.recipe.target(sources)?));
         }
-        Some("--version") => return answer(VERSION),
+        Some("--version") => return answer(&format!("{VERSION}\n{COMPATIBILITY}")),
         Some(question) => return answer(&locate(question, &options, sources)?),
         None => {}
     }
     if options.recipe.is_verbose {
-        eprintln!("{VERSION}");
-        if options.link.files().next().is_none() {
+        eprintln!("{VERSION}\n{COMPATIBILITY}");
+        if options.link.files().next().is_none() && !options.link.asks_version {
             return Ok(0);
         }
     }
@@ -137,6 +143,11 @@ fn locate(question: &str, options: &CcOptions, sources: &Sources) -> Result<Stri
             .unwrap_or(Path::new(""))
             .display()
             .to_string(),
+        ("-print-multiarch", _) => triple(&options.recipe.target(sources)?),
+        ("-print-libgcc-file-name", _) => {
+            return locate("-print-file-name=libgcc.a", options, sources);
+        }
+        ("-print-multi-lib", _) => ".;".into(),
         ("-print-multi-directory" | "-print-multi-os-directory", _) => ".".into(),
         _ => return Err(Failure::usage(unsupported(question))),
     })

@@ -16,7 +16,10 @@ const HELP: &str = "Usage: callpipe ld [OPTION...] FILE...
   -L DIR, -l NAME             Link libNAME.so or .a; -lc is the embedded library unless a folder has one
   --sysroot DIR               Search that system's folders too
   -e SYMBOL                   Start there, instead of at _start
-  -m elf32lriscv, elf_x86_64  Link objects for RV32, or for x86-64
+  -m elf32lriscv, elf_x86_64  Name the target, which is otherwise that of the first object
+  -T FILE, --defsym NAME=VALUE  Follow a linker script; define a symbol
+  -Ttext ADDRESS, -Tdata ADDRESS  Put the code or the variables there
+  -r                          Make an object that can be linked again
   -Map FILE                   Write the link map
   -shared, -pie, -static      Make a shared library, or a movable or a static executable
   -soname NAME, -rpath DIR    Name the library; say where the loader is to look for others
@@ -30,7 +33,7 @@ const HELP: &str = "Usage: callpipe ld [OPTION...] FILE...
 
 callpipe ld: supported targets: elf64-littleriscv elf32-littleriscv elf64-x86-64";
 
-/// libtool builds shared libraries only with a linker that mentions GNU.
+/// libtool and Meson accept only a linker that mentions GNU.
 const COMPATIBILITY: &str = "(takes the options of GNU ld)";
 
 pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
@@ -38,9 +41,6 @@ pub fn run(words: &Words, sources: &Arc<Sources>) -> Status {
     let (mut recipe, mut link) = (Recipe::new("full"), Link::default());
     while let Some(word) = arguments.next() {
         match word.as_str() {
-            "--version" | "-v" | "-V" if word == "--version" || words.words.len() == 1 => {
-                return answer(&format!("{VERSION} {COMPATIBILITY}"));
-            }
             "--help" => return answer(HELP),
             _ => link
                 .take(&word, &mut arguments, &mut recipe)
@@ -60,8 +60,15 @@ pub(super) fn run_link(
     observers: &[&dyn Observer],
     sources: &Arc<Sources>,
 ) -> Status {
+    if link.asks_version || link.shows_version {
+        answer(&format!("{VERSION} {COMPATIBILITY}"))?;
+        if link.asks_version || link.files().next().is_none() {
+            return Ok(0);
+        }
+    }
     build::show_notices(recipe, sources);
     let inputs = link.inputs(recipe, sysroot, sources)?;
+    recipe.infer_target(&inputs);
     if inputs.is_empty() {
         return Err(Failure::usage(Error::new("there are no input files")));
     }

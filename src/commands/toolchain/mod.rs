@@ -1,11 +1,13 @@
-//! `callpipe cc`, `as`, `ld`, `ar` and `ranlib`: the command lines of gcc and binutils.
+//! `callpipe cc`, `as`, `ld` and their kin: the command lines of gcc and binutils.
 //!
-//! The crate `driver` says what their options mean. These run the result, and write the files.
+//! The crates `driver` and `binutils` say what their options mean. These run the result, and write the files.
 
 pub mod ar;
 pub mod assembler;
 mod build;
 pub mod cc;
+pub mod copy;
+pub mod inspect;
 pub mod ld;
 
 use std::ffi::OsString;
@@ -16,7 +18,10 @@ use clap::Args;
 
 use crate::console::{self, Status};
 
-const TOOLS: [&str; 5] = ["cc", "as", "ld", "ar", "ranlib"];
+const TOOLS: &str = "cc as ld ar ranlib objdump readelf nm size objcopy strip";
+
+/// A link whose name starts so builds for x86-64 with the host's C library, as the host's gcc does.
+const FOR_HOST: &str = "x86_64-linux-gnu-callpipe-";
 
 const VERSION: &str = concat!("callpipe ", env!("CARGO_PKG_VERSION"));
 
@@ -34,11 +39,21 @@ static STARTED_AS: OnceLock<OsString> = OnceLock::new();
 /// The command line `words`, in which `callpipe-cc` has become `callpipe cc`.
 pub fn command_line(mut words: Vec<OsString>) -> Vec<OsString> {
     STARTED_AS.get_or_init(|| words.first().cloned().unwrap_or_default());
-    let name = words
+    let own = words
         .first()
-        .and_then(|path| Path::new(path).file_name()?.to_str()?.rsplit('-').next());
-    if let Some(tool) = TOOLS.into_iter().find(|&tool| Some(tool) == name) {
-        words.splice(..1, ["callpipe".into(), tool.into()]);
+        .and_then(|path| Path::new(path).file_name()?.to_str());
+    let name = own.and_then(|own| own.rsplit('-').next());
+    let is_for_host = own.is_some_and(|own| own.starts_with(FOR_HOST));
+    if let Some(tool) = TOOLS.split(' ').find(|&tool| Some(tool) == name) {
+        let implied = match tool {
+            "cc" | "ld" if is_for_host => &["--target=x86_64", "--sysroot=/"][..],
+            "as" if is_for_host => &["--target=x86_64"],
+            _ => &[],
+        };
+        words.splice(
+            ..1,
+            ["callpipe", tool].iter().chain(implied).map(OsString::from),
+        );
     }
     words
 }

@@ -191,6 +191,11 @@ pub trait InstructionSet: Send + Sync {
     /// Reads back the instruction at the start of `bytes`, which are not empty.
     fn disassemble(&self, bytes: &[u8], address: u64, machine: Machine) -> Disassembled;
 
+    /// The address that the first two instructions of `bytes` make between them, if they do.
+    fn pair_target(&self, _bytes: &[u8], _address: u64, _machine: Machine) -> Option<u64> {
+        None
+    }
+
     /// The fields of the instruction whose [`Disassembled::bits`] these are, from left to right.
     fn bit_fields(&self, _bits: &str) -> Vec<BitField> {
         Vec::new()

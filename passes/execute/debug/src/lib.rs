@@ -3,6 +3,7 @@
 //! | Item | Gives |
 //! |---|---|
 //! | [`Trace`] | Each instruction, with its effects and its source line |
+//! | [`MemoryTrace`] | Each fetch, load and store |
 //! | [`Counts`] | The profile |
 //! | [`Recorder`] | The first steps, for the explorer to replay |
 //! | [`convention`] | The places where hand-written code breaks the calling convention |
@@ -18,12 +19,14 @@ mod backtrace;
 pub mod convention;
 mod flow;
 pub mod gdb;
+mod memory_trace;
 mod profile;
 mod record;
 mod trace;
 
 pub use alignment::AlignmentCheck;
 pub use backtrace::Unwinder;
+pub use memory_trace::MemoryTrace;
 pub use profile::Counts;
 pub use record::Recorder;
 pub use trace::Trace;

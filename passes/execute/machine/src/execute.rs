@@ -7,7 +7,7 @@ use callpipe_core::{
 };
 use callpipe_debug::convention::StrictCheck;
 use callpipe_debug::gdb::{self, Debuggee};
-use callpipe_debug::{AlignmentCheck, Counts, Recorder, Trace, Unwinder};
+use callpipe_debug::{AlignmentCheck, Counts, MemoryTrace, Recorder, Trace, Unwinder};
 use callpipe_guest::memory::{Access, MapError, Memory, MemoryFault, PAGE_SIZE};
 use callpipe_guest::{
     DEFAULT_MEMORY, Ending, Fault, Interrupts, Limit, Outcome, Signal, crash_report,
@@ -221,12 +221,22 @@ fn run_to_end(
     let mut trace =
         (options.trace).then(|| Trace::new(BufWriter::new(io::stderr()), process, cx.sources()));
     let mut alignment = options.trap_misaligned.then(AlignmentCheck::default);
+    let accesses = guest.memory_trace.as_ref().map(|path| {
+        let unwritable =
+            |why| io::Error::other(format!("cannot write `{}`: {why}", path.display()));
+        std::fs::File::create(path)
+            .map(BufWriter::new)
+            .map_err(unwritable)
+    });
+    let mut accesses = accesses.transpose()?.map(MemoryTrace::new);
     let has_witnesses = trace.is_some()
+        || accesses.is_some()
         || counts.is_some()
         || check.is_some()
         || recorder.is_some()
         || alignment.is_some();
-    let mut witnesses = (&mut (&mut alignment, &mut trace), recorder);
+    let mut traces = (&mut trace, &mut accesses);
+    let mut witnesses = (&mut (&mut alignment, &mut traces), recorder);
     let mut watchers = (&mut (&mut witnesses, check), &mut (counts, &mut *timer));
     if let Some(port) = guest.debugger_port {
         let connection = gdb::accept(port).map_err(|why| {
@@ -250,6 +260,7 @@ fn run_to_end(
             limit,
         );
     };
+    accesses.map_or(Ok(()), MemoryTrace::finish)?;
     // Only a misaligned access pauses the program, or a trace that nobody reads any more.
     let fault = match alignment.and_then(|check| check.found) {
         Some(address) => Fault::MisalignedAtomic(address),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 use std::io::Cursor;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use ar_archive_writer::{
@@ -13,7 +14,7 @@ use callpipe_asm::Object;
 use callpipe_asm::object::{Definition, elf_file_type};
 use callpipe_core::{
     About, AnyArtifact, Artifact, Context, Error, FileFormat, Json, Name, NoOptions, Pass, Printer,
-    Registration, Result, Session, SourceFile, register,
+    Registration, Result, Session, SourceFile, Sources, register,
 };
 use object::read::archive::ArchiveFile;
 use serde_json::json;
@@ -26,6 +27,8 @@ use crate::{IR_SECTION, holds_ir};
 pub struct Archive {
     /// The file that it was read from, or that its first member was made from.
     pub name: Name,
+    /// Whether its file holds only the paths of the members, which start at its own folder.
+    pub is_thin: bool,
     members: Vec<Member>,
     /// Each global symbol, with the index of the member that defines it.
     pub(crate) index: Vec<(Name, usize)>,
@@ -47,8 +50,8 @@ enum Contents {
 register!(FileFormat {
     kind: Archive::KIND,
     extensions: &["a"],
-    magic: Some(|bytes| bytes.starts_with(&object::archive::MAGIC)),
-    read: |file, _| Archive::read(file).map(AnyArtifact::new),
+    magic: Some(Archive::is_archive),
+    read: |file, cx| Archive::read(file, cx.sources()).map(AnyArtifact::new),
 });
 
 fn defined_names(object: &Object) -> impl Iterator<Item = Name> {
@@ -60,39 +63,53 @@ fn defined_names(object: &Object) -> impl Iterator<Item = Name> {
 }
 
 impl Archive {
-    /// Reads an `ar` file.
-    pub fn read(file: Arc<SourceFile>) -> Result<Archive> {
+    /// Whether the bytes are those of an `ar` file.
+    pub fn is_archive(bytes: &[u8]) -> bool {
+        bytes.starts_with(&object::archive::MAGIC)
+            || bytes.starts_with(&object::archive::THIN_MAGIC)
+    }
+
+    /// Reads an `ar` file, and if that is thin, the files that it names.
+    pub fn read(file: Arc<SourceFile>, sources: &Sources) -> Result<Archive> {
         let problem = |why: &dyn fmt::Display| {
             Error::new(format!("cannot use the archive `{}`: {why}", file.name()))
         };
         let parsed = ArchiveFile::parse(file.bytes()).map_err(|why| problem(&why))?;
-        if parsed.is_thin() {
-            return Err(problem(&"thin archives are not supported"));
-        }
         let mut archive = Archive {
             name: Name::new(file.name()),
+            is_thin: parsed.is_thin(),
             members: Vec::new(),
             index: Vec::new(),
         };
         let mut starts = Vec::new();
         for member in parsed.members() {
             let member = member.map_err(|why| problem(&why))?;
-            let length = member
-                .data(file.bytes())
-                .map_err(|why| problem(&why))?
-                .len();
-            let start = member.file_range().0 as usize;
-            starts.push(start);
             let name = String::from_utf8_lossy(member.name()).into_owned();
-            archive.members.push(Member {
-                name,
-                contents: Contents::Stored(file.clone(), start..start + length),
-            });
+            let contents = if archive.is_thin {
+                let path = Path::new(file.name()).with_file_name(&name);
+                let unreadable = |why| problem(&format!("its member `{}`: {why}", path.display()));
+                let own = sources.read(&path, false).map_err(unreadable)?;
+                Contents::Stored(own.clone(), 0..own.bytes().len())
+            } else {
+                let length = member
+                    .data(file.bytes())
+                    .map_err(|why| problem(&why))?
+                    .len();
+                let start = member.file_range().0 as usize;
+                starts.push(start);
+                Contents::Stored(file.clone(), start..start + length)
+            };
+            archive.members.push(Member { name, contents });
         }
-        let Some(symbols) = parsed.symbols().map_err(|why| problem(&why))? else {
-            for member in (0..starts.len())
-                .filter(|&member| elf_file_type(&file.bytes()[starts[member]..]).is_some())
-            {
+        // The members of a thin archive may have changed since its index was written.
+        let symbols = parsed.symbols().map_err(|why| problem(&why))?;
+        let Some(symbols) = symbols.filter(|_| !archive.is_thin) else {
+            for member in 0..archive.members.len() {
+                if let Contents::Stored(file, range) = &archive.members[member].contents
+                    && elf_file_type(&file.bytes()[range.clone()]).is_none()
+                {
+                    continue;
+                }
                 archive
                     .index
                     .extend(defined_names(&archive.extract(member)?).map(|name| (name, member)));
@@ -118,7 +135,7 @@ impl Archive {
         let member = &self.members[member];
         match &member.contents {
             Contents::Stored(file, range) => Object::from_elf(
-                Name::new(&format!("{}({})", file.name(), member.name)),
+                Name::new(&format!("{}({})", self.name, member.name)),
                 &file.bytes()[range.clone()],
             ),
             Contents::Object(object) => Ok(object.clone()),
@@ -158,13 +175,13 @@ impl Archive {
     }
 
     /// An `ar` file that holds these files, with an index of the objects among them.
-    pub fn file_of(files: Vec<(String, Vec<u8>)>) -> Result<Vec<u8>> {
+    pub fn file_of(files: Vec<(String, Vec<u8>)>, is_thin: bool) -> Result<Vec<u8>> {
         let members: Vec<_> = files
             .into_iter()
             .map(|(name, bytes)| NewArchiveMember::new(bytes, &DEFAULT_OBJECT_READER, name))
             .collect();
         let mut out = Cursor::new(Vec::new());
-        write_archive_to_stream(&mut out, &members, ArchiveKind::Gnu, false, None)
+        write_archive_to_stream(&mut out, &members, ArchiveKind::Gnu, is_thin, None)
             .map_err(|why| Error::new(format!("cannot write the archive: {why}")))?;
         Ok(out.into_inner())
     }
@@ -207,7 +224,7 @@ impl Artifact for Archive {
     }
 
     fn to_file(&self, _: &Session) -> Result<Vec<u8>> {
-        Archive::file_of(self.member_files()?)
+        Archive::file_of(self.member_files()?, false)
     }
 }
 
@@ -240,6 +257,7 @@ impl Pass for ArchivePass {
         });
         Ok(Archive {
             name,
+            is_thin: false,
             members: members.collect(),
             index,
         })

@@ -102,7 +102,7 @@ pub(crate) fn complete(
             if found.is_as_needed || as_needed.contains(library) {
                 as_needed.insert(found.file.name().into());
             }
-            files.push(read(found.file)?);
+            files.push(read(found.file, cx)?);
         }
     }
     Ok(Inputs {
@@ -126,12 +126,12 @@ fn read_objects(paths: &[PathBuf], cx: &Context) -> Result<Vec<Object>> {
 }
 
 /// The contents decide, because some of glibc's `.a` files are objects.
-fn read(file: Arc<SourceFile>) -> Result<LinkInput> {
+fn read(file: Arc<SourceFile>, cx: &Context) -> Result<LinkInput> {
     if is_shared_object(file.bytes()) {
         Ok(LinkInput::Shared(Box::new(SharedObject::read(&file)?)))
     } else if elf_file_type(file.bytes()).is_some() {
         Object::from_elf(Name::new(file.name()), file.bytes()).map(LinkInput::Object)
     } else {
-        Archive::read(file).map(LinkInput::Archive)
+        Archive::read(file, cx.sources()).map(LinkInput::Archive)
     }
 }

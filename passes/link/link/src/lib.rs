@@ -1,4 +1,5 @@
-//! The linker of callpipe: `link` makes an executable, and `link-shared` a shared object.
+//! The linker of callpipe: `link` makes an executable, `link-shared` a shared object, and
+//! `link-partial` another object.
 //!
 //! Each phase reads what the earlier ones have returned, and answers one question:
 //!
@@ -7,6 +8,7 @@
 //! | `inputs`, `search` | Which files do the options name? | `Inputs` |
 //! | `optimise` | If they hold IR, what does it compile to? | `Inputs` |
 //! | `resolve` | Which of them are needed, and which definition does each name mean? | `Program` |
+//! | `script` | What does a linker script define, keep and discard? | `Script` |
 //! | `synthesize` | What must the linker define: common symbols, and those such as `_end`? | `Boundary` |
 //! | `exports` | Which symbols does the loader get to see, and which may it replace? | `Exports` |
 //! | `direct` | Which code need not go through a table after all? | |
@@ -38,6 +40,7 @@ mod indirect;
 mod inputs;
 mod optimise;
 mod options;
+mod partial;
 mod place;
 mod program;
 mod relax;
@@ -57,12 +60,14 @@ use callpipe_core::{About, Context, Name, Pass, Registration, Result, register};
 use dynamic::Tables;
 use indirect::{Indirections, Needs, StandIns};
 use place::Image;
+use script::Script;
 
 pub use archive::{Archive, ArchivePass};
-pub use executable::Executable;
+pub use executable::{Executable, imported_names};
 pub use inputs::LinkInput;
 pub use optimise::{IR_SECTION, OptimiserService, Outside, holds_ir};
-pub use options::{LinkOptions, Strip, Symbolic};
+pub use options::{LinkOptions, SectionOrder, Strip, Symbolic};
+pub use partial::LinkPartial;
 pub use program::Output;
 pub use search::{Found, Search};
 pub use services::{
@@ -70,6 +75,7 @@ pub use services::{
     MemberForm, Plt, Reference, Region, RelocationError, Relocator, SlotKind,
 };
 pub use shared::{DynamicSymbol, Interface, SharedObject, Slot};
+pub use write::relocate_debugging_sections;
 
 /// The pass `link`.
 pub struct Link;
@@ -122,14 +128,23 @@ fn link(
         .filter(|_| options.embedded_library)
         .map(|service| &*service.0);
     let name = inputs::program_name(&given);
-    let inputs = inputs::complete(given, options, library, cx)?;
+    let script = Script::read(options, cx)?;
+    let options = &script.amend(options);
+    let mut inputs = inputs::complete(given, options, library, cx)?;
+    for input in &mut inputs.files {
+        if let LinkInput::Object(object) = input {
+            script.load_flagless_sections(object);
+        }
+    }
     let output = Output::choose(is_shared, &inputs.files, options)?;
+    script.check(output, options)?;
     let conventions = relocator.conventions();
 
     // What is in the program.
     let inputs = optimise::optimise(inputs, output, options, relocator, library, cx)?;
     let mut program = resolve::resolve(inputs, output, options, relocator, library, cx)?;
     let library = library.filter(|_| !(is_shared && options.only_helpers));
+    program.apply(script.edits(&program));
     let (boundaries, edits) = synthesize::add_symbols(&program, conventions)?;
     program.apply(edits);
     let exports = exports::decide(&program, options, library, cx)?;
@@ -148,7 +163,7 @@ fn link(
         &program,
         &exports,
         &boundaries,
-        options.gc_sections,
+        options.gc_sections == Some(true),
         calls_resolvers,
         cx,
     )?;
@@ -173,7 +188,7 @@ fn link(
     }
 
     // Where everything goes.
-    let arrangement = arrange::arrange(&program, &kept, options, cx);
+    let arrangement = arrange::arrange(&program, &kept, &script, options, cx);
     let place = |program: &_| Image::new(program, &arrangement, &boundaries, conventions, options);
     // The loader's tables have the same size wherever things are, so a rough layout tells it.
     if let Some(tables) = &tables {
@@ -185,6 +200,9 @@ fn link(
     program.apply(edits);
     if bytes_saved > 0 {
         image = place(&program)?;
+    }
+    if let Some(error) = image.script_error.take() {
+        return Err(error);
     }
 
     // The bytes.

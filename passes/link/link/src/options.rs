@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) const USUAL_ENTRY: &str = "_start";
 
 /// The options of [`Link`](crate::Link) and [`LinkShared`](crate::LinkShared).
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct LinkOptions {
     /// Folders to search for libraries, as `-L` gives.
@@ -38,6 +38,14 @@ pub struct LinkOptions {
     pub text_address: Option<u64>,
     /// The address of its first variable, as `-Tdata` gives.
     pub data_address: Option<u64>,
+    /// Linker scripts, as `-T` gives. They are looked for in `search` too.
+    pub scripts: Vec<PathBuf>,
+    /// Symbols to define, each as `NAME=EXPRESSION`, as `--defsym` gives.
+    pub define_symbols: Vec<String>,
+    /// What segments are aligned to, as `-z max-page-size` gives. Unset, it is the target's page.
+    pub page_size: Option<u64>,
+    /// The order of the inputs of a section. Unset, it is that of the files.
+    pub sort_sections: Option<SectionOrder>,
     /// Lets the program write its code and run its data, as `-N` does.
     pub unprotected: bool,
     /// Symbols to link and keep even if nothing uses them, as `-u` gives.
@@ -48,8 +56,8 @@ pub struct LinkOptions {
     pub relax: bool,
     /// Compiles the IR that `-flto` has put into objects, and links that in the place of their code.
     pub lto: bool,
-    /// Leaves out the sections that the program cannot reach.
-    pub gc_sections: bool,
+    /// Leaves out the sections that the program cannot reach. Unset, it does unless a script has `SECTIONS`.
+    pub gc_sections: Option<bool>,
     /// What to leave out that the program does not need to run.
     pub strip: Strip,
     /// Adds a note with a hash of the file.
@@ -86,6 +94,16 @@ pub struct LinkOptions {
     pub no_delete: bool,
     /// Lets code on the stack run.
     pub executable_stack: bool,
+}
+
+/// What input sections are sorted by.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SectionOrder {
+    /// Their names.
+    Name,
+    /// Their alignments, the largest first, which wastes the least on padding.
+    Alignment,
 }
 
 /// What a link leaves out.
@@ -133,7 +151,11 @@ impl Default for LinkOptions {
             wrap: Vec::new(),
             relax: true,
             lto: true,
-            gc_sections: true,
+            gc_sections: None,
+            scripts: Vec::new(),
+            define_symbols: Vec::new(),
+            page_size: None,
+            sort_sections: None,
             strip: Strip::None,
             build_id: false,
             is_static: false,

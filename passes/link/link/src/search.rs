@@ -132,7 +132,8 @@ fn listed_files(script: &SourceFile) -> Result<Vec<(Word<'_>, bool)>> {
             "OUTPUT_FORMAT" | "OUTPUT_ARCH" => false,
             other => {
                 let message = format!("`{other}` is not supported in a linker script");
-                let help = "a script may only name files, with `INPUT`, `GROUP` and `AS_NEEDED`";
+                let help =
+                    "a script among the inputs may only name files; give any other with `-T`";
                 return Err(Diagnostic::error(command.origin, message).help(help).into());
             }
         };

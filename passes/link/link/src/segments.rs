@@ -8,7 +8,7 @@ use object::write::elf::ProgramHeader;
 
 use crate::arrange::Rank;
 use crate::dynamic::{DYNAMIC, INTERPRETER};
-use crate::place::Image;
+use crate::place::{Image, Load};
 use crate::program::Program;
 use crate::synthesize::BUILD_ID;
 use crate::unwind;
@@ -21,16 +21,17 @@ const SINGLE: [(&str, ProgramType); 4] = [
     (unwind::INDEX, elf::PT_GNU_EH_FRAME),
 ];
 
-/// How many headers to leave room for, before anything has an address.
-pub(crate) fn most_segments(image: &Image, program: &Program) -> usize {
-    // Two loadable segments, the thread-local image and the permissions of the stack.
-    const ALWAYS: usize = 4;
+/// How many headers to leave room for, with that many segments to load.
+pub(crate) fn most_segments(image: &Image, program: &Program, loads: usize) -> usize {
+    // The thread-local image and the permissions of the stack.
+    const ALWAYS: usize = 2;
     // The headers themselves, and what the loader makes read-only.
     const IF_DYNAMIC: usize = 2;
     let single = SINGLE
         .iter()
         .filter(|(name, _)| image.output(name).is_some());
     ALWAYS
+        + loads
         + single.count()
         + if program.output.is_dynamic() {
             IF_DYNAMIC
@@ -40,7 +41,8 @@ pub(crate) fn most_segments(image: &Image, program: &Program) -> usize {
 }
 
 pub(crate) fn segments(image: &Image, program: &Program) -> Vec<ProgramHeader> {
-    let (base, page_size) = (image.read_only_start, image.conventions.page_size);
+    let base = image.loads.first().map_or(0, |load| load.addresses.start);
+    let page_size = image.conventions.page_size;
     let segment = |p_type, p_flags: ProgramFlags, addresses: Range<u64>, file_end: u64, p_align| {
         ProgramHeader {
             p_type,
@@ -60,37 +62,23 @@ pub(crate) fn segments(image: &Image, program: &Program) -> Vec<ProgramHeader> {
     } else {
         page_size
     };
-    let read_only_end = image.read_only_end;
-    let code_flags = elf::PF_X
-        | if image.is_unprotected {
-            read_write
-        } else {
-            elf::PF_R
-        };
-    let mut segments = vec![segment(
-        elf::PT_LOAD,
-        code_flags,
-        base..read_only_end,
-        read_only_end,
-        alignment,
-    )];
-    if !image.data.is_empty() {
-        let has_code = image
-            .ranked(Rank::Tables..=Rank::Zeros)
-            .any(|output| output.name.is_code());
-        let flags = if has_code || image.is_unprotected {
-            read_write | elf::PF_X
-        } else {
-            read_write
-        };
-        segments.push(segment(
+    let load = |load: &Load| ProgramHeader {
+        p_offset: load.offset,
+        p_paddr: load.load_address,
+        ..segment(
             elf::PT_LOAD,
-            flags,
-            image.data.clone(),
-            image.file_end,
+            if image.is_unprotected {
+                read_write | elf::PF_X
+            } else {
+                load.flags
+            },
+            load.addresses.clone(),
+            load.file_end,
             alignment,
-        ));
-    }
+        )
+    };
+    let filled = image.loads.iter().filter(|load| !load.addresses.is_empty());
+    let mut segments = Vec::from_iter(filled.map(load));
     let thread_local = Rank::ThreadData..=Rank::ThreadZeros;
     if let Some(last) = image.ranked(thread_local.clone()).next_back() {
         let start = image.thread_local_start();
@@ -137,7 +125,7 @@ pub(crate) fn segments(image: &Image, program: &Program) -> Vec<ProgramHeader> {
         segments.push(segment(
             elf::PT_GNU_RELRO,
             elf::PF_R,
-            image.data.start..end,
+            image.thread_local_start()..end,
             end,
             1,
         ));

@@ -2,7 +2,7 @@
 
 use callpipe_asm::object::{ElfWriter, Section, Symbol, SymbolName};
 use callpipe_asm::{Binding, Object};
-use callpipe_core::{Error, Name, Origin, Result};
+use callpipe_core::{Error, Name, Origin, Result, Target};
 use object::elf;
 use object::write::elf::SectionHeader;
 use rayon::prelude::*;
@@ -15,7 +15,7 @@ use crate::options::USUAL_ENTRY;
 use crate::place::Image;
 use crate::program::{Output, Program, SymbolId};
 use crate::segments::segments;
-use crate::{Region, RelocationError, Relocator, Strip};
+use crate::{Addresses, LinkerService, Region, RelocationError, Relocator, Strip};
 
 /// The source of a relocation, and words for it that say where it is.
 pub(crate) fn describe_reference(
@@ -44,6 +44,48 @@ pub(crate) fn relocation_error(
     Error::at(origin, format!("{subject} {}", error.message))
 }
 
+/// Applies the relocations of the sections of an object that are not loaded, so that its line tables
+/// can be read. Gives the address at which that takes each section to be.
+pub fn relocate_debugging_sections(object: &mut Object, target: &Target) -> Result<Vec<u64>> {
+    let relocator = &*target.service::<LinkerService>()?.0;
+    // The address 0 would mean code that has been dropped.
+    let mut next = 1;
+    let start = |section: &Section| match section.name.is_allocated() {
+        true => {
+            let after = next + u64::from(section.size);
+            std::mem::replace(&mut next, after)
+        }
+        false => 0,
+    };
+    let starts = Vec::from_iter(object.sections.iter().map(start));
+    let symbols = Vec::from_iter(object.symbols.iter().map(|symbol| {
+        let start = symbol.section().map_or(0, |section| starts[section]);
+        (start.wrapping_add(symbol.value), Region::Other)
+    }));
+    let addresses = Addresses {
+        section: 0,
+        region: Region::Other,
+        machine: object.machine,
+        global_pointer: None,
+        thread_local_start: 0,
+        thread_pointer: 0,
+        got: 0,
+        slack: 0,
+        symbols: &symbols,
+        got_slot: &|_, _| None,
+    };
+    for index in 0..object.sections.len() {
+        let section = &object.sections[index];
+        if !section.name.is_allocated() {
+            let mut bytes = section.bytes.clone();
+            (relocator.relocate(section, &mut bytes, &addresses))
+                .map_err(|error| relocation_error(object, section, error))?;
+            object.sections[index].bytes = bytes;
+        }
+    }
+    Ok(starts)
+}
+
 struct SectionWriter<'a> {
     program: &'a Program,
     image: &'a Image,
@@ -67,11 +109,18 @@ impl SectionWriter<'_> {
         let with_contents = outputs
             .iter()
             .filter(|output| !output.name.is_zero_filled());
-        for &(file, index) in with_contents.flat_map(|output| &output.inputs) {
+        let mut with_contents = Vec::from_iter(with_contents);
+        with_contents.sort_by_key(|output| output.addresses.start);
+        for &(file, index) in with_contents.iter().flat_map(|output| &output.inputs) {
             let length = program.section((file, index)).bytes.len();
             let placement = image.placements[file][index].expect("every input has been placed");
             let piece;
-            let start = offset_of(placement.address) as usize;
+            // An empty section may be anywhere, even outside the segments.
+            let start = if length == 0 {
+                offset
+            } else {
+                offset_of(placement.address) as usize
+            };
             (piece, bytes) = bytes[start - offset..].split_at_mut(length);
             offset = start + length;
             pieces.push((file, index, placement, piece));
@@ -158,9 +207,18 @@ pub(crate) fn write(
         relocator,
         symbols,
     };
-    let size = image.file_offset(image.file_end) as usize;
+    let segments = segments(image, program);
+    let size =
+        (image.file_size()).max(ElfWriter::headers_size(program.machine, segments.len())) as usize;
     let mut bytes = Vec::with_capacity(size + size / 4 + 4096);
     bytes.resize(size, 0);
+    for (addresses, pattern) in &image.patterns {
+        let place = &mut bytes[image.file_offset(addresses.start) as usize..];
+        let length = (addresses.end - addresses.start) as usize;
+        for (byte, &value) in place.iter_mut().take(length).zip(pattern.iter().cycle()) {
+            *byte = value;
+        }
+    }
     sections.write(&image.outputs, &mut bytes, |address| {
         image.file_offset(address)
     })?;
@@ -169,7 +227,7 @@ pub(crate) fn write(
     for output in &image.outputs {
         let mut header = SectionHeader {
             sh_addr: output.addresses.start,
-            sh_offset: image.file_offset(output.addresses.start.min(image.file_end)),
+            sh_offset: image.file_offset(output.addresses.start),
             ..ElfWriter::header(
                 &output.name,
                 output.addresses.end - output.addresses.start,
@@ -223,5 +281,5 @@ pub(crate) fn write(
     } else {
         elf::ET_EXEC
     };
-    writer.finish(file_type, entry, &segments(image, program))
+    writer.finish(file_type, entry, &segments)
 }

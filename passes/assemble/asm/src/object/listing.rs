@@ -79,7 +79,8 @@ impl Listing<'_> {
         let instruction_set = AssemblerService::of_artifact(out.target());
         let section = self.section;
         let mut relocations = &section.relocations[..];
-        let mut offset = 0;
+        // The second is the address that the last instruction has begun to make.
+        let (mut offset, mut begun) = (0, None);
         while offset < section.size {
             let address = self.address.wrapping_add(offset.into());
             labels.print_up_to(address, out)?;
@@ -115,11 +116,11 @@ impl Listing<'_> {
                         .name_at(target)
                         .or_else(|| name_of(target).map(SymbolName::Named))
                 };
-                if let Some(name) = instruction
-                    .target
-                    .filter(|_| !is_placeholder)
-                    .and_then(name)
-                {
+                let target = instruction.target.or(begun).filter(|_| !is_placeholder);
+                let rest = &section.bytes[offset as usize..];
+                begun = instruction_set.pair_target(rest, address, self.machine);
+                begun = begun.filter(|_| !is_placeholder);
+                if let Some(name) = target.and_then(name) {
                     write!(out, " <{name}>")?;
                 }
                 instruction.length as u32

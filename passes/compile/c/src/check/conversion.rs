@@ -56,7 +56,7 @@ impl Checker<'_> {
             }
             _ => {}
         }
-        if ty.is(Qualifiers::CONST)
+        if (ty.is(Qualifiers::CONST) || self.in_static_initializer)
             && let Some(known) = self.known_contents(expr)
         {
             return Ok(known);
@@ -110,6 +110,16 @@ impl Checker<'_> {
             return None;
         };
         let global = &self.unit.globals[global];
+        if let (Definition::String(string), true) = (global.definition, self.in_static_initializer)
+        {
+            let (literal, data) = (&self.unit.lexemes.strings[string], self.unit.types[ty]);
+            if ty != Type::basic(literal.element) || offset % data.size as i64 != 0 {
+                return None;
+            }
+            let index = usize::try_from(offset / data.size as i64).ok()?;
+            let unit = literal.units(data.size as usize).chain([0]).nth(index)?;
+            return Some(self.number(wrap(unit.into(), data.bits, data.is_signed), ty));
+        }
         let is_settled =
             global.ty.is(Qualifiers::CONST) && (self.in_static_initializer || global.is_constexpr);
         let Definition::Data(pieces) = global.definition else {

@@ -39,9 +39,8 @@ impl Checker<'_> {
             ast::ExprKind::Conditional(condition, then, otherwise) => {
                 let condition = self.condition(condition)?;
                 let truth = self.truth(condition);
-                let then = self.evaluated_if(truth != Some(false), |this| this.value(then))?;
-                let otherwise =
-                    self.evaluated_if(truth != Some(true), |this| this.value(otherwise))?;
+                let then = self.operand_that(truth != Some(false), then)?;
+                let otherwise = self.operand_that(truth != Some(true), otherwise)?;
                 self.origin = origin;
                 self.conditional(condition, then, otherwise)
             }
@@ -150,9 +149,17 @@ impl Checker<'_> {
         Ok(expr)
     }
 
+    /// The value of an operand that a constant condition may skip.
+    #[inline]
+    pub(super) fn operand_that(&mut self, runs: bool, operand: ast::ExprId) -> Fallible<ExprId> {
+        self.reached_if(runs, |this| {
+            this.evaluated_if(runs, |this| this.value(operand))
+        })
+    }
+
     /// Checks an operand. Unless it `runs`, what it would do wrong gets no warning.
     #[inline]
-    pub(super) fn evaluated_if(
+    fn evaluated_if(
         &mut self,
         runs: bool,
         check: impl FnOnce(&mut Self) -> Fallible<ExprId>,

@@ -10,7 +10,9 @@ use super::scope::Meaning;
 use crate::ast::Storage;
 use crate::report::Fallible;
 use crate::symbol::Symbol;
-use crate::typed::{Base, Definition, Global, GlobalId, GlobalScope, Properties, Static};
+use crate::typed::{
+    Base, Definition, Global, GlobalId, GlobalScope, Properties, Static, Stmt, StmtKind,
+};
 use crate::types::{Class, Length, Type, TypeKind};
 
 impl Declared<'_> {
@@ -228,6 +230,37 @@ impl Checker<'_> {
         Ok(())
     }
 
+    /// Checks a part of a function. Unless it is `reached`, or a label leads into it, it gives no
+    /// reason to emit an inline function, whose own needs the program may not meet.
+    #[inline]
+    pub(super) fn reached_if<T>(
+        &mut self,
+        is_reached: bool,
+        check: impl FnOnce(&mut Self) -> Fallible<T>,
+    ) -> Fallible<T> {
+        let (references, statements) = (self.frame.references.len(), self.unit.stmts.len());
+        let checked = check(self)?;
+        let is_label = |stmt: &Stmt| {
+            matches!(
+                stmt.kind,
+                StmtKind::Label(_) | StmtKind::Case(..) | StmtKind::Default(_)
+            )
+        };
+        if !is_reached
+            && !self.unit.stmts.values().as_slice()[statements..]
+                .iter()
+                .any(is_label)
+        {
+            let globals = &self.unit.globals;
+            let inline = self
+                .frame
+                .references
+                .extract_if(references.., |id| globals[*id].is_inline);
+            self.unreached.extend(inline);
+        }
+        Ok(checked)
+    }
+
     pub(super) fn finish_unit(&mut self) -> Fallible<()> {
         self.check_wrapper_copies()?;
         for weak in std::mem::take(&mut self.unit.lexemes.pragmas.weak) {
@@ -382,6 +415,12 @@ impl Checker<'_> {
                 _ => {}
             }
             self.unit.globals[id].name = Some(name);
+        }
+        for &id in self.unreached.iter().filter(|&&id| !needed.contains(id)) {
+            let global = &mut self.unit.globals[id];
+            let symbols = &self.unit.lexemes.symbols;
+            global.name = global.identifier.map(|name| Name::new(&symbols.text(name)));
+            (global.definition, global.is_inline_only) = (Definition::None, false);
         }
         Ok(())
     }

@@ -130,6 +130,7 @@ impl Pass for Check {
             linked: SecondaryMap::new(),
             library: FxHashMap::default(),
             implicit: Vec::new(),
+            unreached: Vec::new(),
             wrappers: Wrappers::default(),
             strings: SecondaryMap::new(),
             frame: Frame::default(),
@@ -181,6 +182,8 @@ struct Checker<'a> {
     library: FxHashMap<Symbol, GlobalId>,
     /// The functions that have been called but not yet declared.
     implicit: Vec<GlobalId>,
+    /// The inline functions that dead code mentions.
+    unreached: Vec<GlobalId>,
     wrappers: Wrappers,
     strings: SecondaryMap<StringId, Option<GlobalId>>,
     /// The current function's tables. Outside one, only unevaluated operands put anything there.

@@ -143,7 +143,7 @@ impl Checker<'_> {
         {
             let is_skipped = matches!(op, BinaryOp::And | BinaryOp::Or)
                 && self.truth(left) == Some(op == BinaryOp::Or);
-            let right = self.evaluated_if(!is_skipped, |this| this.value(right))?;
+            let right = self.operand_that(!is_skipped, right)?;
             self.origin = origin;
             // Each complex or vector operation wraps the one before, and later walks recurse into that.
             depth += usize::from(

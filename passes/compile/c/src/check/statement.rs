@@ -208,13 +208,19 @@ impl Checker<'_> {
             _ => {}
         }
         let checked = self.unit.arms.open();
+        let mut is_open = true;
         for &(condition, body) in &self.ast.arms[arms] {
-            let arm = (self.test(condition)?, self.body(body)?);
-            self.unit.arms.push(arm);
+            let condition = self.test(condition)?;
+            let truth = self.truth(condition);
+            let body = self.reached_if(is_open && truth != Some(false), |this| this.body(body))?;
+            is_open &= truth != Some(true);
+            self.unit.arms.push((condition, body));
         }
         Ok(StmtKind::If(
             self.unit.arms.close(checked),
-            otherwise.map(|body| self.body(body)).transpose()?,
+            otherwise
+                .map(|body| self.reached_if(is_open, |this| this.body(body)))
+                .transpose()?,
         ))
     }
 

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 use std::sync::Arc;
 
 use callpipe_core::{
-    AnyArtifact, Artifact, FileFormat, Json, Place, Printer, Session, SourceFile, register,
+    AnyArtifact, Artifact, FileFormat, Json, Place, Printer, Session, SourceFile, Sources, register,
 };
 use serde_json::json;
 
@@ -116,7 +116,7 @@ impl PpTokens {
                         )?;
                     }
                 }
-                write!(out, "{:1$}", "", (place.column as usize - 1).min(200))?;
+                write!(out, "{:1$}", "", indentation(token, out.sources()).min(200))?;
                 line = Some(place);
             } else if is_folded {
                 continue;
@@ -145,6 +145,22 @@ impl PpTokens {
             _ if matches!(first.kind, TokenKind::QuotedText | TokenKind::Other) => false,
             _ => measure(&[left, right].concat(), lexicon).length != left.len(),
         }
+    }
+}
+
+/// The column at which the first token of a line is printed. That of a macro's argument would move
+/// the line's start to where the argument stood.
+fn indentation(token: Token, sources: &Sources) -> usize {
+    let Some((file, offset)) = sources.locate(token.origin) else {
+        return 0;
+    };
+    let before = file
+        .line_text(offset)
+        .iter()
+        .take(file.place(offset).column as usize - 1);
+    match before.clone().any(|&byte| byte == b'/') {
+        true => before.count(),
+        false => before.take_while(|byte| byte.is_ascii_whitespace()).count(),
     }
 }
 

@@ -28,6 +28,10 @@ impl Value {
 
 impl Preprocessor<'_> {
     pub(super) fn condition(&mut self) -> Fallible<bool> {
+        Ok(self.constant_expression()? != 0)
+    }
+
+    pub(super) fn constant_expression(&mut self) -> Fallible<i128> {
         let next = self.next_expanded()?;
         self.refuse_pasted_space(next)?;
         let mut evaluator = Evaluator {
@@ -37,7 +41,7 @@ impl Preprocessor<'_> {
         };
         let value = evaluator.expression(true)?;
         evaluator.require(TokenKind::End, "an operator or the end of the line")?;
-        Ok(value.number != 0)
+        Ok(value.number)
     }
 }
 

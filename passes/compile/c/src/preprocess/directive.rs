@@ -160,7 +160,7 @@ impl Preprocessor<'_> {
                 Ok(())
             }
             Directive::Ident => Ok(()),
-            Directive::Embed => fail(name.origin, "`#embed` is not supported"),
+            Directive::Embed => self.embed(hash),
         }
     }
 

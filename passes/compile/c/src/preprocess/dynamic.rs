@@ -26,6 +26,7 @@ pub(super) enum Dynamic {
     Timestamp,
     Pragma,
     HasInclude { next: bool },
+    HasEmbed,
     HasAttribute,
     HasStandardAttribute,
     HasBuiltin,
@@ -44,6 +45,7 @@ const DYNAMIC_MACROS: &[(&str, Dynamic)] = &[
     ("_Pragma", Dynamic::Pragma),
     ("__has_include", Dynamic::HasInclude { next: false }),
     ("__has_include_next", Dynamic::HasInclude { next: true }),
+    ("__has_embed", Dynamic::HasEmbed),
     ("__has_attribute", Dynamic::HasAttribute),
     ("__has_c_attribute", Dynamic::HasStandardAttribute),
     ("__has_builtin", Dynamic::HasBuiltin),
@@ -101,6 +103,7 @@ impl Preprocessor<'_> {
                 let header = self.parenthesized(name, Self::header_name)?;
                 number(self.find_header(&header, next)?.is_some().into())
             }
+            Dynamic::HasEmbed => number(self.parenthesized(name, Self::resource)?.status()),
             Dynamic::HasAttribute | Dynamic::HasStandardAttribute | Dynamic::HasBuiltin => {
                 let (is_scoped, word) = self.parenthesized(name, Self::feature_name)?;
                 let word = self.symbols.text(word.symbol());

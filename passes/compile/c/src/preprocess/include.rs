@@ -15,7 +15,7 @@ use super::{PreprocessOptions, Preprocessor};
 use crate::headers;
 use crate::report::{Fallible, fail};
 use crate::symbol::Symbol;
-use crate::token::TokenKind;
+use crate::token::{Token, TokenKind};
 
 /// The folders that hold the C library's headers. A library crate provides this as a
 /// [`Service`](callpipe_core::Service); they are searched after the compiler's own headers.
@@ -35,6 +35,8 @@ struct Folder {
 
 pub(super) struct Includes {
     folders: Vec<Folder>,
+    /// How many of the first folders serve only names in quotes.
+    for_quotes: usize,
     /// The outcome of each probe, by path and whether it counts as the system's.
     probed: FxHashMap<(PathBuf, bool), Option<Arc<SourceFile>>>,
     /// The guard macro of each file that has one, by the file's first origin.
@@ -71,8 +73,14 @@ impl Includes {
                 });
             }
         }
+        let for_quotes = options.quote_include.iter().map(|path| Folder {
+            path: path.clone(),
+            is_system: false,
+        });
+        folders.splice(..0, for_quotes);
         Self {
             folders,
+            for_quotes: options.quote_include.len(),
             probed: FxHashMap::default(),
             guards: FxHashMap::default(),
             once: FxHashMap::default(),
@@ -124,6 +132,14 @@ impl Preprocessor<'_> {
                         TokenKind::Greater | TokenKind::End
                     )
                 {
+                    // As in gcc, the space before a macro is no part of the name.
+                    let mut next = self.next_unexpanded();
+                    let is_macro = next.kind == TokenKind::Identifier
+                        && self.macros.find(next.symbol()).is_some();
+                    if is_macro || next.kind == TokenKind::Greater {
+                        next.flags &= !Token::LAYOUT;
+                    }
+                    self.push_back(next);
                     tokens.push(self.next_expanded()?);
                 }
                 self.spell(&tokens, false)
@@ -150,6 +166,23 @@ impl Preprocessor<'_> {
         header: &HeaderName,
         next: bool,
     ) -> Fallible<Option<(Arc<SourceFile>, usize)>> {
+        self.search(header, next, Self::probe)
+    }
+
+    /// Finds a file for `#embed`, whose bytes stay as they are.
+    pub(super) fn find_resource(&mut self, name: &HeaderName) -> Fallible<Option<Arc<SourceFile>>> {
+        let found = self.search(name, false, |this, path, is_system, name| {
+            this.open(&path, is_system, name)
+        })?;
+        Ok(found.map(|(file, _)| file))
+    }
+
+    fn search(
+        &mut self,
+        header: &HeaderName,
+        next: bool,
+        probe: impl Fn(&mut Self, PathBuf, bool, &HeaderName) -> Fallible<Option<Arc<SourceFile>>>,
+    ) -> Fallible<Option<(Arc<SourceFile>, usize)>> {
         let is_absolute = Path::new(&header.name).is_absolute();
         if is_absolute || header.is_quoted && !next {
             let current = &self.scanner.file;
@@ -157,15 +190,21 @@ impl Preprocessor<'_> {
                 .parent()
                 .unwrap_or(Path::new(""))
                 .join(&header.name);
-            if let Some(file) = self.probe(beside, current.is_system() && !is_absolute, header)? {
+            let is_system = current.is_system() && !is_absolute;
+            if let Some(file) = probe(self, beside, is_system, header)? {
                 return Ok(Some((file, self.file.next_folder)));
             }
         }
-        for index in if next { self.file.next_folder } else { 0 }..self.includes.folders.len() {
+        let first = if header.is_quoted {
+            0
+        } else {
+            self.includes.for_quotes
+        };
+        let first = first.max(if next { self.file.next_folder } else { 0 });
+        for index in first..self.includes.folders.len() {
             let folder = &self.includes.folders[index];
-            if let Some(file) =
-                self.probe(folder.path.join(&header.name), folder.is_system, header)?
-            {
+            let (path, is_system) = (folder.path.join(&header.name), folder.is_system);
+            if let Some(file) = probe(self, path, is_system, header)? {
                 return Ok(Some((file, index + 1)));
             }
         }
@@ -182,30 +221,35 @@ impl Preprocessor<'_> {
         if let Some(known) = self.includes.probed.get(&key) {
             return Ok(known.clone());
         }
-        let found = match if is_system {
-            self.cx.read_system_file(&key.0)
-        } else {
-            self.cx.read_file(&key.0)
-        } {
-            Ok(file) => Some(self.normalised(file)?),
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    ErrorKind::NotFound | ErrorKind::IsADirectory | ErrorKind::NotADirectory
-                ) =>
-            {
-                None
-            }
-            Err(error) => {
-                self.reporter.stop();
-                return fail(
-                    header.origin,
-                    format!("cannot read `{}`: {error}", key.0.display()),
-                );
-            }
-        };
+        let found = self.open(&key.0, is_system, header)?;
+        let found = found.map(|file| self.normalised(file)).transpose()?;
         self.includes.probed.insert(key, found.clone());
         Ok(found)
+    }
+
+    fn open(
+        &mut self,
+        path: &Path,
+        is_system: bool,
+        header: &HeaderName,
+    ) -> Fallible<Option<Arc<SourceFile>>> {
+        let read = match is_system {
+            true => self.cx.read_system_file(path),
+            false => self.cx.read_file(path),
+        };
+        match read.as_ref().map_err(|error| (error.kind(), error)) {
+            Ok(file) => Ok(Some(file.clone())),
+            Err((ErrorKind::NotFound | ErrorKind::IsADirectory | ErrorKind::NotADirectory, _)) => {
+                Ok(None)
+            }
+            Err((_, error)) => {
+                self.reporter.stop();
+                fail(
+                    header.origin,
+                    format!("cannot read `{}`: {error}", path.display()),
+                )
+            }
+        }
     }
 
     /// The file after phase 1 of C17 5.1.1.2, which leaves nearly every file as it is.

@@ -7,6 +7,7 @@ mod artifact;
 mod condition;
 mod directive;
 mod dynamic;
+mod embed;
 mod expand;
 mod include;
 mod listing;
@@ -50,6 +51,8 @@ use crate::warning::{Treatment, Warning, WarningControl};
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
 pub struct PreprocessOptions {
+    /// Folders to search first, but only for `"name"`, as with `-iquote`.
+    pub quote_include: Vec<PathBuf>,
     /// Folders to search for headers, as with `-I`.
     pub include: Vec<PathBuf>,
     /// Folders to search after those, whose headers count as the system's, as with `-isystem`.
@@ -83,6 +86,7 @@ pub struct PreprocessOptions {
 impl Default for PreprocessOptions {
     fn default() -> Self {
         Self {
+            quote_include: Vec::new(),
             include: Vec::new(),
             system_include: Vec::new(),
             include_after: Vec::new(),

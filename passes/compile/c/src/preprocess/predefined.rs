@@ -15,6 +15,9 @@ use crate::report::Fallible;
 const FIXED: &str = r#"#define __callpipe__ 1
 #define __STDC__ 1
 #define __STDC_HOSTED__ 1
+#define __STDC_EMBED_NOT_FOUND__ 0
+#define __STDC_EMBED_FOUND__ 1
+#define __STDC_EMBED_EMPTY__ 2
 #define __STDC_UTF_16__ 1
 #define __STDC_UTF_32__ 1
 #define __GNUC__ 14

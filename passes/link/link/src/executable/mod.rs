@@ -1,5 +1,6 @@
 //! A linked program.
 
+mod imports;
 mod print;
 
 use std::fmt;
@@ -15,6 +16,7 @@ use callpipe_core::{
 };
 use object::elf;
 
+pub use self::imports::imported_names;
 use crate::place::Image;
 use crate::program::{Author, Program};
 use crate::shared::is_shared_object;
@@ -109,6 +111,9 @@ impl Executable {
                 origins.push((end, Origin::NONE));
             }
         }
+        // A script may have placed the sections in any order.
+        origins.sort_by_key(|origin| origin.0);
+        library.sort_by_key(|range| range.start);
         Executable {
             name,
             bytes,

@@ -67,7 +67,11 @@ impl LinkMap {
     }
 
     /// The bytes of a piece after relocation.
-    fn final_bytes<'a>(&self, piece: &Piece, file: &'a [u8]) -> &'a [u8] {
+    fn final_bytes<'a>(&self, piece: &Piece<'a>, file: &'a [u8]) -> &'a [u8] {
+        let placement = self.image.placements[piece.file][piece.index];
+        if placement.is_some_and(|it| self.image.outputs[it.output].name.is_zero_filled()) {
+            return &piece.section.bytes;
+        }
         let start = self.image.file_offset(piece.address) as usize;
         file.get(start..start + piece.section.bytes.len())
             .unwrap_or_default()
@@ -151,7 +155,7 @@ impl LinkMap {
         print_table(["from", "symbol", "to"], &Vec::from_iter(references), out)
     }
 
-    fn applied<'a>(&self, file: &'a [u8], target: &Target, folds: bool) -> Vec<Applied<'a>> {
+    fn applied<'a>(&'a self, file: &'a [u8], target: &Target, folds: bool) -> Vec<Applied<'a>> {
         let instruction_set = AssemblerService::of_artifact(target);
         let mut all = Vec::new();
         for piece in self.shown_pieces(folds) {
@@ -346,6 +350,7 @@ pub(super) fn print(executable: &Executable, kind: &str, out: &mut Printer) -> f
                 None
             }
         })
+        .chain(super::imported_names(&executable.bytes))
         .collect();
     let name_of = |address| names.get(&address).copied();
     let entry = entry_point(&file, &executable.bytes);

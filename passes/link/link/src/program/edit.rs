@@ -19,6 +19,12 @@ pub(crate) enum Edit {
     Rewrite(SectionId, Section, Gaps),
     /// Makes a relocation, given by its position, refer to another global.
     Redirect(SectionId, usize, Name),
+    /// Leaves a section out of the program.
+    Discard(SectionId),
+    /// Keeps a section even if nothing refers to it.
+    Retain(SectionId),
+    /// Makes the program start at this symbol.
+    Enter(Name),
     /// Lets the executable's `definition` stand in for a library's symbol, which is known by `name`.
     StandIn {
         name: Name,
@@ -60,6 +66,9 @@ impl Program {
                         .or_insert_with(|| self.add_reference(file, name));
                     self.section_mut(section).relocations[position].symbol = symbol;
                 }
+                Edit::Discard((file, index)) => self.files[file].is_discarded[index] = true,
+                Edit::Retain(id) => self.section_mut(id).name = self.section(id).name.retained(),
+                Edit::Enter(name) => self.entry = Some(name),
                 Edit::StandIn {
                     name,
                     import,

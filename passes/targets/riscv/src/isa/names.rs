@@ -1,5 +1,8 @@
 //! The names of registers, rounding modes and control registers.
 
+use std::ops::Range;
+use std::sync::LazyLock;
+
 /// The numbers of the integer registers that have a fixed role in the psABI.
 pub mod reg {
     /// Always zero.
@@ -45,7 +48,7 @@ pub(super) const ROUNDING_MODES: [&str; 8] = ["rne", "rtz", "rdn", "rup", "rmm",
 /// What follows the mnemonic of an atomic instruction, indexed by its `aq` and `rl` bits.
 pub const ORDERING_SUFFIXES: [&str; 4] = ["", ".rl", ".aq", ".aqrl"];
 
-/// The registers of user mode, and those of machine and supervisor mode that start-up code uses.
+/// The registers of user, supervisor and machine mode (the privileged manual, section 2.2).
 #[rustfmt::skip]
 const CSRS: &[(&str, u16)] = &[
     ("fflags", 0x001), ("frm", 0x002), ("fcsr", 0x003),
@@ -55,13 +58,35 @@ const CSRS: &[(&str, u16)] = &[
     ("cycleh", 0xc80), ("timeh", 0xc81), ("instreth", 0xc82),
     ("sstatus", 0x100), ("sie", 0x104), ("stvec", 0x105), ("scounteren", 0x106),
     ("sscratch", 0x140), ("sepc", 0x141), ("scause", 0x142), ("stval", 0x143), ("sip", 0x144),
-    ("satp", 0x180),
+    ("satp", 0x180), ("senvcfg", 0x10a), ("stimecmp", 0x14d), ("stimecmph", 0x15d),
     ("mstatus", 0x300), ("misa", 0x301), ("medeleg", 0x302), ("mideleg", 0x303), ("mie", 0x304),
     ("mtvec", 0x305), ("mcounteren", 0x306), ("mscratch", 0x340), ("mepc", 0x341),
-    ("mcause", 0x342), ("mtval", 0x343), ("mip", 0x344), ("pmpcfg0", 0x3a0), ("pmpaddr0", 0x3b0),
-    ("mcycle", 0xb00), ("minstret", 0xb02),
+    ("mcause", 0x342), ("mtval", 0x343), ("mip", 0x344),
+    ("menvcfg", 0x30a), ("menvcfgh", 0x31a), ("mstatush", 0x310), ("mcountinhibit", 0x320),
+    ("mtinst", 0x34a), ("mtval2", 0x34b), ("mseccfg", 0x747), ("mseccfgh", 0x757),
+    ("tselect", 0x7a0), ("tdata1", 0x7a1), ("tdata2", 0x7a2), ("tdata3", 0x7a3),
+    ("dcsr", 0x7b0), ("dpc", 0x7b1), ("dscratch0", 0x7b2), ("dscratch1", 0x7b3),
+    ("mcycle", 0xb00), ("minstret", 0xb02), ("mcycleh", 0xb80), ("minstreth", 0xb82),
+    ("mconfigptr", 0xf15),
     ("mvendorid", 0xf11), ("marchid", 0xf12), ("mimpid", 0xf13), ("mhartid", 0xf14),
 ];
+
+/// The registers that come in rows: what stands before and after the index, the number that the
+/// index 0 would have, and the indices.
+#[rustfmt::skip]
+const CSR_ROWS: [(&str, &str, u16, Range<u16>); 7] = [
+    ("pmpcfg", "", 0x3a0, 0..16), ("pmpaddr", "", 0x3b0, 0..64), ("mhpmevent", "", 0x320, 3..32),
+    ("hpmcounter", "", 0xc00, 3..32), ("hpmcounter", "h", 0xc80, 3..32),
+    ("mhpmcounter", "", 0xb00, 3..32), ("mhpmcounter", "h", 0xb80, 3..32),
+];
+
+static ALL_CSRS: LazyLock<Vec<(String, u16)>> = LazyLock::new(|| {
+    let rows = CSR_ROWS.into_iter().flat_map(|(stem, end, base, indices)| {
+        indices.map(move |index| (format!("{stem}{index}{end}"), base + index))
+    });
+    let single = CSRS.iter().map(|&(name, number)| (name.into(), number));
+    single.chain(rows).collect()
+});
 
 /// Finds a register by its name with one multiplication. Assembly is mostly registers, and which
 /// comes next is too hard to predict for a series of comparisons.
@@ -144,14 +169,18 @@ pub fn parse_rounding_mode(name: &[u8]) -> Option<u8> {
 
 /// The number of a control and status register.
 pub fn parse_csr(name: &[u8]) -> Option<u16> {
-    CSRS.iter()
+    ALL_CSRS
+        .iter()
         .find(|csr| csr.0.as_bytes() == name)
         .map(|csr| csr.1)
 }
 
 /// The name of a control and status register.
 pub fn csr_name(number: u16) -> Option<&'static str> {
-    CSRS.iter().find(|csr| csr.1 == number).map(|csr| csr.0)
+    ALL_CSRS
+        .iter()
+        .find(|csr| csr.1 == number)
+        .map(|csr| &csr.0[..])
 }
 
 #[cfg(test)]

@@ -171,6 +171,7 @@ instructions! {
         Sret         "sret"       0x1020_0073 I        Any  []
         Mret         "mret"       0x3020_0073 I        Any  []
         Wfi          "wfi"        0x1050_0073 I        Any  []
+        SfenceVma    "sfence.vma" 0x1200_0073 I        Any  [Rs1, Rs2]
         // Zifencei and Zicsr
         FenceI       "fence.i"    0x0000_100f Zifencei Any  []
         Csrrw        "csrrw"      0x0000_1073 Zicsr    Any  [Rd, Csr, Rs1]
@@ -359,6 +360,8 @@ instructions! {
         JalrRa       "jalr"       0x0000_00e7 I        Any  [Rs1]
         Pause        "pause"      0x0100_000f I        Any  []
         FenceAll     "fence"      0x0ff0_000f I        Any  []
+        SfenceAll    "sfence.vma" 0x1200_0073 I        Any  []
+        SfencePage   "sfence.vma" 0x1200_0073 I        Any  [Rs1]
         Unimp        "unimp"      0xc000_1073 I        Any  []
         FmvS         "fmv.s"      0x2000_0053 F        Any  [Fd, FsBoth]
         FnegS        "fneg.s"     0x2000_1053 F        Any  [Fd, FsBoth]

@@ -25,7 +25,7 @@ use callpipe_core::{Service, Target, register};
 use object::elf;
 
 use crate::isa::custom::{CustomSet, Encoding};
-use crate::isa::{self, Decoded, Extension, Isa, Op, Xlen, reg};
+use crate::isa::{self, Decoded, Extension, Field, Isa, Op, Xlen, reg};
 pub(crate) use attributes::{attributes_section, read_attributes};
 pub(crate) use encode::fill_with_nops;
 pub use encode::split_constant;
@@ -331,6 +331,21 @@ impl InstructionSet for Assembler {
                 .filter(is_jump)
                 .map(|jump| address.wrapping_add_signed(jump.imm.into())),
         }
+    }
+
+    fn pair_target(&self, bytes: &[u8], address: u64, machine: Machine) -> Option<u64> {
+        let (xlen, mask) = match machine.is_64_bit {
+            true => (Xlen::Rv64, u64::MAX),
+            false => (Xlen::Rv32, u32::MAX.into()),
+        };
+        let decode =
+            |at: usize| isa::decode(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?), xlen);
+        let (upper, lower) = (decode(0)?, decode(4)?);
+        let adds_offset = |field: &Field| matches!(field, Field::LoadAddress | Field::StoreAddress);
+        let completes = lower.op == Op::Addi || lower.op.row().fields.iter().any(adds_offset);
+        let distance = i64::from(upper.imm) + i64::from(lower.imm);
+        (upper.op == Op::Auipc && completes && lower.rs1 == upper.rd)
+            .then(|| address.wrapping_add_signed(distance) & mask)
     }
 
     fn bit_fields(&self, bits: &str) -> Vec<BitField> {

@@ -1,5 +1,7 @@
 //! Merges input sections into output sections, and puts those in order.
 
+mod scripted;
+
 use std::ops::Range;
 
 use callpipe_asm::SectionName;
@@ -7,11 +9,13 @@ use callpipe_core::{Context, Diagnostic, Name, Origin};
 use object::elf;
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::scripted::Step;
 use crate::collect::Kept;
 use crate::constructors::{is_list, priority, suffix};
 use crate::dynamic::DYNAMIC;
 use crate::indirect::{GOT, PLT_SLOTS};
 use crate::program::{Program, SectionId};
+use crate::script::{Script, sort};
 use crate::{LinkOptions, Strip};
 
 /// An input section goes into the output section that is the first of these to start its name.
@@ -75,43 +79,108 @@ pub(crate) struct OutputSection {
     pub alignment: u64,
     /// Empty until it is placed.
     pub addresses: Range<u64>,
+    /// Where a script has it loaded.
+    pub load_address: u64,
     /// The file and the section of each input, in order.
     pub inputs: Vec<SectionId>,
 }
 
+impl OutputSection {
+    /// One without inputs, and so of zeros.
+    fn new(name: Name) -> OutputSection {
+        OutputSection {
+            name: SectionName {
+                name,
+                kind: elf::SHT_NOBITS.0,
+                flags: 0,
+                entry_size: 0,
+                unique: 0,
+                group: None,
+            },
+            rank: Rank::Data,
+            alignment: 1,
+            addresses: 0..0,
+            load_address: 0,
+            inputs: Vec::new(),
+        }
+    }
+
+    fn add(&mut self, id: SectionId, program: &Program) {
+        let kept_flags = elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_EXECINSTR | elf::SHF_TLS;
+        let section = program.section(id);
+        self.name.flags |= section.name.flags & kept_flags.0 as u32;
+        if self.name.is_zero_filled() {
+            self.name.kind = section.name.kind;
+        }
+        self.alignment = self.alignment.max(section.alignment.into());
+        self.inputs.push(id);
+    }
+
+    pub fn size(&self) -> u64 {
+        self.addresses.end - self.addresses.start
+    }
+}
+
 /// The output sections, in order.
-pub(crate) struct Arrangement {
+pub(crate) struct Arrangement<'a> {
+    pub script: &'a Script,
+    /// What running the script is to do.
+    pub steps: Vec<Step<'a>>,
     pub loaded: Vec<OutputSection>,
     /// The debugging sections.
     pub unloaded: Vec<OutputSection>,
 }
 
-pub(crate) fn arrange(
+pub(crate) fn arrange<'a>(
     program: &Program,
     kept: &Kept,
+    script: &'a Script,
     options: &LinkOptions,
     cx: &Context,
-) -> Arrangement {
-    let mut loaded = merge(program, kept.sections(program).map(|(id, _)| id));
-    for output in &mut loaded {
+) -> Arrangement<'a> {
+    let inputs = kept.sections(program).map(|(id, _)| id);
+    let (mut loaded, steps, untaken) = scripted::arrange(script, inputs, program, options);
+    let mut rest = merge(program, untaken.into_iter());
+    for output in &mut rest {
         output.rank = Rank::of(&output.name, options.bind_now);
         // glibc's start files do not align their own entries.
         if output.rank == Rank::Tables {
             output.alignment = output.alignment.max(program.word().into());
         }
-        if matches!(output.name.name.as_str(), ".init_array" | ".fini_array") {
-            (output.inputs).sort_by_cached_key(|&id| priority(program.section(id).name.name));
+        match (output.name.name.as_str(), options.sort_sections) {
+            (".init_array" | ".fini_array", _) => {
+                (output.inputs).sort_by_cached_key(|&id| priority(program.section(id).name.name))
+            }
+            (".text" | ".rodata" | ".data" | ".bss", Some(order)) => {
+                sort(&mut output.inputs, order, program)
+            }
+            _ => {}
         }
     }
-    loaded.sort_by_key(|output| output.rank);
-    let unloaded = match options.strip {
-        Strip::None => merge(program, debugging_sections(program, cx).into_iter()),
+    rest.sort_by_key(|output| output.rank);
+    let steps = match script.has_sections {
+        true => scripted::adopt(rest, &mut loaded, steps, program),
+        false => {
+            loaded = rest;
+            steps
+        }
+    };
+    let debugging = match options.strip {
+        Strip::None => debugging_sections(program, cx),
         _ => Vec::new(),
     };
-    Arrangement { loaded, unloaded }
+    let debugging = debugging
+        .into_iter()
+        .filter(|&id| !script.discards(program, id));
+    Arrangement {
+        script,
+        steps,
+        loaded,
+        unloaded: merge(program, debugging),
+    }
 }
 
-fn output_name(input: &str) -> &str {
+pub(crate) fn output_name(input: &str) -> &str {
     MERGED
         .iter()
         .find(|(stem, _)| suffix(input, stem).is_some())
@@ -120,7 +189,6 @@ fn output_name(input: &str) -> &str {
 
 /// Gathers input sections into output sections, by their names.
 fn merge(program: &Program, inputs: impl Iterator<Item = SectionId>) -> Vec<OutputSection> {
-    let kept_flags = (elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_EXECINSTR | elf::SHF_TLS).0 as u32;
     let mut outputs: Vec<OutputSection> = Vec::new();
     let mut by_name = FxHashMap::default();
     for id in inputs {
@@ -129,30 +197,10 @@ fn merge(program: &Program, inputs: impl Iterator<Item = SectionId>) -> Vec<Outp
         let output = *by_name
             .entry((name, section.name.is_thread_local()))
             .or_insert_with(|| {
-                let name = SectionName {
-                    name: Name::new(name),
-                    flags: 0,
-                    entry_size: 0,
-                    unique: 0,
-                    group: None,
-                    ..section.name
-                };
-                outputs.push(OutputSection {
-                    name,
-                    rank: Rank::Data,
-                    alignment: 1,
-                    addresses: 0..0,
-                    inputs: Vec::new(),
-                });
+                outputs.push(OutputSection::new(Name::new(name)));
                 outputs.len() - 1
             });
-        let output = &mut outputs[output];
-        output.name.flags |= section.name.flags & kept_flags;
-        if output.name.is_zero_filled() {
-            output.name.kind = section.name.kind;
-        }
-        output.alignment = output.alignment.max(section.alignment.into());
-        output.inputs.push(id);
+        outputs[output].add(id, program);
     }
     outputs
 }
