@@ -22,6 +22,8 @@ const PROCESSORS: [(&str, &str); 3] = [
 
 const X86: (&str, &str) = ("x86_64", "x86-64");
 
+const LIBRARY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/passes/link/libc");
+
 fn target((name, march): (&str, &str)) -> Target {
     Target::new(name, Some(march), None).unwrap()
 }
@@ -44,10 +46,19 @@ fn members_of(family: &str) -> impl Iterator<Item = &'static str> {
 fn survey(processor: (&str, &str)) -> (Vec<(&'static str, &'static str)>, BTreeSet<&'static str>) {
     let session = Session::new(Arc::new(Sources::default()), target(processor));
     let (mut defined, mut needed) = (Vec::new(), BTreeSet::new());
-    for path in members_of(session.target().family) {
+    let has_part_for_threads = |path: &&str| {
+        let source = std::fs::read_to_string(Path::new(LIBRARY).join(path)).unwrap_or_default();
+        source.contains("__THREADS__") || source.contains("LOCK(")
+    };
+    let members = || members_of(session.target().family);
+    let threaded = members()
+        .filter(has_part_for_threads)
+        .map(|path| (path, true));
+    for (path, is_threaded) in members().map(|path| (path, false)).chain(threaded) {
         // What a dynamic program's start-up code defines includes all that a static one's does.
         let form = MemberForm {
             is_position_independent: path.ends_with("/start.S"),
+            is_threaded,
             ..MemberForm::default()
         };
         let object = callpipe::libc::compile_member(path, form, &session);
@@ -114,7 +125,7 @@ fn the_index_lists_what_each_member_defines() {
                 + "\n"
         });
         return std::fs::write(
-            Path::new(env!("CARGO_MANIFEST_DIR")).join("passes/link/libc/index.txt"),
+            Path::new(LIBRARY).join("index.txt"),
             lines.collect::<String>(),
         )
         .unwrap();

@@ -283,17 +283,34 @@ impl<'a> Binder<'a> {
         else {
             return Ok(0);
         };
+        let (name, mut before, mut pattern) = ("thread-local variables", 0, None);
+        // The C library finds three words before the block that say how to make another like it.
+        if self.definitions.contains_key(&Name::new("__create_thread")) {
+            before = (3 * self.space.word()).next_multiple_of(alignment);
+            pattern = Some(
+                self.space
+                    .allocate("thread-local pattern", size, alignment)?,
+            );
+        }
         let block = self
             .space
-            .allocate("thread-local variables", size, alignment)?;
+            .allocate(name, before.saturating_add(size), alignment)?
+            + before;
+        if let Some(pattern) = pattern {
+            let words = [pattern, size, alignment].map(|value| self.word(value));
+            let address = block - 3 * self.space.word();
+            self.write(Binding::of_loader(address, words.concat(), "pattern", None));
+        }
         for (number, image) in images.filter(|(_, image)| !image.contents.is_empty()) {
             let bytes = self.read(number, image.contents.clone())?;
-            self.write(Binding::of_loader(
-                block + self.thread_offsets[number],
-                bytes,
-                "thread-local values",
-                Some(number),
-            ));
+            for start in [block].into_iter().chain(pattern) {
+                self.write(Binding::of_loader(
+                    start + self.thread_offsets[number],
+                    bytes.clone(),
+                    "thread-local values",
+                    Some(number),
+                ));
+            }
         }
         Ok(block)
     }

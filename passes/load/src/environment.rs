@@ -4,8 +4,10 @@
 //! `execute` serves such a program too, and its files and streams are still the sandbox's.
 
 use callpipe_core::Diagnostic;
+use callpipe_guest::memory::Memory;
 use callpipe_guest::{Ending, Frame};
-use callpipe_simulator::{Linux, Machine, Personality};
+use callpipe_simulator::hart::Hart;
+use callpipe_simulator::{Linux, Machine, Personality, Turn};
 
 use crate::process::Process;
 use crate::source_map::SourceMap;
@@ -22,12 +24,50 @@ pub trait Environment: Send + Sync {
         lines: &'a SourceMap<'a>,
         linux: &'a mut Linux,
     ) -> Box<dyn Simulator + 'a>;
+
+    /// The same for a program that another has started with `execve`.
+    fn start_again<'a>(
+        &'a self,
+        _process: &'a Process,
+        _lines: &'a SourceMap<'a>,
+        linux: Linux,
+    ) -> Box<dyn Simulator + 'a> {
+        Box::new(linux)
+    }
 }
 
 /// An [`Environment`] during one run.
 pub trait Simulator: Personality {
     /// Has the last word on the run.
     fn finish(&mut self, ending: Ending, machine: &mut Machine) -> Verdict;
+
+    /// The [`Linux`] that it passes calls on to. With one, the program can have threads and children.
+    fn linux(&mut self) -> Option<&mut Linux> {
+        None
+    }
+
+    /// Does [`Linux::begin_turn`], after which `hart.thread` may be another.
+    fn begin_turn(&mut self, hart: &mut Hart, memory: &mut Memory) -> Turn {
+        (self.linux()).map_or(Turn::Begun, |linux| linux.begin_turn(hart, memory))
+    }
+
+    /// What serves the copy of the process that `fork` has made, given its `Linux`.
+    fn fork<'a>(&self, linux: Linux) -> Box<dyn Simulator + 'a>
+    where
+        Self: 'a,
+    {
+        Box::new(linux)
+    }
+}
+
+impl Simulator for Linux {
+    fn finish(&mut self, ending: Ending, _: &mut Machine) -> Verdict {
+        ending.into()
+    }
+
+    fn linux(&mut self) -> Option<&mut Linux> {
+        Some(self)
+    }
 }
 
 /// How a run ended, in the view of whatever served it.

@@ -20,7 +20,7 @@ mod symbols;
 
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use callpipe_core::{
     About, Context, Error, Guest, NoOptions, Pass, Registration, Result, register,
@@ -107,7 +107,7 @@ impl Pass for Load {
     type Options = NoOptions;
 
     fn run(executable: Executable, _: &NoOptions, cx: &Context) -> Result<Process> {
-        load(executable, cx.guest(), Layout::linux, Some(cx))
+        load(executable, cx.guest(), Layout::linux, Some(cx), None)
     }
 }
 
@@ -134,16 +134,50 @@ impl Process {
         guest: &Guest,
         layout: impl Fn(Xlen) -> Layout,
     ) -> Result<Process> {
-        load(executable, guest, layout, None)
+        load(executable, guest, layout, None, None)
+    }
+
+    /// Loads the program of an `execve`, with the libraries that the guest `can_read`.
+    pub fn for_execve(
+        executable: Executable,
+        [arguments, environment]: [&[Vec<u8>]; 2],
+        can_read: &mut dyn FnMut(&Path) -> bool,
+        cx: &Context,
+    ) -> Result<Process> {
+        let refuse = |why| cannot_load(&executable.name, why);
+        let image = Image::read(&executable.bytes).map_err(refuse)?;
+        let files = match (image.interpreter.as_deref(), &cx.guest().sysroot) {
+            (Some(embedded::LOADER), _) => {
+                Vec::from_iter(library_files(&executable, cx)?.into_iter().map(|it| it.1))
+            }
+            (Some(path), Some(root)) => vec![root.join(path.trim_start_matches('/'))],
+            _ => Vec::new(),
+        };
+        if let Some(file) = files.iter().find(|file| !can_read(file)) {
+            return Err(refuse(format!(
+                "`{}` is outside the sandbox",
+                file.display()
+            )));
+        }
+        let strings = [arguments, environment].map(|list| list.iter().map(Vec::as_slice).collect());
+        load(
+            executable,
+            cx.guest(),
+            Layout::linux,
+            Some(cx),
+            Some(strings),
+        )
     }
 }
 
-/// Only with a context can it read the libraries of a dynamic program.
+/// Only with a context can it read the libraries of a dynamic program. `strings` are the arguments
+/// and the environment, if not those of `guest`.
 fn load(
     executable: Executable,
     guest: &Guest,
     layout: impl Fn(Xlen) -> Layout,
     cx: Option<&Context>,
+    strings: Option<[Vec<&[u8]>; 2]>,
 ) -> Result<Process> {
     let refuse = |why| cannot_load(&executable.name, why);
     let image = Image::read(&executable.bytes).map_err(refuse)?;
@@ -187,8 +221,14 @@ fn load(
         .is_some_and(|isa| isa.has(Extension::V))
         .then_some(&b'v');
     let capabilities = (EXTENSIONS.iter().chain(vectors)).map(|letter| 1 << (letter - b'a'));
+    let strings = strings.unwrap_or_else(|| {
+        let given = guest.arguments.iter().map(|argument| argument.as_bytes());
+        let environment = guest.environment.iter().map(|entry| entry.as_bytes());
+        let arguments = [executable.name.as_bytes()].into_iter().chain(given);
+        [arguments.collect(), environment.collect()]
+    });
     let stack = first_stack(
-        &executable,
+        strings,
         guest,
         &layout,
         space.word(),
@@ -233,7 +273,7 @@ fn load(
 }
 
 fn first_stack(
-    executable: &Executable,
+    [arguments, environment]: [Vec<&[u8]>; 2],
     guest: &Guest,
     layout: &Layout,
     word: u64,
@@ -241,13 +281,6 @@ fn first_stack(
     [entry, interpreter_base]: [u64; 2],
     capabilities: u64,
 ) -> Result<FirstStack, String> {
-    let mut arguments = vec![executable.name.as_bytes()];
-    arguments.extend(guest.arguments.iter().map(|argument| argument.as_bytes()));
-    let environment: Vec<_> = guest
-        .environment
-        .iter()
-        .map(|entry| entry.as_bytes())
-        .collect();
     let user = USER_ID.into();
     let auxiliary = [
         ("AT_PHDR", 3, headers[0]),

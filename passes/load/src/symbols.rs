@@ -8,7 +8,7 @@ use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 use crate::process::Process;
 
 /// The functions of a process's executable and libraries, in order.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct Symbols<'a>(Vec<(Range<u64>, &'a str)>);
 
 impl<'a> Symbols<'a> {

@@ -9,7 +9,7 @@ use callpipe_machine::hart::{Fault, Hart};
 use callpipe_machine::linux::{Kernel, Reply, Signal, Stop};
 use callpipe_machine::memory::{Access, Memory, MemoryFault, Permissions};
 use callpipe_machine::stepping::Step;
-use callpipe_machine::{Ending, Limit, Machine, SourceMap, Verdict};
+use callpipe_machine::{Ending, Machine, SourceMap, Verdict};
 use callpipe_riscv::isa::{Op, decode};
 
 /// The first instructions, which are inspected one at a time for what pages cannot show. That
@@ -69,7 +69,7 @@ pub(crate) fn result_of(reply: Reply) -> Served<Option<u64>> {
         Reply::Value(INTERRUPTED) => return Err(Halt::Interrupted),
         Reply::Value(BROKEN_PIPE) => Ending::Fault(Fault::Signal(Signal::PIPE)),
         Reply::Value(value) => return Ok(value.try_into().ok()),
-        Reply::Stop(Stop::OutputLimit) => Ending::Limit(Limit::Output),
+        Reply::Stop(Stop::Limit(limit)) => Ending::Limit(limit),
         _ => unreachable!("no call that a simulator makes ends in {reply:?}"),
     }))
 }

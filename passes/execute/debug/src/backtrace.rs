@@ -230,6 +230,7 @@ fn caller(position: Position, state: &State, memory: &Memory, xlen: Xlen) -> Opt
 
 /// Finds the calls under way in a process. It remembers what it learns of the code, so that a
 /// further backtrace through the same calls takes a few loads for each.
+#[derive(Clone)]
 pub struct Unwinder<'a> {
     process: &'a Process,
     symbols: Symbols<'a>,

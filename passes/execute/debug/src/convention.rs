@@ -14,7 +14,7 @@ use callpipe_riscv::isa::{Op, reg};
 use callpipe_simulator::LibraryCode;
 use callpipe_simulator::hart::Hart;
 use callpipe_simulator::stepping::{Class, Register, Step, Watcher};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 const INTEGER: u64 = u32::MAX as u64;
 const RA: u64 = 1 << reg::RA;
@@ -293,6 +293,9 @@ pub struct StrictCheck<'a> {
     process: &'a Process,
     lines: &'a SourceMap<'a>,
     library: LibraryCode,
+    /// The thread that `convention` follows, and what is known of the others.
+    thread: u32,
+    others: FxHashMap<u32, Convention>,
     seen: FxHashSet<u64>,
     /// Each with the address of its instruction, and that of the call that was under way.
     found: Vec<(Violation, u64, Option<u64>)>,
@@ -301,6 +304,13 @@ pub struct StrictCheck<'a> {
 impl Watcher for StrictCheck<'_> {
     #[inline]
     fn before(&mut self, step: &Step, hart: &Hart, _: &Memory) -> ControlFlow<()> {
+        if self.thread != hart.thread {
+            let next = self.others.remove(&hart.thread);
+            let next = next.unwrap_or_else(|| Convention::new(Rules::Strict));
+            let last = std::mem::replace(&mut self.convention, next);
+            self.others.insert(self.thread, last);
+            self.thread = hart.thread;
+        }
         let (call, mut first) = (self.convention.innermost_call(), None);
         (self.convention).follow(step, hart, |violation| first = first.or(Some(violation)));
         if let Some(violation) = first
@@ -324,6 +334,8 @@ impl<'a> StrictCheck<'a> {
             process,
             lines,
             library: LibraryCode::new(process.library_code()),
+            thread: 0,
+            others: FxHashMap::default(),
             seen: FxHashSet::default(),
             found: Vec::new(),
         }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use callpipe_core::{Diagnostic, Origin};
 
@@ -68,12 +69,13 @@ impl fmt::Display for Frame {
     }
 }
 
-/// Points at the innermost line that is the user's, and names the calls around it.
-pub fn crash_report(what: &str, detail: &str, frames: &[Frame]) -> Diagnostic {
-    let own = frames
-        .iter()
-        .position(|frame| !frame.in_library)
-        .unwrap_or(0);
+fn innermost_own(frames: &[Frame]) -> usize {
+    (frames.iter().position(|frame| !frame.in_library)).unwrap_or(0)
+}
+
+/// The innermost line that is the user's, and words such as " in `main`" for it.
+pub fn place_of(frames: &[Frame]) -> (Origin, String) {
+    let own = innermost_own(frames);
     let place = match frames.get(own) {
         Some(caller) if own > 0 => {
             let mut names = frames[..own].iter().rev().flat_map(|frame| &frame.function);
@@ -86,6 +88,12 @@ pub fn crash_report(what: &str, detail: &str, frames: &[Frame]) -> Diagnostic {
         _ => String::new(),
     };
     let origin = frames.get(own).map_or(Origin::NONE, |frame| frame.origin);
+    (origin, place)
+}
+
+/// Points at the innermost line that is the user's, and names the calls around it.
+pub fn crash_report(what: &str, detail: &str, frames: &[Frame]) -> Diagnostic {
+    let (own, (origin, place)) = (innermost_own(frames), place_of(frames));
     let mut diagnostic = Diagnostic::fault(origin, format!("{what}{place}: {detail}"));
     let callers = frames.get(own + 1..).unwrap_or_default();
     let callers = callers
@@ -96,4 +104,18 @@ pub fn crash_report(what: &str, detail: &str, frames: &[Frame]) -> Diagnostic {
         diagnostic = diagnostic.note(calls[0].origin, format!("called from {}{again}", calls[0]));
     }
     diagnostic
+}
+
+/// Says that a run has ended `count` processes, which had outlived its first by `linger`.
+pub fn stragglers_warning(count: usize, linger: Duration, pass: &str) -> Diagnostic {
+    let who = match count {
+        1 => "1 process was".into(),
+        _ => format!("{count} processes were"),
+    };
+    let message = format!("{who} left behind by the program, and killed");
+    let help = format!(
+        "`wait` for each child; others get {} s to end (`{pass}.linger-seconds`)",
+        linger.as_secs_f64()
+    );
+    Diagnostic::warning(Origin::NONE, message).help(help)
 }

@@ -1,5 +1,7 @@
 //! How a run can end, on any processor.
 
+use std::time::Duration;
+
 use crate::memory::MemoryFault;
 use crate::signal::Signal;
 
@@ -8,6 +10,15 @@ pub const MAX_CAPTURED: usize = 1 << 30;
 
 /// Without `max-memory`, allocations beyond this fail, as they would on a small computer.
 pub const DEFAULT_MEMORY: u64 = 4 << 30;
+
+/// The most processes that a run may have at once, unless an option says otherwise.
+pub const MAX_PROCESSES: u32 = 256;
+
+/// The same for threads, in all processes together.
+pub const MAX_THREADS: u32 = 2048;
+
+/// How long other processes may go on after the first has ended, unless an option says otherwise.
+pub const LINGER: Duration = Duration::from_secs(3);
 
 /// A way in which a program crashes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,9 +65,24 @@ pub enum Limit {
     Output,
     /// The time, for a program that runs on the host.
     Time,
+    /// The number of processes.
+    Processes,
+    /// The number of threads.
+    Threads,
+    /// Every thread is waiting for another, so the run would take for ever.
+    Deadlock,
 }
 
 impl Limit {
+    /// [`Limit::Processes`] or [`Limit::Threads`] in words, for the options of `pass`.
+    pub fn too_many(self, processes: u32, threads: u32, pass: &str) -> String {
+        let (most, what) = match self {
+            Limit::Processes => (processes, "processes"),
+            _ => (threads, "threads"),
+        };
+        format!("the program wants more than {most} {what} at once (`{pass}.max-{what}`)")
+    }
+
     /// [`Limit::Output`] in words.
     pub fn too_much_output() -> String {
         format!("the program wrote more than {MAX_CAPTURED} bytes")

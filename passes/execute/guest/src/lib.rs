@@ -12,9 +12,11 @@ mod profile;
 mod signal;
 pub mod timing;
 
-pub use crash::{Frame, SourceLine, crash_report};
-pub use ending::{DEFAULT_MEMORY, Ending, Fault, Limit, MAX_CAPTURED};
-pub use interrupt::Interrupts;
+pub use crash::{Frame, SourceLine, crash_report, place_of, stragglers_warning};
+pub use ending::{
+    DEFAULT_MEMORY, Ending, Fault, LINGER, Limit, MAX_CAPTURED, MAX_PROCESSES, MAX_THREADS,
+};
+pub use interrupt::{Interrupt, Interrupts};
 pub use outcome::Outcome;
 pub use profile::{Profile, Stretch};
 pub use signal::Signal;

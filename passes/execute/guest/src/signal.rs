@@ -9,6 +9,8 @@ pub struct Signal(u8);
 impl Signal {
     /// `SIGINT`.
     pub const INTERRUPT: Signal = Signal(2);
+    /// `SIGQUIT`.
+    pub const QUIT: Signal = Signal(3);
     /// `SIGILL`.
     pub const ILLEGAL_INSTRUCTION: Signal = Signal(4);
     /// `SIGTRAP`.
@@ -23,8 +25,20 @@ impl Signal {
     pub const SEGMENTATION: Signal = Signal(11);
     /// `SIGPIPE`.
     pub const PIPE: Signal = Signal(13);
+    /// `SIGALRM`.
+    pub const ALARM: Signal = Signal(14);
+    /// `SIGCHLD`.
+    pub const CHILD: Signal = Signal(17);
+    /// `SIGCONT`.
+    pub const CONTINUE: Signal = Signal(18);
     /// `SIGSTOP`.
     pub const STOP: Signal = Signal(19);
+    /// `SIGTSTP`.
+    pub const SUSPEND: Signal = Signal(20);
+    /// `SIGVTALRM`.
+    pub const VIRTUAL_ALARM: Signal = Signal(26);
+    /// `SIGPROF`.
+    pub const PROFILE: Signal = Signal(27);
     /// `SIGSYS`.
     pub const BAD_CALL: Signal = Signal(31);
 
@@ -38,8 +52,12 @@ impl Signal {
         (1..=64).contains(&number).then_some(Signal(number as u8))
     }
 
-    /// Whether the default action lets the process go on. Nothing could continue a stopped guest,
-    /// so the signals that stop one count as harmless too.
+    /// Whether the default action stops the process until it is continued.
+    pub fn stops(self) -> bool {
+        matches!(self.0, 19..=22)
+    }
+
+    /// Whether the default action leaves the process alive.
     pub fn is_harmless(self) -> bool {
         matches!(self.0, 17..=23 | 28)
     }

@@ -7,11 +7,12 @@ use rustix::thread::{NanosleepRelativeResult, nanosleep};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::errno::{Errno, Result, fail};
+use super::waiting::{Cause, Wait};
 use super::{Kernel, read_fields, write_fields};
 
-const REALTIME: u64 = 0;
+pub(super) const REALTIME: u64 = 0;
 pub(super) const MONOTONIC: u64 = 1;
-const PROCESSOR: u64 = 2;
+pub(super) const PROCESSOR: u64 = 2;
 
 /// When a repeatable run begins: the start of 2025, as the time since 1970.
 pub const FIXED_DATE: Duration = Duration::from_secs(1_735_689_600);
@@ -40,12 +41,13 @@ enum Source {
 #[derive(Debug)]
 pub(super) struct Clock {
     source: Source,
+    /// Those of all processes.
     pub instructions: u64,
-    /// What is left of a sleep that was cut short, for when the call is made again.
-    pub rest_of_sleep: Option<Duration>,
+    /// What is left of a [`Kernel::sleep`] that was cut short, for when it is called again.
+    rest_of_sleep: Option<Duration>,
 }
 
-/// A guest has one host thread to itself, so that thread's time is the guest's.
+/// A run has one host thread to itself, so that thread's time is the run's.
 fn thread_time() -> Duration {
     Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default()
 }
@@ -69,48 +71,99 @@ impl Clock {
         }
     }
 
-    pub fn read(&self, id: u64) -> Result<Duration> {
-        // The thread, coarse, raw and boot-time clocks stand for the three that they resemble.
-        let id = match id {
-            0 | 5 => REALTIME,
-            1 | 4 | 6 | 7 => MONOTONIC,
-            2 | 3 => PROCESSOR,
-            _ => return fail(Errno::INVAL),
+    pub fn is_repeatable(&self) -> bool {
+        matches!(self.source, Source::Repeatable { .. })
+    }
+
+    /// The monotonic clock.
+    pub fn now(&self) -> Duration {
+        match self.source {
+            Source::Host { started, .. } => started.elapsed(),
+            Source::Repeatable { slept } => {
+                slept.saturating_add(Duration::from_nanos(self.instructions))
+            }
+        }
+    }
+
+    /// The time that some of the run's instructions have taken, as their share of the whole.
+    pub fn processor_time(&self, instructions: u64) -> Duration {
+        let Source::Host {
+            processor_before, ..
+        } = self.source
+        else {
+            return Duration::from_nanos(instructions);
         };
-        let computed = Duration::from_nanos(self.instructions);
-        Ok(match (&self.source, id) {
-            (Source::Host { .. }, REALTIME) => SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
-            (Source::Host { started, .. }, MONOTONIC) => started.elapsed(),
-            (
-                Source::Host {
-                    processor_before, ..
-                },
-                _,
-            ) => thread_time().saturating_sub(*processor_before),
-            (Source::Repeatable { slept }, REALTIME) => slept.saturating_add(FIXED_DATE + computed),
-            (Source::Repeatable { slept }, MONOTONIC) => slept.saturating_add(computed),
-            (Source::Repeatable { .. }, _) => computed,
-        })
+        let whole = thread_time().saturating_sub(processor_before);
+        match instructions {
+            0 => Duration::ZERO,
+            _ if instructions >= self.instructions => whole,
+            _ => whole.mul_f64(instructions as f64 / self.instructions as f64),
+        }
+    }
+
+    /// Moves a repeatable clock on. The host's moves by itself.
+    pub fn skip(&mut self, duration: Duration) {
+        if let Source::Repeatable { slept } = &mut self.source {
+            *slept = slept.saturating_add(duration);
+        }
     }
 }
 
-fn timeval(time: Duration) -> [u64; 2] {
+/// The thread, coarse, raw and boot-time clocks stand for the three that they resemble.
+pub(super) fn clock_kind(id: u64) -> Result {
+    match id {
+        0 | 5 => Ok(REALTIME),
+        1 | 4 | 6 | 7 => Ok(MONOTONIC),
+        2 | 3 => Ok(PROCESSOR),
+        _ => fail(Errno::INVAL),
+    }
+}
+
+pub(super) fn timeval(time: Duration) -> [u64; 2] {
     [time.as_secs(), time.subsec_micros().into()]
 }
 
+/// Writes a `timespec`.
+pub(super) fn write_time(memory: &mut Memory, address: u64, time: Duration) -> Result {
+    let fields = [time.as_secs(), time.subsec_nanos().into()];
+    write_fields(memory, address, 8, &fields)
+}
+
 impl Kernel {
+    pub(super) fn read_clock(&self, id: u64) -> Result<Duration> {
+        let instructions = self.process().instructions;
+        let clock = &self.world().clock;
+        Ok(match clock_kind(id)? {
+            REALTIME if self.repeatable => FIXED_DATE.saturating_add(clock.now()),
+            REALTIME => SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+            MONOTONIC => clock.now(),
+            _ => clock.processor_time(instructions),
+        })
+    }
+
+    /// Reads a `timespec`.
+    pub(super) fn read_time(&self, memory: &Memory, address: u64) -> Result<Duration> {
+        let seconds = memory.load(address, 8)?;
+        // On a 32-bit guest the upper half of `tv_nsec` is padding.
+        let [nanoseconds] = read_fields(memory, address + 8, self.word)?;
+        if (seconds as i64) < 0 || nanoseconds >= 1_000_000_000 {
+            return fail(Errno::INVAL);
+        }
+        Ok(Duration::new(seconds, nanoseconds as u32))
+    }
+
+    /// The same, where a null pointer means no limit.
+    pub(super) fn read_timeout(&self, memory: &Memory, address: u64) -> Result<Option<Duration>> {
+        let time = (address != 0).then(|| self.read_time(memory, address));
+        time.transpose()
+    }
+
     pub(super) fn clock_gettime(&self, memory: &mut Memory, id: u64, address: u64) -> Result {
-        let time = self.clock.read(id)?;
-        write_fields(
-            memory,
-            address,
-            8,
-            &[time.as_secs(), time.subsec_nanos().into()],
-        )
+        write_time(memory, address, self.read_clock(id)?)
     }
 
     pub(super) fn clock_getres(&self, memory: &mut Memory, id: u64, address: u64) -> Result {
-        self.clock.read(id)?;
+        clock_kind(id)?;
         if address == 0 {
             Ok(0)
         } else {
@@ -127,51 +180,35 @@ impl Kernel {
         rest_address: u64,
     ) -> Result {
         const TIMER_ABSTIME: u64 = 1;
-        let seconds = memory.load(address, 8)?;
-        // On a 32-bit guest the upper half of `tv_nsec` is padding.
-        let [nanoseconds] = read_fields(memory, address + 8, self.word)?;
-        if (seconds as i64) < 0 || nanoseconds >= 1_000_000_000 {
-            return fail(Errno::INVAL);
-        }
-        let now = self.clock.read(id)?;
-        let since = if flags & TIMER_ABSTIME == 0 {
-            Duration::ZERO
-        } else {
-            now
+        let (time, now) = (self.read_time(memory, address)?, self.read_clock(id)?);
+        let (duration, rest_address) = match flags & TIMER_ABSTIME {
+            0 => (time, rest_address),
+            _ => (time.saturating_sub(now), 0),
         };
-        let duration = Duration::new(seconds, nanoseconds as u32).saturating_sub(since);
-        let slept = self.pass_time(duration);
-        if let Some(rest) = self.clock.rest_of_sleep
-            && rest_address != 0
-            && flags & TIMER_ABSTIME == 0
-        {
-            let fields = [rest.as_secs(), rest.subsec_nanos().into()];
-            write_fields(memory, rest_address, 8, &fields)?;
+        match self.deadline(Some(duration)) {
+            deadline if self.has_passed(deadline) => Ok(0),
+            deadline => Wait::new(Cause::Sleep(rest_address), deadline).begin(),
         }
-        slept
     }
 
     /// The time since 1970.
     pub fn now(&self) -> Duration {
-        self.clock.read(REALTIME).unwrap_or_default()
+        self.read_clock(REALTIME).unwrap_or_default()
     }
 
     pub(super) fn pass_time(&mut self, duration: Duration) -> Result {
-        let duration = self.clock.rest_of_sleep.take().unwrap_or(duration);
-        match &mut self.clock.source {
-            Source::Host { .. } => self.clock.rest_of_sleep = sleep(duration)?,
-            Source::Repeatable { slept } => *slept = slept.saturating_add(duration),
+        let clock = &mut self.world().clock;
+        let duration = clock.rest_of_sleep.take().unwrap_or(duration);
+        clock.skip(duration);
+        if !self.repeatable {
+            clock.rest_of_sleep = sleep(duration)?;
         }
-        if self.is_asleep() {
-            fail(Errno::INTR)
-        } else {
-            Ok(0)
-        }
+        clock.rest_of_sleep.map_or(Ok(0), |_| fail(Errno::INTR))
     }
 
     pub(super) fn gettimeofday(&self, memory: &mut Memory, time: u64, zone: u64) -> Result {
         if time != 0 {
-            write_fields(memory, time, 8, &timeval(self.clock.read(REALTIME)?))?;
+            write_fields(memory, time, 8, &timeval(self.now()))?;
         }
         if zone == 0 {
             Ok(0)
@@ -183,23 +220,34 @@ impl Kernel {
     pub(super) fn times(&self, memory: &mut Memory, address: u64) -> Result {
         let ticks = |time: Duration| (time.as_millis() / 10) as u64;
         if address != 0 {
-            write_fields(
-                memory,
-                address,
-                self.word,
-                &[ticks(self.clock.read(PROCESSOR)?), 0, 0, 0],
-            )?;
+            let children = self.process().children_instructions;
+            let children = self.world().clock.processor_time(children);
+            let fields = [ticks(self.read_clock(PROCESSOR)?), 0, ticks(children), 0];
+            write_fields(memory, address, self.word, &fields)?;
         }
-        Ok(ticks(self.clock.read(MONOTONIC)?))
+        Ok(ticks(self.uptime()))
     }
 
     pub(super) fn getrusage(&self, memory: &mut Memory, who: u64, address: u64) -> Result {
         const RUSAGE_CHILDREN: i32 = -1;
+        let (instructions, bytes) = match who as i32 {
+            RUSAGE_CHILDREN => (self.process().children_instructions, 0),
+            _ => (self.process().instructions, memory.used()),
+        };
+        self.write_usage(memory, address, instructions, bytes)
+    }
+
+    /// Writes a `struct rusage`.
+    pub(super) fn write_usage(
+        &self,
+        memory: &mut Memory,
+        address: u64,
+        instructions: u64,
+        bytes: u64,
+    ) -> Result {
         let mut fields = [0; 18];
-        if who as i32 != RUSAGE_CHILDREN {
-            fields[..2].copy_from_slice(&timeval(self.clock.read(PROCESSOR)?));
-            fields[4] = memory.used() / 1024;
-        }
+        fields[..2].copy_from_slice(&timeval(self.world().clock.processor_time(instructions)));
+        fields[4] = bytes / 1024;
         write_fields(memory, address, self.word, &fields)
     }
 }

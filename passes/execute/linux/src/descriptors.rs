@@ -12,6 +12,7 @@ use callpipe_core::Guest;
 
 use super::directories::Listing;
 use super::errno::{Errno, Result, fail};
+use super::pipes::PipeEnd;
 use super::sandbox::Start;
 
 /// The guest's `RLIMIT_NOFILE`.
@@ -54,7 +55,7 @@ pub(super) enum Stream {
         listing: RefCell<Listing>,
     },
     /// One end of a pipe that the guest has made.
-    Pipe(OwnedFd),
+    Pipe(PipeEnd),
     Device(Device),
     GivenInput(RefCell<Cursor<Vec<u8>>>),
     CapturedOutput,
@@ -88,8 +89,7 @@ impl OpenFile {
     pub fn host(&self) -> Option<BorrowedFd<'_>> {
         match &self.stream {
             Stream::File(host) => Some(host.as_fd()),
-            Stream::Pipe(host)
-            | Stream::Folder {
+            Stream::Folder {
                 host: Some(host), ..
             } => Some(host.as_fd()),
             Stream::Inherited(host) => Some(*host),
@@ -114,7 +114,7 @@ pub(super) struct Descriptor {
     pub close_on_exec: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Descriptors(Vec<Option<Descriptor>>);
 
 impl Descriptors {
@@ -196,6 +196,16 @@ impl Descriptors {
                 place.borrow_mut().follow(old, new);
             }
         }
+    }
+
+    pub fn closed_on_exec(&self) -> Vec<u64> {
+        let open = (0..)
+            .zip(&self.0)
+            .filter_map(|(number, slot)| Some((number, slot.as_ref()?)));
+        (open
+            .filter(|(_, it)| it.close_on_exec)
+            .map(|(number, _)| number))
+        .collect()
     }
 
     pub fn close(&mut self, number: u64) -> Result {

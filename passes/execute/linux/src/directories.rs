@@ -50,7 +50,7 @@ impl Listing {
     }
 }
 
-fn path_argument(memory: &Memory, address: u64) -> Result<&[u8]> {
+pub(super) fn path_argument(memory: &Memory, address: u64) -> Result<&[u8]> {
     match memory.c_string(address, PATH_MAX)? {
         [] => fail(Errno::NOENT),
         path if path.len() as u64 == PATH_MAX => fail(Errno::NAMETOOLONG),
@@ -66,7 +66,7 @@ pub(super) fn use_with(flags: u64) -> Purpose {
 }
 
 impl Kernel {
-    fn start_at(&mut self, descriptor: u64) -> Result<Start> {
+    pub(super) fn start_at(&mut self, descriptor: u64) -> Result<Start> {
         if descriptor as u32 == CURRENT as u32 {
             return Ok(self.sandbox.current.clone());
         }

@@ -7,6 +7,7 @@ pub(super) use rustix::io::Errno;
 use callpipe_guest::memory::MemoryFault;
 
 use super::Stop;
+use super::waiting::Wait;
 
 /// Why a system call has no result.
 #[derive(Debug)]
@@ -15,9 +16,11 @@ pub(super) enum Failure {
     Error(Errno),
     /// The guest does not go on.
     Stop(Stop),
+    /// The call cannot finish yet.
+    Wait(Box<Wait>),
 }
 
-pub(super) type Result<T = u64> = std::result::Result<T, Failure>;
+pub(super) type Result<T = u64, E = Failure> = std::result::Result<T, E>;
 
 pub(super) fn fail<T>(errno: Errno) -> Result<T> {
     Err(Failure::Error(errno))
@@ -47,7 +50,8 @@ pub(super) fn linux_number(errno: Errno) -> i64 {
     use Errno as E;
     #[rustfmt::skip]
     const NUMBERS: &[(Errno, i64)] = &[
-        (E::PERM, 1), (E::NOENT, 2), (E::SRCH, 3), (E::INTR, 4), (E::NXIO, 6), (E::BADF, 9),
+        (E::PERM, 1), (E::NOENT, 2), (E::SRCH, 3), (E::INTR, 4), (E::NXIO, 6), (E::TOOBIG, 7),
+        (E::NOEXEC, 8), (E::BADF, 9),
         (E::CHILD, 10), (E::AGAIN, 11), (E::NOMEM, 12), (E::ACCESS, 13), (E::FAULT, 14),
         (E::BUSY, 16), (E::EXIST, 17), (E::XDEV, 18), (E::NODEV, 19), (E::NOTDIR, 20),
         (E::ISDIR, 21), (E::INVAL, 22), (E::NFILE, 23), (E::MFILE, 24), (E::NOTTY, 25),

@@ -5,13 +5,16 @@ use std::io::{Read, SeekFrom};
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 
+use callpipe_guest::Limit;
 use callpipe_guest::memory::Memory;
 use rustix::fs::{self, FileType, Mode, OFlags};
 
 use super::descriptors::{Device, OpenFile, Stream, open};
 use super::errno::{Errno, Failure, Result, fail};
+use super::pipes::wait_for;
+use super::polling::READABLE;
 use super::sandbox::{Entry, Node, Purpose};
-use super::{Kernel, MAX_CAPTURED, Sender, Signal, Stop, read_fields, write_fields};
+use super::{Kernel, MAX_CAPTURED, Signal, Stop, read_fields, write_fields};
 
 /// `read` or `write`: a descriptor, a buffer, its size and perhaps a position.
 type Transfer = fn(&mut Kernel, &mut Memory, u64, u64, u64, Option<u64>) -> Result;
@@ -138,6 +141,14 @@ impl Kernel {
         let file = self.open_for(descriptor, open::WRITE_ONLY)?;
         let count = match (&file.stream, file.host(), position) {
             (Stream::Folder { .. }, ..) => return fail(Errno::ISDIR),
+            (Stream::Pipe(end), _, None) => match end.read(buffer) {
+                Some(count) => count,
+                None => return wait_for(&file, READABLE, 0),
+            },
+            // The host may be left to wait only if nothing else could happen meanwhile.
+            (Stream::Inherited(_), _, None) if !self.is_alone() && file.poll(READABLE) == 0 => {
+                return wait_for(&file, READABLE, 0);
+            }
             (_, Some(host), None) => rustix::io::read(host, buffer)?,
             (_, Some(host), Some(at)) => rustix::io::pread(host, buffer, at)?,
             (Stream::GivenInput(input), _, None) => input.borrow_mut().read(buffer)?,
@@ -177,17 +188,21 @@ impl Kernel {
                 Some(position) => rustix::io::pwrite(host, bytes, position),
             };
             if written == Err(Errno::PIPE) {
-                self.signals.raise(Signal::PIPE, Sender::Process);
+                self.raise_in_thread(Signal::PIPE);
             }
             return Ok(written? as u64);
         }
-        let total = self.captured.output.len() + self.captured.error.len() + bytes.len();
+        if let (Stream::Pipe(end), None) = (&file.stream, position) {
+            return self.write_pipe(&file, end, bytes);
+        }
+        let captured = &mut self.world().captured;
+        let total = captured.output.len() + captured.error.len() + bytes.len();
         match (&file.stream, position) {
             (Stream::Device(_), _) => {}
             (_, Some(_)) => return fail(Errno::SPIPE),
-            _ if total > MAX_CAPTURED => return Err(Failure::Stop(Stop::OutputLimit)),
-            (Stream::CapturedOutput, _) => self.captured.output.extend_from_slice(bytes),
-            _ => self.captured.error.extend_from_slice(bytes),
+            _ if total > MAX_CAPTURED => return Err(Failure::Stop(Stop::Limit(Limit::Output))),
+            (Stream::CapturedOutput, _) => captured.output.extend_from_slice(bytes),
+            _ => captured.error.extend_from_slice(bytes),
         }
         Ok(bytes.len() as u64)
     }
@@ -206,11 +221,26 @@ impl Kernel {
         }
         self.descriptors.get(descriptor)?;
         let mut total = 0;
+        let mut resumed = self.resumed.take();
         for index in 0..count {
             let [buffer, size] = read_fields(memory, vectors + index * 2 * self.word, self.word)?;
             let position = position.map(|start| start.wrapping_add(total));
+            // A write that has had to wait goes on in the buffer where it was.
+            if let Some(wait) = resumed.as_mut().filter(|wait| wait.done >= size) {
+                wait.done -= size;
+                total += size;
+                continue;
+            }
+            self.resumed = resumed.take();
             let done = match transfer(self, memory, descriptor, buffer, size, position) {
                 Err(Failure::Error(_)) if total > 0 => break,
+                Err(Failure::Wait(mut wait)) => {
+                    if total > 0 && wait.files().any(|(_, events)| events == READABLE) {
+                        break;
+                    }
+                    wait.done += total;
+                    return wait.begin();
+                }
                 result => result?,
             };
             total += done;
@@ -221,27 +251,10 @@ impl Kernel {
         Ok(total)
     }
 
-    /// With no other process, a pipe serves only to let a signal handler wake the program.
-    pub(super) fn pipe2(&mut self, memory: &mut Memory, numbers: u64, flags: u64) -> Result {
-        if flags & !(open::NONBLOCK | open::CLOSE_ON_EXEC) != 0 {
-            return fail(Errno::INVAL);
-        }
-        memory.bytes_mut(numbers, 8)?;
-        let (reader, writer) = std::io::pipe()?;
-        let ends: [(OwnedFd, _); 2] = [
-            (reader.into(), open::READ_ONLY),
-            (writer.into(), open::WRITE_ONLY),
-        ];
-        for (address, (host, mode)) in [numbers, numbers + 4].into_iter().zip(ends) {
-            // A wait could never end, so the host is never asked to wait.
-            fs::fcntl_setfl(&host, OFlags::NONBLOCK)?;
-            let file = OpenFile::new(Stream::Pipe(host), mode | flags & open::NONBLOCK);
-            let number = self.descriptors.first_free(0)?;
-            self.descriptors
-                .set(number, file, flags & open::CLOSE_ON_EXEC != 0)?;
-            write_fields(memory, address, 4, &[number])?;
-        }
-        Ok(0)
+    pub(super) fn close(&mut self, descriptor: u64) -> Result {
+        let file = self.descriptors.get(descriptor)?;
+        self.release_locks(Some(&file));
+        self.descriptors.close(descriptor)
     }
 
     pub(super) fn lseek(&mut self, descriptor: u64, offset: u64, whence: u64) -> Result {
@@ -333,8 +346,7 @@ impl Kernel {
             4 => {
                 let changed = (file.flags.get() ^ argument) & (open::APPEND | open::NONBLOCK);
                 let flags = file.flags.get() ^ changed;
-                if changed != 0 && file.host().is_some() && !matches!(file.stream, Stream::Pipe(_))
-                {
+                if changed != 0 && file.host().is_some() {
                     fs::fcntl_setfl(file.host_in_sandbox()?, host_flags(flags))?;
                 }
                 file.flags.set(flags);
@@ -347,7 +359,8 @@ impl Kernel {
         }
     }
 
-    /// Answers the questions behind `isatty` and the window size; a terminal cannot be changed.
+    /// Answers the questions behind `isatty` and the window size, and keeps the foreground group.
+    /// The host's terminal cannot be changed.
     pub(super) fn ioctl(
         &mut self,
         memory: &mut Memory,
@@ -357,7 +370,13 @@ impl Kernel {
     ) -> Result {
         const TCGETS: u32 = 0x5401;
         const TIOCGWINSZ: u32 = 0x5413;
+        const TIOCGPGRP: u32 = 0x540f;
+        const TIOCSPGRP: u32 = 0x5410;
+        const FIONREAD: u32 = 0x541b;
         let file = self.descriptors.get(descriptor)?;
+        if let (Stream::Pipe(end), FIONREAD) = (&file.stream, request as u32) {
+            return write_fields(memory, argument, 4, &[end.len() as u64]);
+        }
         let terminal = file.host().filter(|&host| rustix::termios::isatty(host));
         let terminal = terminal.ok_or(Errno::NOTTY)?;
         match request as u32 {
@@ -370,6 +389,8 @@ impl Kernel {
                     &[0o2400, 0o5, 0o277, 0o105073, 0, 0, 0, 0, 0],
                 )
             }
+            TIOCGPGRP => write_fields(memory, argument, 4, &[self.world().foreground.into()]),
+            TIOCSPGRP => self.set_foreground(memory.load(argument, 4)? as u32),
             TIOCGWINSZ => {
                 let size = rustix::termios::tcgetwinsize(terminal)?;
                 write_fields(

@@ -1,7 +1,9 @@
-//! Linux as one sandboxed process sees it.
+//! Linux as the sandboxed processes of one run see it.
 //!
 //! A [`Kernel`] takes a call's number and arguments and the guest's [`Memory`], and answers with a
 //! [`Reply`]. It never sees a register, so anything that runs code in guest memory can use it.
+//! Each process has its own; their threads take turns on one thread of the host.
+//!
 //! Numbers, flags and structures are the generic ones (`include/uapi/asm-generic`), which RISC-V
 //! uses unchanged. A 32-bit guest gets the modern set: `statx`, `llseek`, `mmap2` and the `time64`
 //! calls, and none of those with 32-bit times.
@@ -11,19 +13,31 @@ mod descriptors;
 mod directories;
 mod errno;
 mod files;
+mod futex;
 mod locks;
 mod mappings;
+mod pipes;
+mod polling;
+mod processes;
+mod replacement;
 mod sandbox;
 mod signals;
 mod status;
 mod system;
+mod timers;
+mod turns;
 mod umask;
+mod waiting;
+mod world;
 
+use std::cell::RefCell;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 
 use callpipe_core::Guest;
+use callpipe_guest::Limit;
 use callpipe_guest::memory::Memory;
 pub use callpipe_guest::{MAX_CAPTURED, Signal};
 
@@ -33,21 +47,24 @@ use descriptors::Descriptors;
 use errno::{Errno, Failure, Result, fail, linux_number};
 use mappings::CodeMapping;
 pub use mappings::{Heap, MappedCode};
-pub use sandbox::{HostPath, OWN_PATH, Purpose, Reach, Sandbox, Start};
-use signals::Signals;
-pub use signals::{Delivery, Handler, Sender};
+pub use processes::Birth;
+pub use replacement::Replacement;
+pub use sandbox::{HostPath, OWN_PATH, Program, Purpose, Reach, Sandbox, Start};
+pub use signals::{Delivery, Handler, SignalInfo};
 pub use system::{FIXED_PROCESS_ID, USER_ID, random_bytes, system_names};
+pub use turns::Schedule;
 use umask::Umask;
+use waiting::Wait;
+pub use world::Id;
+use world::World;
 
 /// Why a guest does not go on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
     /// It asked to exit with this status.
     Exit(u8),
-    /// It asked for memory beyond the limit of its [`Memory`].
-    MemoryLimit,
-    /// It wrote more than [`MAX_CAPTURED`] bytes.
-    OutputLimit,
+    /// It has reached a limit.
+    Limit(Limit),
 }
 
 /// What comes of a system call.
@@ -57,7 +74,20 @@ pub enum Reply {
     Value(i64),
     /// `rt_sigreturn`: whoever entered the signal handler must restore what it saved.
     SignalReturn,
-    /// The guest is finished.
+    /// The call cannot finish yet. It must be the next that its thread makes, unless a handler is
+    /// entered first; see [`Kernel::choose_thread`].
+    Wait,
+    /// `sched_yield`: the result is 0, and the turn is over.
+    Yield,
+    /// `clone` asks for a thread; see [`Kernel::add_thread`].
+    Thread(Birth),
+    /// `clone` asks for a process; see [`Kernel::fork`].
+    Fork(Birth),
+    /// `execve` has found a program; see [`Kernel::take_replacement`].
+    Replace,
+    /// The thread has ended, and others are left.
+    ThreadEnded,
+    /// The process is finished.
     Stop(Stop),
 }
 
@@ -76,36 +106,46 @@ pub struct Kernel {
     /// The size of a pointer in bytes.
     word: u64,
     repeatable: bool,
-    entropy_drawn: u64,
+    world: Rc<RefCell<World>>,
+    process: Id,
+    /// The thread whose turn it is.
+    thread: Id,
+    /// The count of instructions that was last told.
+    progress: u64,
+    /// While a call is made again, what it had been waiting for.
+    resumed: Option<Wait>,
     heap: Heap,
     program_break: u64,
     code_mappings: Vec<CodeMapping>,
     sandbox: Sandbox,
     descriptors: Descriptors,
     umask: Umask,
-    clock: Clock,
-    signals: Signals,
-    captured: Captured,
-    refusals: Vec<String>,
+    replacement: Option<Replacement>,
 }
 
 impl Kernel {
     /// A process with the streams and folders that `guest` grants.
     pub fn new(guest: &Guest, pointer_bits: u32, heap: Heap) -> io::Result<Kernel> {
+        let id = match guest.repeatable {
+            true => FIXED_PROCESS_ID as Id,
+            false => std::process::id(),
+        };
+        let world = World::new(id, Clock::new(guest.repeatable));
         Ok(Kernel {
             word: u64::from(pointer_bits / 8),
             repeatable: guest.repeatable,
-            entropy_drawn: 0,
+            world: Rc::new(world.into()),
+            process: id,
+            thread: id,
+            progress: 0,
+            resumed: None,
             program_break: heap.start,
             heap,
             code_mappings: Vec::new(),
             sandbox: Sandbox::new(guest)?,
             descriptors: Descriptors::standard(guest),
             umask: Umask::default(),
-            clock: Clock::new(guest.repeatable),
-            signals: Signals::default(),
-            captured: Captured::default(),
-            refusals: Vec::new(),
+            replacement: None,
         })
     }
 
@@ -114,54 +154,85 @@ impl Kernel {
         self.sandbox.show_program(path, files);
     }
 
-    /// Tells a repeatable clock how many instructions have run; each takes a nanosecond.
+    /// Tells a repeatable clock how many instructions the program has run; each takes a nanosecond.
     pub fn set_progress(&mut self, instructions: u64) {
-        self.clock.instructions = instructions;
+        // The count goes back by one when a call turns out to wait.
+        let more = instructions.wrapping_sub(std::mem::replace(&mut self.progress, instructions));
+        let world = &mut *self.world();
+        world.clock.instructions = world.clock.instructions.wrapping_add(more);
+        let own = &mut world.process(self.process).instructions;
+        *own = own.wrapping_add(more);
     }
 
     /// What the guest asked for and this kernel does not do, each named once.
-    pub fn refusals(&self) -> &[String] {
-        &self.refusals
+    pub fn refusals(&self) -> Vec<String> {
+        self.world().refusals.clone()
     }
 
-    /// Ends the process: closes its files and removes its `/tmp`.
+    /// Ends the run: closes its files and removes its `/tmp`.
     pub fn finish(self) -> Captured {
-        self.captured
+        std::mem::take(&mut self.world().captured)
     }
 
     /// Performs a system call. Bits of an argument beyond the pointer width are ignored.
     pub fn call(&mut self, memory: &mut Memory, number: u64, arguments: [u64; 6]) -> Reply {
-        const RT_SIGRETURN: u64 = 139;
-        if number == RT_SIGRETURN {
-            return Reply::SignalReturn;
-        }
         let mask = u64::MAX >> (64 - 8 * self.word);
-        let result = self.dispatch(memory, number, arguments.map(|argument| argument & mask));
+        let arguments @ [a, b, c, d, e, _] = arguments.map(|argument| argument & mask);
+        self.resumed = {
+            let thread = &mut *self.thread();
+            thread.blocked = thread.usual_blocked.take().unwrap_or(thread.blocked);
+            thread.wait.take()
+        };
+        let result = match number {
+            93 => self.exit_thread(memory, a as u8),
+            124 => Ok(Reply::Yield),
+            139 => Ok(Reply::SignalReturn),
+            220 => self.clone_task([a, b, c, d, e]),
+            221 => self.execve(memory, [a, b, c]),
+            _ => (self.dispatch(memory, number, arguments)).map(|it| Reply::Value(it as i64)),
+        };
+        self.resumed = None;
         // truncate, ftruncate, openat and the four kinds of write can change the size of a file.
         if matches!(number, 45 | 46 | 56 | 64 | 66 | 68 | 70) && memory.follow_files().is_err() {
-            return Reply::Stop(Stop::MemoryLimit);
+            return Reply::Stop(Stop::Limit(Limit::Memory));
         }
-        reply(result)
+        result.unwrap_or_else(|failure| self.reply(Err(failure)))
+    }
+
+    fn reply(&self, result: Result) -> Reply {
+        match result {
+            Ok(value) => Reply::Value(value as i64),
+            Err(Failure::Error(errno)) => Reply::Value(-linux_number(errno)),
+            Err(Failure::Stop(stop)) => Reply::Stop(stop),
+            Err(Failure::Wait(wait)) => {
+                self.thread().wait = Some(*wait);
+                Reply::Wait
+            }
+        }
     }
 
     /// `read`, or with a position `pread`, into a buffer that is not the guest's.
     pub fn read_bytes(&mut self, descriptor: u64, into: &mut [u8], position: Option<u64>) -> Reply {
-        reply(self.read_into(descriptor, into, position))
+        let result = self.read_into(descriptor, into, position);
+        self.reply(result)
     }
 
     /// `write`, of bytes that are not the guest's.
     pub fn write_bytes(&mut self, descriptor: u64, bytes: &[u8]) -> Reply {
-        reply(self.write_from(descriptor, bytes, None))
+        let result = self.write_from(descriptor, bytes, None);
+        self.reply(result)
     }
 
     /// `lseek`, whatever the width of the guest.
     pub fn seek(&mut self, descriptor: u64, offset: i64, whence: u64) -> Reply {
-        reply(self.lseek(descriptor, offset as u64, whence))
+        let result = self.lseek(descriptor, offset as u64, whence);
+        self.reply(result)
     }
 
-    /// `nanosleep`.
+    /// `nanosleep`, for a guest that is alone and has no handlers.
     pub fn sleep(&mut self, duration: Duration) -> Reply {
-        reply(self.pass_time(duration))
+        let result = self.pass_time(duration);
+        self.reply(result)
     }
 
     fn dispatch(&mut self, memory: &mut Memory, number: u64, arguments: [u64; 6]) -> Result {
@@ -191,7 +262,7 @@ impl Kernel {
             (54, _) => self.fchownat(memory, (a, b), [c, d], e),
             (55, _) => self.fchown(a, [b, c]),
             (56, _) => self.openat(memory, a, b, c, d),
-            (57, _) => self.descriptors.close(a),
+            (57, _) => self.close(a),
             (61, _) => self.getdents64(memory, a, b, c),
             (62, true) => self.lseek(a, b, c),
             (62, false) => {
@@ -206,38 +277,58 @@ impl Kernel {
             (68, _) => self.write(memory, a, b, c, Some(offset(d, e))),
             (69, _) => self.vectored(memory, Kernel::read, [a, b, c], Some(offset(d, e))),
             (70, _) => self.vectored(memory, Kernel::write, [a, b, c], Some(offset(d, e))),
+            (72, true) | (413, false) => self.pselect6(memory, arguments),
+            (73, true) | (414, false) => self.ppoll(memory, [a, b, c, d]),
             (78, _) => self.readlinkat(memory, a, b, c, d),
             (79, true) => self.status_at(memory, a, b, d)?.write_stat(memory, c),
             (80, true) => self.status_of(a)?.write_stat(memory, b),
             (82 | 83, _) => self.fsync(a),
             (88, true) | (412, false) => self.utimensat(memory, a, b, c, d),
-            (93 | 94, _) => Err(Failure::Stop(Stop::Exit(a as u8))),
-            // set_tid_address, getpid and gettid.
-            (96 | 172 | 178, _) => Ok(self.process_id()),
-            (98, true) | (422, false) => self.futex(memory, a, b, c),
-            // set_robust_list and sched_yield matter only to other threads; fadvise is a hint.
-            (99 | 124 | 223, _) => Ok(0),
+            (94, _) => Err(Failure::Stop(Stop::Exit(a as u8))),
+            (95, _) => self.waitid(memory, [a, b, c, d, e]),
+            // set_tid_address.
+            (96, _) => {
+                self.thread().end_notice = a;
+                Ok(self.thread.into())
+            }
+            (98, true) | (422, false) => self.futex(memory, arguments),
+            // glibc always calls set_robust_list, and fadvise is a hint.
+            (99 | 223, _) => Ok(0),
             (101, true) => self.clock_nanosleep(memory, clock::MONOTONIC, 0, a, b),
+            (102, _) => self.setitimer(memory, [a, 0, b]),
+            (103, _) => self.setitimer(memory, [a, b, c]),
+            (107, _) => self.timer_create(memory, [a, b, c]),
+            (108, true) | (408, false) => self.timer_settime(memory, [a, 0, 0, b]),
+            (110, true) | (409, false) => self.timer_settime(memory, [a, b, c, d]),
+            (111, _) => self.timer_delete(a),
             (113, true) | (403, false) => self.clock_gettime(memory, a, b),
             (114, true) | (406, false) => self.clock_getres(memory, a, b),
             (115, true) | (407, false) => self.clock_nanosleep(memory, a, b, c, d),
             (123, _) => self.sched_getaffinity(memory, b, c),
-            (129, _) => self.kill(a, b, Sender::Process),
-            (130, _) => self.kill(a, b, Sender::Thread),
-            (131, _) => self.kill(b, c, Sender::Thread),
+            (129, _) => self.kill(a, b),
+            (130, _) => self.tkill(a, b),
+            (131, _) => self.tkill(b, c),
             (132, _) => self.sigaltstack(memory, a, b),
+            (133, _) => self.rt_sigsuspend(memory, a),
             (134, _) => self.rt_sigaction(memory, a, b, c),
             (135, _) => self.rt_sigprocmask(memory, a, b, c),
             (136, _) => self.rt_sigpending(memory, a),
+            (137, true) | (421, false) => self.rt_sigtimedwait(memory, [a, b, c]),
             (153, _) => self.times(memory, a),
+            (154, _) => self.setpgid(a, b),
+            (155, _) => self.ask_process(a, |process| process.group),
+            (156, _) => self.ask_process(a, |process| process.session),
+            (157, _) => self.setsid(),
             (160, _) => self.uname(memory, a),
             (163, true) => self.prlimit64(memory, a, 0, b),
             (165, _) => self.getrusage(memory, a, b),
             (166, _) => Ok(self.umask.replace(a)),
             (169, true) => self.gettimeofday(memory, a, b),
-            (173, _) => Ok(1),
+            (172, _) => Ok(self.process.into()),
+            (173, _) => self.ask_process(0, |process| process.parent),
             // The real and effective user and group.
             (174..=177, _) => Ok(USER_ID.into()),
+            (178, _) => Ok(self.thread.into()),
             (179, _) => self.sysinfo(memory, a),
             (214, _) => self.brk(memory, a),
             (215, _) => self.munmap(memory, a, b),
@@ -252,8 +343,7 @@ impl Kernel {
                 memory.invalidate_code();
                 Ok(0)
             }
-            // wait4 and waitid.
-            (95 | 260, _) => fail(Errno::CHILD),
+            (260, true) => self.wait4(memory, [a, b, c, d]),
             (261, _) => self.prlimit64(memory, b, c, d),
             (276, _) => self.renameat2(memory, (a, b), (c, d), e),
             (278, _) => self.getrandom(memory, a, b),
@@ -261,39 +351,31 @@ impl Kernel {
             (439, _) => self.faccessat(memory, a, b, c, d),
             // C libraries probe for riscv_hwprobe, rseq and clone3, and do without them.
             (258 | 293 | 435, _) => fail(Errno::NOSYS),
-            _ => self.refuse(&describe_unsupported(number, a), Errno::NOSYS),
+            _ => self.refuse(&describe_unsupported(number), Errno::NOSYS),
         }
     }
 
     /// Fails a call for a reason that the user should hear of.
     fn refuse<T>(&mut self, what: &str, errno: Errno) -> Result<T> {
-        const MAX_REFUSALS: usize = 16;
-        if self.refusals.len() < MAX_REFUSALS && !self.refusals.iter().any(|known| known == what) {
-            self.refusals.push(what.to_owned());
-        }
+        self.note_refusal(what);
         fail(errno)
     }
-}
 
-fn reply(result: Result) -> Reply {
-    match result {
-        Ok(value) => Reply::Value(value as i64),
-        Err(Failure::Error(errno)) => Reply::Value(-linux_number(errno)),
-        Err(Failure::Stop(stop)) => Reply::Stop(stop),
+    /// Adds to [`Kernel::refusals`].
+    pub fn note_refusal(&mut self, what: &str) {
+        const MAX_REFUSALS: usize = 16;
+        let refusals = &mut self.world().refusals;
+        if refusals.len() < MAX_REFUSALS && !refusals.iter().any(|known| known == what) {
+            refusals.push(what.to_owned());
+        }
     }
 }
 
-fn describe_unsupported(number: u64, first_argument: u64) -> String {
-    const CLONE_THREAD: u64 = 0x1_0000;
-    let what = match number {
-        72 | 73 | 413 | 414 => "`select` or `poll`",
-        102 | 103 | 107..=111 => "a timer",
-        198..=212 | 242 => "a socket",
-        220 if first_argument & CLONE_THREAD != 0 => "a thread",
-        220 | 221 | 281 => "another process",
-        _ => return format!("system call {number}"),
-    };
-    format!("{what} (system call {number})")
+fn describe_unsupported(number: u64) -> String {
+    match number {
+        198..=212 | 242 => format!("a socket (system call {number})"),
+        _ => format!("system call {number}"),
+    }
 }
 
 /// Reads a structure of `N` fields of `size` bytes each.

@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::rc::Rc;
 
+use callpipe_guest::Limit;
 use callpipe_guest::memory::{MapError, Memory, PAGE_SIZE, Permissions, SharedFile};
 use rustix::fs::{FileType, fstat};
 
@@ -34,11 +36,11 @@ const MAX_CODE_MAPPINGS: usize = 256;
 const MAX_CODE_FILE: u64 = 1 << 28;
 
 /// Code that the guest has mapped from a file, as `ld.so` does with each library.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct CodeMapping {
     pages: Range<u64>,
     offset: u64,
-    file: File,
+    file: Rc<File>,
 }
 
 /// Such a mapping, with all that its file holds.
@@ -81,7 +83,7 @@ impl Kernel {
         match result {
             Ok(()) => Ok(0),
             Err(MapError::OverLimit) if self.heap.limit_stops => {
-                Err(Failure::Stop(Stop::MemoryLimit))
+                Err(Failure::Stop(Stop::Limit(Limit::Memory)))
             }
             Err(_) => fail(Errno::NOMEM),
         }
@@ -119,7 +121,7 @@ impl Kernel {
             .get(descriptor)
             .ok()
             .filter(|_| self.code_mappings.len() < MAX_CODE_MAPPINGS)?;
-        let file = file.host()?.try_clone_to_owned().ok()?.into();
+        let file = Rc::new(file.host()?.try_clone_to_owned().ok()?.into());
         self.code_mappings.push(CodeMapping {
             pages,
             offset,
@@ -202,6 +204,13 @@ impl Kernel {
             }
         }
         let size = whole_pages(size)?;
+        if flags & SHARED != 0 && shared.is_none() && size <= memory.size() {
+            if !Memory::can_share_files() {
+                let what = "a shared mapping, on a host with large pages";
+                return self.refuse(what, Errno::NODEV);
+            }
+            shared = Some(SharedFile::anonymous(size).map_err(|_| Errno::NOMEM)?);
+        }
         let is_free = pages(hint, size).is_ok_and(|range| memory.is_free(range));
         let start = match flags & (FIXED | FIXED_NOREPLACE) {
             0 if is_free && hint >= LOWEST_MAPPING => hint,
@@ -213,7 +222,7 @@ impl Kernel {
         };
         let range = pages(start, size)?;
         let permissions = Permissions::from_bits(protection);
-        let has_file = is_copy || shared.is_some();
+        let has_file = flags & ANONYMOUS == 0 && (is_copy || shared.is_some());
         let at_first = if is_copy {
             Permissions::READ_WRITE
         } else {

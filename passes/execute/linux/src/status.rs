@@ -47,6 +47,17 @@ impl From<fs::Stat> for Status {
     }
 }
 
+/// What tells a file of the host's from all others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct FileId([u64; 2]);
+
+impl FileId {
+    pub fn of(host: impl std::os::fd::AsFd) -> Result<FileId> {
+        let status = Status::from(fs::fstat(host)?);
+        Ok(FileId([status.device, status.inode]))
+    }
+}
+
 impl Status {
     fn invented(mode: u64) -> Status {
         Status {

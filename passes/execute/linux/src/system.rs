@@ -4,7 +4,7 @@ use callpipe_guest::memory::{Memory, PAGE_SIZE};
 
 use super::descriptors::MAX_DESCRIPTORS;
 use super::errno::{Errno, Result, fail};
-use super::{Kernel, clock, write_fields};
+use super::{Kernel, write_fields};
 
 /// The guest's user and group: an ordinary one.
 pub const USER_ID: u32 = 1000;
@@ -32,17 +32,9 @@ pub fn system_names(machine: &str) -> Vec<u8> {
 }
 
 impl Kernel {
-    pub fn process_id(&self) -> u64 {
-        if self.repeatable {
-            FIXED_PROCESS_ID
-        } else {
-            std::process::id().into()
-        }
-    }
-
     pub(super) fn fill_random(&mut self, buffer: &mut [u8]) -> Result<usize> {
-        self.entropy_drawn += 1;
-        random_bytes(buffer, self.repeatable, self.entropy_drawn)?;
+        self.world().entropy_drawn += 1;
+        random_bytes(buffer, self.repeatable, self.world().entropy_drawn)?;
         Ok(buffer.len())
     }
 
@@ -60,7 +52,7 @@ impl Kernel {
         let total = memory.limit().min(memory.size());
         let [total, free] =
             [total, total.saturating_sub(memory.used())].map(|bytes| bytes / PAGE_SIZE);
-        let uptime = self.clock.read(clock::MONOTONIC)?.as_secs();
+        let uptime = self.uptime().as_secs();
         // After the sizes come the number of processes, high memory and the unit of the sizes.
         write_fields(
             memory,
@@ -78,9 +70,11 @@ impl Kernel {
         old: u64,
     ) -> Result {
         const RLIMIT_STACK: u64 = 3;
+        const RLIMIT_NPROC: u64 = 6;
         const RLIMIT_NOFILE: u64 = 7;
         let limit = match resource {
             RLIMIT_STACK => self.heap.stack_size,
+            RLIMIT_NPROC => self.world().schedule.max_processes.into(),
             RLIMIT_NOFILE => MAX_DESCRIPTORS as u64,
             0..16 => u64::MAX,
             _ => return fail(Errno::INVAL),
@@ -101,22 +95,5 @@ impl Kernel {
         }
         memory.store(mask, self.word, 1)?;
         Ok(self.word)
-    }
-
-    /// With one thread there is nobody to wake, and nobody to be woken by.
-    pub(super) fn futex(
-        &mut self,
-        memory: &Memory,
-        address: u64,
-        operation: u64,
-        value: u64,
-    ) -> Result {
-        match operation & 0x7f {
-            // FUTEX_WAKE and FUTEX_WAKE_BITSET.
-            1 | 10 => Ok(0),
-            // FUTEX_WAIT and FUTEX_WAIT_BITSET.
-            0 | 9 if memory.load(address, 4)? != value & 0xffff_ffff => fail(Errno::AGAIN),
-            _ => self.refuse("a wait for another thread", Errno::NOSYS),
-        }
     }
 }

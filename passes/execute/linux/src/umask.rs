@@ -16,7 +16,7 @@ static HOST_MASK: LazyLock<Mode> = LazyLock::new(|| {
 });
 
 /// The guest's mask, once it has set one.
-#[derive(Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Umask(Option<Mode>);
 
 impl Umask {

@@ -1,26 +1,30 @@
 //! The pass `execute`: runs a process under Linux or a simulator's environment, and explains how it ended.
 
 use std::io::{self, BufWriter};
+use std::time::Duration;
 
 use callpipe_core::{
     About, Context, Diagnostic, Error, Origin, Pass, Registration, Result, register,
 };
 use callpipe_debug::convention::StrictCheck;
 use callpipe_debug::gdb::{self, Debuggee};
-use callpipe_debug::{AlignmentCheck, Counts, MemoryTrace, Recorder, Trace, Unwinder};
-use callpipe_guest::memory::{Access, MapError, Memory, MemoryFault, PAGE_SIZE};
+use callpipe_debug::{AlignmentCheck, Counts, MemoryTrace, Recorder, Trace};
+use callpipe_guest::memory::{MapError, Memory};
 use callpipe_guest::{
-    DEFAULT_MEMORY, Ending, Fault, Interrupts, Limit, Outcome, Signal, crash_report,
+    DEFAULT_MEMORY, Ending, Fault, Interrupts, LINGER, Limit, Outcome, Signal, crash_report,
 };
-use callpipe_linux::{Heap, Kernel};
-use callpipe_load::{Library, Process, SourceMap, Symbols, Verdict};
-use callpipe_riscv::isa::{custom, reg};
+use callpipe_linux::{Heap, Kernel, Schedule};
+use callpipe_load::{Process, Simulator, SourceMap, Symbols, Verdict};
 use callpipe_simulator::hart::vector::Vlen;
 use callpipe_simulator::timing::{FiveStage, Model, Processor};
 use callpipe_simulator::{Engine, LibraryCode, Linux, Machine, Personality};
-use rustix::process::{Resource, getrlimit};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use typed_arena::Arena;
+
+use crate::conclusion::Conclusion;
+use crate::family::{Family, Relatives};
+use crate::member::Program;
 
 /// The options of `execute`.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -33,6 +37,16 @@ pub struct ExecuteOptions {
     /// Stops the program with status 124 when it maps more than this many bytes besides its
     /// stack. Unset, allocations beyond 4 GiB fail and the program goes on.
     pub max_memory: Option<u64>,
+    /// Stops the program with status 124 when it wants more processes at once. Unset, it is 256.
+    pub max_processes: Option<u32>,
+    /// The same for the threads of all processes together. Unset, it is 2048.
+    pub max_threads: Option<u32>,
+    /// How long other processes may go on after the first has ended. Unset, it is 3.
+    pub linger_seconds: Option<f64>,
+    /// The average number of instructions that a thread runs before the next. Unset, it is 100000.
+    pub turn: Option<u32>,
+    /// Chooses another interleaving of threads and processes, with shorter turns. Unset, it is 0.
+    pub seed: Option<u64>,
     /// The bits in a vector register: a power of two from 128 to 65536. Unset, it is 128.
     pub vlen: Option<u32>,
     /// Writes each instruction to standard error, with its effects and its source line.
@@ -57,6 +71,38 @@ pub struct ExecuteOptions {
 }
 
 impl ExecuteOptions {
+    pub(crate) fn schedule(&self) -> Schedule {
+        let usual = Schedule::default();
+        Schedule {
+            turn: self.turn.unwrap_or(usual.turn),
+            seed: self.seed.unwrap_or(usual.seed),
+            max_processes: self.max_processes.unwrap_or(usual.max_processes),
+            max_threads: self.max_threads.unwrap_or(usual.max_threads),
+            ..usual
+        }
+    }
+
+    /// Whether anything is to see each instruction.
+    fn watches(&self, cx: &Context) -> bool {
+        (self.trace || self.profile || self.check_convention || self.trap_misaligned)
+            || (self.record.is_some() || self.timing.is_some())
+            || cx.guest().debugger_port.is_some()
+    }
+
+    fn linger(&self) -> Result<Duration> {
+        let linger = self.linger_seconds.map(Duration::try_from_secs_f64);
+        (linger.unwrap_or(Ok(LINGER)))
+            .map_err(|_| Error::new("`execute.linger-seconds` must be a time of 0 or more"))
+    }
+
+    /// An empty memory for the process, with its limit.
+    pub(crate) fn memory_for(&self, process: &Process) -> io::Result<Memory> {
+        let mut memory = Memory::new(process.hart.xlen.bits())?;
+        let limit = self.max_memory.unwrap_or(DEFAULT_MEMORY);
+        memory.set_limit(limit.saturating_add(process.heap.stack_size));
+        Ok(memory)
+    }
+
     /// The watcher that `timing` asks for.
     pub fn timer(&self) -> Result<Option<FiveStage>> {
         match self.timing {
@@ -82,22 +128,16 @@ impl Pass for Execute {
     type Out = Outcome;
     type Options = ExecuteOptions;
 
-    fn run(mut process: Process, options: &ExecuteOptions, cx: &Context) -> Result<Outcome> {
+    fn run(process: Process, options: &ExecuteOptions, cx: &Context) -> Result<Outcome> {
         let cannot_run = |why: &dyn std::fmt::Display| {
             Error::new(format!("cannot run `{}`: {why}", process.executable.name))
         };
         let bits = process.hart.xlen.bits();
-        let mut memory = Memory::new(bits).map_err(|error| {
+        let mut memory = options.memory_for(&process).map_err(|error| {
             cannot_run(&format!(
                 "the host refuses to reserve its address space: {error}"
             ))
         })?;
-        memory.set_limit(
-            options
-                .max_memory
-                .unwrap_or(DEFAULT_MEMORY)
-                .saturating_add(process.heap.stack_size),
-        );
         let heap = Heap {
             limit_stops: options.max_memory.is_some(),
             ..process.heap
@@ -122,83 +162,117 @@ impl Pass for Execute {
         let mut recorder = recorder.transpose().map_err(Error::new)?;
         let lines = SourceMap::new(&process, cx.sources());
         let mut check = (options.check_convention).then(|| StrictCheck::new(&process, &lines));
-        let mut run = |machine: &mut Machine, personality: &mut dyn Personality| {
+        let linger = options.linger()?;
+        let (processes, maps) = (Arena::new(), Arena::new());
+        let mut relatives = Relatives::default();
+        let mut run = |machine: &mut Machine, personality: &mut dyn Personality, is_linux| {
             let watchers = (&mut counts, &mut timer, &mut check, &mut recorder);
-            run_to_end(&process, machine, personality, watchers, options, cx)
-                .map_err(|error| cannot_run(&error))
+            run_to_end(
+                &process,
+                machine,
+                (personality, is_linux),
+                watchers,
+                options,
+                cx,
+            )
+            .map_err(|error| cannot_run(&error))
         };
-        let verdict: Verdict = match (filled, &process.environment) {
-            (Ok(()), None) => run(&mut machine, &mut linux)?.into(),
-            (Ok(()), Some(environment)) => {
-                let mut simulator = environment.start(&process, &lines, &mut linux);
-                let ending = run(&mut machine, &mut *simulator)?;
-                simulator.finish(ending, &mut machine)
+        let conclusion = match filled {
+            Ok(()) => {
+                let mut started;
+                let first: &mut dyn Simulator = match &process.environment {
+                    Some(environment) => {
+                        started = environment.start(&process, &lines, &mut linux);
+                        &mut *started
+                    }
+                    None => &mut linux,
+                };
+                let ending = if first.linux().is_some() {
+                    let program = Program {
+                        process: &process,
+                        lines: &lines,
+                    };
+                    let mut family =
+                        Family::new(first, program, (&processes, &maps), linger, options, cx);
+                    let ending = run(&mut machine, &mut family, true)?;
+                    relatives = family
+                        .finish(&machine)
+                        .map_err(|error| cannot_run(&error))?;
+                    ending
+                } else {
+                    run(&mut machine, first, false)?
+                };
+                relatives.conclusion.take().unwrap_or_else(|| {
+                    let verdict = first.finish(ending, &mut machine);
+                    let linux = first.linux().map(|linux| &*linux);
+                    Conclusion::new(verdict, &process, &mut machine, linux, options, cx)
+                })
             }
-            (Err(MapError::OverLimit), _) => Ending::Limit(Limit::Memory).into(),
-            (Err(_), _) => return Err(cannot_run(&"the host has too little memory")),
+            Err(MapError::OverLimit) => {
+                let verdict = Verdict {
+                    backtrace: Some(Vec::new()),
+                    ..Ending::Limit(Limit::Memory).into()
+                };
+                let mut conclusion =
+                    Conclusion::new(verdict, &process, &mut machine, None, options, cx);
+                let problem = conclusion.problem.iter();
+                conclusion.diagnostics = problem
+                    .map(|(what, detail)| crash_report(what, detail, &[]))
+                    .collect();
+                conclusion
+            }
+            Err(_) => return Err(cannot_run(&"the host has too little memory")),
         };
-        let (violations, diagnostics) = check.map(StrictCheck::finish).unwrap_or_default();
-        for found in diagnostics.into_iter().chain(verdict.diagnostics) {
-            cx.report(found);
-        }
-        let (ending, findings) = (verdict.ending, verdict.findings + violations);
-
+        let (violations, mut diagnostics) = check.map(StrictCheck::finish).unwrap_or_default();
+        diagnostics.append(&mut relatives.diagnostics);
         for what in linux.kernel.refusals() {
             let message = format!("the program asked for {what}, which callpipe does not provide");
-            cx.report(Diagnostic::warning(Origin::NONE, message));
+            diagnostics.push(Diagnostic::warning(Origin::NONE, message));
         }
-        let problem = (verdict.problem).or_else(|| describe(ending, &process, &machine, options));
-        if problem.is_some() || options.profile {
-            let mapped = linux.kernel.mapped_code().filter_map(Library::mapped);
-            process.libraries.extend(mapped);
-        }
-        let lines = SourceMap::new(&process, cx.sources());
-        let mut frames = Vec::new();
-        if let Some(reported) = verdict.backtrace {
-            frames = reported;
-        } else if let Some((what, detail)) = &problem {
-            // These come of a system call, and the program counter has moved past it.
-            let after_call = matches!(
-                ending,
-                Ending::Fault(Fault::Signal(_)) | Ending::Limit(Limit::Memory | Limit::Output)
+        if relatives.instructions > 0 && options.watches(cx) {
+            let message = format!(
+                "only the first program was watched; the {} instructions of those that it started \
+                 were counted, but not traced, profiled, timed or debugged",
+                relatives.instructions
             );
-            if after_call && machine.hart.instructions > 0 {
-                machine.hart.pc = machine.hart.pc.wrapping_sub(4);
-            }
-            frames = if filled.is_ok() {
-                Unwinder::new(&process).backtrace(&machine.hart, &machine.memory, &lines)
-            } else {
-                Vec::new()
-            };
-            // As in a shell, a closed pipe ends a program without comment; and so does being asked to.
-            if !matches!(
-                ending,
-                Ending::Fault(Fault::Signal(Signal::PIPE) | Fault::Killed)
-            ) {
-                cx.report(crash_report(what, detail, &frames));
-            }
+            diagnostics.push(Diagnostic::warning(Origin::NONE, message));
         }
+        for found in diagnostics.into_iter().chain(conclusion.diagnostics) {
+            cx.report(found);
+        }
+        let Conclusion {
+            ending,
+            problem,
+            backtrace,
+            ..
+        } = conclusion;
+        let findings = conclusion.findings + relatives.findings + violations;
+
+        let with_mapped =
+            (options.profile).then(|| process.with_mapped(linux.kernel.mapped_code()));
+        let process = with_mapped.as_ref().unwrap_or(&process);
+        let lines = SourceMap::new(process, cx.sources());
         let captured = linux.kernel.finish();
         Ok(Outcome {
             exit_code: ending.exit_code().max((findings > 0).into()),
             ending,
             problem: problem.map(|(what, detail)| format!("{what}: {detail}")),
-            backtrace: frames,
+            backtrace,
             findings,
-            profile: counts.map(|counts| counts.profile(&Symbols::of(&process), &lines)),
+            profile: counts.map(|counts| counts.profile(&Symbols::of(process), &lines)),
             timing: timer.map(|timer| timer.report()),
             recording: recorder
-                .map(|recorder| recorder.to_json(&Symbols::of(&process), &lines))
+                .map(|recorder| recorder.to_json(&Symbols::of(process), &lines))
                 .unwrap_or_default(),
             output: captured.output,
             error_output: captured.error,
-            instructions: Some(machine.hart.instructions),
+            instructions: Some(machine.hart.instructions + relatives.instructions),
             run_seconds: None,
             library_instructions: process
                 .executable
                 .library
                 .as_ref()
-                .map(|_| machine.hart.library_instructions),
+                .map(|_| machine.hart.library_instructions + relatives.library_instructions),
         })
     }
 }
@@ -207,7 +281,7 @@ impl Pass for Execute {
 fn run_to_end(
     process: &Process,
     machine: &mut Machine,
-    personality: &mut dyn Personality,
+    (personality, is_linux): (&mut dyn Personality, bool),
     (counts, timer, check, recorder): (
         &mut Option<Counts>,
         &mut Option<FiveStage>,
@@ -247,7 +321,12 @@ fn run_to_end(
             return Ok(ending);
         }
     }
-    machine.interrupts = guest.receives_interrupts.then(Interrupts::catch).flatten();
+    let catch = if is_linux {
+        Interrupts::catch_all
+    } else {
+        Interrupts::catch
+    };
+    machine.interrupts = guest.receives_interrupts.then(catch).flatten();
     let ending = if has_witnesses {
         machine.watch(personality, limit, &mut watchers)
     } else if let Some(timer) = timer {
@@ -267,95 +346,4 @@ fn run_to_end(
         None => Fault::Signal(Signal::PIPE),
     };
     Ok(ending.unwrap_or(Ending::Fault(fault)))
-}
-
-/// The name of what went wrong, and the particulars; `None` for a normal exit.
-fn describe(
-    ending: Ending,
-    process: &Process,
-    machine: &Machine,
-    options: &ExecuteOptions,
-) -> Option<(&'static str, String)> {
-    let limit = |detail| ("limit reached", detail);
-    Some(match ending {
-        Ending::Exit(_) => return None,
-        Ending::Limit(Limit::Instructions | Limit::Time) => limit(format!(
-            "{} instructions have run (`execute.max-instructions`)",
-            machine.hart.instructions
-        )),
-        Ending::Limit(Limit::Memory) => {
-            let bytes = options.max_memory.unwrap_or(DEFAULT_MEMORY);
-            limit(match getrlimit(Resource::As).current {
-                Some(host) if host <= bytes => {
-                    format!("the program does not fit in {host} bytes of addresses (`ulimit -v`)")
-                }
-                _ => format!("the program needs more than {bytes} bytes (`execute.max-memory`)"),
-            })
-        }
-        Ending::Limit(Limit::Output) => limit(Limit::too_much_output()),
-        Ending::Fault(Fault::Memory(fault)) => (
-            "segmentation fault",
-            describe_access(fault, process, machine),
-        ),
-        Ending::Fault(Fault::MisalignedAtomic(address)) if options.trap_misaligned => (
-            "bus error",
-            format!("access to {address:#x}, which is not aligned"),
-        ),
-        Ending::Fault(Fault::MisalignedAtomic(address)) => (
-            "bus error",
-            format!("atomic access to {address:#x}, which is not aligned"),
-        ),
-        Ending::Fault(Fault::IllegalInstruction(bits)) => {
-            let digits = 2 * usize::from(callpipe_riscv::isa::instruction_length(bits as u16));
-            let mut detail = format!("0x{bits:0digits$x} at {:#x}", machine.hart.pc);
-            if custom::OPCODES.contains(&(bits & 0x7f)) {
-                detail +=
-                    ", a custom instruction that is not among this pipeline's `[instructions]`";
-            }
-            ("illegal instruction", detail)
-        }
-        Ending::Fault(Fault::Breakpoint) => {
-            ("breakpoint", format!("`ebreak` at {:#x}", machine.hart.pc))
-        }
-        Ending::Fault(Fault::Interrupt) => (
-            "interrupted",
-            format!(
-                "Ctrl-C came after {} instructions",
-                machine.hart.instructions
-            ),
-        ),
-        Ending::Fault(Fault::Killed) => ("killed", "the debugger ended the program".into()),
-        Ending::Fault(Fault::Signal(signal)) => signal.as_problem(),
-    })
-}
-
-fn describe_access(
-    MemoryFault { address, access }: MemoryFault,
-    process: &Process,
-    machine: &Machine,
-) -> String {
-    let (verb, lacking) = match access {
-        Access::Read => ("load from", "readable"),
-        Access::Write => ("store to", "writable"),
-        Access::Execute => ("jump to", "executable"),
-    };
-    let stack_end = process
-        .hart
-        .register(reg::SP)
-        .next_multiple_of(PAGE_SIZE)
-        .saturating_sub(process.heap.stack_size);
-    let stack_pointer = machine.hart.register(reg::SP);
-    let why = if machine.memory.is_mapped(address..address.saturating_add(1)) && address != u64::MAX
-    {
-        format!("which is not {lacking}")
-    } else if address < PAGE_SIZE {
-        "through a null pointer".into()
-    } else if (process.heap.mappings_top..stack_end).contains(&address)
-        && stack_pointer < stack_end + PAGE_SIZE
-    {
-        "beyond the end of the stack (stack overflow)".into()
-    } else {
-        "which is not mapped".into()
-    };
-    format!("{verb} {address:#x}, {why}")
 }

@@ -10,7 +10,10 @@
 //!
 //! `execute` serves a program's calls with [`Linux`], unless the process has an [`Environment`].
 
+mod conclusion;
 mod execute;
+mod family;
+mod member;
 
 pub use callpipe_debug::{Counts, Recorder, Unwinder, convention};
 pub use callpipe_guest::{
@@ -23,6 +26,6 @@ pub use callpipe_load::{
     SourceMap, StackItem, Symbols, Verdict, library_files, program_path,
 };
 pub use callpipe_simulator::{
-    Engine, LibraryCode, Linux, Machine, Personality, float, hart, stepping, timing,
+    Engine, LibraryCode, Linux, Machine, Personality, Turn, float, hart, stepping, timing,
 };
 pub use execute::{Execute, ExecuteOptions};

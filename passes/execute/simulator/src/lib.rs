@@ -17,11 +17,12 @@ mod interpreter;
 mod library;
 mod machine;
 mod personality;
+mod signal_frame;
 pub mod stepping;
 pub mod timing;
 #[cfg(translator)]
 mod translator;
 
 pub use library::LibraryCode;
-pub use machine::{Engine, Machine, Personality};
-pub use personality::Linux;
+pub use machine::{Engine, Engines, Machine, Personality};
+pub use personality::{Linux, Request, Turn};

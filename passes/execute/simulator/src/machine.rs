@@ -3,7 +3,7 @@
 use std::io;
 
 use callpipe_guest::memory::Memory;
-use callpipe_guest::{Ending, Interrupts, Limit, Signal};
+use callpipe_guest::{Ending, Interrupt, Interrupts, Limit, Signal};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +52,17 @@ pub trait Personality {
     /// Deals with Ctrl-C, which has come before the instruction at `hart.pc`.
     fn interrupt(&mut self, _hart: &mut Hart, _memory: &mut Memory) -> Option<Ending> {
         Some(Ending::Fault(Fault::Interrupt))
+    }
+
+    /// Deals with any signal that [`Machine::interrupts`] has caught.
+    fn pass_on(&mut self, _: Interrupt, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
+        self.interrupt(hart, memory)
+    }
+
+    /// Is called, again and again, while `hart.instructions` has reached `hart.timer`.
+    fn timer(&mut self, hart: &mut Hart, _memory: &mut Memory) -> Option<Ending> {
+        hart.timer = u64::MAX;
+        None
     }
 
     /// Deals with a signal that a debugger sends.
@@ -112,10 +123,8 @@ impl Machine {
     /// Passes on Ctrl-C, if it has come.
     #[inline]
     pub(crate) fn take_interrupt(&mut self, personality: &mut dyn Personality) -> Option<Ending> {
-        self.interrupts
-            .as_ref()
-            .filter(|interrupts| interrupts.take())?;
-        personality.interrupt(&mut self.hart, &mut self.memory)
+        let interrupt = self.interrupts.as_ref()?.take()?;
+        personality.pass_on(interrupt, &mut self.hart, &mut self.memory)
     }
 
     /// Finishes an instruction that the processor has tried.
@@ -133,10 +142,17 @@ impl Machine {
                 None
             }
             Err(Trap::Call) => {
+                let address = hart.pc;
                 hart.pc += 4;
                 hart.instructions += 1;
                 hart.library_instructions += in_library;
-                personality.call(hart, memory)
+                let ending = personality.call(hart, memory);
+                // A call that waits is made again, and is counted when it has completed.
+                if hart.timer == 0 && hart.pc == address && ending.is_none() {
+                    hart.instructions -= 1;
+                    hart.library_instructions -= in_library;
+                }
+                ending
             }
             Err(Trap::Fault(fault)) => personality.fault(fault, hart, memory),
         }
@@ -157,33 +173,52 @@ impl Machine {
                 Some(ending) => return Ok(ending),
             }
         }
+        let mut engines = Engines::new(engine)?;
+        loop {
+            let ending = (self.run_turn(&mut engines, personality, limit)?)
+                .or_else(|| self.take_interrupt(personality))
+                .or_else(|| personality.timer(&mut self.hart, &mut self.memory));
+            if let Some(ending) = ending {
+                return Ok(ending);
+            }
+        }
+    }
+
+    /// The same, but gives `None` when `hart.timer` is reached. `engines` must serve no other machine.
+    pub fn run_turn(
+        &mut self,
+        engines: &mut Engines,
+        personality: &mut dyn Personality,
+        limit: Option<u64>,
+    ) -> io::Result<Option<Ending>> {
         let is_interruptible = self.interrupts.is_some();
-        let mut engines = Engines::new(self, engine, limit.is_some() || is_interruptible)?;
         let limit = limit.unwrap_or(u64::MAX).max(self.hart.instructions);
-        let mut code_version = self.memory.code_version();
         // A handler that faults at once is entered again and again, and completes no instruction.
         let mut faults_in_a_row = 0;
-        loop {
-            if code_version != self.memory.code_version() {
-                code_version = self.memory.code_version();
-                engines.flush();
-            }
+        #[cfg(translator)]
+        engines
+            .translator
+            .iter_mut()
+            .for_each(Translator::forget_place);
+        while self.hart.instructions < self.hart.timer {
             let before = self.hart.instructions;
             let pause = if is_interruptible {
                 before + BETWEEN_INTERRUPTS
             } else {
                 limit
             };
-            engines.run(self, limit.min(pause))?;
+            engines.run(self, limit.min(pause).min(self.hart.timer))?;
             if self.hart.instructions == limit || faults_in_a_row > limit {
-                return Ok(Ending::Limit(Limit::Instructions));
+                return Ok(Some(Ending::Limit(Limit::Instructions)));
             }
             // The step may be a system call that waits, so Ctrl-C is looked for just before it.
             if let Some(ending) = self.take_interrupt(personality) {
-                return Ok(ending);
+                return Ok(Some(ending));
             }
-            if let Some(ending) = self.step(personality) {
-                return Ok(ending);
+            if self.hart.instructions >= self.hart.timer {
+                break;
+            } else if let Some(ending) = self.step(personality) {
+                return Ok(Some(ending));
             }
             faults_in_a_row = if self.hart.instructions == before {
                 faults_in_a_row + 1
@@ -191,30 +226,37 @@ impl Machine {
                 0
             };
         }
+        Ok(None)
     }
 }
 
 /// The chosen engine. The translator needs the interpreter beside it, for the states that it
 /// cannot run in.
-struct Engines {
+pub struct Engines {
+    #[cfg(translator)]
+    engine: Engine,
+    /// That of the memory, when its code was decoded.
+    code_version: u64,
     interpreter: Option<Interpreter>,
     #[cfg(translator)]
     translator: Option<Translator>,
 }
 
 impl Engines {
-    #[cfg_attr(not(translator), expect(unused_variables))]
-    fn new(machine: &Machine, engine: Engine, has_limit: bool) -> io::Result<Engines> {
+    /// An engine that has seen no code.
+    pub fn new(engine: Engine) -> io::Result<Engines> {
         if engine == Engine::Translator && Engine::fastest() != engine {
             let needs =
                 "the translator needs Linux on an x86-64 processor with AVX, FMA, BMI1 and BMI2";
             return Err(io::Error::new(io::ErrorKind::Unsupported, needs));
         }
         Ok(Engines {
+            #[cfg(translator)]
+            engine,
+            code_version: 0,
             interpreter: None,
             #[cfg(translator)]
-            translator: (engine == Engine::Translator)
-                .then(|| Translator::new(machine.hart.xlen, machine.warm_up.into(), has_limit)),
+            translator: None,
         })
     }
 
@@ -226,6 +268,18 @@ impl Engines {
 
     /// Runs some instructions, perhaps none, and not beyond `limit`.
     fn run(&mut self, machine: &mut Machine, limit: u64) -> io::Result<()> {
+        if self.code_version != machine.memory.code_version() {
+            self.code_version = machine.memory.code_version();
+            self.flush();
+        }
+        #[cfg(translator)]
+        if self.engine == Engine::Translator {
+            let has_limit = limit != u64::MAX;
+            if (self.translator.as_ref()).is_none_or(|it| has_limit && !it.checks_limit()) {
+                let (xlen, warm_up) = (machine.hart.xlen, machine.warm_up.into());
+                self.translator = Some(Translator::new(xlen, warm_up, has_limit));
+            }
+        }
         let Machine {
             hart,
             memory,

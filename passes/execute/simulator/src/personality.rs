@@ -1,16 +1,22 @@
-//! Linux on RISC-V: which registers carry a system call, and how a signal handler is entered.
+//! Linux on RISC-V: which registers carry a system call, how a signal handler is entered, and how
+//! one processor serves the threads of a process in turn.
 
-use callpipe_guest::memory::{Memory, MemoryFault, PAGE_SIZE, Permissions};
-use callpipe_guest::{Ending, Limit, Signal};
-use callpipe_linux::{Delivery, Handler, Kernel, Reply, Sender, Stop, USER_ID};
+use std::collections::BTreeMap;
+
+use callpipe_guest::memory::{Memory, PAGE_SIZE, Permissions};
+use callpipe_guest::{Ending, Interrupt, Limit, Signal};
+use callpipe_linux::{Birth, Delivery, Handler, Id, Kernel, Reply, Stop};
 use callpipe_riscv::isa::reg;
 
-use crate::hart::vector::csr;
 use crate::hart::{Fault, Hart, NO_RESERVATION};
 use crate::machine::Personality;
+use crate::signal_frame::SignalFrame;
 
 /// The result of a system call that Ctrl-C has cut short: `-EINTR`.
 const INTERRUPTED: i64 = -4;
+
+/// `-ENOSYS`.
+const NOT_PROVIDED: i64 = -38;
 
 /// `li a7, 139; ecall`: a handler returns to this call of `rt_sigreturn`.
 const RETURN_FROM_HANDLER: [u32; 2] = [0x08b0_0893, 0x0000_0073];
@@ -22,126 +28,41 @@ pub struct Linux {
     pub kernel: Kernel,
     /// Where `RETURN_FROM_HANDLER` is mapped, once a handler has needed it.
     trampoline: Option<u64>,
-    /// The count of instructions at which Ctrl-C last cut a system call short.
-    interrupted_at: Option<u64>,
+    /// Whether its owner calls [`Linux::begin_turn`] at `hart.timer`, and serves `request`.
+    /// Otherwise there is one thread, whose calls return only when they have finished.
+    pub takes_turns: bool,
+    /// What the last call has asked of the owner, who also gives it its result.
+    pub request: Option<Request>,
+    /// The registers of the threads whose turn it is not.
+    parked: BTreeMap<Id, Hart>,
 }
 
-/// The offsets in `struct rt_sigframe` (`arch/riscv/kernel/signal.c`): a `siginfo_t`, and then a
-/// `ucontext_t` with the blocked signals and the registers.
-struct SignalFrame {
-    word: u64,
-    blocked: u64,
-    /// `pc`, in the place of `x0`, and the other 31.
-    integers: u64,
-    /// The 32 registers and `fcsr`.
-    floats: u64,
-    /// If the program has used vectors: four control registers, `vlenb`, and a pointer to the
-    /// registers, which follow. Before them is a header with `VECTORS` and their size.
-    vectors: u64,
-    size: u64,
+/// What takes another [`Machine`](crate::Machine).
+#[derive(Clone, Copy, Debug)]
+pub enum Request {
+    /// See [`Linux::fork`].
+    Fork(Birth),
+    /// See [`Kernel::take_replacement`].
+    Replace,
 }
 
-impl SignalFrame {
-    const CONTEXT: u64 = 128;
-    const VECTORS: u64 = 0x5346_5457;
-    const CONTROLS: [u64; 5] = [csr::VSTART, csr::VL, csr::VTYPE, csr::VCSR, csr::VLENB];
+/// How the turn of a process begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Turn {
+    /// One of its threads has the processor until `hart.timer`, which may be at once.
+    Begun,
+    /// A signal has ended it.
+    Ended(Ending),
+}
 
-    fn new(hart: &Hart) -> SignalFrame {
-        let word = u64::from(hart.xlen.bits() / 8);
-        let blocked = SignalFrame::CONTEXT + 5 * word;
-        let integers = (blocked + 128).next_multiple_of(16);
-        let floats = integers + 32 * word;
-        let vectors = floats + 528;
-        // A header of zeros follows the vectors.
-        let more =
-            (hart.vectors.as_ref()).map_or(0, |unit| 6 * word + unit.bytes().len() as u64 + 8);
-        SignalFrame {
-            word,
-            blocked,
-            integers,
-            floats,
-            vectors,
-            size: vectors + more,
-        }
+/// The registers with which a new thread leaves `clone`.
+fn newborn(parent: &Hart, birth: Birth) -> Hart {
+    let mut hart = parent.clone();
+    hart.set_register(reg::A0, 0);
+    for (number, value) in [(reg::SP, birth.stack), (reg::TP, birth.thread_pointer)] {
+        hart.set_register(number, value.unwrap_or(parent.register(number)));
     }
-
-    fn save(
-        &self,
-        at: u64,
-        handler: &Handler,
-        fault: Option<Fault>,
-        process_id: u64,
-        hart: &Hart,
-        memory: &mut Memory,
-    ) -> Result<(), MemoryFault> {
-        // The first code of each fault's signal fits, but for a page that is mapped.
-        let (code, address) = match fault {
-            None => (handler.sender as u64, 0),
-            Some(Fault::Memory(MemoryFault { address, .. })) => (
-                1 + u64::from(memory.areas(address..address.saturating_add(1)).count() > 0),
-                address,
-            ),
-            Some(_) => (1, hart.pc),
-        };
-        memory.bytes_mut(at, self.size)?.fill(0);
-        memory.store(at, 4, handler.signal.number().into())?;
-        memory.store(at + 8, 4, code)?;
-        memory.store(at + 12_u64.next_multiple_of(self.word), self.word, address)?;
-        if fault.is_none() && handler.sender != Sender::Kernel {
-            let sender = at + 12_u64.next_multiple_of(self.word);
-            memory.store(sender, 4, process_id)?;
-            memory.store(sender + 4, 4, USER_ID.into())?;
-        }
-        memory.store(at + self.blocked, 8, handler.blocked_before)?;
-        for (index, number) in (0..).zip(0..32) {
-            let integer = if number == 0 {
-                hart.pc
-            } else {
-                hart.register(number)
-            };
-            memory.store(at + self.integers + index * self.word, self.word, integer)?;
-            memory.store(at + self.floats + index * 8, 8, hart.f[usize::from(number)])?;
-        }
-        if let Some(unit) = &hart.vectors {
-            let (start, word) = (at + self.vectors, self.word);
-            memory.store(start - 8, 4, SignalFrame::VECTORS)?;
-            memory.store(start - 4, 4, self.size - self.vectors)?;
-            let controls = SignalFrame::CONTROLS.map(|number| unit.control(number, hart.xlen));
-            for (index, value) in
-                (0..).zip(controls.into_iter().flatten().chain([start + 6 * word]))
-            {
-                memory.store(start + index * word, word, value)?;
-            }
-            memory.write(start + 6 * word, unit.bytes())?;
-        }
-        memory.store(at + self.floats + 256, 4, hart.float_status())
-    }
-
-    /// Restores the registers, and returns the signals to block.
-    fn restore(&self, at: u64, hart: &mut Hart, memory: &Memory) -> Result<u64, MemoryFault> {
-        memory.bytes(at, self.vectors)?;
-        let (start, word) = (at + self.vectors, self.word);
-        if memory.load(start - 8, 4)? == SignalFrame::VECTORS {
-            let (unit, control) = (hart.vectors_mut(), |index| {
-                memory.load(start + index * word, word)
-            });
-            unit.configure(control(1)?, control(2)?);
-            unit.set_control(csr::VSTART, control(0)?);
-            unit.set_control(csr::VCSR, control(3)?);
-            let saved = memory.bytes(start + 6 * word, unit.bytes().len() as u64)?;
-            unit.bytes_mut().copy_from_slice(saved);
-        }
-        hart.pc = memory.load(at + self.integers, self.word)? & !1;
-        for (index, number) in (0..).zip(0..32) {
-            hart.set_register(
-                number,
-                memory.load(at + self.integers + index * self.word, self.word)?,
-            );
-            hart.f[usize::from(number)] = memory.load(at + self.floats + index * 8, 8)?;
-        }
-        hart.set_float_status(memory.load(at + self.floats + 256, 4)?);
-        memory.load(at + self.blocked, 8)
-    }
+    hart
 }
 
 impl Linux {
@@ -150,8 +71,88 @@ impl Linux {
         Linux {
             kernel,
             trampoline: None,
-            interrupted_at: None,
+            takes_turns: false,
+            request: None,
+            parked: BTreeMap::new(),
         }
+    }
+
+    /// Serves a [`Request::Fork`] but for its result, and gives what the child is made of.
+    pub fn fork(
+        &mut self,
+        birth: Birth,
+        hart: &Hart,
+        memory: &mut Memory,
+    ) -> Option<(Linux, Hart, Memory)> {
+        let mut copy = memory.fork().ok()?;
+        let linux = Linux {
+            trampoline: self.trampoline,
+            takes_turns: true,
+            ..Linux::new(self.kernel.fork(memory, &mut copy, birth).ok()?)
+        };
+        let mut hart = newborn(hart, birth);
+        (hart.instructions, hart.library_instructions) = (0, 0);
+        (hart.timer, hart.thread) = (0, 0);
+        Some((linux, hart, copy))
+    }
+
+    /// Each thread with its registers, where `hart` has those of the current one.
+    pub fn threads<'a>(&'a self, hart: &'a Hart) -> Vec<(Id, &'a Hart)> {
+        let parked = self.parked.iter().map(|(&id, hart)| (id, hart));
+        let all = parked.chain([(self.kernel.thread_id(), hart)]);
+        let mut living = Vec::from_iter(all.filter(|&(id, _)| self.kernel.has_thread(id)));
+        living.sort_by_key(|&(id, _)| id);
+        living
+    }
+
+    /// Gives `hart` to the next thread that can go on, and delivers its signals.
+    pub fn begin_turn(&mut self, hart: &mut Hart, memory: &mut Memory) -> Turn {
+        let previous = self.kernel.thread_id();
+        let Some(next) = self.kernel.choose_thread() else {
+            hart.timer = 0;
+            return Turn::Begun;
+        };
+        if let Some(mut other) = self.parked.remove(&next) {
+            other.instructions = hart.instructions;
+            other.library_instructions = hart.library_instructions;
+            let old = std::mem::replace(hart, other);
+            if self.kernel.has_thread(previous) {
+                self.parked.insert(previous, old);
+            }
+        }
+        hart.reservation = NO_RESERVATION;
+        hart.timer = hart.instructions.saturating_add(self.kernel.turn_length());
+        // As in Linux, a call that can finish does so before a handler is entered.
+        if self.kernel.is_wait_over() {
+            return Turn::Begun;
+        }
+        (self.take_signal(hart, memory)).map_or(Turn::Begun, Turn::Ended)
+    }
+
+    /// Without turns: waits until the call can go on or a signal has come. False if neither will.
+    fn wait_alone(&mut self) -> bool {
+        while self.kernel.choose_thread().is_none() {
+            if !self.kernel.idle(None) {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn take_signal(&mut self, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
+        let Some(delivery) = self.kernel.next_signal() else {
+            if self.kernel.is_stopped() {
+                hart.timer = 0;
+            }
+            return None;
+        };
+        if let Delivery::Handler(handler) = &delivery
+            && let Some(result) = self.kernel.interrupt_wait(memory, handler.restarts_calls)
+        {
+            hart.pc += 4;
+            hart.set_register(reg::A0, result as u64);
+        }
+        self.deliver(delivery, None, hart, memory)
     }
 
     fn deliver(
@@ -162,7 +163,10 @@ impl Linux {
         memory: &mut Memory,
     ) -> Option<Ending> {
         let fatal = match delivery {
-            Delivery::Fatal(signal) => signal,
+            Delivery::Fatal(info) if info.signal == Signal::INTERRUPT && info.is_from_outside() => {
+                return Some(Ending::Fault(Fault::Interrupt));
+            }
+            Delivery::Fatal(info) => info.signal,
             Delivery::Handler(handler) => match self.enter_handler(&handler, fault, hart, memory) {
                 Some(()) => return None,
                 None => Signal::SEGMENTATION,
@@ -192,19 +196,18 @@ impl Linux {
             .map_or(current, |stack| stack.end)
             .checked_sub(frame.size)?
             & !15;
-        frame
-            .save(at, handler, fault, self.kernel.process_id(), hart, memory)
-            .ok()?;
+        frame.save(at, handler, fault, hart, memory).ok()?;
         hart.set_register(reg::RA, self.trampoline(memory)?);
         hart.set_register(reg::SP, at);
         for (register, argument) in (reg::A0..).zip([
-            handler.signal.number().into(),
+            handler.info.signal.number().into(),
             at,
             at + SignalFrame::CONTEXT,
         ]) {
             hart.set_register(register, argument);
         }
         hart.pc = handler.address & !1;
+        hart.reservation = NO_RESERVATION;
         Some(())
     }
 
@@ -240,13 +243,46 @@ impl Personality for Linux {
             .for_each(|(number, argument)| *argument = hart.register(number));
         hart.reservation = NO_RESERVATION;
         self.kernel.set_progress(hart.instructions);
-        match self.kernel.call(memory, hart.register(reg::A7), arguments) {
-            // The call is made again, unless a handler for the signal decides otherwise.
-            Reply::Value(INTERRUPTED) => {
-                hart.pc -= 4;
-                self.interrupted_at = Some(hart.instructions);
-            }
+        let mut reply = self.kernel.call(memory, hart.register(reg::A7), arguments);
+        if reply == Reply::Value(INTERRUPTED) {
+            self.kernel.retry_call();
+            reply = Reply::Wait;
+        }
+        match reply {
             Reply::Value(value) => hart.set_register(reg::A0, value as u64),
+            Reply::Wait | Reply::Yield => {
+                match reply {
+                    Reply::Wait => hart.pc -= 4,
+                    _ => hart.set_register(reg::A0, 0),
+                }
+                if self.takes_turns {
+                    hart.timer = 0;
+                } else if !self.wait_alone() {
+                    return Some(Ending::Limit(Limit::Deadlock));
+                }
+            }
+            Reply::Thread(_) | Reply::Fork(_) | Reply::Replace if !self.takes_turns => {
+                (self.kernel).note_refusal("another thread or program, outside the pass `execute`");
+                hart.set_register(reg::A0, NOT_PROVIDED as u64);
+            }
+            Reply::Thread(birth) => {
+                let (id, mut new) = (self.kernel.add_thread(memory, birth), newborn(hart, birth));
+                new.thread = id - self.kernel.process_id();
+                self.parked.insert(id, new);
+                hart.set_register(reg::A0, id.into());
+            }
+            Reply::Fork(birth) => {
+                (self.request, hart.timer) = (Some(Request::Fork(birth)), 0);
+                return None;
+            }
+            Reply::Replace => {
+                (self.request, hart.timer) = (Some(Request::Replace), 0);
+                return None;
+            }
+            Reply::ThreadEnded => {
+                hart.timer = 0;
+                return None;
+            }
             Reply::SignalReturn => {
                 match SignalFrame::new(hart).restore(hart.register(reg::SP), hart, memory) {
                     Ok(blocked) => self.kernel.set_blocked_signals(blocked),
@@ -254,30 +290,39 @@ impl Personality for Linux {
                 }
             }
             Reply::Stop(Stop::Exit(status)) => return Some(Ending::Exit(status)),
-            Reply::Stop(Stop::MemoryLimit) => return Some(Ending::Limit(Limit::Memory)),
-            Reply::Stop(Stop::OutputLimit) => return Some(Ending::Limit(Limit::Output)),
+            Reply::Stop(Stop::Limit(limit)) => return Some(Ending::Limit(limit)),
         }
-        let delivery = self.kernel.next_signal()?;
-        self.deliver(delivery, None, hart, memory)
+        if self.takes_turns && hart.timer == u64::MAX {
+            hart.timer = hart.instructions.saturating_add(self.kernel.turn_length());
+        }
+        self.take_signal(hart, memory)
     }
 
     fn receive(&mut self, signal: Signal, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
-        let was_asleep = self.kernel.is_asleep();
         self.kernel.raise(signal);
-        let delivery = self.kernel.next_signal()?;
-        if let Delivery::Handler(handler) = &delivery
-            && self.interrupted_at.take() == Some(hart.instructions)
-            && (was_asleep || !handler.restarts_calls)
-        {
-            hart.pc += 4;
-            hart.set_register(reg::A0, INTERRUPTED as u64);
+        if !self.kernel.has_thread(self.kernel.thread_id()) {
+            return None;
         }
-        self.deliver(delivery, None, hart, memory)
+        self.take_signal(hart, memory)
     }
 
     fn interrupt(&mut self, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
-        let ending = self.receive(Signal::INTERRUPT, hart, memory);
-        ending.map(|_| Ending::Fault(Fault::Interrupt))
+        self.receive(Signal::INTERRUPT, hart, memory)
+    }
+
+    fn pass_on(
+        &mut self,
+        interrupt: Interrupt,
+        hart: &mut Hart,
+        memory: &mut Memory,
+    ) -> Option<Ending> {
+        if !self.takes_turns {
+            return self.receive(interrupt.signal, hart, memory);
+        } else if !self.kernel.pass_on(interrupt) {
+            Interrupt::suspend_host();
+        }
+        hart.timer = 0;
+        None
     }
 
     fn fault(&mut self, fault: Fault, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {

@@ -368,6 +368,12 @@ impl Machine {
             if count >= limit || faults_in_a_row > limit {
                 return Some(Ending::Limit(Limit::Instructions));
             }
+            if count >= self.hart.timer {
+                match personality.timer(&mut self.hart, &mut self.memory) {
+                    None => continue,
+                    ending => return ending,
+                }
+            }
             let entry = &mut kept[(pc / 2) as usize % KEPT_STEPS];
             let is_current = |kept: &Kept| {
                 kept.step.address == pc && kept.code_version == self.memory.code_version()

@@ -5,11 +5,20 @@
 /* Every argument must be a long or a pointer. An error comes back as its negated number. */
 long __system_call(long number, ...);
 
+/* Starts a thread that calls `function`, which must not return. The kernel keeps `*id` up to date. */
+long __clone(long flags, unsigned long stack, int *id, void *thread_pointer, void (*function)(void *), void *argument);
+
+/* An atomic exchange, even where the target is said to have none. */
+int __swap(int *word, int value);
+
 #ifdef __x86_64__
 enum { THREAD_CONTROL_BYTES = 48 };
 
 /* Makes the thread's control block after the `size` bytes of its variables, which may be NULL. */
 void __start_thread(char *variables, unsigned long size);
+
+/* Makes another thread's control block there, and gives that address back. */
+void *__copy_control_block(void *block);
 
 /* A signal handler returns to this. */
 void __restore_rt(void);
@@ -17,6 +26,7 @@ void __restore_rt(void);
 enum { THREAD_CONTROL_BYTES = 0 };
 
 void __set_thread_pointer(void *variables);
+void *__thread_pointer(void);
 #endif
 
 /* RISC-V's numbers, which are also SoftFloat's. */

@@ -1,6 +1,7 @@
 /* What happens before `main`, and after it. */
 #include "checked/checks.h"
 #include "linux/system_call.h"
+#include "segment.h"
 
 typedef void Function(void);
 typedef void Constructor(int, char **, char **);
@@ -66,26 +67,20 @@ void exit(int status) {
 }
 
 #ifndef __PIC__
-/* ELF's program header. The flags change places between the two classes. */
-struct segment {
-    unsigned type;
-#if IS_64_BIT
-    unsigned flags;
+#ifdef __THREADS__
+const struct segment *__thread_image;
 #endif
-    unsigned long offset, address, physical_address, file_size, memory_size;
-#if !IS_64_BIT
-    unsigned flags;
-#endif
-    unsigned long alignment;
-};
 
 enum { AT_PHDR = 3, AT_PHNUM = 5, PT_TLS = 7 };
 
 /* Room for a control block, and for the padding before it. */
 #define AFTER_VARIABLES(image) (THREAD_CONTROL_BYTES ? (image)->alignment + THREAD_CONTROL_BYTES : 0)
 
-/* Gives the only thread its copy of the thread-local variables. */
+/* Gives the first thread its copy of the thread-local variables. */
 static void copy_thread_image(const struct segment *image) {
+#ifdef __THREADS__
+    __thread_image = image;
+#endif
     char *block = __map_pages(image->memory_size + image->alignment + AFTER_VARIABLES(image));
     if (!block)
         _Exit(127);

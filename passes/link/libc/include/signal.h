@@ -64,7 +64,7 @@ union sigval {
     void *sival_ptr;
 };
 
-/* The start of what the kernel passes to a handler. */
+/* What the kernel passes to a handler. */
 typedef struct {
     int si_signo, si_errno, si_code;
     __extension__ union {
@@ -77,6 +77,7 @@ typedef struct {
             };
         };
         void *si_addr;
+        int __room[(128 - 8 - sizeof(long)) / sizeof(int)];
     };
 } siginfo_t;
 
@@ -125,6 +126,18 @@ typedef struct {
 #define POLL_PRI 5
 #define POLL_HUP 6
 
+struct sigevent {
+    union sigval sigev_value;
+    int sigev_signo, sigev_notify;
+    void (*sigev_notify_function)(union sigval);
+    void *sigev_notify_attributes;
+    int __room[(56 - 3 * sizeof(long)) / sizeof(int)];
+};
+
+#define SIGEV_SIGNAL 0
+#define SIGEV_NONE 1
+#define SIGEV_THREAD 2
+
 struct sigaction {
     __extension__ union {
         void (*sa_handler)(int);
@@ -159,6 +172,14 @@ int kill(pid_t, int);
 int sigaction(int, const struct sigaction *__restrict, struct sigaction *__restrict);
 int sigaltstack(const stack_t *__restrict, stack_t *__restrict);
 int sigprocmask(int, const sigset_t *__restrict, sigset_t *__restrict);
+int pthread_sigmask(int, const sigset_t *__restrict, sigset_t *__restrict);
+int pthread_kill(unsigned long, int);
+int killpg(pid_t, int);
+int sigsuspend(const sigset_t *);
+int sigwait(const sigset_t *__restrict, int *__restrict);
+int sigwaitinfo(const sigset_t *__restrict, siginfo_t *__restrict);
+struct timespec;
+int sigtimedwait(const sigset_t *__restrict, siginfo_t *__restrict, const struct timespec *__restrict);
 int sigpending(sigset_t *);
 void psignal(int, const char *);
 int sigemptyset(sigset_t *);

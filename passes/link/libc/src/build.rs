@@ -133,6 +133,10 @@ pub fn compile_member(path: &str, form: MemberForm, session: &Session) -> Result
             pipeline.set(&preprocess, &bytewise)?;
         }
     }
+    if form.is_threaded {
+        let setting = Setting::append("define", "__THREADS__");
+        pipeline.set(&Selector::parse("preprocess")?, &setting)?;
+    }
     if form.is_position_independent {
         for (pass, setting) in [
             ("preprocess", Setting::append("define", "__PIC__=2")),

@@ -13,7 +13,7 @@ use callpipe_asm::object::Definition;
 use callpipe_core::{Context, Name, Pass, Result};
 use rustc_hash::FxHashSet;
 
-use crate::{LibraryService, LinkInput, LinkOptions, LinkShared, SharedObject};
+use crate::{LibraryService, LinkInput, LinkOptions, LinkShared, MemberForm, SharedObject};
 
 /// The name by which programs ask for the library.
 pub const SONAME: &str = "callpipe-libc.so";
@@ -30,8 +30,10 @@ pub fn shared_object(
     let library = &cx.target().service::<LibraryService>()?.0;
     let (mut members, mut seen, mut defined) =
         (Vec::new(), FxHashSet::default(), FxHashSet::default());
-    let form = crate::MemberForm {
+    let form = MemberForm {
         is_position_independent: true,
+        is_threaded: (wanted.iter())
+            .any(|name| MemberForm::SIGNS_OF_THREADS.contains(&name.as_str())),
         ..Default::default()
     };
     while !wanted.is_empty() {

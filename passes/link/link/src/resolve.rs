@@ -194,6 +194,8 @@ impl Resolver<'_> {
             is_for_debugging: sections.any(|section| section.name.name.as_str() == ".debug_info"),
             is_checked: self.is_checked(),
             is_strictly_aligned: self.is_strictly_aligned,
+            is_threaded: (MemberForm::SIGNS_OF_THREADS.iter())
+                .any(|name| self.program.find(Name::new(name)).is_some()),
         }
     }
 

@@ -238,6 +238,13 @@ pub struct MemberForm {
     pub is_checked: bool,
     /// Whether they make no misaligned access.
     pub is_strictly_aligned: bool,
+    /// Whether they take locks and keep an `errno` for each thread, as the program can make threads.
+    pub is_threaded: bool,
+}
+
+impl MemberForm {
+    /// A program that names one of these can make threads.
+    pub const SIGNS_OF_THREADS: [&str; 2] = ["pthread_create", "thrd_create"];
 }
 
 /// A library whose members are made when they are needed.

@@ -50,6 +50,7 @@ impl Segment {
 }
 
 /// A shared object in memory.
+#[derive(Clone)]
 pub struct Library {
     /// The ELF file.
     pub file: Executable,
@@ -145,6 +146,25 @@ impl Process {
             .iter()
             .map(|library| (&library.file, library.bias));
         [(&self.executable, self.bias)].into_iter().chain(libraries)
+    }
+
+    /// A copy, without the environment, that also knows libraries which the program has mapped.
+    pub fn with_mapped(&self, code: impl Iterator<Item = MappedCode>) -> Process {
+        let mapped = code.filter_map(Library::mapped);
+        Process {
+            executable: self.executable.clone(),
+            path: self.path.clone(),
+            bias: self.bias,
+            libraries: self.libraries.iter().cloned().chain(mapped).collect(),
+            own_files: self.own_files.clone(),
+            segments: self.segments.clone(),
+            bindings: self.bindings.clone(),
+            read_only: self.read_only.clone(),
+            stack: self.stack.clone(),
+            heap: self.heap.clone(),
+            hart: self.hart.clone(),
+            environment: None,
+        }
     }
 
     fn file(&self, number: usize) -> &Executable {

@@ -79,7 +79,7 @@ impl Block {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Heap {
     /// The living blocks and those in quarantine, by their starts.
     blocks: FxHashMap<u64, Block>,

@@ -9,9 +9,10 @@ mod objects;
 mod report;
 mod stacks;
 mod system_calls;
+mod threads;
 mod values;
 
-use std::ops::Range;
+use std::ops::{DerefMut, Range};
 
 use callpipe_core::{
     About, Context, Diagnostic, NoOptions, Origin, Pass, Registration, Result, register,
@@ -21,7 +22,7 @@ use callpipe_machine::linux::Signal;
 use callpipe_machine::memory::{Access, Memory, MemoryFault, Permissions};
 use callpipe_machine::{
     Ending, Environment, Frame, Limit, Linux, Machine, Personality, Process, Simulator, SourceMap,
-    Symbols, Verdict,
+    Symbols, Turn, Verdict,
 };
 use callpipe_riscv::isa::reg;
 use rustc_hash::FxHashMap;
@@ -31,6 +32,7 @@ use heap::{Heap, Pages};
 use objects::{SecondStack, Variable};
 use report::{Finding, Touch};
 use stacks::Stacks;
+use threads::Threads;
 
 const START: u64 = 0x7c00;
 const DECLARE: u64 = START + 1;
@@ -87,25 +89,25 @@ impl Environment for Supervise {
         lines: &'a SourceMap<'a>,
         linux: &'a mut Linux,
     ) -> Box<dyn Simulator + 'a> {
-        Box::new(Checker {
-            process,
-            linux,
-            stacks: Stacks::new(process, lines),
-            heap: Heap::default(),
-            declared: Vec::new(),
-            sources: FxHashMap::default(),
-            omitted: 0,
-            warning: None,
-            second_stack: None,
-            last_words: 0,
-            stopped: None,
-        })
+        Box::new(Checker::new(process, lines, Box::new(linux)))
+    }
+
+    fn start_again<'a>(
+        &'a self,
+        process: &'a Process,
+        lines: &'a SourceMap<'a>,
+        linux: Linux,
+    ) -> Box<dyn Simulator + 'a> {
+        Box::new(Checker::new(process, lines, Box::new(Box::new(linux))))
     }
 }
 
+/// The first process's is lent by `execute`, and any other's is the checker's own.
+type HeldLinux<'a> = Box<dyn DerefMut<Target = Linux> + 'a>;
+
 struct Checker<'a> {
     process: &'a Process,
-    linux: &'a mut Linux,
+    linux: HeldLinux<'a>,
     stacks: Stacks<'a>,
     heap: Heap,
     /// The global variables, and at the very end perhaps a local one that an index has left.
@@ -118,6 +120,7 @@ struct Checker<'a> {
     warning: Option<Diagnostic>,
     /// It is there once the program has shown that it has checks.
     second_stack: Option<SecondStack>,
+    threads: Threads,
     /// The function that empties the program's output buffers, and exits.
     last_words: u64,
     stopped: Option<Stopped>,
@@ -161,7 +164,24 @@ fn map_shadow(memory: &mut Memory) -> Result<(), Ending> {
     is_mapped.then_some(()).ok_or(Ending::Limit(Limit::Memory))
 }
 
-impl Checker<'_> {
+impl<'a> Checker<'a> {
+    fn new(process: &'a Process, lines: &'a SourceMap<'a>, linux: HeldLinux<'a>) -> Self {
+        Checker {
+            process,
+            linux,
+            stacks: Stacks::new(process, lines),
+            heap: Heap::default(),
+            declared: Vec::new(),
+            sources: FxHashMap::default(),
+            omitted: 0,
+            warning: None,
+            second_stack: None,
+            threads: Threads::default(),
+            last_words: 0,
+            stopped: None,
+        }
+    }
+
     fn serve(&mut self, number: u64, hart: &Hart, memory: &mut Memory) -> Result<u64, Stop> {
         let [a, b, c, d, e] = arguments(hart);
         match number {
@@ -173,6 +193,7 @@ impl Checker<'_> {
                     newest: a,
                 });
                 self.last_words = d;
+                self.threads = Threads::new(e);
                 Ok(0)
             }
             DECLARE => {
@@ -201,7 +222,7 @@ impl Checker<'_> {
             EXHAUSTED => Err(report::too_large_for_stack(a, objects::text_at(b, memory)).into()),
             ALLOCATE => {
                 let made = self.stacks.record(hart, memory);
-                let pages = &mut Pages::new(self.linux, memory);
+                let pages = &mut Pages::new(&mut self.linux, memory);
                 Ok(self.heap.allocate(a, b, c != 0, made, pages)?.unwrap_or(0))
             }
             REALLOCATE | FREE if self.heap.size_of(a).is_none() => {
@@ -209,7 +230,7 @@ impl Checker<'_> {
             }
             REALLOCATE => {
                 let stack = self.stacks.record(hart, memory);
-                let pages = &mut Pages::new(self.linux, memory);
+                let pages = &mut Pages::new(&mut self.linux, memory);
                 Ok(self.heap.reallocate(a, b, stack, pages)?.unwrap_or(0))
             }
             FREE => {
@@ -265,6 +286,7 @@ impl Checker<'_> {
             frames,
             hart: hart.clone(),
         });
+        self.linux.kernel.end_other_threads();
         hart.pc = self.last_words;
         hart.set_register(reg::SP, self.stack().start + ROOM);
         None
@@ -349,6 +371,39 @@ impl Personality for Checker<'_> {
 }
 
 impl Simulator for Checker<'_> {
+    fn linux(&mut self) -> Option<&mut Linux> {
+        Some(&mut self.linux)
+    }
+
+    fn begin_turn(&mut self, hart: &mut Hart, memory: &mut Memory) -> Turn {
+        let before = self.linux.kernel.thread_id();
+        let turn = self.linux.begin_turn(hart, memory);
+        match self.follow_thread(before, memory) {
+            Some(()) => turn,
+            None => Turn::Ended(Ending::Limit(Limit::Memory)),
+        }
+    }
+
+    fn fork<'b>(&self, linux: Linux) -> Box<dyn Simulator + 'b>
+    where
+        Self: 'b,
+    {
+        Box::new(Checker {
+            process: self.process,
+            linux: Box::new(Box::new(linux)),
+            stacks: self.stacks.clone(),
+            heap: self.heap.clone(),
+            declared: self.declared.clone(),
+            sources: self.sources.clone(),
+            omitted: self.omitted,
+            warning: None,
+            second_stack: self.second_stack.clone(),
+            threads: self.threads.after_fork(),
+            last_words: self.last_words,
+            stopped: None,
+        })
+    }
+
     fn finish(&mut self, ending: Ending, machine: &mut Machine) -> Verdict {
         match (self.stopped.take(), ending) {
             (

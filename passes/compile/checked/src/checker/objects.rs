@@ -24,6 +24,7 @@ pub struct Variable {
 }
 
 /// Where `c/checked/runtime.c` keeps local variables.
+#[derive(Clone)]
 pub struct SecondStack {
     pub addresses: Range<u64>,
     /// The address of `__check_newest`.

@@ -22,7 +22,7 @@ impl StackId {
     }
 }
 
-#[derive(Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct Recorded {
     /// An address in the library function that the program called.
     callee: u64,
@@ -30,6 +30,7 @@ struct Recorded {
     calls: [u64; DEPTH],
 }
 
+#[derive(Clone)]
 pub struct Stacks<'a> {
     unwinder: Unwinder<'a>,
     lines: &'a SourceMap<'a>,

@@ -74,6 +74,10 @@ impl Personality for Intercepted<'_> {
         Some(Ending::Fault(*self.fault.insert(fault)))
     }
 
+    fn timer(&mut self, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
+        self.personality.timer(hart, memory)
+    }
+
     fn inspected_instructions(&self) -> u64 {
         self.personality.inspected_instructions()
     }

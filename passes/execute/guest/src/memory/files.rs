@@ -20,6 +20,22 @@ pub struct SharedFile {
     pub is_writable: bool,
 }
 
+impl SharedFile {
+    /// Zeros that belong to no file of the guest's, for it to share with its children.
+    pub fn anonymous(size: u64) -> std::io::Result<SharedFile> {
+        #[cfg(target_os = "linux")]
+        let file = rustix::fs::memfd_create("callpipe-shared", rustix::fs::MemfdFlags::CLOEXEC)?;
+        #[cfg(not(target_os = "linux"))]
+        let file = OwnedFd::from(tempfile::tempfile()?);
+        rustix::fs::ftruncate(&file, size)?;
+        Ok(SharedFile {
+            file: file.into(),
+            offset: 0,
+            is_writable: true,
+        })
+    }
+}
+
 /// Pages that show a file.
 #[derive(Debug)]
 pub(super) struct FileView {

@@ -17,9 +17,11 @@
 #![allow(unsafe_code)]
 
 mod areas;
+mod copy;
 mod files;
 mod mapping;
 mod unreserved;
+mod untouched;
 
 use std::ops::Range;
 use std::{io, ptr, slice};
@@ -93,7 +95,8 @@ pub struct Memory {
     size: u64,
     areas: Areas,
     file_views: Vec<FileView>,
-    /// Where pages are attached only when they are first used. Until then the table has none.
+    /// Where, if the range is not reserved, pages are attached only when they are first used.
+    /// Until then the table has none.
     on_demand: Range<u64>,
     used: u64,
     limit: u64,
@@ -207,6 +210,7 @@ impl Memory {
     /// address space is short, a page takes some only then, and faults if there is none.
     pub fn map_on_demand(&mut self, range: Range<u64>) -> Result<(), MapError> {
         if self.reservation.is_reserved() {
+            self.on_demand = range.clone();
             return self.map(range, Permissions::READ_WRITE);
         }
         let used = self.used_after(&range, Permissions::READ_WRITE)?;
@@ -220,7 +224,10 @@ impl Memory {
     #[cold]
     fn attach_on_demand(&self, address: u64, access: Access) -> bool {
         const AT_ONCE: u64 = 64 * PAGE_SIZE;
-        if !self.on_demand.contains(&address) || access == Access::Execute {
+        if self.reservation.is_reserved()
+            || !self.on_demand.contains(&address)
+            || access == Access::Execute
+        {
             return false;
         }
         let first = address - address % PAGE_SIZE;
@@ -542,6 +549,21 @@ mod tests {
         assert_eq!(memory.load(far - 4, 8), Ok(u64::MAX << 32));
         assert_eq!(memory.bytes(far - 0x10_0000, 1), Ok(&[0][..]));
         assert!(memory.load(1 << 34, 1).is_err() && memory.code(far, 2).is_err());
+
+        let shared = SharedFile::anonymous(0x1000).unwrap();
+        memory.share_file(0x9000..0xa000, shared).unwrap();
+        let mut copy = new();
+        memory.copy_into(&mut copy).unwrap();
+        assert_eq!(
+            (copy.load(far, 8), copy.used()),
+            (Ok(u64::MAX), memory.used())
+        );
+        copy.store(0x8000, 1, 1).unwrap();
+        copy.store(0x9000, 1, 2).unwrap();
+        assert_eq!(
+            (memory.load(0x8000, 1), memory.load(0x9000, 1)),
+            (Ok(7), Ok(2))
+        );
     }
 
     #[test]

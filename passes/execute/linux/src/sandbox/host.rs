@@ -36,15 +36,13 @@ pub struct HostPath {
 }
 
 impl Sandbox {
-    fn all_grants(&self) -> impl Iterator<Item = &Grant> {
+    pub(super) fn all_grants(&self) -> impl Iterator<Item = &Grant> {
         self.grants.iter().chain(&self.sysroot)
     }
 
     /// Everything that the guest may open, with its private `/tmp`.
     pub fn host_roots(&mut self) -> io::Result<Vec<(PathBuf, Reach)>> {
-        if self.temporary.is_none() {
-            self.make_temporary()?;
-        }
+        self.prepare_for_sharing()?;
         let folders =
             (self.all_grants()).map(|grant| (grant.host.clone(), reach(grant.is_read_only)));
         let files = (self.files.iter()).map(|(_, host)| (host.clone(), Reach::ReadOnly));
@@ -110,10 +108,10 @@ impl Sandbox {
     }
 }
 
-fn errno_of(failure: Failure) -> Errno {
+pub(super) fn errno_of(failure: Failure) -> Errno {
     match failure {
         Failure::Error(errno) => errno,
-        Failure::Stop(_) => Errno::IO,
+        Failure::Stop(_) | Failure::Wait(_) => Errno::IO,
     }
 }
 

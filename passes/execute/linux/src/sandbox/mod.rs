@@ -11,6 +11,7 @@
 //! folder, and the callers never let the host follow that last name.
 
 mod host;
+mod programs;
 mod resolve;
 mod temporary;
 
@@ -26,6 +27,7 @@ use cap_std::fs::Dir;
 use crate::descriptors::Device;
 use crate::errno::{Errno, Result, fail};
 pub use host::{HostPath, Reach};
+pub use programs::Program;
 pub use resolve::{Purpose, Start};
 use temporary::Temporary;
 
@@ -74,13 +76,13 @@ pub(super) enum Node {
     Passage,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Grant {
     /// Where the guest sees it.
     path: PathBuf,
     /// Where it is on the host, free of links.
     host: PathBuf,
-    folder: Dir,
+    folder: Arc<Dir>,
     is_read_only: bool,
 }
 
@@ -89,24 +91,24 @@ impl Grant {
         Ok(Grant {
             path: path.into(),
             host: host.canonicalize()?,
-            folder: Dir::open_ambient_dir(host, ambient_authority())?,
+            folder: Dir::open_ambient_dir(host, ambient_authority())?.into(),
             is_read_only,
         })
     }
 }
 
 /// The files of one guest.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Sandbox {
     pub(super) current: Start,
     /// What [`OWN_PATH`] leads to.
-    pub(super) program: Option<PathBuf>,
+    pub program: Option<PathBuf>,
     grants: Vec<Grant>,
     /// The single files that the guest may read, each with its host path free of links.
     files: Vec<(PathBuf, PathBuf)>,
     sysroot: Option<Grant>,
     /// The host folder behind `/tmp`, made when it is first needed.
-    temporary: Option<Temporary>,
+    temporary: Option<Arc<Temporary>>,
     view: Option<Arc<View>>,
 }
 
@@ -298,11 +300,19 @@ impl Sandbox {
         Ok(Some(index))
     }
 
+    /// Makes `/tmp` now, so that every clone has the same one.
+    pub(super) fn prepare_for_sharing(&mut self) -> io::Result<()> {
+        if self.temporary.is_none() && !self.grants.iter().any(|it| it.path == *TEMPORARY) {
+            self.make_temporary()?;
+        }
+        Ok(())
+    }
+
     fn make_temporary(&mut self) -> io::Result<usize> {
         let host = Temporary::new()?;
         let grant = Grant::open(Path::new(TEMPORARY), host.path(), false)?;
         self.grants.push(grant);
-        self.temporary = Some(host);
+        self.temporary = Some(host.into());
         Ok(self.grants.len() - 1)
     }
 }

@@ -76,7 +76,12 @@ impl Attendant {
             if !has_ended && self.hangs(&mut stretch) {
                 self.stop(Limit::Time);
             }
-            if self.interrupts.as_ref().is_some_and(Interrupts::take) {
+            if self
+                .interrupts
+                .as_ref()
+                .and_then(Interrupts::take)
+                .is_some()
+            {
                 interrupted_at.get_or_insert_with(Instant::now);
             }
             // The wait shows whether the signal was for callpipe alone.

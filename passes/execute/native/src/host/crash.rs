@@ -28,7 +28,7 @@ pub fn describe(ending: Ending, tracee: &Tracee, limits: Limits) -> Option<(&'st
             ));
         }
         Ending::Limit(Limit::Output) => return reached(Limit::too_much_output()),
-        Ending::Limit(Limit::Time | Limit::Instructions) => {
+        Ending::Limit(_) => {
             let seconds = limits.time.unwrap_or_default().as_secs_f64();
             return reached(format!(
                 "the program has run for {seconds} s (`execute-native.max-seconds`)"

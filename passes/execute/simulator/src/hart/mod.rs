@@ -48,6 +48,11 @@ pub struct Hart {
     pub xlen: Xlen,
     /// The instructions that the pipeline has added. They must not change once it has run.
     pub custom: CustomSet,
+    /// The count of `instructions` at which the environment is to be called, as by a timer
+    /// interrupt. It is 0 while the program cannot go on.
+    pub timer: u64,
+    /// Tells the threads of a process apart. It is 0 for the first.
+    pub thread: u32,
     pub(crate) vlen: Vlen,
     /// Made when it is first used, so that other programs never pay for it.
     pub(crate) vectors: Option<Box<VectorUnit>>,
@@ -70,6 +75,8 @@ impl Hart {
             rounding: 0,
             xlen,
             custom: CustomSet::default(),
+            timer: u64::MAX,
+            thread: 0,
             vlen: Vlen::LEAST,
             vectors: None,
         }

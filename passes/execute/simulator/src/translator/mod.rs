@@ -137,11 +137,22 @@ impl Translator {
         }
     }
 
+    pub fn checks_limit(&self) -> bool {
+        self.settings.checks_limit
+    }
+
     /// Forgets all decoded and translated code.
     pub fn flush(&mut self) {
         self.first_tier.flush();
         if let Some(native) = &mut self.native {
             native.flush();
+        }
+    }
+
+    /// Keeps another thread from going back in where one has left, and with what was known of that.
+    pub fn forget_place(&mut self) {
+        if let Some(native) = &mut self.native {
+            native.stepping = None;
         }
     }
 

@@ -35,8 +35,9 @@ unsigned long __check_omitted;
 struct local *__check_newest;
 
 /* From the bottom up: where the fresh part goes on, how far a variable may reach without further
-   thought, and how far the marks have been made. */
-static char *bottom, *fresh, *trodden_end, *marked_end;
+   thought, how far the marks have been made, and the end. Each thread has a second stack, and
+   the checker exchanges this and `__check_newest` when another's turn begins. */
+static struct { char *bottom, *fresh, *trodden_end, *marked_end, *end; } stack;
 
 #define VARIABLE_OF(local) ((char *)((local) + 1))
 #define LOCAL_OF(variable) ((struct local *)(variable) - 1)
@@ -70,11 +71,12 @@ static void last_words(void) {
 void __check_start(void) {
     static const char message[] = "this program has memory checks: run it with `callpipe run checked`\n";
     long start = RAW_CALL(SYS_mmap, 0, SECOND_STACK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (RAW_CALL(CHECK_START, &__check_newest, start, SECOND_STACK, last_words) != 0) {
+    if (RAW_CALL(CHECK_START, &__check_newest, start, SECOND_STACK, last_words, &stack) != 0) {
         RAW_CALL(SYS_write, 2, message, sizeof message - 1);
         RAW_CALL(SYS_exit_group, 126);
     }
-    bottom = fresh = marked_end = (char *)start;
+    stack.bottom = stack.fresh = stack.marked_end = (char *)start;
+    stack.end = stack.bottom + SECOND_STACK;
 }
 
 void __check_declare(void *start, size_t size, const char *description, size_t gap) {
@@ -115,20 +117,20 @@ static inline char *place_after(char *top, size_t gap, size_t alignment) {
 
 /* Places a variable in the fresh part, or where the stack has never been. */
 static __attribute__((noinline)) char *break_ground(char *top, size_t size, size_t alignment) {
-    int is_fresh = top < bottom + FRESH;
+    int is_fresh = top < stack.bottom + FRESH;
     char *variable = place_after(top, is_fresh ? WIDE_GAP : NARROW_GAP, alignment), *end = variable + size;
-    if (end + 2 * MARKED_AHEAD > bottom + SECOND_STACK)
+    if (end + 2 * MARKED_AHEAD > stack.end)
         return NULL;
-    while (marked_end < end + MARKED_AHEAD) {
-        if (RAW_CALL(SYS_mprotect, marked_end, MARKED_AHEAD, PROT_READ | PROT_WRITE) != 0)
+    while (stack.marked_end < end + MARKED_AHEAD) {
+        if (RAW_CALL(SYS_mprotect, stack.marked_end, MARKED_AHEAD, PROT_READ | PROT_WRITE) != 0)
             return NULL;
-        fill_words(marked_end, MARKED_AHEAD, REPEATED(GAP));
-        marked_end += MARKED_AHEAD;
+        fill_words(stack.marked_end, MARKED_AHEAD, REPEATED(GAP));
+        stack.marked_end += MARKED_AHEAD;
     }
     if (is_fresh)
-        fresh = end < bottom + FRESH ? end : bottom + FRESH;
-    if (fresh == bottom + FRESH)
-        trodden_end = marked_end - MARKED_AHEAD;
+        stack.fresh = end < stack.bottom + FRESH ? end : stack.bottom + FRESH;
+    if (stack.fresh == stack.bottom + FRESH)
+        stack.trodden_end = stack.marked_end - MARKED_AHEAD;
     return variable;
 }
 
@@ -136,9 +138,9 @@ void *__check_push(size_t size, size_t alignment, const char *description) {
     struct local *previous = __check_newest;
     size_t total = previous ? previous->total : 0;
     char *top = previous ? VARIABLE_OF(previous) + previous->size : NULL;
-    top = top < fresh ? fresh : top;
+    top = top < stack.fresh ? stack.fresh : top;
     char *variable = place_after(top, NARROW_GAP, alignment);
-    if (size > ORDINARY_STACK - total || (variable + size > trodden_end && !(variable = break_ground(top, size, alignment))))
+    if (size > ORDINARY_STACK - total || (variable + size > stack.trodden_end && !(variable = break_ground(top, size, alignment))))
         RAW_CALL(CHECK_EXHAUSTED, size, description);
 
     /* One by one: the header lies in the gap, where `memcpy` would refuse to write. */

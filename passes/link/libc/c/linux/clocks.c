@@ -51,7 +51,7 @@ int gettimeofday(struct timeval *time, void *zone) {
 
 int clock_nanosleep(clockid_t clock, int flags, const struct timespec *duration, struct timespec *left) {
     struct kernel_time wanted = {duration->tv_sec, duration->tv_nsec}, remaining = wanted;
-    int error = -RAW_CALL(SYS_clock_nanosleep, clock, flags, &wanted, &remaining);
+    int error = -RAW_WAIT(SYS_clock_nanosleep, clock, flags, &wanted, &remaining);
     if (error && left)
         *left = (struct timespec){remaining.seconds, remaining.nanoseconds};
     return error;

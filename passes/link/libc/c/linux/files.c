@@ -38,6 +38,7 @@ int ioctl(int file, unsigned long request, ...) { return CALL(SYS_ioctl, file, r
 int flock(int file, int operation) { return CALL(SYS_flock, file, operation); }
 int isatty(int file) { return __checked(__query_terminal(file)) == 0; }
 int pipe(int files[2]) { return CALL(SYS_pipe2, files, 0); }
+int pipe2(int files[2], int flags) { return CALL(SYS_pipe2, files, flags); }
 int dup(int file) { return CALL(SYS_dup, file); }
 
 int dup2(int file, int copy) {
@@ -46,10 +47,10 @@ int dup2(int file, int copy) {
     return CALL(SYS_dup3, file, copy, 0);
 }
 
-ssize_t read(int file, void *bytes, size_t count) { return CALL(SYS_read, file, bytes, count); }
-ssize_t write(int file, const void *bytes, size_t count) { return CALL(SYS_write, file, bytes, count); }
-ssize_t readv(int file, const struct iovec *parts, int count) { return CALL(SYS_readv, file, parts, count); }
-ssize_t writev(int file, const struct iovec *parts, int count) { return CALL(SYS_writev, file, parts, count); }
+ssize_t read(int file, void *bytes, size_t count) { return WAIT(SYS_read, file, bytes, count); }
+ssize_t write(int file, const void *bytes, size_t count) { return WAIT(SYS_write, file, bytes, count); }
+ssize_t readv(int file, const struct iovec *parts, int count) { return WAIT(SYS_readv, file, parts, count); }
+ssize_t writev(int file, const struct iovec *parts, int count) { return WAIT(SYS_writev, file, parts, count); }
 
 ssize_t pread(int file, void *bytes, size_t count, off_t offset) {
     return CALL(SYS_pread64, file, bytes, count, OFFSET(offset));

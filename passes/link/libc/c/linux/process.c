@@ -14,6 +14,7 @@
 extern unsigned long *__auxiliary_vector;
 
 pid_t getpid(void) { return RAW_CALL(SYS_getpid); }
+pid_t gettid(void) { return RAW_CALL(SYS_gettid); }
 pid_t getppid(void) { return RAW_CALL(SYS_getppid); }
 uid_t getuid(void) { return RAW_CALL(SYS_getuid); }
 uid_t geteuid(void) { return RAW_CALL(SYS_geteuid); }
@@ -30,16 +31,16 @@ int getentropy(void *bytes, size_t count) {
     return count > 256 ? __checked(-EIO) : CALL(SYS_getrandom, bytes, count, 0) < 0 ? -1 : 0;
 }
 
-int getrusage(int who, struct rusage *usage) {
-    /* The kernel's times are pairs of longs, whatever the width of time_t. */
-    long fields[18];
-    if (CALL(SYS_getrusage, who, fields) < 0)
-        return -1;
+void __convert_usage(const long fields[18], struct rusage *usage) {
     *usage = (struct rusage){
         {fields[0], fields[1]}, {fields[2], fields[3]}, fields[4], fields[5], fields[6], fields[7], fields[8],
         fields[9], fields[10], fields[11], fields[12], fields[13], fields[14], fields[15], fields[16], fields[17],
     };
-    return 0;
+}
+
+int getrusage(int who, struct rusage *usage) {
+    long fields[18];
+    return CALL(SYS_getrusage, who, fields) < 0 ? -1 : (__convert_usage(fields, usage), 0);
 }
 
 unsigned long getauxval(unsigned long type) {
@@ -50,28 +51,23 @@ unsigned long getauxval(unsigned long type) {
     return 0;
 }
 
+static long count_processors(void) {
+    unsigned char set[128] = {0};
+    long count = 0, size = RAW_CALL(SYS_sched_getaffinity, 0, sizeof set, set);
+    for (long bit = 0; bit < 8 * size; bit++)
+        count += set[bit / 8] >> bit % 8 & 1;
+    return count ? count : 1;
+}
+
 long sysconf(int name) {
     struct rlimit limit;
     switch (name) {
     case _SC_PAGESIZE: return PAGE_BYTES;
     case _SC_CLK_TCK: return 100;
     case _SC_NPROCESSORS_CONF:
-    case _SC_NPROCESSORS_ONLN: return 1; /* the library has no threads */
+    case _SC_NPROCESSORS_ONLN: return count_processors();
+    case _SC_THREAD_STACK_MIN: return 16384;
     case _SC_OPEN_MAX: return getrlimit(RLIMIT_NOFILE, &limit) < 0 ? -1 : (long)limit.rlim_cur;
     default: return __checked(-EINVAL);
     }
-}
-
-/* There is no command processor, which C17 7.22.4.8 lets `system(NULL)` report. */
-int system(const char *command) { return command ? __checked(-ENOSYS) : 0; }
-
-FILE *popen(const char *command, const char *mode) {
-    (void)command, (void)mode;
-    errno = ENOSYS;
-    return NULL;
-}
-
-int pclose(FILE *stream) {
-    (void)stream;
-    return __checked(-ECHILD);
 }

@@ -44,15 +44,17 @@ void (*signal(int number, void (*handler)(int)))(int) {
     return set_action(number, &action, &old) < 0 ? SIG_ERR : old.sa_handler;
 }
 
-int sigprocmask(int how, const sigset_t *set, sigset_t *old) { return CALL(SYS_rt_sigprocmask, how, set, old, sizeof *set); }
+int pthread_sigmask(int how, const sigset_t *set, sigset_t *old) {
+    sigset_t own = set ? *set & ~LIBRARY_SIGNALS : 0;
+    return -RAW_CALL(SYS_rt_sigprocmask, how, set ? &own : NULL, old, sizeof own);
+}
+
+int sigprocmask(int how, const sigset_t *set, sigset_t *old) { return __checked(-pthread_sigmask(how, set, old)); }
 int sigpending(sigset_t *set) { return CALL(SYS_rt_sigpending, set, sizeof *set); }
 int sigaltstack(const stack_t *stack, stack_t *old) { return CALL(SYS_sigaltstack, stack, old); }
 int kill(pid_t process, int number) { return CALL(SYS_kill, process, number); }
-
-int raise(int number) {
-    long self = RAW_CALL(SYS_getpid);
-    return CALL(SYS_tgkill, self, self, number);
-}
+int killpg(pid_t group, int number) { return group < 0 ? __checked(-EINVAL) : CALL(SYS_kill, -group, number); }
+int raise(int number) { return CALL(SYS_tgkill, RAW_CALL(SYS_getpid), RAW_CALL(SYS_gettid), number); }
 
 /* The program ends even if the signal is blocked or ignored, or its handler returns. */
 void abort(void) {

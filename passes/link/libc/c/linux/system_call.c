@@ -5,7 +5,13 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#ifdef __THREADS__
+__thread int __thread_errno;
+#else
 int errno;
+#endif
+
+int *__errno_location(void) { return &errno; }
 
 long __checked(long result) {
     if ((unsigned long)result < -4095UL)

@@ -1,6 +1,24 @@
-/* The atomic operations that a processor has no instruction for. The library has no threads, so
-   plain accesses will do. The names are the compiler's own builtins, hence the `asm` labels. */
+/* The atomic operations that a processor has no instruction for. With threads, one lock makes
+   plain accesses do. The names are the compiler's own builtins, hence the `asm` labels. */
 #include <stdint.h>
+
+#ifdef __THREADS__
+#include "../linux/system_call.h"
+
+static int is_busy;
+
+static int *enter(void) {
+    while (__swap(&is_busy, 1))
+        RAW_CALL(SYS_sched_yield);
+    return &is_busy;
+}
+
+static void leave(int **word) { __swap(*word, 0); }
+
+#define ALONE __attribute__((cleanup(leave), unused)) int *word = enter();
+#else
+#define ALONE
+#endif
 
 #define FUNCTION(Type, name, size, parameters) \
     Type name##size parameters __asm__("__" #name #size); \
@@ -8,14 +26,14 @@
 
 #define UPDATE(Type, size, name, new_value) \
     FUNCTION(Type, name, size, (Type *place, Type value)) { \
-        Type old = *place; \
+        ALONE Type old = *place; \
         *place = new_value; \
         return old; \
     }
 
 #define ATOMICS(Type, size) \
-    FUNCTION(Type, atomic_load_, size, (const Type *place)) { return *place; } \
-    FUNCTION(void, atomic_store_, size, (Type *place, Type value)) { *place = value; } \
+    FUNCTION(Type, atomic_load_, size, (const Type *place)) { ALONE return *place; } \
+    FUNCTION(void, atomic_store_, size, (Type *place, Type value)) { ALONE *place = value; } \
     UPDATE(Type, size, atomic_exchange_, value) \
     UPDATE(Type, size, atomic_fetch_add_, old + value) \
     UPDATE(Type, size, atomic_fetch_sub_, old - value) \
@@ -24,7 +42,7 @@
     UPDATE(Type, size, atomic_fetch_xor_, old ^ value) \
     UPDATE(Type, size, atomic_fetch_nand_, ~(old & value)) \
     FUNCTION(Type, sync_val_compare_and_swap_, size, (Type *place, Type expected, Type value)) { \
-        Type old = *place; \
+        ALONE Type old = *place; \
         if (old == expected) \
             *place = value; \
         return old; \

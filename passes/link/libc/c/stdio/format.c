@@ -293,6 +293,7 @@ static void convert(struct field *field, enum size size, enum type type, union a
 }
 
 int __format(FILE *stream, const char *format, va_list all, int is_wide) {
+    HOLD(stream->lock);
     struct field field = {.stream = stream, .is_wide = is_wide};
     va_list arguments;
     va_copy(arguments, all);

@@ -25,6 +25,7 @@ FILE *__new_stream(const struct device *device, int flags, size_t extra) {
     FILE *stream = malloc(sizeof *stream + extra + PUSHBACK_ROOM + BUFSIZ);
     if (!stream)
         return NULL;
+    HOLD(__open_streams_lock);
     *stream = (FILE){
         .buffer = (unsigned char *)(stream + 1) + extra + PUSHBACK_ROOM,
         .size = BUFSIZ,
@@ -101,6 +102,7 @@ int fclose(FILE *stream) {
         stream->descriptor = -1;
         return result;
     }
+    HOLD(__open_streams_lock);
     FILE **link = &__open_streams;
     while (*link != stream)
         link = &(*link)->next_open;
@@ -113,6 +115,7 @@ int fileno(FILE *stream) { return stream->descriptor >= 0 ? stream->descriptor :
 
 /* C17 7.21.5.6 lets a stream keep its own buffer. */
 int setvbuf(FILE *stream, char *buffer, int mode, size_t size) {
+    HOLD(stream->lock);
     (void)buffer, (void)size;
     if (mode != _IOFBF && mode != _IOLBF && mode != _IONBF)
         return __checked(-EINVAL);
@@ -125,12 +128,18 @@ void setbuffer(FILE *stream, char *buffer, size_t size) { setvbuf(stream, buffer
 void setbuf(FILE *stream, char *buffer) { setvbuf(stream, buffer, buffer ? _IOFBF : _IONBF, BUFSIZ); }
 void setlinebuf(FILE *stream) { setvbuf(stream, NULL, _IOLBF, 0); }
 
-/* With one thread, a stream is always its own. */
+#ifdef __THREADS__
+void flockfile(FILE *stream) { __take(&stream->lock); }
+void funlockfile(FILE *stream) { __give(&stream->lock); }
+int ftrylockfile(FILE *stream) { return !__try_to_take(&stream->lock); }
+#else
 void flockfile(FILE *stream) { (void)stream; }
 void funlockfile(FILE *stream) { (void)stream; }
 int ftrylockfile(FILE *stream) { return (void)stream, 0; }
+#endif
 
 int fseeko(FILE *stream, off_t offset, int whence) {
+    HOLD(stream->lock);
     if (stream->write_next && fflush(stream) == EOF)
         return -1;
     if (whence == SEEK_CUR)
@@ -143,6 +152,7 @@ int fseeko(FILE *stream, off_t offset, int whence) {
 }
 
 off_t ftello(FILE *stream) {
+    HOLD(stream->lock);
     long waiting = stream->write_next ? stream->write_next - stream->buffer : 0;
     off_t position = stream->device->seek(stream, 0, waiting && stream->flags & APPENDING ? SEEK_END : SEEK_CUR);
     return position < 0 ? -1 : position + waiting - (stream->read_end - stream->read_next);

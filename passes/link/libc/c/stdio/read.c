@@ -35,13 +35,14 @@ int __refill(FILE *stream) {
     return stream->buffer[0];
 }
 
-int fgetc(FILE *stream) { return NEXT_BYTE(stream); }
-int getchar(void) { return NEXT_BYTE(stdin); }
+int fgetc(FILE *stream) { HOLD(stream->lock); return NEXT_BYTE(stream); }
+int getchar(void) { HOLD(stdin->lock); return NEXT_BYTE(stdin); }
 int getc(FILE *) __attribute__((alias("fgetc")));
 int getc_unlocked(FILE *) __attribute__((alias("fgetc")));
 int getchar_unlocked(void) __attribute__((alias("getchar")));
 
 int ungetc(int byte, FILE *stream) {
+    HOLD(stream->lock);
     if (byte == EOF || !__start_reading(stream))
         return EOF;
     if (!stream->read_next)
@@ -60,6 +61,7 @@ static size_t available(FILE *stream) {
 }
 
 size_t fread(void *elements, size_t size, size_t count, FILE *stream) {
+    HOLD(stream->lock);
     size_t total = size * count, done = 0, got = 1;
     for (; done < total && got > 0; done += got) {
         char *to = (char *)elements + done;
@@ -93,6 +95,7 @@ static size_t take_until(FILE *stream, char *to, size_t room, int delimiter) {
 }
 
 char *fgets(char *line, int size, FILE *stream) {
+    HOLD(stream->lock);
     size_t length = size > 1 ? take_until(stream, line, size - 1, '\n') : 0;
     if (length == 0 && size != 1)
         return NULL;
@@ -101,6 +104,7 @@ char *fgets(char *line, int size, FILE *stream) {
 }
 
 char *gets(char *line) {
+    HOLD(stdin->lock);
     size_t length = take_until(stdin, line, -1, '\n');
     if (length == 0)
         return NULL;
@@ -109,6 +113,7 @@ char *gets(char *line) {
 }
 
 ssize_t getdelim(char **line, size_t *size, int delimiter, FILE *stream) {
+    HOLD(stream->lock);
     size_t length = 0;
     if (!*line)
         *size = 0;

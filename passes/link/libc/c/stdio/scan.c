@@ -249,6 +249,7 @@ static int scan(struct scanner *scanner, const char *format, va_list *arguments)
 }
 
 int vfscanf(FILE *stream, const char *format, va_list all) {
+    HOLD(stream->lock);
     struct scanner scanner;
     scanner.stream = stream;
     scanner.taken = 0;

@@ -25,6 +25,7 @@ static FILE standard_error = STANDARD(2, WRITABLE | UNBUFFERED, &standard_output
 
 FILE *stdin = &standard_input, *stdout = &standard_output, *stderr = &standard_error;
 FILE *__open_streams = &standard_error;
+LOCK(__open_streams_lock)
 
 static size_t write_device(FILE *stream, const unsigned char *bytes, size_t count) {
     size_t sent = 0;
@@ -52,20 +53,36 @@ static int flush(FILE *stream) {
     return write_device(stream, stream->buffer, waiting) == waiting ? 0 : EOF;
 }
 
+static int lock_and_flush(FILE *stream) {
+    HOLD(stream->lock);
+    return flush(stream);
+}
+
 int fflush(FILE *only) {
     if (only)
-        return flush(only);
+        return lock_and_flush(only);
     int result = 0;
+    HOLD(__open_streams_lock);
     for (FILE *stream = __open_streams; stream; stream = stream->next_open)
         if (stream->write_next)
-            result |= flush(stream);
+            result |= lock_and_flush(stream);
     return result;
 }
 
 void __close_streams(void) {
-    for (FILE *stream = __open_streams; stream; stream = stream->next_open)
+#if defined __THREADS__ && !defined __CHECKED__
+    /* The locks are kept, so that no other thread adds half a line. One that is waiting for input
+       is passed over. A checked program also comes here after a mistake, when no other thread runs. */
+    __take(&__open_streams_lock);
+#endif
+    for (FILE *stream = __open_streams; stream; stream = stream->next_open) {
+#if defined __THREADS__ && !defined __CHECKED__
+        if (!(stream->write_next ? __take(&stream->lock) != NULL : __try_to_take(&stream->lock)))
+            continue;
+#endif
         if (stream->descriptor >= 0)
             flush(stream);
+    }
 }
 
 static size_t put_slowly(FILE *stream, const unsigned char *bytes, size_t count) {
@@ -114,6 +131,7 @@ static __attribute__((noinline)) int put_byte_slowly(unsigned char byte, FILE *s
 }
 
 int fputc(int byte, FILE *stream) {
+    HOLD(stream->lock);
     if (stream->write_next == stream->write_end || stream->flags & (LINE_BUFFERED | UNBUFFERED))
         return put_byte_slowly(byte, stream);
     return *stream->write_next++ = byte;
@@ -125,6 +143,7 @@ int putc_unlocked(int, FILE *) __attribute__((alias("fputc")));
 int putchar_unlocked(int) __attribute__((alias("putchar")));
 
 size_t fwrite(const void *elements, size_t size, size_t count, FILE *stream) {
+    HOLD(stream->lock);
     size_t total = size * count, written = total ? __put(stream, elements, total) : 0;
     if (total == 0 || __end_output(stream) == EOF)
         return 0;
@@ -137,12 +156,13 @@ int fputs(const char *text, FILE *stream) {
 }
 
 int puts(const char *text) {
+    HOLD(stdout->lock);
     size_t length = strlen(text);
     if (__put(stdout, text, length) != length || __put(stdout, "\n", 1) != 1 || __end_output(stdout) == EOF)
         return EOF;
     return length < __INT_MAX__ ? (int)length + 1 : __INT_MAX__;
 }
 
-void clearerr(FILE *stream) { stream->flags &= ~(AT_END | FAILED); }
-int feof(FILE *stream) { return (stream->flags & AT_END) != 0; }
-int ferror(FILE *stream) { return (stream->flags & FAILED) != 0; }
+void clearerr(FILE *stream) { HOLD(stream->lock); stream->flags &= ~(AT_END | FAILED); }
+int feof(FILE *stream) { HOLD(stream->lock); return (stream->flags & AT_END) != 0; }
+int ferror(FILE *stream) { HOLD(stream->lock); return (stream->flags & FAILED) != 0; }

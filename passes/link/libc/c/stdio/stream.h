@@ -6,6 +6,8 @@
 #ifndef STREAM_H
 #define STREAM_H
 
+#include "../threads/lock.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -46,10 +48,16 @@ struct __file {
     /* NULL for the string of `sprintf`: what does not fit the buffer is dropped. */
     const struct device *device;
     FILE *next_open;
+    LOCK(lock)
 };
 
 extern const struct device __file_device;
 extern FILE *__open_streams;
+
+/* A thread that holds this may go on to take the lock of a stream. */
+#ifdef __THREADS__
+extern struct lock __open_streams_lock;
+#endif
 
 /* A new open stream, with `extra` bytes after the structure for its device's own use. */
 FILE *__new_stream(const struct device *device, int flags, size_t extra);

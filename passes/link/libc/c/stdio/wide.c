@@ -8,6 +8,7 @@
 #include <wchar.h>
 
 int fwide(FILE *stream, int wanted) {
+    HOLD(stream->lock);
     if (wanted && !(stream->flags & (WIDE_ORIENTED | BYTE_ORIENTED)))
         stream->flags |= wanted > 0 ? WIDE_ORIENTED : BYTE_ORIENTED;
     return stream->flags & WIDE_ORIENTED ? 1 : stream->flags & BYTE_ORIENTED ? -1 : 0;
@@ -21,6 +22,7 @@ wint_t fputwc(wchar_t character, FILE *stream) {
 }
 
 int fputws(const wchar_t *text, FILE *stream) {
+    HOLD(stream->lock);
     for (; *text; text++)
         if (fputwc(*text, stream) == WEOF)
             return -1;
@@ -28,6 +30,7 @@ int fputws(const wchar_t *text, FILE *stream) {
 }
 
 wint_t fgetwc(FILE *stream) {
+    HOLD(stream->lock);
     mbstate_t state = {0};
     wchar_t character;
     fwide(stream, 1);
@@ -44,6 +47,7 @@ wint_t fgetwc(FILE *stream) {
 }
 
 wchar_t *fgetws(wchar_t *line, int size, FILE *stream) {
+    HOLD(stream->lock);
     int length = 0;
     for (wint_t next = 0; length + 1 < size && next != '\n' && (next = fgetwc(stream)) != WEOF;)
         line[length++] = next;
@@ -54,6 +58,7 @@ wchar_t *fgetws(wchar_t *line, int size, FILE *stream) {
 }
 
 wint_t ungetwc(wint_t character, FILE *stream) {
+    HOLD(stream->lock);
     char bytes[8];
     size_t count = character == WEOF ? (size_t)-1 : wcrtomb(bytes, character, &(mbstate_t){0});
     while (count <= sizeof bytes && count > 0 && ungetc((unsigned char)bytes[count - 1], stream) != EOF)

@@ -1,4 +1,6 @@
 /* The functions that run when the program ends, last registered first. */
+#include "../threads/lock.h"
+
 #include <stdlib.h>
 
 struct handler {
@@ -7,11 +9,13 @@ struct handler {
 };
 
 static struct handler *at_exit, *at_quick;
+STATIC_LOCK(lock)
 
 static int add(struct handler **list, void (*function)(void)) {
     /* C17 7.22.4.2 promises room for 32 of each kind, even when no memory is left. */
     static struct handler reserved[64];
     static int used;
+    HOLD(lock);
     struct handler *handler = used < 64 ? &reserved[used++] : malloc(sizeof *handler);
     if (!handler)
         return -1;

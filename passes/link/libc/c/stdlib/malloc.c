@@ -9,6 +9,7 @@
    size and still count as in use, so that a pair of calls costs a few instructions. The lists are
    merged back only before the heap would grow. Very large chunks are mappings of their own. */
 #include "../linux/system_call.h"
+#include "../threads/lock.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -46,6 +47,8 @@ static uint32_t occupied_bins[BINS / 32];
 /* The chunk before the top is never free, and there is room for one more header at its end. */
 static char *top, *top_end;
 static size_t heap_size;
+
+LOCK(__heap_lock)
 
 #define SIZE_OF(chunk) ((chunk)->header & -(size_t)ALIGNMENT)
 #define CHUNK_AT(base, offset) ((Chunk *)((char *)(base) + (offset)))
@@ -236,6 +239,7 @@ static __attribute__((noinline)) void *allocate(size_t request) {
 }
 
 void *malloc(size_t request) {
+    HOLD(__heap_lock);
     if (request <= LARGEST_QUICK - WORD) {
         Chunk **list = QUICK_LIST(chunk_size_for(request)), *chunk = *list;
         if (chunk) {
@@ -256,6 +260,7 @@ static __attribute__((noinline)) void free_slowly(Chunk *chunk) {
 }
 
 void free(void *memory) {
+    HOLD(__heap_lock);
     if (!memory)
         return;
     Chunk *chunk = CHUNK_OF(memory);
@@ -304,6 +309,7 @@ static int resize(Chunk *chunk, size_t size) {
 }
 
 void *realloc(void *memory, size_t request) {
+    HOLD(__heap_lock);
     if (!memory)
         return malloc(request);
     if (request == 0) {
@@ -332,6 +338,7 @@ void *realloc(void *memory, size_t request) {
 }
 
 void *aligned_alloc(size_t alignment, size_t request) {
+    HOLD(__heap_lock);
     if (alignment & (alignment - 1)) {
         errno = EINVAL;
         return NULL;

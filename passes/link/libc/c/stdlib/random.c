@@ -1,5 +1,7 @@
 /* `rand` and `random` give the numbers that glibc's give, so that a program prints the same with
    either library. Each is the sum of the numbers 3 and 31 places before it, without its low bit. */
+#include "../threads/lock.h"
+
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -7,6 +9,7 @@ enum { LONG_LAG = 31, SHORT_LAG = 3 };
 
 static uint32_t history[LONG_LAG];
 static int oldest = -1;
+STATIC_LOCK(lock)
 
 static uint32_t step(void) {
     int recent = oldest >= SHORT_LAG ? oldest - SHORT_LAG : oldest + LONG_LAG - SHORT_LAG;
@@ -16,6 +19,7 @@ static uint32_t step(void) {
 }
 
 static void seed_with(unsigned seed) {
+    HOLD(lock);
     /* The start comes from Park and Miller's generator, x * 16807 mod 2^31 - 1. */
     int64_t value = seed ? (int32_t)seed : 1;
     for (int index = 0; index < LONG_LAG; index++) {
@@ -29,6 +33,7 @@ static void seed_with(unsigned seed) {
 }
 
 static int next(void) {
+    HOLD(lock);
     if (oldest < 0)
         seed_with(1);
     return step() >> 1;

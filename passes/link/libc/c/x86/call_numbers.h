@@ -15,4 +15,10 @@ enum {
     SYS_readlinkat = 267, SYS_fchmodat = 268, SYS_faccessat = 269, SYS_utimensat = 280,
     SYS_dup3 = 292, SYS_pipe2 = 293, SYS_prlimit64 = 302, SYS_renameat2 = 316, SYS_getrandom = 318,
     SYS_rt_sigpending = 127, SYS_statx = 332,
+    SYS_getitimer = 36, SYS_setitimer = 38, SYS_socket = 41, SYS_socketpair = 53, SYS_clone = 56,
+    SYS_execve = 59, SYS_exit = 60, SYS_setpgid = 109, SYS_setsid = 112, SYS_getpgid = 121,
+    SYS_getsid = 124, SYS_rt_sigtimedwait = 128, SYS_rt_sigsuspend = 130, SYS_gettid = 186,
+    SYS_futex = 202, SYS_sched_getaffinity = 204, SYS_set_tid_address = 218, SYS_timer_create = 222,
+    SYS_timer_settime = 223, SYS_timer_gettime = 224, SYS_timer_delete = 226, SYS_waitid = 247,
+    SYS_pselect6 = 270, SYS_ppoll = 271,
 };

@@ -2,8 +2,17 @@
 #ifndef _SYS_ERRNO_H_
 #define _SYS_ERRNO_H_
 
+/* A program is compiled before it is known whether it has threads, and the library after. */
+int *__errno_location(void) __attribute__((__const__));
+#ifndef _LIBC
+#define errno (*__errno_location())
+#elif defined __THREADS__
+extern __thread int __thread_errno __attribute__((__tls_model__("initial-exec")));
+#define errno __thread_errno
+#else
 extern int errno;
 #define errno errno
+#endif
 
 #define EPERM 1
 #define ENOENT 2
