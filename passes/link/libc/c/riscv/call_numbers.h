@@ -16,7 +16,9 @@ enum {
     SYS_exit = 93, SYS_waitid = 95, SYS_set_tid_address = 96, SYS_getitimer = 102, SYS_setitimer = 103,
     SYS_timer_create = 107, SYS_timer_delete = 111, SYS_sched_getaffinity = 123, SYS_rt_sigsuspend = 133,
     SYS_setpgid = 154, SYS_getpgid = 155, SYS_getsid = 156, SYS_setsid = 157, SYS_gettid = 178,
-    SYS_socket = 198, SYS_socketpair = 199, SYS_clone = 220, SYS_execve = 221,
+    SYS_socket = 198, SYS_socketpair = 199, SYS_bind = 200, SYS_listen = 201, SYS_accept = 202,
+    SYS_connect = 203, SYS_getsockname = 204, SYS_getpeername = 205, SYS_sendto = 206, SYS_recvfrom = 207,
+    SYS_setsockopt = 208, SYS_getsockopt = 209, SYS_shutdown = 210, SYS_clone = 220, SYS_execve = 221,
     /* 32-bit targets have only the versions with 64-bit times, under numbers of their own. */
     SYS_utimensat = IS_64_BIT ? 88 : 412,
     SYS_clock_gettime = IS_64_BIT ? 113 : 403,

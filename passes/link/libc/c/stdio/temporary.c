@@ -34,6 +34,12 @@ static long claim_name(char *pattern, long (*claim)(const char *)) {
 int mkstemp(char *pattern) { return claim_name(pattern, create_file); }
 char *mkdtemp(char *pattern) { return claim_name(pattern, create_directory) < 0 ? NULL : pattern; }
 
+char *mktemp(char *pattern) {
+    if (claim_name(pattern, check_unused) < 0)
+        *pattern = 0;
+    return pattern;
+}
+
 char *tmpnam(char *name) {
     static char own[L_tmpnam];
     name = strcpy(name ? name : own, P_tmpdir "/fileXXXXXX");

@@ -20,5 +20,7 @@ enum {
     SYS_getsid = 124, SYS_rt_sigtimedwait = 128, SYS_rt_sigsuspend = 130, SYS_gettid = 186,
     SYS_futex = 202, SYS_sched_getaffinity = 204, SYS_set_tid_address = 218, SYS_timer_create = 222,
     SYS_timer_settime = 223, SYS_timer_gettime = 224, SYS_timer_delete = 226, SYS_waitid = 247,
-    SYS_pselect6 = 270, SYS_ppoll = 271,
+    SYS_pselect6 = 270, SYS_ppoll = 271, SYS_connect = 42, SYS_accept = 43, SYS_sendto = 44,
+    SYS_recvfrom = 45, SYS_shutdown = 48, SYS_bind = 49, SYS_listen = 50, SYS_getsockname = 51,
+    SYS_getpeername = 52, SYS_setsockopt = 54, SYS_getsockopt = 55,
 };
