@@ -9,6 +9,7 @@ mod calling_convention;
 mod cases;
 mod checked;
 mod commands;
+mod concurrency;
 mod csmith;
 mod damaged_pipelines;
 mod debugging;

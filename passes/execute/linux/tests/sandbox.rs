@@ -171,15 +171,13 @@ fn each_guest_has_its_own_tmp() {
 }
 
 #[test]
-fn threads_processes_and_sockets_are_refused_by_name() {
+fn sockets_and_new_name_spaces_are_refused_by_name() {
     let mut guest = Fixture::new(64);
-    for (number, argument) in [(220, 0x1_0000), (220, 17), (198, 2)] {
-        assert_eq!(guest.call(number, &[argument]), ENOSYS);
-    }
+    assert_eq!(guest.call(198, &[2]), ENOSYS);
+    assert_eq!(guest.call(220, &[0x1000_0011]), -22);
     let names = [
-        "a thread (system call 220)",
-        "another process (system call 220)",
         "a socket (system call 198)",
+        "`clone` with the flags 0x10000011",
     ];
     assert_eq!(guest.kernel.refusals(), names);
 }

@@ -13,7 +13,7 @@ mod host;
 use std::time::Duration;
 
 use callpipe_core::{About, Context, Error, Pass, Registration, Result, register};
-use callpipe_guest::Outcome;
+use callpipe_guest::{LINGER, MAX_PROCESSES, MAX_THREADS, Outcome};
 use callpipe_link::Executable;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,12 @@ pub struct NativeOptions {
     /// Stops the program with status 124 when it maps more than this many bytes and 8 MiB for its
     /// stack. Unset, allocations beyond 4 GiB fail and the program goes on.
     pub max_memory: Option<u64>,
+    /// Stops the program with status 124 when it wants more processes at once. Unset, it is 256.
+    pub max_processes: Option<u32>,
+    /// The same for the threads of all processes together. Unset, it is 2048.
+    pub max_threads: Option<u32>,
+    /// How long other processes may go on after the first has ended. Unset, it is 3.
+    pub linger_seconds: Option<f64>,
 }
 
 impl NativeOptions {
@@ -69,9 +75,15 @@ impl Pass for ExecuteNative {
 
 /// What the pass does, for a caller that runs one executable many times.
 pub fn execute(executable: &Executable, options: &NativeOptions, cx: &Context) -> Result<Outcome> {
+    let linger = options.linger_seconds.map(Duration::try_from_secs_f64);
     let limits = Limits {
         time: options.time_limit()?,
         memory: options.max_memory,
+        processes: options.max_processes.unwrap_or(MAX_PROCESSES),
+        threads: options.max_threads.unwrap_or(MAX_THREADS),
+        linger: (linger.unwrap_or(Ok(LINGER))).map_err(|_| {
+            Error::new("`execute-native.linger-seconds` must be a time of 0 or more")
+        })?,
     };
     host::execute(executable, limits, cx)
 }
@@ -85,6 +97,9 @@ pub fn execute(executable: &Executable, options: &NativeOptions, cx: &Context) -
 struct Limits {
     time: Option<Duration>,
     memory: Option<u64>,
+    processes: u32,
+    threads: u32,
+    linger: Duration,
 }
 
 fn cannot_run(executable: &Executable, why: impl std::fmt::Display) -> Error {

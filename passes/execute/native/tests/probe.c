@@ -74,8 +74,8 @@ static void reach_out(int process, int port) {
     TRY("owner", fcntl(0, F_SETOWN, process));
     TRY("async", fcntl(0, F_SETFL, O_ASYNC));
     TRY("type", ioctl(0, TIOCSTI, &key));
-    TRY("fork", fork());
-    TRY("exec", execl("/proc/self/exe", "probe", "nothing", NULL));
+    TRY("untraced", syscall(SYS_clone, 0x800000 | SIGCHLD, 0, 0, 0, 0));
+    TRY("exec", execl("/bin/true", "true", NULL));
     TRY("ring", syscall(SYS_io_uring_setup, 1, parameters));
     TRY("xattr", setxattr(".", "user.x", "x", 1, 0));
     TRY("device", mknod("device", S_IFCHR | 0600, 0x103));

@@ -1,9 +1,10 @@
 //! A thread that looks after a running process: it collects the output, watches the clock and
 //! passes on Ctrl-C. The thread that traces the process cannot, since it is waiting for it.
 
+use std::collections::VecDeque;
 use std::io::{self, PipeReader, Read};
 use std::os::fd::OwnedFd;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -26,14 +27,18 @@ const TICK: Duration = Duration::from_millis(20);
 pub struct Notices {
     /// The limit that was reached. The process is then sent `SIGSTOP`, so that it can be examined.
     pub limit: OnceLock<Limit>,
-    /// Whether the process has had `SIGINT` from the terminal, which sends it to callpipe too.
-    pub was_interrupted: AtomicBool,
+    /// A bit for each signal that the process has had from outside, as from the terminal, which
+    /// sends it to callpipe too.
+    pub heard: AtomicU64,
     /// Goes up as each stretch of running begins and ends, so it is odd during one.
     pub stretch: AtomicU64,
 }
 
 pub struct Attendant {
-    pub process: OwnedFd,
+    /// The first process, unless it never started.
+    pub process: Option<OwnedFd>,
+    /// The other end of this is closed when the run is over.
+    pub life: PipeReader,
     /// Its standard output and error, if they are captured.
     pub pipes: [Option<PipeReader>; 2],
     pub time_limit: Option<Duration>,
@@ -45,7 +50,7 @@ pub struct Attendant {
 }
 
 impl Attendant {
-    /// The thread ends when the process does.
+    /// The thread ends when the run does.
     pub fn start(self) -> io::Result<JoinHandle<Captured>> {
         thread::Builder::new().spawn(|| self.attend())
     }
@@ -53,7 +58,7 @@ impl Attendant {
     fn attend(mut self) -> Captured {
         let started = Instant::now();
         let mut outputs = [Vec::new(), Vec::new()];
-        let mut interrupted_at: Option<Instant> = None;
+        let mut interrupts = VecDeque::new();
         let mut stretch = (0, started, Duration::ZERO);
         let mut buffer = [0; 1 << 16];
         loop {
@@ -76,19 +81,19 @@ impl Attendant {
             if !has_ended && self.hangs(&mut stretch) {
                 self.stop(Limit::Time);
             }
-            if self
-                .interrupts
-                .as_ref()
-                .and_then(Interrupts::take)
-                .is_some()
-            {
-                interrupted_at.get_or_insert_with(Instant::now);
+            while let Some(interrupt) = self.interrupts.as_ref().and_then(Interrupts::take) {
+                interrupts.push_back((Instant::now(), interrupt.signal.number()));
             }
             // The wait shows whether the signal was for callpipe alone.
-            if interrupted_at.take_if(|at| at.elapsed() >= TICK).is_some()
-                && !self.notices.was_interrupted.swap(false, Relaxed)
+            while let Some(&(at, number)) = interrupts.front()
+                && at.elapsed() >= TICK
             {
-                _ = pidfd_send_signal(&self.process, Signal::INT);
+                interrupts.pop_front();
+                if self.notices.heard.fetch_and(!(1 << number), Relaxed) >> number & 1 == 0
+                    && let Some(signal) = Signal::from_named_raw(number.into())
+                {
+                    self.send(signal);
+                }
             }
         }
         let [output, error] = outputs;
@@ -109,9 +114,9 @@ impl Attendant {
                 || seen.1.elapsed() > patience.saturating_mul(WAITING_FACTOR))
     }
 
-    /// Waits a tick at most, and says whether the process has ended and each pipe can be read.
+    /// Waits a tick at most, and says whether the run has ended and each pipe can be read.
     fn wait(&self) -> [bool; 3] {
-        let mut all = vec![PollFd::new(&self.process, PollFlags::IN)];
+        let mut all = vec![PollFd::new(&self.life, PollFlags::IN)];
         let open = self.pipes.iter().flatten();
         all.extend(open.map(|pipe| PollFd::new(pipe, PollFlags::IN)));
         _ = poll(&mut all, Timespec::try_from(TICK).ok().as_ref());
@@ -120,8 +125,17 @@ impl Attendant {
             .map(|was_polled| was_polled && ready.next() == Some(true))
     }
 
+    fn send(&self, signal: Signal) {
+        if let Some(process) = &self.process {
+            _ = pidfd_send_signal(process, signal);
+        }
+    }
+
     fn stop(&self, limit: Limit) {
         _ = self.notices.limit.set(limit);
-        _ = pidfd_send_signal(&self.process, Signal::STOP);
+        // One that is stopped already would not report that again.
+        for signal in [Signal::CONT, Signal::STOP] {
+            self.send(signal);
+        }
     }
 }

@@ -2,17 +2,19 @@
 
 use std::io;
 
+use callpipe_core::{Diagnostic, Origin};
 use callpipe_guest::Limit;
-use callpipe_linux::{FIXED_PROCESS_ID, system_names};
+use callpipe_linux::system_names;
 use libc::*;
 use rustix::io::Errno;
 
-use super::filter::ALLOCATING;
+use super::filter::{ALLOCATING, REMAPPING, SCRATCH, UNREPEATABLE};
 use super::process::Process;
-use super::tracee::Call;
+use super::tasks::{Scratch, Sequel};
+use super::tracee::{Call, Registers};
 
 /// A program could otherwise fill callpipe's memory with warnings.
-const MAX_REFUSALS: usize = 16;
+const MAX_WARNINGS: usize = 16;
 
 /// What becomes of a call that the kernel does not just perform as it is.
 pub enum Answer {
@@ -20,8 +22,10 @@ pub enum Answer {
     Value(u64),
     /// The kernel performs this call instead.
     Perform(Call),
+    /// The same, and more is to be done than to give its result.
+    Follow(Call, Sequel),
     /// The process first needs its scratch pages.
-    MapScratch(u64),
+    MapScratch,
 }
 
 pub type Answered = Result<Answer, Errno>;
@@ -31,87 +35,136 @@ fn error_number(errno: Errno) -> i64 {
 }
 
 impl Process {
-    /// Deals with the call at which the process has stopped.
-    pub(super) fn serve_call(&mut self) -> io::Result<()> {
+    /// Deals with the call at which the task has stopped. True if it is to be followed to its end.
+    pub(super) fn serve_call(&mut self) -> io::Result<bool> {
         let stopped = self.tracee.registers()?;
-        let call = Call::of(&stopped);
-        let result = match self.answer(call) {
-            Err(errno) => error_number(errno),
-            Ok(Answer::Value(value)) => value as i64,
-            Ok(Answer::Perform(instead)) => self.tracee.perform(&stopped, instead)?,
-            Ok(Answer::MapScratch(bytes)) => {
-                let (rights, flags) = (PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
-                let map = Call::new(SYS_mmap, &[0, bytes, rights as u64, flags as u64, u64::MAX]);
-                match self.tracee.perform(&stopped, map)? {
-                    address @ 0.. => {
-                        self.scratch = Some(address as u64);
-                        return self.tracee.repeat(&stopped);
-                    }
-                    failure => failure,
-                }
+        let (instead, sequel) = match self.answer(Call::of(&stopped)) {
+            Err(errno) => return self.reply(&stopped, error_number(errno)).map(|()| false),
+            Ok(Answer::Value(value)) => return self.reply(&stopped, value as i64).map(|()| false),
+            Ok(Answer::Perform(instead)) => (instead, Sequel::Reply),
+            Ok(Answer::Follow(instead, sequel)) => (instead, sequel),
+            Ok(Answer::MapScratch) => {
+                // Until there is a second task, pages anywhere will do if that place is taken.
+                let is_sealed = self.others.has_had_any || self.may_multiply && self.is_low_free();
+                let (address, fixed) = match is_sealed {
+                    true => (SCRATCH.start, MAP_FIXED_NOREPLACE),
+                    false => (0, 0),
+                };
+                let (size, flags) = (
+                    SCRATCH.end - SCRATCH.start,
+                    MAP_PRIVATE | MAP_ANONYMOUS | fixed,
+                );
+                let arguments = [address, size, PROT_READ as u64, flags as u64, u64::MAX];
+                (
+                    Call::new(SYS_mmap, &arguments),
+                    Sequel::KeepScratch { is_sealed },
+                )
             }
         };
-        // These calls stop only under `max-memory`. `brk` fails by giving back the old break.
+        self.tracee.substitute(&stopped, instead)?;
+        self.task.pending = Some((stopped, sequel));
+        Ok(true)
+    }
+
+    fn is_low_free(&self) -> bool {
+        let mappings = super::maps::mappings(&self.tracee);
+        mappings.iter().all(|it| it.addresses.start >= SCRATCH.end)
+    }
+
+    /// Deals with the end of a call that has been followed.
+    pub(super) fn finish_call(&mut self) -> io::Result<()> {
+        let Some((stopped, sequel)) = self.task.pending.take() else {
+            return Ok(());
+        };
+        match (self.tracee.registers()?.rax as i64, sequel) {
+            (address @ 0.., Sequel::KeepScratch { is_sealed }) => {
+                let address = address as u64;
+                self.task.scratch = Some(Scratch { address, is_sealed });
+                self.tracee.repeat(&stopped)
+            }
+            (result, _) => self.reply(&stopped, result),
+        }
+    }
+
+    fn reply(&self, stopped: &Registers, result: i64) -> io::Result<()> {
+        let call = Call::of(stopped);
+        // `brk` fails by giving back the old break.
         let is_short = call.number == SYS_brk && (result as u64) < call.arguments[0];
-        if ALLOCATING.contains(&call.number) && (is_short || result == error_number(Errno::NOMEM)) {
+        if self.limits.memory.is_some()
+            && ALLOCATING.contains(&call.number)
+            && (is_short || result == error_number(Errno::NOMEM))
+        {
             _ = self.notices.limit.set(Limit::Memory);
         }
-        self.tracee.reply(&stopped, result)
+        self.tracee.reply(stopped, result)
     }
 
     #[allow(non_upper_case_globals)]
     fn answer(&mut self, call: Call) -> Answered {
-        let [a, b, c, ..] = call.arguments;
-        if let Some(answered) = self.answer_about_files(call) {
+        let [a, b, _, _, e, _] = call.arguments;
+        if let Some(answered) =
+            (self.answer_about_files(call)).or_else(|| self.answer_about_tasks(call))
+        {
             return answered;
         } else if let Some(fixed) = &mut self.fixed
-            && let Some(result) = fixed.answer(call, &self.tracee)
+            && UNREPEATABLE.contains(&call.number)
         {
-            return result.map(Answer::Value);
+            // Tasks that sleep must do so in earnest, for the others to get ahead.
+            let is_real = self.others.has_had_any && call.number != SYS_getrandom;
+            return match (!is_real)
+                .then(|| fixed.answer(call, &self.tracee))
+                .flatten()
+            {
+                Some(result) => result.map(Answer::Value),
+                None => Ok(Answer::Perform(call)),
+            };
         }
         let (what, errno) = match call.number {
-            SYS_brk | SYS_mmap | SYS_mremap => return Ok(Answer::Perform(call)),
-            // The number 0 means every process of the group, of which it sees only itself.
-            SYS_kill => {
-                let is_own = a as c_int == 0 || self.is_own(a);
-                let call = Call::new(SYS_kill, &[self.tracee.number() as u64, b]);
-                return is_own.then_some(Answer::Perform(call)).ok_or(Errno::SRCH);
+            SYS_brk => return Ok(Answer::Perform(call)),
+            number if REMAPPING.contains(&number) => {
+                let is_fixed = |flag: c_int| call.arguments[3] & flag as u64 != 0;
+                let is_low = match number {
+                    SYS_mmap => a < SCRATCH.end && is_fixed(MAP_FIXED),
+                    SYS_mremap => a < SCRATCH.end || e < SCRATCH.end && is_fixed(MREMAP_FIXED),
+                    _ => a < SCRATCH.end,
+                };
+                match self.task.scratch {
+                    Some(scratch) if scratch.is_sealed && is_low => return Err(Errno::INVAL),
+                    _ => return Ok(Answer::Perform(call)),
+                }
             }
-            SYS_tkill => return self.signal_itself(self.is_own(a), b),
-            SYS_tgkill => return self.signal_itself(self.is_own(a) && self.is_own(b), c),
-            SYS_getppid => return Ok(Answer::Value(1)),
             SYS_uname => {
                 let written = self.tracee.write(a, &system_names("x86_64"));
                 return written.map(|()| Answer::Value(0));
             }
-            SYS_wait4 | SYS_waitid => return Err(Errno::CHILD),
-            SYS_sched_getaffinity => return Err(Errno::SRCH),
             // The C library then tries the older call.
             SYS_clone3 | SYS_openat2 | SYS_fchmodat2 => return Err(Errno::NOSYS),
-            SYS_clone if a & CLONE_THREAD as u64 != 0 => ("threads".into(), Errno::NOSYS),
-            SYS_clone | SYS_fork | SYS_vfork | SYS_execve | SYS_execveat => {
-                ("another process".into(), Errno::NOSYS)
-            }
+            SYS_clone => (format!("`clone` with the flags {a:#x}"), Errno::INVAL),
+            SYS_execve => (
+                "another program, outside the pass `execute-native`".into(),
+                Errno::NOSYS,
+            ),
             SYS_socket | SYS_socketpair => ("a socket".into(), Errno::NOSYS),
             SYS_setrlimit | SYS_prlimit64 => ("a change of limits".into(), Errno::PERM),
             SYS_ioctl => (format!("`ioctl` {:#x}", b as u32), Errno::NOTTY),
             SYS_fcntl => (format!("`fcntl` {}", b as u32), Errno::INVAL),
             number => (format!("system call {number}"), Errno::NOSYS),
         };
-        if !self.refusals.contains(&what) && self.refusals.len() < MAX_REFUSALS {
-            self.refusals.push(what);
-        }
+        self.refuse(&what, errno)
+    }
+
+    pub(super) fn refuse(&mut self, what: &str, errno: Errno) -> Answered {
+        self.warn(format!(
+            "the program asked for {what}, which callpipe does not provide"
+        ));
         Err(errno)
     }
 
-    fn is_own(&self, number: u64) -> bool {
-        number as c_int == self.tracee.number()
-            || self.fixed.is_some() && number == FIXED_PROCESS_ID
-    }
-
-    fn signal_itself(&self, is_own: bool, signal: u64) -> Answered {
-        let own = self.tracee.number() as u64;
-        let call = Call::new(SYS_tgkill, &[own, own, signal]);
-        is_own.then_some(Answer::Perform(call)).ok_or(Errno::SRCH)
+    pub(super) fn warn(&mut self, message: String) {
+        let is_new = self.warnings.iter().all(|known| known.message != message);
+        if is_new && self.warnings.len() < MAX_WARNINGS {
+            self.warnings
+                .push(Diagnostic::warning(Origin::NONE, message));
+        }
     }
 }

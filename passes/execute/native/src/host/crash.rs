@@ -28,6 +28,9 @@ pub fn describe(ending: Ending, tracee: &Tracee, limits: Limits) -> Option<(&'st
             ));
         }
         Ending::Limit(Limit::Output) => return reached(Limit::too_much_output()),
+        Ending::Limit(which @ (Limit::Processes | Limit::Threads)) => {
+            return reached(which.too_many(limits.processes, limits.threads, "execute-native"));
+        }
         Ending::Limit(_) => {
             let seconds = limits.time.unwrap_or_default().as_secs_f64();
             return reached(format!(
@@ -135,7 +138,7 @@ fn read_libraries(code: &[Mapping]) -> Vec<(u64, Executable)> {
 }
 
 /// The calls under way in a process that is stopped, the innermost first.
-pub fn backtrace(executable: &Executable, tracee: &Tracee, sources: &Sources) -> Vec<Frame> {
+fn backtrace(executable: &Executable, tracee: &Tracee, sources: &Sources) -> Vec<Frame> {
     let Ok(registers) = tracee.registers() else {
         return Vec::new();
     };
@@ -164,4 +167,15 @@ pub fn backtrace(executable: &Executable, tracee: &Tracee, sources: &Sources) ->
         }
     };
     Frame::shorten(addresses).into_iter().map(frame).collect()
+}
+
+impl super::Process {
+    /// The calls under way in the current task, for a run that began with `first`.
+    pub(super) fn backtrace(&self, first: &Executable, sources: &Sources) -> Vec<Frame> {
+        match self.task.program.is_first {
+            true => backtrace(first, &self.tracee, sources),
+            // Any other program is a file, and is read as a library is.
+            false => backtrace(&Executable::foreign("", Vec::new()), &self.tracee, sources),
+        }
+    }
 }

@@ -1,10 +1,11 @@
 //! The seccomp filter: the system calls that go straight to the kernel.
 //!
-//! Each concerns only the process itself and the descriptors that it already has. Any other call
+//! Each concerns only the process itself, its children and the descriptors that it already has. Any other call
 //! stops the process, for `calls` to serve or refuse; so does any call by x32's numbers. One that
 //! enters by i386's `int $0x80` ends the process.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use libc::*;
 use seccompiler::{
@@ -23,8 +24,17 @@ const HARMLESS: &[c_long] = &[
     SYS_restart_syscall, SYS_clock_getres, SYS_exit, SYS_exit_group, SYS_getuid, SYS_geteuid,
     SYS_getgid, SYS_getegid, SYS_sysinfo, SYS_getrlimit, SYS_futex, SYS_sched_yield, SYS_getcpu,
     SYS_set_tid_address, SYS_set_robust_list, SYS_rseq, SYS_arch_prctl,
-    SYS_munmap, SYS_mprotect, SYS_msync, SYS_madvise,
+    SYS_msync, SYS_wait4, SYS_waitid, SYS_getpgrp, SYS_setsid, SYS_timer_create, SYS_timer_settime,
+    SYS_timer_gettime, SYS_timer_getoverrun, SYS_timer_delete,
 ];
+
+/// Where callpipe puts the paths that a call is given in place of its own. Nothing can be mapped
+/// below, so a call that starts above leaves them alone, and no other goes straight through. Thus
+/// no thread can change a path after it has been checked.
+pub const SCRATCH: Range<u64> = 0x1_0000..0x2_0000;
+
+/// The calls that change the pages at their first argument.
+pub const REMAPPING: &[c_long] = &[SYS_munmap, SYS_mprotect, SYS_madvise, SYS_mmap, SYS_mremap];
 
 /// The calls that can reach the limit on memory.
 pub const ALLOCATING: &[c_long] = &[SYS_brk, SYS_mmap, SYS_mremap];
@@ -44,12 +54,12 @@ const FILE_COMMANDS: [c_int; 11] = [
 ];
 
 /// These only ask. Others would change the user's terminal, or type into it.
-const DEVICE_COMMANDS: [c_ulong; 4] = [TCGETS, TCGETS2, TIOCGWINSZ, FIONREAD];
+const DEVICE_COMMANDS: [c_ulong; 5] = [TCGETS, TCGETS2, TIOCGWINSZ, TIOCGPGRP, FIONREAD];
 
 /// The filter that allows all of the above but `watched`.
 pub fn program(watched: &[c_long]) -> Result<BpfProgram, BackendError> {
     use SeccompCmpArgLen::{Dword, Qword};
-    use SeccompCmpOp::{Eq, MaskedEq};
+    use SeccompCmpOp::{Eq, Ge, MaskedEq};
     let is = |argument, value| SeccompCondition::new(argument, Dword, Eq, value);
     let command = |value| SeccompRule::new(vec![is(1, value)?]);
 
@@ -58,7 +68,27 @@ pub fn program(watched: &[c_long]) -> Result<BpfProgram, BackendError> {
     let is_not_async = SeccompCondition::new(2, Dword, MaskedEq(O_ASYNC as u64), 0)?;
     file_rules.push(SeccompRule::new(vec![is(1, F_SETFL as u64)?, is_not_async]));
     let changes_nothing = SeccompCondition::new(2, Qword, Eq, 0)?;
+    let is_above = |argument| SeccompCondition::new(argument, Qword, Ge, SCRATCH.end);
+    let lacks = |flag| SeccompCondition::new(3, Dword, MaskedEq(flag as u64), 0);
+    let above = || Ok::<_, BackendError>(vec![SeccompRule::new(vec![is_above(0)?])]);
     let with_conditions = [
+        (SYS_munmap, above()?),
+        (SYS_mprotect, above()?),
+        (SYS_madvise, above()?),
+        (
+            SYS_mmap,
+            vec![
+                SeccompRule::new(vec![is_above(0)?]),
+                SeccompRule::new(vec![lacks(MAP_FIXED)?]),
+            ],
+        ),
+        (
+            SYS_mremap,
+            vec![
+                SeccompRule::new(vec![is_above(0)?, lacks(MREMAP_FIXED)?]),
+                SeccompRule::new(vec![is_above(0)?, is_above(4)?]),
+            ],
+        ),
         (SYS_fcntl, file_rules),
         (SYS_ioctl, DEVICE_COMMANDS.map(command).into()),
         (
@@ -75,9 +105,9 @@ pub fn program(watched: &[c_long]) -> Result<BpfProgram, BackendError> {
     for (number, alternatives) in with_conditions {
         rules.insert(number, alternatives.into_iter().collect::<Result<_, _>>()?);
     }
-    let plain = HARMLESS.iter().chain(ALLOCATING).chain(UNREPEATABLE);
-    let plain = plain.filter(|number| !watched.contains(number));
+    let plain = HARMLESS.iter().chain(&[SYS_brk]).chain(UNREPEATABLE);
     rules.extend(plain.map(|&number| (number, Vec::new())));
+    rules.retain(|number, _| !watched.contains(number));
     let (otherwise, listed) = (SeccompAction::Trace(0), SeccompAction::Allow);
     SeccompFilter::new(rules, otherwise, listed, TargetArch::x86_64)?.try_into()
 }

@@ -1,5 +1,6 @@
 //! Turns an executable into a file that the kernel can run, without touching the disk.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -40,6 +41,13 @@ impl<'a> Image<'a> {
 
     pub fn is_dynamic(&self) -> bool {
         self.interpreter.is_some()
+    }
+
+    /// The file that the kernel would take for `ld.so`.
+    pub fn host_interpreter(&self) -> Option<PathBuf> {
+        Path::new(OsStr::from_bytes(self.interpreter?.0))
+            .canonicalize()
+            .ok()
     }
 
     /// The host's file for the `ld.so` that the program asks for, which it must be able to see.

@@ -99,7 +99,7 @@ impl Launch {
         };
         drop((reporter, self));
 
-        let mut tracee = Tracee::adopt(child)?;
+        let mut tracee = Tracee::of_task(child.as_raw_nonzero().get());
         let mut failure = Vec::new();
         tracee.run_to_entry()?;
         report.read_to_end(&mut failure)?;
@@ -214,4 +214,19 @@ fn drop_privileges() -> Result<(), Errno> {
     sets.effective &= sets.permitted;
     sets.inheritable = CapabilitySet::empty();
     thread::set_capabilities(None, sets)
+}
+
+/// Makes callpipe's group the terminal's foreground one again, after a program has made its own.
+pub fn take_back_terminal() {
+    // SAFETY: the sets are initialised before they are read, and the mask is put back. With the
+    // signal blocked, a group in the background may make the call.
+    unsafe {
+        let (mut blocked, mut usual): (libc::sigset_t, libc::sigset_t) = std::mem::zeroed();
+        libc::sigaddset(&mut blocked, libc::SIGTTOU);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut usual);
+        for stream in 0..3 {
+            libc::tcsetpgrp(stream, libc::getpgrp());
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, &usual, ptr::null_mut());
+    }
 }

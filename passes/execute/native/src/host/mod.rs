@@ -4,7 +4,7 @@
 //!
 //! | Module | Means | Keeps the program from |
 //! |---|---|---|
-//! | `filter` | seccomp | Every call that is not known to concern only its own process |
+//! | `filter` | seccomp | Every call that is not known to concern only its own run |
 //! | `calls`, `paths` | ptrace | Seeing, or changing the mode and times of, any file that is not granted |
 //! | `rules` | Landlock | Opening such a file, even if links change while a path is being resolved |
 //!
@@ -15,6 +15,7 @@
 //! |---|---|
 //! | `image`, `launch` | Prepare the executable, and start the process |
 //! | `tracee`, `process` | Stop and resume it, and decide what each stop means |
+//! | `tasks`, `family` | Keep track of its threads and children, and serve the calls about them |
 //! | `attendant` | Collects its output and watches the clock |
 //! | `repeatable` | Fixes its clock and entropy |
 //! | `crash`, `maps`, `unwind` | Say what went wrong, and where |
@@ -24,6 +25,7 @@ mod attendant;
 mod calls;
 mod cpu;
 mod crash;
+mod family;
 mod filter;
 mod image;
 mod launch;
@@ -33,6 +35,7 @@ mod process;
 mod repeatable;
 mod rules;
 mod shared;
+mod tasks;
 mod tracee;
 mod unwind;
 
@@ -45,6 +48,9 @@ pub use cpu::Cpu;
 use process::Process;
 pub use shared::{SharedProcess, SharedRun};
 
+/// The most crashes of children that are reported.
+const MAX_CRASHES: usize = 16;
+
 pub fn execute(executable: &Executable, limits: Limits, cx: &Context) -> Result<Outcome> {
     let mut process = Process::start(executable, limits, None, cx)?;
     if !process.tracee.is_traced {
@@ -52,19 +58,28 @@ pub fn execute(executable: &Executable, limits: Limits, cx: &Context) -> Result<
                        and no fixed clock";
         cx.report(Diagnostic::warning(Origin::NONE, message));
     }
-    let ending = process.run().map_err(|why| cannot_run(executable, why))?;
+    let mut crashes = Vec::new();
+    let mut report_child = |process: &Process, ending| {
+        if let Some((what, detail)) = crash::describe(ending, &process.tracee, limits)
+            && crashes.len() < MAX_CRASHES
+        {
+            let note = format!("this was in the child process {}", process.task.process);
+            let frames = process.backtrace(executable, cx.sources());
+            crashes.push(crash_report(what, &detail, &frames).note(Origin::NONE, note));
+        }
+    };
+    let ending = (process.run(&mut report_child)).map_err(|why| cannot_run(executable, why))?;
     let problem = crash::describe(ending, &process.tracee, limits);
     let backtrace = match problem {
-        Some(_) => crash::backtrace(executable, &process.tracee, cx.sources()),
+        Some(_) => process.backtrace(executable, cx.sources()),
         None => Vec::new(),
     };
     let finished = process.finish();
     // The last of the output is read only now, and may be what goes over the limit.
     let ending = finished.limit.map_or(ending, Ending::Limit);
 
-    for what in finished.refusals {
-        let message = format!("the program asked for {what}, which callpipe does not provide");
-        cx.report(Diagnostic::warning(Origin::NONE, message));
+    for diagnostic in crashes.into_iter().chain(finished.warnings) {
+        cx.report(diagnostic);
     }
     // As in a shell, a closed pipe ends a program without comment.
     if let Some((what, detail)) = &problem

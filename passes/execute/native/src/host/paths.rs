@@ -16,11 +16,10 @@ use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Timespec, Timestamps};
 use rustix::io::{Errno, Result};
 
 use super::calls::{Answer, Answered};
+use super::filter::SCRATCH;
 use super::process::Process;
+use super::tasks::Sequel;
 use super::tracee::Call;
-
-/// The room for each of the two paths that a call may have.
-const PATH_BYTES: u64 = PATH_MAX as u64;
 
 const HERE: u64 = AT_FDCWD as u64;
 const NO_FOLLOW: u64 = AT_SYMLINK_NOFOLLOW as u64;
@@ -30,6 +29,10 @@ const REMOVED: &str = " (deleted)";
 
 /// The bits of a mode that a program may set: not set-user-ID or set-group-ID.
 const MODE_BITS: u64 = 0o1777;
+
+fn mode_of(mode: u64) -> Mode {
+    Mode::from_raw_mode((mode & MODE_BITS) as u32)
+}
 
 /// The same call in its newest form, which has a folder before each path.
 #[allow(non_upper_case_globals)]
@@ -122,8 +125,12 @@ impl Process {
             SYS_linkat => self.make_hard_link(call),
             SYS_symlinkat => self.make_link(a, b, c),
             SYS_fchmodat => self.change_mode(a, b, c),
-            SYS_fchmod => self.change_open_file(Call::new(SYS_fchmod, &[a, b & MODE_BITS])),
-            SYS_utimensat if b == 0 => self.change_open_file(call),
+            SYS_fchmod => self.change_open_file(a, |file| fs::chmod(file, mode_of(b))),
+            SYS_utimensat if b == 0 => self.times_at(c).and_then(|times| {
+                self.change_open_file(a, |file| {
+                    fs::utimensat(fs::CWD, file, &times, AtFlags::empty())
+                })
+            }),
             SYS_utimensat => self.change_times(a, b, c, use_with(d)),
             // The one user owns every file already.
             SYS_fchown => Ok(Answer::Value(0)),
@@ -156,7 +163,7 @@ impl Process {
     }
 
     /// The path at `address`, and where it starts if it is relative to `folder`.
-    fn start_and_path(&self, folder: u64, address: u64) -> Result<(Start, Vec<u8>)> {
+    pub(super) fn start_and_path(&self, folder: u64, address: u64) -> Result<(Start, Vec<u8>)> {
         let path = self.tracee.read_path(address)?;
         let start = match path.first() {
             None => return Err(Errno::NOENT),
@@ -169,27 +176,42 @@ impl Process {
     /// Where the path at `address` leads from `folder`.
     fn locate(&mut self, folder: u64, address: u64, purpose: Purpose) -> Result<HostPath> {
         let (start, path) = self.start_and_path(folder, address)?;
+        self.sandbox.program = Some(self.task.program.path.clone());
         let mut found = self.sandbox.locate(&start, &path, purpose)?;
         if let Reach::Stream(number) = found.reach {
-            found.path = format!("/proc/self/fd/{number}").into();
+            found.path = format!("/proc/thread-self/fd/{number}").into();
         }
         Ok(found)
     }
 
     /// Has `call` performed with `paths` in the place of the arguments at these positions.
-    fn redirect(&self, mut call: Call, paths: &[(usize, &Path)]) -> Answered {
-        let Some(scratch) = self.scratch else {
-            return Ok(Answer::MapScratch(2 * PATH_BYTES));
+    fn redirect(&self, call: Call, paths: &[(usize, &Path)]) -> Answered {
+        let strings = paths
+            .iter()
+            .map(|&(at, path)| (at, [path.as_os_str().as_bytes(), &[0]].concat()));
+        let strings = Vec::from_iter(strings);
+        self.redirect_to(
+            call,
+            &Vec::from_iter(strings.iter().map(|(at, bytes)| (*at, &bytes[..]))),
+        )
+    }
+
+    /// The same with pointers to any bytes, which lie one after another in the scratch pages.
+    pub(super) fn redirect_to(&self, mut call: Call, contents: &[(usize, &[u8])]) -> Answered {
+        let Some(scratch) = self.task.scratch else {
+            return Ok(Answer::MapScratch);
         };
-        for (address, &(position, path)) in [scratch, scratch + PATH_BYTES].into_iter().zip(paths) {
-            let bytes = [path.as_os_str().as_bytes(), &[0]].concat();
-            if bytes.len() as u64 > PATH_BYTES {
+        let mut offset = 0;
+        for &(position, bytes) in contents {
+            let address = scratch.address + offset;
+            offset += bytes.len().next_multiple_of(8) as u64;
+            if offset > SCRATCH.end - SCRATCH.start {
                 return Err(Errno::NAMETOOLONG);
             }
-            self.tracee.write(address, &bytes)?;
+            self.tracee.force(address, bytes)?;
             call.arguments[position] = address;
         }
-        Ok(Answer::Perform(call))
+        Ok(Answer::Follow(call, Sequel::ReplyAboutPath))
     }
 
     fn rename(&mut self, call: Call) -> Answered {
@@ -220,7 +242,7 @@ impl Process {
         let mut all = self.linked_libraries.iter();
         let index = all.position(|(name, _)| guess.ends_with(name.as_str()))?;
         // Without scratch pages, the call will come again.
-        Some(match self.scratch {
+        Some(match self.task.scratch {
             Some(_) => self.linked_libraries.remove(index).1,
             None => guess,
         })
@@ -256,7 +278,11 @@ impl Process {
         if flags & AT_EMPTY_PATH as u64 != 0
             && (path == 0 || self.tracee.read_path(path)?.is_empty())
         {
-            return Ok(Answer::Perform(call));
+            // Another thread could fill in the program's own empty path.
+            return match self.others.has_had_any {
+                true => self.redirect(call, &[(1, Path::new(""))]),
+                false => Ok(Answer::Perform(call)),
+            };
         }
         let found = self.locate(folder, path, use_with(flags))?;
         self.redirect(call, &[(1, &found.path)])
@@ -265,7 +291,7 @@ impl Process {
     fn read_link(&mut self, call: Call) -> Answered {
         let [folder, path, buffer, size, ..] = call.arguments;
         if self.tracee.read_path(path)? == OWN_PATH.as_bytes() {
-            let own = self.path.as_os_str().as_bytes();
+            let own = self.task.program.path.as_os_str().as_bytes();
             let own = &own[..own.len().min(size as usize)];
             self.tracee.write(buffer, own)?;
             return Ok(Answer::Value(own.len() as u64));
@@ -292,18 +318,22 @@ impl Process {
     /// An absolute target would mean another file to whoever follows the link on the host.
     fn make_link(&mut self, target: u64, folder: u64, path: u64) -> Answered {
         let link = writable(self.locate(folder, path, Purpose::MakeLink)?)?;
-        match self.tracee.read_path(target)?.first() {
+        let target = self.tracee.read_path(target)?;
+        match target.first() {
             Some(b'/') => Err(Errno::PERM),
             _ => self.redirect(
-                Call::new(SYS_symlinkat, &[target, HERE]),
-                &[(2, &link.path)],
+                Call::new(SYS_symlinkat, &[0, HERE]),
+                &[(0, Path::new(OsStr::from_bytes(&target))), (2, &link.path)],
             ),
         }
     }
 
     /// A descriptor may be open for reading only, or be a stream that leads out of the sandbox.
-    fn change_open_file(&mut self, call: Call) -> Answered {
-        let descriptor = call.arguments[0];
+    fn change_open_file(
+        &mut self,
+        descriptor: u64,
+        change: impl FnOnce(&str) -> Result<()>,
+    ) -> Answered {
         let name = self.name_of(descriptor)?;
         let (root, path) = (PathBuf::from("/").into(), name.path.as_os_str().as_bytes());
         let found = self.sandbox.locate(&root, path, use_with(NO_FOLLOW));
@@ -312,12 +342,18 @@ impl Process {
         let host = self
             .tracee
             .proc_file(&format!("fd/{}", descriptor as c_int));
+        // Another thread could give the number to another file.
+        let file = fs::open(host, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        let host = format!("/proc/self/fd/{}", file.as_raw_fd());
         let mut expected = found.path.into_os_string();
         if name.is_removed {
             expected.push(REMOVED);
         }
-        match host.read_link().is_ok_and(|host| host == expected) {
-            true => Ok(Answer::Perform(call)),
+        match Path::new(&host)
+            .read_link()
+            .is_ok_and(|host| host == expected)
+        {
+            true => change(&host).map(|()| Answer::Value(0)),
             false => Err(Errno::PERM),
         }
     }
@@ -335,11 +371,10 @@ impl Process {
 
     fn change_mode(&mut self, folder: u64, path: u64, mode: u64) -> Answered {
         let found = self.locate(folder, path, use_with(0))?;
-        let mode = Mode::from_raw_mode((mode & MODE_BITS) as u32);
-        self.change(found, |file| fs::chmod(file, mode))
+        self.change(found, |file| fs::chmod(file, mode_of(mode)))
     }
 
-    fn change_times(&mut self, folder: u64, path: u64, times: u64, purpose: Purpose) -> Answered {
+    fn times_at(&self, times: u64) -> Result<Timestamps> {
         let time = |offset| {
             let word = |at| {
                 self.tracee
@@ -352,10 +387,14 @@ impl Process {
             };
             Ok::<_, Errno>(Timespec { tv_sec, tv_nsec })
         };
-        let times = Timestamps {
+        Ok(Timestamps {
             last_access: time(0)?,
             last_modification: time(16)?,
-        };
+        })
+    }
+
+    fn change_times(&mut self, folder: u64, path: u64, times: u64, purpose: Purpose) -> Answered {
+        let times = self.times_at(times)?;
         let found = self.locate(folder, path, purpose)?;
         self.change(found, |file| {
             fs::utimensat(fs::CWD, file, &times, AtFlags::empty())

@@ -1,4 +1,4 @@
-//! A confined process from start to end, and what becomes of its signals.
+//! A confined run from start to end, and what becomes of its signals.
 
 use std::ffi::{CString, OsStr};
 use std::fs::File;
@@ -9,39 +9,58 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use callpipe_core::{Context, Diagnostic, Guest, Name, Origin, Result};
 use callpipe_guest::memory::ADDRESS_SPACE;
-use callpipe_guest::{DEFAULT_MEMORY, Ending, Fault, Interrupts, Limit, Signal};
+use callpipe_guest::{
+    DEFAULT_MEMORY, Ending, Fault, Interrupt, Interrupts, Limit, Signal, stragglers_warning,
+};
 use callpipe_link::Executable;
 use callpipe_linux::{Captured, FIXED_PROCESS_ID, Sandbox};
 use callpipe_load::{library_files, program_path};
 use libc::c_int;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::attendant::{Attendant, Notices};
 use super::image::Image;
-use super::launch::{Failure, Launch, STACK_BYTES};
+use super::launch::{Failure, Launch, STACK_BYTES, take_back_terminal};
 use super::repeatable::FixedWorld;
 use super::shared::MEMORY_CALLS;
+use super::tasks::{Others, Running, Sequel, Task, status_field};
 use super::tracee::{Stop, Tracee};
 use super::{filter, rules};
 use crate::{Limits, cannot_run};
 
+const UNREPEATABLE: &str = "threads and processes on the host do not repeat, so from the first of \
+                            them on, the clock was the real one";
+
+/// The first process, with all that it has started.
 pub struct Process {
+    /// The task that is being served.
     pub(super) tracee: Tracee,
+    pub(super) task: Task,
+    pub(super) others: Others,
+    /// The number of the first process.
+    pub(super) first: c_int,
+    pub(super) limits: Limits,
+    /// Whether it may make threads and processes, and run other programs.
+    pub(super) may_multiply: bool,
+    pub(super) has_moved_foreground: bool,
+    catches_keys: bool,
+    /// How the first process has ended, and when the time of the others is up.
+    aftermath: Option<(Ending, Instant)>,
+    /// The first process's processor time, once it has ended.
+    pub(super) time: Duration,
     pub(super) sandbox: Sandbox,
-    /// What `/proc/self/exe` leads to.
-    pub(super) path: PathBuf,
     /// The files that a program which was never saved is to get, until `ld.so` has asked for each.
     pub(super) linked_libraries: Vec<(Name, PathBuf)>,
-    /// Pages of the process for the paths that replace its own, mapped when first needed.
-    pub(super) scratch: Option<u64>,
     pub(super) fixed: Option<FixedWorld>,
-    pub(super) refusals: Vec<String>,
+    pub(super) warnings: Vec<Diagnostic>,
     pub(super) notices: Arc<Notices>,
-    attendant: JoinHandle<Captured>,
+    /// With the pipe whose closing ends it.
+    attendant: Option<(JoinHandle<Captured>, io::PipeWriter)>,
 }
 
 /// What a process needs in order to share its memory.
@@ -59,8 +78,7 @@ pub type Server<'a> = &'a mut dyn FnMut(&mut Tracee) -> io::Result<bool>;
 pub struct Finished {
     pub captured: Captured,
     pub limit: Option<Limit>,
-    /// What it asked for and was refused, each named once.
-    pub refusals: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
     /// Its processor time.
     pub time: Duration,
 }
@@ -132,29 +150,56 @@ impl Process {
                 }
                 _ = notices.limit.set(Limit::Memory);
             }
+            let (first, (life, life_end)) = (tracee.number(), io::pipe()?);
+            let catch = if tracee.is_traced && sharing.is_none() {
+                Interrupts::catch_all
+            } else {
+                Interrupts::catch
+            };
+            let process = match Pid::from_raw(first).filter(|_| tracee.end.is_none()) {
+                Some(first) => Some(pidfd_open(first, PidfdFlags::empty())?),
+                None => None,
+            };
             let attendant = Attendant {
-                process: tracee.handle.try_clone()?,
+                process,
+                life,
                 pipes: [output, error],
                 time_limit: limits.time,
                 patience: sharing.map(|sharing| sharing.patience),
                 clock: tracee.clock(),
-                interrupts: guest.receives_interrupts.then(Interrupts::catch).flatten(),
+                interrupts: guest.receives_interrupts.then(catch).flatten(),
                 notices: notices.clone(),
             };
             Ok(Self {
                 fixed: guest.repeatable.then(|| FixedWorld::enter(&tracee)),
                 tracee,
+                task: Task {
+                    process: first,
+                    program: Running {
+                        path,
+                        is_first: true,
+                    },
+                    next_program: None,
+                    scratch: None,
+                    pending: None,
+                },
+                others: Others::default(),
+                first,
+                limits,
+                may_multiply: sharing.is_none(),
+                has_moved_foreground: false,
+                catches_keys: attendant.interrupts.is_some() && sharing.is_none(),
+                aftermath: None,
+                time: Duration::ZERO,
                 sandbox,
-                path,
                 linked_libraries: if executable.is_foreign() {
                     Vec::new()
                 } else {
                     libraries
                 },
-                scratch: None,
-                refusals: Vec::new(),
+                warnings: Vec::new(),
                 notices,
-                attendant: attendant.start()?,
+                attendant: Some((attendant.start()?, life_end)),
             })
         };
         launch().map_err(|failure| match failure {
@@ -168,80 +213,201 @@ impl Process {
         })
     }
 
-    /// Runs to the end. After a fault or a limit, the process is still there to be examined.
-    pub fn run(&mut self) -> io::Result<Ending> {
+    /// Runs to the end. After a fault or a limit, the task is still there to be examined. So it is
+    /// when `crashed` hears of a fault in a child.
+    pub fn run(&mut self, crashed: &mut dyn FnMut(&Process, Ending)) -> io::Result<Ending> {
         let mut signal = 0;
         loop {
             signal = match self.run_to_signal(signal, &mut |_| Ok(false))? {
                 Ok(signal) => signal,
                 Err(ending) => return Ok(ending),
             };
-            if let Some(ending) = self.ending_by(signal) {
-                return Ok(ending);
+            match self.ending_by(signal) {
+                Some(ending) if self.task.process == self.first => return Ok(ending),
+                // Its parent hears of any other signal, and has most likely sent it.
+                Some(ending) if self.is_crash(signal) => crashed(self, ending),
+                _ => {}
             }
         }
     }
 
-    /// Delivers `signal` unless that is 0, and serves system calls until the next one comes.
-    /// Each call is offered to `first`.
+    fn is_crash(&self, signal: c_int) -> bool {
+        let faults = [
+            libc::SIGSEGV,
+            libc::SIGBUS,
+            libc::SIGILL,
+            libc::SIGFPE,
+            libc::SIGTRAP,
+        ];
+        signal == libc::SIGABRT
+            || faults.contains(&signal) && self.tracee.cause().is_ok_and(|cause| cause.code > 0)
+    }
+
+    /// Delivers `signal` to the current task unless that is 0, and serves system calls until the
+    /// next one comes to any. Each call is offered to `first`.
     pub(super) fn run_to_signal(
         &mut self,
-        mut signal: c_int,
+        signal: c_int,
         first: Server,
     ) -> io::Result<Result<c_int, Ending>> {
+        let mut release = Some((libc::PTRACE_CONT, signal));
         loop {
             if let Some(&limit) = self.notices.limit.get() {
                 return Ok(Err(Ending::Limit(limit)));
             }
-            match self.tracee.resume(std::mem::take(&mut signal))? {
-                Stop::Exited(status) => return Ok(Err(Ending::Exit(status))),
-                Stop::Killed(signal) => return Ok(Err(killed_by(signal))),
-                // Ctrl-Z stops callpipe as well, and the process waits for that to go on.
-                Stop::Signal(libc::SIGSTOP | libc::SIGTSTP | libc::SIGTTIN | libc::SIGTTOU) => {}
-                Stop::Signal(signal) => {
-                    if self.fixed.is_some() {
-                        // If the process was killed meanwhile, the next stop says so.
-                        _ = self.tracee.rename_sender(FIXED_PROCESS_ID as c_int);
-                    }
-                    return Ok(Ok(signal));
+            if let Some((request, signal)) = release.replace((libc::PTRACE_CONT, 0)) {
+                self.tracee.release(request, signal);
+            }
+            // While a call names a path, no other may move a link or use the scratch pages.
+            let is_busy = |run: &Self| run.count_pending(|it| it == Sequel::ReplyAboutPath) > 0;
+            let stop = if !is_busy(self)
+                && let Some(waiting) = self.others.queue.pop_front()
+            {
+                self.turn_to(waiting);
+                Stop::Call
+            } else {
+                match self.next_stop(self.aftermath.map(|(_, end)| end))? {
+                    Some(stop) => stop,
+                    None => return Ok(Err(self.end_aftermath())),
                 }
-                Stop::Call => match first(&mut self.tracee)
-                    .and_then(|is_served| if is_served { Ok(()) } else { self.serve_call() })
-                {
-                    // It was killed meanwhile, as the next stop will say.
-                    Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
-                    served => served?,
+            };
+            let number = self.tracee.number();
+            self.others.queue.retain(|&waiting| waiting != number);
+            let served = match stop {
+                Stop::Exited(_) | Stop::Killed(_) => match self.bury(stop) {
+                    Some(ending) => return Ok(Err(ending)),
+                    None => Ok(()),
                 },
-                Stop::Loaded | Stop::Returned => {}
+                Stop::Signal(signal) if self.is_for_program(signal) => return Ok(Ok(signal)),
+                Stop::Call if is_busy(self) && !self.is_free_call() => {
+                    self.others.queue.push_back(number);
+                    release = None;
+                    Ok(())
+                }
+                Stop::Call => first(&mut self.tracee).and_then(|is_served| {
+                    if !is_served && self.serve_call()? {
+                        release = Some((libc::PTRACE_SYSCALL, 0));
+                    }
+                    Ok(())
+                }),
+                Stop::Returned => self.finish_call(),
+                Stop::Born => {
+                    if self.fixed.is_some() {
+                        self.warn(UNREPEATABLE.into());
+                    }
+                    self.adopt_child()
+                }
+                Stop::Loaded => {
+                    (self.fixed.iter_mut()).for_each(|fixed| fixed.hide_shortcuts(&self.tracee));
+                    self.follow_exec()
+                }
+                Stop::Suspended => {
+                    release = Some((libc::PTRACE_LISTEN, 0));
+                    Ok(())
+                }
+                Stop::Signal(_) | Stop::Roused => Ok(()),
+            };
+            match served {
+                // It was killed meanwhile, as its next stop will say.
+                Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
+                served => served?,
+            }
+            if self.aftermath.is_some_and(|(_, end)| Instant::now() >= end) {
+                return Ok(Err(self.end_aftermath()));
             }
         }
     }
 
-    /// The ending, if delivering `signal` would be the end of the process.
-    pub(super) fn ending_by(&self, signal: c_int) -> Option<Ending> {
-        let is_from_terminal = || self.tracee.cause().is_ok_and(|cause| cause.code > 0);
-        if signal == libc::SIGINT && is_from_terminal() {
-            self.notices.was_interrupted.store(true, Relaxed);
-        }
-        let status = std::fs::read_to_string(self.tracee.proc_file("status")).ok()?;
-        let is_handled = status.lines().any(|line| {
-            let set = line
-                .strip_prefix("SigIgn:")
-                .or(line.strip_prefix("SigCgt:"));
-            let set = set.and_then(|digits| u64::from_str_radix(digits.trim(), 16).ok());
-            set.is_some_and(|set| set >> (signal - 1) & 1 == 1)
-        });
-        (!is_handled && !known(signal).is_harmless()).then(|| killed_by(signal))
+    /// Whether the call at which the task has stopped is one that may end another's wait.
+    fn is_free_call(&self) -> bool {
+        let number = self
+            .tracee
+            .registers()
+            .map_or(0, |it| it.orig_rax as libc::c_long);
+        [libc::SYS_kill, libc::SYS_tgkill].contains(&number)
     }
 
-    /// Ends the process, and removes its `/tmp`.
+    /// Takes note of the end of the current task. Gives the end of the run, if it is that too.
+    fn bury(&mut self, end: Stop) -> Option<Ending> {
+        let number = self.tracee.number();
+        if number == self.first {
+            self.note_time();
+            let ending = match end {
+                Stop::Killed(signal) => killed_by(signal),
+                Stop::Exited(status) => Ending::Exit(status),
+                _ => return None,
+            };
+            let now = Instant::now();
+            self.aftermath = Some((ending, now.checked_add(self.limits.linger).unwrap_or(now)));
+        } else if number == self.task.process {
+            self.others.ended.push(number);
+        }
+        let (ending, _) = self.aftermath?;
+        self.tasks().next().is_none().then_some(ending)
+    }
+
+    fn end_aftermath(&mut self) -> Ending {
+        let (count, linger) = (self.processes().count(), self.limits.linger);
+        (self.warnings).push(stragglers_warning(count, linger, "execute-native"));
+        self.aftermath.expect("only that has a deadline").0
+    }
+
+    /// Whether a signal that is about to be delivered is to be, rather than dropped.
+    fn is_for_program(&self, signal: c_int) -> bool {
+        let sender = self.tracee.cause().ok().and_then(|cause| cause.sender);
+        let is_from_run = sender.is_some_and(|sender| self.processes().any(|own| own == sender));
+        let is_first = self.task.process == self.first;
+        if is_first && !is_from_run && sender != Some(std::process::id() as c_int) {
+            self.notices.heard.fetch_or(1 << (signal % 64), Relaxed);
+        }
+        if self.fixed.is_some() {
+            // If the process was killed meanwhile, the next stop says so.
+            _ = (self.tracee).rename_sender(self.first, FIXED_PROCESS_ID as c_int);
+        }
+        if !is_first || !known(signal).stops() || self.is_handled(signal) {
+            return true;
+        }
+        // Ctrl-Z stops callpipe in the place of the first process, which waits for it meanwhile.
+        if signal == libc::SIGTSTP && !is_from_run && self.catches_keys {
+            Interrupt::suspend_host();
+        }
+        // Nobody could continue the only process.
+        is_from_run && self.processes().count() > 1
+    }
+
+    /// Whether the current task catches or ignores the signal.
+    fn is_handled(&self, signal: c_int) -> bool {
+        ["SigCgt", "SigIgn"].into_iter().any(|name| {
+            let digits = status_field(self.tracee.number(), name);
+            let set = digits.and_then(|digits| u64::from_str_radix(&digits, 16).ok());
+            set.is_some_and(|set| set >> (signal - 1) & 1 == 1)
+        })
+    }
+
+    /// The ending, if delivering `signal` would be the end of the current task's process.
+    pub(super) fn ending_by(&self, signal: c_int) -> Option<Ending> {
+        (!known(signal).is_harmless() && !self.is_handled(signal)).then(|| killed_by(signal))
+    }
+
+    /// Ends every process, and removes their `/tmp`.
     pub fn finish(mut self) -> Finished {
-        let time = self.tracee.kill();
+        self.end_all();
+        let (attendant, life) = self.attendant.take().expect("only this takes it");
+        drop(life);
         Finished {
-            captured: self.attendant.join().expect("the attendant does not panic"),
+            captured: attendant.join().expect("the attendant does not panic"),
             limit: self.notices.limit.get().copied(),
-            refusals: self.refusals,
-            time,
+            warnings: std::mem::take(&mut self.warnings),
+            time: self.time,
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.end_all();
+        if self.has_moved_foreground {
+            take_back_terminal();
         }
     }
 }

@@ -1,11 +1,11 @@
-//! The clock, entropy and process number of a repeatable run.
+//! The clock and entropy of a repeatable run.
 //!
 //! Nothing counts instructions here, so the clock counts the times that it is read. A program then
 //! sees the same times however it was compiled.
 
 use std::time::Duration;
 
-use callpipe_linux::{FIXED_DATE, FIXED_PROCESS_ID, random_bytes};
+use callpipe_linux::{FIXED_DATE, random_bytes};
 use libc::*;
 use rustix::io::{Errno, Result};
 
@@ -29,15 +29,20 @@ impl FixedWorld {
     /// kernel's random bytes, and the vDSO, through which a C library reads the clock.
     pub fn enter(tracee: &Tracee) -> Self {
         let mut world = Self::default();
+        world.hide_shortcuts(tracee);
+        world
+    }
+
+    /// The same after an `execve`.
+    pub fn hide_shortcuts(&mut self, tracee: &Tracee) {
         for (address, [key, value]) in auxiliary_vector(tracee).unwrap_or_default() {
             // The first stack is writable, so neither fails.
             match key {
                 AT_SYSINFO_EHDR => _ = tracee.write_words(address, &[AT_IGNORE]),
-                AT_RANDOM => _ = world.draw(tracee, value, 16),
+                AT_RANDOM => _ = self.draw(tracee, value, 16),
                 _ => {}
             }
         }
-        world
     }
 
     fn draw(&mut self, tracee: &Tracee, address: u64, size: u64) -> Result<u64> {
@@ -116,7 +121,6 @@ impl FixedWorld {
                 self.sleep(tracee, c, is_absolute.then_some(a as clockid_t))
             }
             SYS_getrandom => self.draw(tracee, a, b),
-            SYS_getpid | SYS_gettid => Ok(FIXED_PROCESS_ID),
             _ => return None,
         })
     }

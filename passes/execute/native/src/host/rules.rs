@@ -26,10 +26,10 @@ pub fn rule_set(
     let rights = |reach| match reach {
         Reach::Writable => make_bitflags!(AccessFs::{
             ReadFile | ReadDir | WriteFile | Truncate | MakeReg | MakeDir | MakeSym | RemoveFile
-                | RemoveDir | Refer
+                | RemoveDir | Refer | Execute
         }),
         Reach::Device => make_bitflags!(AccessFs::{ReadFile | WriteFile | Truncate}),
-        _ => make_bitflags!(AccessFs::{ReadFile | ReadDir}),
+        _ => make_bitflags!(AccessFs::{ReadFile | ReadDir | Execute}),
     };
     let granted = roots.iter().map(|(path, reach)| (&**path, rights(*reach)));
     let loader = interpreter.map(|path| (path, make_bitflags!(AccessFs::{ReadFile | Execute})));

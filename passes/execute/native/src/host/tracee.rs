@@ -1,17 +1,15 @@
-//! A child process under ptrace: its stops, its registers and its memory.
+//! A process or thread under ptrace: its stops, its registers and its memory.
 //!
 //! Only the thread that started the process may use it.
 #![allow(unsafe_code)]
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use callpipe_guest::memory::PAGE_SIZE;
 use libc::{c_int, c_long, c_uint, user_regs_struct};
-use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
 
 /// The general registers, as the kernel gives them.
 pub type Registers = user_regs_struct;
@@ -31,6 +29,12 @@ pub enum Stop {
     Returned,
     /// The program has been loaded.
     Loaded,
+    /// It has made another task.
+    Born,
+    /// A signal has stopped its process.
+    Suspended,
+    /// It is new, or its process has been continued.
+    Roused,
     /// This signal is about to be delivered.
     Signal(c_int),
     Exited(u8),
@@ -44,6 +48,8 @@ pub struct Cause {
     pub code: c_int,
     /// For a fault, the address that was used.
     pub address: u64,
+    /// If a process has sent it, that one's number.
+    pub sender: Option<c_int>,
 }
 
 /// A system call that has not begun.
@@ -94,9 +100,7 @@ impl Clock {
 
 /// The process is killed when this is dropped.
 pub struct Tracee {
-    pid: Pid,
-    /// Names the process even after its number has gone to another.
-    pub handle: OwnedFd,
+    number: c_int,
     /// How it ended, once it has.
     pub end: Option<Stop>,
     /// Whether it is stopped under ptrace, as opposed to running by itself.
@@ -112,21 +116,46 @@ fn check(result: c_long) -> io::Result<c_long> {
     }
 }
 
+/// The number of a child or tracee of this thread that has something to report.
+pub fn first_to_report(may_wait: bool) -> Option<c_int> {
+    let flags = libc::WEXITED | libc::WNOWAIT | libc::__WALL | libc::__WNOTHREAD;
+    let flags = flags | if may_wait { 0 } else { libc::WNOHANG };
+    // SAFETY: all zeros is a valid `siginfo_t`, and the call writes nowhere else.
+    unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        libc::waitid(libc::P_ALL, 0, &mut info, flags);
+        Some(info.si_pid()).filter(|&number| number != 0)
+    }
+}
+
 impl Tracee {
-    pub fn adopt(pid: Pid) -> io::Result<Self> {
-        let handle = pidfd_open(pid, PidfdFlags::empty());
-        Ok(Self {
-            pid,
-            handle: handle.inspect_err(|_| _ = kill_process(pid, Signal::KILL))?,
+    /// A child of this thread, or a task that it traces.
+    pub fn of_task(number: c_int) -> Self {
+        Self {
+            number,
             end: None,
-            is_traced: false,
+            is_traced: true,
             time_at_entry: Duration::ZERO,
             time_at_end: Duration::ZERO,
-        })
+        }
     }
 
     pub fn number(&self) -> c_int {
-        self.pid.as_raw_nonzero().get()
+        self.number
+    }
+
+    /// Sends a signal to its process, unless it has ended.
+    pub fn signal_process(&self, signal: c_int) {
+        if self.end.is_none() {
+            // SAFETY: it has not been reaped, so the number is still its own.
+            unsafe { libc::kill(self.number, signal) };
+        }
+    }
+
+    /// The task that it has made, or the number that it had before its `execve`.
+    pub fn event_task(&self) -> io::Result<c_int> {
+        // SAFETY: that is the type of this request.
+        unsafe { self.get::<libc::c_ulong>(libc::PTRACE_GETEVENTMSG) }.map(|number| number as c_int)
     }
 
     /// A file of the process under `/proc`.
@@ -140,14 +169,24 @@ impl Tracee {
         let options = libc::PTRACE_O_EXITKILL
             | libc::PTRACE_O_TRACEEXEC
             | libc::PTRACE_O_TRACESECCOMP
-            | libc::PTRACE_O_TRACESYSGOOD;
-        self.is_traced = self
-            .request(libc::PTRACE_SETOPTIONS, options as usize)
-            .is_ok();
+            | libc::PTRACE_O_TRACESYSGOOD
+            | libc::PTRACE_O_TRACEFORK
+            | libc::PTRACE_O_TRACEVFORK
+            | libc::PTRACE_O_TRACECLONE;
+        // Only a task that has been seized can be stopped and continued as a shell would expect.
+        self.is_traced = (self.request(libc::PTRACE_DETACH, libc::SIGSTOP as usize)).is_ok();
+        if self.is_traced {
+            self.request(libc::PTRACE_SEIZE, options as usize)?;
+        }
+        self.signal_process(libc::SIGCONT);
         if !self.is_traced {
-            _ = pidfd_send_signal(&self.handle, Signal::CONT);
             return Ok(());
         }
+        stop = if self.end.is_none() {
+            self.wait()?
+        } else {
+            stop
+        };
         while self.end.is_none() && stop != Stop::Loaded {
             // Linux sends this when it has given up the old program and cannot load the new.
             let is_fatal = stop == Stop::Signal(libc::SIGSEGV);
@@ -211,22 +250,25 @@ impl Tracee {
         unsafe {
             let info: libc::siginfo_t = self.get(libc::PTRACE_GETSIGINFO)?;
             let (code, address) = (info.si_code, info.si_addr() as u64);
-            Ok(Cause { code, address })
+            let sender = (code <= 0).then(|| info.si_pid());
+            Ok(Cause {
+                code,
+                address,
+                sender,
+            })
         }
     }
 
-    /// If the process has sent itself the signal that it has stopped for, makes `sender` the
+    /// If the process `real` has sent the signal that this has stopped for, makes `sender` the
     /// number that a handler finds in `si_pid`.
-    pub fn rename_sender(&self, sender: c_int) -> io::Result<()> {
+    pub fn rename_sender(&self, real: c_int, sender: c_int) -> io::Result<()> {
         // The places of `si_code` and `si_pid`, which the `libc` crate gives no way to change.
         const CODE: usize = 2;
         const SENDER: usize = 4;
         // SAFETY: both requests use a `siginfo_t`, which has the size of the array.
         unsafe {
             let mut info: [c_int; 32] = self.get(libc::PTRACE_GETSIGINFO)?;
-            if [libc::SI_USER, libc::SI_TKILL].contains(&info[CODE])
-                && info[SENDER] == self.number()
-            {
+            if [libc::SI_USER, libc::SI_TKILL].contains(&info[CODE]) && info[SENDER] == real {
                 info[SENDER] = sender;
                 check(libc::ptrace(
                     libc::PTRACE_SETSIGINFO,
@@ -239,41 +281,65 @@ impl Tracee {
         Ok(())
     }
 
-    fn wait(&mut self) -> io::Result<Stop> {
+    pub fn wait(&mut self) -> io::Result<Stop> {
+        match self.end {
+            Some(end) => Ok(end),
+            None => Ok(self.report(0)?.expect("the call has waited")),
+        }
+    }
+
+    /// The same, if it has stopped already.
+    pub fn poll(&mut self) -> io::Result<Option<Stop>> {
+        match self.report(libc::WNOHANG) {
+            // A thread loses its number in `execve`, as its process is about to report.
+            Err(error) if error.raw_os_error() == Some(libc::ECHILD) => Ok(None),
+            reported => reported,
+        }
+    }
+
+    fn report(&mut self, flags: c_int) -> io::Result<Option<Stop>> {
         // SAFETY: all zeros is a valid `rusage`.
         let (mut status, mut usage): (c_int, libc::rusage) = unsafe { std::mem::zeroed() };
         loop {
-            let flags = libc::WUNTRACED;
+            let flags = flags | libc::WUNTRACED | libc::__WALL;
             // SAFETY: both pointers are to values of the right types.
             let waited = unsafe { libc::wait4(self.number(), &mut status, flags, &mut usage) };
             match check(waited.into()) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
+                Ok(0) => return Ok(None),
                 Ok(_) => break,
             }
         }
         if libc::WIFSTOPPED(status) {
-            return Ok(match (status >> 16, libc::WSTOPSIG(status)) {
+            return Ok(Some(match (status >> 16, libc::WSTOPSIG(status)) {
                 (libc::PTRACE_EVENT_SECCOMP, _) => Stop::Call,
                 (libc::PTRACE_EVENT_EXEC, _) => Stop::Loaded,
                 (_, signal) if signal == libc::SIGTRAP | 0x80 => Stop::Returned,
+                (libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => Stop::Roused,
+                (libc::PTRACE_EVENT_STOP, _) => Stop::Suspended,
+                (1.., _) => Stop::Born,
                 (_, signal) => Stop::Signal(signal),
-            });
+            }));
         }
         let time = |it: libc::timeval| Duration::new(it.tv_sec as u64, it.tv_usec as u32 * 1000);
         self.time_at_end = time(usage.ru_utime) + time(usage.ru_stime);
-        Ok(*self.end.insert(match libc::WIFEXITED(status) {
+        Ok(Some(*self.end.insert(match libc::WIFEXITED(status) {
             true => Stop::Exited(libc::WEXITSTATUS(status) as u8),
             false => Stop::Killed(libc::WTERMSIG(status)),
-        }))
+        })))
+    }
+
+    /// Lets it go on by `request`, with `signal` unless that is 0.
+    pub fn release(&self, request: c_uint, signal: c_int) {
+        if self.end.is_none() {
+            // This fails only if the process is not traced or has been killed, which waiting tells.
+            _ = self.request(request, signal as usize);
+        }
     }
 
     fn go_on(&mut self, request: c_uint, signal: c_int) -> io::Result<Stop> {
-        if let Some(end) = self.end {
-            return Ok(end);
-        }
-        // This fails only if the process is not traced or has been killed, which waiting tells.
-        _ = self.request(request, signal as usize);
+        self.release(request, signal);
         self.wait()
     }
 
@@ -285,6 +351,12 @@ impl Tracee {
     /// Has the kernel perform `call` in the place of the one that `stopped` shows.
     /// [`Tracee::reply`] or [`Tracee::repeat`] must follow.
     pub fn perform(&mut self, stopped: &Registers, call: Call) -> io::Result<i64> {
+        self.substitute(stopped, call)?;
+        self.finish_call()
+    }
+
+    /// The same, but leaves it stopped before the call.
+    pub fn substitute(&self, stopped: &Registers, call: Call) -> io::Result<()> {
         let [rdi, rsi, rdx, r10, r8, r9] = call.arguments;
         let orig_rax = call.number as u64;
         self.set_registers(&Registers {
@@ -296,8 +368,7 @@ impl Tracee {
             r8,
             r9,
             ..*stopped
-        })?;
-        self.finish_call()
+        })
     }
 
     /// Runs to the end of the system call that is under way, and gives its result.
@@ -329,10 +400,7 @@ impl Tracee {
 
     /// Writes a `syscall` instruction at `address`, even in a page that is read-only.
     pub fn make_gate(&self, address: u64) -> io::Result<()> {
-        let word = usize::from(SYSCALL);
-        // SAFETY: this request uses no memory of ours.
-        check(unsafe { libc::ptrace(libc::PTRACE_POKETEXT, self.number(), address, word) })
-            .map(drop)
+        Ok(self.force(address, &SYSCALL.to_le_bytes())?)
     }
 
     /// Makes the stopped process perform `call` at `gate`. Its registers are left changed.
@@ -354,8 +422,7 @@ impl Tracee {
         }
         let result = self.perform(&self.registers()?, call)?;
         for signal in postponed {
-            // SAFETY: the process has not been reaped, so the number is still its own.
-            unsafe { libc::kill(self.number(), signal) };
+            self.signal_process(signal);
         }
         u64::try_from(result).map_err(|_| io::Error::from_raw_os_error(-result as i32))
     }
@@ -400,6 +467,19 @@ impl Tracee {
         }
     }
 
+    /// Writes whole words, even in pages that are read-only.
+    pub fn force(&self, address: u64, bytes: &[u8]) -> rustix::io::Result<()> {
+        for (at, piece) in (address..).step_by(8).zip(bytes.chunks(8)) {
+            let mut word = [0; 8];
+            word[..piece.len()].copy_from_slice(piece);
+            let word = u64::from_le_bytes(word);
+            // SAFETY: this request uses no memory of ours.
+            check(unsafe { libc::ptrace(libc::PTRACE_POKEDATA, self.number, at, word) })
+                .map_err(|_| rustix::io::Errno::FAULT)?;
+        }
+        Ok(())
+    }
+
     pub fn write_words(&self, address: u64, words: &[u64]) -> rustix::io::Result<()> {
         let bytes = words.iter().flat_map(|word| word.to_le_bytes());
         self.write(address, &Vec::from_iter(bytes))
@@ -411,10 +491,8 @@ impl Tracee {
 
     /// Ends the process if it has not ended, and gives its processor time since it was loaded.
     pub fn kill(&mut self) -> Duration {
-        while self.end.is_none()
-            && kill_process(self.pid, Signal::KILL).is_ok()
-            && self.wait().is_ok()
-        {}
+        self.signal_process(libc::SIGKILL);
+        while self.end.is_none() && self.wait().is_ok() {}
         self.time_at_end.saturating_sub(self.time_at_entry)
     }
 }
