@@ -1,6 +1,7 @@
 //! Programs with threads and children, in the simulator and on the host.
 
 use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use callpipe_core::testing::peer;
@@ -22,6 +23,13 @@ fn folder() -> Folder {
 /// These pipelines, and that of the host if it can run its programs.
 fn and_host<'a>(pipelines: &[&'a str]) -> Vec<&'a str> {
     [pipelines, &["x86-64"][..usize::from(IS_X86_HOST)]].concat()
+}
+
+fn pass_of(pipeline: &str) -> &str {
+    match pipeline {
+        "x86-64" => "execute-native",
+        _ => "execute",
+    }
 }
 
 fn source(text: &str) -> Folder {
@@ -54,6 +62,22 @@ fn threads_and_processes_behave_as_with_glibc() {
                 "{name}, {pipeline}"
             );
         }
+    }
+}
+
+#[test]
+fn dynamic_programs_have_threads_with_the_embedded_library() {
+    let folder = folder();
+    for target in &["riscv64", "x86_64"][..1 + usize::from(IS_X86_HOST)] {
+        folder
+            .callpipe(&format!(
+                "cc --target {target} -w -fPIE -pie threads.c -o threads"
+            ))
+            .success();
+        let output = folder
+            .callpipe(&format!("run full --target {target} threads"))
+            .success();
+        assert_eq!(output, folder.read("threads.expected"), "{target}");
     }
 }
 
@@ -169,11 +193,7 @@ fn the_number_of_processes_and_threads_is_limited() {
     ] {
         let folder = source(&format!("int main(void) {{ {body} }}"));
         for pipeline in and_host(&["full"]) {
-            let pass = if pipeline == "full" {
-                "execute"
-            } else {
-                "execute-native"
-            };
+            let pass = pass_of(pipeline);
             let ran = folder.callpipe(&format!("run {pipeline} a.c --set {pass}.max-{what}=8"));
             ran.fails(124, &[&format!("more than 8 {what}")]);
         }
@@ -203,11 +223,7 @@ fn children_stay_in_the_sandbox_and_end_with_the_run() {
     );
     let (secret, other) = (outside.path("secret"), std::process::id());
     for pipeline in and_host(&["full"]) {
-        let pass = if pipeline == "full" {
-            "execute"
-        } else {
-            "execute-native"
-        };
+        let pass = pass_of(pipeline);
         // This returns only when no process has the output open.
         let ran = folder.callpipe(&format!(
             "run {pipeline} a.c --set {pass}.linger-seconds=1 --env OTHER={other} -- {}",
@@ -215,6 +231,15 @@ fn children_stay_in_the_sandbox_and_end_with_the_run() {
         ));
         assert_eq!(ran.output, "-1 -1 -1\n");
         ran.fails(3, &["a socket", "1 process was left behind"]);
+    }
+}
+
+#[test]
+fn verify_refuses_a_program_with_a_child() {
+    let folder = source("int main(void) { return fork() < 0; }");
+    for pipeline in and_host(&["full"]) {
+        let ran = folder.callpipe(&format!("verify {pipeline} a.c"));
+        assert_has(&ran.errors, &["starts a thread or a program"]);
     }
 }
 
@@ -258,6 +283,11 @@ fn commands_go_to_the_shell_that_is_named() {
             .callpipe(&format!("run {pipeline} a.c --until link -o sh"))
             .success();
         let ran = folder.callpipe(&format!("run {pipeline} a.c --env SHELL=./sh"));
+        let pass = pass_of(pipeline);
+        let again = folder.callpipe(&format!("run {pipeline} a.c --set {pass}.bin=."));
+        assert_eq!(again.output, ran.output, "{}", again.errors);
+        let outside = folder.callpipe(&format!("run {pipeline} a.c --set {pass}.bin=.."));
+        assert_has(&outside.errors, &["outside the sandbox"]);
         let expected = "-c first\n-c second\n9 10\noption ./script\n";
         assert_eq!((&*ran.output, ran.status), (expected, 16), "{}", ran.errors);
     }
@@ -265,15 +295,40 @@ fn commands_go_to_the_shell_that_is_named() {
 
 #[test]
 fn a_shell_passes_signals_from_outside_to_its_job() {
+    drive_shell(None);
+}
+
+/// `script` makes a terminal, and types its own input there.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_shell_passes_the_keys_of_a_terminal_to_its_job() {
+    if let Some(script) = peer("script") {
+        drive_shell(Some(&script));
+    }
+}
+
+fn drive_shell(terminal: Option<&Path>) {
     let folder = folder();
     for pipeline in and_host(&["full", "checked"]) {
         folder
             .callpipe(&format!("run {pipeline} job.c --until link -o job"))
             .success();
         let mut command = support::callpipe();
-        command
-            .args(["run", pipeline, "shell.c"])
-            .current_dir(folder.0.path());
+        if let Some(script) = terminal {
+            let direct = std::mem::replace(&mut command, Command::new(script));
+            let line = format!("exec \"$CALLPIPE\" run {pipeline} shell.c");
+            command
+                .args(["-qec", &line, "typescript"])
+                .env("CALLPIPE", direct.get_program());
+            command.envs(
+                direct
+                    .get_envs()
+                    .filter_map(|(key, value)| Some((key, value?))),
+            );
+        } else {
+            command.args(["run", pipeline, "shell.c"]);
+        }
+        command.current_dir(folder.0.path());
         let mut shell = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -294,15 +349,19 @@ fn a_shell_passes_signals_from_outside_to_its_job() {
         ] {
             match action {
                 "" => {}
+                "^Z" if terminal.is_some() => input.write_all(b"\x1a").unwrap(),
+                "^C" if terminal.is_some() => input.write_all(b"\x03").unwrap(),
                 "^Z" => kill_process(Pid::from_child(&shell), Signal::TSTP).unwrap(),
                 "^C" => kill_process(Pid::from_child(&shell), Signal::INT).unwrap(),
                 _ => writeln!(input, "{action}").unwrap(),
             }
             for answer in answers {
-                assert_eq!(
-                    lines.next().unwrap().unwrap(),
-                    *answer,
-                    "{pipeline}, {action}"
+                // A terminal echoes what is typed.
+                let mut said = lines.by_ref().map(Result::unwrap);
+                let line = said.find(|line| line.trim_end() != action).unwrap();
+                assert!(
+                    line.trim_end().ends_with(answer),
+                    "{pipeline}, {action}: {line}"
                 );
             }
         }
@@ -315,21 +374,49 @@ fn sqlite_in_wal_mode_with_threads_repeats() {
     let mut sqlite = Workload::named("sqlite");
     sqlite.driver = support::program("concurrency/database.c");
     (sqlite.flags).retain(|flag| flag.starts_with("-I") || flag.contains("LOAD_EXTENSION"));
+    assert_repeats(&sqlite, &["| wal\n", "| 400 4 20200\n", "| ok\n"]);
+}
+
+#[test]
+fn xz_with_threads_repeats() {
+    let package = support::package_folder("lzma-sys");
+    let common = package.join("xz-5.2/src/common");
+    let parts = "api lzma lz check simple delta common rangecoder".split(' ');
+    let parts = Vec::from_iter(parts.map(|part| package.join("xz-5.2/src/liblzma").join(part)));
+    let files = parts
+        .iter()
+        .flat_map(|part| support::files_in(part, &["c"]));
+    let mut library = Vec::from_iter(files);
+    library.retain(|file| {
+        !["tablegen.c", "_small.c"]
+            .iter()
+            .any(|end| file.to_string_lossy().ends_with(end))
+    });
+    library.extend(["tuklib_cpucores.c", "tuklib_physmem.c"].map(|name| common.join(name)));
+    let folders = parts.iter().chain([&package, &common]);
+    let flags = folders.map(|folder| format!("-I{}", folder.display()));
+    let xz = Workload {
+        driver: support::program("concurrency/compress.c"),
+        library,
+        flags: flags.chain(["-DHAVE_CONFIG_H".into()]).collect(),
+    };
+    assert_repeats(&xz, &["| 99800 bytes, the same\n"]);
+}
+
+/// Checks that a program succeeds and prints `phrases`, twice with the same count of instructions.
+fn assert_repeats(workload: &Workload, phrases: &[&str]) {
     let folder = Folder::with(&[]);
     let mut build = support::callpipe();
     build
         .args(["run", "fast", "--until", "link", "-o"])
-        .arg(folder.path("database"));
-    run(sqlite.add_to(&mut build)).success();
+        .arg(folder.path("program"));
+    run(workload.add_to(&mut build)).success();
     let outcome = || {
         folder
-            .callpipe("run full database --repeatable --emit outcome")
+            .callpipe("run full program --repeatable --emit outcome")
             .success()
     };
     let first = outcome();
-    assert_has(
-        &first,
-        &["| wal\n", "| 400 4 20200\n", "| ok\n", "exit status   0"],
-    );
+    assert_has(&first, phrases);
     assert_eq!(outcome(), first);
 }

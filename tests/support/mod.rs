@@ -111,7 +111,7 @@ impl Workload {
 }
 
 /// Where cargo has unpacked a dependency.
-fn package_folder(name: &str) -> PathBuf {
+pub fn package_folder(name: &str) -> PathBuf {
     static METADATA: OnceLock<serde_json::Value> = OnceLock::new();
     let metadata = METADATA.get_or_init(|| {
         let mut cargo = Command::new(env!("CARGO"));

@@ -124,6 +124,13 @@ impl<'a> Chain<'a> {
                 let help = "give it a smaller input, or raise `--max-steps`";
                 return Err(Diagnostic::error(Origin::NONE, message).help(help).into());
             }
+            End::Process(Ending::Limit(Limit::Processes | Limit::Threads)) => {
+                let why = "the interpreter cannot run a program that starts a thread or a program";
+                return Err(Error::new(why));
+            }
+            End::Process(Ending::Limit(Limit::Deadlock)) => {
+                return Err(Error::new("the program waits for ever"));
+            }
             End::Process(Ending::Limit(_)) => {
                 return Err(Error::new("the program writes too much output to compare"));
             }

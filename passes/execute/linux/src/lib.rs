@@ -154,6 +154,11 @@ impl Kernel {
         self.sandbox.show_program(path, files);
     }
 
+    /// See [`Sandbox::show_as_bin`].
+    pub fn show_as_bin(&mut self, guest: &Guest, folder: &Path) -> io::Result<()> {
+        self.sandbox.show_as_bin(guest, folder)
+    }
+
     /// Tells a repeatable clock how many instructions the program has run; each takes a nanosecond.
     pub fn set_progress(&mut self, instructions: u64) {
         // The count goes back by one when a call turns out to wait.
@@ -357,17 +362,12 @@ impl Kernel {
 
     /// Fails a call for a reason that the user should hear of.
     fn refuse<T>(&mut self, what: &str, errno: Errno) -> Result<T> {
-        self.note_refusal(what);
-        fail(errno)
-    }
-
-    /// Adds to [`Kernel::refusals`].
-    pub fn note_refusal(&mut self, what: &str) {
         const MAX_REFUSALS: usize = 16;
         let refusals = &mut self.world().refusals;
         if refusals.len() < MAX_REFUSALS && !refusals.iter().any(|known| known == what) {
             refusals.push(what.to_owned());
         }
+        fail(errno)
     }
 }
 

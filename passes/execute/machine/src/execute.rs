@@ -1,6 +1,7 @@
 //! The pass `execute`: runs a process under Linux or a simulator's environment, and explains how it ended.
 
 use std::io::{self, BufWriter};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use callpipe_core::{
@@ -43,6 +44,8 @@ pub struct ExecuteOptions {
     pub max_threads: Option<u32>,
     /// How long other processes may go on after the first has ended. Unset, it is 3.
     pub linger_seconds: Option<f64>,
+    /// A folder in the sandbox that the program also sees as `/bin`, for it to run what is there.
+    pub bin: Option<PathBuf>,
     /// The average number of instructions that a thread runs before the next. Unset, it is 100000.
     pub turn: Option<u32>,
     /// Chooses another interleaving of threads and processes, with shorter turns. Unset, it is 0.
@@ -86,7 +89,7 @@ impl ExecuteOptions {
     fn watches(&self, cx: &Context) -> bool {
         (self.trace || self.profile || self.check_convention || self.trap_misaligned)
             || (self.record.is_some() || self.timing.is_some())
-            || cx.guest().debugger_port.is_some()
+            || (cx.guest().debugger_port.is_some() || cx.guest().memory_trace.is_some())
     }
 
     fn linger(&self) -> Result<Duration> {
@@ -145,6 +148,9 @@ impl Pass for Execute {
         let mut linux =
             Linux::new(Kernel::new(cx.guest(), bits, heap).map_err(|error| cannot_run(&error))?);
         linux.kernel.show_program(&process.path, &process.own_files);
+        if let Some(folder) = &options.bin {
+            (linux.kernel.show_as_bin(cx.guest(), folder)).map_err(|error| cannot_run(&error))?;
+        }
         let filled = process.fill(&mut memory);
 
         let mut machine = Machine::new(process.hart.clone(), memory);

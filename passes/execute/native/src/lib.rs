@@ -10,6 +10,7 @@
 )]
 mod host;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use callpipe_core::{About, Context, Error, Pass, Registration, Result, register};
@@ -36,6 +37,8 @@ pub struct NativeOptions {
     pub max_threads: Option<u32>,
     /// How long other processes may go on after the first has ended. Unset, it is 3.
     pub linger_seconds: Option<f64>,
+    /// A folder in the sandbox that the program also sees as `/bin`, for it to run what is there.
+    pub bin: Option<PathBuf>,
 }
 
 impl NativeOptions {
@@ -85,7 +88,7 @@ pub fn execute(executable: &Executable, options: &NativeOptions, cx: &Context) -
             Error::new("`execute-native.linger-seconds` must be a time of 0 or more")
         })?,
     };
-    host::execute(executable, limits, cx)
+    host::execute(executable, limits, options.bin.as_deref(), cx)
 }
 
 /// Where a program is stopped.

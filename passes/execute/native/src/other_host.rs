@@ -6,7 +6,12 @@ use callpipe_link::Executable;
 
 use crate::{Limits, cannot_run};
 
-pub fn execute(executable: &Executable, _: Limits, _: &Context) -> Result<Outcome> {
+pub fn execute(
+    executable: &Executable,
+    _: Limits,
+    _: Option<&std::path::Path>,
+    _: &Context,
+) -> Result<Outcome> {
     Err(cannot_run(
         executable,
         "an x86-64 program runs only on an x86-64 Linux host; \

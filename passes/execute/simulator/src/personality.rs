@@ -15,9 +15,6 @@ use crate::signal_frame::SignalFrame;
 /// The result of a system call that Ctrl-C has cut short: `-EINTR`.
 const INTERRUPTED: i64 = -4;
 
-/// `-ENOSYS`.
-const NOT_PROVIDED: i64 = -38;
-
 /// `li a7, 139; ecall`: a handler returns to this call of `rt_sigreturn`.
 const RETURN_FROM_HANDLER: [u32; 2] = [0x08b0_0893, 0x0000_0073];
 
@@ -29,7 +26,7 @@ pub struct Linux {
     /// Where `RETURN_FROM_HANDLER` is mapped, once a handler has needed it.
     trampoline: Option<u64>,
     /// Whether its owner calls [`Linux::begin_turn`] at `hart.timer`, and serves `request`.
-    /// Otherwise there is one thread, whose calls return only when they have finished.
+    /// Otherwise its limit is one thread and one program, and a call waits on the spot.
     pub takes_turns: bool,
     /// What the last call has asked of the owner, who also gives it its result.
     pub request: Option<Request>,
@@ -261,9 +258,9 @@ impl Personality for Linux {
                     return Some(Ending::Limit(Limit::Deadlock));
                 }
             }
-            Reply::Thread(_) | Reply::Fork(_) | Reply::Replace if !self.takes_turns => {
-                (self.kernel).note_refusal("another thread or program, outside the pass `execute`");
-                hart.set_register(reg::A0, NOT_PROVIDED as u64);
+            Reply::Thread(_) if !self.takes_turns => return Some(Ending::Limit(Limit::Threads)),
+            Reply::Fork(_) | Reply::Replace if !self.takes_turns => {
+                return Some(Ending::Limit(Limit::Processes));
             }
             Reply::Thread(birth) => {
                 let (id, mut new) = (self.kernel.add_thread(memory, birth), newborn(hart, birth));

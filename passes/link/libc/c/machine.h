@@ -8,6 +8,8 @@ long __system_call(long number, ...);
 /* Starts a thread that calls `function`, which must not return. The kernel keeps `*id` up to date. */
 long __clone(long flags, unsigned long stack, int *id, void *thread_pointer, void (*function)(void *), void *argument);
 
+void *__thread_pointer(void);
+
 /* An atomic exchange, even where the target is said to have none. */
 int __swap(int *word, int value);
 
@@ -26,7 +28,6 @@ void __restore_rt(void);
 enum { THREAD_CONTROL_BYTES = 0 };
 
 void __set_thread_pointer(void *variables);
-void *__thread_pointer(void);
 #endif
 
 /* RISC-V's numbers, which are also SoftFloat's. */

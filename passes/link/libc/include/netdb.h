@@ -11,6 +11,9 @@ struct hostent {
 };
 #define h_addr h_addr_list[0]
 
+struct servent { char *s_name, **s_aliases; int s_port; char *s_proto; };
+struct protoent { char *p_name, **p_aliases; int p_proto; };
+
 struct addrinfo {
     int ai_flags, ai_family, ai_socktype, ai_protocol;
     socklen_t ai_addrlen;
@@ -41,6 +44,10 @@ extern int h_errno;
 
 struct hostent *gethostbyname(const char *);
 struct hostent *gethostbyaddr(const void *, socklen_t, int);
+struct servent *getservbyname(const char *, const char *);
+struct protoent *getprotobyname(const char *);
+void endservent(void);
+void endprotoent(void);
 int getaddrinfo(const char *, const char *, const struct addrinfo *, struct addrinfo **);
 int getnameinfo(const struct sockaddr *, socklen_t, char *, socklen_t, char *, socklen_t, int);
 void freeaddrinfo(struct addrinfo *);

@@ -1,12 +1,14 @@
 //! The files that a guest can run.
 
-use std::io::Read;
+use std::fmt::Display;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use callpipe_core::Guest;
 use rustix::fs::{self, FileType, Mode, OFlags};
 
 use super::host::errno_of;
-use super::{Node, OWN_PATH, Purpose, Sandbox, Start};
+use super::{Grant, Node, OWN_PATH, Purpose, Sandbox, Start};
 use crate::errno::{Errno, Result, fail};
 
 const MAX_PROGRAM_BYTES: i64 = 1 << 30;
@@ -82,6 +84,26 @@ impl Sandbox {
         std::fs::File::from(file).read_to_end(&mut bytes)?;
         let bytes = Some(bytes);
         Ok(Program { path, bytes })
+    }
+
+    /// Shows a folder that the guest can see already at `/bin` too, read-only.
+    pub fn show_as_bin(&mut self, guest: &Guest, folder: &Path) -> io::Result<()> {
+        let explain = |why: &dyn Display| {
+            io::Error::other(format!(
+                "cannot show `{}` as `/bin`: {why}",
+                folder.display()
+            ))
+        };
+        let folder = guest.start().join(folder);
+        let real = folder.canonicalize().map_err(|why| explain(&why))?;
+        self.fetch(&real, true);
+        let host = guest.host_folder(&real)?;
+        if !self.shows(&host) {
+            return Err(explain(&"it is outside the sandbox; grant it with `--dir`"));
+        }
+        let grant = Grant::open(Path::new("/bin"), &host, true);
+        self.grants.push(grant.map_err(|why| explain(&why))?);
+        Ok(())
     }
 
     /// Whether the guest can read this file of the host's.

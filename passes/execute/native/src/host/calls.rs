@@ -140,10 +140,6 @@ impl Process {
             // The C library then tries the older call.
             SYS_clone3 | SYS_openat2 | SYS_fchmodat2 => return Err(Errno::NOSYS),
             SYS_clone => (format!("`clone` with the flags {a:#x}"), Errno::INVAL),
-            SYS_execve => (
-                "another program, outside the pass `execute-native`".into(),
-                Errno::NOSYS,
-            ),
             SYS_socket | SYS_socketpair => ("a socket".into(), Errno::NOSYS),
             SYS_setrlimit | SYS_prlimit64 => ("a change of limits".into(), Errno::PERM),
             SYS_ioctl => (format!("`ioctl` {:#x}", b as u32), Errno::NOTTY),

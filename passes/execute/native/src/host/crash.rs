@@ -104,6 +104,8 @@ fn describe_access(address: u64, pc: u64, stack_pointer: u64, mappings: &[Mappin
     let (verb, why) = match holder(address) {
         Some(_) if address == pc => ("jump to", "which is not executable"),
         Some(it) if it.permissions != Permissions::NONE => ("store to", "which is not writable"),
+        // A thread's stack ends in pages that allow nothing.
+        Some(_) if is_in_frame => ("access to", "beyond the end of the stack (stack overflow)"),
         Some(_) => ("access to", "which is not readable"),
         None if address == pc && address < PAGE_SIZE => ("jump to", "through a null pointer"),
         None if address == pc => ("jump to", "which is not mapped"),

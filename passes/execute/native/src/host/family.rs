@@ -45,6 +45,7 @@ impl Process {
                 is_fork.then(|| self.multiply(call, true))?
             }
             SYS_execve if self.may_multiply => self.execute(a, b, c),
+            SYS_execve => self.stop_at(Limit::Processes),
             SYS_kill => self.kill(a as c_int, b),
             SYS_tkill => self.own(a).map(|task| with(&[task, b])),
             SYS_tgkill => (self.own(a)).and_then(|process| Ok(with(&[process, self.own(b)?, c]))),
@@ -162,12 +163,7 @@ impl Process {
 
     fn multiply(&mut self, call: Call, is_process: bool) -> Answered {
         match self.task.scratch {
-            _ if !self.may_multiply => {
-                return self.refuse(
-                    "another thread or process, outside the pass `execute-native`",
-                    Errno::NOSYS,
-                );
-            }
+            _ if !self.may_multiply => return self.stop_at(Limit::Threads),
             None => return Ok(Answer::MapScratch),
             Some(scratch) if !scratch.is_sealed => {
                 return self.refuse(
@@ -189,6 +185,10 @@ impl Process {
         } else {
             return Ok(Answer::Follow(call, Sequel::ReplyOrBirth { is_process }));
         };
+        self.stop_at(limit)
+    }
+
+    fn stop_at(&self, limit: Limit) -> Answered {
         _ = self.notices.limit.set(limit);
         Err(Errno::AGAIN)
     }

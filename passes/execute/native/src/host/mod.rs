@@ -39,6 +39,8 @@ mod tasks;
 mod tracee;
 mod unwind;
 
+use std::path::Path;
+
 use callpipe_core::{Context, Diagnostic, Origin, Result};
 use callpipe_guest::{Ending, Fault, Outcome, Signal, crash_report};
 use callpipe_link::Executable;
@@ -51,8 +53,13 @@ pub use shared::{SharedProcess, SharedRun};
 /// The most crashes of children that are reported.
 const MAX_CRASHES: usize = 16;
 
-pub fn execute(executable: &Executable, limits: Limits, cx: &Context) -> Result<Outcome> {
-    let mut process = Process::start(executable, limits, None, cx)?;
+pub fn execute(
+    executable: &Executable,
+    limits: Limits,
+    bin: Option<&Path>,
+    cx: &Context,
+) -> Result<Outcome> {
+    let mut process = Process::start(executable, limits, bin, None, cx)?;
     if !process.tracee.is_traced {
         let message = "without ptrace, the program has no filter on its system calls, no `/tmp` \
                        and no fixed clock";

@@ -88,6 +88,7 @@ impl Process {
     pub(crate) fn start(
         executable: &Executable,
         limits: Limits,
+        bin: Option<&Path>,
         sharing: Option<Sharing>,
         cx: &Context,
     ) -> Result<Self> {
@@ -95,6 +96,9 @@ impl Process {
         let refuse = |why: String| cannot_run(executable, why);
         let image = Image::read(&executable.bytes).map_err(refuse)?;
         let mut sandbox = Sandbox::new(guest).map_err(|why| refuse(why.to_string()))?;
+        if let Some(folder) = bin {
+            (sandbox.show_as_bin(guest, folder)).map_err(|why| refuse(why.to_string()))?;
+        }
         let path = program_path(executable, guest);
         let is_input = cx
             .sources()

@@ -84,7 +84,7 @@ impl SharedProcess {
             file: file.as_fd(),
             patience,
         };
-        let mut process = Process::start(executable, Limits::default(), Some(sharing), cx)?;
+        let mut process = Process::start(executable, Limits::default(), None, Some(sharing), cx)?;
         let descriptor = file.as_raw_fd() as u64;
         let memory = Memory::shared(file).map_err(|why| {
             let need = "sharing its memory takes 256 GiB of address space (`ulimit -v`)";

@@ -91,6 +91,10 @@ WEAK int h_errno;
 
 WEAK struct hostent *gethostbyname(const char *name) { return (void)name, h_errno = NO_RECOVERY, NULL; }
 WEAK struct hostent *gethostbyaddr(const void *address, socklen_t size, int family) { return (void)size, (void)family, gethostbyname(address); }
+WEAK struct servent *getservbyname(const char *name, const char *protocol) { return (void)name, (void)protocol, NULL; }
+WEAK struct protoent *getprotobyname(const char *name) { return (void)name, NULL; }
+WEAK void endservent(void) {}
+WEAK void endprotoent(void) {}
 WEAK void freeaddrinfo(struct addrinfo *list) { (void)list; }
 WEAK const char *gai_strerror(int error) { return (void)error, "There is no network"; }
 

@@ -32,18 +32,46 @@ static void *make_variables(char *room) {
     return room;
 }
 #elif defined __PIC__ && defined __x86_64__
-/* Only the system's loader knows the variables of all the libraries. */
-void *_dl_allocate_tls(void *) __attribute__((weak));
-void _dl_deallocate_tls(void *, _Bool) __attribute__((weak));
+/* The system's loader has put the variables of all modules just below the first thread's control
+   block, and says where in a vector. A copy that is made before they change is the pattern for others. */
+struct module { char *variables; void *unused; };
 
-static size_t room_for_variables(void) { return 0; }
+/* The loader's own code looks at fields far into the block. */
+enum { LOADERS_BLOCK = 4096 };
+
+static char *first_block, *pattern;
+static const struct module *first_vector;
+static size_t variables_size, module_count;
+
+static int has_variables(size_t module) { return (unsigned long)first_vector[module].variables + 1 > 1; }
+
+static void keep_pattern(void) {
+    first_block = __thread_pointer();
+    first_vector = ((const struct module **)first_block)[1];
+    module_count = (size_t)first_vector[-1].variables;
+    for (size_t module = 1; module <= module_count; module++)
+        if (has_variables(module) && (size_t)(first_block - first_vector[module].variables) > variables_size)
+            variables_size = first_block - first_vector[module].variables;
+    if ((pattern = __map_pages(variables_size)))
+        memcpy(pattern, first_block - variables_size, variables_size);
+}
+
+__attribute__((used, section(".preinit_array"))) static void (*first)(void) = keep_pattern;
+
+static size_t room_for_variables(void) { return variables_size + PAGE_BYTES + LOADERS_BLOCK + (module_count + 1) * sizeof(struct module); }
 
 static void *make_variables(char *room) {
-    void *block = _dl_allocate_tls ? _dl_allocate_tls(NULL) : NULL;
-    (void)room;
-    return block ? __copy_control_block(block) : NULL;
+    if (!pattern)
+        return NULL;
+    char *block = room + variables_size;
+    block += ((unsigned long)first_block - (unsigned long)block) & (PAGE_BYTES - 1);
+    memcpy(block - variables_size, pattern, variables_size);
+    struct module *vector = ((struct module **)block)[1] = (struct module *)(block + LOADERS_BLOCK);
+    for (size_t module = 1; module <= module_count; module++)
+        if (has_variables(module))
+            vector[module].variables = block - (first_block - first_vector[module].variables);
+    return __copy_control_block(block);
 }
-#define FREE_VARIABLES(pointer) _dl_deallocate_tls(pointer, 1)
 #else
 #ifdef __PIC__
 /* Our loader leaves a description before the first thread's variables. */
@@ -76,10 +104,6 @@ static void *make_variables(char *room) {
 #endif
 
 static void reclaim(struct thread *thread) {
-#ifdef FREE_VARIABLES
-    if (thread->thread_pointer)
-        FREE_VARIABLES(thread->thread_pointer);
-#endif
     if (thread->mapping)
         RAW_CALL(SYS_munmap, thread->mapping, thread->mapping_size);
 }
@@ -167,7 +191,7 @@ int __create_thread(pthread_t *result, const pthread_attr_t *given, void *(*star
     thread->mapping = mapping, thread->mapping_size = size;
     thread->start = start, thread->argument = argument;
     thread->state = wanted.__detach_state == PTHREAD_CREATE_DETACHED ? DETACHED : JOINABLE;
-    thread->thread_pointer = make_variables((char *)(thread + 1));
+    void *pointer = make_variables((char *)(thread + 1));
     unsigned long top = wanted.__stack ? (unsigned long)wanted.__stack + wanted.__stack_size : (unsigned long)thread;
 
     /* No handler may run in the thread before it knows who it is. */
@@ -177,7 +201,7 @@ int __create_thread(pthread_t *result, const pthread_attr_t *given, void *(*star
     *result = (pthread_t)thread;
     ADD(&__living_threads, 1);
     RELEASED(thread);
-    long id = thread->thread_pointer ? __clone(AS_THREAD, top & -16UL, &thread->id, thread->thread_pointer, begin, thread) : -1;
+    long id = pointer ? __clone(AS_THREAD, top & -16UL, &thread->id, pointer, begin, thread) : -1;
     RAW_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &usual, NULL, sizeof usual);
     if (id >= 0)
         return 0;

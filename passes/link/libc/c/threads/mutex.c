@@ -34,7 +34,8 @@ int pthread_mutex_init(pthread_mutex_t *mutex, const pthread_mutexattr_t *attrib
 
 int pthread_mutex_destroy(pthread_mutex_t *mutex) { return LOAD(&mutex->__word) ? EBUSY : 0; }
 
-static int lock(pthread_mutex_t *mutex, int may_wait, const struct timespec *deadline) {
+/* Inlined, so that the report of a deadlock names the function that the program called. */
+static inline __attribute__((always_inline)) int lock(pthread_mutex_t *mutex, int may_wait, const struct timespec *deadline) {
     int kind = mutex->__type & KIND;
     if (kind != PTHREAD_MUTEX_NORMAL && is_own(mutex))
         return kind == PTHREAD_MUTEX_RECURSIVE ? (mutex->__depth++, 0) : may_wait ? EDEADLK : EBUSY;

@@ -40,7 +40,6 @@ struct thread {
     /* The pages that hold its stack, its variables and this. */
     char *mapping;
     size_t mapping_size;
-    void *thread_pointer;
     struct thread *next_finished;
     int is_cancelled, cancel_state, cancel_type, is_waiting;
     struct __cleanup *cleanups;

@@ -1,7 +1,8 @@
 /* Conditions, locks for readers and writers, barriers and semaphores.
 
    A thread that is woken may destroy the object at once. So whoever wakes it has by then made its
-   last access, and a waiter on a condition makes none after its wait. */
+   last access, and a waiter on a condition makes none after its wait. What waits is inlined, so that
+   the report of a deadlock names the function that the program called. */
 #include "thread.h"
 
 #include <semaphore.h>
@@ -33,7 +34,7 @@ int pthread_cond_destroy(pthread_cond_t *condition) { return (void)condition, 0;
 
 static void lock_again(void *mutex) { pthread_mutex_lock(mutex); }
 
-int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *deadline) {
+static inline __attribute__((always_inline)) int await(pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *deadline) {
     int signals = LOAD(&condition->__signals), clock = condition->__clock, error = pthread_mutex_unlock(mutex);
     if (error)
         return error;
@@ -43,7 +44,8 @@ int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex, co
     return error == EINTR ? 0 : error;
 }
 
-int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex) { return pthread_cond_timedwait(condition, mutex, NULL); }
+int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex) { return await(condition, mutex, NULL); }
+int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *deadline) { return await(condition, mutex, deadline); }
 int pthread_cond_signal(pthread_cond_t *condition) { return ADD(&condition->__signals, 1), __wake(&condition->__signals, 1), 0; }
 int pthread_cond_broadcast(pthread_cond_t *condition) { return ADD(&condition->__signals, 1), __wake(&condition->__signals, EVERYONE), 0; }
 
@@ -57,7 +59,7 @@ int pthread_rwlock_init(pthread_rwlock_t *lock, const pthread_rwlockattr_t *attr
 
 int pthread_rwlock_destroy(pthread_rwlock_t *lock) { return (void)lock, 0; }
 
-static int enter(pthread_rwlock_t *lock, int is_writer, int may_wait, const struct timespec *deadline) {
+static inline __attribute__((always_inline)) int enter(pthread_rwlock_t *lock, int is_writer, int may_wait, const struct timespec *deadline) {
     for (;;) {
         int seen = LOAD(&lock->__word), holders = seen & ~AWAITED;
         if (is_writer ? holders == 0 : holders < WRITING - 1) {
@@ -149,7 +151,7 @@ int sem_init(sem_t *semaphore, int is_shared, unsigned value) {
 int sem_destroy(sem_t *semaphore) { return (void)semaphore, 0; }
 int sem_getvalue(sem_t *semaphore, int *value) { return *value = LOAD(&semaphore->__word) & ~AWAITED, 0; }
 
-static int take(sem_t *semaphore, int may_wait, const struct timespec *deadline) {
+static inline __attribute__((always_inline)) int take(sem_t *semaphore, int may_wait, const struct timespec *deadline) {
     for (;;) {
         int seen = LOAD(&semaphore->__word), error = 0;
         if (!(seen & ~AWAITED))

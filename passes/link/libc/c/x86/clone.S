@@ -20,6 +20,11 @@
         call    *%rax
         end_function __clone
 
+        function __thread_pointer
+        movq    %fs:0, %rax
+        ret
+        end_function __thread_pointer
+
 /* Fills in another thread's control block: its own address, twice, and this thread's canary. */
         function __copy_control_block
         movq    %rdi, (%rdi)
