@@ -17,7 +17,7 @@ use crate::{Flag, Profiling, Role, Sysroot, strict_alignment};
 
 /// These ask for what happens anyway.
 const ALWAYS_SO: &str =
-    "-pipe -shared-libgcc -fplt -fsigned-bitfields -fno-short-enums -fno-exceptions -fno-delete-null-pointer-checks
+    "-pipe -shared-libgcc -fplt -fsigned-bitfields -fno-short-enums -fno-delete-null-pointer-checks
     -fno-stack-clash-protection -fcf-protection=none
     -fexcess-precision=* -fno-ident -fprofile-correction -fprofile-update=single";
 /// So do these, but each on only one kind of processor.
@@ -43,7 +43,7 @@ const UNHEEDED: &str = "-pedantic-errors -fverbose-asm";
 const SETTLED_LAST: &str = "associative-math fast-math math-errno unsafe-math-optimizations
     tree-vectorize tree-loop-vectorize tree-slp-vectorize
     builtin freestanding hosted inline jump-tables optimize-sibling-calls strict-aliasing
-    tree-loop-distribute-patterns unwind-tables asynchronous-unwind-tables";
+    exceptions tree-loop-distribute-patterns unwind-tables asynchronous-unwind-tables";
 /// These are passed on to the linker as they are.
 const FOR_LINKER: &str = "-shared -pie -no-pie -s -r";
 const CPP_ENDINGS: &str = "cc cp cxx cpp CPP c++ C ii hh hpp hxx";
@@ -298,7 +298,15 @@ impl CcOptions {
             self.recipe.set(Role::Lowering, "contract", contracts);
         }
         let tables = ["unwind-tables", "asynchronous-unwind-tables"].map(|name| self.feature(name));
-        match tables {
+        let has_exceptions = self.feature("exceptions") == Some(true);
+        if has_exceptions {
+            self.recipe.set(Role::Checker, "exceptions", true);
+        }
+        match if has_exceptions {
+            [Some(true); 2]
+        } else {
+            tables
+        } {
             [Some(true), _] | [_, Some(true)] => {
                 self.recipe
                     .set(Role::CodeGenerator, "unwind-table", "eh-frame")

@@ -297,3 +297,31 @@ fn the_assembly_of_gcc_gets_the_bytes_and_relocations_that_gnu_as_gives_it() {
         );
     }
 }
+
+#[test]
+fn resolvers_choose_functions_and_frames_lead_to_their_callers() {
+    if peer("gcc").is_none() {
+        return;
+    }
+    let program = "#include <stdio.h>
+        static int seven(void) { return 7; }
+        static int (*choose(void))(void) { return seven; }
+        int shared(void) __attribute__((ifunc(\"choose\")));
+        static int own(void) __attribute__((ifunc(\"choose\")));
+        __attribute__((noinline)) void *frame(void) { return __builtin_frame_address(1); }
+        __attribute__((noinline)) void *caller(void) { return __builtin_return_address(1); }
+        int main(void) {
+            int (*volatile pointer)(void) = shared;
+            printf(\"%d %d %d\", shared() + own() + pointer(), frame() == __builtin_frame_address(0),
+                   caller() == __builtin_return_address(0));
+        }";
+    let folder = Folder::with(&[("a.c", program)]);
+    for options in ["-O0", "-O2 -fPIE -pie", "-O2 -static"] {
+        folder
+            .callpipe(&format!(
+                "cc -m64 --sysroot / -Werror -fno-omit-frame-pointer {options} a.c"
+            ))
+            .success();
+        assert_eq!(output_of(&folder), "21 1 1", "{options}");
+    }
+}

@@ -80,6 +80,7 @@
 #define ULONG_WIDTH __LONG_WIDTH__
 #define LLONG_WIDTH __LONG_LONG_WIDTH__
 #define ULLONG_WIDTH __LONG_LONG_WIDTH__
+#define BITINT_MAXWIDTH __BITINT_MAXWIDTH__
 #endif
 
 #endif

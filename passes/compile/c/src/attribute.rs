@@ -19,6 +19,7 @@ pub(crate) enum AttributeKind {
     Destructor,
     Error,
     GnuInline,
+    Ifunc,
     MayAlias,
     Mode,
     NoCommon,
@@ -39,6 +40,7 @@ pub(crate) enum AttributeKind {
     Visibility,
     Warning,
     Weak,
+    WeakRef,
     /// Advice on warnings or optimisation, which a correct program cannot observe.
     Hint,
     /// It would change what the program does, so ignoring it would be wrong.
@@ -67,6 +69,7 @@ impl AttributeKind {
             b"destructor" => Self::Destructor,
             b"error" => Self::Error,
             b"gnu_inline" => Self::GnuInline,
+            b"ifunc" => Self::Ifunc,
             b"may_alias" => Self::MayAlias,
             b"mode" => Self::Mode,
             b"nocommon" => Self::NoCommon,
@@ -87,6 +90,7 @@ impl AttributeKind {
             b"visibility" => Self::Visibility,
             b"warning" => Self::Warning,
             b"weak" => Self::Weak,
+            b"weakref" => Self::WeakRef,
             b"access"
             | b"alloc_align"
             | b"artificial"
@@ -134,7 +138,6 @@ impl AttributeKind {
             | b"force_align_arg_pointer"
             | b"function_return"
             | b"hardbool"
-            | b"ifunc"
             | b"indirect_branch"
             | b"interrupt"
             | b"ms_abi"
@@ -154,7 +157,6 @@ impl AttributeKind {
             | b"symver"
             | b"target"
             | b"target_clones"
-            | b"weakref"
             | b"zero_call_used_regs" => Self::Unsupported,
             _ => return None,
         })

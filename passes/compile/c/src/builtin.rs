@@ -33,6 +33,8 @@ pub(crate) enum Builtin {
     Unreachable,
     /// `frame_address` or `return_address`.
     Frame(Op),
+    SetJump,
+    LongJump,
     VaStart,
     VaCopy,
     /// `va_arg_pack`: the variadic arguments of an inlined call.
@@ -294,6 +296,8 @@ impl Builtin {
             "shuffle" => Self::Shuffle,
             "shufflevector" => Self::ShuffleVector,
             "trap" => Self::Trap,
+            "setjmp" => Self::SetJump,
+            "longjmp" => Self::LongJump,
             "unreachable" => Self::Unreachable,
             "frame_address" => Self::Frame(Op::FrameAddress),
             "return_address" => Self::Frame(Op::ReturnAddress),

@@ -41,6 +41,8 @@ pub struct Platform {
     pub has_int128: bool,
     /// Whether `prefetch` becomes an instruction.
     pub has_prefetch: bool,
+    /// Where a frame keeps its caller's frame pointer and its return address, in words from its own.
+    pub frame_record: [i8; 2],
     /// The types for which `fsqrt` is a single instruction.
     pub sqrt_types: Vec<Type>,
     /// The types for which `fma` is a single instruction.

@@ -128,6 +128,7 @@ fn platform(target: &Target) -> Platform {
         long_double: Type::F128,
         has_int128: processor.isa.xlen == Xlen::Rv64,
         has_prefetch: false,
+        frame_record: [-2, -1],
         sqrt_types: in_hardware.clone(),
         fma_types: in_hardware,
         max_align: STACK_ALIGN,

@@ -76,6 +76,7 @@ fn platform(target: &Target) -> Platform {
         long_double: Type::F80,
         has_int128: true,
         has_prefetch: true,
+        frame_record: [0, 1],
         sqrt_types: vec![Type::F32, Type::F64, Type::F80],
         fma_types: match Features::of(target).has(Feature::Fma) {
             true => vec![Type::F32, Type::F64],

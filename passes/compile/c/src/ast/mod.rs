@@ -243,6 +243,10 @@ pub(crate) enum BaseType {
     Missing,
     Basic(Basic),
     Complex(Basic),
+    BitInt {
+        width: ExprId,
+        is_signed: bool,
+    },
     Typedef(Symbol),
     Tag(TagId),
     TypeofExpr {

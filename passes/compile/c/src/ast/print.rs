@@ -233,6 +233,14 @@ impl Ast {
             BaseType::TypeofType { name, unqualified } => {
                 (typeof_word(unqualified).into(), Some(type_name(name)))
             }
+            BaseType::BitInt { width, is_signed } => {
+                let words = if is_signed {
+                    "_BitInt"
+                } else {
+                    "unsigned _BitInt"
+                };
+                (words.into(), Some(Node::Expr(width)))
+            }
             BaseType::Atomic(name) => ("_Atomic".into(), Some(type_name(name))),
             BaseType::Inferred => ("__auto_type".into(), None),
         };

@@ -67,6 +67,8 @@ impl Properties {
         self.constructor = new.constructor.or(self.constructor);
         self.destructor = new.destructor.or(self.destructor);
         self.is_weak |= new.is_weak;
+        self.is_weak_reference |= new.is_weak_reference;
+        self.resolver = new.resolver.or(self.resolver);
         self.is_common |= new.is_common;
         self.is_never_common |= new.is_never_common;
         self.is_gnu_inline |= new.is_gnu_inline;
@@ -128,6 +130,14 @@ impl Checker<'_> {
             AttributeKind::TransparentUnion => requests.is_transparent = true,
             AttributeKind::MayAlias => requests.may_alias = true,
             AttributeKind::Weak => properties.is_weak = true,
+            AttributeKind::WeakRef => {
+                properties.is_weak_reference = true;
+                requests.alias = argument
+                    .map(|_| string(self))
+                    .transpose()?
+                    .or(requests.alias);
+            }
+            AttributeKind::Ifunc => properties.resolver = Some(string(self)?),
             AttributeKind::Common => properties.is_common = true,
             AttributeKind::NoCommon => properties.is_never_common = true,
             AttributeKind::Unavailable => properties.is_unavailable = true,

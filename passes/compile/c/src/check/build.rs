@@ -346,6 +346,7 @@ impl Checker<'_> {
             ty,
             align,
             is_address_taken: false,
+            is_reached_unseen: false,
             is_register: false,
             asm_label: None,
             constant: None,
@@ -354,6 +355,9 @@ impl Checker<'_> {
     }
 
     pub(super) fn local(&mut self, local: LocalId) -> ExprId {
+        if (local.as_u32() as usize) < self.nesting.own.first_local {
+            return self.captured(local);
+        }
         self.node(ExprKind::Local(local), self.frame.locals[local].ty)
     }
 

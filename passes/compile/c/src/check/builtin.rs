@@ -15,6 +15,8 @@ use crate::symbol::Symbol;
 use crate::typed::{ExprId, GlobalId, Intrinsic};
 use crate::types::{Class, Type};
 
+const MAX_FRAME_LEVEL: i128 = 1000;
+
 impl Checker<'_> {
     /// The first `N` arguments, of which there must be at least so many.
     pub(super) fn leading<T: Copy, const N: usize>(
@@ -114,17 +116,26 @@ impl Checker<'_> {
             Builtin::ShuffleVector => self.shuffle_vector(arguments)?,
             Builtin::Trap => self.intrinsic(Intrinsic::Trap, &[], Type::VOID),
             Builtin::Unreachable => self.intrinsic(Intrinsic::Unreachable, &[], Type::VOID),
-            Builtin::Frame(op) => match self
-                .exactly(name, arguments, None)?
-                .map(|level| self.as_integer(level))
-            {
-                [Some(0)] => self.operation(op, &[], self.void_pointer),
-                _ => {
+            Builtin::Frame(op) => {
+                let [level] = self.exactly(name, arguments, None)?;
+                let Some(level @ 0..=MAX_FRAME_LEVEL) = self.as_integer(level) else {
                     return self.fail(format!(
-                        "`{}` is supported only with the argument 0",
+                        "`{}` takes a constant from 0 to {MAX_FRAME_LEVEL}",
                         self.name(name)
                     ));
+                };
+                self.frame_word(op, level)
+            }
+            Builtin::SetJump => {
+                let [buffer] = self.exactly(name, arguments, Some(self.void_pointer))?;
+                self.builtin_setjmp(buffer)
+            }
+            Builtin::LongJump => match self.exactly(name, arguments, None)? {
+                [buffer, value] if self.as_integer(value) == Some(1) => {
+                    let buffer = self.cast(buffer, self.void_pointer)?;
+                    self.builtin_longjmp(buffer)
                 }
+                _ => return self.fail("the second argument of `__builtin_longjmp` must be 1"),
             },
             Builtin::Bits(count, ty) => {
                 let [value] = self.exactly(name, arguments, Some(Type::basic(ty.to_unsigned())))?;
@@ -207,6 +218,26 @@ impl Checker<'_> {
             Builtin::Atomic(atomic) => self.atomic(atomic, name, arguments)?,
             _ => self.library_call(name, arguments)?,
         })
+    }
+
+    /// The frame address or the return address of the call that is `level` calls out.
+    fn frame_word(&mut self, op: Op, level: i128) -> ExprId {
+        if level == 0 {
+            return self.operation(op, &[], self.void_pointer);
+        }
+        self.caution(
+            "this works only if the callers keep frame pointers, as with `-fno-omit-frame-pointer`",
+        );
+        let [link, return_address] = self.platform.frame_record;
+        let last = (op == Op::ReturnAddress).then_some(return_address);
+        let own = self.operation(Op::FrameAddress, &[], self.void_pointer);
+        (0..level)
+            .map(|_| link)
+            .chain(last)
+            .fold(own, |frame, index| {
+                let word = self.entry(frame, index.into(), self.void_pointer);
+                self.load(word)
+            })
     }
 
     /// `value`, after those of `others` that are not constants.

@@ -35,8 +35,13 @@ impl Checker<'_> {
             if matches!(self.scopes.meaning(name), Meaning::Undeclared) {
                 self.declare_implicitly(name)?;
             }
-            if let Meaning::Global(global) = self.scopes.meaning(name) {
-                function = Some(self.named_global(global, name)?);
+            match self.scopes.meaning(name) {
+                Meaning::Global(global) => function = Some(self.named_global(global, name)?),
+                Meaning::Nested(id) => {
+                    let arguments = self.values(arguments)?;
+                    return self.call_nested(id, &arguments);
+                }
+                _ => {}
             }
         }
         let callee = function.map_or_else(|| self.expression(callee), Ok)?;

@@ -51,6 +51,7 @@ impl Checker<'_> {
         match data.kind {
             TypeKind::Array(element, _) => return Ok(self.address_as(expr, element)),
             TypeKind::Function(_) => return Ok(self.address(expr)),
+            TypeKind::Record(_) if data.is_variably_modified => self.require_fixed_size(ty)?,
             _ if !data.is_complete && data.class != Class::Void => {
                 return Err(self.incomplete("this value", ty).into());
             }
@@ -74,6 +75,7 @@ impl Checker<'_> {
         };
         let data = self.unit.types[self.type_of(value)];
         let ty = match u32::from(bits.width) {
+            _ if matches!(data.kind, TypeKind::BitInt(..)) => return value,
             width if width == data.bits || data.bits < 32 => return value,
             ..32 => Type::INT,
             32 => Type::basic(

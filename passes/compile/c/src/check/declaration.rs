@@ -73,7 +73,12 @@ impl Checker<'_> {
                     tag,
                     specifiers.qualifiers == Qualifiers::NONE && specifiers.storage.is_none(),
                 )
-                .map(drop),
+                .map(|_| {
+                    // A struct may have members of variable length.
+                    if let Some(outer) = self.function.as_ref().map(|it| it.outer_preparations) {
+                        self.emit_preparations(outer);
+                    }
+                }),
             // `__attribute__((fallthrough));`
             BaseType::Missing if specifiers.storage.is_none() => {
                 self.note_empty_statement();
@@ -128,6 +133,9 @@ impl Checker<'_> {
         if self.unit.types.class(ty) == Class::Function {
             if declarator.value.is_some() {
                 return self.fail("a function cannot have an initial value");
+            }
+            if specifiers.storage == Some(Storage::Auto) && self.function.is_some() {
+                return self.declare_nested(name, declared.ty, false).map(drop);
             }
             let global = self.link(&declared, true)?;
             return self.redeclare(global, &declared, false);
@@ -336,6 +344,11 @@ impl Checker<'_> {
             self.local(id)
         };
         if let Some(function) = requests.cleanup {
+            if self.options.exceptions {
+                self.caution(
+                    "despite `-fexceptions`, this cleanup does not run when the stack unwinds",
+                );
+            }
             let (function, address) = (self.value(function)?, self.address(object));
             let call = self.call_with(function, &[address])?;
             self.guard(Some(call), None);

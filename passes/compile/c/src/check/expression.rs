@@ -192,8 +192,15 @@ impl Checker<'_> {
             bits,
             ty,
             is_imaginary,
+            is_bit_precise,
         }: Constant,
     ) -> ExprId {
+        if is_bit_precise {
+            let is_signed = self.unit.types.model.is_signed(ty);
+            let width = (128 - bits.leading_zeros()).max(1) + u32::from(is_signed);
+            let ty = self.unit.types.bit_precise(width, is_signed);
+            return self.number(bits as i128, ty);
+        }
         let value = self.number(bits as i128, Type::basic(ty));
         if !is_imaginary {
             return value;
@@ -219,7 +226,7 @@ impl Checker<'_> {
         self.new_global(None, ty, GlobalScope::Private, Definition::String(id))
     }
 
-    fn string(&mut self, id: StringId) -> ExprId {
+    pub(super) fn string(&mut self, id: StringId) -> ExprId {
         let global = self.strings[id].unwrap_or_else(|| self.string_global(id, Qualifiers::NONE));
         self.strings[id] = Some(global);
         self.global(global)
@@ -233,6 +240,7 @@ impl Checker<'_> {
                 self.unit.globals[global].is_address_taken = true;
                 self.named_global(global, name)
             }
+            Meaning::Nested(id) => Ok(self.nested_function(id)),
             Meaning::Constant(value) => {
                 Ok(self.node(self.unit.exprs[value].kind, self.type_of(value)))
             }
@@ -381,6 +389,9 @@ impl Checker<'_> {
                 .unit
                 .types
                 .qualified(field.ty, whole.qualifiers().without(Qualifiers::ATOMIC));
+            if let Some(base) = field.base {
+                record = self.rebased(record, base);
+            }
             record = self.node(ExprKind::Member(record, id), ty);
             if field.name.is_some() {
                 return Ok(record);
@@ -454,7 +465,7 @@ impl Checker<'_> {
             return Ok(size);
         }
         // A variable-length array is evaluated after all (C17 6.5.3.4p2).
-        let evaluated = self.value_of(operand)?;
+        let evaluated = self.evaluated(operand)?;
         Ok(self.after(&[evaluated], size))
     }
 
@@ -489,6 +500,10 @@ impl Checker<'_> {
                     loop {
                         let field = self.unit.types.fields[self.find_member(ty, name)?];
                         (ty, bytes) = (field.ty, bytes + field.offset);
+                        if let Some(base) = field.base {
+                            let base = self.read(base);
+                            offset = self.operate(BinaryOp::Add, offset, base);
+                        }
                         if field.bits.is_some() {
                             return self.fail("a bit-field has no offset in bytes");
                         } else if field.name.is_some() {

@@ -12,7 +12,7 @@ use super::object_size::SizeQuestion;
 use super::scope::Meaning;
 use super::statement::OpenSwitch;
 use super::wrapper::Passed;
-use crate::ast::{self, Derivation, Specifiers};
+use crate::ast::{self, Derivation, Specifiers, Storage};
 use crate::list::List;
 use crate::report::Fallible;
 use crate::symbol::Symbol;
@@ -23,6 +23,7 @@ use crate::types::{Class, Signature, Type};
 
 /// What is known while a function's body is checked.
 pub(super) struct FunctionState {
+    pub global: GlobalId,
     pub name: Symbol,
     pub result: Type,
     pub is_variadic: bool,
@@ -112,43 +113,77 @@ impl Checker<'_> {
             requests,
         };
         let is_new = self.linked[name].is_none();
-        let global = self.link(&declared, true)?;
+        let nested = match (&self.function, specifiers.storage) {
+            (None, _) => None,
+            (_, None | Some(Storage::Auto)) => {
+                Some(self.declare_nested(name, declared.ty, true)?)
+            }
+            (_, Some(storage)) => {
+                let error = self.error(format!(
+                    "a function inside another cannot be `{}`",
+                    storage.text()
+                ));
+                return Err(error
+                    .help("if it is not meant to be inside, a `}` is missing above")
+                    .into());
+            }
+        };
+        let global = match nested {
+            Some(id) => self.nested_global(id),
+            None => self.link(&declared, true)?,
+        };
         self.unit.globals[global].typedef = self.typedef_in(specifiers);
 
+        let define = |this: &mut Self, chain: Option<LocalId>| {
+            this.scoped(|this| {
+                let (mut locals, body) = (Vec::new(), this.unit.stmt_lists.open());
+                if *has_prototype {
+                    let parameters = this.parameters(*parameters, *is_variadic, &mut locals)?;
+                    signature = Signature {
+                        result,
+                        parameters,
+                        is_variadic: *is_variadic,
+                        has_prototype: true,
+                    };
+                } else {
+                    locals =
+                        this.old_style_parameters(*parameters, definition.old_style, global)?;
+                }
+                this.origin = declarator.origin;
+                if *has_prototype || nested.is_some() || !this.has_prototype(global) {
+                    declared.ty = this.function_type(signature)?;
+                } else {
+                    let earlier = this
+                        .unit
+                        .types
+                        .signature(this.unit.globals[global].ty)
+                        .cloned()
+                        .expect("it has a prototype");
+                    declared.ty = this.function_type(Signature { result, ..earlier })?;
+                }
+                if let Some(id) = nested {
+                    this.retype_nested(id, declared.ty)?;
+                    this.unit.globals[global]
+                        .properties
+                        .merge(declared.properties());
+                } else {
+                    if is_new {
+                        this.unit.globals[global].ty = declared.ty;
+                    }
+                    this.redeclare(global, &declared, true)?;
+                }
+                this.emit_preparations(0);
+                locals.splice(..0, chain);
+                this.function_body(global, id, locals, None, body)
+            })
+        };
+        if nested.is_some() {
+            return self.inside(|this, chain| define(this, Some(chain)));
+        }
         self.frame = Frame::default();
-        let outcome = self.scoped(|this| {
-            let (mut locals, body) = (Vec::new(), this.unit.stmt_lists.open());
-            if *has_prototype {
-                let parameters = this.parameters(*parameters, *is_variadic, &mut locals)?;
-                signature = Signature {
-                    result,
-                    parameters,
-                    is_variadic: *is_variadic,
-                    has_prototype: true,
-                };
-            } else {
-                locals = this.old_style_parameters(*parameters, definition.old_style, global)?;
-            }
-            this.origin = declarator.origin;
-            if *has_prototype || !this.has_prototype(global) {
-                declared.ty = this.function_type(signature)?;
-            } else {
-                let earlier = this
-                    .unit
-                    .types
-                    .signature(this.unit.globals[global].ty)
-                    .cloned()
-                    .expect("it has a prototype");
-                declared.ty = this.function_type(Signature { result, ..earlier })?;
-            }
-            if is_new {
-                this.unit.globals[global].ty = declared.ty;
-            }
-            this.redeclare(global, &declared, true)?;
-            this.emit_preparations(0);
-            this.function_body(global, id, locals, None, body)
-        });
+        let outcome = define(self, None);
         (self.function, self.frame) = (None, Frame::default());
+        self.nesting.own = Default::default();
         self.watched_parameters.clear();
         self.array_parameters.clear();
         outcome
@@ -189,6 +224,7 @@ impl Checker<'_> {
             || self.options.rounding_math
             || self.unit.caution.rounding_math;
         self.function = Some(FunctionState {
+            global,
             name,
             result,
             is_variadic,
@@ -226,9 +262,15 @@ impl Checker<'_> {
             let zero = self.int(0);
             self.emit(StmtKind::Return(Some(zero)));
         }
+        self.origin = origin;
+        let mut body = self.unit.stmt_lists.close(body);
+        let prologue = self.prologue(first_expr)?;
+        if !prologue.is_empty() {
+            let all = [&prologue[..], &self.unit.stmt_lists[body]].concat();
+            body = self.unit.stmt_lists.list(&all);
+        }
         self.check_label_uses()?;
         self.origin = origin;
-        let body = self.unit.stmt_lists.close(body);
         let body = self.stmt(StmtKind::Block(body));
         if self.reporter.error_count() == errors {
             self.check_locals(first_expr, body);
@@ -243,8 +285,7 @@ impl Checker<'_> {
             attributes.insert(Attribute::NoLoopIdioms);
         }
         self.record_body(start, parameter_count);
-        self.unit.globals[global].definition = Definition::Code(self.functions.len());
-        self.functions.push(Function {
+        let function = Function {
             global,
             name: None,
             parameters,
@@ -252,7 +293,13 @@ impl Checker<'_> {
             frame: std::mem::take(&mut self.frame),
             accesses_float_environment,
             end: definition.end,
-        });
+        };
+        if self.nesting.is_inside_another() {
+            self.defer(function);
+        } else {
+            self.unit.globals[global].definition = Definition::Code(self.functions.len());
+            self.functions.push(function);
+        }
         Ok(())
     }
 
@@ -265,6 +312,7 @@ impl Checker<'_> {
         if !self.unit.types[ty].is_complete {
             return Err(self.incomplete("this parameter", ty).into());
         }
+        self.require_fixed_size(ty)?;
         let local = self.named_local(name, ty, specifiers);
         name.map_or(Ok(()), |name| self.bind_new(name, Meaning::Local(local)))?;
         Ok(local)
@@ -312,7 +360,7 @@ impl Checker<'_> {
             .unit
             .types
             .signature(self.unit.globals[global].ty)
-            .filter(|signature| signature.has_prototype)
+            .filter(|signature| signature.has_prototype && !self.nesting.is_inside_another())
             .cloned();
         let mismatch = |this: &Self| {
             this.error("the parameters do not match the prototype")

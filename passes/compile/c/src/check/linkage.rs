@@ -187,7 +187,7 @@ impl Checker<'_> {
             );
             return Err(self.conflict(id, message).into());
         };
-        let defines = defines || requests.alias.is_some();
+        let defines = defines || requests.alias.is_some() && !requests.properties.is_weak_reference;
         if defines
             && !matches!(earlier.definition, Definition::None | Definition::Tentative)
             && !earlier.is_inline_only
@@ -224,7 +224,9 @@ impl Checker<'_> {
         if defines || matches!(global.definition, Definition::None) {
             global.origin = self.origin;
         }
-        if let Some(target) = target {
+        if global.properties.is_weak_reference {
+            global.properties.asm_label = requests.alias.or(global.properties.asm_label);
+        } else if let Some(target) = target {
             global.definition = Definition::Alias(target);
         }
         Ok(())
@@ -263,6 +265,7 @@ impl Checker<'_> {
 
     pub(super) fn finish_unit(&mut self) -> Fallible<()> {
         self.check_wrapper_copies()?;
+        self.add_nested_functions();
         for weak in std::mem::take(&mut self.unit.lexemes.pragmas.weak) {
             self.origin = weak.origin;
             let model = weak
@@ -293,6 +296,28 @@ impl Checker<'_> {
         let global = &mut self.unit.globals[id];
         self.origin = global.origin;
         match (global.definition, self.unit.types[global.ty].kind) {
+            (Definition::None | Definition::Tentative, _)
+                if global.properties.is_weak_reference =>
+            {
+                (global.definition, global.scope) = (Definition::None, GlobalScope::External);
+                global.properties.is_weak = true;
+            }
+            (Definition::None, TypeKind::Function(_))
+                if let Some(resolver) = global.properties.resolver =>
+            {
+                let resolver = self.unit.text(resolver);
+                let resolver = self.unit.lexemes.symbols.intern(resolver.as_bytes());
+                let resolver = self.alias_target(id, resolver)?;
+                self.unit.globals[resolver]
+                    .properties
+                    .attributes
+                    .insert(Attribute::Used);
+            }
+            _ if global.properties.is_weak_reference || global.properties.resolver.is_some() => {
+                return self.fail(
+                    "`weakref` is for what has no definition here, and `ifunc` for such a function",
+                );
+            }
             (Definition::Code(_), _) if global.scope == GlobalScope::External => {
                 let is_gnu_inline =
                     global.properties.is_gnu_inline || self.unit.lexemes.standard.is_c89();
@@ -339,7 +364,7 @@ impl Checker<'_> {
             let is_kept =
                 attributes.contains(Attribute::Used) || constructor.or(destructor).is_some();
             match (global.definition, global.scope) {
-                (Definition::None, _) => false,
+                (Definition::None, _) => global.properties.resolver.is_some(),
                 (_, GlobalScope::External) => !global.is_inline_only,
                 (_, GlobalScope::Internal) => is_kept || !global.is_inline,
                 (_, GlobalScope::Private) => is_kept,
@@ -405,6 +430,7 @@ impl Checker<'_> {
                 Definition::Code(index) => self.functions[index].name = Some(name),
                 Definition::None
                     if global.scope == GlobalScope::Internal
+                        && global.properties.resolver.is_none()
                         && self.unit.types.class(global.ty) == Class::Function =>
                 {
                     self.reporter.warn(Diagnostic::warning(

@@ -17,6 +17,7 @@ mod format;
 mod function;
 mod initializer;
 mod linkage;
+mod nested;
 mod object_size;
 mod operators;
 mod pieces;
@@ -24,6 +25,7 @@ mod scope;
 mod statement;
 mod tags;
 mod type_names;
+mod variable_records;
 mod variadic;
 mod vector;
 mod warnings;
@@ -40,6 +42,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::function::FunctionState;
+use self::nested::Nesting;
 use self::scope::{Meaning, Scopes};
 use self::wrapper::Wrappers;
 use crate::arithmetic::Basic;
@@ -64,6 +67,8 @@ pub struct CheckOptions {
     /// Take every function to change the rounding mode or test the floating-point exceptions, as
     /// with `-frounding-math` or `#pragma STDC FENV_ACCESS ON`.
     pub rounding_math: bool,
+    /// Warn of each `cleanup`, which with gcc's `-fexceptions` would also run when the stack unwinds.
+    pub exceptions: bool,
     /// The names that are not to be taken for the C library's functions, as with
     /// `-fno-builtin-NAME`. `*` stands for all.
     pub no_builtin: Vec<String>,
@@ -135,6 +140,7 @@ impl Pass for Check {
             strings: SecondaryMap::new(),
             frame: Frame::default(),
             function: None,
+            nesting: Nesting::default(),
             preparations: Vec::new(),
             pieces: Vec::new(),
             chain: Vec::new(),
@@ -189,6 +195,7 @@ struct Checker<'a> {
     /// The current function's tables. Outside one, only unevaluated operands put anything there.
     frame: Frame,
     function: Option<FunctionState>,
+    nesting: Nesting,
     /// Assignments that must run before the construct being checked, such as those that compute
     /// the sizes of variable-length arrays.
     preparations: Vec<ExprId>,
@@ -263,6 +270,16 @@ impl Checker<'_> {
     fn warn(&mut self, message: impl Into<String>) {
         self.reporter
             .warn(Diagnostic::warning(self.origin, message));
+    }
+
+    /// A warning that gcc does not give, and so must not fail a build that has `-Werror`.
+    #[cold]
+    fn caution(&mut self, message: &str) {
+        let warning = Diagnostic::warning(self.origin, message);
+        self.reporter.warn(Diagnostic {
+            stays_warning: true,
+            ..warning
+        });
     }
 
     fn name(&self, symbol: Symbol) -> String {

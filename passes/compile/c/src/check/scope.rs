@@ -7,6 +7,7 @@ use callpipe_core::Origin;
 use cranelift_entity::EntityRef;
 
 use super::Checker;
+use super::nested::NestedId;
 use crate::ast::{BaseType, Specifiers};
 use crate::report::Fallible;
 use crate::symbol::Symbol;
@@ -24,6 +25,7 @@ pub(super) enum Meaning {
     /// A parameter in a prototype, which has no storage.
     Parameter(Type),
     Global(GlobalId),
+    Nested(NestedId),
     Typedef(Type, Option<TypedefId>),
     /// An enumerator.
     Constant(ExprId),

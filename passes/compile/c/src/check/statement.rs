@@ -7,6 +7,7 @@ use cranelift_entity::EntityRef;
 
 use super::Checker;
 use super::conversion::Purpose;
+use super::function::FunctionState;
 use crate::arithmetic::Basic;
 use crate::ast::{self, Storage};
 use crate::list::List;
@@ -14,7 +15,7 @@ use crate::operator::BinaryOp;
 use crate::report::Fallible;
 use crate::symbol::Symbol;
 use crate::typed::{
-    ExprId, ExprKind, Guard, GuardId, Label, LabelId, Loop, StmtId, StmtKind, Switch,
+    ExprId, ExprKind, GlobalScope, Guard, GuardId, Label, LabelId, Loop, StmtId, StmtKind, Switch,
 };
 use crate::types::{Class, Type};
 use crate::warning::Warning;
@@ -460,6 +461,9 @@ impl Checker<'_> {
     }
 
     pub(super) fn go_to(&mut self, name: Symbol) -> StmtKind {
+        if let Some(jump) = self.far_jump(name) {
+            return jump;
+        }
         let (origin, label, state) = (self.origin, self.label_named(name), self.state());
         state.label_uses.push((label, origin, Some(state.guard)));
         StmtKind::Goto(label)
@@ -478,19 +482,30 @@ impl Checker<'_> {
     }
 
     pub(super) fn label_address(&mut self, name: Symbol) -> Fallible<ExprId> {
-        let Some(function) = self.function.as_ref().map(|function| function.name) else {
+        if self.function.is_none() {
             return self.fail("a label's address can be taken only inside its function");
-        };
-        let (origin, label) = (self.origin, self.label_named(name));
-        self.state().label_uses.push((label, origin, None));
-        let address = Name::new(&format!(
-            ".L{}.{}.{}",
-            self.name(function),
+        }
+        let address = self.far_label_symbol(name).unwrap_or_else(|| {
+            let (origin, label) = (self.origin, self.label_named(name));
+            self.state().label_uses.push((label, origin, None));
+            let function = self.function.as_ref().expect("that was checked above");
+            let symbol = self.label_symbol(function, name, label);
+            *self.frame.labels[label].address.insert(symbol)
+        });
+        Ok(self.node(ExprKind::LabelAddress(address), self.void_pointer))
+    }
+
+    pub(super) fn label_symbol(&self, owner: &FunctionState, name: Symbol, label: LabelId) -> Name {
+        let mut function = self.name(owner.name);
+        // Two nested functions may have one name.
+        if self.unit.globals[owner.global].scope == GlobalScope::Private {
+            function += &format!(".{}", owner.global.index());
+        }
+        Name::new(&format!(
+            ".L{function}.{}.{}",
             self.name(name),
             label.index()
-        ));
-        self.frame.labels[label].address = Some(address);
-        Ok(self.node(ExprKind::LabelAddress(address), self.void_pointer))
+        ))
     }
 
     /// C17 6.8.6.1p1.

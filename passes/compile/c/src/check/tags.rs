@@ -96,6 +96,10 @@ impl Checker<'_> {
         if layout.size() > self.unit.types.max_size().into() {
             return self.fail("this type is too large for the target");
         }
+        if self.has_variable_size(&layout) {
+            let align = layout.align;
+            self.unit.types.tags[tag].variable_size = Some(self.close_part(&mut layout, align)?);
+        }
         self.unit.types.tags[tag].is_transparent =
             requests.is_transparent && written.kind == TagKind::Union;
         match self
@@ -145,6 +149,18 @@ impl Checker<'_> {
                 .value
                 .map(|width| self.bit_width(width, ty, declarator))
                 .transpose()?;
+            // A run of bit-fields is laid out together, from one base.
+            let continues_run =
+                width.is_some() && layout.fields.last().is_some_and(|it| it.bits.is_some());
+            if self.has_variable_size(layout) && !continues_run {
+                let natural = if is_packed || requests.is_packed {
+                    1
+                } else {
+                    self.unit.types.align(ty)
+                };
+                let align = layout.limited(natural.max(requests.align.unwrap_or(1)));
+                layout.base = Some(self.close_part(layout, align)?);
+            }
             layout.place(
                 declarator.name,
                 (ty, self.typedef_in(specifiers)),
@@ -167,9 +183,6 @@ impl Checker<'_> {
             return self.fail("an array without a length must be the last member");
         }
         match types[ty].kind {
-            _ if types[ty].is_variably_modified => {
-                self.fail("a member of variable length is not supported")
-            }
             TypeKind::Function(_) => Err(self
                 .error("a member cannot be a function")
                 .help("it can be a pointer to one")

@@ -12,7 +12,7 @@ use crate::operator::BinaryOp;
 use crate::qualifiers::Qualifiers;
 use crate::report::{Failure, Fallible};
 use crate::typed::LocalId;
-use crate::types::{Class, Length, Signature, Type, TypeKind};
+use crate::types::{Class, Length, MAX_BIT_INT, Signature, Type, TypeKind};
 use crate::warning::Warning;
 
 impl Checker<'_> {
@@ -42,6 +42,16 @@ impl Checker<'_> {
         let ty = match specifiers.base {
             BaseType::Basic(basic) => Type::basic(basic),
             BaseType::Complex(basic) => self.unit.types.intern(TypeKind::Complex(basic)),
+            BaseType::BitInt { width, is_signed } => {
+                let (width, _) = self.integer_constant(width, "the width of a `_BitInt`")?;
+                let least = 1 + i128::from(is_signed);
+                if !(least..=MAX_BIT_INT.into()).contains(&width) {
+                    return self.fail(format!(
+                        "this `_BitInt` must have from {least} to {MAX_BIT_INT} bits"
+                    ));
+                }
+                self.unit.types.bit_precise(width as u32, is_signed)
+            }
             BaseType::Missing => {
                 let error = self
                     .error("this declaration has no type")
@@ -62,7 +72,7 @@ impl Checker<'_> {
                     return self.fail("`typeof` cannot be applied to a bit-field");
                 }
                 if self.unit.types[ty].is_variably_modified {
-                    let evaluated = self.value_of(operand)?;
+                    let evaluated = self.evaluated(operand)?;
                     self.preparations.push(evaluated);
                 }
                 if unqualified {
@@ -185,6 +195,7 @@ impl Checker<'_> {
                 .error("a function cannot return a function")
                 .help("return a pointer to it")
                 .into()),
+            _ if let Err(refusal) = self.require_fixed_size(signature.result) => Err(refusal),
             _ => Ok(self.unit.types.function(Signature {
                 result: self.unit.types.value_type(signature.result),
                 ..signature

@@ -17,6 +17,8 @@ pub(crate) struct Constant {
     pub ty: Basic,
     /// It has the GNU suffix `i`.
     pub is_imaginary: bool,
+    /// It has the suffix `wb`, so that `ty` only tells whether it is signed.
+    pub is_bit_precise: bool,
 }
 
 /// An integer constant before its type is chosen.
@@ -25,6 +27,7 @@ pub(crate) struct Integer {
     pub is_unsigned: bool,
     is_decimal: bool,
     is_imaginary: bool,
+    is_bit_precise: bool,
     /// The type of lowest rank that the suffix allows.
     smallest: Basic,
 }
@@ -104,6 +107,7 @@ pub(crate) fn integer(spelling: &[u8], origin: Origin) -> Fallible<Integer> {
         b"" => Basic::Int,
         b"l" | b"L" => Basic::Long,
         b"ll" | b"LL" => Basic::LongLong,
+        b"wb" | b"WB" if !is_imaginary && (is_unsigned || value >> 63 == 0) => Basic::LongLong,
         _ => return bad_suffix(origin, &text[length..]),
     };
     Ok(Integer {
@@ -111,6 +115,7 @@ pub(crate) fn integer(spelling: &[u8], origin: Origin) -> Fallible<Integer> {
         is_unsigned,
         is_decimal: radix == 10,
         is_imaginary,
+        is_bit_precise: longs.eq_ignore_ascii_case(b"wb"),
         smallest,
     })
 }
@@ -125,6 +130,7 @@ pub(crate) fn number(spelling: &[u8], origin: Origin, model: &DataModel) -> Fall
         is_unsigned,
         is_decimal,
         is_imaginary,
+        is_bit_precise,
         smallest,
     } = integer(spelling, origin)?;
     let signed = [Basic::Int, Basic::Long, Basic::LongLong]
@@ -148,6 +154,7 @@ pub(crate) fn number(spelling: &[u8], origin: Origin, model: &DataModel) -> Fall
         bits: value.into(),
         ty,
         is_imaginary,
+        is_bit_precise,
     })
 }
 
@@ -211,6 +218,7 @@ fn floating(spelling: &[u8], origin: Origin, model: &DataModel) -> Fallible<Cons
             bits: value.bits,
             ty,
             is_imaginary,
+            is_bit_precise: false,
         }),
         None => fail(
             origin,
@@ -272,6 +280,7 @@ pub(crate) fn character(spelling: &[u8], origin: Origin, model: &DataModel) -> F
             element
         },
         is_imaginary: false,
+        is_bit_precise: false,
     })
 }
 

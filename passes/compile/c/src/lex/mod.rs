@@ -89,13 +89,14 @@ impl Lexemes {
             bits,
             ty,
             is_imaginary,
+            is_bit_precise,
         } = self.constants[id];
         let value = if ty.is_float() {
             self.model.format(ty).with_bits(bits).to_string()
         } else {
             (bits as i128).to_string()
         };
-        value + if is_imaginary { "i" } else { "" }
+        value + if is_imaginary { "i" } else { "" } + if is_bit_precise { "wb" } else { "" }
     }
 
     /// The string as a literal of C.

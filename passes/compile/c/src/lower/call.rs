@@ -102,6 +102,7 @@ impl Lowering<'_> {
     /// A parameter or result of type `ty`, whose upper bits the other side may have left unset.
     pub(super) fn received(&mut self, value: Value, ty: Type) -> Value {
         match self.types.memory_type(ty) {
+            _ if self.types.is_bit_precise(ty) => self.without_padding(value, ty),
             Some(ty) if !self.platform.extends_narrow_integers => self.builder.narrow(value, ty),
             _ => value,
         }

@@ -107,6 +107,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn finish(&mut self) {
+        self.before_returning();
         self.return_nothing();
         if let Some((block, address)) = self.flow.dispatch {
             let labels = self

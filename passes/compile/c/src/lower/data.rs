@@ -24,14 +24,30 @@ pub(super) fn header(unit: &Unit, options: &LowerOptions, sources: &Sources) -> 
             .filter(|global| global.name.is_some())
             .count(),
     );
+    let has_weak_references = unit
+        .globals
+        .values()
+        .any(|it| it.properties.is_weak_reference);
     for (name, global) in unit
         .globals
         .values()
         .filter_map(|global| Some((global.name?, global)))
     {
+        if let Some(resolver) = global.properties.resolver {
+            let text = indirect_function(name, global, &unit.text(resolver), options);
+            header.assembly.push((text, global.origin));
+        }
+        // A symbol may be missing only if every reference to it is weak.
+        let is_only_weakly_used = |symbol: &Symbol| {
+            symbol.contents == Contents::Declared && symbol.linkage == Linkage::Weak
+        };
         // Builtins and `asm` labels can give two globals one name, and then the definition counts.
         match header.symbols.get(&name) {
-            Some(_) if matches!(global.definition, Definition::None) => {}
+            Some(other)
+                if matches!(global.definition, Definition::None)
+                    && (global.properties.is_weak
+                        || !is_only_weakly_used(other)
+                        || !has_weak_references) => {}
             Some(other) if other.contents != Contents::Declared => {
                 return Err(Diagnostic::error(
                     global.origin,
@@ -48,6 +64,29 @@ pub(super) fn header(unit: &Unit, options: &LowerOptions, sources: &Sources) -> 
         }
     }
     Ok(header)
+}
+
+/// The directives that define an `ifunc`. To the IR it stays a function that is defined elsewhere.
+fn indirect_function(
+    name: Name,
+    global: &Global,
+    resolver: &str,
+    options: &LowerOptions,
+) -> String {
+    let mut text = format!(".type {name}, @gnu_indirect_function\n.set {name}, {resolver}\n");
+    if global.scope == GlobalScope::External {
+        let binding = if global.properties.is_weak {
+            "weak"
+        } else {
+            "globl"
+        };
+        text += &format!(".{binding} {name}\n");
+        match global.properties.visibility.unwrap_or(options.visibility) {
+            Visibility::Default => {}
+            other => text += &format!(".{} {name}\n", other.name()),
+        }
+    }
+    text
 }
 
 fn symbol(unit: &Unit, global: &Global, options: &LowerOptions, sources: &Sources) -> Symbol {

@@ -174,7 +174,11 @@ impl Describer<'_> {
                     (inner, Layer::Array { whole, element })
                 }
                 TypeKind::Pointer(inner) => (inner, Layer::Pointer),
-                _ => unreachable!("only arrays and pointers vary"),
+                // Fixed offsets would misdescribe such a struct.
+                _ => {
+                    ty = Type::VOID;
+                    break;
+                }
             };
             layers.push(layer);
             ty = inner;

@@ -340,7 +340,10 @@ impl Lowering<'_> {
             .memory_type(ty)
             .map(|moved| self.access(memory, ty, moved))
         {
-            Some(access) => self.builder.load(access, address),
+            Some(access) => {
+                let value = self.builder.load(access, address);
+                self.without_padding(value, ty)
+            }
             None if memory.align() < self.types.align(ty) || self.types.has_volatile_part(ty) => {
                 self.copy_out(memory, ty)
             }

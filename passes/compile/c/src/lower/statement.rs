@@ -101,6 +101,7 @@ impl Lowering<'_> {
             for &item in items {
                 if let StmtKind::Declare(local) | StmtKind::Initialize(local, _) =
                     self.unit.stmts[item].kind
+                    && !self.frame.locals[local].is_reached_unseen
                     && let Some(address) = self.storage[local].filter(|&storage| {
                         matches!(self.builder.as_constant(storage), Some(Constant::Slot(..)))
                     })
@@ -251,9 +252,16 @@ impl Lowering<'_> {
         }
         self.builder.origin = origin;
         self.leave_guards(None);
+        self.before_returning();
         match returned {
             Some(value) => self.terminate(Terminator::ret(Some(value))),
             None => self.return_nothing(),
+        }
+    }
+
+    pub(super) fn before_returning(&mut self) {
+        if !self.flow.is_closed {
+            (self.frame.on_return.iter()).for_each(|&action| self.effects(action));
         }
     }
 

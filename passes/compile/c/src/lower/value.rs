@@ -318,6 +318,15 @@ impl Lowering<'_> {
         }
     }
 
+    /// The ABIs leave open what the spare bits of a `_BitInt` hold.
+    #[inline]
+    pub(super) fn without_padding(&mut self, value: Value, ty: Type) -> Value {
+        match self.types.is_bit_precise(ty) {
+            true => self.keep_bits(value, self.types[ty].bits, self.types[ty].is_signed),
+            false => value,
+        }
+    }
+
     /// An integer narrower than its IR type is always kept extended by its own signedness.
     pub(super) fn convert(&mut self, value: Value, from: Type, to: Type) -> Value {
         let (source, target, ty) = (&self.types[from], &self.types[to], self.types.ir_type(to));

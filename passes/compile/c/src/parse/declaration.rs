@@ -66,11 +66,8 @@ impl<'a> Parser<'a> {
             if self.tree.declarators.pushed(&declarators).is_empty()
                 && let Some(parameters) = self.defined_parameters(declarator)
             {
-                if !at_file_scope {
-                    let error =
-                        Diagnostic::error(declarator.origin, "nested functions are not supported");
-                    return Err(error.help("if this function is not meant to be inside another, a `}` is missing above").into());
-                }
+                self.first_nested =
+                    (!at_file_scope).then(|| self.first_nested.unwrap_or(declarator.origin));
                 return self.function_definition(specifiers, declarator, parameters);
             }
             if self.eat(Equal) {

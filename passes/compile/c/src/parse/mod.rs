@@ -45,6 +45,7 @@ impl Pass for Parse {
             changed_names: Vec::new(),
             float_pragmas: &lexemes.pragmas.float_access,
             accesses_float_environment: false,
+            first_nested: None,
             depth: 0,
             reporter: Reporter::new(cx),
         };
@@ -83,6 +84,8 @@ struct Parser<'a> {
     float_pragmas: &'a [(usize, bool)],
     /// What the last of them outside a function has said.
     accesses_float_environment: bool,
+    /// The first function inside the current one, which may only be there for want of a `}`.
+    first_nested: Option<Origin>,
     depth: usize,
     reporter: Reporter<'a>,
 }
@@ -232,11 +235,13 @@ impl Parser<'_> {
         if self.at(TokenKind::End) {
             self.reporter.stop();
             let last = self.tokens[self.position.saturating_sub(1)].origin;
-            return Err(
-                Diagnostic::error(last, "expected `}` before the end of the file")
-                    .note(open, "this `{` is never closed")
-                    .into(),
-            );
+            let error = match self.first_nested {
+                Some(function) => {
+                    Diagnostic::error(function, "a `}` is missing above this function")
+                }
+                None => Diagnostic::error(last, "expected `}` before the end of the file"),
+            };
+            return Err(error.note(open, "this `{` is never closed").into());
         }
         let origin = self.next.origin;
         self.expect(TokenKind::RightBrace)?;

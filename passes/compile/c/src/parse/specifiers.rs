@@ -52,6 +52,11 @@ impl TypeWords {
         let has_modifier = self.sign.is_some() || self.shorts > 0 || self.longs > 0;
         let core = match self.core {
             Some(BaseType::Basic(basic)) => basic,
+            Some(BaseType::BitInt { width, .. }) => {
+                let is_signed = self.sign != Some(Unsigned);
+                let is_plain = self.shorts == 0 && self.longs == 0 && !self.is_complex;
+                return is_plain.then_some(BaseType::BitInt { width, is_signed });
+            }
             Some(other) => return (!has_modifier && !self.is_complex).then_some(other),
             None if has_modifier => Basic::Int,
             None if self.is_complex => Basic::Double,
@@ -170,7 +175,15 @@ impl Parser<'_> {
                     self.advance();
                     BaseType::Inferred
                 }
-                BitInt | Decimal | Float16 => {
+                BitInt => {
+                    self.advance();
+                    let width = self.parenthesized(Self::expression)?;
+                    BaseType::BitInt {
+                        width,
+                        is_signed: true,
+                    }
+                }
+                Decimal | Float16 => {
                     return fail(
                         token.origin,
                         format!(

@@ -15,6 +15,7 @@ use crate::report::Fallible;
 const FIXED: &str = r#"#define __callpipe__ 1
 #define __STDC__ 1
 #define __STDC_HOSTED__ 1
+#define __BITINT_MAXWIDTH__ 64
 #define __STDC_EMBED_NOT_FOUND__ 0
 #define __STDC_EMBED_FOUND__ 1
 #define __STDC_EMBED_EMPTY__ 2

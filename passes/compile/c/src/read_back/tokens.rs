@@ -95,7 +95,10 @@ impl TokenWriter {
         {
             return literal::number(text.as_bytes(), origin, model).map(Some);
         }
-        let value = text.strip_suffix('i').unwrap_or(text);
+        let value = text
+            .strip_suffix('i')
+            .or(text.strip_suffix("wb"))
+            .unwrap_or(text);
         let of_type = |&(ty, _): &(Basic, _)| {
             let bits = if ty.is_float() {
                 model.format(ty).parse(value)?.bits
@@ -105,11 +108,15 @@ impl TokenWriter {
                 };
                 value.parse().ok().filter(fits)? as u128
             };
-            let is_imaginary = value != text;
+            let is_bit_precise = text.ends_with("wb");
+            if is_bit_precise && (ty.is_float() || bits >> 64 != 0) {
+                return None;
+            }
             Some(Constant {
                 bits,
                 ty,
-                is_imaginary,
+                is_imaginary: text.ends_with('i'),
+                is_bit_precise,
             })
         };
         Ok(Basic::ALL.iter().find(|it| it.1 == class).and_then(of_type))

@@ -409,7 +409,7 @@ impl<'a> Tree<'a> {
                     let body = self.take(&mut rest, &["members", "enumerators", "no-members"]);
                     specifiers.extend(self.tag(word, words.next()?, body)?);
                 }
-                "typeof" | "typeof_unqual" | "_Atomic"
+                "typeof" | "typeof_unqual" | "_BitInt" | "_Atomic"
                     if word != "_Atomic"
                         || rest.first().is_some_and(|&it| self.kind(it) == "type")
                             && words

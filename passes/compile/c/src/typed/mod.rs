@@ -148,6 +148,10 @@ pub(crate) struct Properties {
     pub constructor: Option<u16>,
     pub destructor: Option<u16>,
     pub is_weak: bool,
+    /// It is only another name for the symbol of its `asm_label`, by which that need not exist.
+    pub is_weak_reference: bool,
+    /// The name of the function that the loader asks for its address.
+    pub resolver: Option<StringId>,
     pub is_common: bool,
     pub is_never_common: bool,
     pub is_gnu_inline: bool,
@@ -195,6 +199,8 @@ pub(crate) struct Frame {
     pub asms: PrimaryMap<AsmId, (ir::InlineAsm, Vec<ExprId>)>,
     /// The globals that it mentions.
     pub references: Vec<GlobalId>,
+    /// What it does last, however it returns.
+    pub on_return: Vec<ExprId>,
     /// It calls `setjmp` or the like.
     pub returns_twice: bool,
 }
@@ -208,6 +214,8 @@ pub(crate) struct Local {
     pub typedef: Option<TypedefId>,
     pub align: u32,
     pub is_address_taken: bool,
+    /// Code that does not name it may use it, from the start of its function on.
+    pub is_reached_unseen: bool,
     pub is_register: bool,
     /// The register that `asm("name")` asks for.
     pub asm_label: Option<StringId>,

@@ -21,6 +21,9 @@ use crate::qualifiers::Qualifiers;
 use crate::symbol::Symbol;
 use crate::typed::LocalId;
 
+/// `BITINT_MAXWIDTH`, at the least that C23 allows.
+pub(crate) const MAX_BIT_INT: u32 = 64;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Type(u32);
 
@@ -70,6 +73,8 @@ pub(crate) enum TypeKind {
     Basic(Basic),
     /// The value of a bit-field wider than `int`, on which gcc computes in just that many bits.
     Narrowed(Basic, u8),
+    /// C23's `_BitInt`, with the type that it is stored as.
+    BitInt(Basic, u8),
     Complex(Basic),
     /// GNU C's vector of so many lanes.
     Vector(Basic, u16),
@@ -119,6 +124,8 @@ pub(crate) struct Tag {
     pub has_volatile_member: bool,
     /// An argument may have the type of any member of this union.
     pub is_transparent: bool,
+    /// The local that holds its size, if a member has a variable length.
+    pub variable_size: Option<LocalId>,
     fields: Range<u32>,
     /// The type itself, then any variants that attributes made of it.
     types: Vec<Type>,
@@ -256,7 +263,7 @@ impl Types {
         };
         let data = match kind {
             TypeKind::Basic(basic) => self.describe_basic(basic),
-            TypeKind::Narrowed(basic, bits) => TypeData {
+            TypeKind::Narrowed(basic, bits) | TypeKind::BitInt(basic, bits) => TypeData {
                 bits: bits.into(),
                 ..self.describe_basic(basic)
             },
@@ -354,6 +361,7 @@ impl Types {
             has_const_member: false,
             has_volatile_member: false,
             is_transparent: false,
+            variable_size: None,
             fields: 0..0,
             types,
         })
@@ -531,13 +539,28 @@ impl Types {
         }
     }
 
-    /// The local that holds the size of a variable-length array.
+    /// The local that holds the size of a variable-length array, or of a struct with one.
     pub fn variable_size(&self, ty: Type) -> Option<LocalId> {
-        if let TypeKind::Array(_, Length::Variable(size)) = self[ty].kind {
-            Some(size)
-        } else {
-            None
+        match self[ty].kind {
+            TypeKind::Array(_, Length::Variable(size)) => Some(size),
+            TypeKind::Record(tag) => self.tags[tag].variable_size,
+            _ => None,
         }
+    }
+
+    /// `_BitInt(bits)`, which is stored as the smallest standard type that holds it.
+    pub fn bit_precise(&mut self, bits: u32, is_signed: bool) -> Type {
+        let stored = self
+            .model
+            .integer(bits.next_power_of_two().max(8), is_signed);
+        self.intern(TypeKind::BitInt(
+            stored.expect("no wider one is allowed"),
+            bits as u8,
+        ))
+    }
+
+    pub fn is_bit_precise(&self, ty: Type) -> bool {
+        matches!(self[ty].kind, TypeKind::BitInt(..))
     }
 
     /// The largest size of an object: that which a pointer difference can span.
@@ -551,7 +574,7 @@ impl Types {
         let data = &self[ty];
         match data.kind {
             _ if data.class != Class::Integer => ty,
-            TypeKind::Narrowed(..) => ty,
+            TypeKind::Narrowed(..) | TypeKind::BitInt(..) => ty,
             _ => Type::basic(data.basic.max(Basic::Int)),
         }
     }
@@ -577,9 +600,17 @@ impl Types {
         if one.bits != other.bits {
             return if one.bits > other.bits { left } else { right };
         }
-        if one.bits < self.model.bits(higher) {
+        if one.bits < self.model.bits(higher)
+            || self.is_bit_precise(left) && self.is_bit_precise(right)
+        {
             return if one.is_signed { right } else { left };
         }
+        // A standard type outranks a `_BitInt` of its width (C23 6.3.1.1).
+        let higher = match (one.kind, other.kind) {
+            (TypeKind::BitInt(..), _) => other.basic,
+            (_, TypeKind::BitInt(..)) => one.basic,
+            _ => higher,
+        };
         Type::basic(if one.is_signed && other.is_signed {
             higher
         } else {

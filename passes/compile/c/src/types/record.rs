@@ -10,7 +10,7 @@ use super::{Class, TagId, Type, TypeData, TypeKind, Types};
 use crate::ast::TagKind;
 use crate::qualifiers::Qualifiers;
 use crate::symbol::Symbol;
-use crate::typed::TypedefId;
+use crate::typed::{LocalId, TypedefId};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct FieldId(u32);
@@ -30,6 +30,8 @@ pub(crate) struct Field {
     pub ty: Type,
     /// The typedef that its declaration starts with.
     pub typedef: Option<TypedefId>,
+    /// After a member of variable length, the local that holds what `offset` counts from.
+    pub base: Option<LocalId>,
     pub offset: u64,
     pub bits: Option<BitRange>,
     pub align: u32,
@@ -45,11 +47,13 @@ impl Field {
 
 /// A struct or union whose members are being placed.
 pub(crate) struct Layout {
-    is_union: bool,
+    pub is_union: bool,
+    /// The local that holds the size of the members before those that `size_in_bits` counts.
+    pub base: Option<LocalId>,
     /// The limit that `#pragma pack` puts on alignments.
     pack: Option<u32>,
     size_in_bits: u128,
-    align: u32,
+    pub align: u32,
     pub fields: Vec<Field>,
 }
 
@@ -57,6 +61,7 @@ impl Layout {
     pub fn new(kind: TagKind, pack: Option<u8>, align: Option<u32>) -> Self {
         Self {
             is_union: kind == TagKind::Union,
+            base: None,
             pack: pack.map(u32::from),
             size_in_bits: 0,
             align: align.unwrap_or(1),
@@ -74,7 +79,8 @@ impl Layout {
         types: &Types,
     ) {
         let in_bits = |bytes: u32| u128::from(bytes) * 8;
-        let limited = |align: u32| align.min(self.pack.unwrap_or(u32::MAX));
+        let pack = self.limited(u32::MAX);
+        let limited = |align: u32| align.min(pack);
         let (unit, type_bits) = (in_bits(types.align(ty)), u128::from(types[ty].size) * 8);
         let align =
             limited(
@@ -106,6 +112,7 @@ impl Layout {
             name,
             ty,
             typedef,
+            base: self.base.filter(|_| !self.is_union),
             offset: (start / 8) as u64,
             bits,
             align,
@@ -124,6 +131,15 @@ impl Layout {
             self.align = self.align.max(align).max(by_type);
         }
         self.fields.push(field);
+    }
+
+    pub fn limited(&self, align: u32) -> u32 {
+        align.min(self.pack.unwrap_or(u32::MAX))
+    }
+
+    /// The bytes that have been filled so far. Counting then starts again.
+    pub fn take_size(&mut self) -> u64 {
+        std::mem::take(&mut self.size_in_bits).div_ceil(8) as u64
     }
 
     pub fn size(&self) -> u128 {
@@ -160,6 +176,10 @@ impl Types {
             tag,
             TypeData {
                 class: Class::Record,
+                is_variably_modified: layout
+                    .fields
+                    .iter()
+                    .any(|it| self[it.ty].is_variably_modified),
                 size: layout.size() as u64,
                 align: layout.align,
                 may_alias,

@@ -29,6 +29,10 @@ impl Types {
             (ty, declarator) = match self[ty].kind {
                 TypeKind::Basic(basic) => break basic.name().to_owned(),
                 TypeKind::Narrowed(basic, bits) => break format!("{}:{bits}", basic.name()),
+                TypeKind::BitInt(_, bits) if self[ty].is_signed => {
+                    break format!("_BitInt({bits})");
+                }
+                TypeKind::BitInt(_, bits) => break format!("unsigned _BitInt({bits})"),
                 TypeKind::Complex(basic) => break format!("_Complex {}", basic.name()),
                 TypeKind::Vector(basic, lanes) => {
                     break format!("__vector({lanes}) {}", basic.name());

@@ -59,17 +59,30 @@ const AT_FILE_SCOPE: &[(&str, &str)] = &[
     ),
     (
         "int f(void) __attribute__((ifunc(\"g\")));",
-        "`ifunc` is not supported",
+        "does not define",
     ),
-    ("_BitInt(7) x;", "`_BitInt` is not supported"),
+    ("_BitInt(65) x;", "from 2 to 64 bits"),
+    (
+        "void f(void) {\nint g(void) { return 1; }",
+        "a `}` is missing above",
+    ),
 ];
 
 const IN_A_FUNCTION: &[(&str, &str)] = &[
     ("int count; cuont = 1;", "did you mean `count`?"),
     ("printf(\"\");", "#include <stdio.h>"),
+    ("static int g(void) { return 1; }", "a `}` is missing above"),
     (
-        "int g(void) { return 1; }",
-        "nested functions are not supported",
+        "void g(int n, ...) {} void *p = g;",
+        "variadic nested function",
+    ),
+    (
+        "struct { int a[i]; } x, y; x = y;",
+        "struct of variable length",
+    ),
+    (
+        "{ __label__ l; int a[i]; void g(void) { goto l; } l:; }",
+        "is not supported",
     ),
     ("if (1) int x;", "cannot be the body"),
     ("if (1); i++; else i--;", "no `if` just before"),

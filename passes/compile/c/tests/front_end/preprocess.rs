@@ -102,7 +102,7 @@ fn conditions_use_64_bits() {
         "'a' == 97 && '\\377' == 255 && L'\\xffffffff' < 0",
         "defined __STDC__ && !defined(nothing) && !nothing",
         "__has_include(<stddef.h>) && !__has_include(\"none.h\")",
-        "__has_attribute(__packed__) && !__has_attribute(ifunc) && __has_builtin(__builtin_clzll)",
+        "__has_attribute(__packed__) && !__has_attribute(naked) && __has_builtin(__builtin_clzll)",
     ] {
         assert_eq!(
             expand("", &format!("#if {condition}\nyes\n#endif")),

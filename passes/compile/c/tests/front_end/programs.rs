@@ -87,3 +87,33 @@ fn a_compound_literal_can_be_made_from_its_own_old_value() {
         assert_passes("riscv64", pipeline, "literal.c", source);
     }
 }
+
+/// gcc 12 has no `_BitInt`, so it is not asked to agree.
+#[test]
+fn bit_precise_integers_keep_their_widths() {
+    let source = "
+        #define CHECK(x) if (!(x)) __builtin_trap()
+        #define IS(type, x) _Static_assert(_Generic(x, type: 1, default: 0))
+        typedef unsigned _BitInt(3) u3;
+        typedef _BitInt(37) s37;
+        IS(u3, (u3)1 + (u3)1); IS(int, (u3)1 + 1); IS(s37, (s37)1 + 1u); IS(u3, 7uwb); IS(_BitInt(4), 7wb);
+        IS(unsigned, (_BitInt(32))1 + 1u); IS(unsigned _BitInt(8), (_BitInt(8))1 + (unsigned _BitInt(8))1);
+        _Static_assert(sizeof(u3) == 1 && sizeof(s37) == 8 && (u3)7 + (u3)2 == 1);
+        struct { u3 part : 2; } bits = { 3 };
+        __attribute__((noinline)) u3 next(u3 x) { return ++x; }
+        int main(void) {
+            volatile u3 small = 7;
+            volatile s37 wide = -1;
+            CHECK(next(small) == 0 && small + small == 6 && -small == 1 && ~small == 0 && small << 1 == 6);
+            CHECK((s37)(1LL << 36) == -(1LL << 36) && wide >> 36 == -1 && (unsigned _BitInt(37))wide == (1LL << 37) - 1);
+            union { unsigned char byte; u3 value; } spare = { 0xfa };
+            CHECK(spare.value == 2 && bits.part + small == 2 && (double)wide == -1);
+        }";
+    for (target, pipeline) in [
+        ("riscv64", "fast"),
+        ("riscv64", "full"),
+        ("riscv32", "full"),
+    ] {
+        assert_passes(target, pipeline, "a.c", source);
+    }
+}
