@@ -191,6 +191,9 @@ int sigismember(const sigset_t *, int);
 
 #if __MISC_VISIBLE
 #define NSIG _NSIG
+#define sigmask(number) ((int)(1u << ((number) - 1)))
+int sigblock(int);
+int sigsetmask(int);
 typedef void (*sig_t)(int);
 #endif
 #if __GNU_VISIBLE

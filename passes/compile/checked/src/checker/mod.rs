@@ -19,7 +19,7 @@ use callpipe_core::{
 };
 use callpipe_machine::hart::{Fault, Hart};
 use callpipe_machine::linux::Signal;
-use callpipe_machine::memory::{Access, Memory, MemoryFault, Permissions};
+use callpipe_machine::memory::{Access, Memory, MemoryFault};
 use callpipe_machine::{
     Ending, Environment, Frame, Limit, Linux, Machine, Personality, Process, Simulator, SourceMap,
     Symbols, Turn, Verdict,
@@ -158,9 +158,7 @@ fn map_shadow(memory: &mut Memory) -> Result<(), Ending> {
     memory.set_limit(memory.limit().saturating_add(region.end - region.start));
     let is_mapped = memory.is_free(region.clone())
         && memory.map_on_demand(region).is_ok()
-        && (shadow::withheld(memory).into_iter()).all(|range| {
-            memory.is_free(range.clone()) && memory.map(range, Permissions::NONE).is_ok()
-        });
+        && (shadow::withheld(memory).into_iter()).all(|range| memory.withhold(range).is_ok());
     is_mapped.then_some(()).ok_or(Ending::Limit(Limit::Memory))
 }
 

@@ -5,6 +5,17 @@ use std::ops::Range;
 use super::untouched::Untouched;
 use super::{Access, MapError, Memory, PAGE_SIZE, Permissions, reserved_offsets};
 
+/// What is left of `whole` without some disjoint parts of it.
+fn gaps(whole: Range<u64>, parts: impl Iterator<Item = Range<u64>>) -> Vec<Range<u64>> {
+    let mut parts = Vec::from_iter(parts);
+    parts.sort_by_key(|part| (part.start, part.end));
+    let starts = [whole.start]
+        .into_iter()
+        .chain(parts.iter().map(|part| part.end));
+    let ends = parts.iter().map(|part| part.start).chain([whole.end]);
+    starts.zip(ends).map(|(start, end)| start..end).collect()
+}
+
 impl Memory {
     /// A memory with the same map and contents. Only the pages of shared files stay common to both.
     pub fn fork(&mut self) -> Result<Memory, MapError> {
@@ -19,8 +30,11 @@ impl Memory {
             copy.map_on_demand(vast.clone())?;
             self.copy_pages(vast.clone(), copy, &untouched)?;
         }
-        let sides = [0..vast.start, vast.end..self.size];
-        for area in Vec::from_iter(sides.into_iter().flat_map(|side| self.areas(side))) {
+        for range in &self.withheld {
+            copy.withhold(range.clone())?;
+        }
+        let rest = gaps(0..self.size, self.withheld.iter().cloned().chain([vast]));
+        for area in Vec::from_iter(rest.into_iter().flat_map(|gap| self.areas(gap))) {
             let (range, permissions) = (area.range, area.permissions);
             copy.map(range.clone(), Permissions::READ_WRITE)?;
             // Pages that allow no access may hold something all the same.
@@ -52,14 +66,9 @@ impl Memory {
         copy: &mut Memory,
         untouched: &Untouched,
     ) -> Result<(), MapError> {
-        let mut files = self.shared_files(range.clone());
-        files.sort_by_key(|(pages, _)| pages.start);
-        let mut next = range.start;
-        for (pages, _) in files {
-            self.copy_pages(next..pages.start, copy, untouched)?;
-            next = pages.end;
-        }
-        self.copy_pages(next..range.end, copy, untouched)
+        let files = self.shared_files(range.clone()).into_iter();
+        let mut private = gaps(range, files.map(|(pages, _)| pages)).into_iter();
+        private.try_for_each(|gap| self.copy_pages(gap, copy, untouched))
     }
 
     /// Leaves out pages of zeros, so that the copy takes no more room than the original.

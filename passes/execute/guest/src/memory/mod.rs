@@ -98,6 +98,8 @@ pub struct Memory {
     /// Where, if the range is not reserved, pages are attached only when they are first used.
     /// Until then the table has none.
     on_demand: Range<u64>,
+    /// See [`Memory::withhold`].
+    withheld: Vec<Range<u64>>,
     used: u64,
     limit: u64,
     code_version: u64,
@@ -124,6 +126,7 @@ impl Memory {
             areas: Areas::default(),
             file_views: Vec::new(),
             on_demand: 0..0,
+            withheld: Vec::new(),
             used: 0,
             limit: u64::MAX,
             code_version: 0,
@@ -217,6 +220,17 @@ impl Memory {
         self.unmap(range.clone())?;
         self.areas.set(range.clone(), Some(Permissions::READ_WRITE));
         (self.used, self.on_demand) = (used, range);
+        Ok(())
+    }
+
+    /// Makes a vast free range count as mapped, though it has no pages and is never to be used.
+    pub fn withhold(&mut self, range: Range<u64>) -> Result<(), MapError> {
+        self.used_after(&range, Permissions::NONE)?;
+        if !self.is_free(range.clone()) {
+            return Err(MapError::BadRange);
+        }
+        self.areas.set(range.clone(), Some(Permissions::NONE));
+        self.withheld.push(range);
         Ok(())
     }
 

@@ -50,6 +50,16 @@ int pthread_sigmask(int how, const sigset_t *set, sigset_t *old) {
 }
 
 int sigprocmask(int how, const sigset_t *set, sigset_t *old) { return __checked(-pthread_sigmask(how, set, old)); }
+
+/* BSD's calls, which know the first 32 signals. */
+static int change_mask(int how, unsigned mask) {
+    sigset_t new = mask, old = 0;
+    pthread_sigmask(how, &new, &old);
+    return old;
+}
+
+int sigblock(int mask) { return change_mask(SIG_BLOCK, mask); }
+int sigsetmask(int mask) { return change_mask(SIG_SETMASK, mask); }
 int sigpending(sigset_t *set) { return CALL(SYS_rt_sigpending, set, sizeof *set); }
 int sigaltstack(const stack_t *stack, stack_t *old) { return CALL(SYS_sigaltstack, stack, old); }
 int kill(pid_t process, int number) { return CALL(SYS_kill, process, number); }
