@@ -86,6 +86,8 @@ pub struct Target {
     pub abi: String,
     pub(crate) parts: Vec<Arc<Part>>,
     services: Vec<(&'static Service, OnceLock<Box<dyn Any + Send + Sync>>)>,
+    /// The first of a list of the same target with other processors.
+    variant: OnceLock<Box<Target>>,
 }
 
 impl Target {
@@ -144,7 +146,24 @@ impl Target {
             abi: abi.into(),
             parts: Vec::new(),
             services,
+            variant: OnceLock::new(),
         }
+    }
+
+    /// The same target with another processor, as one function may ask for.
+    pub fn with_march(&self, march: &str) -> Result<&Self> {
+        let mut wanted = Some(Self::new(self.name, Some(march), Some(&self.abi))?);
+        let mut known = self;
+        while wanted.as_ref().is_some_and(|it| it.march != known.march) {
+            known = known.variant.get_or_init(|| {
+                let parts = self.parts.clone();
+                Box::new(Self {
+                    parts,
+                    ..wanted.take().expect("it is still wanted")
+                })
+            });
+        }
+        Ok(known)
     }
 
     /// The service of type `T`, if any crate provides it for this target.

@@ -47,11 +47,10 @@ impl Peer {
         let mut words = command_for(compiler, target)?;
         let is_clang = words.len() > 1;
         // These give it the processor, the kind of code and the freedoms that callpipe has.
-        words.extend([
-            format!("-march={}", target.march),
-            "-fno-pie".into(),
-            "-fno-stack-protector".into(),
-        ]);
+        let mut parts = target.march.split('+');
+        words.extend(parts.next().map(|processor| format!("-march={processor}")));
+        words.extend(parts.map(|extension| format!("-m{extension}")));
+        words.extend(["-fno-pie".into(), "-fno-stack-protector".into()]);
         if target.family == "riscv" {
             words.push(format!("-mabi={}", target.abi));
             words.push(match (options.is_strictly_aligned, is_clang) {

@@ -24,7 +24,7 @@ const ALWAYS_SO: &str =
 const SO_ON_RISCV: &str =
     "-mlittle-endian -mno-save-restore -misa-spec=* -mexplicit-relocs -mno-explicit-relocs";
 const SO_ON_X86: &str = "-mcmodel=small -mmmx -msse -msse2
-    -mfpmath=sse -mvzeroupper -mno-avx5* -mno-avxvnni -mno-sse4a -mno-fma4 -mno-f16c -mno-movbe";
+    -mfpmath=sse -mvzeroupper -mno-avx5* -mno-avxvnni -mno-sse4a -mno-fma4 -mfxsr";
 /// These are obeyed, and only RISC-V has them.
 const FOR_RISCV: &str =
     "-mcmodel=medlow -mcmodel=medany -msmall-data-limit=* -mstrict-align -mno-strict-align";

@@ -35,6 +35,8 @@ pub struct Bodies {
     pub(crate) sizes: Vec<(Name, u64)>,
     /// The functions that can return twice.
     pub(crate) returning_twice: Vec<Name>,
+    /// Whether any function is for another processor than the target's.
+    pub(crate) has_own_processors: bool,
     pub(crate) table: Name,
     entries: Vec<Name>,
 }
@@ -127,6 +129,7 @@ pub fn hollow_out(
     let symbols = module.header.symbols.iter();
     let returning_twice = symbols.filter(|(_, symbol)| symbol.is(Attribute::ReturnsTwice));
     let bodies = Bodies {
+        has_own_processors: module.header.symbols.values().any(|it| it.march.is_some()),
         returning_twice: returning_twice.map(|(&name, _)| name).collect(),
         functions,
         sizes,
@@ -218,6 +221,8 @@ impl Shell {
         helper.insert(instruction, entry, None);
         helper.set_terminator(entry, Terminator::ret(result));
         self.add(helper);
+        let symbols = &mut self.module.header.symbols;
+        symbols[&name].march = symbols[&function.name].march.clone();
 
         passed.insert(0, function.address_of(name));
         function.rewrite(inst, Op::Call, &passed);

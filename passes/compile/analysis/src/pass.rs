@@ -79,7 +79,9 @@ macro_rules! ssa_pass {
                     options: &$options,
                     engine: &engine::Context,
                 ) -> engine::Result<()> {
-                    let costs = engine.target().service()?;
+                    let costs = header
+                        .target_of(function.name, engine.target())?
+                        .service()?;
                     // Code that never runs may use values that are never defined.
                     function.remove_unreachable_blocks();
                     $run(

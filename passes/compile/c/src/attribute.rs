@@ -32,6 +32,7 @@ pub(crate) enum AttributeKind {
     Retain,
     ReturnsTwice,
     Section,
+    Target,
     TransparentUnion,
     Unavailable,
     Unused,
@@ -82,6 +83,7 @@ impl AttributeKind {
             b"retain" => Self::Retain,
             b"returns_twice" => Self::ReturnsTwice,
             b"section" => Self::Section,
+            b"target" => Self::Target,
             b"transparent_union" => Self::TransparentUnion,
             b"unavailable" => Self::Unavailable,
             b"unused" | b"maybe_unused" => Self::Unused,
@@ -155,20 +157,11 @@ impl AttributeKind {
             | b"stack_protect"
             | b"strub"
             | b"symver"
-            | b"target"
             | b"target_clones"
             | b"zero_call_used_regs" => Self::Unsupported,
             _ => return None,
         })
     }
-}
-
-/// Whether an argument of `target` only allows instructions that a function can do without. Others
-/// forbid some, or change how vectors are passed.
-pub(crate) fn only_allows_instructions(options: &[u8]) -> bool {
-    const OPTIONAL: &str = "abm bmi bmi2 lzcnt movbe popcnt sse sse2 sse3 sse4 sse4.1 sse4.2 ssse3";
-    (options.split(|&byte| byte == b','))
-        .all(|option| OPTIONAL.split(' ').any(|known| known.as_bytes() == option))
 }
 
 /// What the attribute or the pragma `visibility` means by `word`.

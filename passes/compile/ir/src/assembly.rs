@@ -48,6 +48,20 @@ impl AsmOperand {
         self.constraint == "=@goto"
     }
 
+    /// An operand of the statement that does what `machine` does, with vectors and the result in
+    /// memory. The template is the instruction's text, and the result comes first.
+    pub fn of_machine(ty: Type, is_result: bool) -> Self {
+        Self {
+            constraint: if is_result { "=@machine" } else { "@machine" }.into(),
+            ty: ty.into(),
+        }
+    }
+
+    /// Whether it is [`AsmOperand::of_machine`].
+    pub fn is_of_machine(&self) -> bool {
+        self.letters() == "@machine"
+    }
+
     /// Whether the statement writes it.
     pub fn is_output(&self) -> bool {
         self.constraint.starts_with(['=', '+'])
@@ -141,6 +155,15 @@ impl fmt::Display for AsmType {
 impl From<MemoryType> for AsmType {
     fn from(ty: MemoryType) -> Self {
         Self::Scalar(ty)
+    }
+}
+
+impl From<Type> for AsmType {
+    fn from(ty: Type) -> Self {
+        match ty {
+            Type::Vector(ty) => Self::Vector(ty),
+            _ => Self::Scalar(ty.into()),
+        }
     }
 }
 

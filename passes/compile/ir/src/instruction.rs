@@ -113,6 +113,8 @@ pub enum Detail {
     LaneAccess(Access),
     /// For `shuffle`: where each lane comes from.
     Shuffle(Arc<Vec<u16>>),
+    /// For `machine`: the instruction with any immediate, in the target's words.
+    Machine(Arc<String>),
 }
 
 /// How an instruction touches memory.

@@ -36,6 +36,7 @@ mod evaluate;
 mod footprint;
 mod function;
 mod instruction;
+mod intrinsic;
 mod module;
 mod op;
 mod platform;
@@ -56,6 +57,7 @@ pub use evaluate::{evaluate, fold_constants};
 pub use footprint::{Footprint, Reach, Region};
 pub use function::{Block, Constant, Definition, Function, Inst, Slot, StackSlot, Value};
 pub use instruction::{Access, AliasClass, Detail, Instruction, Ordering};
+pub use intrinsic::{Extensions, Intrinsic, IntrinsicType};
 pub use module::{
     Attribute, Attributes, Contents, Data, Header, Item, Linkage, Module, Position, Symbol,
     SymbolKind, Visibility,

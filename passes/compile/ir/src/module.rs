@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use callpipe_core::{Artifact, Json, Name, Origin, Printer, Result, Session};
+use callpipe_core::{Artifact, Error, Json, Name, Origin, Printer, Result, Session, Target};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::types::keywords;
-use crate::{Footprint, Function, debug, text, verify};
+use crate::{Footprint, Function, Platform, debug, text, verify};
 
 /// One translation unit.
 #[derive(Clone)]
@@ -36,6 +36,25 @@ pub struct Header {
     /// Counts the edits that no function's own counter shows. A module pass that changes a symbol
     /// adds one, so that a repeated group goes round again.
     pub revision: u64,
+}
+
+impl Header {
+    /// `target`, with any processor that the function `name` asks for.
+    pub fn target_of<'a>(&self, name: Name, target: &'a Target) -> Result<&'a Target> {
+        let Some((symbol, march)) =
+            (self.symbols.get(&name)).and_then(|it| Some((it, it.march.as_ref()?)))
+        else {
+            return Ok(target);
+        };
+        if target.service::<Platform>()?.extensions.is_none() {
+            let message = format!(
+                "on `{}`, a function cannot have its own `march`",
+                target.name
+            );
+            return Err(Error::at(symbol.origin, message));
+        }
+        target.with_march(march)
+    }
 }
 
 keywords! {
@@ -221,6 +240,9 @@ pub struct Symbol {
     /// The section that the source asks for.
     #[serde(default)]
     pub section: Option<String>,
+    /// For a function, the processor that it is made for, if that is not the target's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub march: Option<String>,
     /// For a function that runs before `main`, its priority; 65535 if the source gives none.
     #[serde(default)]
     pub constructor: Option<u16>,
@@ -247,6 +269,7 @@ impl Symbol {
             attributes: Attributes::default(),
             align: 1,
             section: None,
+            march: None,
             constructor: None,
             destructor: None,
             footprint: None,

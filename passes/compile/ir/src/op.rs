@@ -177,6 +177,7 @@ operations! {
     Shuffle "shuffle" Vector, Pure, "The lanes that it lists, of two vectors of fixed length laid end to end.";
     Reduce "reduce" Vector, Pure, "The first operand, joined with each lane of the second in order by the operation that it names.";
     Reinterpret "reinterpret" Vector, Pure, "The bytes of a vector as another of the same size; lanes are little-endian.";
+    Machine "machine" Vector, Pure, "The result of the target's own instruction that it names, which depends only on the operands.";
     VScale "vscale" Pointers { count: 0, returns: true }, Pure, "The power of two that the machine multiplies the length of a scalable vector by.";
     VLoad "vload" Vector, Reads, "Loads lanes: address, stride in bytes, and perhaps a mask. A lane that is masked off is zero, and is not read.";
     VStore "vstore" Vector, Writes, "Stores lanes in order: address, stride in bytes, vector, and perhaps a mask.";

@@ -1,6 +1,6 @@
 //! What a front end must know about the target.
 
-use crate::Type;
+use crate::{Extensions, Type};
 
 /// The layout of `va_list`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +59,8 @@ pub struct Platform {
     pub flattening: Flattening,
     /// The registers that the `asm` constraint `A` names, the high one first. Without any, it is memory.
     pub register_pair: Option<&'static str>,
-    /// The macros that name the target and its extensions, each with its replacement.
+    /// Its intrinsics and what else depends on the processor, if it has any.
+    pub extensions: Option<&'static dyn Extensions>,
+    /// The other macros that name the target, each with its replacement.
     pub macros: Vec<(String, String)>,
 }

@@ -324,7 +324,9 @@ impl crate::Function {
     /// Whether the function may work with vectors. It may be so because of code that is gone.
     pub fn has_vectors(&self) -> bool {
         self.value_types().any(Type::is_vector)
-            || self.all_insts().any(|inst| self[inst].op == Op::VScale)
+            || self
+                .all_insts()
+                .any(|inst| matches!(self[inst].op, Op::VScale | Op::Machine))
     }
 
     /// Whether the lanes of a `vload` or `vstore` lie side by side, in order.

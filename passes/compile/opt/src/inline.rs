@@ -17,7 +17,9 @@
 
 use std::cell::OnceCell;
 
-use callpipe_analysis::transform::{Inliner, merge_blocks, obstacle_to_copying};
+use callpipe_analysis::transform::{
+    Inliner, merge_blocks, obstacle_of_processor, obstacle_to_copying,
+};
 use callpipe_analysis::{CallGraph, Costs, Frequencies, Savings, User, options};
 use callpipe_core::{About, Context, Pass, Registration, Result, register};
 use callpipe_ir::{Attribute, Constant, Function, Header, Inst, Linkage, Module, Op, SSA, Value};
@@ -445,6 +447,15 @@ impl Judge<'_> {
         };
         Some(match () {
             () if callee.obstacle.is_some() => return callee.obstacle,
+            () if let Some(obstacle) = obstacle_of_processor(
+                caller.name,
+                &callee.function,
+                self.header,
+                self.cx.target(),
+            ) =>
+            {
+                obstacle
+            }
             () if !symbol.is_definitive() => "another file may replace it",
             () if caller[call].signature() != Some(callee.function.signature()) => {
                 "the call does not match its definition"

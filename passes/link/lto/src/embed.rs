@@ -61,6 +61,19 @@ impl Pass for EmbedIr {
             });
             return Ok(module);
         }
+        // Intrinsics need their extensions, whatever processor the link is told of.
+        let target = cx.target();
+        if target
+            .service::<callpipe_ir::Platform>()?
+            .extensions
+            .is_some()
+            && target.march != callpipe_core::Target::new(target.name, None, None)?.march
+        {
+            let symbols = module.header.symbols.values_mut();
+            for symbol in symbols.filter(|symbol| symbol.contents == Contents::Code) {
+                symbol.march.get_or_insert_with(|| target.march.clone());
+            }
+        }
         let exported = module.header.symbols.iter().filter(|(_, symbol)| {
             !matches!(symbol.linkage, Linkage::Internal | Linkage::InlineOnly)
                 && symbol.contents != Contents::Declared

@@ -137,6 +137,7 @@ fn platform(target: &Target) -> Platform {
         extends_narrow_integers: true,
         flattening: Flattening::Scalars,
         register_pair: None,
+        extensions: None,
         macros: macros(processor),
     }
 }

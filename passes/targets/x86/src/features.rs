@@ -33,47 +33,97 @@ pub enum Feature {
     Bmi2,
     /// `lzcnt`.
     Lzcnt,
+    /// Conversions of half-precision floats.
+    F16c,
+    /// Loads and stores that swap bytes, which only `asm` uses.
+    Movbe,
+    /// Rounds of AES.
+    Aes,
+    /// Multiplication without carries.
+    Pclmul,
+    /// Rounds of SHA-1 and SHA-256.
+    Sha,
+    /// Two chains of carries, which only `asm` uses.
+    Adx,
+    /// Random numbers.
+    Rdrnd,
+    /// Seeds for those.
+    Rdseed,
+    /// `crc32`.
+    Crc32,
+    /// `xgetbv`, and saving the registers.
+    Xsave,
 }
 
 use Feature::*;
 
-/// Each in order, with gcc's name for it and the earlier ones that it brings along.
-const FEATURES: [(Feature, &str, &[Feature]); 11] = [
+/// Each in order, with gcc's name for it and the ones that it brings along.
+const FEATURES: [(Feature, &str, &[Feature]); 21] = [
     (Sse3, "sse3", &[]),
     (Ssse3, "ssse3", &[Sse3]),
     (Sse41, "sse4.1", &[Ssse3]),
-    (Sse42, "sse4.2", &[Sse41]),
+    (Sse42, "sse4.2", &[Sse41, Crc32]),
     (Popcnt, "popcnt", &[]),
-    (Avx, "avx", &[Sse42]),
+    (Avx, "avx", &[Sse42, Xsave]),
     (Avx2, "avx2", &[Avx]),
     (Fma, "fma", &[Avx]),
     (Bmi, "bmi", &[]),
     (Bmi2, "bmi2", &[]),
     (Lzcnt, "lzcnt", &[]),
+    (F16c, "f16c", &[Avx]),
+    (Movbe, "movbe", &[]),
+    (Aes, "aes", &[]),
+    (Pclmul, "pclmul", &[]),
+    (Sha, "sha", &[]),
+    (Adx, "adx", &[]),
+    (Rdrnd, "rdrnd", &[]),
+    (Rdseed, "rdseed", &[]),
+    (Crc32, "crc32", &[]),
+    (Xsave, "xsave", &[]),
 ];
 
+impl Feature {
+    /// Every extension.
+    pub fn all() -> impl Iterator<Item = Self> {
+        FEATURES.iter().map(|row| row.0)
+    }
+
+    /// gcc's name for it.
+    pub fn name(self) -> &'static str {
+        FEATURES[self as usize].1
+    }
+
+    /// The extension that gcc has this name for.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().find(|feature| feature.name() == name)
+    }
+}
+
 const V2: &[Feature] = &[Sse42, Popcnt];
-const V3: &[Feature] = &[Avx2, Popcnt, Fma, Bmi, Bmi2, Lzcnt];
+const V3: &[Feature] = &[Avx2, Popcnt, Fma, Bmi, Bmi2, Lzcnt, F16c, Movbe];
 
 /// The levels, lowest first.
 const LEVELS: [(&str, &[Feature]); 3] = [("x86-64", &[]), ("x86-64-v2", V2), ("x86-64-v3", V3)];
 
 /// gcc's names for processors. Those with AVX-512 are left out, since it changes how vectors are
 /// passed.
-const PROCESSORS: [(&str, &[Feature]); 5] = [
-    ("nocona", &[Sse3]),
-    ("core2", &[Ssse3]),
-    ("nehalem corei7 westmere", V2),
-    ("sandybridge ivybridge", &[Avx, Popcnt]),
-    (
-        "haswell core-avx2 broadwell skylake alderlake znver1 znver2 znver3",
-        V3,
-    ),
+#[rustfmt::skip]
+const PROCESSORS: [(&str, &[Feature], &[Feature]); 10] = [
+    ("nocona", &[], &[Sse3]),
+    ("core2", &[], &[Ssse3]),
+    ("nehalem corei7", V2, &[]),
+    ("westmere", V2, &[Pclmul]),
+    ("sandybridge", V2, &[Pclmul, Avx]),
+    ("ivybridge", V2, &[Pclmul, F16c, Rdrnd]),
+    ("haswell core-avx2", V3, &[Pclmul, Rdrnd]),
+    ("broadwell", V3, &[Pclmul, Rdrnd, Adx, Rdseed]),
+    ("skylake", V3, &[Pclmul, Rdrnd, Adx, Rdseed, Aes]),
+    ("alderlake znver1 znver2 znver3", V3, &[Pclmul, Rdrnd, Adx, Rdseed, Aes, Sha]),
 ];
 
 /// A set of extensions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Features(u16);
+pub struct Features(u32);
 
 impl Features {
     /// Those that `target` may use.
@@ -83,7 +133,20 @@ impl Features {
 
     /// Whether `feature` is among them.
     pub fn has(self, feature: Feature) -> bool {
-        self.0 >> feature as u16 & 1 != 0
+        self.0 >> feature as u32 & 1 != 0
+    }
+
+    /// What an option of gcc's attribute `target`, such as `no-avx`, appends to a `march`.
+    pub fn option(word: &str) -> Option<String> {
+        let name = word.strip_prefix("no-").unwrap_or(word);
+        Some(match word {
+            "mmx" | "sse" | "sse2" | "fxsr" | "prfchw" => String::new(),
+            "sse4" => "+sse4.2".into(),
+            "no-sse4" => "+no-sse4.1".into(),
+            "abm" => "+lzcnt+popcnt".into(),
+            _ if word.starts_with("no-avx512") => String::new(),
+            _ => Feature::named(name).map(|_| format!("+{word}"))?,
+        })
     }
 
     /// The size of the registers that vectors are computed in.
@@ -93,7 +156,7 @@ impl Features {
 
     fn with(self, features: &[Feature]) -> Self {
         features.iter().fold(self, |all, &feature| {
-            Self(all.0 | 1 << feature as u16).with(FEATURES[feature as usize].2)
+            Self(all.0 | 1 << feature as u32).with(FEATURES[feature as usize].2)
         })
     }
 
@@ -112,8 +175,9 @@ impl Features {
         }
         let found = detected!(
             "sse3" "ssse3" "sse4.1" "sse4.2" "popcnt" "avx" "avx2" "fma" "bmi1" "bmi2" "lzcnt"
+            "f16c" "movbe" "aes" "pclmulqdq" "sha" "adx" "rdrand" "rdseed" "sse4.2" "xsave"
         );
-        let mut features = Self(0).with(V3);
+        let mut features = Self(0).with(&Vec::from_iter(Feature::all()));
         for (row, is_found) in FEATURES.iter().zip(found) {
             if !is_found {
                 features = features.without(row.0);
@@ -135,9 +199,10 @@ impl FromStr for Features {
     fn from_str(march: &str) -> Result<Self, String> {
         let mut words = march.split('+');
         let base = words.next().unwrap_or_default();
-        let mut known = LEVELS.iter().chain(&PROCESSORS);
+        let levels = LEVELS.iter().map(|&(name, own)| (name, own, &[][..]));
+        let mut known = levels.chain(PROCESSORS);
         let mut features = match known.find(|row| row.0.split(' ').any(|name| name == base)) {
-            Some(row) => Self(0).with(row.1),
+            Some(row) => Self(0).with(row.1).with(row.2),
             None if base == "native" => {
                 Self::of_host().ok_or("`native` needs a host whose processor is x86-64")?
             }
@@ -175,7 +240,9 @@ impl fmt::Display for Features {
         let (name, implied) = level.expect("the first level needs nothing");
         out.write_str(name)?;
         for (feature, name, _) in FEATURES {
-            if self.has(feature) && !Self(0).with(implied).has(feature) {
+            let goes_without_saying =
+                feature == Xsave && self.has(Avx) || feature == Crc32 && self.has(Sse42);
+            if self.has(feature) && !Self(0).with(implied).has(feature) && !goes_without_saying {
                 write!(out, "+{name}")?;
             }
         }
@@ -193,11 +260,11 @@ mod tests {
     #[test]
     fn an_extension_comes_and_goes_with_those_around_it() {
         for (written, meant) in [
-            ("haswell", "x86-64-v3"),
+            ("haswell", "x86-64-v3+pclmul+rdrnd"),
             ("x86-64+ssse3", "x86-64+sse3+ssse3"),
             ("x86-64+fma", "x86-64-v2+avx+fma"),
-            ("x86-64-v3+no-avx", "x86-64-v2+bmi+bmi2+lzcnt"),
-            ("x86-64-v2+no-sse3+sse3", "x86-64+sse3+popcnt"),
+            ("x86-64-v3+no-avx", "x86-64-v2+bmi+bmi2+lzcnt+movbe+xsave"),
+            ("x86-64-v2+no-sse3+sse3", "x86-64+sse3+popcnt+crc32"),
         ] {
             let features: Features = written.parse().unwrap();
             assert_eq!(features.to_string(), meant);

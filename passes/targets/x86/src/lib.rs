@@ -3,6 +3,7 @@
 pub mod abi;
 mod backend;
 pub mod features;
+pub mod intrinsics;
 mod link;
 mod select;
 pub mod syntax;

@@ -36,8 +36,7 @@ fn resolve(march: Option<&str>, abi: Option<&str>) -> Result<(String, String)> {
     }
 }
 
-/// gcc's names for the processor. Those of extensions, such as `__SSE2__`, are left out, because
-/// programs take them to mean that `<emmintrin.h>` and its kin exist.
+/// gcc's names for every processor.
 const FEATURE_MACROS: [&str; 7] = [
     "__x86_64__",
     "__x86_64",
@@ -87,6 +86,7 @@ fn platform(target: &Target) -> Platform {
         va_list: VaList::SystemV,
         extends_narrow_integers: false,
         flattening: Flattening::Eightbytes,
+        extensions: Some(&crate::intrinsics::X86),
         register_pair: Some("rdx:rax"),
         macros: macros
             .map(|(name, value)| (name.into(), value.into()))

@@ -50,7 +50,9 @@ pub fn run(
         let stubs = interpreter.functions.keys().copied();
         let stubs = stubs.chain([interpreter.return_stub]).collect();
         interpreter.nans_have_signs = true;
-        if Features::of(session.target()).has(Feature::Avx) {
+        if Features::of(session.target()).has(Feature::Avx)
+            || modules.iter().any(|it| it.has_own_processors)
+        {
             interpreter.needs_wide_register = uses_ymm;
         }
         let mut stop = None;

@@ -1,9 +1,9 @@
 //! Replaces calls with copies of their callees' bodies.
 
-use callpipe_core::{Context, ExpansionWriter, Inlining, Origin};
+use callpipe_core::{Context, ExpansionWriter, Inlining, Name, Origin, Target};
 use callpipe_ir::{
-    Block, Constant, Detail, Edge, Exit, Function, Header, Inst, Instruction, Op, Parameter, Slot,
-    StackSlot, Terminator, Value,
+    Block, Constant, Detail, Edge, Exit, Function, Header, Inst, Instruction, Op, Parameter,
+    Platform, Slot, StackSlot, Terminator, Value,
 };
 use cranelift_entity::SecondaryMap;
 
@@ -25,6 +25,35 @@ pub fn obstacle_to_copying(callee: &Function, header: &Header) -> Option<&'stati
             .any(|inst| callee[inst].op == Op::VaStart)
     {
         Some("it takes a variable number of arguments")
+    } else {
+        None
+    }
+}
+
+/// Why `callee` cannot be inlined into the function `caller`, if that is because of their processors.
+pub fn obstacle_of_processor(
+    caller: Name,
+    callee: &Function,
+    header: &Header,
+    target: &Target,
+) -> Option<&'static str> {
+    let march =
+        |name| (header.symbols.get(&name)?.march.as_deref()).filter(|&it| it != target.march);
+    let marches = [march(caller), march(callee.name)];
+    if marches[0] == marches[1] {
+        return None;
+    }
+    let [caller, own] = marches.map(|march| march.unwrap_or(&target.march));
+    let platform = target.optional_service::<Platform>()?;
+    // A processor with wider registers passes such a vector in one.
+    let is_wide = |parameter: &Parameter| matches!(parameter, Parameter::Aggregate(it) | Parameter::Result(it) if it.align > platform.max_align);
+    let mut calls = (callee.all_insts())
+        .filter(|&inst| callee.callee(inst).is_none_or(|name| march(name).is_none()))
+        .filter_map(|inst| callee[inst].signature());
+    if !platform.extensions?.includes(caller, own) {
+        Some("it needs extensions that the caller has not")
+    } else if marches[1].is_none() && calls.any(|call| call.parameters.iter().any(is_wide)) {
+        Some("the caller's processor would pass its vectors in another way")
     } else {
         None
     }

@@ -13,6 +13,6 @@ mod scalarise;
 pub use blocks::merge_blocks;
 pub use clone::{BlockMap, Cloner, can_clone, read_through_variable};
 pub use expand::expand;
-pub use inline::{Inliner, obstacle_to_copying};
+pub use inline::{Inliner, obstacle_of_processor, obstacle_to_copying};
 pub use loops::{add_induction_variable, add_preheader, add_preheaders, close_loop, version_loop};
 pub use scalarise::{lane_by_itself, scalarise, scalarise_fixed, scalarise_instruction};

@@ -4,8 +4,9 @@
 //! target that has no vectors.
 
 use callpipe_ir::{
-    Access, Builder, Constant, Detail, Edge, Function, Inst, Instruction, Lane, LaneOp, MemoryType,
-    Op, Shape, Terminator, Type, Value, VectorType,
+    Access, AsmOperand, AsmType, Builder, Constant, Detail, Edge, Function, InlineAsm, Inst,
+    Instruction, Lane, LaneOp, MemoryType, Op, Shape, StackSlot, Terminator, Type, Value,
+    VectorType,
 };
 use rustc_hash::FxHashMap;
 
@@ -136,7 +137,8 @@ impl Scalariser {
         let mut args = function[inst].args.iter();
         let takes_one =
             op.shape() == Shape::Vector && args.any(|&arg| self.taken(function, arg).is_some());
-        if ty.is_none() && !takes_one && (op != Op::VScale || self.vscale.is_none()) {
+        let is_unwanted = op == Op::Machine || op == Op::VScale && self.vscale.is_some();
+        if ty.is_none() && !takes_one && !is_unwanted {
             return;
         }
         let mut made = self.lanes_made_by(function, inst);
@@ -222,6 +224,7 @@ impl Scalariser {
                 let join = |sum, &next| lane_by_itself(code, op, (lane, lane), &[sum, next]);
                 vec![args[1].iter().fold(start, join)]
             }
+            (Op::Machine, Detail::Machine(text), ..) => in_memory(code, instruction, text, args),
             (Op::Reinterpret, _, Some(from), Some(to)) => reinterpret(code, &args[0], from, to),
             (op, _, _, to) => (0..count)
                 .map(|index| {
@@ -234,6 +237,55 @@ impl Scalariser {
                 .collect(),
         }
     }
+}
+
+/// Only the processor knows what `machine` does, so it becomes `asm` with its vectors in memory.
+fn in_memory(
+    code: &mut Builder,
+    machine: &Instruction,
+    text: &str,
+    args: &[Vec<Value>],
+) -> Vec<Value> {
+    // The access and the address of each lane of a new object.
+    let room = |code: &mut Builder, ty: Type| {
+        let slot = StackSlot {
+            size: ty.bytes().into(),
+            align: ty.bits().div_ceil(8).next_power_of_two(),
+            name: None,
+            origin: machine.origin,
+        };
+        let slot = code.add_slot(slot);
+        let (start, lane) = (code.slot_address(slot), AsmType::from(ty).scalar());
+        let offsets = (0..ty.bytes()).step_by(lane.bytes() as usize);
+        Vec::from_iter(offsets.map(|offset| (Access::new(lane), code.offset(start, offset.into()))))
+    };
+    let ty = code.type_of(machine.result.expect("it is pure"));
+    let result = room(code, ty);
+    let (mut operands, mut values) = (vec![AsmOperand::of_machine(ty, true)], vec![result[0].1]);
+    for (&arg, lanes) in machine.args.iter().zip(args) {
+        let ty = code.type_of(arg);
+        operands.push(AsmOperand::of_machine(ty, false));
+        if !ty.is_vector() {
+            values.push(lanes[0]);
+            continue;
+        }
+        let places = room(code, ty);
+        for (&(access, address), &lane) in places.iter().zip(lanes) {
+            code.store(access, address, lane);
+        }
+        values.push(places[0].1);
+    }
+    let asm = InlineAsm {
+        template: text.into(),
+        operands,
+        clobbers: Vec::new(),
+    };
+    code.emit(Instruction::new(Op::Asm, &values).with(Detail::Asm(asm.into())));
+    Vec::from_iter(
+        result
+            .into_iter()
+            .map(|(access, address)| code.load(access, address)),
+    )
 }
 
 fn choose(code: &mut Builder, lanes: &[Value], index: Value) -> Value {

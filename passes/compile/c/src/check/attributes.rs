@@ -64,6 +64,7 @@ impl Properties {
         self.align = self.align.max(new.align);
         self.asm_label = self.asm_label.or(new.asm_label);
         self.section = new.section.or(self.section);
+        self.march = new.march.or(self.march);
         self.constructor = new.constructor.or(self.constructor);
         self.destructor = new.destructor.or(self.destructor);
         self.is_weak |= new.is_weak;
@@ -115,6 +116,10 @@ impl Checker<'_> {
             }
             AttributeKind::Alias => requests.alias = Some(string(self)?),
             AttributeKind::Section => properties.section = Some(string(self)?),
+            AttributeKind::Target => {
+                let options = &self.ast.expr_lists[attribute.arguments];
+                properties.march = Some(self.extended_processor(properties.march, options)?);
+            }
             AttributeKind::Visibility => {
                 properties.visibility =
                     Some(visibility(&self.unit.text(string(self)?), self.origin)?)

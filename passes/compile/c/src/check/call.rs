@@ -29,6 +29,11 @@ impl Checker<'_> {
         let (origin, arguments) = (self.origin, &self.ast.expr_lists[arguments]);
         let mut function = None;
         if let ast::ExprKind::Name(name) = self.ast.exprs[callee].kind {
+            if matches!(self.scopes.meaning(name), Meaning::Undeclared)
+                && let Some(call) = self.intrinsic_call(name, arguments)?
+            {
+                return Ok(call);
+            }
             if let Some(builtin) = self.builtin_named(name)? {
                 return self.builtin(builtin, name, arguments);
             }
@@ -106,16 +111,15 @@ impl Checker<'_> {
     /// C90 declared an unknown function as `int name()`. Like gcc, we know the library's types.
     #[cold]
     fn declare_implicitly(&mut self, name: Symbol) -> Fallible<()> {
-        let text = self.name(name);
+        let (text, advice) = (self.name(name), self.intrinsic_advice(name));
         self.scopes.bind(name, Meaning::Broken, self.origin);
         if self.linked[name].is_none() || !self.options.permissive {
             let error = self.error(format!(
                 "the function `{text}` is called before it is declared"
             ));
             let error = self.explain_undeclared(name, error);
-            let help = error
-                .help
-                .clone()
+            let help = advice
+                .or(error.help.clone())
                 .unwrap_or("define it, or put its prototype, above this call".into());
             self.outdated(Warning::ImplicitFunctionDeclaration, error.help(help))?;
         }

@@ -296,7 +296,7 @@ impl Checker<'_> {
 
     pub(super) fn explain_undeclared(&self, name: Symbol, error: Diagnostic) -> Diagnostic {
         let text = self.name(name);
-        match headers::include_advice(&text) {
+        match headers::include_advice(&text).or_else(|| self.intrinsic_advice(name)) {
             Some(help) => error.help(help),
             None => error.suggest(
                 &text,

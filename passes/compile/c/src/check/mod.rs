@@ -24,6 +24,7 @@ mod pieces;
 mod scope;
 mod statement;
 mod tags;
+mod target;
 mod type_names;
 mod variable_records;
 mod variadic;
@@ -118,6 +119,7 @@ impl Pass for Check {
                     .map(|(file, _)| file.name().to_owned())
                     .unwrap_or_default(),
                 caution: tree.caution,
+                extensions: platform.extensions,
                 lexemes,
                 types,
                 globals: Default::default(),

@@ -3,7 +3,8 @@
 use callpipe_core::Origin;
 use callpipe_ir::Visibility;
 
-use super::Lexemes;
+use super::{Lexemes, StringId, StringLiteral};
+use crate::arithmetic::Basic;
 use crate::attribute;
 use crate::dialect::Caution;
 use crate::report::{Fallible, fail};
@@ -23,6 +24,8 @@ pub(crate) struct Settings {
     /// The largest alignment of a struct's members.
     pub pack: Option<u8>,
     pub visibility: Option<Visibility>,
+    /// The word `target`, all the options of `GCC target`, and the place of the last.
+    pub target: Option<(Symbol, StringId, Origin)>,
 }
 
 #[derive(Default)]
@@ -31,6 +34,7 @@ pub(crate) struct Pragmas {
     changes: Vec<(usize, Settings)>,
     pushed_packs: Vec<Option<u8>>,
     pushed_visibilities: Vec<Option<Visibility>>,
+    pushed_targets: Vec<Option<(Symbol, StringId, Origin)>>,
     /// Each `STDC FENV_ACCESS`: the index of the token after it, and whether it says `ON`.
     pub float_access: Vec<(usize, bool)>,
     pub weak: Vec<Weak>,
@@ -46,6 +50,11 @@ impl Pragmas {
             .last()
             .map_or_else(Settings::default, |&(_, settings)| settings)
     }
+}
+
+/// The options in the strings of a `#pragma GCC target`, with commas between them.
+pub(crate) fn target_options(pragma: &str) -> String {
+    Vec::from_iter(pragma.split('"').skip(1).step_by(2)).join(",")
 }
 
 impl Lexemes {
@@ -115,11 +124,25 @@ impl Lexemes {
                 let option = option.first().copied().unwrap_or_default();
                 self.warnings.obey(action, option)
             }
-            ["GCC", "target", ref options @ ..]
-                if attribute::only_allows_instructions(options.join(",").as_bytes()) => {}
+            ["GCC", "target", ..] => {
+                let earlier = settings
+                    .target
+                    .map(|it| [&self.strings[it.1].bytes[..], b","].concat());
+                let options = [
+                    earlier.unwrap_or_default(),
+                    target_options(&text).into_bytes(),
+                ];
+                let options = self.strings.push(StringLiteral {
+                    element: Basic::Char,
+                    bytes: options.concat().into(),
+                });
+                settings.target = Some((intern("target"), options, origin));
+            }
+            ["GCC", "push_options"] => pragmas.pushed_targets.push(settings.target),
+            ["GCC", "pop_options"] => settings.target = pragmas.pushed_targets.pop().flatten(),
+            ["GCC", "reset_options"] => settings.target = None,
             ["STDC", "FENV_ROUND", "FE_DYNAMIC"] => {}
-            ["GCC", "target", ..]
-            | ["STDC", "FENV_ROUND", ..]
+            ["STDC", "FENV_ROUND", ..]
             | ["STDC", "FLOAT_CONST_DECIMAL64", "ON"]
             | ["redefine_extname" | "scalar_storage_order", ..] => {
                 return fail(origin, format!("`#pragma {text}` is not supported"));

@@ -1,7 +1,7 @@
 //! Inlines the functions that are marked `always_inline`. That is a part of the language, as an
 //! `extern inline` function may have no other body, so it happens here and in every pipeline.
 
-use callpipe_analysis::transform::{Inliner, obstacle_to_copying};
+use callpipe_analysis::transform::{Inliner, obstacle_of_processor, obstacle_to_copying};
 use callpipe_core::{Diagnostic, Result};
 use callpipe_ir::Attribute;
 
@@ -48,7 +48,9 @@ impl Shared<'_> {
                     let body = self.function(callee, nest)?;
                     nest.instructions += body.inst_bound();
                     let is_alike = function[call].signature() == Some(body.signature());
-                    match obstacle_to_copying(&body, self.header) {
+                    let by_processor =
+                        obstacle_of_processor(function.name, &body, self.header, self.cx.target());
+                    match obstacle_to_copying(&body, self.header).or(by_processor) {
                         Some(obstacle) => obstacle,
                         None if !is_alike => "the call does not match its definition",
                         None => {

@@ -181,6 +181,7 @@ fn symbol(unit: &Unit, global: &Global, options: &LowerOptions, sources: &Source
         attributes,
         align: align.max(types.align(global.ty)),
         section: properties.section.map(|section| unit.text(section)),
+        march: (properties.march.filter(|_| kind == SymbolKind::Function)).map(|it| it.to_string()),
         constructor: properties.constructor,
         destructor: properties.destructor,
         ..Symbol::new(kind, linkage, contents, global.origin)

@@ -21,8 +21,14 @@ impl Lowering<'_> {
         if let (Intrinsic::Overflow(op), &[left, right, target]) = (intrinsic, arguments) {
             return Some(self.overflow(op, [left, right], target));
         }
-        if let Intrinsic::Each(_) | Intrinsic::Shuffle = intrinsic {
-            return Some(self.vector_in_memory(id));
+        match intrinsic {
+            Intrinsic::Target(number) if self.types.ir_vector(expr.ty).is_none() => {
+                return self.target_intrinsic(id, number, arguments);
+            }
+            Intrinsic::Each(_) | Intrinsic::Shuffle | Intrinsic::Target(_) => {
+                return Some(self.vector_in_memory(id));
+            }
+            _ => {}
         }
         let mut values: SmallVec<[Value; 4]> = arguments
             .iter()
@@ -31,7 +37,9 @@ impl Lowering<'_> {
         self.builder.origin = expr.origin;
         let instruction = match intrinsic {
             Intrinsic::Expect(_) | Intrinsic::Overflow(_) => return Some(values[0]),
-            Intrinsic::Each(_) | Intrinsic::Shuffle => unreachable!("these take vectors"),
+            Intrinsic::Each(_) | Intrinsic::Shuffle | Intrinsic::Target(_) => {
+                unreachable!("these take vectors")
+            }
             Intrinsic::Trap | Intrinsic::Unreachable => {
                 self.terminate(if matches!(intrinsic, Intrinsic::Trap) {
                     Terminator::trap()

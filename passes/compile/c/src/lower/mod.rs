@@ -15,6 +15,7 @@ mod debug;
 mod intrinsic;
 mod place;
 mod statement;
+mod target;
 mod value;
 mod vector;
 
@@ -175,6 +176,8 @@ impl Shared<'_> {
             frame,
             options,
             platform,
+            march: &self.header.target_of(name, self.cx.target())?.march,
+            failure: None,
             builder: lowered.at_end(lowered.entry()),
             flow: Flow::default(),
             storage: SecondaryMap::with_capacity(frame.locals.len()),
@@ -195,6 +198,7 @@ impl Shared<'_> {
         lowering.statement(function.body);
         lowering.builder.origin = function.end;
         lowering.finish();
+        lowering.failure.take().map_or(Ok(()), Err)?;
         self.inline_calls(function.global, &mut lowering, nest)?;
         if options.debug != DebugLevel::None {
             lowering.bind(function);
@@ -211,6 +215,10 @@ struct Lowering<'a> {
     frame: &'a Frame,
     options: &'a LowerOptions,
     platform: &'a Platform,
+    /// The processor that the function is for.
+    march: &'a str,
+    /// The first intrinsic that it lacks.
+    failure: Option<callpipe_core::Error>,
     builder: Builder<'a>,
     flow: Flow,
     /// Each local's variable or address, made on its first mention.

@@ -59,6 +59,10 @@ impl Lowering<'_> {
             ExprKind::Intrinsic(Intrinsic::Each(op), operands) => {
                 self.each(id, op, &unit.expr_lists[operands], ty)
             }
+            ExprKind::Intrinsic(Intrinsic::Target(number), operands) => {
+                let result = self.target_intrinsic(id, number, &unit.expr_lists[operands]);
+                result.expect("it gives a vector")
+            }
             ExprKind::Intrinsic(Intrinsic::Shuffle, operands) => {
                 let (vectors, picks) = unit.expr_lists[operands].split_at(2);
                 let pick = |&pick| unit.number(pick).expect("it is a constant") as u16;

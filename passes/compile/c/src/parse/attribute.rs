@@ -2,14 +2,15 @@
 
 use callpipe_core::Diagnostic;
 
+use callpipe_core::Origin;
+
 use super::Parser;
 use crate::ast::{self, ExprId, ExprKind};
-use crate::attribute::{
-    AttributeKind, only_allows_instructions, standard_version, without_underscores,
-};
+use crate::attribute::{AttributeKind, standard_version, without_underscores};
 use crate::lex::{ConstantId, StringId};
 use crate::list::List;
 use crate::report::{Fallible, fail};
+use crate::symbol::Symbol;
 use crate::token::Token;
 use crate::token::TokenKind::{self, *};
 use crate::warning::Warning;
@@ -117,7 +118,6 @@ impl Parser<'_> {
             None
         };
         match kind {
-            Some(AttributeKind::Unsupported) if self.at_harmless_target(symbols.bytes(name)) => {}
             Some(AttributeKind::Unsupported) => {
                 return fail(
                     origin,
@@ -155,17 +155,22 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Whether the attribute `name`, with the arguments ahead, is a `target` that may go unheeded.
-    fn at_harmless_target(&self, name: &[u8]) -> bool {
-        let is_harmless = |distance| match self.peek(distance) {
-            token if token.kind == String => only_allows_instructions(
-                &self.lexemes.strings[StringId::from_u32(token.value)].bytes,
-            ),
-            _ => true,
+    /// `attributes`, after the one that a `#pragma GCC target` stands for.
+    pub(super) fn with_target(
+        &mut self,
+        (name, options, origin): (Symbol, StringId, Origin),
+        attributes: List<ast::Attribute>,
+    ) -> List<ast::Attribute> {
+        let options = self.expr(ExprKind::String(options), origin);
+        let target = ast::Attribute {
+            kind: AttributeKind::Target,
+            name,
+            arguments: self.tree.expr_lists.list(&[options]),
+            is_alignas: false,
+            origin,
         };
-        without_underscores(name) == b"target"
-            && self.at(LeftParen)
-            && (0..self.group_end(0)).all(is_harmless)
+        let all = [&[target], &self.tree.attributes[attributes]].concat();
+        self.tree.attributes.list(&all)
     }
 
     /// Reads the options of `optimize` without moving past them.

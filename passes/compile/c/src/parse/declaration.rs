@@ -55,7 +55,10 @@ impl<'a> Parser<'a> {
         if self.at(StaticAssert) {
             return self.static_assert();
         }
-        let specifiers = self.specifiers(at_file_scope)?;
+        let mut specifiers = self.specifiers(at_file_scope)?;
+        if let Some(pragma) = self.lexemes.pragmas.settings_at(self.position).target {
+            specifiers.attributes = self.with_target(pragma, specifiers.attributes);
+        }
         let declarators = self.tree.declarators.open();
         let mut has_more = !self.at_declaration_end(specifiers);
         while has_more {

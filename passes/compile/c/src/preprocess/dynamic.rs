@@ -108,12 +108,19 @@ impl Preprocessor<'_> {
                 let (is_scoped, word) = self.parenthesized(name, Self::feature_name)?;
                 let word = self.symbols.text(word.symbol());
                 number(match dynamic {
-                    Dynamic::HasBuiltin => builtin::exists(&word).into(),
+                    Dynamic::HasBuiltin => {
+                        let own = self.extensions.filter(|_| word.starts_with("__builtin_"));
+                        let is_own = || own.is_some_and(|it| it.find(word.as_bytes()).is_some());
+                        (builtin::exists(&word) || is_own()).into()
+                    }
                     Dynamic::HasStandardAttribute if !is_scoped => {
                         attribute::standard_version(&word)
                     }
                     _ => AttributeKind::named(word.as_bytes())
-                        .is_some_and(|kind| kind != AttributeKind::Unsupported)
+                        .is_some_and(|kind| {
+                            kind != AttributeKind::Unsupported
+                                && (kind != AttributeKind::Target || self.extensions.is_some())
+                        })
                         .into(),
                 })
             }

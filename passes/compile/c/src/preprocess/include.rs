@@ -49,7 +49,11 @@ pub(super) struct Includes {
 impl Includes {
     pub fn new(options: &PreprocessOptions, cx: &Context) -> Self {
         let mut system = options.system_include.clone();
-        system.extend(options.compiler_includes.then(|| headers::FOLDER.into()));
+        if options.compiler_includes {
+            let platform = cx.target().optional_service::<callpipe_ir::Platform>();
+            system.push(headers::FOLDER.into());
+            system.extend(platform.and_then(|it| Some(it.extensions?.include_folder().into())));
+        }
         if let Some(library) = cx
             .target()
             .optional_service::<SystemIncludes>()

@@ -176,6 +176,8 @@ fn preprocess(
         conditionals: Vec::new(),
         macros: Macros::default(),
         saved_macros: Vec::new(),
+        extensions: platform.extensions,
+        processors: Vec::new(),
         poisoned: FxHashSet::default(),
         warnings: WarningControl::new(&options.diagnostics),
         pending: Vec::new(),
@@ -237,6 +239,9 @@ struct Preprocessor<'a> {
     suspended: Vec<(Scanner, OpenFile)>,
     includes: Includes,
     conditionals: Vec<Conditional>,
+    extensions: Option<&'static dyn callpipe_ir::Extensions>,
+    /// The processors that `#pragma GCC push_options` has saved, and then the one in force.
+    processors: Vec<String>,
     macros: Macros,
     /// What `#pragma push_macro` put aside.
     saved_macros: Vec<(Symbol, Option<MacroId>)>,

@@ -4,6 +4,7 @@ use callpipe_core::{Diagnostic, Origin};
 
 use super::Preprocessor;
 use crate::lex::literal::narrow_text;
+use crate::lex::pragma::target_options;
 use crate::token::{Token, TokenKind};
 
 impl Preprocessor<'_> {
@@ -53,6 +54,15 @@ impl Preprocessor<'_> {
                 self.warnings.obey(&action, &option.unwrap_or_default());
                 return Some(self.pragma_token(tokens, origin));
             }
+            (
+                b"GCC",
+                action @ (b"target" | b"push_options" | b"pop_options" | b"reset_options"),
+                _,
+            ) => {
+                let (action, token) = (action.to_vec(), self.pragma_token(tokens, origin));
+                self.change_processor(&action, token);
+                return Some(token);
+            }
             _ => return Some(self.pragma_token(tokens, origin)),
         }
         None
@@ -62,6 +72,43 @@ impl Preprocessor<'_> {
         let text = self.spell(tokens, false);
         let text = self.symbols.intern(&text);
         Token::new(TokenKind::Pragma, text.as_u32(), origin)
+    }
+
+    /// Keeps macros such as `__AVX2__` true of the processor that the pragmas ask for.
+    fn change_processor(&mut self, action: &[u8], pragma: Token) {
+        let own = &self.cx.target().march;
+        let old = self.processors.last().unwrap_or(own).clone();
+        let new = match (action, self.extensions) {
+            (b"push_options", _) => {
+                self.processors
+                    .resize(self.processors.len().max(1) + 1, old);
+                return;
+            }
+            (b"pop_options", _) => {
+                self.processors.pop();
+                self.processors.last().unwrap_or(own).clone()
+            }
+            (b"reset_options", _) => own.clone(),
+            (_, extensions) => {
+                let options = target_options(&self.symbols.text(pragma.symbol()));
+                let unknown =
+                    || Err("`#pragma GCC target` is not supported for this processor".into());
+                match extensions.map_or_else(unknown, |it| it.extend(&old, &options)) {
+                    Ok(march) => march,
+                    Err(why) => return self.reporter.error(Diagnostic::error(pragma.origin, why)),
+                }
+            }
+        };
+        if let Some(extensions) = self.extensions {
+            let one = self.macros.find(self.symbols.intern(b"__STDC__"));
+            for (march, definition) in [(&old, None), (&new, one)] {
+                for name in extensions.macros(march) {
+                    self.macros.by_name[self.symbols.intern(name.as_bytes())] = definition.into();
+                }
+            }
+        }
+        self.processors.pop();
+        self.processors.push(new);
     }
 
     fn poison(&mut self, names: &[Token]) {

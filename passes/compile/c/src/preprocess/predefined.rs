@@ -103,6 +103,13 @@ impl Preprocessor<'_> {
                 built_in.define(name, 1);
             }
         }
+        for name in platform
+            .extensions
+            .iter()
+            .flat_map(|it| it.macros(&self.cx.target().march))
+        {
+            built_in.define(name, 1);
+        }
         for (name, value) in &platform.macros {
             built_in.define(name, value);
         }

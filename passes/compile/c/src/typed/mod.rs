@@ -66,6 +66,7 @@ pub struct Unit {
     pub(crate) lexemes: Lexemes,
     pub(crate) caution: Caution,
     pub(crate) types: Types,
+    pub(crate) extensions: Option<&'static dyn ir::Extensions>,
     pub(crate) globals: PrimaryMap<GlobalId, Global>,
     pub(crate) exprs: PrimaryMap<ExprId, Expr>,
     pub(crate) stmts: PrimaryMap<StmtId, Stmt>,
@@ -145,6 +146,8 @@ pub(crate) struct Properties {
     pub align: Option<u32>,
     pub asm_label: Option<StringId>,
     pub section: Option<StringId>,
+    /// The processor that the attribute `target` asks for.
+    pub march: Option<Name>,
     pub constructor: Option<u16>,
     pub destructor: Option<u16>,
     pub is_weak: bool,
@@ -383,6 +386,8 @@ pub(crate) enum Intrinsic {
     Each(ir::LaneOp),
     /// Takes two vectors, and for each lane of the result the number of one of theirs.
     Shuffle,
+    /// The target's intrinsic of this number.
+    Target(u16),
     /// Takes a size and an alignment.
     Alloca,
     /// Its argument, which is usually zero or usually not.

@@ -333,6 +333,10 @@ impl View<'_> {
                     Intrinsic::Atomic(op, ordering) => format!("{op} {ordering}"),
                     Intrinsic::Each(op) => format!("each {op}"),
                     Intrinsic::Shuffle => "shuffle".into(),
+                    Intrinsic::Target(number) => {
+                        let extensions = unit.extensions.expect("it has come from there");
+                        extensions.intrinsic(number).name.into()
+                    }
                     Intrinsic::Alloca => "alloca".into(),
                     Intrinsic::Expect(usual) => format!("expect {usual}"),
                     Intrinsic::Overflow(op) => format!("overflow {}", op.text()),

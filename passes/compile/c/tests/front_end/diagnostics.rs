@@ -134,7 +134,7 @@ const IN_A_FUNCTION: &[(&str, &str)] = &[
         "`__builtin_apply_args` is not supported",
     ),
     (
-        "__attribute__((target(\"bmi,avx2\"))) void g(void);",
+        "__attribute__((target(\"bmi,avx512f\"))) void g(void);",
         "`target` is not supported",
     ),
     ("__builtin_va_arg_pack();", "only in an `extern inline`"),

@@ -151,7 +151,7 @@ impl FunctionTranslation for Codegen {
         if function.blocks.is_empty() {
             return Ok(chunk);
         }
-        let backend = BackendService::of(cx.target())?;
+        let backend = BackendService::of(header.target_of(function.name, cx.target())?)?;
         let symbol = &header.symbols[&function.name];
         chunk.origin = function.origin;
         let standard = |usual| standard_section(usual, function.name, options.function_sections);

@@ -47,8 +47,18 @@ impl FunctionPass for RegallocFast {
     type On = Module;
     type Options = Options;
 
-    fn run(function: &mut Function, _: &Header, options: &Options, cx: &Context) -> Result<()> {
-        allocate(function, BackendService::of(cx.target())?, options, cx)
+    fn run(
+        function: &mut Function,
+        header: &Header,
+        options: &Options,
+        cx: &Context,
+    ) -> Result<()> {
+        allocate(
+            function,
+            BackendService::of(header.target_of(function.name, cx.target())?)?,
+            options,
+            cx,
+        )
     }
 }
 

@@ -112,7 +112,7 @@ fn symbol_name(input: &mut Scanner) -> Result<Name> {
     })
 }
 
-/// `(linkage | visibility | attribute | align N | section "name" | constructor N | destructor N | footprint)* kind`
+/// `(linkage | visibility | attribute | align N | section "name" | march "name" | constructor N | destructor N | footprint)* kind`
 fn qualified_kind(input: &mut Scanner) -> Result<Symbol> {
     let mut symbol = Symbol::new(
         SymbolKind::Data,
@@ -131,6 +131,8 @@ fn qualified_kind(input: &mut Scanner) -> Result<Symbol> {
             symbol.align = input.number()?;
         } else if input.eat("section") {
             symbol.section = Some(input.string()?);
+        } else if input.eat("march") {
+            symbol.march = Some(input.string()?);
         } else if input.eat("constructor") {
             symbol.constructor = Some(input.number()?);
         } else if input.eat("destructor") {
@@ -431,6 +433,7 @@ fn instruction(
             let picks = input.list("]", Scanner::number)?;
             (Detail::Shuffle(picks.into()), operands(input)?)
         }
+        _ if op == Op::Machine => (Detail::Machine(input.string()?.into()), operands(input)?),
         Shape::Asm => inline_asm(input)?,
         Shape::Call => {
             let callee = operand(input)?;

@@ -135,6 +135,7 @@ impl Display for Qualifiers<'_> {
                 .section
                 .as_ref()
                 .map(|section| format!("section {}", Quoted(section.as_bytes()))),
+            (symbol.march.as_ref()).map(|march| format!("march {}", Quoted(march.as_bytes()))),
             symbol
                 .constructor
                 .map(|priority| format!("constructor {priority}")),
@@ -334,6 +335,7 @@ impl Display for syntax::Instruction {
             Detail::Align(bytes) => write!(out, " align {bytes}")?,
             Detail::Aggregate(layout) => write!(out, " {}", aggregate(layout))?,
             Detail::Lanes(op) => write!(out, " {op}")?,
+            Detail::Machine(text) => write!(out, " {}", Quoted(text.as_bytes()))?,
             Detail::Shuffle(picks) => write!(out, " [{}]", list(picks.iter()))?,
             Detail::Access(access) | Detail::LaneAccess(access) => {
                 let flags = [

@@ -50,6 +50,10 @@ pub fn check(instruction: &Instruction, args: &[Type], result: Option<Type>) -> 
         (Op::Reduce, &Detail::Lanes(op), &[start, Vector(ty)], Some(_)) => {
             op.reduces() && start == ty.lane().scalar() && each_fits(op, 2, ty, ty)
         }
+        (Op::Machine, Detail::Machine(_), [_, ..], Some(ty)) => {
+            let is_scalable = |ty: &Type| ty.as_vector().is_some_and(VectorType::is_scalable);
+            !args.iter().chain([&ty]).any(is_scalable)
+        }
         (Op::Reinterpret, Detail::None, &[Vector(from)], Some(Vector(to))) => {
             (from.bytes(), from.is_scalable()) == (to.bytes(), to.is_scalable())
         }

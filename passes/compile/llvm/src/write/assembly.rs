@@ -32,8 +32,9 @@ impl Writer<'_> {
         let mut rereads = Vec::new();
         for (index, (operand, &arg)) in asm.operands.iter().zip(args).enumerate() {
             let is_vector = matches!(operand.ty, AsmType::Vector(_)) && !operand.is_memory();
-            if is_vector || operand.is_goto() {
-                let message = "`asm goto` and vectors in `asm` cannot be written as LLVM IR";
+            if is_vector || operand.is_goto() || operand.is_of_machine() {
+                let message =
+                    "`machine`, `asm goto` and vectors in `asm` cannot be written as LLVM IR";
                 return Err(Error::at(origin, message));
             }
             let (letters, ty) = (letters(operand, is_x86), type_name(operand.ty.scalar()));

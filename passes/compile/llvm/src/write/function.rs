@@ -5,12 +5,14 @@ use std::fmt::Display;
 
 use callpipe_core::Result;
 use callpipe_ir::{Block, Constant, Exit, Function, Slot, Value};
+use callpipe_x86::features::{Feature, Features};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Unit;
 use super::convention::Lowered;
 use super::pointers::find_pointers;
 use super::spelling::{self, global, quoted, type_name};
+use crate::machine::Machine;
 
 /// The block for the labels whose addresses are taken, and that nothing jumps to.
 pub const UNREACHED: &str = "unreached";
@@ -35,6 +37,14 @@ pub struct Writer<'a> {
 
 /// The text of a prepared function, and the declarations of the intrinsics that it calls.
 pub(super) fn write(unit: &Unit, function: &Function) -> Result<(String, BTreeSet<String>)> {
+    let own = unit.header.symbols[&function.name].march.as_ref();
+    if let (Machine::X86(usual), Some(Ok(own))) =
+        (unit.machine, own.map(|it| it.parse::<Features>()))
+        && usual.has(Feature::Avx) != own.has(Feature::Avx)
+    {
+        let message = "a function that turns AVX on or off for itself cannot be written as LLVM IR";
+        return Err(callpipe_core::Error::at(function.origin, message));
+    }
     let values = (function.blocks().iter()).flat_map(|&block| function.values_defined_in(block));
     let mut writer = Writer {
         unit,

@@ -149,21 +149,6 @@ fn mentioned(header: &Header, functions: &[Function]) -> Vec<Name> {
     names
 }
 
-/// LLVM's names for them.
-const X86_FEATURES: [(Feature, &str); 11] = [
-    (Feature::Sse3, "sse3"),
-    (Feature::Ssse3, "ssse3"),
-    (Feature::Sse41, "sse4.1"),
-    (Feature::Sse42, "sse4.2"),
-    (Feature::Popcnt, "popcnt"),
-    (Feature::Avx, "avx"),
-    (Feature::Avx2, "avx2"),
-    (Feature::Fma, "fma"),
-    (Feature::Bmi, "bmi"),
-    (Feature::Bmi2, "bmi2"),
-    (Feature::Lzcnt, "lzcnt"),
-];
-
 fn features(machine: Machine) -> Vec<String> {
     let names = match machine {
         Machine::Riscv(processor) => (processor.isa.extensions())
@@ -171,8 +156,8 @@ fn features(machine: Machine) -> Vec<String> {
             .map(Extension::name)
             .collect(),
         Machine::X86(features) => {
-            let own = X86_FEATURES.iter().filter(|row| features.has(row.0));
-            Vec::from_iter(["sse2"].into_iter().chain(own.map(|row| row.1)))
+            let own = Feature::all().filter(|&feature| features.has(feature));
+            Vec::from_iter(["sse2"].into_iter().chain(own.map(Feature::name)))
         }
     };
     names.iter().map(|name| format!("+{name}")).collect()

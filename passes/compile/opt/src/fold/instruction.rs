@@ -80,6 +80,11 @@ fn by_constants(function: &mut Function, inst: Inst, ty: Type, header: &Header) 
             };
         }
         Shape::Access { .. } => return memory::load_of_constant(function, inst, header),
+        // The rules are for scalars.
+        Shape::Select if ty.is_vector() => {
+            let chosen = 1 + usize::from(function.as_number(left)? == 0);
+            return Some(Simpler::Value(args[chosen]));
+        }
         Shape::Vector => return vectors::simplify(function, inst, ty),
         Shape::Call | Shape::Asm | Shape::VaArg | Shape::Pointers { .. } => return None,
         _ => {}

@@ -59,15 +59,17 @@ impl X86 {
         let is_vector = operation.bytes.max(operation.source_bytes) >= 16;
         match (operation.shape, operation.mnemonic) {
             (Shape::Fused, _) => true,
+            // From memory it takes the first lane, whichever its immediate names.
+            (_, Insertps) => false,
             (Shape::Update, _) if is_vector => {
                 self.has_avx && (position == 1 || operation.is_commutative())
             }
-            // These would read all 16 bytes, or count bits beyond the word.
-            (_, Andps | Orps | Xorps | Bt) => false,
+            // These would read all 16 bytes, count bits beyond the word, or lose a fixed register.
+            (_, Andps | Orps | Xorps | Bt | Crc32) => false,
             _ if is_vector => false,
             (Shape::Compute, Movd | Movq) => !is_float,
-            (Shape::Compute, Shlx | Shrx | Sarx) => position == 0,
-            (Shape::Compute, Andn) => position == 1,
+            (Shape::Compute, Shlx | Shrx | Sarx | Bextr | Bzhi) => position == 0,
+            (Shape::Compute, Andn | Pdep | Pext) => position == 1,
             (Shape::Compute | Shape::Update | Shape::Double, _) => true,
             (Shape::Branch | Shape::Set | Shape::Choose, _) => !is_float || position == 1,
             _ => false,

@@ -356,10 +356,14 @@ impl Operation {
     /// Whether `a` and `b` of an `Update` may change places.
     pub fn is_commutative(&self) -> bool {
         use Mnemonic::*;
+        // On a vector, these keep the other lanes of `a`.
+        if matches!(self.mnemonic, Addsd | Addss | Mulsd | Mulss) {
+            return self.bytes <= 8;
+        }
         #[rustfmt::skip]
         return matches!(
             self.mnemonic,
-            Add | Imul | And | Or | Xor | Addsd | Addss | Mulsd | Mulss | Andps | Orps | Xorps
+            Add | Imul | And | Or | Xor | Andps | Orps | Xorps
                 | Addps | Addpd | Mulps | Mulpd | Pand | Por | Pxor | Paddb | Paddw | Paddd | Paddq
                 | Paddsb | Paddsw | Paddusb | Paddusw | Pavgb | Pavgw | Pmullw | Pmulld | Pmulhw
                 | Pmulhuw | Pmuldq | Pmuludq | Pmaddwd | Psadbw | Pcmpeqb | Pcmpeqw | Pcmpeqd

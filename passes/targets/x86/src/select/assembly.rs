@@ -85,6 +85,13 @@ struct Surroundings {
 
 impl<'a> Selector<'a> {
     pub(super) fn assembly(&mut self, instruction: &'a ir::Instruction) -> Result<()> {
+        if let ir::Detail::Asm(asm) = &instruction.detail
+            && let Some(result) = asm.operands.first()
+            && result.is_output()
+            && asm.operands.iter().all(ir::AsmOperand::is_of_machine)
+        {
+            return self.machine_in_memory(asm, &instruction.args);
+        }
         let mut statement = Statement::new(self, instruction)?;
         let (operands, mut around) = (&statement.asm.operands, Surroundings::default());
         for (number, operand) in operands.iter().enumerate() {
@@ -281,6 +288,9 @@ impl<'a> Constraints<'a> for Selector<'a> {
         if let Some(condition) = letters.strip_prefix("@cc") {
             let is_known = CONDITIONS.contains(&condition.strip_prefix('n').unwrap_or(condition));
             return (is_known && is_word && value.is_int()).then_some(Place::Any(Class::Int));
+        }
+        if letters.starts_with('@') {
+            return None;
         }
         let fits_sse = match value {
             Type::Vector(_) => bytes == 16 || bytes == 32 && self.has(Feature::Avx),

@@ -88,13 +88,14 @@ impl FunctionTranslation for Select {
         _: &NoOptions,
         cx: &Context,
     ) -> Result<machine::Function> {
-        let registers = BackendService::of(cx.target())?.registers();
-        let features = *cx.target().service()?;
+        let target = header.target_of(function.name, cx.target())?;
+        let registers = BackendService::of(target)?.registers();
+        let features = *target.service()?;
         select::select(
             &mut function,
             header,
             registers,
-            cx.target().service()?,
+            target.service()?,
             |selection| Selector::new(selection, features),
         )
     }
@@ -210,6 +211,11 @@ impl<'a> select::Selector<'a> for Selector<'a> {
             ir::Shape::Access { .. } => self.access(instruction),
             ir::Shape::VaArg => self.va_arg(args[0], ty),
             ir::Shape::Call => self.call(instruction),
+            ir::Shape::Vector if let ir::Detail::Machine(text) = &instruction.detail => {
+                let inputs =
+                    Vec::from_iter(args.iter().map(|&it| (self.ir.type_of(it), self.parts(it))));
+                self.machine(text, &inputs, ty)?
+            }
             ir::Shape::Vector => self.vector_instruction(instruction),
             ir::Shape::Asm => self.assembly(instruction).map(|()| Parts::new())?,
             ir::Shape::Pointers { .. } => self.pointer_operation(instruction).into_iter().collect(),

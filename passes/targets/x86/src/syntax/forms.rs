@@ -56,6 +56,17 @@ pub fn vex_twin(mnemonic: Mnemonic) -> Mnemonic {
     VEX_TWINS[mnemonic as usize]
 }
 
+/// The instruction that is written so.
+pub fn mnemonic_named(name: &str) -> Option<Mnemonic> {
+    Some(Name::find(name.as_bytes())?.forms().next()?.mnemonic)
+}
+
+/// Whether an instruction takes these operands, which come in AT&T's order.
+pub fn has_form(mnemonic: Mnemonic, operands: &[Operand]) -> bool {
+    let classes = classes_of(operands);
+    Form::of(mnemonic).iter().any(|form| form.takes(classes))
+}
+
 /// A name in lower case as the tables hold it, unless it is too long for them.
 #[inline]
 pub(super) fn pad<const LENGTH: usize>(name: &[u8]) -> Option<[u8; LENGTH]> {

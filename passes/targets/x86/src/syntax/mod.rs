@@ -34,6 +34,7 @@ use object::elf::*;
 use crate::target::FAMILY;
 pub(crate) use disassemble::hexadecimal;
 pub use forms::vex_twin;
+pub(crate) use forms::{has_form, mnemonic_named};
 pub use operand::{Address, Instruction, Modifier, Operand, Prefix};
 pub use packed::append;
 pub use registers::{dwarf_number, register_name, register_named};

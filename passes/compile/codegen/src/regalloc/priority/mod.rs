@@ -64,8 +64,13 @@ impl FunctionPass for Regalloc {
     type On = Module;
     type Options = Options;
 
-    fn run(function: &mut Function, _: &Header, options: &Options, cx: &Context) -> Result<()> {
-        let backend = BackendService::of(cx.target())?;
+    fn run(
+        function: &mut Function,
+        header: &Header,
+        options: &Options,
+        cx: &Context,
+    ) -> Result<()> {
+        let backend = BackendService::of(header.target_of(function.name, cx.target())?)?;
         if function.blocks.is_empty() {
             return Ok(());
         }

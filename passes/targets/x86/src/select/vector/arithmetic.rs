@@ -37,6 +37,18 @@ impl Selector<'_> {
             LaneOp::FMulAdd => return self.each_multiply_add(format, args),
             LaneOp::Shl | LaneOp::LShr | LaneOp::AShr => return self.each_shift(op, format, a, b),
             LaneOp::Mul if let Some(products) = self.multiply_words(a, b) => return products,
+            LaneOp::And => {
+                for (inverted, kept) in [(a, b), (b, a)] {
+                    if let Some((LaneOp::Xor, &[mask, ones])) = self.lane_operation(inverted)
+                        && self.number(ones) == Some(-1)
+                    {
+                        let (masks, kept) = (self.parts(mask), self.parts(kept));
+                        return self.for_each_part(b, |this, i| {
+                            this.two(Pandn, format.bytes, masks[i], kept[i])
+                        });
+                    }
+                }
+            }
             // A count goes up by one where a mask is -1.
             LaneOp::Add => {
                 for (count, step) in [(a, b), (b, a)] {

@@ -87,6 +87,19 @@ impl Selector<'_> {
             if let Some(numbers) = numbers.collect::<Option<Vec<_>>>() {
                 return self.constant_lanes(format, numbers);
             }
+            // Moving an integer into a register clears the rest.
+            let is_zero = |&scalar: &Value| self.ir.as_number(scalar) == Some(0);
+            if matches!(lane, Lane::I32 | Lane::I64)
+                && scalars[1..].iter().all(is_zero)
+                && format.bytes == XMM
+            {
+                let (word, mnemonic) = (
+                    self.register(scalars[0]),
+                    by_width(lane, [Movd, Movd, Movd, Movq]),
+                );
+                return self
+                    .packed(computing(mnemonic, XMM, &[word.into()]).reading(lane.bytes() as u8));
+            }
             let half = |scalars: &[Value]| {
                 let sources = Vec::from_iter(scalars.iter().map(|&it| self.lane_source(lane, it)));
                 self.pack_half(lane, &sources)

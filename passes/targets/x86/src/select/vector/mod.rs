@@ -10,6 +10,7 @@ mod convert;
 pub mod costs;
 mod instructions;
 mod lanes;
+mod machine;
 mod memory;
 mod ranges;
 mod shuffle;
@@ -24,6 +25,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Selector, computing, is_pure};
 use crate::backend::{Address, Arg, Operation, Shape, Via};
+use crate::features::Feature;
 
 /// The size of an SSE register. Most instructions of AVX treat each half of this size by itself.
 const XMM: u8 = 16;
@@ -154,12 +156,20 @@ impl<'a> Selector<'a> {
 
     fn upper_half(&mut self, whole: Register) -> Register {
         let args = [whole.into(), 1.into()];
-        self.packed(computing(Mnemonic::Vextracti128, XMM, &args).reading(2 * XMM))
+        let mnemonic = match self.has(Feature::Avx2) {
+            true => Mnemonic::Vextracti128,
+            false => Mnemonic::Vextractf128,
+        };
+        self.packed(computing(mnemonic, XMM, &args).reading(2 * XMM))
     }
 
     fn join_halves(&mut self, low: Register, high: Register) -> Register {
         let args = [low.into(), high.into(), 1.into()];
-        let join = Operation::new(Shape::Update, Mnemonic::Vinserti128, 2 * XMM, &args);
+        let mnemonic = match self.has(Feature::Avx2) {
+            true => Mnemonic::Vinserti128,
+            false => Mnemonic::Vinsertf128,
+        };
+        let join = Operation::new(Shape::Update, mnemonic, 2 * XMM, &args);
         self.packed(join.reading(XMM))
     }
 
