@@ -75,6 +75,9 @@ static int letters(void) {
   CHECK(scratch == 2);
   __asm__ volatile("jmp 1f; 2: jmp 3f");
   __asm__ volatile("ud2; 1: jmp 2b; 3:");
+  __asm__ volatile(".set step, 2");
+  __asm__ volatile(".set step, step + 3; addq $step, %0" : "+r"(second));
+  CHECK(second == 45);
   return 0;
 }
 

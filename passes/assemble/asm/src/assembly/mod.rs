@@ -67,6 +67,8 @@ pub struct Chunk {
     pub(crate) last_mode: Option<Mode>,
     /// What `1b` and `1f` mean while more text may follow.
     pub(crate) numeric_labels: crate::parse::NumericLabels,
+    /// Likewise, what `.set` has defined.
+    pub(crate) variables: crate::parse::Variables,
 }
 
 impl Chunk {
@@ -83,6 +85,7 @@ impl Chunk {
             last_section: None,
             last_mode: None,
             numeric_labels: Default::default(),
+            variables: Default::default(),
         }
     }
 

@@ -27,8 +27,8 @@ pub(crate) use expression::decimal;
 pub(crate) use operands::is_name_byte;
 pub use operands::{Operands, SyntaxError};
 use reader::{Reader, Text};
-pub(crate) use scope::NumericLabels;
 use scope::Scope;
+pub(crate) use scope::{NumericLabels, Variables};
 
 /// The pass `parse-asm`.
 pub struct ParseAsm;
@@ -77,7 +77,7 @@ impl Pass for ParseAsm {
 
 /// Parses the text of an `asm` statement and appends it to a chunk. The statements, and any errors,
 /// get the chunk's current [`origin`](Chunk::origin). Macros last only as long as the text, and
-/// numeric labels until [`end_inline`].
+/// numeric labels and the values of `.set` until [`end_inline`].
 pub fn parse_inline(text: &[u8], chunk: &mut Chunk, cx: &Context) -> Result<()> {
     let origin = chunk.origin;
     let mut reader = Reader::new(std::mem::replace(chunk, Chunk::new(chunk.name)), &[], cx)?;
@@ -88,6 +88,7 @@ pub fn parse_inline(text: &[u8], chunk: &mut Chunk, cx: &Context) -> Result<()> 
 
 /// Checks that each `1f` in the text that has been added to `chunk` has found its `1:`.
 pub fn end_inline(chunk: &mut Chunk) -> Result<()> {
+    chunk.variables.clear();
     let labels = std::mem::take(&mut chunk.numeric_labels).into_iter();
     let missing = labels.filter_map(|(number, numeric)| Some((number, numeric.next?)));
     match missing.min_by_key(|(_, (label, _))| label.0) {

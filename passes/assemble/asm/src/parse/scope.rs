@@ -25,11 +25,14 @@ pub(crate) struct NumericLabel {
 pub(crate) type NumericLabels = FxHashMap<u64, NumericLabel>;
 
 /// A symbol that `.set` or `=` has defined.
-struct Variable {
+#[derive(Clone, Debug)]
+pub(crate) struct Variable {
     value: Value,
     /// The statement that gave it its first value.
     statement: usize,
 }
+
+pub(crate) type Variables = FxHashMap<Name, Variable>;
 
 pub(super) struct Scope {
     pub chunk: Chunk,
@@ -49,7 +52,8 @@ pub(super) struct Scope {
     pub view: i64,
     /// Its column, which the next keeps unless it has its own.
     pub column: u32,
-    variables: FxHashMap<Name, Variable>,
+    variables: Variables,
+    has_assigned: bool,
     positions: FxHashMap<Symbol, Position>,
     /// The position after the first `measured` statements. It catches up only when it is needed.
     position: Position,
@@ -57,7 +61,7 @@ pub(super) struct Scope {
 }
 
 impl Scope {
-    pub fn new(chunk: Chunk, default_mode: Mode) -> Scope {
+    pub fn new(mut chunk: Chunk, default_mode: Mode) -> Scope {
         let section = chunk
             .last_section
             .unwrap_or_else(|| SectionName::standard(".text"));
@@ -73,7 +77,8 @@ impl Scope {
             expression_start: 0,
             view: 0,
             column: 0,
-            variables: FxHashMap::default(),
+            variables: std::mem::take(&mut chunk.variables),
+            has_assigned: false,
             positions: FxHashMap::default(),
             position: Position::default(),
             measured: chunk.statements.len(),
@@ -185,6 +190,7 @@ impl Scope {
     pub fn assign(&mut self, name: Name, value: Value) {
         let statement = self.chunk.statements.len();
         let is_new = !self.variables.contains_key(&name);
+        self.has_assigned = true;
         let mut current = value;
         if is_new || value.symbol.is_some() {
             let symbol = if is_new {
@@ -238,9 +244,14 @@ impl Scope {
 
     /// The finished chunk, in which other files see the last value of each variable.
     pub fn finish(mut self) -> Chunk {
-        if self.variables.is_empty() {
-            return self.chunk;
+        if self.has_assigned {
+            self.export_variables();
         }
+        self.chunk.variables = self.variables;
+        self.chunk
+    }
+
+    fn export_variables(&mut self) {
         if !self.weak_references.is_empty() {
             self.weaken_references();
         }
@@ -256,6 +267,5 @@ impl Scope {
                 statements[last.statement].operation = Operation::Equate(name.into(), last.value);
             }
         }
-        self.chunk
     }
 }
