@@ -8,8 +8,8 @@
 use callpipe_core::{Name, Origin};
 use callpipe_ir::debug::Home;
 use callpipe_ir::{
-    Access, Attribute, Block, Builder, Constant, Exit, Function, Header, Inst, Op, Parameter, Slot,
-    StackSlot, Substitution, Value,
+    Access, Attribute, Block, Builder, Constant, Edge, Exit, Function, Header, Inst, Op, Parameter, Slot,
+    StackSlot, Substitution, Terminator, Value,
 };
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -119,24 +119,35 @@ pub fn set_apart(
     descriptions: &mut Descriptions,
 ) {
     let allocates = move_allocas(function, descriptions);
-    release_after_longjmp(function, header);
+    // Both end all that is newer than some variable, so the function's own must be older.
+    let is_eager = release_after_longjmp(function, header) || allocates;
     if allocates || !escapes.is_empty() {
+        let (entry, needed_in) = (function.entry(), first_needs(function));
         let mut builder = at_entry(function);
         let mark = newest(&mut builder);
-        let mut places = FxHashMap::default();
+        let (mut places, mut later) = (FxHashMap::default(), Vec::new());
         for &slot in escapes.keys() {
-            let variable = builder[slot];
-            builder.origin = variable.origin;
-            let description = descriptions.of_slot(&mut builder, variable);
-            let size = word(&mut builder, variable.size);
-            places.insert(slot, push(&mut builder, size, variable.align, description));
-        }
-        for home in &mut homes {
-            if let Some(&place) = places.get(&home.slot) {
-                (home.slot, home.is_indirect) = (word_slot(&mut builder), true);
-                keep(&mut builder, home.slot, place);
+            let holder = word_slot(&mut builder);
+            let home = homes.iter_mut().find(|home| home.slot == slot);
+            match needed_in.get(&slot) {
+                Some(&block) if block != entry && !is_eager => {
+                    let none = word(&mut builder, 0);
+                    keep(&mut builder, holder, none);
+                    later.push((slot, block, holder));
+                }
+                _ => {
+                    let place = push_slot(&mut builder, slot, descriptions);
+                    places.insert(slot, place);
+                    if home.is_some() {
+                        keep(&mut builder, holder, place);
+                    }
+                }
+            }
+            if let Some(home) = home {
+                (home.slot, home.is_indirect) = (holder, true);
             }
         }
+        push_when_needed(function, later, &mut places, descriptions);
         redirect(function, &places);
         for block in function.blocks().to_vec() {
             if function.terminator(block).exit == Exit::Return {
@@ -147,6 +158,66 @@ pub fn set_apart(
     if let Some(bindings) = function.bindings.take() {
         function.bind(bindings.scopes, homes);
     }
+}
+
+/// For each slot, the last block that comes before all that mention it.
+fn first_needs(function: &Function) -> FxHashMap<Slot, Block> {
+    let (dominators, mut needs) = (function.dominators(), FxHashMap::default());
+    for &block in dominators.preorder() {
+        let args = (function.insts(block)).flat_map(|inst| function[inst].args.iter().copied());
+        for value in args.chain(function.terminator(block).uses()) {
+            if let Some(Constant::Slot(slot, _)) = function.as_constant(value) {
+                let need = needs.entry(slot).or_insert(block);
+                *need = dominators.common(*need, block);
+            }
+        }
+    }
+    needs
+}
+
+/// Gives each slot its place when its block first runs, and keeps that in its holder. A call of a
+/// large function often needs few of its variables.
+fn push_when_needed(
+    function: &mut Function,
+    slots: Vec<(Slot, Block, Slot)>,
+    places: &mut FxHashMap<Slot, Value>,
+    descriptions: &mut Descriptions,
+) {
+    let (mut rests, mut cold) = (FxHashMap::<Block, Vec<Block>>::default(), Vec::new());
+    for (slot, block, holder) in slots {
+        let (origin, pointer) = (function[slot].origin, function.pointer_type());
+        let mut builder = at(function, block, function.first(block), origin);
+        let address = builder.slot_address(holder);
+        let old = builder.load(Access::new(pointer), address);
+        let load = builder.defining_inst(old).expect("it has just been added");
+        let (rest, first_time) = (builder.split_after(load), builder.reserve_block());
+        builder.switch_to(block);
+        builder.terminate(Terminator {
+            exit: Exit::Branch { likely: Some(true) },
+            ..Terminator::branch(old, Edge::new(rest, [old]), first_time)
+        });
+        builder.switch_to(first_time);
+        let new = push_slot(&mut builder, slot, descriptions);
+        keep(&mut builder, holder, new);
+        builder.terminate(Terminator::jump(Edge::new(rest, [new])));
+        places.insert(slot, builder.add_parameter(rest, pointer));
+        rests.entry(block).or_default().push(rest);
+        cold.push(first_time);
+    }
+    let with_rests = |&block: &Block| {
+        let later = rests.get(&block).into_iter().flatten().rev();
+        [block].into_iter().chain(later.copied())
+    };
+    let order = function.blocks().iter().flat_map(with_rests).chain(cold).collect();
+    function.set_blocks(order);
+}
+
+fn push_slot(builder: &mut Builder, slot: Slot, descriptions: &mut Descriptions) -> Value {
+    let variable = builder[slot];
+    builder.origin = variable.origin;
+    let description = descriptions.of_slot(builder, variable);
+    let size = word(builder, variable.size);
+    push(builder, size, variable.align, description)
 }
 
 /// The top of the second stack.
@@ -275,8 +346,10 @@ fn move_allocas(function: &mut Function, descriptions: &mut Descriptions) -> boo
     found
 }
 
-/// The functions that `longjmp` leaves do not return, so `setjmp` ends their variables.
-fn release_after_longjmp(function: &mut Function, header: &Header) {
+/// The functions that `longjmp` leaves do not return, so `setjmp` ends their variables. Tells
+/// whether there is one.
+fn release_after_longjmp(function: &mut Function, header: &Header) -> bool {
+    let mut found = false;
     for inst in function.all_insts().collect::<Vec<_>>() {
         let callee = function
             .callee(inst)
@@ -284,8 +357,10 @@ fn release_after_longjmp(function: &mut Function, header: &Header) {
         if callee.is_some_and(|callee| callee.is(Attribute::ReturnsTwice)) {
             let kept = newest(&mut function.before(inst));
             release(&mut after(function, inst), kept, Mark::Returned);
+            found = true;
         }
     }
+    found
 }
 
 /// Makes every mention of a slot that has moved use its new place.
