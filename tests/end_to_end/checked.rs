@@ -192,6 +192,69 @@ fn arithmetic_is_refused_from_the_first_wrong_operand() {
 }
 
 #[test]
+fn races_and_deadlocks_are_reported_with_the_lines_of_both_threads() {
+    let path = program("checked/threads_wrong.c");
+    let source = fs::read_to_string(&path).unwrap();
+    let cases: [(_, &[_]); _] = [
+        (
+            "counter",
+            &[
+                "data race in `count`",
+                "thread 3 reads the global variable `total`",
+                "thread 2 has written",
+            ],
+        ),
+        (
+            "two_locks",
+            &["data race", "a block of 8 bytes", "allocated by `malloc`"],
+        ),
+        (
+            "loop_variable",
+            &["data race", "the local variable `index`"],
+        ),
+        ("freed", &["data race in `free`", "thread 1 frees"]),
+        ("readers", &["data race"]),
+        ("relaxed", &["data race"]),
+        (
+            "in_library",
+            &["data race in `strlen`", "written it by `sprintf`"],
+        ),
+        (
+            "crossed",
+            &[
+                "deadlock",
+                "`second`, is held by thread 3",
+                "`first`, is held by thread 2",
+            ],
+        ),
+        ("never_unlocked", &["deadlock", "is held by thread 2"]),
+        ("lent", &["stack buffer overflow", "`pair`"]),
+    ];
+    let checked = |options: &[&str], name| {
+        run(callpipe()
+            .args(["run", "checked"])
+            .args(options)
+            .arg(&path)
+            .args(["--", name]))
+    };
+    for (name, phrases) in cases {
+        for target in TARGETS {
+            let ran = checked(&["--target", target], name);
+            assert_has(&ran.errors, phrases);
+            for (number, line) in (1..).zip(source.lines()) {
+                if line
+                    .split_once(" // ")
+                    .is_some_and(|(_, names)| names.contains(name))
+                {
+                    assert_has(&ran.errors, &[&format!("threads_wrong.c:{number}:")]);
+                }
+            }
+        }
+    }
+    checked(&["--set", "instrument.races=false"], "counter").success();
+}
+
+#[test]
 fn printing_unset_bytes_draws_a_warning() {
     let source = "#include <stdio.h>
         int main(void) { char line[4]; line[0] = 'a'; fwrite(line, 1, 4, stdout); fclose(stdout); }";
@@ -215,7 +278,11 @@ fn a_right_program_draws_no_report() {
         "-g --set lower.debug=locals",
         "--set instrument.unset=false --set instrument.races=false",
     ] {
-        for name in ["checked/right.c", "checked/right_values.c"] {
+        for name in [
+            "checked/right.c",
+            "checked/right_values.c",
+            "checked/threads_right.c",
+        ] {
             let ran = run(callpipe()
                 .args([
                     "run",

@@ -3,7 +3,7 @@
 //! A loader puts an [`Environment`] in the process, and `execute` starts it. So every option of
 //! `execute` serves such a program too, and its files and streams are still the sandbox's.
 
-use callpipe_core::Diagnostic;
+use callpipe_core::{Diagnostic, Note};
 use callpipe_guest::memory::Memory;
 use callpipe_guest::{Ending, Frame};
 use callpipe_simulator::hart::Hart;
@@ -49,6 +49,11 @@ pub trait Simulator: Personality {
     /// Does [`Linux::begin_turn`], after which `hart.thread` may be another.
     fn begin_turn(&mut self, hart: &mut Hart, memory: &mut Memory) -> Turn {
         (self.linux()).map_or(Turn::Begun, |linux| linux.begin_turn(hart, memory))
+    }
+
+    /// Says who holds the lock whose word is at that address, for the report of a deadlock.
+    fn holders(&self, _lock: u64, _memory: &Memory) -> Vec<Note> {
+        Vec::new()
     }
 
     /// What serves the copy of the process that `fork` has made, given its `Linux`.

@@ -1,16 +1,17 @@
 //! Explains how a process has ended.
 
-use callpipe_core::{Context, Diagnostic, Origin};
+use callpipe_core::{Context, Diagnostic, Note, Origin};
 use callpipe_debug::Unwinder;
 use callpipe_guest::memory::{Access, Memory, MemoryFault, PAGE_SIZE, Permissions};
 use callpipe_guest::{DEFAULT_MEMORY, Ending, Fault, Frame, Limit, Signal, crash_report, place_of};
-use callpipe_load::{Process, SourceMap, Verdict};
+use callpipe_load::{Process, Simulator, SourceMap, Verdict};
 use callpipe_riscv::isa::{custom, reg};
 use callpipe_simulator::hart::Hart;
 use callpipe_simulator::{Linux, Machine};
 use rustix::process::{Resource, getrlimit};
 
 use crate::ExecuteOptions;
+use crate::member::linux_of;
 
 /// The bits of `ecall`.
 const ECALL: u64 = 0x73;
@@ -80,9 +81,16 @@ impl Conclusion {
     pub fn of_deadlock(waiters: Vec<Waiter>) -> Conclusion {
         const MAX_NAMED: usize = 16;
         let mut diagnostic = Diagnostic::fault(Origin::NONE, format!("deadlock: {DEADLOCK}"));
-        for Waiter { what, frames } in waiters.iter().take(MAX_NAMED) {
+        for Waiter {
+            what,
+            frames,
+            holders,
+            ..
+        } in waiters.iter().take(MAX_NAMED)
+        {
             let (origin, place) = place_of(frames);
             diagnostic = diagnostic.note(origin, format!("{what}{place}"));
+            diagnostic.notes.extend_from_slice(holders);
         }
         if let more @ 1.. = waiters.len().saturating_sub(MAX_NAMED) {
             diagnostic = diagnostic.note(Origin::NONE, format!("and {more} more threads wait"));
@@ -103,17 +111,21 @@ const DEADLOCK: &str = "every thread is waiting, and nothing is left to wake one
 pub(crate) struct Waiter {
     what: String,
     frames: Vec<Frame>,
+    /// The address of the futex, if it waits for one.
+    futex: u64,
+    holders: Vec<Note>,
 }
 
 impl Waiter {
     /// The threads of a process, numbered from 1 for its first. `whose` names the process.
     pub fn all(
         process: &Process,
-        linux: &Linux,
+        simulator: &mut dyn Simulator,
         (hart, memory): (&Hart, &Memory),
         whose: &str,
         cx: &Context,
     ) -> Vec<Waiter> {
+        let linux = linux_of(simulator);
         let process = process.with_mapped(linux.kernel.mapped_code());
         let lines = SourceMap::new(&process, cx.sources());
         let mut unwinder = Unwinder::new(&process);
@@ -122,9 +134,15 @@ impl Waiter {
             Waiter {
                 what: format!("thread {}{whose} waits {cause}", hart.thread + 1),
                 frames: unwinder.backtrace(hart, memory, &lines),
+                futex: hart.register(reg::A0),
+                holders: Vec::new(),
             }
         };
-        linux.threads(hart).into_iter().map(waiter).collect()
+        let mut waiters = Vec::from_iter(linux.threads(hart).into_iter().map(waiter));
+        for waiter in &mut waiters {
+            waiter.holders = simulator.holders(waiter.futex, memory);
+        }
+        waiters
     }
 }
 

@@ -252,19 +252,18 @@ impl<'a, 'r> Family<'a, 'r> {
         };
         let mut waiters = Vec::new();
         if !self.is_first_gone {
-            let (process, linux) = (self.program.process, linux_of(self.first));
             waiters = Waiter::all(
-                process,
-                linux,
+                self.program.process,
+                self.first,
                 (hart, memory),
                 &whose(self.first_id),
                 self.cx,
             );
         }
         for (&id, member) in &mut self.members {
-            let (process, linux) = (member.program.process, linux_of(&mut *member.simulator));
+            let (process, simulator) = (member.program.process, &mut *member.simulator);
             let state = (&member.machine.hart, &member.machine.memory);
-            waiters.extend(Waiter::all(process, linux, state, &whose(id), self.cx));
+            waiters.extend(Waiter::all(process, simulator, state, &whose(id), self.cx));
         }
         (self
             .relatives

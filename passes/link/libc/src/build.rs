@@ -33,15 +33,11 @@ contract = false
 "#;
 
 /// What a checked member goes without. The first two would turn a checked call into unchecked
-/// code, the next would use registers that cold code does not keep, and the others would hide a
-/// function from a report's call stack.
-const NOT_WHEN_CHECKED: [&str; 5] = [
-    "library-calls",
-    "loop-idioms",
-    "vectorise",
-    "tail-call",
-    "shrink-wrap",
-];
+/// code, and the last would use registers that cold code does not keep.
+const NOT_WHEN_CHECKED: [&str; 3] = ["library-calls", "loop-idioms", "vectorise"];
+
+/// These would hide a function from a report's call stack, which shows none of `runtime.c`'s.
+const HIDE_CALLS: [&str; 2] = ["tail-call", "shrink-wrap"];
 
 /// The members that get no checks added: they make their own, or are never given a pointer.
 const NOT_INSTRUMENTED: [&str; 3] = ["c/checked/", "c/runtime/", "softfloat/"];
@@ -57,8 +53,12 @@ const MATHEMATICS: [&str; 3] = ["picolibc/libm/", "c/math/", "c/x86/elementary.c
 
 /// The changes to the pipeline for a member of a program with memory checks.
 fn edits_for_checks(path: &str) -> String {
-    let removals = NOT_WHEN_CHECKED.map(|pass| format!("[[edit]]\nremove = '{pass}'\n"));
-    let mut edits = removals.concat();
+    let mut removed = NOT_WHEN_CHECKED.to_vec();
+    if path != "c/checked/runtime.c" {
+        removed.extend(HIDE_CALLS);
+    }
+    let removal = |pass| format!("[[edit]]\nremove = '{pass}'\n");
+    let mut edits = String::from_iter(removed.iter().map(removal));
     if !NOT_INSTRUMENTED.iter().any(|start| path.starts_with(start)) {
         edits +=
             "[[edit]]\nafter = 'lower'\ninsert = [{ pass = 'instrument', trust-own = true }]\n";

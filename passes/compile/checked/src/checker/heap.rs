@@ -4,7 +4,7 @@
 //! pointer to it is unlikely to be left. Only then is its cell used again.
 
 use std::collections::VecDeque;
-use std::ops::Range;
+use std::ops::{Index, Range};
 
 use callpipe_machine::hart::Fault;
 use callpipe_machine::linux::{Kernel, Reply};
@@ -18,7 +18,10 @@ use crate::shadow::{self, Mark, UNSET};
 const ALIGNMENT: u64 = 16;
 
 /// Small cells are cut from mappings of this size.
-const ARENA: u64 = 1 << 20;
+const ARENA: u64 = 8 << 20;
+
+/// How far beyond the last cell of an arena the shadow is marked.
+const MARKED_AHEAD: u64 = 64 << 10;
 
 /// A larger cell is a mapping of its own, whose shadow stays untouched but for the edges.
 const LARGEST_SMALL: u64 = ARENA / 4;
@@ -28,9 +31,9 @@ const FIRST_BLOCKS: u64 = 1024;
 const WIDE_GAP: u64 = 4096;
 const NARROW_GAP: u64 = 32;
 
-/// A larger block counts as set. Programs that take so much often use little of it, and marking it
-/// would make the host provide three times its size.
-const LARGEST_UNSET: u64 = 32 << 20;
+/// A larger block counts as set, and is not watched for races. Programs that take so much often use
+/// little of it, and marking it would make the host provide three times its size.
+pub const LARGEST_TRACKED: u64 = 32 << 20;
 
 const QUARANTINE: u64 = 16 << 20;
 
@@ -62,6 +65,7 @@ impl<'a> Pages<'a> {
 /// What `malloc` has given out.
 #[derive(Clone)]
 pub struct Block {
+    pub start: u64,
     pub size: u64,
     pub made: StackId,
     pub freed: Option<StackId>,
@@ -75,21 +79,40 @@ impl Block {
 
     /// The memory that it holds while in quarantine. A large block holds only addresses.
     fn weight(&self) -> u64 {
-        self.cell_size().min(LARGEST_SMALL)
+        match self.cell_size() {
+            size @ ..=LARGEST_SMALL => size,
+            _ => QUARANTINE / 64,
+        }
+    }
+}
+
+/// The number of a block. The gap before each block holds it, which spares `free` a search.
+#[derive(Clone, Copy)]
+pub struct BlockId(usize);
+
+impl Index<BlockId> for Heap {
+    type Output = Block;
+
+    fn index(&self, id: BlockId) -> &Block {
+        self.blocks[id.0]
+            .as_ref()
+            .expect("the block is living or in quarantine")
     }
 }
 
 #[derive(Clone, Default)]
 pub struct Heap {
-    /// The living blocks and those in quarantine, by their starts.
-    blocks: FxHashMap<u64, Block>,
-    quarantine: VecDeque<u64>,
+    /// The living blocks and those in quarantine.
+    blocks: Vec<Option<Block>>,
+    unused_ids: Vec<BlockId>,
+    quarantine: VecDeque<BlockId>,
     quarantined_bytes: u64,
     /// The starts of free cells, by size.
     free_cells: FxHashMap<u64, Vec<u64>>,
     arenas: Vec<u64>,
     /// What is left of the last arena.
     unused: Range<u64>,
+    marked_end: u64,
     blocks_made: u64,
     /// Whether new blocks count as set.
     pub omits_unset: bool,
@@ -113,25 +136,29 @@ fn copy(memory: &mut Memory, to: u64, from: u64, size: u64) -> Result<(), Memory
 }
 
 impl Heap {
-    /// Every block with its start, in no order.
-    pub fn blocks(&self) -> impl Iterator<Item = (u64, &Block)> {
-        self.blocks.iter().map(|(&start, block)| (start, block))
+    /// Every block, in no order.
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.blocks.iter().flatten()
     }
 
     /// All the memory that the heap has mapped.
     pub fn mappings(&self) -> impl Iterator<Item = Range<u64>> {
         let large = self
-            .blocks
-            .values()
+            .blocks()
             .filter(|block| block.cell_size() > LARGEST_SMALL);
         let arenas = self.arenas.iter().map(|&start| start..start + ARENA);
         arenas.chain(large.map(|block| block.cell.clone()))
     }
 
-    /// The size of the living block that starts there.
-    pub fn size_of(&self, start: u64) -> Option<u64> {
-        let block = self.blocks.get(&start)?;
-        block.freed.is_none().then_some(block.size)
+    /// The living block that starts there.
+    pub fn living(&self, start: u64, memory: &Memory) -> Option<BlockId> {
+        let is_it = |&index: &usize| matches!(self.blocks.get(index), Some(Some(block)) if block.start == start && block.freed.is_none());
+        // Code without checks may have overwritten the number.
+        let noted = memory
+            .load(start.wrapping_sub(8), 4)
+            .ok()
+            .map(|it| it as usize);
+        (noted.into_iter().chain(0..self.blocks.len()).find(is_it)).map(BlockId)
     }
 
     /// A new block, or `None` if there is no memory for it.
@@ -164,7 +191,7 @@ impl Heap {
         let start = (cell.start + gap / ALIGNMENT * ALIGNMENT).next_multiple_of(alignment);
         shadow::mark(memory, cell.start..start, Mark::Gap);
         shadow::mark(memory, start + size..cell.end, Mark::Gap);
-        let is_unset = !is_zeroed && !self.omits_unset && size <= LARGEST_UNSET;
+        let is_unset = !is_zeroed && !self.omits_unset && size <= LARGEST_TRACKED;
         if (is_unset || needed <= LARGEST_SMALL)
             && let Ok(bytes) = memory.bytes_mut(start, size)
         {
@@ -172,18 +199,21 @@ impl Heap {
         }
         if is_unset {
             shadow::leave_unset(memory, start..start + size, made.as_source());
-        } else if needed <= LARGEST_SMALL || self.clean != 0 {
+        } else if needed <= LARGEST_SMALL || self.clean != 0 && size <= LARGEST_TRACKED {
             shadow::fill(memory, start..start + size, self.clean);
         }
-        self.blocks.insert(
+        let id = self.unused_ids.pop().unwrap_or_else(|| {
+            self.blocks.push(None);
+            BlockId(self.blocks.len() - 1)
+        });
+        _ = memory.store(start - 8, 4, id.0 as u64);
+        self.blocks[id.0] = Some(Block {
             start,
-            Block {
-                size,
-                made,
-                freed: None,
-                cell,
-            },
-        );
+            size,
+            made,
+            freed: None,
+            cell,
+        });
         Ok(Some(start))
     }
 
@@ -202,16 +232,21 @@ impl Heap {
             };
             self.arenas.push(start);
             self.unused = start..start + ARENA;
-            shadow::mark(pages.memory, self.unused.clone(), Mark::Gap);
+            self.marked_end = start;
         }
         self.unused.start += size;
+        if self.marked_end < self.unused.start + MARKED_AHEAD {
+            let end = self.unused.end.min(self.unused.start + 2 * MARKED_AHEAD);
+            shadow::mark(pages.memory, self.marked_end..end, Mark::Gap);
+            self.marked_end = end;
+        }
         Ok(Some(self.unused.start - size..self.unused.start))
     }
 
     /// Always moves the block, so that a pointer that still points to the old one is caught.
     pub fn reallocate(
         &mut self,
-        old: u64,
+        id: BlockId,
         size: u64,
         stack: StackId,
         pages: &mut Pages,
@@ -219,7 +254,8 @@ impl Heap {
         let Some(new) = self.allocate(size, ALIGNMENT, false, stack, pages)? else {
             return Ok(None);
         };
-        let (kept, memory) = (self.blocks[&old].size.min(size), &mut *pages.memory);
+        let (kept, memory) = (self[id].size.min(size), &mut *pages.memory);
+        let old = self[id].start;
         let mirror = shadow::mirror_bit(memory.size());
         let mut parts = vec![(new, old)];
         if !self.omits_unset {
@@ -235,33 +271,31 @@ impl Heap {
             // Only the program's own `mprotect` can make this fail.
             copy(memory, to, from, kept).map_err(|fault| Ending::Fault(Fault::Memory(fault)))?;
         }
-        self.free(old, stack, memory);
+        self.free(id, stack, memory);
         Ok(Some(new))
     }
 
-    /// Frees the living block that starts there.
-    pub fn free(&mut self, start: u64, freed: StackId, memory: &mut Memory) {
-        let block = self
-            .blocks
-            .get_mut(&start)
-            .expect("the caller has found the block");
+    /// Frees a living block.
+    pub fn free(&mut self, id: BlockId, freed: StackId, memory: &mut Memory) {
+        let block = self.blocks[id.0].as_mut().expect("it is living");
         block.freed = Some(freed);
         // Pages that allow nothing take no memory, and any use of them faults.
         if block.cell_size() <= LARGEST_SMALL
             || memory.map(block.cell.clone(), Permissions::NONE).is_err()
         {
-            shadow::mark(memory, start..start + block.size, Mark::Freed);
+            shadow::mark(memory, block.start..block.start + block.size, Mark::Freed);
         }
         self.quarantined_bytes += block.weight();
-        self.quarantine.push_back(start);
+        self.quarantine.push_back(id);
         self.shorten_quarantine(QUARANTINE, memory);
     }
 
     fn shorten_quarantine(&mut self, most: u64, memory: &mut Memory) {
         while self.quarantined_bytes > most
-            && let Some(block) =
-                (self.quarantine.pop_front()).and_then(|start| self.blocks.remove(&start))
+            && let Some(id) = self.quarantine.pop_front()
+            && let Some(block) = self.blocks[id.0].take()
         {
+            self.unused_ids.push(id);
             self.quarantined_bytes -= block.weight();
             if block.cell_size() <= LARGEST_SMALL {
                 let cells = self.free_cells.entry(block.cell_size()).or_default();

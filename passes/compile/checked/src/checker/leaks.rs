@@ -92,12 +92,9 @@ impl Checker<'_> {
 
     /// The bytes and blocks that are lost, by where they were made.
     fn find_leaks(&mut self, hart: &Hart, memory: &Memory) -> BTreeMap<StackId, (u64, u64)> {
-        let living = self
-            .heap
-            .blocks()
-            .filter(|(_, block)| block.freed.is_none());
+        let living = self.heap.blocks().filter(|block| block.freed.is_none());
         let mut blocks: Vec<_> = living
-            .map(|(start, block)| (start..start + block.size, Some(block.made)))
+            .map(|block| (block.start..block.start + block.size, Some(block.made)))
             .collect();
         let mut lost = BTreeMap::new();
         if blocks.is_empty() {
@@ -114,10 +111,7 @@ impl Checker<'_> {
             (1..32).for_each(|number| search.reach(hart.register(number)));
         }
         search.unscanned.push(lowest..self.stack().end);
-        let locals = self
-            .second_stack
-            .iter()
-            .flat_map(|stack| stack.variables(memory));
+        let locals = self.locals(memory);
         search
             .unscanned
             .extend(locals.map(|local| local.start..local.start.saturating_add(local.size)));

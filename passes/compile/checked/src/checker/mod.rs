@@ -3,9 +3,11 @@
 //! The checker serves the calls of `c/checked/checks.h`, looks at the buffers that system calls
 //! are given, and passes all else on. It runs only when asked, never between instructions.
 
+mod clocks;
 mod heap;
 mod leaks;
 mod objects;
+mod races;
 mod report;
 mod stacks;
 mod system_calls;
@@ -15,11 +17,11 @@ mod values;
 use std::ops::{DerefMut, Range};
 
 use callpipe_core::{
-    About, Context, Diagnostic, NoOptions, Origin, Pass, Registration, Result, register,
+    About, Context, Diagnostic, NoOptions, Note, Origin, Pass, Registration, Result, register,
 };
 use callpipe_machine::hart::{Fault, Hart};
 use callpipe_machine::linux::Signal;
-use callpipe_machine::memory::{Access, Memory, MemoryFault};
+use callpipe_machine::memory::{Access, Memory, MemoryFault, PAGE_SIZE};
 use callpipe_machine::{
     Ending, Environment, Frame, Limit, Linux, Machine, Personality, Process, Simulator, SourceMap,
     Symbols, Turn, Verdict,
@@ -30,6 +32,7 @@ use rustc_hash::FxHashMap;
 use crate::shadow::{self, Mark, omitted};
 use heap::{Heap, Pages};
 use objects::{SecondStack, Variable};
+use races::Races;
 use report::{Finding, Touch};
 use stacks::Stacks;
 use threads::Threads;
@@ -48,6 +51,9 @@ const DECIDED: u64 = START + 10;
 const ARITHMETIC: u64 = START + 11;
 const BOUND: u64 = START + 12;
 const OVERLAP: u64 = START + 13;
+const WATCH: u64 = START + 14;
+const ACCESS: u64 = START + 15;
+const SYNCHRONISE: u64 = START + 16;
 
 /// The `supervise` pass.
 pub struct Supervise;
@@ -121,6 +127,7 @@ struct Checker<'a> {
     /// It is there once the program has shown that it has checks.
     second_stack: Option<SecondStack>,
     threads: Threads,
+    races: Races,
     /// The function that empties the program's output buffers, and exits.
     last_words: u64,
     stopped: Option<Stopped>,
@@ -175,6 +182,7 @@ impl<'a> Checker<'a> {
             warning: None,
             second_stack: None,
             threads: Threads::default(),
+            races: Races::default(),
             last_words: 0,
             stopped: None,
         }
@@ -186,12 +194,9 @@ impl<'a> Checker<'a> {
             START => {
                 map_shadow(memory)?;
                 let addresses = b..b.saturating_add(c);
-                self.second_stack = Some(SecondStack {
-                    addresses,
-                    newest: a,
-                });
+                self.second_stack = Some(SecondStack { addresses });
                 self.last_words = d;
-                self.threads = Threads::new(e);
+                self.threads = Threads::new(a..a.saturating_add(e.min(PAGE_SIZE)));
                 Ok(0)
             }
             DECLARE => {
@@ -223,18 +228,18 @@ impl<'a> Checker<'a> {
                 let pages = &mut Pages::new(&mut self.linux, memory);
                 Ok(self.heap.allocate(a, b, c != 0, made, pages)?.unwrap_or(0))
             }
-            REALLOCATE | FREE if self.heap.size_of(a).is_none() => {
-                Err(self.explain_free(a, memory).into())
-            }
-            REALLOCATE => {
+            REALLOCATE | FREE => {
+                let Some(id) = self.heap.living(a, memory) else {
+                    return Err(self.explain_free(a, memory).into());
+                };
+                self.observe_free(a..a + self.heap[id].size, hart, memory)?;
                 let stack = self.stacks.record(hart, memory);
+                if number == FREE {
+                    self.heap.free(id, stack, memory);
+                    return Ok(0);
+                }
                 let pages = &mut Pages::new(&mut self.linux, memory);
-                Ok(self.heap.reallocate(a, b, stack, pages)?.unwrap_or(0))
-            }
-            FREE => {
-                let freed = self.stacks.record(hart, memory);
-                self.heap.free(a, freed, memory);
-                Ok(0)
+                Ok(self.heap.reallocate(id, b, stack, pages)?.unwrap_or(0))
             }
             OMIT => {
                 (self.omitted, self.heap.omits_unset) = (a, a & omitted::UNSET != 0);
@@ -259,7 +264,27 @@ impl<'a> Checker<'a> {
             },
             BOUND => Err(values::out_of_bounds([a, b, c, d], memory).into()),
             OVERLAP => Err(values::overlap((a, b), (c, d)).into()),
-            SIZE => Ok(self.heap.size_of(a).unwrap_or(0)),
+            SIZE => Ok(self
+                .heap
+                .living(a, memory)
+                .map_or(0, |id| self.heap[id].size)),
+            WATCH => {
+                self.watch(memory);
+                Ok(0)
+            }
+            ACCESS => {
+                let touch = Touch {
+                    start: a,
+                    size: b,
+                    is_write: c != 0,
+                };
+                self.observe(touch, d, hart, memory)?;
+                Ok(0)
+            }
+            SYNCHRONISE => {
+                self.synchronise([a, b, c], hart, memory);
+                Ok(0)
+            }
             _ => Ok(0),
         }
     }
@@ -317,7 +342,7 @@ fn arguments(hart: &Hart) -> [u64; 5] {
 impl Personality for Checker<'_> {
     fn call(&mut self, hart: &mut Hart, memory: &mut Memory) -> Option<Ending> {
         let done = match (hart.register(reg::A7), &self.second_stack) {
-            (number @ START, None) | (number @ DECLARE..=OVERLAP, Some(_)) => self
+            (number @ START, None) | (number @ DECLARE..=SYNCHRONISE, Some(_)) => self
                 .serve(number, hart, memory)
                 .map(|result| hart.set_register(reg::A0, result)),
             (number, Some(_)) => self.call_linux(number, hart, memory),
@@ -374,12 +399,16 @@ impl Simulator for Checker<'_> {
     }
 
     fn begin_turn(&mut self, hart: &mut Hart, memory: &mut Memory) -> Turn {
-        let before = self.linux.kernel.thread_id();
+        let before = (self.linux.kernel.thread_id(), hart.thread);
         let turn = self.linux.begin_turn(hart, memory);
         match self.follow_thread(before, memory) {
             Some(()) => turn,
             None => Turn::Ended(Ending::Limit(Limit::Memory)),
         }
+    }
+
+    fn holders(&self, lock: u64, memory: &Memory) -> Vec<Note> {
+        self.describe_holders(lock, memory)
     }
 
     fn fork<'b>(&self, linux: Linux) -> Box<dyn Simulator + 'b>
@@ -397,6 +426,7 @@ impl Simulator for Checker<'_> {
             warning: None,
             second_stack: self.second_stack.clone(),
             threads: self.threads.after_fork(),
+            races: Races::default(),
             last_words: self.last_words,
             stopped: None,
         })

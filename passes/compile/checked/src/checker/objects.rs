@@ -27,8 +27,6 @@ pub struct Variable {
 #[derive(Clone)]
 pub struct SecondStack {
     pub addresses: Range<u64>,
-    /// The address of `__check_newest`.
-    pub newest: u64,
 }
 
 /// The size of a pointer.
@@ -62,10 +60,9 @@ impl SecondStack {
         Some((variable, field(0)?))
     }
 
-    /// The variables of the functions that have not returned.
-    pub fn variables(&self, memory: &Memory) -> impl Iterator<Item = Variable> {
-        let newest = memory.load(self.newest, word_size(memory)).ok();
-        let first = newest.and_then(|header| Self::read(header, memory));
+    /// The variables of the functions that have not returned, from the `newest` header.
+    pub fn variables(newest: u64, memory: &Memory) -> impl Iterator<Item = Variable> {
+        let first = Self::read(newest, memory);
         let older = |&(variable, previous): &(Variable, u64)| {
             Self::read(previous, memory).filter(|(older, _)| older.start < variable.start)
         };
@@ -114,6 +111,16 @@ impl Object {
         }
     }
 
+    /// Its name; for a block, its size.
+    pub fn name(&self, memory: &Memory) -> String {
+        match self {
+            Object::Block(..) => self.describe(memory),
+            Object::Local(variable) | Object::Global(variable) => {
+                text_at(variable.description, memory)
+            }
+        }
+    }
+
     /// Its name and size.
     pub fn describe(&self, memory: &Memory) -> String {
         match self {
@@ -145,15 +152,12 @@ impl Checker<'_> {
 
     /// The object that holds `address`, or else the nearest.
     pub(super) fn object_near(&self, address: u64, memory: &Memory) -> Option<Object> {
-        let locals = self
-            .second_stack
-            .iter()
-            .flat_map(|stack| stack.variables(memory));
+        let locals = self.locals(memory);
         let globals = self
             .declared
             .iter()
             .map(|&variable| self.declared_object(variable));
-        let blocks = (self.heap.blocks()).map(|(start, block)| Object::Block(start, block.clone()));
+        let blocks = (self.heap.blocks()).map(|block| Object::Block(block.start, block.clone()));
         let all = locals.map(Object::Local).chain(globals).chain(blocks);
         all.min_by_key(|object| (object.distance(address), object.addresses().start))
             .filter(|object| object.distance(address) <= MAX_DISTANCE)

@@ -231,8 +231,12 @@ impl Checker<'_> {
         memory: &Memory,
     ) -> Finding {
         let end = self.stack().start;
-        if (self.process.heap.mappings_top..end).contains(&address)
-            && hart.register(reg::SP) < end + PAGE_SIZE
+        let pointer = hart.register(reg::SP);
+        // Any other thread's stack ends in pages that allow nothing.
+        if hart.thread == 0
+            && (self.process.heap.mappings_top..end).contains(&address)
+            && pointer < end + PAGE_SIZE
+            || hart.thread != 0 && address.abs_diff(pointer) < 16 * PAGE_SIZE
         {
             let detail = "the calls under way have used up the stack";
             return Finding::new("stack overflow", detail, STACK_HELP);

@@ -11,7 +11,7 @@ use rustc_hash::FxBuildHasher;
 const DEPTH: usize = 4;
 
 /// Stands for a recorded stack. Most programs allocate in few places, so each is kept once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct StackId(u32);
 
 impl StackId {
@@ -24,7 +24,7 @@ impl StackId {
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct Recorded {
-    /// An address in the library function that the program called.
+    /// An address in the library function that the program called, or 0.
     callee: u64,
     /// The program's calls, the innermost first, and then zeros.
     calls: [u64; DEPTH],
@@ -68,6 +68,14 @@ impl<'a> Stacks<'a> {
         StackId(self.recorded.insert_full(stack).0 as u32)
     }
 
+    /// Notes just one call, if that is the program's own.
+    pub fn of_call(&mut self, return_address: u64) -> Option<StackId> {
+        let mut stack = Recorded::default();
+        stack.calls[0] =
+            (return_address.checked_sub(2)).filter(|&call| !self.library.contains(call))?;
+        Some(StackId(self.recorded.insert_full(stack).0 as u32))
+    }
+
     /// The reverse of [`StackId::as_source`].
     pub fn of_source(&self, source: u32) -> Option<StackId> {
         (source % 2 == 1 && source as usize / 2 < self.recorded.len())
@@ -86,7 +94,12 @@ impl<'a> Stacks<'a> {
         let mut frames =
             (calls.into_iter().filter(|&call| call != 0)).map(|call| self.frame(call, memory));
         let (callee, first) = (self.frame(*callee, memory), frames.next());
+        let is_own = (callee.function.as_ref()).is_none_or(|name| name.starts_with("__check_"));
         let mut notes = vec![match first {
+            Some(caller) if is_own => Note {
+                origin: caller.origin,
+                message: format!("{happened} in {caller}"),
+            },
             Some(caller) => Note {
                 origin: caller.origin,
                 message: format!("{happened} by {callee}, in {caller}"),
@@ -106,10 +119,14 @@ impl<'a> Stacks<'a> {
     /// The calls under way, without those that only lead to the checker.
     pub fn backtrace(&mut self, hart: &Hart, memory: &Memory) -> Vec<Frame> {
         let mut frames = self.unwinder.backtrace(hart, memory, self.lines);
-        frames.retain(|frame| {
+        let is_ours = |frame: &Frame| {
             let name = frame.function.as_deref().unwrap_or_default();
-            !name.starts_with("__check_") && name != "__system_call"
-        });
+            name.starts_with("__check_") || name == "__system_call"
+        };
+        let in_library = frames.iter().take_while(|frame| frame.in_library).count();
+        let ours = frames[..in_library].iter().rposition(is_ours);
+        frames.drain(..ours.map_or(0, |last| last + 1));
+        frames.retain(|frame| !is_ours(frame));
         frames
     }
 }

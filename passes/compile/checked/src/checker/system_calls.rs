@@ -6,9 +6,13 @@ use callpipe_machine::hart::Hart;
 use callpipe_machine::memory::Memory;
 use callpipe_riscv::isa::reg;
 
+use super::races::{ACQUIRE, RELEASE};
 use super::report::Touch;
 use super::{Checker, Stop, arguments};
 use crate::shadow::{self, omitted};
+
+/// Stands for the kernel as an object that threads synchronise on.
+const KERNEL: u64 = 0;
 
 impl Checker<'_> {
     /// Makes a system call, and checks what it reads and writes.
@@ -63,6 +67,13 @@ impl Checker<'_> {
         if number == 64 && matches!(arguments[0], 1 | 2) {
             self.warn_of_output(arguments[1], arguments[2], memory);
         }
+        // Threads can also hand work over through a pipe, or with a signal.
+        let has_threads = self.heap.clean != 0;
+        if has_threads
+            && (matches!(number, 64 | 66) && arguments[0] > 2 || matches!(number, 129..=131))
+        {
+            self.synchronise([RELEASE, KERNEL, 0], hart, memory);
+        }
         let next = hart.pc;
         if let Some(ending) = self.linux.call(hart, memory) {
             return Err(ending.into());
@@ -78,6 +89,9 @@ impl Checker<'_> {
             && (error == EFAULT || error >= 4096 && result > room)
         {
             return Err(finding.into());
+        }
+        if has_threads && matches!(number, 63 | 65 | 137 | 421) {
+            self.synchronise([ACQUIRE, KERNEL, 0], hart, memory);
         }
         // Other calls fill structs, which are taken to be set since their bytes have changed.
         let filled = match number {

@@ -6,8 +6,8 @@
 
 use callpipe_core::Name;
 use callpipe_ir::{
-    Access, Constant, Detail, Function, Header, Inst, Instruction, MemoryType, Op, Parameter, Slot,
-    Value,
+    Access, Constant, Detail, Function, Header, Inst, Instruction, MemoryType, Op, Ordering,
+    Parameter, Slot, Value,
 };
 use callpipe_machine::memory::Memory;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -25,6 +25,13 @@ const NAMED: u64 = 1 << 6;
 const CONTAINED: u64 = 1 << 7;
 const ATOMIC: u64 = 1 << 8;
 const WRITES: u64 = 1 << 9;
+
+/// The kinds of synchronisation, likewise.
+const RELEASE: u64 = 0;
+const ACQUIRE: u64 = 1;
+const RELAXED_STORE: u64 = 2;
+const RELAXED_LOAD: u64 = 3;
+const FENCE: u64 = 4;
 
 /// The most addresses whose checks are remembered at once.
 const MAX_PASSED: usize = 32;
@@ -147,6 +154,7 @@ pub struct Passed {
     bytes: FxHashMap<(Value, i64), (u64, bool)>,
     /// The address of the shadow of each base.
     shadows: FxHashMap<Value, Value>,
+    mirror_bit: Option<Value>,
 }
 
 fn size_of(root: Root, function: &Function, header: &Header) -> Option<u64> {
@@ -191,6 +199,12 @@ impl Walk<'_> {
                 }
                 self.keep(inst);
                 self.passed = Passed::default();
+            }
+            (Op::Fence, _) => {
+                let nothing = word(&mut self.builder, 0);
+                self.synchronise(nothing, FENCE);
+                self.keep(inst);
+                self.passed.bytes.clear();
             }
             _ => return false,
         }
@@ -291,9 +305,10 @@ impl Walk<'_> {
                 Length::Computed(length) => (None, length),
             };
             let [is_write, none] = [touch.is_write.into(), 0].map(|it| word(&mut self.builder, it));
-            let args = [address, length, is_write, none];
+            let mut args = [address, length, is_write, none];
             match test {
                 Some(test) => self.fail_if(test, |walk| {
+                    args[0] = walk.again(address);
                     runtime::call(&mut walk.builder, "__check_failed", &args);
                 }),
                 None => runtime::call(&mut self.builder, "__check_range", &args[..3]),
@@ -341,33 +356,48 @@ impl Walk<'_> {
             return self.keep(inst);
         }
         let shadow = self.test_shadow(address, size);
-        let test = self
-            .any(shadow.into_iter().chain(handle))
-            .expect("a scalar is short");
+        let test = self.any(shadow.into_iter().chain(handle));
+        let test = test.expect("a scalar is short");
         match result.filter(|_| !is_store) {
             Some(result) => {
                 let test = self.builder.resize(test, self.builder.pointer_type(), true);
                 self.find_handles(test, &[result], |walk, _| {
+                    let address = walk.again(address);
                     walk.ask_aside("__check_load", &[address], how)
                 });
             }
             None => self.when(Some(test), |walk| {
                 let handle = handle.unwrap_or_else(|| word(&mut walk.builder, 0));
+                let address = walk.again(address);
                 walk.call_aside("__check_store", &[address, handle], how);
             }),
         }
+        // Another thread may have its turn at any point, so a release comes first and an acquire last.
+        if let Some(ordering) = access.ordering.filter(|_| op != Op::Load) {
+            let is_relaxed = matches!(ordering, Ordering::Relaxed | Ordering::Acquire);
+            self.synchronise(address, if is_relaxed { RELAXED_STORE } else { RELEASE });
+        }
         self.keep(inst);
-        if is_atomic {
-            // Another thread may have had its turn since the first test.
-            let test = self.test_shadow(address, size);
-            self.when(test, |walk| {
-                walk.call_aside("__check_acquire", &[address], 0)
-            });
+        if let Some(ordering) = access.ordering.filter(|_| op != Op::Store) {
+            let is_relaxed = matches!(ordering, Ordering::Relaxed | Ordering::Release);
+            self.synchronise(address, if is_relaxed { RELAXED_LOAD } else { ACQUIRE });
         }
         if is_atomic || handle.is_some() {
             self.passed.bytes.clear();
         } else if !result.is_some_and(|it| self.decisions.doubtful.contains(&it)) {
             self.note_passed(address, size, is_store);
+        }
+    }
+
+    /// Tells of an atomic operation, if the program has threads. The library tells of its own.
+    fn synchronise(&mut self, address: Value, kind: u64) {
+        if self.options.races && !self.options.trust_own {
+            let variable = runtime::variable(&mut self.builder, "__check_clean");
+            let word = Access::new(self.builder.pointer_type());
+            let has_threads = self.builder.load(word, variable);
+            self.when(Some(has_threads), |walk| {
+                walk.call_aside("__check_synchronise", &[address], kind);
+            });
         }
     }
 
@@ -425,6 +455,12 @@ impl Walk<'_> {
         }
     }
 
+    /// The same address, worked out where cold code needs it. The access itself needs no sum.
+    fn again(&mut self, address: Value) -> Value {
+        let (base, offset) = self.split(address);
+        self.builder.offset(base, offset)
+    }
+
     fn has_passed(&mut self, address: Value, size: u64, as_write: bool) -> bool {
         let place = self.split(address);
         let passed = self.passed.bytes.get(&place);
@@ -438,15 +474,32 @@ impl Walk<'_> {
         }
     }
 
+    /// It takes two instructions to make on RV64. Loops have it hoisted, and elsewhere the tests
+    /// between two calls share it.
+    fn mirror_bit(&mut self) -> Value {
+        let pointer = self.builder.pointer_type();
+        let bit = shadow::mirror_bit(Memory::size_for(pointer.bits()));
+        if pointer.bits() == 32 || self.loops.innermost(self.block).is_some() {
+            return word(&mut self.builder, bit);
+        }
+        *self.passed.mirror_bit.get_or_insert_with(|| {
+            let one = word(&mut self.builder, 1);
+            let one = self.builder.op(Op::Opaque, &[one]);
+            self.builder.binary_with(Op::Shl, one, bit.ilog2())
+        })
+    }
+
     /// A value that is zero if the shadow of all those bytes is, unless they are too many.
     pub fn test_shadow(&mut self, address: Value, size: u64) -> Option<Value> {
         if size > LONGEST_INLINE {
             return None;
         }
         let (pointer, (base, start)) = (self.builder.pointer_type(), self.split(address));
-        let bit = shadow::mirror_bit(Memory::size_for(pointer.bits()));
         let shadow = self.passed.shadows.get(&base).copied();
-        let shadow = shadow.unwrap_or_else(|| self.builder.binary_with(Op::Xor, base, bit));
+        let shadow = shadow.unwrap_or_else(|| {
+            let bit = self.mirror_bit();
+            self.builder.binary(Op::Xor, base, bit)
+        });
         if self.passed.shadows.len() < MAX_PASSED {
             self.passed.shadows.insert(base, shadow);
         }

@@ -4,7 +4,7 @@
 //! callee. Each function starts by testing whether anything is waiting. A result goes back the same
 //! way. So set values cost one test, and code without checks can take part in any call.
 
-use callpipe_ir::{Access, Inst, Parameter, Value};
+use callpipe_ir::{Inst, Parameter, Value};
 
 use super::accesses::Passed;
 use super::decisions::calls_library;
@@ -17,9 +17,7 @@ const RESULT: u64 = 30;
 impl Walk<'_> {
     /// A value that is not zero if something has been sent.
     fn is_anything_waiting(&mut self) -> Value {
-        let address = runtime::variable(&mut self.builder, "__check_waiting");
-        let word = self.builder.pointer_type();
-        self.builder.load(Access::new(word), address)
+        runtime::thread_word(&mut self.builder, 1)
     }
 
     fn own_address(&mut self) -> Value {

@@ -5,11 +5,11 @@
 //! variable has it. So wide gaps cost nothing, a variable stays marked when its function has
 //! returned, and the ordinary stack needs no marks that `longjmp` could leave behind.
 
-use callpipe_core::{Name, Origin};
+use callpipe_core::Origin;
 use callpipe_ir::debug::Home;
 use callpipe_ir::{
-    Access, Attribute, Block, Builder, Constant, Edge, Exit, Function, Header, Inst, Op, Parameter, Slot,
-    StackSlot, Substitution, Terminator, Value,
+    Access, Attribute, Block, Builder, Constant, Edge, Exit, Function, Header, Inst, Op, Parameter,
+    Slot, StackSlot, Substitution, Terminator, Value,
 };
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -208,7 +208,12 @@ fn push_when_needed(
         let later = rests.get(&block).into_iter().flatten().rev();
         [block].into_iter().chain(later.copied())
     };
-    let order = function.blocks().iter().flat_map(with_rests).chain(cold).collect();
+    let order = function
+        .blocks()
+        .iter()
+        .flat_map(with_rests)
+        .chain(cold)
+        .collect();
     function.set_blocks(order);
 }
 
@@ -222,8 +227,7 @@ fn push_slot(builder: &mut Builder, slot: Slot, descriptions: &mut Descriptions)
 
 /// The top of the second stack.
 fn newest(builder: &mut Builder) -> Value {
-    let variable = builder.address_of(Name::new("__check_newest"));
-    builder.load(Access::new(builder.pointer_type()), variable)
+    runtime::thread_word(builder, 0)
 }
 
 fn push(builder: &mut Builder, size: Value, align: u32, description: Value) -> Value {

@@ -21,6 +21,13 @@ pub fn variable(builder: &mut Builder, name: &str) -> Value {
     builder.address_of(Name::new(name))
 }
 
+/// Loads a word of the running thread's `struct check_thread`.
+pub fn thread_word(builder: &mut Builder, index: u32) -> Value {
+    let (start, word) = (variable(builder, "__check_thread"), builder.pointer_type());
+    let address = builder.offset(start, (index * word.bytes()).into());
+    builder.load(Access::new(word), address)
+}
+
 /// An integer as wide as a pointer.
 pub fn word(builder: &mut Builder, number: u64) -> Value {
     let pointer = builder.pointer_type();

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use callpipe_ir::analysis::Dominators;
+use callpipe_ir::analysis::{Dominators, Loops};
 use callpipe_ir::{
     Block, Builder, Edge, Exit, Function, Header, Inst, Op, Slot, StackSlot, Terminator, Value,
 };
@@ -30,6 +30,7 @@ pub struct Walk<'a> {
     /// The block of the original function that is being checked.
     pub block: Block,
     pub dominators: Arc<Dominators>,
+    pub loops: Arc<Loops>,
     /// The blocks that `block` has been cut into, and the cold blocks of all.
     hot: Vec<Block>,
     cold: Vec<Block>,
@@ -45,7 +46,11 @@ pub fn check(
     descriptions: &mut Descriptions,
 ) {
     let (flow, dominators) = (function.control_flow(), function.dominators());
-    let (layout, entry) = (function.blocks().to_vec(), function.entry());
+    let (layout, entry, loops) = (
+        function.blocks().to_vec(),
+        function.entry(),
+        function.loops(),
+    );
     let decisions = Decisions::new(function, header, options, declared);
     let mut walk = Walk {
         builder: function.at_end(entry),
@@ -59,6 +64,7 @@ pub fn check(
         passed: Passed::default(),
         block: entry,
         dominators: dominators.clone(),
+        loops,
         hot: Vec::new(),
         cold: Vec::new(),
         is_cold: false,

@@ -13,6 +13,7 @@ enum {
     CHECK_START = 0x7c00, CHECK_DECLARE, CHECK_FAILED, CHECK_EXHAUSTED,
     CHECK_ALLOCATE, CHECK_REALLOCATE, CHECK_FREE, CHECK_SIZE,
     CHECK_OMIT, CHECK_SOURCE, CHECK_DECIDED, CHECK_ARITHMETIC, CHECK_BOUND, CHECK_OVERLAP,
+    CHECK_WATCH, CHECK_ACCESS, CHECK_SYNCHRONISE,
 };
 
 /* The families of checks that the program does without. */
@@ -55,6 +56,31 @@ enum {
     WRITES = 1 << 9,
 };
 
+/* The kinds of synchronisation. */
+enum { RELEASE, ACQUIRE, RELAXED_STORE, RELAXED_LOAD, FENCE, LOCK_TAKEN, LOCK_GIVEN };
+
+/* The positions under which a call's unset result is sent, and under which nothing is. */
+enum { RESULT = 30, NOWHERE };
+
+/* What each thread has for itself. The checker exchanges it when another's turn begins, and knows
+   the first eight words; compiled code reads the first two. */
+extern struct check_thread {
+    struct local *newest;
+    /* A bit for each position under which something has been sent. */
+    unsigned long waiting;
+    /* Stands for the time since the thread last released anything. Its low byte is zero. */
+    unsigned long stamp;
+    /* The second stack, from the bottom up: where the fresh part goes on, how far a variable may reach
+       without further thought, how far the marks have been made, and the end. */
+    struct { char *bottom, *fresh, *trodden_end, *marked_end, *end; } stack;
+    /* How many of the library's own locks it holds. */
+    unsigned long own_locks;
+    const void *addressee, *sent[NOWHERE];
+} __check_thread;
+
+extern Word __check_untouched;
+
+void __check_watch(const void *start, size_t size, long how, const void *caller);
 void __check_start(void);
 void __check_failed(const void *start, size_t size, long is_write, void *variable);
 void __check_range(const void *start, size_t size, long is_write);
@@ -65,6 +91,6 @@ void __check_fill(void *to, long byte, size_t size);
 void __check_copy(void *to, const void *from, size_t size);
 void __check_set(void *start, size_t size);
 int __check_is_clean(const void *start, size_t size);
-const struct unset *__check_load(const void *start, long, long, long how);
+const struct unset *__check_load(const void *start, long, long, long how, const void *caller);
 
 #endif

@@ -25,7 +25,7 @@ static void require_set(const unsigned char *bytes, size_t count) {
     if (__check_is_clean(bytes, count))
         return;
     for (size_t index = 0; index < count; index++) {
-        const struct unset *value = __check_load(bytes + index, 0, 0, 1);
+        const struct unset *value = __check_load(bytes + index, 0, 0, 1, NULL);
         if (value)
             __check_decided(value, "is compared");
     }

@@ -32,13 +32,10 @@ enum {
 
 unsigned long __check_omitted;
 
-struct local *__check_newest;
+struct check_thread __check_thread;
 
-/* From the bottom up: where the fresh part goes on, how far a variable may reach without further
-   thought, how far the marks have been made, and the end. Each thread has a second stack, and
-   the checker exchanges this and `__check_newest` when another's turn begins. */
-static struct { char *bottom, *fresh, *trodden_end, *marked_end, *end; } stack;
-
+#define NEWEST __check_thread.newest
+#define STACK __check_thread.stack
 #define VARIABLE_OF(local) ((char *)((local) + 1))
 #define LOCAL_OF(variable) ((struct local *)(variable) - 1)
 
@@ -59,10 +56,14 @@ static inline void set_marks(const char *start, size_t size, Word marks) {
 }
 
 extern void __close_streams(void) __attribute__((weak));
+extern int __has_threads __attribute__((weak));
 
 /* The checker sends the program here once it has found a mistake, so that what was printed before
    is not lost in a buffer. */
 static void last_words(void) {
+    /* The other threads have been ended, perhaps with a stream's lock in hand. */
+    if (&__has_threads)
+        __has_threads = 0;
     if (__close_streams)
         __close_streams();
     RAW_CALL(SYS_exit_group, 0);
@@ -71,12 +72,12 @@ static void last_words(void) {
 void __check_start(void) {
     static const char message[] = "this program has memory checks: run it with `callpipe run checked`\n";
     long start = RAW_CALL(SYS_mmap, 0, SECOND_STACK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (RAW_CALL(CHECK_START, &__check_newest, start, SECOND_STACK, last_words, &stack) != 0) {
+    if (RAW_CALL(CHECK_START, &__check_thread, start, SECOND_STACK, last_words, sizeof __check_thread) != 0) {
         RAW_CALL(SYS_write, 2, message, sizeof message - 1);
         RAW_CALL(SYS_exit_group, 126);
     }
-    stack.bottom = stack.fresh = stack.marked_end = (char *)start;
-    stack.end = stack.bottom + SECOND_STACK;
+    STACK.bottom = STACK.fresh = STACK.marked_end = (char *)start;
+    STACK.end = STACK.bottom + SECOND_STACK;
 }
 
 void __check_declare(void *start, size_t size, const char *description, size_t gap) {
@@ -115,53 +116,56 @@ static inline char *place_after(char *top, size_t gap, size_t alignment) {
     return (char *)(((unsigned long)top + gap + mask) & ~mask);
 }
 
-/* Places a variable in the fresh part, or where the stack has never been. */
-static __attribute__((noinline)) char *break_ground(char *top, size_t size, size_t alignment) {
-    int is_fresh = top < stack.bottom + FRESH;
-    char *variable = place_after(top, is_fresh ? WIDE_GAP : NARROW_GAP, alignment), *end = variable + size;
-    if (end + 2 * MARKED_AHEAD > stack.end)
-        return NULL;
-    while (stack.marked_end < end + MARKED_AHEAD) {
-        if (RAW_CALL(SYS_mprotect, stack.marked_end, MARKED_AHEAD, PROT_READ | PROT_WRITE) != 0)
-            return NULL;
-        fill_words(stack.marked_end, MARKED_AHEAD, REPEATED(GAP));
-        stack.marked_end += MARKED_AHEAD;
-    }
-    if (is_fresh)
-        stack.fresh = end < stack.bottom + FRESH ? end : stack.bottom + FRESH;
-    if (stack.fresh == stack.bottom + FRESH)
-        stack.trodden_end = stack.marked_end - MARKED_AHEAD;
-    return variable;
-}
-
-void *__check_push(size_t size, size_t alignment, const char *description) {
-    struct local *previous = __check_newest;
-    size_t total = previous ? previous->total : 0;
-    char *top = previous ? VARIABLE_OF(previous) + previous->size : NULL;
-    top = top < stack.fresh ? stack.fresh : top;
-    char *variable = place_after(top, NARROW_GAP, alignment);
-    if (size > ORDINARY_STACK - total || (variable + size > stack.trodden_end && !(variable = break_ground(top, size, alignment))))
-        RAW_CALL(CHECK_EXHAUSTED, size, description);
-
+static inline void *settle(char *variable, size_t size, const char *description, void *pushed_from, size_t total) {
     /* One by one: the header lies in the gap, where `memcpy` would refuse to write. */
     struct local *local = LOCAL_OF(variable);
-    local->previous = previous;
+    local->previous = NEWEST;
     local->size = size;
     local->description = description;
-    local->pushed_from = __builtin_return_address(0);
+    local->pushed_from = pushed_from;
     local->total = total + size;
     local->has_expired = 0;
-    __check_newest = local;
+    NEWEST = local;
     set_marks(variable, size, __check_clean);
     return variable;
 }
 
+/* Places a variable in the fresh part, or where the stack has never been. Its name keeps it out of reports. */
+static __attribute__((noinline))
+void *__check_ground(size_t size, size_t alignment, const char *description, void *pushed_from, char *top, size_t total) {
+    int is_fresh = top < STACK.bottom + FRESH;
+    char *variable = place_after(top, is_fresh ? WIDE_GAP : NARROW_GAP, alignment), *end = variable + size;
+    if (size > ORDINARY_STACK - total || end + 2 * MARKED_AHEAD > STACK.end)
+        RAW_CALL(CHECK_EXHAUSTED, size, description);
+    while (STACK.marked_end < end + MARKED_AHEAD) {
+        if (RAW_CALL(SYS_mprotect, STACK.marked_end, MARKED_AHEAD, PROT_READ | PROT_WRITE) != 0)
+            RAW_CALL(CHECK_EXHAUSTED, size, description);
+        fill_words(STACK.marked_end, MARKED_AHEAD, REPEATED(GAP));
+        STACK.marked_end += MARKED_AHEAD;
+    }
+    if (is_fresh)
+        STACK.fresh = end < STACK.bottom + FRESH ? end : STACK.bottom + FRESH;
+    if (STACK.fresh == STACK.bottom + FRESH)
+        STACK.trodden_end = STACK.marked_end - MARKED_AHEAD;
+    return settle(variable, size, description, pushed_from, total);
+}
+
+void *__check_push(size_t size, size_t alignment, const char *description) {
+    size_t total = NEWEST ? NEWEST->total : 0;
+    char *top = NEWEST ? VARIABLE_OF(NEWEST) + NEWEST->size : NULL;
+    top = top < STACK.fresh ? STACK.fresh : top;
+    char *variable = place_after(top, NARROW_GAP, alignment);
+    if (__builtin_expect(size > ORDINARY_STACK - total || variable + size > STACK.trodden_end, 0))
+        return __check_ground(size, alignment, description, __builtin_return_address(0), top, total);
+    return settle(variable, size, description, __builtin_return_address(0), total);
+}
+
 void __check_release(struct local *kept, long mark) {
-    struct local *local = __check_newest;
+    struct local *local = NEWEST;
     Word marks = REPEATED(mark);
     for (; (unsigned long)local > (unsigned long)kept; local = local->previous)
         set_marks(VARIABLE_OF(local), local->size, marks);
-    __check_newest = local;
+    NEWEST = local;
 }
 
 void __check_expire(char *variable) {

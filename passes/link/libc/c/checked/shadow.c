@@ -90,7 +90,7 @@ static inline size_t count_clean(const void *start, size_t size, Word clean) {
 int __check_is_clean(const void *start, size_t size) { return count_clean(start, size, __check_clean) == size; }
 
 /* Stops the program unless it may touch these bytes, and tells whether they are all set. */
-static inline int admit(const void *start, size_t size, long how) {
+static inline int admit_for(const void *start, size_t size, long how, const void *caller) {
     size_t clean = count_clean(start, size, __check_clean);
     if (clean < size && !(how & NAMED) && !(__check_omitted & NO_MEMORY)) {
         const unsigned char *next = SHADOW(start) + clean;
@@ -101,8 +101,12 @@ static inline int admit(const void *start, size_t size, long how) {
             if (IS_MARK(*next))
                 __check_failed(start, size, how & WRITES, NULL);
     }
+    if (__check_clean)
+        __check_watch(start, size, how, caller);
     return clean == size;
 }
+
+static inline int admit(const void *start, size_t size, long how) { return admit_for(start, size, how, NULL); }
 
 void __check_range(const void *start, size_t size, long is_write) { admit(start, size, is_write ? WRITES : 0); }
 
@@ -115,12 +119,12 @@ static int was_written(const unsigned char *start, size_t size) {
     return 0;
 }
 
-const struct unset *__check_load(const void *start, long, long, long how) {
+const struct unset *__check_load(const void *start, long, long, long how, const void *caller) {
     const unsigned char *bytes = start, *shadow = SHADOW(start), *first = NULL;
     size_t size = how & SIZE;
     if (size == WORD && AT(shadow, 0) == __check_untouched && AT(bytes, 0) == REPEATED(UNSET) && *shadow)
         return handle_for(-1, SOURCE(start));
-    if (admit(start, size, how))
+    if (admit_for(start, size, how, caller))
         return NULL;
     unsigned long long bits = 0;
     int is_untouched = 0;
@@ -142,10 +146,10 @@ const struct unset *__check_load(const void *start, long, long, long how) {
     return handle_for(bits, SOURCE(first));
 }
 
-void __check_store(void *start, const struct unset *value, long, long how) {
+void __check_store(void *start, const struct unset *value, long, long how, const void *caller) {
     unsigned char *shadow = SHADOW(start);
     size_t size = how & SIZE;
-    int is_clean = admit(start, size, how);
+    int is_clean = admit_for(start, size, how, caller);
     if (!value || __check_omitted & NO_UNSET) {
         if (!is_clean)
             fill(shadow, size, __check_clean);
@@ -160,8 +164,6 @@ void __check_store(void *start, const struct unset *value, long, long how) {
             SOURCE((char *)start + index) = value->source;
     }
 }
-
-void __check_acquire(const void *start) { (void)start; }
 
 void __check_set(void *start, size_t size) {
     if (!admit(start, size, WRITES))
@@ -194,10 +196,23 @@ static void copy_shadow(unsigned char *to, const unsigned char *from, size_t siz
         }
     }
     move(SHADOW(to), SHADOW(from), size);
+    for (size_t index = 0; __check_clean && index < size; index++)
+        if (!*SHADOW(to + index))
+            *SHADOW(to + index) = WATCHED;
 }
 
 /* Checks a copy that is about to be made, and makes that of the shadow. */
 void __check_copy(void *to, const void *from, size_t size) {
+    /* A union of one word that is not wholly set is common enough for a short cut. */
+    if (size == WORD && !__check_clean && ((unsigned long)to | (unsigned long)from) % WORD == 0) {
+        Word old = AT(SHADOW(to), 0), new = AT(SHADOW(from), 0);
+        if (!HAS_MARK(old) && !HAS_MARK(new)) {
+            AT(SHADOW(to), 0) = new;
+            if (new)
+                AT(&SOURCE(to), 0) = AT(&SOURCE(from), 0);
+            return;
+        }
+    }
     if (admit(from, size, 0))
         return __check_set(to, size);
     admit(to, size, WRITES);
@@ -214,19 +229,16 @@ void __check_fill(void *to, long byte, size_t size) {
     fill(to, size, REPEATED(byte));
 }
 
-/* The unset arguments, or the result, of the call that is being made. A struct is sent by address. */
-enum { RESULT = 30, NOWHERE };
-unsigned long __check_waiting;
-static const void *addressee, *sent[NOWHERE];
-
+/* The unset arguments, or the result, of the call that is being made wait with the thread. A struct is
+   sent by address. */
 void __check_send(const void *callee, const void *value, long, long position) {
     if (position == NOWHERE)
         return;
-    if (addressee != callee)
-        __check_waiting = 0;
-    addressee = callee;
-    sent[position] = value;
-    __check_waiting |= 1UL << position;
+    if (__check_thread.addressee != callee)
+        __check_thread.waiting = 0;
+    __check_thread.addressee = callee;
+    __check_thread.sent[position] = value;
+    __check_thread.waiting |= 1UL << position;
 }
 
 void __check_send_bytes(const void *callee, const void *start, size_t size, long position) {
@@ -235,9 +247,9 @@ void __check_send_bytes(const void *callee, const void *start, size_t size, long
 }
 
 const void *__check_receive(const void *callee, long, long, long position) {
-    unsigned long waiting = addressee == callee ? __check_waiting : 0;
-    __check_waiting = waiting & ~(1UL << position | 1UL << RESULT);
-    return waiting >> position & 1 ? sent[position] : NULL;
+    unsigned long waiting = __check_thread.addressee == callee ? __check_thread.waiting : 0;
+    __check_thread.waiting = waiting & ~(1UL << position | 1UL << RESULT);
+    return waiting >> position & 1 ? __check_thread.sent[position] : NULL;
 }
 
 void __check_receive_bytes(const void *callee, void *start, size_t size, long position) {

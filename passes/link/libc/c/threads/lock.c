@@ -31,52 +31,73 @@ int __wait_while(int *word, int value, int clock, const struct timespec *deadlin
 
 void __wake(int *word, int count) { RAW_CALL(SYS_futex, word, FUTEX_WAKE, count); }
 
-int __try_word(int *word) {
-    if (!REPLACE(word, FREE, TAKEN))
-        return EBUSY;
-    ACQUIRED(word);
-    return 0;
-}
-
-int __lock_word(int *word, const struct timespec *deadline) {
-    if (__try_word(word) == 0)
+static inline int take_word(int *word, const struct timespec *deadline) {
+    if (REPLACE(word, FREE, TAKEN))
         return 0;
     while (EXCHANGE(word, CONTENDED) != FREE) {
         int error = __wait_while(word, CONTENDED, CLOCK_REALTIME, deadline, 0);
         if (error && error != EINTR)
             return error;
     }
-    ACQUIRED(word);
     return 0;
 }
 
-void __unlock_word(int *word) {
-    RELEASED(word);
+static inline void give_word(int *word) {
     if (EXCHANGE(word, FREE) == CONTENDED)
         __wake(word, 1);
 }
 
+int __try_word(int *word) {
+    if (!REPLACE(word, FREE, TAKEN))
+        return EBUSY;
+    LOCKED(word);
+    return 0;
+}
+
+int __lock_word(int *word, const struct timespec *deadline) {
+    int error = take_word(word, deadline);
+    if (!error)
+        LOCKED(word);
+    return error;
+}
+
+void __unlock_word(int *word) {
+    UNLOCKING(word, word);
+    give_word(word);
+}
+
 #ifdef __THREADS__
+#ifdef __CHECKED__
+/* Such a lock guards nothing, as in the stream that `sprintf` makes. A stack ends at its `struct thread`. */
+static int is_on_own_stack(struct lock *lock) {
+    unsigned long start = (unsigned long)__builtin_frame_address(0), place = (unsigned long)lock;
+    return place - start < 64 << 10 && (__self == &first_thread || place < (unsigned long)__self);
+}
+#endif
+
 static int is_own(struct lock *lock) { return __atomic_load_n(&lock->owner, __ATOMIC_RELAXED) == __self; }
 
 static struct lock *count_in(struct lock *lock) {
     __atomic_store_n(&lock->owner, __self, __ATOMIC_RELAXED);
+    OWN_LOCK(lock, 1);
     lock->depth++;
     return lock;
 }
 
 struct lock *__take(struct lock *lock) {
     if (!is_own(lock))
-        __lock_word(&lock->word, NULL);
+        take_word(&lock->word, NULL);
     return count_in(lock);
 }
 
-int __try_to_take(struct lock *lock) { return (is_own(lock) || __try_word(&lock->word) == 0) && count_in(lock); }
+int __try_to_take(struct lock *lock) { return (is_own(lock) || REPLACE(&lock->word, FREE, TAKEN)) && count_in(lock); }
 
 void __give(struct lock *lock) {
-    if (--lock->depth > 0)
+    int depth = --lock->depth;
+    OWN_LOCK(lock, -1);
+    if (depth > 0)
         return;
     __atomic_store_n(&lock->owner, NULL, __ATOMIC_RELAXED);
-    __unlock_word(&lock->word);
+    give_word(&lock->word);
 }
 #endif

@@ -10,15 +10,23 @@
 
 /* Every edge of "happens before" that the library makes is one of these pairs on the same address:
    what a thread did before RELEASED comes before what another does after a later ACQUIRED. That
-   includes the start and the joining of a thread. A checked program may define the two functions. */
+   includes the start and the joining of a thread. LOCKED and UNLOCKING also say who holds a lock, and
+   OWN_LOCK counts the library's own, which make no edges. */
 #ifdef __CHECKED__
-void __check_released(const void *object) __attribute__((weak));
-void __check_acquired(const void *object) __attribute__((weak));
-#define RELEASED(object) (__check_released ? __check_released(object) : (void)0)
-#define ACQUIRED(object) (__check_acquired ? __check_acquired(object) : (void)0)
+void __check_released(const void *object), __check_acquired(const void *object);
+void __check_locked(const void *word), __check_unlocking(const void *word, const void *released);
+void __check_own_lock(int change);
+#define RELEASED(object) __check_released(object)
+#define ACQUIRED(object) __check_acquired(object)
+#define LOCKED(word) __check_locked(word)
+#define UNLOCKING(word, released) __check_unlocking(word, released)
+#define OWN_LOCK(lock, change) (is_on_own_stack(lock) ? (void)0 : __check_own_lock(change))
 #else
 #define RELEASED(object) ((void)0)
 #define ACQUIRED(object) ((void)0)
+#define LOCKED(word) ((void)0)
+#define UNLOCKING(word, released) ((void)0)
+#define OWN_LOCK(lock, change) ((void)0)
 #endif
 
 #define LOAD(place) __atomic_load_n(place, __ATOMIC_SEQ_CST)

@@ -75,7 +75,7 @@ static inline __attribute__((always_inline)) int enter(pthread_rwlock_t *lock, i
         if (error && error != EINTR)
             return error;
     }
-    ACQUIRED(&lock->__word);
+    LOCKED(&lock->__word);
     if (is_writer) {
         ACQUIRED(&lock->__writer);
         STORE(&lock->__writer, RAW_CALL(SYS_gettid));
@@ -97,7 +97,7 @@ int pthread_rwlock_unlock(pthread_rwlock_t *lock) {
             return EPERM;
         if (holders == WRITING)
             STORE(&lock->__writer, 0);
-        RELEASED(holders == WRITING ? (void *)&lock->__word : &lock->__writer);
+        UNLOCKING(&lock->__word, holders == WRITING ? (void *)&lock->__word : &lock->__writer);
         if (holders == WRITING || holders == 1 ? change(&lock->__word, seen, 0) : REPLACE(&lock->__word, seen, seen - 1))
             return 0;
     }

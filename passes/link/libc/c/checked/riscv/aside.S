@@ -1,6 +1,6 @@
 /* Ways into shadow.c for cold code, which keep the program's registers.
 
-   The arguments are in t3, t4, t2 and t6, and the result is in t3. Those and ra are overwritten,
+   The arguments are in t3, t4, t2, t6 and ra, and the result is in t3. Those and ra are overwritten,
    and so is t5, in which compiled code keeps nothing. */
 #include "../../riscv/registers.h"
 
@@ -21,6 +21,7 @@
         mv      a1, t4
         mv      a2, t2
         mv      a3, t6
+        mv      a4, ra
         call    \name
         mv      t3, a0
         each_register LOAD
@@ -28,7 +29,7 @@
         ret
         .endm
 
-        .irp    name, load, acquire, narrow, copy, set, send, send_bytes, receive, receive_bytes
+        .irp    name, load, synchronise, narrow, copy, set, send, send_bytes, receive, receive_bytes
         function __check_\name\()_aside
         go_to   __check_\name
         end_function __check_\name\()_aside
