@@ -45,6 +45,7 @@ mod suites;
 #[path = "../support/mod.rs"]
 mod support;
 mod teaching;
+mod terminal;
 mod timing;
 mod toolchain;
 mod tutorial;

@@ -10,6 +10,7 @@ use std::{mem, ptr};
 use libc::c_int;
 
 use crate::signal::Signal;
+use crate::terminal::hand_back_during;
 
 /// The host's numbers for [`Interrupt::SIGNALS`].
 const HOST_SIGNALS: [c_int; 3] = [libc::SIGINT, libc::SIGQUIT, libc::SIGTSTP];
@@ -39,11 +40,11 @@ impl Interrupt {
     /// Stops callpipe, as Ctrl-Z would have, until it is continued.
     pub fn suspend_host() {
         // SAFETY: all zeros is the default action, and the one before is put back.
-        unsafe {
+        hand_back_during(|| unsafe {
             let previous = set_action(libc::SIGTSTP, &mem::zeroed());
             libc::raise(libc::SIGTSTP);
             set_action(libc::SIGTSTP, &previous);
-        }
+        });
     }
 }
 

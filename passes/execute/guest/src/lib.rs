@@ -10,6 +10,7 @@ pub mod memory;
 mod outcome;
 mod profile;
 mod signal;
+mod terminal;
 pub mod timing;
 
 pub use crash::{Frame, SourceLine, crash_report, place_of, stragglers_warning};
@@ -20,3 +21,4 @@ pub use interrupt::{Interrupt, Interrupts};
 pub use outcome::Outcome;
 pub use profile::{Profile, Stretch};
 pub use signal::Signal;
+pub use terminal::{Modes, Terminal};

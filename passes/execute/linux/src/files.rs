@@ -14,7 +14,7 @@ use super::errno::{Errno, Failure, Result, fail};
 use super::pipes::wait_for;
 use super::polling::READABLE;
 use super::sandbox::{Entry, Node, Purpose};
-use super::{Kernel, MAX_CAPTURED, Signal, Stop, read_fields, write_fields};
+use super::{Kernel, MAX_CAPTURED, Signal, Stop, read_fields};
 
 /// `read` or `write`: a descriptor, a buffer, its size and perhaps a position.
 type Transfer = fn(&mut Kernel, &mut Memory, u64, u64, u64, Option<u64>) -> Result;
@@ -147,7 +147,7 @@ impl Kernel {
             },
             // The host may be left to wait only if nothing else could happen meanwhile.
             (Stream::Inherited(_), _, None) if !self.is_alone() && file.poll(READABLE) == 0 => {
-                return wait_for(&file, READABLE, 0);
+                return self.wait_for_input(&file);
             }
             (_, Some(host), None) => rustix::io::read(host, buffer)?,
             (_, Some(host), Some(at)) => rustix::io::pread(host, buffer, at)?,
@@ -356,51 +356,6 @@ impl Kernel {
                 Some(which @ 0..3) => self.record_lock(memory, &file, which as usize, argument),
                 _ => self.refuse(&format!("`fcntl` command {command}"), Errno::INVAL),
             },
-        }
-    }
-
-    /// Answers the questions behind `isatty` and the window size, and keeps the foreground group.
-    /// The host's terminal cannot be changed.
-    pub(super) fn ioctl(
-        &mut self,
-        memory: &mut Memory,
-        descriptor: u64,
-        request: u64,
-        argument: u64,
-    ) -> Result {
-        const TCGETS: u32 = 0x5401;
-        const TIOCGWINSZ: u32 = 0x5413;
-        const TIOCGPGRP: u32 = 0x540f;
-        const TIOCSPGRP: u32 = 0x5410;
-        const FIONREAD: u32 = 0x541b;
-        let file = self.descriptors.get(descriptor)?;
-        if let (Stream::Pipe(end), FIONREAD) = (&file.stream, request as u32) {
-            return write_fields(memory, argument, 4, &[end.len() as u64]);
-        }
-        let terminal = file.host().filter(|&host| rustix::termios::isatty(host));
-        let terminal = terminal.ok_or(Errno::NOTTY)?;
-        match request as u32 {
-            TCGETS => {
-                // The modes of a terminal that edits and echoes lines, and 20 control bytes.
-                write_fields(
-                    memory,
-                    argument,
-                    4,
-                    &[0o2400, 0o5, 0o277, 0o105073, 0, 0, 0, 0, 0],
-                )
-            }
-            TIOCGPGRP => write_fields(memory, argument, 4, &[self.world().foreground.into()]),
-            TIOCSPGRP => self.set_foreground(memory.load(argument, 4)? as u32),
-            TIOCGWINSZ => {
-                let size = rustix::termios::tcgetwinsize(terminal)?;
-                write_fields(
-                    memory,
-                    argument,
-                    2,
-                    &[size.ws_row.into(), size.ws_col.into(), 0, 0],
-                )
-            }
-            _ => self.refuse(&format!("terminal control {request:#x}"), Errno::NOTTY),
         }
     }
 }

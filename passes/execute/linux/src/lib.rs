@@ -24,6 +24,7 @@ mod sandbox;
 mod signals;
 mod status;
 mod system;
+mod terminal;
 mod timers;
 mod turns;
 mod umask;

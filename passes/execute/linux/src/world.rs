@@ -7,6 +7,8 @@ use std::cell::RefMut;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use callpipe_guest::Terminal;
+
 use super::clock::Clock;
 use super::locks::RecordLock;
 use super::signals::{Action, Pending};
@@ -33,6 +35,7 @@ pub(super) struct World {
     pub last_id: Id,
     /// The group that the terminal's keys signal.
     pub foreground: Id,
+    pub terminal: Terminal,
     pub schedule: Schedule,
     /// How many waits for a futex have begun, which gives them their order.
     pub tickets: u64,
@@ -105,6 +108,7 @@ impl World {
             first,
             last_id: first,
             foreground: first,
+            terminal: Terminal::default(),
             schedule: Schedule::default(),
             tickets: 0,
             locks: Vec::new(),

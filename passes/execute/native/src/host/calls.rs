@@ -1,12 +1,15 @@
 //! Serves or refuses the system calls that the filter does not let through.
 
 use std::io;
+use std::os::unix::fs::MetadataExt;
 
 use callpipe_core::{Diagnostic, Origin};
-use callpipe_guest::Limit;
+use callpipe_guest::{Limit, Modes, Terminal};
 use callpipe_linux::system_names;
 use libc::*;
 use rustix::io::Errno;
+use rustix::stdio::{stderr, stdin, stdout};
+use rustix::termios::OptionalActions;
 
 use super::filter::{ALLOCATING, REMAPPING, SCRATCH, UNREPEATABLE};
 use super::process::Process;
@@ -101,7 +104,7 @@ impl Process {
 
     #[allow(non_upper_case_globals)]
     fn answer(&mut self, call: Call) -> Answered {
-        let [a, b, _, _, e, _] = call.arguments;
+        let [a, b, c, _, e, _] = call.arguments;
         if let Some(answered) =
             (self.answer_about_files(call)).or_else(|| self.answer_about_tasks(call))
         {
@@ -142,11 +145,38 @@ impl Process {
             SYS_clone => (format!("`clone` with the flags {a:#x}"), Errno::INVAL),
             SYS_socket | SYS_socketpair => ("a socket".into(), Errno::NOSYS),
             SYS_setrlimit | SYS_prlimit64 => ("a change of limits".into(), Errno::PERM),
-            SYS_ioctl => (format!("`ioctl` {:#x}", b as u32), Errno::NOTTY),
+            SYS_ioctl => match Terminal::timing_of(b as u32) {
+                Some(when) => return self.set_terminal_modes(a as c_int, when, c),
+                None => (format!("`ioctl` {:#x}", b as u32), Errno::NOTTY),
+            },
             SYS_fcntl => (format!("`fcntl` {}", b as u32), Errno::INVAL),
             number => (format!("system call {number}"), Errno::NOSYS),
         };
         self.refuse(&what, errno)
+    }
+
+    /// Only callpipe's own stream is ever changed, whatever becomes of the descriptor meanwhile.
+    fn set_terminal_modes(&mut self, file: c_int, when: OptionalActions, address: u64) -> Answered {
+        let theirs = std::fs::metadata(self.tracee.proc_file(&format!("fd/{file}")));
+        let theirs = theirs.map(|it| (it.dev(), it.ino())).or(Err(Errno::BADF))?;
+        let stream = [stdin(), stdout(), stderr()].into_iter().find(|stream| {
+            rustix::fs::fstat(stream).is_ok_and(|ours| (ours.st_dev, ours.st_ino) == theirs)
+        });
+        let stream = stream.ok_or(Errno::NOTTY)?;
+        let mut modes: Modes = [0; _];
+        if self.tracee.read(address, &mut modes) < modes.len() {
+            return Err(Errno::FAULT);
+        }
+        let mut set = || self.terminal.set(stream, when, &modes);
+        let is_whole = match self.has_moved_foreground {
+            true => Terminal::even_in_background(set)?,
+            false => set()?,
+        };
+        if !is_whole {
+            // By POSIX, the call succeeds if any part of it does.
+            _ = self.refuse(Terminal::REFUSED, Errno::INVAL);
+        }
+        Ok(Answer::Value(0))
     }
 
     pub(super) fn refuse(&mut self, what: &str, errno: Errno) -> Answered {

@@ -53,7 +53,7 @@ const FILE_COMMANDS: [c_int; 11] = [
     F_OFD_SETLK, F_OFD_SETLKW,
 ];
 
-/// These only ask. Others would change the user's terminal, or type into it.
+/// These only ask. Others could type into the user's terminal, so callpipe sets its modes itself.
 const DEVICE_COMMANDS: [c_ulong; 5] = [TCGETS, TCGETS2, TIOCGWINSZ, TIOCGPGRP, FIONREAD];
 
 /// The filter that allows all of the above but `watched`.

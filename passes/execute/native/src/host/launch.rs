@@ -10,8 +10,10 @@ use std::io::{self, Read};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::ptr;
 
+use callpipe_guest::Terminal;
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
+use rustix::stdio::{stderr, stdin, stdout};
 use rustix::thread::{self, CapabilitySet};
 
 use super::tracee::Tracee;
@@ -218,15 +220,9 @@ fn drop_privileges() -> Result<(), Errno> {
 
 /// Makes callpipe's group the terminal's foreground one again, after a program has made its own.
 pub fn take_back_terminal() {
-    // SAFETY: the sets are initialised before they are read, and the mask is put back. With the
-    // signal blocked, a group in the background may make the call.
-    unsafe {
-        let (mut blocked, mut usual): (libc::sigset_t, libc::sigset_t) = std::mem::zeroed();
-        libc::sigaddset(&mut blocked, libc::SIGTTOU);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut usual);
-        for stream in 0..3 {
-            libc::tcsetpgrp(stream, libc::getpgrp());
+    Terminal::even_in_background(|| {
+        for stream in [stdin(), stdout(), stderr()] {
+            _ = rustix::termios::tcsetpgrp(stream, process::getpgrp());
         }
-        libc::pthread_sigmask(libc::SIG_SETMASK, &usual, ptr::null_mut());
-    }
+    });
 }

@@ -14,7 +14,8 @@ use std::time::{Duration, Instant};
 use callpipe_core::{Context, Diagnostic, Guest, Name, Origin, Result};
 use callpipe_guest::memory::ADDRESS_SPACE;
 use callpipe_guest::{
-    DEFAULT_MEMORY, Ending, Fault, Interrupt, Interrupts, Limit, Signal, stragglers_warning,
+    DEFAULT_MEMORY, Ending, Fault, Interrupt, Interrupts, Limit, Signal, Terminal,
+    stragglers_warning,
 };
 use callpipe_link::Executable;
 use callpipe_linux::{Captured, FIXED_PROCESS_ID, Sandbox};
@@ -48,6 +49,7 @@ pub struct Process {
     /// Whether it may make threads and processes, and run other programs.
     pub(super) may_multiply: bool,
     pub(super) has_moved_foreground: bool,
+    pub(super) terminal: Terminal,
     catches_keys: bool,
     /// How the first process has ended, and when the time of the others is up.
     aftermath: Option<(Ending, Instant)>,
@@ -192,6 +194,7 @@ impl Process {
                 limits,
                 may_multiply: sharing.is_none(),
                 has_moved_foreground: false,
+                terminal: Terminal::default(),
                 catches_keys: attendant.interrupts.is_some() && sharing.is_none(),
                 aftermath: None,
                 time: Duration::ZERO,
