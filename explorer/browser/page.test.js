@@ -235,7 +235,154 @@ test("a machine from another crate gets panes, counts and steps", async (context
   await shows(page.locator(".registers .changed"), /rax7$/);
   await shows(page.locator(".slot"), /^0xf8return19$/);
   await view(page, "Pipeline");
-  await shows(page.locator(".passage.current"), /ret ?FDXMW/);
+  await shows(page.locator(".passage.current"), /ret ?FDXMWret \+3$/);
+  await view(page, "Run");
+  await shows(page.locator(".frame-name .name"), /^seven\|start$/);
+  await view(page, "Control flow");
+  await shows(page.locator(".block .text"), /^seven:\|irmovq \$7, %rax\|ret$/);
+});
+
+const focusedPane = (page) => page.locator(".pane:focus-within h2");
+
+test("a closed tool comes back, and the keyboard always has a pane", async (context) => {
+  const page = await explore(context, "fast", SUM);
+  await shows(focusedPane(page), /^c-source$/);
+  await page.keyboard.press("p");
+  await shows(focusedPane(page), /^ir$/);
+  for (const [key, tool] of Object.entries({ 2: "passes", 5: "memory", 6: "run" })) {
+    await page.keyboard.press(key);
+    await shows(focusedPane(page), new RegExp(`^${tool}$`));
+    for (const reopen of [() => page.getByLabel(`Reopen ${tool}`).click(), () => page.keyboard.press(key)]) {
+      await pane(page, tool).getByLabel("Close this pane").click();
+      assert.equal(await pane(page, tool).count(), 0);
+      await reopen();
+      await shows(focusedPane(page), new RegExp(`^${tool}$`));
+    }
+  }
+  await page.locator("#views button").first().focus();
+  // Past the function menu, two buttons and the graph.
+  for (let count = 0; count < 5; count++) await page.keyboard.press("Tab");
+  await shows(focusedPane(page), /^c-source$/);
+});
+
+test("R opens the run, or says why it cannot get to a line", async (context) => {
+  const source = "int main(int n) {\nif (n > 5)\nreturn 1;\nfor (volatile int i = 0; i < 999; i++);\nreturn 0;\n}\n";
+  const page = await explore(context, "fast", { "far.c": source }, "--steps", "2000");
+  const runTo = async (text) => {
+    await line(page, "c-source", text).locator(".gutter").click();
+    await page.keyboard.press("r");
+  };
+  await runTo("volatile");
+  await shows(page.locator("#inspector"), /^far.c:4.*encoded as/);
+  await shows(focusedPane(page), /^run$/);
+  await runTo("return 0");
+  await shows(page.locator("#notice"), /do not reach far.c:5.*2,000 steps.*--steps/);
+  await runTo("return 1");
+  await shows(page.locator("#notice"), /^No instruction of far.c:3 ran/);
+
+  await view(page, "Pipeline");
+  await runTo("volatile");
+  await shows(page.locator(".passage", { hasText: "branch +" }).locator(".text"), /^((j|b\w+) [^|]*\|?)+$/);
+});
+
+test("a small window cuts nothing off, and scrolls to a token", async (context) => {
+  const source = `int main(void) { volatile long x = 0x123456789abcdef0; return ${"x - ".repeat(12)}77; }\n`;
+  const page = await explore(context, "fast", { "wide.c": source });
+  await page.setViewportSize({ width: 1024, height: 700 });
+  await page.reload();
+  await line(page, "c-source", "main").locator(".gutter").click();
+  await page.keyboard.press("Escape");
+  for (let count = 0; count < 38; count++) await page.keyboard.press("ArrowRight");
+  await shows(lit(page, "c-source"), /^77$/);
+  const [token, frame] = [await lit(page, "c-source").boundingBox(), await pane(page, "c-source").boundingBox()];
+  assert.ok(frame.x < token.x && token.x + token.width < frame.x + frame.width);
+
+  await view(page, "Run");
+  await page.locator(".step.current").waitFor();
+  for (let count = 0; count < 14; count++) await page.keyboard.press(".");
+  await shows(page.locator(".registers"), /0x123456789abcdef0/);
+  const cut = await page
+    .locator("header, #views, #graph, footer, .stepper section, .registers div, .slot")
+    .evaluateAll((all) => all.filter((it) => it.scrollWidth > it.clientWidth).map((it) => it.textContent));
+  assert.deepEqual(cut, []);
+});
+
+test("a large frame shows its return address, and values as what they are", async (context) => {
+  const source = `double half(double x) { return x / 2; }
+    int main(void) {
+      volatile int a[40];
+      for (int i = 0; i < 40; i++) a[i] = -i - 1;
+      volatile double d = half(-3.0);
+      volatile float f = 0.1f;
+      volatile int big = -1000000;
+      return 0;
+    }`;
+  const page = await explore(context, "fast", { "frame.c": source });
+  await line(page, "c-source", "big").locator(".gutter").click();
+  await line(page, "assembly", "-1000000").locator(".gutter").click();
+  await shows(page.locator("#inspector .field .meaning"), /lui.*addiw/);
+  await line(page, "c-source", "half(-3").locator(".gutter").click();
+  await line(page, "assembly", "call").locator(".gutter").click();
+  await shows(page.locator("#inspector .field .meaning"), /auipc.*jalr/);
+
+  await line(page, "c-source", "return 0").locator(".gutter").click();
+  await page.keyboard.press("r");
+  const main = page.locator(".frame").first();
+  await shows(main.locator(".slot > :last-child"), /^0\.1\|-1000000\|-1\.5\|-1\|.*-40\|/);
+  await shows(main.locator(".slot .register"), /\|ra$/);
+  await main.getByLabel("Unfold this frame").click();
+  await shows(main.locator(".slot > :last-child"), /\|-19\|-20\|-21\|/);
+});
+
+test("the passes that changed the selection are marked", async (context) => {
+  const page = await explore(context, "full", SUM);
+  await view(page, "Passes");
+  const marked = page.locator(".touching .pass-name");
+  await line(page, "c-source", "printf").getByText("sum_odd").click();
+  await shows(marked, /(^|\|)inline(\||$)/);
+  await line(page, "c-source", "#include").locator(".gutter").click();
+  await shows(marked, /^$/);
+});
+
+test("hand-written assembly has a control-flow graph", async (context) => {
+  const source = `.data\ntext: .string "a: j b"\n.text\n.globl main\nmain: mv t1, ra\njal fact\njr t1
+    fact: li t0, 1\nloop: blez a0, done\nmul t0, t0, a0\naddi a0, a0, -1\nj loop\ndone: mv a0, t0\nret\n`;
+  const page = await explore(context, "fast", { "fact.s": source });
+  await view(page, "Control flow");
+  await shows(pane(page, "control flow").getByLabel("Function").locator("option"), /^main\|fact$/);
+  await line(page, "asm-source", "blez").locator(".gutter").click();
+  await shows(page.locator(".block .row:first-child"), /^fact:\|loop:\|done:\|mul t0, t0, a0$/);
+  const edges = await page.locator(".edge").evaluateAll((all) => all.map((edge) => edge.classList[1]));
+  assert.deepEqual(edges, ["plain", "taken", "not-taken", "plain"]);
+});
+
+test("the report of a large ablation fits a small window, with the most valuable pass first", async (context) => {
+  const row = (pipeline, worth) =>
+    Array.from({ length: 20 }, (_, number) => ({
+      pipeline,
+      program: `program-${number}`,
+      correct: true,
+      instructions: 1_000_000_000 + worth * 10_000_000,
+      cycles: 2_000_000_000,
+      text_bytes: 100_000,
+      counters: { "licm.hoisted": worth },
+    }));
+  const names = Array.from({ length: 40 }, (_, number) => `a-pipeline-of-mine.toml without the-pass-number-${number}`);
+  const rows = [row("a-pipeline-of-mine.toml", 0), ...names.map((name, number) => row(name, number + 1))];
+  fs.writeFileSync(path.join(folder, "rows.json"), JSON.stringify(rows.flat()));
+  execFileSync(callpipe, ["compare", "--merge", "rows.json", "--html", "report.html"], { cwd: folder });
+  const page = await browser.newPage({ viewport: { width: 1024, height: 700 }, colorScheme: "dark" });
+  context.after(() => page.close());
+  await page.goto(pathToFileURL(path.join(folder, "report.html")).href);
+  await shows(page.locator("table").first().locator("td:first-child"), /^[^ |]*\|[^|]*-39\|[^|]*-38\|/);
+  const labels = page.locator("svg").first().locator("text", { hasText: "without" });
+  await shows(labels.first(), /-39 ?$/);
+  assert.ok(await labels.evaluateAll((all) => all.every((label) => label.getBBox().x >= 0)));
+  await page.locator("details").evaluateAll((all) => all.forEach((details) => (details.open = true)));
+  const [width, background] = await page
+    .locator("body")
+    .evaluate((body) => [body.parentElement.scrollWidth, body.computedStyleMap().get("background-color").toString()]);
+  assert.deepEqual([width, background], [1024, "rgb(20, 23, 28)"]);
 });
 
 const isX86 = process.platform === "linux" && process.arch === "x64";

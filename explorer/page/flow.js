@@ -1,40 +1,14 @@
-// The pane that draws the control-flow graph of a function, from the text of its IR.
+// The pane that draws the control-flow graph of a function, from the text of its IR or assembly.
 
-import { forms, load } from "#data";
+import { languageOf } from "#colour";
 import { button, clamp, div, fill, menu, offer, onListKeys, shape, span, styled } from "#dom";
 import { layOut } from "#layers";
 import { madeLine } from "#lines";
+import { flowForms, routinesOf } from "#routines";
 import { ROW_PIXELS } from "#rows";
 import { searchFiles, selected, selectElement } from "#selection";
 
 const [MOST_COLUMNS, PADDING, BORDERS] = [80, 26, 2];
-
-/** The forms that have functions made of blocks. */
-export const flowForms = forms.filter((form) => form.listing.chunks.some((chunk) => chunk.function !== null));
-
-/**
- * The blocks of a function. The first has no label, so it is headed by the function's own first line.
- * @param {Line[]} lines
- * @param {string} kind
- */
-function blocksOf(lines, kind) {
-  /** @type {Line[][]} */
-  const blocks = [];
-  for (const line of lines.slice(0, -1)) {
-    if (line.text.startsWith(" ")) blocks[blocks.length - 1].push(line);
-    else blocks.push([line]);
-  }
-  const numbers = new Map(blocks.map(([label], number) => [number ? /\bb\d+/.exec(label.text)?.[0] : "b0", number]));
-  const successors = blocks.map((block) => {
-    // The cases of a switch are indented further than its first line.
-    const terminator = block.slice(block.findLastIndex((line) => !line.text.startsWith("    ")));
-    const text = terminator.map((line) => line.text).join(" ");
-    const targets = kind === "machine-ir" ? (text.split(" -> ")[1] ?? "") : text;
-    const names = new Set(targets.match(/(?<![\w%@$.])b\d+\b/g));
-    return [...names].flatMap((name) => numbers.get(name) ?? []);
-  });
-  return { blocks, successors };
-}
 
 /** @param {Line} line */
 const trimmed = (line) => line.text.replace(/^ {2}| \{$/, "");
@@ -54,6 +28,9 @@ function sizesOf(blocks, parent) {
   });
 }
 
+/** @param {Sheet} form */
+const isOfSelection = (form) => form.isLast && form.branch?.source === selected?.places[0]?.[0];
+
 /** @param {string} style */
 function arrowHead(style) {
   const size = { viewBox: "0 0 10 10", markerWidth: 9, markerHeight: 9, markerUnits: "userSpaceOnUse" };
@@ -68,39 +45,37 @@ function arrowHead(style) {
 export function flowPane(sheet) {
   const canvas = div("canvas");
   const body = div("flow code", canvas);
-  let [chunk, zoom, cursor] = [-1, 1, -1];
-  const functionsOf = (/** @type {Sheet} */ form) => form.listing.chunks.filter((it) => it.function !== null);
-  const formMenu = menu("File and form", (position) => {
-    const [form, name] = [flowForms[position], sheet.listing.chunks[chunk].function];
-    show(
-      form,
-      form.listing.chunks.findIndex((it) => it.function === name),
-    );
-  });
-  const functionMenu = menu("Function", (position) =>
-    show(sheet, sheet.listing.chunks.indexOf(functionsOf(sheet)[position])),
-  );
+  let [zoom, cursor] = [1, -1];
+  /** @type {import("#routines").Routine | undefined} */
+  let routine;
+  const formMenu = menu("File and form", (position) => show(flowForms[position], (it) => it.name === routine?.name));
+  const functionMenu = menu("Function", (position) => show(sheet, (_, number) => number === position));
   const setZoom = (/** @type {number} */ next) => styled(canvas, { zoom: String((zoom = clamp(next, 0.1, 2))) });
 
   /**
    * @param {Sheet} form
-   * @param {number} number a chunk; if it is no function, the first that is
+   * @param {(routine: import("#routines").Routine, number: number) => boolean} isWanted if none is, the first is shown
    */
-  async function show(form, number) {
-    const shown = form.listing.chunks[number]?.function ? form.listing.chunks[number] : functionsOf(form)[0];
-    [sheet, chunk, cursor] = [form, form.listing.chunks.indexOf(shown), -1];
+  async function show(form, isWanted) {
+    const all = await routinesOf(form);
+    const shown = all.find(isWanted) ?? all.at(0);
+    [sheet, routine, cursor] = [form, shown, -1];
     formMenu.selectedIndex = flowForms.indexOf(form);
     offer(
       functionMenu,
-      functionsOf(form).map((it) => String(it.function)),
-      functionsOf(form).indexOf(shown),
+      all.map((it) => it.name),
+      all.findIndex((it) => it === shown),
     );
-    const { blocks, successors } = blocksOf(await load(shown.blob), form.kind);
-    if (shown !== sheet.listing.chunks[chunk]) return;
+    if (!shown)
+      return void fill(styled(canvas, { width: "auto", height: "auto" }), div("note", "There is no code here."));
+    const { blocks, successors } = await shown.graph();
+    if (shown !== routine) return;
 
-    const drawLine = (/** @type {Line} */ line) =>
-      madeLine({ ...line, text: trimmed(line) }, { language: "ir", owner: shown.function });
-    const drawn = blocks.map((block) => div("block", block.map(drawLine)));
+    const where = { language: languageOf(form.kind), owner: shown.name };
+    const drawLine = (/** @type {Line} */ line) => madeLine({ ...line, text: trimmed(line) }, where);
+    const drawn = blocks.map((block) =>
+      div(block[0].text.startsWith(" ") ? "block" : "block headed", block.map(drawLine)),
+    );
     const sizes = sizesOf(blocks, body);
     const { boxes, paths, width, height } = layOut(sizes, successors);
     boxes.forEach((box, block) => styled(drawn[block], { left: box.x - box.width / 2, top: box.y, ...sizes[block] }));
@@ -116,16 +91,21 @@ export function flowPane(sheet) {
     drawn[0].scrollIntoView({ block: "end", inline: "center" });
   }
 
+  /** The form and row of what is selected. */
+  async function find() {
+    const [file, row = -1] = selected?.places[0] ?? [];
+    const source = flowForms.find((form) => form.file === file);
+    if (source) return { sheet: source, row };
+    return (await searchFiles(sheet, flowForms)) ?? searchFiles(flowForms.find(isOfSelection) ?? sheet, []);
+  }
+
   async function follow() {
-    const [link, found] = [selected, await searchFiles(sheet, flowForms)];
+    const [link, found] = [selected, await find()];
+    const holder = found && (await routinesOf(found.sheet)).find((it) => it.holds(found.row));
     if (link !== selected) return;
-    const isElsewhere = found?.sheet.listing.chunks[found.chunk].function && !body.querySelector(".counterpart");
-    const isNamed = found && link?.function && link.function !== sheet.listing.chunks[chunk]?.function;
-    if (found && (isElsewhere || isNamed) && (found.sheet !== sheet || found.chunk !== chunk)) {
-      await show(found.sheet, found.chunk);
-    } else if (chunk < 0) {
-      await show(sheet, -1);
-    }
+    const isWanted = !body.querySelector(".counterpart") || (link?.function && link.function !== routine?.name);
+    if (found && holder && holder !== routine && isWanted) await show(found.sheet, (it) => it === holder);
+    else if (!routine) await show(sheet, () => true);
     const lit = body.querySelector(".counterpart") ?? body.querySelector(".neighbour");
     lit?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
@@ -133,6 +113,7 @@ export function flowPane(sheet) {
   onListKeys(body, (distance) => {
     const rows = body.querySelectorAll(".row");
     cursor = clamp(cursor + distance, 0, rows.length - 1);
+    if (!rows.length) return;
     selectElement(rows[cursor]);
     rows[cursor].scrollIntoView({ block: "nearest", inline: "nearest" });
   });

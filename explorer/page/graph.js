@@ -1,7 +1,7 @@
 // The graph of artifacts across the top of the page. Each node opens or closes a pane.
 
 import { files, forms, index } from "#data";
-import { button, byId, fill, shape, span, styled } from "#dom";
+import { button, byId, fill, shape, span, styled, toolbar } from "#dom";
 
 /** Every kind, in the order in which the pipeline makes them. */
 export const kinds = [...new Set([...files, ...forms].map((sheet) => sheet.kind))];
@@ -61,6 +61,12 @@ export function drawGraph(toggle) {
   );
   const arrows = shape("svg", {});
   fill(graph, arrows, [...nodes.values()]);
+  const place = (/** @type {string} */ kind) => Number(laneOf.get(kind)) * kinds.length + Number(columnOf.get(kind));
+  const inOrder = [...nodes].sort(([first], [second]) => place(first) - place(second));
+  toolbar(
+    graph,
+    inOrder.map(([, node]) => node),
+  );
   const drawArrows = () =>
     fill(
       arrows,

@@ -48,8 +48,19 @@ function facts({ places: [place, spelling], line, address, width, isSource }) {
   );
 }
 
+/**
+ * Shows a message until the selection changes.
+ * @param {string} message
+ */
+export function announce(message) {
+  byId("notice").textContent = message;
+}
+
 export async function inspect() {
   const link = selected;
-  const bits = link?.line?.bits && (await drawBits(link.line.bits));
-  if (link === selected) fill(byId("inspector"), link ? facts(link) : summary(), bits);
+  announce("");
+  const words = link?.line?.bits?.split(" ") ?? [];
+  const drawn = (await Promise.all(words.map((word) => drawBits(word)))).filter(Boolean);
+  if (link === selected)
+    fill(byId("inspector"), link ? facts(link) : summary(), drawn.length > 0 && div("words", drawn));
 }

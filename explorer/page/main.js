@@ -2,10 +2,10 @@
 
 import { index } from "#data";
 import { byId, offer } from "#dom";
-import { inspect } from "#inspector";
-import { followAll, showView, views } from "#navigation";
-import { moveByLine, moveTo, moveToSelection, position, steps } from "#recording";
-import { onSelect, select } from "#selection";
+import { announce, inspect } from "#inspector";
+import { focusNext, followAll, showSteps, showView, views } from "#navigation";
+import { moveByLine, moveTo, open, position, runTo, steps } from "#recording";
+import { onSelect, select, selected } from "#selection";
 
 function toggleTheme() {
   const { style } = document.documentElement;
@@ -26,18 +26,30 @@ functionMenu.onchange = () => {
 };
 functionMenu.onblur = () => (functionMenu.selectedIndex = 0);
 
-/** @type {Record<string, () => unknown>} */
+/**
+ * Does something with the recording, which is loaded and shown first if it has never been.
+ * @param {(link: Link | null) => unknown} action is given what was selected before that
+ */
+const withSteps = (action) => async () => {
+  const link = selected;
+  if (index.steps === null) return announce("This run has no recorded steps.");
+  if (!steps.length || action === runTo) await Promise.all([open(), showSteps()]);
+  action(link);
+};
+
+/** @type {Record<string, (event: KeyboardEvent) => unknown>} */
 const keys = {
   ...Object.fromEntries(views.map((view, number) => [number + 1, () => showView(view)])),
-  ",": () => steps.length && moveTo(position - 1),
-  ".": () => steps.length && moveTo(position + 1),
-  "<": () => steps.length && moveByLine(-1),
-  ">": () => steps.length && moveByLine(1),
+  ",": withSteps(() => moveTo(position - 1)),
+  ".": withSteps(() => moveTo(position + 1)),
+  "<": withSteps(() => moveByLine(-1)),
+  ">": withSteps(() => moveByLine(1)),
   "?": () => byId("keys").togglePopover(),
   escape: () => (byId("keys").matches(":popover-open") ? byId("keys").hidePopover() : select(null, null)),
   f: () => functionMenu.focus(),
   n: () => followAll(null, true),
-  r: moveToSelection,
+  p: (event) => focusNext(event.shiftKey ? -1 : 1),
+  r: withSteps(runTo),
   t: toggleTheme,
 };
 document.onkeydown = (event) => {
@@ -45,7 +57,7 @@ document.onkeydown = (event) => {
   // In a menu, letters choose an item.
   if (!action || event.ctrlKey || event.metaKey || event.altKey || event.target instanceof HTMLSelectElement) return;
   event.preventDefault();
-  action();
+  action(event);
 };
 
 byId("theme").onclick = toggleTheme;

@@ -4,7 +4,7 @@ import { languageOf } from "#colour";
 import { describePlace, functionAt, index, load } from "#data";
 import { clamp, counted, div, element, fill, menu, offer, onListKeys, span, styled } from "#dom";
 import { madeLine } from "#lines";
-import { linked, selected } from "#selection";
+import { COUNTERPART, linked, onSelect, relation, selected } from "#selection";
 
 /** The most functions whose diffs are drawn at once. */
 const MOST_FUNCTIONS = 20;
@@ -79,6 +79,21 @@ async function drawDetail(entry) {
 }
 
 /**
+ * Whether a pass added or removed a line that is a counterpart of the selection.
+ * @param {Entry} entry
+ */
+async function touchesSelection({ branch, position, changes }) {
+  const isSelected = (/** @type {DiffLine} */ [sign, , place]) =>
+    sign !== " " && place && relation({ places: [place] }) === COUNTERPART;
+  for (const [number] of changes.slice(0, MOST_FUNCTIONS)) {
+    /** @type {DiffLine[][]} */
+    const hunks = (await load(branch.functions[number].diffs))[position];
+    if (hunks.some((hunk) => hunk.some(isSelected))) return true;
+  }
+  return false;
+}
+
+/**
  * The number in `branch` of a function from an earlier one. Joining files renumbers them, and may rename.
  * @param {Branch["functions"][0]} wanted
  * @param {Branch} branch
@@ -93,7 +108,7 @@ function numberIn(branch, wanted) {
 export function passesPane() {
   const inputs = index.branches.filter((branch) => branch.input !== null);
   const joined = index.branches.filter((branch) => branch.input === null);
-  const [list, detail] = [div("timeline"), div("detail")];
+  const [list, detail, touching] = [div("timeline"), div("detail"), span("")];
   const fileMenu = menu("File", (position) => show(inputs[position], ALL));
   const functionMenu = menu("Function", (position) => show(branch, position - 1));
   let [branch, chosen] = [inputs[0], ALL];
@@ -161,18 +176,32 @@ export function passesPane() {
     const changing = [...entries].filter(([, entry]) => entry.changes.length > 0);
     const row = changing.find(([, entry]) => entry.pass === earlier?.pass) ?? changing[0] ?? [...entries][0];
     if (row) choose(row[0]);
+    markTouching();
+  }
+
+  async function markTouching() {
+    const [link, rows] = [selected, [...entries]];
+    const hasPlace = !!link?.places.length;
+    const marks = await Promise.all(rows.map(([, entry]) => hasPlace && touchesSelection(entry)));
+    if (link !== selected || !entries.has(rows[0]?.[0])) return;
+    rows.forEach(([row], number) => row.classList.toggle("touching", marks[number]));
+    const count = counted(marks.filter(Boolean).length, "pass", "passes");
+    fill(touching, hasPlace && span("badge", `${count} changed the selection`));
   }
 
   function follow() {
     const [place, name] = [selected?.places[0], selected?.function];
     const input = place && [branch, ...inputs].find((candidate) => functionAt(candidate, place) >= 0);
-    if (!input) return;
+    if (!input) return markTouching();
     const named = name ? input.functions.findIndex((it) => it.name === name) : -1;
     const number = named < 0 ? functionAt(input, place) : named;
     const showsEverything = chosen === ALL && branch.functions.length <= MOST_FUNCTIONS;
     if (input !== branch || (number !== chosen && !showsEverything)) show(input, number);
+    else markTouching();
   }
 
+  // A pane does not follow what is selected within it.
+  onSelect((source) => detail.contains(source) && markTouching());
   onListKeys(list, (distance) => {
     const rows = [...entries.keys()].filter((row) => !row.closest("details:not([open])"));
     choose(rows[clamp(rows.findIndex((row) => row === current) + distance, 0, rows.length - 1)]);
@@ -185,5 +214,10 @@ export function passesPane() {
   );
   fileMenu.disabled = inputs.length < 2;
   show(branch, ALL);
-  return { title: span("", "passes"), controls: [fileMenu, functionMenu], body: div("passes", list, detail), follow };
+  return {
+    title: span("", "passes"),
+    controls: [fileMenu, functionMenu, touching],
+    body: div("passes", list, detail),
+    follow,
+  };
 }

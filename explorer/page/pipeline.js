@@ -57,11 +57,21 @@ function totals() {
 }
 
 /**
+ * The cycles that a step is to blame for. The recording gives a jump's to the instruction that it delays.
+ * @param {number} number
+ */
+function penalties(number) {
+  const [own, next] = [number, number + 1].map((step) => Object.entries(steps[step]?.stalls ?? {}));
+  const isOfJump = (/** @type {[string, number]} */ [cause]) => cause === "branch" || cause === "ret";
+  return [...own.filter((stall) => !isOfJump(stall)), ...next.filter(isOfJump)];
+}
+
+/**
  * @param {number} number
  * @param {number} firstCycle
  */
 function drawPassage(number, firstCycle) {
-  const { address, text, stages, stalls = {} } = steps[number];
+  const { address, text, stages } = steps[number];
   const cells = !stages
     ? []
     : STAGES.flatMap(([name, letter], order) => {
@@ -71,7 +81,7 @@ function drawPassage(number, firstCycle) {
           cycles > 1 && styled(span(`cell held ${name}`), { "--cycles": cycles - 1 }),
         ];
       });
-  const lost = Object.entries(stalls)
+  const lost = penalties(number)
     .map(([cause, cycles]) => `${spelled(cause)} +${cycles}`)
     .join(", ");
   const row = div(

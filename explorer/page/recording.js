@@ -3,8 +3,9 @@
 // The state at any position is found by playing the steps from the first. That takes milliseconds,
 // and makes going backwards no different from going forwards.
 
-import { index, load } from "#data";
-import { button, clamp, element, grouped, span } from "#dom";
+import { describePlace, index, load } from "#data";
+import { button, clamp, counted, element, grouped, span } from "#dom";
+import { announce } from "#inspector";
 import { onSelect, select, selected } from "#selection";
 
 /**
@@ -43,7 +44,10 @@ export const instructionAt = (number) =>
 /** Loads the steps, and starts at the first that is the program's own. */
 export async function open() {
   if (steps.length || index.steps === null) return;
-  steps = await load(index.steps);
+  const loaded = await load(index.steps);
+  // Two panes, or two keys, may have asked at once.
+  if (steps.length) return;
+  steps = loaded;
   const calls = [-1];
   activations = steps.map(({ flow }, number) => {
     const own = calls[calls.length - 1];
@@ -130,11 +134,24 @@ export function moveByLine(direction) {
   moveTo(next);
 }
 
-/** Moves to the next time that the run comes to the selected line, or else to the first. */
-export function moveToSelection() {
-  const line = selected?.places[0]?.slice(0, 2).join();
+/**
+ * Moves to the next time that the run comes to a line, or else to the first. If it cannot, it says why.
+ * @param {Link | null} link
+ */
+export function runTo(link) {
+  const place = link?.places[0];
+  if (!place) return announce("Select a line to run to.");
+  const [line, name] = [place.slice(0, 2).join(), describePlace(place)];
   const arrivals = [...steps.keys()].filter((number) => lineOf(number) === line && !isSameVisit(number - 1, number));
-  if (line && arrivals.length) moveTo(arrivals.find((number) => number > position) ?? arrivals[0]);
+  const next = arrivals.find((number) => number > position) ?? arrivals.at(0);
+  const wraps = next !== undefined && next <= position;
+  if (next === undefined) select(link, null);
+  else moveTo(next);
+  const cutShort = `The recording ends after ${counted(steps.length, "step")}; explore with a larger --steps.`;
+  if (wraps) announce(`This is the first visit to ${name}. ${isWholeRun() ? "There is no later one." : cutShort}`);
+  if (next !== undefined) return;
+  const neverRan = isWholeRun() || (link.isSource && !link.line?.count);
+  announce(neverRan ? `No instruction of ${name} ran.` : `The recorded steps do not reach ${name}. ${cutShort}`);
 }
 
 /** The buttons and slider that move through the recording. */
@@ -153,7 +170,7 @@ export function controls() {
     button("‹", "Back one instruction (,)", () => moveTo(position - 1)),
     button("›", "Forward one instruction (.)", () => moveTo(position + 1)),
     button("»", "Forward one line (>)", () => moveByLine(1)),
-    button("⇥", "Run to the selected line (R)", moveToSelection),
+    button("⇥", "Run to the selected line (R)", () => runTo(selected)),
     slider,
     label,
   ];

@@ -7,6 +7,9 @@ import { heat, madeLine, sourceLine } from "#lines";
 import { Rows } from "#rows";
 import { search, searchBelow, searchFiles, selected, selectElement } from "#selection";
 
+/** How much of its line stays in sight beside a selected token. */
+const MARGIN_PIXELS = 32;
+
 /** @type {WeakMap<Line[], boolean[]>} */
 const comments = new WeakMap();
 
@@ -55,6 +58,14 @@ export function textPane(sheet) {
     return rows.reveal(row);
   }
 
+  /** @param {Element | null | undefined} part */
+  function scrollTo(part) {
+    // The gutter covers what scrolls to the left.
+    const covered = rows.element.querySelector(".gutter")?.clientWidth ?? 0;
+    styled(rows.element, { "scroll-padding-left": covered + MARGIN_PIXELS, "scroll-padding-right": MARGIN_PIXELS });
+    part?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
+
   /** @param {Sheet} next */
   function show(next) {
     [sheet, cursor] = [next, -1];
@@ -84,6 +95,8 @@ export function textPane(sheet) {
     if (!found || link !== selected) return;
     if (found.sheet !== sheet) show(found.sheet);
     await moveCursor(found.row);
+    rows.element.scrollLeft = 0;
+    scrollTo(rows.drawn(found.row)?.querySelector(".part.counterpart"));
   }
 
   onListKeys(rows.element, async (distance) => {
@@ -92,14 +105,20 @@ export function textPane(sheet) {
     const drawn = row < rowCount() && (await drawRow(sheet, row));
     if (drawn && row === cursor) selectElement(drawn, rows.element);
   });
-  rows.element.addEventListener("keydown", (event) => {
+  rows.element.addEventListener("keydown", async (event) => {
     const distance = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    const parts = [...(rows.drawn(cursor)?.querySelectorAll(".part") ?? [])];
-    if (!distance || !parts.length) return;
+    if (!distance || cursor < 0) return;
+    // The row may have been scrolled away. One without tokens leaves the key to the browser, which scrolls.
+    if (rows.drawn(cursor)?.querySelector(".part") === null) return;
     event.preventDefault();
+    await moveCursor(cursor);
+    const parts = [...(rows.drawn(cursor)?.querySelectorAll(".part") ?? [])];
+    if (!parts.length) return;
     const isLit = (/** @type {Element} */ part) => part.classList.contains("counterpart");
     const from = distance < 0 ? parts.findIndex(isLit) : parts.findLastIndex(isLit);
-    selectElement(parts[clamp(from + distance, 0, parts.length - 1)]);
+    const part = parts[clamp(from + distance, 0, parts.length - 1)];
+    selectElement(part);
+    scrollTo(part);
   });
 
   offer(
@@ -109,5 +128,5 @@ export function textPane(sheet) {
   );
   chooser.disabled = family.length < 2;
   show(sheet);
-  return { title, controls: [chooser], body: rows.element, follow, copy: () => textPane(sheet) };
+  return { title, isArtifact: true, controls: [chooser], body: rows.element, follow, copy: () => textPane(sheet) };
 }

@@ -55,6 +55,7 @@ interface Line {
   /** Each column at which the origin changes, with its place and any place in a macro's definition. */
   spans?: [column: number, places: Place[]][];
   address?: number;
+  /** With blanks between bytes, or between the instructions that a pseudo-instruction became. */
   bits?: string;
   count?: number;
   estimate?: boolean;
@@ -170,6 +171,8 @@ interface Link {
 interface Pane {
   /** The kind of artifact that it shows now, or the name of the tool. */
   title: HTMLElement;
+  /** Whether the graph has a node that opens it. */
+  isArtifact?: boolean;
   controls: HTMLElement[];
   body: HTMLElement;
   /** Brings the counterparts of the selection into view; with `next`, those after the present ones. */

@@ -2,8 +2,10 @@
 //!
 //! The executable's listing has addresses, so its counts are exact. Assembly, layouts and objects
 //! have none, but their code keeps its order and its origins: the third instruction with some origin
-//! there is the third with that origin in the executable. Where the numbers differ, because one
-//! became several or the linker dropped some, a line gets the count of the nearest.
+//! there is the third with that origin in the executable. A pseudo-instruction such as `call` stands
+//! for several. Where the numbers still differ, a line gets the count of the nearest.
+
+use std::ops::Range;
 
 use callpipe_asm::{Assembly, Layout, Object};
 use callpipe_core::{Artifact, Json, Origin};
@@ -54,26 +56,60 @@ fn address_and_bits(line: &str) -> Option<(u64, String)> {
     (!bytes.is_empty() && !line.trim_end().ends_with('|')).then(|| (address, bytes.join(" ")))
 }
 
+/// The mnemonic of an instruction, and its first operand.
+struct Head(String, String);
+
+impl Head {
+    fn of(line: &str, skipped_words: usize) -> Self {
+        let mut words = line.split_ascii_whitespace().skip(skipped_words);
+        let mut next = || words.next().unwrap_or("").to_owned();
+        Self(next(), next())
+    }
+}
+
+/// For each of `own`, the instructions of `linked` that it became, if that can be told.
+fn expansions(own: &[&Head], linked: &[&Head]) -> Option<Vec<Range<usize>>> {
+    if own.len() == linked.len() {
+        return Some((0..own.len()).map(|at| at..at + 1).collect());
+    }
+    let (mut all, mut start) = (Vec::new(), 0);
+    for (position, Head(mnemonic, operand)) in own.iter().enumerate() {
+        let run = |heads: &[&Head]| heads.iter().take_while(|it| it.1 == *operand).count();
+        let length = match (&**mnemonic, &*linked.get(start)?.0) {
+            // The steps of a constant all write its register.
+            ("li", _) => run(&linked[start..]).saturating_sub(run(&own[position + 1..])),
+            ("auipc", _) => 1,
+            (_, "auipc") => 2,
+            _ => 1,
+        };
+        all.push(start..start + length);
+        start += length;
+    }
+    (start == linked.len() && !all.iter().any(Range::is_empty)).then_some(all)
+}
+
 /// The row and origin of each instruction in a text of this kind, with its address and bits if the
 /// text has them.
-fn instructions(kind: &str, text: &Text) -> Vec<(usize, Origin, Code)> {
+fn instructions(kind: &str, text: &Text) -> Vec<(usize, Origin, Code, Head)> {
     if ![Assembly::KIND, Layout::KIND, Object::KIND, Executable::KIND].contains(&kind) {
         return Vec::new();
     }
     let lines = text.lines(0..text.bytes.len()).enumerate();
     let found = lines.filter_map(|(row, range)| {
         let (line, mut code) = (text.show(range.clone()), Code::default());
+        let head;
         if let Assembly::KIND | Layout::KIND = kind {
-            let mnemonic = line
-                .split_ascii_whitespace()
-                .nth(usize::from(kind == Layout::KIND))?;
-            (line.starts_with("    ") && !mnemonic.starts_with('.')).then_some(())?;
+            head = Head::of(&line, usize::from(kind == Layout::KIND));
+            if !line.starts_with("    ") || head.0.is_empty() || head.0.starts_with('.') {
+                return None;
+            }
         } else {
             let (address, bits) = address_and_bits(&line)?;
+            head = Head::of(&line, 1 + bits.split(' ').count());
             code.address = (kind == Executable::KIND).then_some(address);
             code.bits = Some(bits);
         }
-        Some((row, text.origin_of(range), code))
+        Some((row, text.origin_of(range), code, head))
     });
     found.collect()
 }
@@ -81,7 +117,7 @@ fn instructions(kind: &str, text: &Text) -> Vec<(usize, Origin, Code)> {
 /// The counts of a run, and the instructions of its executable.
 pub struct Counter<'a> {
     program: &'a Program,
-    by_origin: FxHashMap<Origin, Vec<Code>>,
+    by_origin: FxHashMap<Origin, Vec<(Code, Head)>>,
 }
 
 impl<'a> Counter<'a> {
@@ -92,9 +128,13 @@ impl<'a> Counter<'a> {
         };
         let mut forms = branches.iter().flat_map(|branch| &branch.forms);
         if let Some(linked) = forms.rfind(|form| form.kind == Executable::KIND) {
-            for (_, origin, code) in instructions(linked.kind, &linked.text) {
+            for (_, origin, code, head) in instructions(linked.kind, &linked.text) {
                 let code = counter.counted(code);
-                counter.by_origin.entry(origin).or_default().push(code);
+                counter
+                    .by_origin
+                    .entry(origin)
+                    .or_default()
+                    .push((code, head));
             }
         }
         counter.by_origin.remove(&Origin::NONE);
@@ -115,11 +155,11 @@ impl<'a> Counter<'a> {
     /// The code of texts that are of one kind, and in the order in which they were linked.
     pub fn listings(&self, kind: &str, texts: &[&Text]) -> Vec<Rows> {
         let mut all = vec![Rows::default(); texts.len()];
-        let mut groups = FxHashMap::<Origin, Vec<(usize, usize)>>::default();
+        let mut groups = FxHashMap::<Origin, Vec<(usize, usize, Head)>>::default();
         for (index, text) in texts.iter().enumerate() {
-            for (row, origin, code) in instructions(kind, text) {
+            for (row, origin, code, head) in instructions(kind, text) {
                 all[index].insert(row, self.counted(code));
-                groups.entry(origin).or_default().push((index, row));
+                groups.entry(origin).or_default().push((index, row, head));
             }
         }
         if kind == Executable::KIND {
@@ -129,17 +169,21 @@ impl<'a> Counter<'a> {
             let Some(linked) = self.by_origin.get(&origin) else {
                 continue;
             };
-            let is_uniform = linked.iter().all(|code| code.count == linked[0].count);
-            for (position, &(index, row)) in own.iter().enumerate() {
-                let partner = &linked[position * linked.len() / own.len()];
+            let is_uniform = linked.iter().all(|it| it.0.count == linked[0].0.count);
+            let own_heads = Vec::from_iter(own.iter().map(|it| &it.2));
+            let linked_heads = Vec::from_iter(linked.iter().map(|it| &it.1));
+            let expansions = expansions(&own_heads, &linked_heads);
+            for (position, &(index, row, _)) in own.iter().enumerate() {
                 let code = all[index].entry(row).or_default();
-                code.count = partner.count;
-                if own.len() == linked.len() {
-                    code.address = partner.address;
-                    code.bits = code.bits.take().or_else(|| partner.bits.clone());
-                } else {
+                let Some(expansions) = &expansions else {
+                    code.count = linked[position * linked.len() / own.len()].0.count;
                     code.estimate = !is_uniform;
-                }
+                    continue;
+                };
+                let partners = &linked[expansions[position].clone()];
+                (code.count, code.address) = (partners[0].0.count, partners[0].0.address);
+                let words = Vec::from_iter(partners.iter().filter_map(|it| it.0.bits.as_deref()));
+                code.bits.get_or_insert_with(|| words.join(" "));
             }
         }
         all

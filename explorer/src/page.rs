@@ -22,7 +22,8 @@ macro_rules! modules {
 
 const MODULES: &[(&str, &str)] = &modules![
     "bits" "colour" "data" "dom" "flow" "graph" "inspector" "layers" "lines" "main" "memory"
-    "navigation" "passes" "pipeline" "recording" "relocations" "rows" "selection" "stepper" "text"
+    "navigation" "passes" "pipeline" "recording" "relocations" "routines" "rows" "selection"
+    "stepper" "text" "values"
 ];
 
 /// The whole page.

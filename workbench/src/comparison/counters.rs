@@ -42,20 +42,15 @@ impl Comparison {
         }
         (table.len() > 1).then_some(table)
     }
+}
 
-    /// For each pipeline, a table with a line for each counter and a column for each program.
-    pub(super) fn counters_by_program(&self) -> impl Iterator<Item = Table> {
-        let names = self.counter_names();
-        let table = move |rows: &Vec<Row>| {
-            let mut table = vec![vec![rows[0].pipeline.clone()]];
-            table[0].extend(rows.iter().map(|row| row.program.clone()));
-            for &name in &names {
-                let cell = |row: &Row| row.counters.get(name).map(u64::to_string);
-                let cells = rows.iter().map(|row| cell(row).unwrap_or_default());
-                table.push([name.to_owned()].into_iter().chain(cells).collect());
-            }
-            table
-        };
-        self.grid.iter().map(table)
+/// A line for each counter of one pipeline, with what it counted in each program that has it.
+pub(super) fn counters_by_program(rows: &[Row]) -> Option<Table> {
+    let mut table = vec![vec!["counter".to_owned(), "programs".into()]];
+    for name in BTreeSet::from_iter(rows.iter().flat_map(|row| row.counters.keys())) {
+        let cell = |row: &Row| Some(format!("{}\u{a0}{}", row.program, row.counters.get(name)?));
+        let cells = Vec::from_iter(rows.iter().filter_map(cell));
+        table.push(vec![name.clone(), cells.join(", ")]);
     }
+    (table.len() > 1).then_some(table)
 }

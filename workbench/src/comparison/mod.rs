@@ -149,12 +149,16 @@ impl Comparison {
 
     /// A row for each pipeline, with its means.
     fn summary(&self) -> Table {
+        self.summary_in(&self.ranking)
+    }
+
+    fn summary_in(&self, ranking: &[usize]) -> Table {
         let titles = self.measures().flat_map(|measure| [measure.title, ""]);
         let heading = ["geometric mean", "correct"]
             .into_iter()
             .chain(titles)
             .map(String::from);
-        let lines = self.ranking.iter().map(|&position| {
+        let lines = ranking.iter().map(|&position| {
             let rows = &self.grid[position];
             let unchecked = rows.iter().filter(|row| row.unchecked).count();
             let correct = rows
@@ -186,14 +190,19 @@ impl Comparison {
         let lines = self.grid[0].iter().enumerate().map(|(index, first)| {
             let mut line = vec![first.program.clone()];
             for (position, row) in self.grid.iter().map(|rows| &rows[index]).enumerate() {
-                line.extend(match row.correct {
-                    true => measure.cells(from_ref(row), (position > 0).then_some(from_ref(first))),
-                    false => ["wrong".into(), String::new()],
-                });
+                line.extend(program_cells(measure, row, (position > 0).then_some(first)));
             }
             line
         });
         [heading].into_iter().chain(lines).collect()
+    }
+}
+
+/// The figure of one program, and its change.
+fn program_cells(measure: Measure, row: &Row, baseline: Option<&Row>) -> [String; 2] {
+    match row.correct {
+        true => measure.cells(from_ref(row), baseline.map(from_ref)),
+        false => ["wrong".into(), String::new()],
     }
 }
 
@@ -323,7 +332,11 @@ mod tests {
         let sums = comparison.counter_sums().unwrap();
         assert_eq!(sums[1..], [["licm.hoisted", "5", "2", "4", "1"]]);
         assert!(comparison.to_csv().contains(",dce.gone=1 licm.hoisted=3"));
-        assert!(comparison.to_html().contains("<td>dce.gone</td><td>1</td>"));
+        assert!(
+            comparison
+                .to_html()
+                .contains("<td>dce.gone</td><td>x\u{a0}1, y\u{a0}1</td>")
+        );
     }
 
     #[test]

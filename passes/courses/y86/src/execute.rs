@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::instruction::{Code, Instruction, REGISTERS};
 use crate::outcome::{Outcome, describe};
-use crate::pipe::{Passage, Pipe};
+use crate::pipe::{Passage, Pipe, Stalls};
 use crate::process::Process;
 use crate::step::{Effects, State, Stop};
 
@@ -85,6 +85,7 @@ impl Pass for Execute {
             counts,
             steps: 0,
             recorded: Vec::new(),
+            callees: Vec::new(),
         };
         let cannot_write = |why| Error::new(format!("cannot write what the program did: {why}"));
         let mut errors = BufWriter::new(io::stderr());
@@ -135,6 +136,8 @@ struct Run<'a> {
     counts: Vec<u64>,
     steps: u64,
     recorded: Vec<Json>,
+    /// While steps are recorded, the target of each call that has not returned.
+    callees: Vec<u64>,
 }
 
 impl Run<'_> {
@@ -146,6 +149,7 @@ impl Run<'_> {
             let instruction = self.state.fetch();
             let result = instruction.and_then(|instruction| self.state.perform(instruction));
             let (instruction, effects) = (instruction.ok(), result.unwrap_or_default());
+            let stalls = self.pipe.stalls;
             let passage = self.pipe.advance(instruction, effects.falls_through);
             self.counts
                 .get_mut(address as usize)
@@ -153,7 +157,7 @@ impl Run<'_> {
                 .for_each(|count| *count += 1);
             self.steps += 1;
             if self.steps <= self.options.record {
-                self.record(address, instruction, effects, passage);
+                self.record(address, instruction, effects, passage, stalls);
             }
             if self.options.trace {
                 let changed = REGISTERS
@@ -200,12 +204,20 @@ impl Run<'_> {
         instruction: Option<Instruction>,
         effects: Effects,
         passage: Passage,
+        earlier: Stalls,
     ) {
         let stored = effects.stored.map(|stored| json!({ "address": stored.address, "old": hex(stored.old), "new": hex(stored.new) }));
         let (file, line) = self.place(address).unzip();
+        let function = self.process.labels.get(self.callees.last().unwrap_or(&0));
         let flow = match instruction.map(|instruction| instruction.code) {
-            Some(Code::Call) => Some("call"),
-            Some(Code::Return) => Some("return"),
+            Some(Code::Call) => {
+                self.callees.push(self.state.pc);
+                Some("call")
+            }
+            Some(Code::Return) => {
+                self.callees.pop();
+                Some("return")
+            }
             _ => None,
         };
         self.recorded.push(json!({
@@ -214,9 +226,11 @@ impl Run<'_> {
             "file": file,
             "line": line,
             "flow": flow,
+            "function": function,
             "registers": registers_of(&self.state),
             "memory": Json::from_iter(stored),
             "stages": passage,
+            "stalls": Json::from_iter(self.pipe.stalls.since(earlier)),
         }));
     }
 

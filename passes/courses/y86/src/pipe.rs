@@ -25,6 +25,18 @@ pub struct Stalls {
     pub ret: u64,
 }
 
+impl Stalls {
+    /// The causes that have lost more since `earlier`, with those cycles.
+    pub fn since(self, earlier: Stalls) -> impl Iterator<Item = (&'static str, u64)> {
+        let all = [
+            ("load-use", self.load_use - earlier.load_use),
+            ("branch", self.branch - earlier.branch),
+            ("ret", self.ret - earlier.ret),
+        ];
+        all.into_iter().filter(|&(_, cycles)| cycles > 0)
+    }
+}
+
 #[derive(Default)]
 pub struct Pipe {
     pub stalls: Stalls,

@@ -6,6 +6,7 @@ use callpipe_core::{
     About, Artifact, Context, Diagnostic, Error, Json, Origin, Pass, Printer, Registration, Result,
     Session, register,
 };
+use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -13,11 +14,14 @@ use serde_json::json;
 use crate::layout::ADDRESS_BOUND;
 use crate::listing::{Listing, hexadecimal};
 use crate::step::State;
+use crate::syntax::parse_line;
 
 pub struct Process {
     pub state: State,
     /// The line that each byte of memory came from.
     pub origins: Vec<Origin>,
+    /// A label for each address that has one in the listing's text.
+    pub labels: FxHashMap<u64, String>,
 }
 
 struct Load;
@@ -75,9 +79,15 @@ impl Pass for Load {
             let start = entries.first().map_or(Origin::NONE, |entry| entry.origin);
             return Err(Error::at(start, "the program has no code"));
         }
+        let labels = entries.iter().filter_map(|entry| {
+            entry.bytes.as_ref()?;
+            let line = parse_line(&entry.text, entry.origin).ok()?;
+            Some((entry.address, line.labels.into_iter().next()?.0))
+        });
         Ok(Process {
             state: State::new(memory),
             origins,
+            labels: labels.collect(),
         })
     }
 }

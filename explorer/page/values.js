@@ -1,0 +1,52 @@
+// Writes the bits of a register or of memory as the number that they most likely are.
+
+import { index } from "#data";
+
+const WORD_BYTES = index.target.endsWith("32") ? 4 : 8;
+
+/** Larger values that fill a register are mostly addresses, whose decimal form helps nobody. */
+const SMALL = 1n << 16n;
+
+/**
+ * @param {string} digits
+ * @param {number} size in bytes
+ */
+export function integer(digits, size = WORD_BYTES) {
+  const signed = BigInt.asIntN(8 * size, BigInt(digits));
+  const isDecimal = size < WORD_BYTES || (-(1n << 32n) < signed && signed < SMALL);
+  return isDecimal ? String(signed) : `0x${BigInt(digits).toString(16)}`;
+}
+
+/**
+ * The shortest decimal form of a `float` or a `double`, with a point so that it is not taken for an integer.
+ * @param {string} digits
+ * @param {number} size in bytes
+ */
+function real(digits, size) {
+  const bits = new DataView(new ArrayBuffer(8));
+  bits.setBigUint64(0, BigInt(digits), true);
+  let value = bits.getFloat64(0, true);
+  if (size === 4) {
+    const exact = bits.getFloat32(0, true);
+    const shorter = Array.from({ length: 9 }, (_, less) => Number(exact.toPrecision(less + 1)));
+    value = exact && (shorter.find((candidate) => Math.fround(candidate) === exact) ?? exact);
+  }
+  return Object.is(value, -0) ? "-0.0" : String(value).replace(/^-?\d+$/, "$&.0");
+}
+
+/** @type {(name: string, digits: string) => string} */
+export function registerValue(name, digits) {
+  if (/^%?([er]?sp|pc)$/.test(name)) return `0x${BigInt(digits).toString(16)}`;
+  // A `float` is kept with all ones above it.
+  if (/^f[ast]\d+$/.test(name)) return real(digits, BigInt(digits) >> 32n === 0xffffffffn ? 4 : 8);
+  return integer(digits);
+}
+
+/**
+ * What a step has stored. Only the instruction tells a floating-point number from an integer.
+ * @param {Step} step
+ * @param {string} digits
+ * @param {number} size in bytes
+ */
+export const storedValue = (step, digits, size = 8) =>
+  /^(c\.)?fs[wd]/.test(step.text) ? real(digits, size) : integer(digits, size);
