@@ -36,7 +36,7 @@ impl PipeEnd {
             true => (self.len() > 0, READABLE, HUNG_UP),
             false => (CAPACITY - self.len() >= ATOMIC, WRITABLE, BROKEN),
         };
-        u16::from(is_ready) * ready | u16::from(self.is_widowed()) * widowed
+        (u16::from(is_ready) * ready) | (u16::from(self.is_widowed()) * widowed)
     }
 
     /// `None` if there is nothing to read yet.
