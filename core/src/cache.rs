@@ -5,10 +5,10 @@
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::time::SystemTime;
 use std::{env, fs, io};
 
 use crate::files::write_atomically;
+use crate::host::{self, IS_BROWSER};
 
 const MAX_BYTES: u64 = 1 << 30;
 
@@ -41,6 +41,10 @@ static BINARY: OnceLock<PathBuf> = OnceLock::new();
 /// Tells this binary from any other build without reading its megabytes.
 fn build_id() -> &'static str {
     static ID: OnceLock<String> = OnceLock::new();
+    if IS_BROWSER {
+        // There the cache lasts only as long as the page.
+        return "";
+    }
     ID.get_or_init(|| {
         let identify = || -> io::Result<String> {
             let path = BINARY.get().cloned().map_or_else(env::current_exe, Ok)?;
@@ -52,7 +56,7 @@ fn build_id() -> &'static str {
             ))
         };
         // A binary that cannot find itself must not trust what another one stored.
-        identify().unwrap_or_else(|_| format!("{:?}", SystemTime::now()))
+        identify().unwrap_or_else(|_| format!("{:?}", host::now()))
     })
 }
 
@@ -65,6 +69,9 @@ pub struct Cache {
 impl Cache {
     /// The user's cache: `$CALLPIPE_CACHE`, or `callpipe` in `$XDG_CACHE_HOME` or `~/.cache`.
     pub fn of_user() -> Option<Self> {
+        if IS_BROWSER {
+            return Some(Self::at("<cache>".into()));
+        }
         let variable = |name| {
             env::var_os(name)
                 .filter(|value| !value.is_empty())
@@ -89,7 +96,7 @@ impl Cache {
 
     /// The bytes stored under `key`, if they are there and whole.
     pub fn get(&self, key: CacheKey) -> Option<Vec<u8>> {
-        let mut entry = fs::read(self.path(key)).ok()?;
+        let mut entry = host::read_file(&self.path(key)).ok()?;
         let checksum = entry.split_off(entry.len().checked_sub(blake3::OUT_LEN)?);
         (blake3::keyed_hash(key.0.as_bytes(), &entry) == checksum[..]).then_some(entry)
     }
@@ -98,8 +105,8 @@ impl Cache {
     pub fn put(&self, key: CacheKey, bytes: &[u8]) {
         let checksum = blake3::keyed_hash(key.0.as_bytes(), bytes);
         let entry = [bytes, checksum.as_bytes()].concat();
-        let _ = fs::create_dir_all(&self.folder)
-            .and_then(|()| write_atomically(&self.path(key), &entry, false));
+        let _ = fs::create_dir_all(&self.folder);
+        let _ = write_atomically(&self.path(key), &entry, false);
         // Listing the folder is slow, so do it about once for every 16 MiB or 256 entries written.
         if usize::from(key.0.as_bytes()[0]) <= bytes.len() >> 16 {
             let _ = self.shrink_to(MAX_BYTES);

@@ -6,6 +6,7 @@ use std::io::{self, Read, Write};
 use std::path::{Component, Path};
 use std::sync::Arc;
 
+use crate::host::{self, Host, IS_BROWSER};
 use crate::{AnyArtifact, Context, Result, SourceFile};
 
 /// Larger than any real source or archive, and a stop for `#include "/dev/zero"`.
@@ -30,6 +31,9 @@ pub(crate) fn read(path: &Path) -> io::Result<(Cow<'static, [u8]>, bool)> {
             let bytes = (mount.read)(&resolve_dots(inside)).ok_or(io::ErrorKind::NotFound)?;
             return Ok((bytes, mount.is_system));
         }
+    }
+    if IS_BROWSER {
+        return Ok((host::read_file(path)?.into(), false));
     }
     let file = fs::File::open(path)?;
     let expected = file.metadata()?.len();
@@ -110,12 +114,18 @@ impl FileFormat {
 
 /// Writes a file so that readers see the old contents or the new, never a part.
 pub fn write_atomically(path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
+    if IS_BROWSER {
+        (Host::get().write_file)(path, bytes);
+        return Ok(());
+    }
     // Renaming over a link, or over a device such as /dev/null, would replace it.
     let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
         return fs::write(path, bytes);
     }
-    let mut builder = tempfile::Builder::new();
+    let builder = &mut tempfile::Builder::new();
+    #[cfg(not(unix))]
+    let _ = executable;
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(
         if executable { 0o777 } else { 0o666 },

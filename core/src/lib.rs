@@ -14,6 +14,7 @@ mod diagnostic;
 pub mod external;
 pub mod files;
 mod guest;
+pub mod host;
 mod name;
 mod options;
 mod pass;

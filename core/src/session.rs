@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use rustix::process::{Resource, getrlimit};
 
+use crate::host::{self, IS_BROWSER};
 use crate::plan::SharedInfluences;
 use crate::{
     Cache, Counters, Diagnostic, Guest, Origin, Severity, SourceFile, Sources, Target, View,
@@ -27,7 +27,7 @@ thread_local! {
 
 /// The address space that stacks may take: under `ulimit -v`, a quarter of what there is.
 fn room_for_stacks() -> usize {
-    let limit = getrlimit(Resource::As).current;
+    let limit = host::address_limit();
     let room = limit.and_then(|bytes| usize::try_from(bytes / 4).ok());
     room.unwrap_or(usize::MAX)
 }
@@ -60,23 +60,31 @@ fn threads(count: usize) -> &'static ThreadPool {
 
 /// How many threads run passes.
 pub fn thread_count() -> usize {
+    if IS_BROWSER {
+        return 1;
+    }
     threads(0).current_num_threads()
 }
 
 /// Runs `work`, and every plan within it, on one new thread. That thread takes no work from
 /// others while it waits, so the times of its passes are their own.
 pub fn with_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    if IS_BROWSER {
+        return work();
+    }
     new_pool(1).install(work)
 }
 
 /// Sets how many threads run passes, if none has run yet. The default is one for each core.
 pub fn set_thread_count(count: usize) {
-    threads(count);
+    if !IS_BROWSER {
+        threads(count);
+    }
 }
 
 /// Runs `work` on the engine's threads, where rayon's parallel iterators have large stacks.
 pub fn with_threads<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    if IS_ENGINE_THREAD.get() {
+    if IS_BROWSER || IS_ENGINE_THREAD.get() {
         return work();
     }
     threads(0).install(work)

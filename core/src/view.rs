@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
 use std::io;
+#[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -155,6 +156,7 @@ impl View {
                 )));
             }
             Some(found) if found.is_dir() => fs::create_dir_all(&copy)?,
+            #[cfg(unix)]
             Some(found) if found.is_symlink() => symlink(original.read_link()?, &copy)?,
             Some(found) if found.is_file() && File::open(original).is_ok() => {
                 state.bytes += fs::copy(original, &copy)?;
@@ -214,6 +216,7 @@ fn walk(root: &Path) -> io::Result<Vec<PathBuf>> {
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
             let kind = entry.file_type()?;
+            #[cfg(unix)]
             if !kind.is_symlink() {
                 fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o700))?;
             }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use callpipe_workbench::diff::Edits;
+use callpipe_diff::Edits;
 use indexmap::IndexMap;
 use serde::Serialize;
 use similar::{DiffOp, DiffTag};

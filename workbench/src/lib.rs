@@ -11,7 +11,6 @@ pub mod changes;
 pub mod comparison;
 mod compile_time;
 mod default_suite;
-pub mod diff;
 mod functions;
 mod goal;
 mod peer;
@@ -34,6 +33,7 @@ use callpipe_core::Error;
 
 pub use batch::Batch;
 pub use behaviour::Digest;
+pub use callpipe_diff as diff;
 pub use functions::FunctionRow;
 pub use goal::Goal;
 pub use peer::{Peer, PeerOptions};

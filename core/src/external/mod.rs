@@ -188,6 +188,10 @@ impl ExternalPass {
             return Err(Error::at(origin, format!("in `{name}`, {problem}")));
         }
         let output = find_reader(&declaration.output, format, origin)?;
+        if crate::host::IS_BROWSER {
+            let message = format!("the external pass `{name}` cannot run in a browser");
+            return Err(Error::at(origin, message));
+        }
         declaration.folder = path::absolute(Path::new(".").join(folder).join(&declaration.folder))
             .map_err(|why| {
                 Error::at(origin, format!("cannot find the folder of `{name}`: {why}"))

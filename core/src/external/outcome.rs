@@ -1,7 +1,6 @@
 //! The result of running a program with a command, such as QEMU, in the place of `execute`.
 
 use std::fmt::{self, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use serde_json::json;
@@ -21,9 +20,11 @@ pub struct CommandOutcome {
 
 impl CommandOutcome {
     pub(super) fn new(status: ExitStatus, output: Vec<u8>, error_output: Vec<u8>) -> Self {
-        let code = status
-            .code()
-            .unwrap_or_else(|| 128 + status.signal().unwrap_or(0));
+        let signal = cfg_select! {
+            unix => std::os::unix::process::ExitStatusExt::signal(&status),
+            _ => None::<i32>,
+        };
+        let code = status.code().unwrap_or(128 + signal.unwrap_or(0));
         Self {
             exit_code: code as u8,
             output,

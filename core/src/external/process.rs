@@ -11,7 +11,9 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process};
+#[cfg(unix)]
 use wait4::Wait4;
 
 use crate::Guest;
@@ -128,6 +130,7 @@ impl Process {
         let is_too_large =
             |file: &&Path| fs::metadata(file).is_ok_and(|it| it.len() > MAX_OUTPUT_BYTES);
         let limit = loop {
+            #[cfg(unix)]
             if let Some(ended) = child.try_wait4()? {
                 self.processor_time = ended.rusage.utime + ended.rusage.stime;
                 return Ok(Ok(ended.status));
@@ -143,6 +146,7 @@ impl Process {
                 (start.elapsed() / 16).clamp(Duration::from_micros(200), Duration::from_millis(50)),
             );
         };
+        #[cfg(unix)]
         kill_with_descendants(Pid::from_child(child));
         child.wait()?;
         Ok(Err(limit))
@@ -150,6 +154,7 @@ impl Process {
 }
 
 /// A process group would be simpler, but Ctrl-C would no longer reach the command.
+#[cfg(unix)]
 fn kill_with_descendants(pid: Pid) {
     // Stopped, it starts no more children and reaps none, so the numbers below stay theirs.
     let _ = kill_process(pid, Signal::STOP);

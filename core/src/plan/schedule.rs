@@ -7,7 +7,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use petgraph::graph::NodeIndex;
 use rayon::prelude::*;
@@ -16,6 +16,7 @@ use rustc_hash::FxHashSet;
 use super::reuse::{Product, Reusable, SharedInfluences};
 use super::stage::{Form, Stage, Work};
 use super::{Input, Node, Observation, Observer, Plan};
+use crate::host::Instant;
 use crate::runner::Runner;
 use crate::{
     AnyArtifact, Context, Counters, Diagnostic, Error, Name, Origin, Result, Session, Severity,

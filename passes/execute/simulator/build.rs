@@ -10,8 +10,8 @@ fn main() {
     if is("CARGO_CFG_TARGET_ARCH", "x86_64") && is("CARGO_CFG_TARGET_OS", "linux") {
         println!("cargo::rustc-cfg=translator");
     }
-    // Only an optimised build turns the interpreter's last calls into jumps.
-    if !is("OPT_LEVEL", "0") {
+    // Only an optimised build turns the interpreter's last calls into jumps, and not for WebAssembly.
+    if !is("OPT_LEVEL", "0") && !is("CARGO_CFG_TARGET_FAMILY", "wasm") {
         println!("cargo::rustc-cfg=tail_calls");
     }
 }

@@ -19,7 +19,6 @@ mod space;
 mod symbols;
 
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use callpipe_core::{
@@ -222,8 +221,14 @@ fn load(
         .then_some(&b'v');
     let capabilities = (EXTENSIONS.iter().chain(vectors)).map(|letter| 1 << (letter - b'a'));
     let strings = strings.unwrap_or_else(|| {
-        let given = guest.arguments.iter().map(|argument| argument.as_bytes());
-        let environment = guest.environment.iter().map(|entry| entry.as_bytes());
+        let given = guest
+            .arguments
+            .iter()
+            .map(|argument| argument.as_encoded_bytes());
+        let environment = guest
+            .environment
+            .iter()
+            .map(|entry| entry.as_encoded_bytes());
         let arguments = [executable.name.as_bytes()].into_iter().chain(given);
         [arguments.collect(), environment.collect()]
     });

@@ -32,7 +32,8 @@ impl Pass for PrintAnalysis {
             .functions
             .iter_mut()
             .for_each(|function| function.remove_unreachable_blocks());
-        let printed = std::io::stderr().write_all(annotate(&shown, options.show).as_bytes());
+        let printed = callpipe_core::host::standard_error()
+            .write_all(annotate(&shown, options.show).as_bytes());
         printed.map_err(|why| Error::new(format!("cannot print the analysis: {why}")))?;
         Ok(module)
     }

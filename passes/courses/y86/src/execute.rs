@@ -88,7 +88,7 @@ impl Pass for Execute {
             callees: Vec::new(),
         };
         let cannot_write = |why| Error::new(format!("cannot write what the program did: {why}"));
-        let mut errors = BufWriter::new(io::stderr());
+        let mut errors = BufWriter::new(callpipe_core::host::standard_error());
         let stop = run.until_it_stops(&mut errors).map_err(cannot_write)?;
 
         let profile = options.profile.then(|| run.profile());

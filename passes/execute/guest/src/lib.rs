@@ -3,6 +3,9 @@
 //! The simulator, a process of the host and the IR interpreter all speak of a run in these types,
 //! so their results can be compared. Nothing here knows an instruction set.
 
+#[cfg(target_family = "wasm")]
+extern crate callpipe_posix as rustix;
+
 mod crash;
 mod ending;
 mod interrupt;
@@ -10,6 +13,7 @@ pub mod memory;
 mod outcome;
 mod profile;
 mod signal;
+#[cfg(not(target_family = "wasm"))]
 mod terminal;
 pub mod timing;
 
@@ -21,4 +25,5 @@ pub use interrupt::{Interrupt, Interrupts};
 pub use outcome::Outcome;
 pub use profile::{Profile, Stretch};
 pub use signal::Signal;
+#[cfg(not(target_family = "wasm"))]
 pub use terminal::{Modes, Terminal};

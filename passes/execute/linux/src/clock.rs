@@ -1,10 +1,9 @@
 //! Time. A repeatable clock starts at a fixed date and takes a nanosecond for each instruction.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
+use callpipe_core::host::{self, Instant};
 use callpipe_guest::memory::Memory;
-use rustix::thread::{NanosleepRelativeResult, nanosleep};
-use rustix::time::{ClockId, clock_gettime};
 
 use super::errno::{Errno, Result, fail};
 use super::waiting::{Cause, Wait};
@@ -18,13 +17,21 @@ pub(super) const PROCESSOR: u64 = 2;
 pub const FIXED_DATE: Duration = Duration::from_secs(1_735_689_600);
 
 /// Sleeps, unless Ctrl-C comes first. Then it gives the time that is left.
+#[cfg(not(target_family = "wasm"))]
 fn sleep(duration: Duration) -> Result<Option<Duration>> {
+    use rustix::thread::{NanosleepRelativeResult, nanosleep};
     let time = duration.try_into().map_err(|_| Errno::INVAL)?;
     match nanosleep(&time) {
         NanosleepRelativeResult::Ok => Ok(None),
         NanosleepRelativeResult::Interrupted(rest) => Ok(rest.try_into().ok()),
         NanosleepRelativeResult::Err(errno) => fail(errno),
     }
+}
+
+#[cfg(target_family = "wasm")]
+fn sleep(duration: Duration) -> Result<Option<Duration>> {
+    rustix::sleep(duration);
+    Ok(None)
 }
 
 #[derive(Debug)]
@@ -49,7 +56,13 @@ pub(super) struct Clock {
 
 /// A run has one host thread to itself, so that thread's time is the run's.
 fn thread_time() -> Duration {
-    Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default()
+    cfg_select! {
+        target_family = "wasm" => host::now(),
+        _ => {
+            let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+            Duration::try_from(time).unwrap_or_default()
+        }
+    }
 }
 
 impl Clock {
@@ -135,7 +148,7 @@ impl Kernel {
         let clock = &self.world().clock;
         Ok(match clock_kind(id)? {
             REALTIME if self.repeatable => FIXED_DATE.saturating_add(clock.now()),
-            REALTIME => SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+            REALTIME => host::now(),
             MONOTONIC => clock.now(),
             _ => clock.processor_time(instructions),
         })

@@ -3,12 +3,12 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::io::Cursor;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use callpipe_core::Guest;
+use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use super::directories::Listing;
 use super::errno::{Errno, Result, fail};

@@ -2,12 +2,16 @@
 
 use std::ffi::OsStr;
 use std::io::SeekFrom;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+#[cfg(not(target_family = "wasm"))]
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use callpipe_guest::memory::Memory;
-use cap_std::fs::PermissionsExt;
+#[cfg(not(target_family = "wasm"))]
+use cap_std::fs::{Permissions, PermissionsExt};
 use rustix::fs::{self, AtFlags, FileType};
+#[cfg(target_family = "wasm")]
+use rustix::{ffi::OsStrExt, folder::Permissions};
 
 use super::Kernel;
 use super::descriptors::Stream;
@@ -116,7 +120,7 @@ impl Kernel {
 
     pub(super) fn getcwd(&self, memory: &mut Memory, buffer: u64, size: u64) -> Result {
         let current = &self.sandbox.current;
-        let path = [current.path.as_os_str().as_bytes(), b"\0"].concat();
+        let path = [current.path.as_os_str().as_encoded_bytes(), b"\0"].concat();
         if current.is_removed {
             return fail(Errno::NOENT);
         } else if path.len() as u64 > size {
@@ -236,7 +240,7 @@ impl Kernel {
     ) -> Result {
         let path = self.path_at(memory, (at, name), use_with(NO_FOLLOW))?;
         let mut target = match self.sandbox.program.clone().filter(|_| path == *OWN_PATH) {
-            Some(program) => program.into_os_string().into_vec(),
+            Some(program) => program.into_os_string().into_encoded_bytes(),
             None => match self.sandbox.node(&path)? {
                 Node::Entry(entry) => {
                     fs::readlinkat(&entry.folder, &entry.name, Vec::new())?.into_bytes()
@@ -251,7 +255,7 @@ impl Kernel {
 
     pub(super) fn fchmodat(&mut self, memory: &Memory, at: u64, name: u64, mode: u64) -> Result {
         let entry = self.entry_at(memory, (at, name), use_with(0))?;
-        let permissions = cap_std::fs::Permissions::from_mode(host_mode(mode).bits() as _);
+        let permissions = Permissions::from_mode(host_mode(mode).bits() as _);
         entry.folder.set_permissions(entry.name, permissions)?;
         Ok(0)
     }
@@ -290,7 +294,7 @@ impl Kernel {
                     .into_iter()
                     .chain(self.sandbox.passage_names(&place.borrow().path));
                 let listed = names.map(|name| Listed {
-                    name: name.into_vec(),
+                    name: name.into_encoded_bytes(),
                     inode: 1,
                     kind: FileType::Unknown,
                 });

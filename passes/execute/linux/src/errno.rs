@@ -26,6 +26,13 @@ pub(super) fn fail<T>(errno: Errno) -> Result<T> {
     Err(Failure::Error(errno))
 }
 
+pub(super) fn errno_of(failure: Failure) -> Errno {
+    match failure {
+        Failure::Error(errno) => errno,
+        Failure::Stop(_) | Failure::Wait(_) => Errno::IO,
+    }
+}
+
 impl From<Errno> for Failure {
     fn from(errno: Errno) -> Failure {
         Failure::Error(errno)

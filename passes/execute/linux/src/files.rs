@@ -2,11 +2,11 @@
 
 use std::cell::RefCell;
 use std::io::{Read, SeekFrom};
-use std::os::fd::OwnedFd;
 use std::rc::Rc;
 
 use callpipe_guest::Limit;
 use callpipe_guest::memory::Memory;
+use rustix::fd::OwnedFd;
 use rustix::fs::{self, FileType, Mode, OFlags};
 
 use super::descriptors::{Device, OpenFile, Stream, open};
@@ -41,6 +41,16 @@ fn host_flags(flags: u64) -> OFlags {
     ];
     let wanted = others.into_iter().filter(|(bit, _)| flags & bit != 0);
     wanted.fold(access, |all, (_, flag)| all | flag)
+}
+
+/// The first `size` bytes of a file of the host's, or all that it has.
+pub(super) fn read_start(file: &OwnedFd, size: u64) -> Result<Vec<u8>> {
+    let (mut bytes, mut done) = (vec![0; size as usize], 0);
+    while let count @ 1.. = rustix::io::pread(file, &mut bytes[done..], done as u64)? {
+        done += count;
+    }
+    bytes.truncate(done);
+    Ok(bytes)
 }
 
 impl Kernel {

@@ -8,6 +8,9 @@
 //! uses unchanged. A 32-bit guest gets the modern set: `statx`, `llseek`, `mmap2` and the `time64`
 //! calls, and none of those with 32-bit times.
 
+#[cfg(target_family = "wasm")]
+extern crate callpipe_posix as rustix;
+
 mod clock;
 mod descriptors;
 mod directories;
@@ -50,7 +53,9 @@ use mappings::CodeMapping;
 pub use mappings::{Heap, MappedCode};
 pub use processes::Birth;
 pub use replacement::Replacement;
-pub use sandbox::{HostPath, OWN_PATH, Program, Purpose, Reach, Sandbox, Start};
+#[cfg(not(target_family = "wasm"))]
+pub use sandbox::{HostPath, Reach};
+pub use sandbox::{OWN_PATH, Program, Purpose, Sandbox, Start};
 pub use signals::{Delivery, Handler, SignalInfo};
 pub use system::{FIXED_PROCESS_ID, USER_ID, random_bytes, system_names};
 pub use turns::Schedule;
@@ -129,6 +134,7 @@ impl Kernel {
     pub fn new(guest: &Guest, pointer_bits: u32, heap: Heap) -> io::Result<Kernel> {
         let id = match guest.repeatable {
             true => FIXED_PROCESS_ID as Id,
+            false if callpipe_core::host::IS_BROWSER => FIXED_PROCESS_ID as Id,
             false => std::process::id(),
         };
         let world = World::new(id, Clock::new(guest.repeatable));

@@ -4,10 +4,10 @@
 #![allow(unsafe_code)]
 
 use std::ops::Range;
-use std::os::fd::{AsRawFd, BorrowedFd};
 use std::time::Duration;
 
 use callpipe_guest::memory::Memory;
+use rustix::fd::BorrowedFd;
 use rustix::fs::FlockOperation;
 
 use super::descriptors::OpenFile;
@@ -105,13 +105,6 @@ impl Kernel {
         which: usize,
         address: u64,
     ) -> Result {
-        let kinds = [libc::F_RDLCK, libc::F_WRLCK, libc::F_UNLCK].map(|kind| kind as libc::c_short);
-        let waits = if self.is_alone() {
-            libc::F_SETLKW
-        } else {
-            libc::F_SETLK
-        };
-        let command = [libc::F_GETLK, libc::F_SETLK, waits][which];
         let host = file.host_in_sandbox()?;
         let [kind, whence] = read_fields(memory, address, 2)?;
         let [start, length] = read_fields(memory, address + 8, 8)?;
@@ -146,6 +139,47 @@ impl Kernel {
             (Some(_), 1) => return fail(Errno::AGAIN),
             (Some(_), _) => return Wait::new(Cause::FileLock, None).begin(),
         }
+        self.lock_on_host(memory, host, wanted, which, address)
+    }
+
+    /// In a browser no other process can hold a lock.
+    #[cfg(target_family = "wasm")]
+    fn lock_on_host(
+        &self,
+        memory: &mut Memory,
+        _: BorrowedFd,
+        wanted: RecordLock,
+        which: usize,
+        address: u64,
+    ) -> Result {
+        match which {
+            _ if wanted.kind > UNLOCK => return fail(Errno::INVAL),
+            0 => return write_fields(memory, address, 2, &[UNLOCK]),
+            _ => self.record(wanted),
+        }
+        Ok(0)
+    }
+
+    /// The rest of [`Kernel::record_lock`], once no process of the run is in the way.
+    #[cfg(not(target_family = "wasm"))]
+    fn lock_on_host(
+        &self,
+        memory: &mut Memory,
+        host: BorrowedFd,
+        wanted: RecordLock,
+        which: usize,
+        address: u64,
+    ) -> Result {
+        use std::os::fd::AsRawFd;
+        let kinds = [libc::F_RDLCK, libc::F_WRLCK, libc::F_UNLCK].map(|kind| kind as libc::c_short);
+        let waits = if self.is_alone() {
+            libc::F_SETLKW
+        } else {
+            libc::F_SETLK
+        };
+        let command = [libc::F_GETLK, libc::F_SETLK, waits][which];
+        let [kind, whence] = read_fields(memory, address, 2)?;
+        let [start, length] = read_fields(memory, address + 8, 8)?;
         // SAFETY: `flock` holds only integers, for which zero is a value.
         let mut lock: libc::flock = unsafe { std::mem::zeroed() };
         lock.l_type = *kinds.get(kind as usize).ok_or(Errno::INVAL)?;

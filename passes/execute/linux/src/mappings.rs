@@ -1,16 +1,16 @@
 //! The calls that change the memory map.
 
-use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 
 use callpipe_guest::Limit;
 use callpipe_guest::memory::{MapError, Memory, PAGE_SIZE, Permissions, SharedFile};
+use rustix::fd::OwnedFd;
 use rustix::fs::{FileType, fstat};
 
 use super::descriptors::{Device, Stream, open};
 use super::errno::{Errno, Failure, Result, fail};
+use super::files::read_start;
 use super::{Kernel, Stop};
 
 const PROT_WRITE: u64 = 2;
@@ -40,7 +40,7 @@ const MAX_CODE_FILE: u64 = 1 << 28;
 pub(super) struct CodeMapping {
     pages: Range<u64>,
     offset: u64,
-    file: Rc<File>,
+    file: Rc<OwnedFd>,
 }
 
 /// Such a mapping, with all that its file holds.
@@ -104,9 +104,8 @@ impl Kernel {
 
     pub fn mapped_code(&self) -> impl Iterator<Item = MappedCode> {
         self.code_mappings.iter().filter_map(|mapping| {
-            let size = mapping.file.metadata().ok()?.len();
-            let mut file = vec![0; size.min(MAX_CODE_FILE) as usize];
-            mapping.file.read_exact_at(&mut file, 0).ok()?;
+            let size = fstat(&*mapping.file).ok()?.st_size as u64;
+            let file = read_start(&mapping.file, size.min(MAX_CODE_FILE)).ok()?;
             Some(MappedCode {
                 address: mapping.pages.start,
                 offset: mapping.offset,
@@ -121,7 +120,7 @@ impl Kernel {
             .get(descriptor)
             .ok()
             .filter(|_| self.code_mappings.len() < MAX_CODE_MAPPINGS)?;
-        let file = Rc::new(file.host()?.try_clone_to_owned().ok()?.into());
+        let file = Rc::new(file.host()?.try_clone_to_owned().ok()?);
         self.code_mappings.push(CodeMapping {
             pages,
             offset,
@@ -193,7 +192,7 @@ impl Kernel {
                 } else if offset > i64::MAX as u64 {
                     return fail(Errno::OVERFLOW);
                 } else if !Memory::can_share_files() {
-                    let what = "a shared mapping of a file, on a host with large pages";
+                    let what = "a shared mapping of a file, in a browser or with large pages";
                     return self.refuse(what, Errno::NODEV);
                 }
                 shared = Some(SharedFile {
@@ -206,7 +205,7 @@ impl Kernel {
         let size = whole_pages(size)?;
         if flags & SHARED != 0 && shared.is_none() && size <= memory.size() {
             if !Memory::can_share_files() {
-                let what = "a shared mapping, on a host with large pages";
+                let what = "a shared mapping, in a browser or with large pages";
                 return self.refuse(what, Errno::NODEV);
             }
             shared = Some(SharedFile::anonymous(size).map_err(|_| Errno::NOMEM)?);

@@ -1,9 +1,10 @@
 //! `poll` and `select`: which files can be used without waiting.
 
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use callpipe_guest::memory::Memory;
+#[cfg(not(target_family = "wasm"))]
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::Kernel;
@@ -21,6 +22,23 @@ pub(super) const BROKEN: u16 = 0x8;
 pub(super) const HUNG_UP: u16 = 0x10;
 const NOT_OPEN: u16 = 0x20;
 
+/// The events that hold now for a file of the host's, among which are those of `events` that do.
+#[cfg(not(target_family = "wasm"))]
+fn poll_host(file: &OpenFile, events: u16) -> u16 {
+    let mut requests = Vec::from_iter(host_request(file, events));
+    _ = poll(&mut requests, Some(&Default::default()));
+    let found = HOST_EVENTS.iter();
+    let found = found.filter(|row| requests.iter().any(|it| it.revents().contains(row.1)));
+    found.map(|row| row.0).sum()
+}
+
+/// A browser cannot tell whether input is waiting, so there a read is always allowed to start.
+#[cfg(target_family = "wasm")]
+fn poll_host(_: &OpenFile, _: u16) -> u16 {
+    READABLE | WRITABLE
+}
+
+#[cfg(not(target_family = "wasm"))]
 const HOST_EVENTS: [(u16, PollFlags); 4] = [
     (READABLE, PollFlags::IN),
     (WRITABLE, PollFlags::OUT),
@@ -28,6 +46,7 @@ const HOST_EVENTS: [(u16, PollFlags); 4] = [
     (HUNG_UP, PollFlags::HUP),
 ];
 
+#[cfg(not(target_family = "wasm"))]
 fn host_request(file: &OpenFile, events: u16) -> Option<PollFd<'_>> {
     let wanted = HOST_EVENTS.iter().filter(|row| events & row.0 != 0);
     let flags = wanted.map(|row| row.1).collect();
@@ -36,11 +55,12 @@ fn host_request(file: &OpenFile, events: u16) -> Option<PollFd<'_>> {
 
 /// Waits until one of the host's files has one of its events, or a signal comes, or the time is
 /// over. Gives the time that has passed.
+#[cfg(not(target_family = "wasm"))]
 pub(super) fn wait_for_host(files: &[(&OpenFile, u16)], longest: Duration) -> Duration {
     let requests = files
         .iter()
         .map(|&(file, events)| host_request(file, events));
-    let started = Instant::now();
+    let started = std::time::Instant::now();
     _ = poll(
         &mut Vec::from_iter(requests.flatten()),
         longest.try_into().ok().as_ref(),
@@ -48,18 +68,18 @@ pub(super) fn wait_for_host(files: &[(&OpenFile, u16)], longest: Duration) -> Du
     started.elapsed().min(longest)
 }
 
+#[cfg(target_family = "wasm")]
+pub(super) fn wait_for_host(_: &[(&OpenFile, u16)], longest: Duration) -> Duration {
+    rustix::sleep(longest);
+    longest
+}
+
 impl OpenFile {
     /// Those of `events` that hold now, with any error.
     pub fn poll(&self, events: u16) -> u16 {
-        let holding = match (&self.stream, host_request(self, events)) {
+        let holding = match (&self.stream, self.host()) {
             (Stream::Pipe(end), _) => end.events(self.access_mode() == open::READ_ONLY),
-            (_, Some(request)) => {
-                let mut requests = [request];
-                _ = poll(&mut requests, Some(&Default::default()));
-                let found = HOST_EVENTS.iter();
-                let found = found.filter(|row| requests[0].revents().contains(row.1));
-                found.map(|row| row.0).sum()
-            }
+            (_, Some(_)) => poll_host(self, events),
             (_, None) => READABLE | WRITABLE,
         };
         holding & (events | BROKEN | HUNG_UP)

@@ -52,7 +52,7 @@ impl From<fs::Stat> for Status {
 pub(super) struct FileId([u64; 2]);
 
 impl FileId {
-    pub fn of(host: impl std::os::fd::AsFd) -> Result<FileId> {
+    pub fn of(host: impl rustix::fd::AsFd) -> Result<FileId> {
         let status = Status::from(fs::fstat(host)?);
         Ok(FileId([status.device, status.inode]))
     }

@@ -15,7 +15,11 @@ pub const FIXED_PROCESS_ID: u64 = 1000;
 /// The `draw`th batch of random bytes: the host's, or for a repeatable run a fixed stream.
 pub fn random_bytes(buffer: &mut [u8], repeatable: bool, draw: u64) -> std::io::Result<()> {
     if !repeatable {
-        return Ok(getrandom::fill(buffer)?);
+        #[cfg(target_family = "wasm")]
+        (callpipe_core::host::Host::get().random)(buffer);
+        #[cfg(not(target_family = "wasm"))]
+        getrandom::fill(buffer)?;
+        return Ok(());
     }
     blake3::Hasher::new()
         .update(&draw.to_le_bytes())

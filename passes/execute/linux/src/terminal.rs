@@ -1,12 +1,13 @@
 //! `ioctl`, and what a terminal's modes mean for a read.
 
-use std::os::fd::BorrowedFd;
 use std::rc::Rc;
 use std::time::Duration;
 
+#[cfg(not(target_family = "wasm"))]
 use callpipe_guest::Terminal;
 use callpipe_guest::memory::Memory;
-use rustix::termios::{self, LocalModes, SpecialCodeIndex};
+use rustix::fd::BorrowedFd;
+use rustix::termios;
 
 use super::descriptors::{OpenFile, Stream};
 use super::errno::{Errno, Result};
@@ -22,12 +23,28 @@ const TIOCGWINSZ: u32 = 0x5413;
 const FIONREAD: u32 = 0x541b;
 
 /// How long a read waits for a key before it gives nothing, if the modes set a limit.
+#[cfg(not(target_family = "wasm"))]
 fn read_timeout(terminal: BorrowedFd) -> Option<Duration> {
+    use termios::{LocalModes, SpecialCodeIndex};
     let modes = termios::tcgetattr(terminal).ok()?;
     let tenths = u64::from(modes.special_codes[SpecialCodeIndex::VTIME]);
     let has_limit = !modes.local_modes.contains(LocalModes::ICANON)
         && modes.special_codes[SpecialCodeIndex::VMIN] == 0;
     has_limit.then(|| Duration::from_millis(100 * tenths))
+}
+
+#[cfg(target_family = "wasm")]
+fn read_timeout(_: BorrowedFd) -> Option<Duration> {
+    None
+}
+
+/// The playground's terminal always edits and echoes lines.
+#[cfg(target_family = "wasm")]
+fn fixed_modes() -> [u8; 36] {
+    let flags = [0o2400_u32, 0o5, 0o277, 0o105073].map(u32::to_le_bytes);
+    let mut modes = [0; 36];
+    modes[..16].copy_from_slice(flags.as_flattened());
+    modes
 }
 
 impl Kernel {
@@ -53,6 +70,7 @@ impl Kernel {
         }
         let terminal = file.host().filter(|&host| termios::isatty(host));
         let terminal = terminal.ok_or(Errno::NOTTY)?;
+        #[cfg(not(target_family = "wasm"))]
         if let (Stream::Inherited(_), Some(when)) = (&file.stream, Terminal::timing_of(request)) {
             let mut modes = [0; 36];
             modes.copy_from_slice(memory.bytes(argument, 36)?);
@@ -65,11 +83,15 @@ impl Kernel {
         }
         match request {
             TCGETS | TCGETS2 => {
-                let modes = Terminal::get(terminal)?;
+                let modes = cfg_select! {
+                    target_family = "wasm" => fixed_modes(),
+                    _ => Terminal::get(terminal)?,
+                };
                 memory.bytes_mut(argument, 36)?.copy_from_slice(&modes);
                 let speeds: &[u64] = if request == TCGETS2 { &[38400; 2] } else { &[] };
                 write_fields(memory, argument + 36, 4, speeds)
             }
+            #[cfg(not(target_family = "wasm"))]
             FIONREAD => {
                 let count = rustix::io::ioctl_fionread(terminal)?;
                 write_fields(memory, argument, 4, &[count])

@@ -7,8 +7,6 @@ use std::cell::RefMut;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use callpipe_guest::Terminal;
-
 use super::clock::Clock;
 use super::locks::RecordLock;
 use super::signals::{Action, Pending};
@@ -35,7 +33,8 @@ pub(super) struct World {
     pub last_id: Id,
     /// The group that the terminal's keys signal.
     pub foreground: Id,
-    pub terminal: Terminal,
+    #[cfg(not(target_family = "wasm"))]
+    pub terminal: callpipe_guest::Terminal,
     pub schedule: Schedule,
     /// How many waits for a futex have begun, which gives them their order.
     pub tickets: u64,
@@ -108,7 +107,8 @@ impl World {
             first,
             last_id: first,
             foreground: first,
-            terminal: Terminal::default(),
+            #[cfg(not(target_family = "wasm"))]
+            terminal: Default::default(),
             schedule: Schedule::default(),
             tickets: 0,
             locks: Vec::new(),

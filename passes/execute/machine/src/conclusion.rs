@@ -8,7 +8,6 @@ use callpipe_load::{Process, Simulator, SourceMap, Verdict};
 use callpipe_riscv::isa::{custom, reg};
 use callpipe_simulator::hart::Hart;
 use callpipe_simulator::{Linux, Machine};
-use rustix::process::{Resource, getrlimit};
 
 use crate::ExecuteOptions;
 use crate::member::linux_of;
@@ -162,7 +161,7 @@ fn describe(
         )),
         Ending::Limit(Limit::Memory) => {
             let bytes = options.max_memory.unwrap_or(DEFAULT_MEMORY);
-            limit(match getrlimit(Resource::As).current {
+            limit(match callpipe_core::host::address_limit() {
                 Some(host) if host <= bytes => {
                     format!("the program does not fit in {host} bytes of addresses (`ulimit -v`)")
                 }

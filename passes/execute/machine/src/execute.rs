@@ -298,8 +298,13 @@ fn run_to_end(
     cx: &Context,
 ) -> io::Result<Ending> {
     let (limit, guest) = (options.max_instructions, cx.guest());
-    let mut trace =
-        (options.trace).then(|| Trace::new(BufWriter::new(io::stderr()), process, cx.sources()));
+    let mut trace = (options.trace).then(|| {
+        Trace::new(
+            BufWriter::new(callpipe_core::host::standard_error()),
+            process,
+            cx.sources(),
+        )
+    });
     let mut alignment = options.trap_misaligned.then(AlignmentCheck::default);
     let accesses = guest.memory_trace.as_ref().map(|path| {
         let unwritable =
@@ -319,6 +324,9 @@ fn run_to_end(
     let mut witnesses = (&mut (&mut alignment, &mut traces), recorder);
     let mut watchers = (&mut (&mut witnesses, check), &mut (counts, &mut *timer));
     if let Some(port) = guest.debugger_port {
+        if callpipe_core::host::IS_BROWSER {
+            return Err(io::Error::other("the GDB server cannot run in a browser"));
+        }
         let connection = gdb::accept(port).map_err(|why| {
             io::Error::other(format!("cannot wait for GDB on port {port}: {why}"))
         })?;

@@ -1,7 +1,7 @@
 //! The macros whose replacement is computed at each use, such as `__LINE__` and `__has_include`.
 
 use std::fmt::Write;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use callpipe_core::{Context, Origin};
 
@@ -223,14 +223,7 @@ fn build_time(cx: &Context) -> u64 {
     let fixed = std::env::var("SOURCE_DATE_EPOCH")
         .ok()
         .and_then(|text| text.parse::<u32>().ok());
-    fixed.map_or_else(
-        || {
-            SystemTime::now()
-                .duration_since(UNIX_EPOCH)
-                .map_or(0, |time| time.as_secs())
-        },
-        u64::from,
-    )
+    fixed.map_or_else(|| callpipe_core::host::now().as_secs(), u64::from)
 }
 
 fn modification_time(path: &str) -> Option<u64> {

@@ -4,10 +4,12 @@
 //! So the file lies behind only those pages that it reaches, and the rest hold zeros.
 
 use std::ops::Range;
-use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
-use super::{MapError, Memory, PAGE_SIZE, host_page, reserved_offsets};
+use callpipe_core::host::IS_BROWSER;
+use rustix::fd::{AsFd, OwnedFd};
+
+use super::{MapError, Memory, Offset, PAGE_SIZE, host_page, reserved_offsets};
 
 /// A file from some page onwards.
 #[derive(Clone, Debug)]
@@ -23,10 +25,15 @@ pub struct SharedFile {
 impl SharedFile {
     /// Zeros that belong to no file of the guest's, for it to share with its children.
     pub fn anonymous(size: u64) -> std::io::Result<SharedFile> {
-        #[cfg(target_os = "linux")]
-        let file = rustix::fs::memfd_create("callpipe-shared", rustix::fs::MemfdFlags::CLOEXEC)?;
-        #[cfg(not(target_os = "linux"))]
-        let file = OwnedFd::from(tempfile::tempfile()?);
+        let file: std::io::Result<OwnedFd> = cfg_select! {
+            target_os = "linux" => {
+                rustix::fs::memfd_create("callpipe-shared", rustix::fs::MemfdFlags::CLOEXEC)
+                    .map_err(Into::into)
+            }
+            unix => tempfile::tempfile().map(Into::into),
+            _ => Err(std::io::ErrorKind::Unsupported.into()),
+        };
+        let file = file?;
         rustix::fs::ftruncate(&file, size)?;
         Ok(SharedFile {
             file: file.into(),
@@ -64,9 +71,9 @@ impl FileView {
 }
 
 impl Memory {
-    /// Whether the host's pages are small enough for [`Memory::share_file`].
+    /// Whether the host has mappings, with pages small enough for [`Memory::share_file`].
     pub fn can_share_files() -> bool {
-        host_page() == PAGE_SIZE as usize
+        !IS_BROWSER && host_page() == PAGE_SIZE as Offset
     }
 
     /// Makes mapped pages those of a file. They keep their permissions.

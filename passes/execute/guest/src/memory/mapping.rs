@@ -5,9 +5,24 @@ use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::ptr::{self, NonNull};
 
-use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
+use rustix::mm::{self, MapFlags};
+pub(super) use rustix::mm::{MprotectFlags, ProtFlags};
+pub(super) use rustix::param::page_size as host_page;
 
 use super::unreserved::Claim;
+
+/// A position in a mapping.
+pub(super) type Offset = usize;
+
+/// The address of the byte at `offset` from `origin`.
+///
+/// # Safety
+/// Both must lie in one mapping.
+#[inline(always)]
+pub(super) unsafe fn address_from(origin: *mut u8, offset: u64) -> *mut u8 {
+    // SAFETY: as the caller has promised.
+    unsafe { origin.add(offset as usize) }
+}
 
 /// Anonymous host pages. They cost nothing until they are touched, and read as zero at first.
 #[derive(Debug)]
@@ -118,6 +133,12 @@ impl Mapping {
     #[inline]
     pub fn at(&self, offset: usize) -> *mut u8 {
         self.start.as_ptr().wrapping_add(offset)
+    }
+
+    /// What [`address_from`] needs to count from `offset`.
+    #[inline]
+    pub(super) fn origin(&self, offset: usize) -> *mut u8 {
+        self.at(offset)
     }
 
     /// Sets how the whole host pages in `range` may be used.

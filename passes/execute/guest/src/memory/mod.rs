@@ -13,26 +13,28 @@
 //! The margins let translated code skip the range check for any address that is known to be near:
 //! if it is wrong, it lands in a margin and faults. Nothing here knows an instruction set.
 //!
-//! The whole range is reserved where the host allows that, and is otherwise only claimed.
+//! The whole range is reserved where the host allows that, and is otherwise only claimed. A
+//! browser has too few addresses even for that, so there an access is translated; see `blocks.rs`.
 #![allow(unsafe_code)]
 
 mod areas;
 mod copy;
 mod files;
+#[cfg_attr(target_family = "wasm", path = "blocks.rs")]
 mod mapping;
+#[cfg(not(target_family = "wasm"))]
 mod unreserved;
 mod untouched;
 
 use std::ops::Range;
 use std::{io, ptr, slice};
 
-use rustix::mm::{MprotectFlags, ProtFlags};
-
 use areas::Areas;
 pub use areas::{Area, Permissions};
 use files::FileView;
 pub use files::SharedFile;
 pub use mapping::Mapping;
+use mapping::{MprotectFlags, Offset, ProtFlags, host_page};
 
 /// The size of a guest page.
 pub const PAGE_SIZE: u64 = 4096;
@@ -108,7 +110,10 @@ pub struct Memory {
 impl Memory {
     /// An empty address space for a guest with pointers of that width.
     pub fn new(pointer_bits: u32) -> io::Result<Memory> {
-        let reserved = usize::try_from(2 * REACH).map_err(io::Error::other)?;
+        let reserved = Offset::try_from(2 * REACH).map_err(io::Error::other)?;
+        #[cfg(target_family = "wasm")]
+        let reservation = Mapping::unreserved(reserved);
+        #[cfg(not(target_family = "wasm"))]
         let reservation = match Mapping::reserve(reserved) {
             Err(_) if cfg!(target_os = "linux") && host_page() == PAGE_SIZE as usize => {
                 Mapping::unreserved(reserved)
@@ -202,11 +207,25 @@ impl Memory {
     pub fn map(&mut self, range: Range<u64>, permissions: Permissions) -> Result<(), MapError> {
         self.used_after(&range, permissions)?;
         self.unmap(range.clone())?;
+        #[cfg(target_family = "wasm")]
+        self.join_neighbours(&range)?;
         if !self.reservation.is_reserved() {
             let attached = (self.reservation).attach(reserved_offsets(&range), ProtFlags::empty());
             attached.map_err(|_| MapError::HostRefused)?;
         }
         self.set_permissions(range, permissions)
+    }
+
+    /// Makes room for `range` right beside whatever the guest can use on either side of it.
+    #[cfg(target_family = "wasm")]
+    fn join_neighbours(&mut self, range: &Range<u64>) -> Result<(), MapError> {
+        let is_used = |address: u64| {
+            let area = self.areas(address..address + 1).next();
+            area.is_some() && !self.withheld.iter().any(|it| it.contains(&address))
+        };
+        let start = range.start.checked_sub(1).filter(|&before| is_used(before));
+        let whole = start.unwrap_or(range.start)..range.end + u64::from(is_used(range.end));
+        (self.reservation.make_room(reserved_offsets(&whole))).map_err(|_| MapError::HostRefused)
     }
 
     /// Maps a vast range for reading and writing, of which little will be used. Where the host's
@@ -259,7 +278,7 @@ impl Memory {
         if count == 0 || self.reservation.attach(offsets, protection).is_err() {
             return false;
         }
-        let entries = self.page_table.at((first / PAGE_SIZE) as usize);
+        let entries = self.page_table.at((first / PAGE_SIZE) as Offset);
         // SAFETY: the table covers the address space. Nothing keeps a reference into it, and a
         // `Memory` is not shared between threads.
         unsafe { entries.write_bytes(Permissions::READ_WRITE.0, count) };
@@ -317,7 +336,7 @@ impl Memory {
     fn set_permissions(&mut self, range: Range<u64>, new: Permissions) -> Result<(), MapError> {
         let used = self.used_after(&range, new)?;
         // A host page that holds several guest pages must allow whatever any of them does.
-        let protection = if new.contains(Permissions::WRITE) || host_page() != PAGE_SIZE as usize {
+        let protection = if new.contains(Permissions::WRITE) || host_page() != PAGE_SIZE as Offset {
             MprotectFlags::READ | MprotectFlags::WRITE
         } else if new == Permissions::NONE {
             MprotectFlags::empty()
@@ -363,7 +382,7 @@ impl Memory {
         if self.areas(range.clone()).any(holds_code) {
             self.invalidate_code();
         }
-        let first = self.page_table.at((range.start / PAGE_SIZE) as usize);
+        let first = self.page_table.at((range.start / PAGE_SIZE) as Offset);
         // SAFETY: the range lies in the address space, all of which the table covers.
         unsafe { first.write_bytes(permissions.0, (length(range) / PAGE_SIZE) as usize) };
     }
@@ -376,7 +395,7 @@ impl Memory {
         for edge in [start..inner_start, inner_end..end] {
             // SAFETY: an edge is empty unless host pages are larger than the guest's, and then
             // every mapped page is writable on the host.
-            unsafe { self.reservation.at(edge.start).write_bytes(0, edge.len()) };
+            unsafe { self.reservation.at(edge.start).write_bytes(0, edge.count()) };
         }
         if inner_start < inner_end {
             self.reservation.discard(inner_start..inner_end)?;
@@ -398,8 +417,23 @@ impl Memory {
             }
             next = (next | (PAGE_SIZE - 1)) + 1;
         }
-        let offset = if size == 0 { 0 } else { address as usize };
-        Ok(window.base.wrapping_add(offset))
+        if size == 0 {
+            return Ok(ptr::dangling_mut());
+        }
+        // Pages that were attached on demand may lie apart on the host.
+        #[cfg(target_family = "wasm")]
+        match (self.reservation).unbroken_end(reserved_offsets(&(address..address + size))) - REACH
+        {
+            end if end < address + size => {
+                return Err(MemoryFault {
+                    address: end,
+                    access,
+                });
+            }
+            _ => {}
+        }
+        // SAFETY: `self` is alive, and the address is allowed.
+        Ok(unsafe { window.at(address) })
     }
 
     #[inline]
@@ -472,7 +506,7 @@ impl Memory {
     #[inline]
     pub fn window(&self) -> Window {
         Window {
-            base: self.reservation.at(REACH as usize),
+            base: self.reservation.origin(REACH as Offset),
             page_table: self.page_table.at(0),
         }
     }
@@ -481,12 +515,22 @@ impl Memory {
 /// The two pointers that an engine keeps in host registers for its loads and stores.
 #[derive(Clone, Copy)]
 pub struct Window {
-    /// The host address of guest address 0.
+    /// The host address of guest address 0. In a browser it is only for [`Window::at`].
     pub base: *mut u8,
     page_table: *const u8,
 }
 
 impl Window {
+    /// The host address of a guest's.
+    ///
+    /// # Safety
+    /// The [`Memory`] must be alive, and allow an access there.
+    #[inline(always)]
+    pub unsafe fn at(self, address: u64) -> *mut u8 {
+        // SAFETY: as the caller has promised.
+        unsafe { mapping::address_from(self.base, address) }
+    }
+
     /// Whether the access is allowed and aligned. Being aligned, it lies within one page.
     ///
     /// # Safety
@@ -503,16 +547,12 @@ fn length(range: &Range<u64>) -> u64 {
     range.end.saturating_sub(range.start)
 }
 
-fn host_page() -> usize {
-    rustix::param::page_size()
-}
-
-fn reserved_offsets(range: &Range<u64>) -> Range<usize> {
-    (REACH + range.start) as usize..(REACH + range.end) as usize
+fn reserved_offsets(range: &Range<u64>) -> Range<Offset> {
+    (REACH + range.start) as Offset..(REACH + range.end) as Offset
 }
 
 /// The offsets of the host pages that hold `range`.
-fn pages_around(range: &Range<u64>) -> Range<usize> {
+fn pages_around(range: &Range<u64>) -> Range<Offset> {
     let Range { start, end } = reserved_offsets(range);
     start - start % host_page()..end.next_multiple_of(host_page())
 }

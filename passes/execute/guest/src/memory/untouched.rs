@@ -2,9 +2,9 @@
 //! Only Linux tells; elsewhere any page may have been.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
+use std::io::{Read, Seek, SeekFrom};
 
-use super::{PAGE_SIZE, host_page};
+use super::{Offset, PAGE_SIZE, host_page};
 
 /// Linux's `pagemap`, which has a word for each page.
 pub(super) struct Untouched(Option<File>);
@@ -15,7 +15,7 @@ const IN_USE: u64 = 3 << 62;
 impl Untouched {
     pub fn new() -> Untouched {
         let map = File::open("/proc/self/pagemap").ok();
-        Untouched(map.filter(|_| host_page() == PAGE_SIZE as usize))
+        Untouched(map.filter(|_| host_page() == PAGE_SIZE as Offset))
     }
 
     /// The offset of each page in `size` bytes from `start` that may have been used.
@@ -25,7 +25,10 @@ impl Untouched {
         (0..pages).step_by(AT_ONCE as usize).flat_map(move |first| {
             words.resize(AT_ONCE.min(pages - first) as usize, [0; 8]);
             let position = 8 * (start / PAGE_SIZE + first);
-            let mut read = |map: &File| map.read_exact_at(words.as_flattened_mut(), position);
+            let mut read = |mut map: &File| {
+                map.seek(SeekFrom::Start(position))?;
+                map.read_exact(words.as_flattened_mut())
+            };
             let is_known = self.0.as_ref().is_some_and(|map| read(map).is_ok());
             let used = (first..).zip(&words);
             let used =

@@ -7,7 +7,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use super::{DEVICES, Grant, Node, Purpose, Sandbox, Start};
-use crate::errno::{Errno, Failure, Result};
+use crate::errno::{Errno, Result, errno_of};
 
 /// What a guest may do with something on the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,10 +36,6 @@ pub struct HostPath {
 }
 
 impl Sandbox {
-    pub(super) fn all_grants(&self) -> impl Iterator<Item = &Grant> {
-        self.grants.iter().chain(&self.sysroot)
-    }
-
     /// Everything that the guest may open, with its private `/tmp`.
     pub fn host_roots(&mut self) -> io::Result<Vec<(PathBuf, Reach)>> {
         self.prepare_for_sharing()?;
@@ -105,13 +101,6 @@ impl Sandbox {
             reach,
             entry: None,
         })
-    }
-}
-
-pub(super) fn errno_of(failure: Failure) -> Errno {
-    match failure {
-        Failure::Error(errno) => errno,
-        Failure::Stop(_) | Failure::Wait(_) => Errno::IO,
     }
 }
 

@@ -10,9 +10,11 @@
 //! the folder that holds the last name is opened through `cap-std`, which cannot leave the granted
 //! folder, and the callers never let the host follow that last name.
 
+#[cfg(not(target_family = "wasm"))]
 mod host;
 mod programs;
 mod resolve;
+#[cfg_attr(target_family = "wasm", path = "in_memory.rs")]
 mod temporary;
 
 use std::ffi::{OsStr, OsString};
@@ -20,12 +22,16 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use callpipe_core::host::IS_BROWSER;
 use callpipe_core::{Guest, View};
-use cap_std::ambient_authority;
-use cap_std::fs::Dir;
+#[cfg(not(target_family = "wasm"))]
+use cap_std::{ambient_authority, fs::Dir};
+#[cfg(target_family = "wasm")]
+use rustix::folder::{Dir, ambient_authority};
 
 use crate::descriptors::Device;
 use crate::errno::{Errno, Result, fail};
+#[cfg(not(target_family = "wasm"))]
 pub use host::{HostPath, Reach};
 pub use programs::Program;
 pub use resolve::{Purpose, Start};
@@ -90,7 +96,11 @@ impl Grant {
     fn open(path: &Path, host: &Path, is_read_only: bool) -> io::Result<Grant> {
         Ok(Grant {
             path: path.into(),
-            host: host.canonicalize()?,
+            host: if IS_BROWSER {
+                host.into()
+            } else {
+                host.canonicalize()?
+            },
             folder: Dir::open_ambient_dir(host, ambient_authority())?.into(),
             is_read_only,
         })
@@ -118,6 +128,10 @@ impl Sandbox {
         let start = guest.start();
         let mut grants = Vec::new();
         for given in std::iter::once(start).chain(guest.directories.iter().map(PathBuf::as_path)) {
+            if IS_BROWSER {
+                grants.push(Grant::open(given, given, false)?);
+                continue;
+            }
             let explain = |error: io::Error| {
                 let message = format!("cannot open the folder `{}`: {error}", given.display());
                 io::Error::new(error.kind(), message)
@@ -144,6 +158,10 @@ impl Sandbox {
             sandbox.show_system(root)?;
         }
         Ok(sandbox)
+    }
+
+    fn all_grants(&self) -> impl Iterator<Item = &Grant> {
+        self.grants.iter().chain(&self.sysroot)
     }
 
     /// Makes `root` the sysroot.

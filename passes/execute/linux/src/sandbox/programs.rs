@@ -1,15 +1,15 @@
 //! The files that a guest can run.
 
 use std::fmt::Display;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use callpipe_core::Guest;
 use rustix::fs::{self, FileType, Mode, OFlags};
 
-use super::host::errno_of;
 use super::{Grant, Node, OWN_PATH, Purpose, Sandbox, Start};
-use crate::errno::{Errno, Result, fail};
+use crate::errno::{Errno, Result, errno_of, fail};
+use crate::files::read_start;
 
 const MAX_PROGRAM_BYTES: i64 = 1 << 30;
 
@@ -80,9 +80,7 @@ impl Sandbox {
         } else if status.st_size > MAX_PROGRAM_BYTES {
             return fail(Errno::NOMEM);
         }
-        let mut bytes = Vec::new();
-        std::fs::File::from(file).read_to_end(&mut bytes)?;
-        let bytes = Some(bytes);
+        let bytes = Some(read_start(&file, status.st_size as u64)?);
         Ok(Program { path, bytes })
     }
 

@@ -4,8 +4,12 @@
 //! or a slash at the end does, depends on what the call is for.
 
 use std::ffi::{OsStr, OsString};
+#[cfg(not(target_family = "wasm"))]
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+#[cfg(target_family = "wasm")]
+use rustix::ffi::OsStrExt;
 
 use super::Sandbox;
 use crate::errno::{Errno, Result, fail};
@@ -168,7 +172,7 @@ impl Sandbox {
                 if links > MAX_LINKS {
                     return fail(Errno::LOOP);
                 }
-                let target = target.as_os_str().as_bytes();
+                let target = target.as_os_str().as_encoded_bytes();
                 has_slash |= pending.is_empty() && target.ends_with(b"/");
                 resolved.pop();
                 push_names(target, &mut pending, &mut resolved);
@@ -185,7 +189,7 @@ fn names(path: &[u8]) -> impl DoubleEndedIterator<Item = &OsStr> {
 }
 
 fn last_name(path: &[u8]) -> Option<&[u8]> {
-    names(path).next_back().map(OsStr::as_bytes)
+    names(path).next_back().map(OsStr::as_encoded_bytes)
 }
 
 /// Puts the names of `path` on a stack, the first on top. An absolute path starts from the root.

@@ -192,8 +192,7 @@ impl Bus for Quick {
         // SAFETY: the access was just found to be allowed, and `size` is at most 8.
         unsafe {
             self.0
-                .base
-                .add(address as usize)
+                .at(address)
                 .copy_to_nonoverlapping(bytes.as_mut_ptr(), size.into())
         };
         Ok(u64::from_le_bytes(bytes))
@@ -209,8 +208,7 @@ impl Bus for Quick {
         // SAFETY: the access was just found to be allowed, and `size` is at most 8.
         unsafe {
             self.0
-                .base
-                .add(address as usize)
+                .at(address)
                 .copy_from_nonoverlapping(bytes.as_ptr(), size.into())
         };
         Ok(())

@@ -1,4 +1,4 @@
-//! Ctrl-C, and the terminal's other keys, while a guest runs.
+//! Catches the host's signals.
 //!
 //! The host's signal only sets a flag, which the machine looks at between instructions. It is
 //! passed on to the guest's thread, so that a system call in which that is waiting returns.
@@ -9,7 +9,7 @@ use std::{mem, ptr};
 
 use libc::c_int;
 
-use crate::signal::Signal;
+use super::Interrupt;
 use crate::terminal::hand_back_during;
 
 /// The host's numbers for [`Interrupt::SIGNALS`].
@@ -24,19 +24,7 @@ static RECEIVER: AtomicUsize = AtomicUsize::new(0);
 /// This one does nothing by default, so it serves to end a wait of that thread.
 const NUDGE: c_int = libc::SIGURG;
 
-/// A signal that callpipe has had on behalf of a guest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Interrupt {
-    /// Which.
-    pub signal: Signal,
-    /// Whether a key has caused it, rather than `kill`.
-    pub is_from_terminal: bool,
-}
-
 impl Interrupt {
-    /// Those of Ctrl-C, Ctrl-\ and Ctrl-Z.
-    pub const SIGNALS: [Signal; 3] = [Signal::INTERRUPT, Signal::QUIT, Signal::SUSPEND];
-
     /// Stops callpipe, as Ctrl-Z would have, until it is continued.
     pub fn suspend_host() {
         // SAFETY: all zeros is the default action, and the one before is put back.

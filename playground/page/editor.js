@@ -1,0 +1,89 @@
+// The editor and its tabs.
+
+import { cpp } from "@codemirror/lang-cpp";
+import { HighlightStyle, StreamLanguage, syntaxHighlighting } from "@codemirror/language";
+import { gas } from "@codemirror/legacy-modes/mode/gas";
+import { toml } from "@codemirror/legacy-modes/mode/toml";
+import { lintGutter, setDiagnostics } from "@codemirror/lint";
+import { EditorState } from "@codemirror/state";
+import { tags } from "@lezer/highlight";
+import { basicSetup, EditorView } from "codemirror";
+
+import { byId, make } from "./dom.js";
+
+/** The classes are those of the explorer's `theme.css`. */
+const colours = HighlightStyle.define([
+  { tag: tags.keyword, class: "keyword" },
+  { tag: tags.typeName, class: "type" },
+  { tag: tags.processingInstruction, class: "directive" },
+  { tag: [tags.string, tags.character], class: "string" },
+  { tag: tags.number, class: "number" },
+  { tag: [tags.labelName, tags.tagName], class: "label" },
+  { tag: tags.comment, class: "comment" },
+]);
+
+function languageOf(name) {
+  if (/\.[ch]$/.test(name)) return cpp();
+  if (/\.(s|S|asm|ys)$/.test(name)) return StreamLanguage.define(gas);
+  return name.endsWith(".toml") ? StreamLanguage.define(toml) : [];
+}
+
+export class Editor {
+  #view = new EditorView({ parent: byId("editor") });
+  /** Each file's selection and history of edits. */
+  #states = new WeakMap();
+  #files = [];
+  #diagnostics = [];
+  #onEdit;
+  file;
+
+  constructor(onEdit) {
+    this.#onEdit = onEdit;
+  }
+
+  #newState(file) {
+    const listener = EditorView.updateListener.of(({ docChanged, state }) => {
+      if (!docChanged) return;
+      file.text = state.doc.toString();
+      this.#onEdit();
+    });
+    const label = EditorView.contentAttributes.of({ "aria-label": file.name });
+    const extensions = [basicSetup, syntaxHighlighting(colours), languageOf(file.name), lintGutter(), label, listener];
+    return EditorState.create({ doc: file.text, extensions });
+  }
+
+  show(files, file = files[0]) {
+    if (this.file) this.#states.set(this.file, this.#view.state);
+    [this.#files, this.file] = [files, file];
+    this.#view.setState(this.#states.get(file) ?? this.#newState(file));
+    const onclick = (other) => () => {
+      this.show(files, other);
+      this.#view.focus();
+    };
+    const tab = (it) => make("button", { ariaPressed: it === file, onclick: onclick(it) }, it.name);
+    byId("tabs").replaceChildren(...files.map(tab));
+    this.mark(this.#diagnostics);
+  }
+
+  /** Underlines those of the diagnostics that lie in the file that is shown. */
+  mark(diagnostics) {
+    this.#diagnostics = diagnostics;
+    const { state } = this.#view;
+    const here = diagnostics.filter(({ place }) => place?.file === this.file.name);
+    const marks = here.map(({ place, isError, message }) => {
+      const from = Math.min(place.offset, state.doc.length);
+      const to = state.wordAt(from)?.to ?? Math.min(from + 1, state.doc.lineAt(from).to);
+      return { from, to, message, severity: isError ? "error" : "warning" };
+    });
+    this.#view.dispatch(setDiagnostics(state, marks));
+  }
+
+  goTo(place) {
+    const file = this.#files.find(({ name }) => name === place?.file);
+    if (!file) return;
+    this.show(this.#files, file);
+    const anchor = Math.min(place.offset, this.#view.state.doc.length);
+    this.#view.dispatch({ selection: { anchor }, scrollIntoView: true });
+    this.#view.focus();
+  }
+}

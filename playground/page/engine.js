@@ -1,0 +1,51 @@
+// callpipe on a worker, which can be stopped whatever it is doing.
+
+/** Bytes from Base64, through a `DecompressionStream`. */
+export function unpack(base64) {
+  const bytes = Uint8Array.fromBase64?.(base64) ?? Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+  return new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+}
+
+const packed = document.getElementById("module");
+const module = await WebAssembly.compile(await new Response(unpack(packed.textContent)).arrayBuffer());
+packed.remove();
+
+// `build.js` defines `WORKER` as the text of that script.
+const script = URL.createObjectURL(new Blob([WORKER], { type: "text/javascript" }));
+
+/** The members of the C library that have been compiled. They outlast each worker. */
+const cache = new Map();
+
+export class Engine {
+  #worker;
+  #settle;
+
+  /** Gives the reply, or `null` if it is stopped. A new request stops the one before. */
+  ask(request, onWrite) {
+    this.stop();
+    const worker = (this.#worker ??= new Worker(script));
+    const written = {};
+    return new Promise((resolve) => {
+      this.#settle = (reply) => {
+        this.#settle = undefined;
+        resolve(reply);
+      };
+      worker.onerror = ({ message }) => this.stop({ failure: `the worker has failed: ${message}` });
+      worker.onmessage = ({ data }) => {
+        if (data.written) onWrite?.(data.written);
+        else if (data.file?.name.startsWith("<cache>")) cache.set(data.file.name, data.file.bytes);
+        else if (data.file) written[data.file.name] = data.file.bytes;
+        else this.#settle({ ...data.reply, written });
+      };
+      worker.postMessage({ module, request: { ...request, cache } });
+    });
+  }
+
+  stop(reply = null) {
+    if (!this.#settle) return;
+    this.#worker.onmessage = null;
+    this.#worker.terminate();
+    this.#worker = undefined;
+    this.#settle(reply);
+  }
+}

@@ -1,0 +1,63 @@
+// The user's work: its form, and how it is kept in the browser and in links.
+//
+// { files: [{ name, text }], pipelines: [{ name, skip }], arguments, input }
+
+import { announce } from "./dom.js";
+import { unpack } from "./engine.js";
+
+const KEY = "callpipe-playground";
+export const MAX_BYTES = 4 << 20;
+
+export const isFileName = (name) => /^[^/\\<>\0]+$/.test(name) && name !== "." && name !== "..";
+
+/** Takes only what belongs in the form, and throws if something is missing. */
+function parse(json) {
+  const given = JSON.parse(json);
+  const work = {
+    files: given.files.map(({ name, text }) => ({ name: String(name), text: String(text) })),
+    pipelines: given.pipelines.slice(0, 2).map(({ name, skip }) => ({ name: String(name), skip: skip.map(String) })),
+    arguments: String(given.arguments),
+    input: String(given.input),
+  };
+  const names = new Set(work.files.map(({ name }) => name).filter(isFileName));
+  if (!names.size || names.size < work.files.length || !work.pipelines.length) throw new Error("it is incomplete");
+  return work;
+}
+
+export async function linkTo(work) {
+  const packed = new Blob([JSON.stringify(work)]).stream().pipeThrough(new CompressionStream("deflate"));
+  const bytes = new Uint8Array(await new Response(packed).arrayBuffer());
+  return new URL(`#${btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""))}`, location).href;
+}
+
+async function fromLink() {
+  let size = 0;
+  const transform = (chunk, out) => ((size += chunk.length) > MAX_BYTES ? out.error(new Error()) : out.enqueue(chunk));
+  const bytes = unpack(decodeURIComponent(location.hash.slice(1))).pipeThrough(new TransformStream({ transform }));
+  return parse(await new Response(bytes).text());
+}
+
+/** Work from a link is kept in the address, so that it never replaces the reader's own. */
+let isFromLink = false;
+
+/** What the link holds, or else this tab's last work, or else any tab's. */
+export async function restore() {
+  if (location.hash) {
+    const work = await fromLink().catch(() => void announce("The link is damaged, or holds more than 4 MiB."));
+    if ((isFromLink = Boolean(work))) return work;
+  }
+  try {
+    return parse(sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY));
+  } catch {
+    return undefined;
+  }
+}
+
+export async function keep(work) {
+  try {
+    if (isFromLink) history.replaceState(null, "", await linkTo(work));
+    else for (const storage of [sessionStorage, localStorage]) storage.setItem(KEY, JSON.stringify(work));
+  } catch {
+    announce("The browser will not keep this work. Save your files.");
+  }
+}
