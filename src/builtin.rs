@@ -17,7 +17,7 @@ macro_rules! embed {
     };
 }
 
-embed!(pipelines: "full", "peak", "peak-x86-64", "fast", "whole", "small", "checked", "cs61c", "venus", "rars", "y86", "x86-64"; other: "demo/venus.s", "demo/rars.s", "demo/sum.ys", "demo/main.c", "demo/sum.c");
+embed!(pipelines: "full", "peak", "peak-x86-64", "fast", "whole", "small", "debug", "checked", "cs61c", "venus", "rars", "y86", "x86-64"; other: "demo/venus.s", "demo/rars.s", "demo/sum.ys", "demo/main.c", "demo/sum.c");
 
 register!(Mount {
     folder: "<pipelines>",

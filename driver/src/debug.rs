@@ -17,7 +17,7 @@ pub fn add_debug_information(pipeline: &mut Pipeline) -> Result<()> {
         // A debugger may ask for a variable that the program never uses.
         Role::Linker.set_if_present(pipeline, &Setting::new("gc-sections", false))?;
     }
-    let level = if is_optimised { "lines" } else { "locals" };
+    let level = if is_optimised { "values" } else { "locals" };
     let directory = Setting::new("debug-directory", folder.to_string_lossy());
     for (role, debug) in [
         (Role::Lowering, Json::from(level)),

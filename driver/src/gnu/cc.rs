@@ -19,12 +19,12 @@ use crate::{Flag, Profiling, Role, Sysroot, strict_alignment};
 const ALWAYS_SO: &str =
     "-pipe -shared-libgcc -fplt -fsigned-bitfields -fno-short-enums -fno-delete-null-pointer-checks
     -fno-stack-clash-protection -fcf-protection=none
-    -fexcess-precision=* -fno-ident -fprofile-correction -fprofile-update=single";
+    -fsigned-zeros -ftrapping-math -fstrict-flex-arrays=0 -fexcess-precision=* -fno-ident -fprofile-correction -fprofile-update=single";
 /// So do these, but each on only one kind of processor.
 const SO_ON_RISCV: &str =
     "-mlittle-endian -mno-save-restore -misa-spec=* -mexplicit-relocs -mno-explicit-relocs";
 const SO_ON_X86: &str = "-mcmodel=small -mmmx -msse -msse2
-    -mfpmath=sse -mvzeroupper -mno-avx5* -mno-avxvnni -mno-sse4a -mno-fma4 -mfxsr";
+    -mfpmath=sse -mvzeroupper -mno-avx5* -mno-avxvnni -mno-sse4a -mno-fma4 -mfxsr -mpreferred-stack-boundary=4";
 /// These are obeyed, and only RISC-V has them.
 const FOR_RISCV: &str =
     "-mcmodel=medlow -mcmodel=medany -msmall-data-limit=* -mstrict-align -mno-strict-align";
@@ -32,6 +32,10 @@ const FOR_RISCV: &str =
 const ADVICE: &str = "-fno-trapping-math -ffinite-math-only
     -flto-* -fuse-linker-plugin -ffat-lto-objects -fno-fat-lto-objects -funroll-* -fno-unroll-*
     -finline-* -falign-* -ftree-* -fno-tree-* -fmerge-* -fno-gcse -fno-crossjumping -fno-strength-reduce
+    -fpeel-loops -fno-peel-loops -funswitch-loops -fno-unswitch-loops -fvect-cost-model=* -fipa-* -fno-ipa-*
+    -freorder-blocks* -fno-reorder-blocks* -fno-guess-branch-probability -fschedule-insns* -fno-schedule-insns*
+    -frename-registers -fweb -ftracer -fprefetch-loop-arrays -fno-partial-inlining -fno-signed-zeros
+    --param=max-* --param=inline-* --param=large-* -mprefer-vector-width=* -mbranch-cost=*
     -fno-plt -ftls-model=* -mtune=* -pedantic -fdiagnostics-* -fno-diagnostics-* -fmessage-length=* -fmax-errors=*";
 /// These have the names of such options, but ask for a result that some tool would wait for.
 const NOT_ADVICE: &str =
@@ -406,6 +410,7 @@ impl CcOptions {
                 self.is_ofast = word == "-Ofast";
                 recipe.pipeline = match word {
                     "-O0" => "fast",
+                    "-Og" => "debug",
                     "-Os" | "-Oz" => "small",
                     "-O3" | "-O4" | "-Ofast" => "peak",
                     _ => "full",
@@ -467,6 +472,9 @@ impl CcOptions {
                     None => self.is_medany = word == "-mcmodel=medany",
                 }
                 self.particular.push(word.into())
+            }
+            "-mred-zone" | "-mno-red-zone" => {
+                recipe.set(Role::Pass("frame"), "no-red-zone", word == "-mno-red-zone")
             }
             "-fomit-frame-pointer" | "-fno-omit-frame-pointer" => {
                 recipe.add_pass("frame-pointer", !is_on)

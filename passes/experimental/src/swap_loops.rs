@@ -23,6 +23,7 @@ fn run(function: &mut Function, cx: &PassContext) {
         {
             let origin = function.terminator(j.test.block).origin;
             cx.changed(origin, "swapped", || "this is now the outer loop".into());
+            function.forget_values();
             count_like(function, outer, i, j);
             count_like(function, outer, j, i);
         }

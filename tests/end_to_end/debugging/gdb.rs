@@ -1,5 +1,6 @@
 //! Scripted runs of GDB, against our server and against QEMU's.
 
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
@@ -242,4 +243,50 @@ fn the_server_can_be_interrupted_and_opens_no_file_of_the_host() {
     assert_has(&ask(&format!("vFile:open:{path},0,0"), ""), &["$F-1,02"]);
     drop(connection);
     assert_eq!(server.wait_with_output().unwrap().status.code(), Some(137));
+}
+
+/// At each instruction of the first functions of `values.c`, its line and the variables that GDB shows.
+fn stops(pipeline: &str) -> Option<Vec<(String, BTreeSet<String>)>> {
+    peer(GDB)?;
+    let commands = "break main\ncontinue\nwhile $_any_caller_is(\"main\", 3)\n\
+        echo @\nbacktrace 1\ninfo args\ninfo locals\n\
+        if $_caller_is(\"use\", 0)\necho @\nup\ninfo args\ninfo locals\nend\nstepi\nend\nkill\n";
+    let folder = Folder::with(&[("a.c", include_str!("values.c")), ("steps", commands)]);
+    let (mut server, address) = serve(&folder, &format!("{pipeline} a.c"));
+    let printed = script(&folder, &format!("target remote {address}; source steps"));
+    server.wait().unwrap();
+    let stop = |text: &str| {
+        let line = text.split_once("a.c:")?.1.lines().next()?.to_owned();
+        let is_variable = |it: &&str| {
+            it.split(' ').nth(1) == Some("=") && !it.contains(['<', '\t']) && !it.contains("0x")
+        };
+        Some((
+            line,
+            text.lines().filter(is_variable).map(String::from).collect(),
+        ))
+    };
+    Some(printed.split('@').skip(1).filter_map(stop).collect())
+}
+
+#[test]
+fn optimised_code_shows_only_values_that_the_source_has() {
+    let Some(truth) = stops("fast") else { return };
+    for (pipeline, least_percent) in [("debug", 50), ("full", 30), ("small", 30), ("peak", 30)] {
+        let stops = stops(pipeline).unwrap();
+        for (line, shown) in &stops {
+            let agrees = |it: &(String, BTreeSet<String>)| it.0 == *line && shown.is_subset(&it.1);
+            assert!(
+                shown.is_empty() || truth.iter().any(agrees),
+                "{pipeline}, line {line}: {shown:?}"
+            );
+        }
+        let mean = |all: &[(String, BTreeSet<String>)]| {
+            100 * all.iter().map(|it| it.1.len()).sum::<usize>() / all.len()
+        };
+        let percent = 100 * mean(&stops) / mean(&truth);
+        assert!(
+            percent >= least_percent,
+            "{pipeline} shows {percent}% of the variables"
+        );
+    }
 }

@@ -216,6 +216,7 @@ fn options_are_for_one_processor_or_the_other() {
     let assembly = |options: &str| folder.callpipe(&format!("cc -S -o - a.c {options}"));
     for (option, undone, sign) in [
         ("-fstack-protector", "-fno-stack-protector", "%fs:40"),
+        ("-mno-red-zone", "-mred-zone", "subq"),
         (
             "-fno-omit-frame-pointer",
             "-fomit-frame-pointer",

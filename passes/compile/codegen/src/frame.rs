@@ -16,10 +16,10 @@
 //! Small slots go nearest to the base register, where offsets fit the short instructions. On a
 //! target with a red zone, a function that calls nothing keeps them below the stack pointer.
 
-use callpipe_core::{
-    About, Context, Error, FunctionPass, NoOptions, Registration, Result, register,
-};
+use callpipe_core::{About, Context, Error, FunctionPass, Registration, Result, register};
 use cranelift_entity::SecondaryMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::shrink_wrap::{close_forwards, needs_frame};
 use crate::{
@@ -43,6 +43,13 @@ pub struct Frame {
     pub has_frame_pointer: bool,
 }
 
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+struct FrameOptions {
+    /// Keep nothing below the stack pointer, for code whose stack interrupts use too.
+    no_red_zone: bool,
+}
+
 struct LayOutFrame;
 
 register!(Registration::function_pass::<LayOutFrame>());
@@ -56,13 +63,18 @@ impl FunctionPass for LayOutFrame {
     .forbids(&[FRAMED])
     .provides(&[FRAMED]);
     type On = Module;
-    type Options = NoOptions;
+    type Options = FrameOptions;
 
-    fn run(function: &mut Function, _: &Header, _: &NoOptions, cx: &Context) -> Result<()> {
+    fn run(
+        function: &mut Function,
+        _: &Header,
+        options: &FrameOptions,
+        cx: &Context,
+    ) -> Result<()> {
         let backend = BackendService::of(cx.target())?;
         let registers = backend.registers();
         backend.after_allocation(function);
-        let (frame, from_top) = lay_out(function, registers)?;
+        let (frame, from_top) = lay_out(function, registers, options)?;
         let (base, top) = if frame.has_frame_pointer {
             (
                 registers.frame_pointer,
@@ -133,6 +145,13 @@ impl FunctionPass for LayOutFrame {
             std::mem::swap(&mut block.instructions, &mut new);
         }
         // A slot that nothing uses has been given no room.
+        if let Some(variables) = &mut function.variables {
+            variables.slot_offsets = function
+                .slots
+                .keys()
+                .map(|slot| (slot, from_top[slot]))
+                .collect();
+        }
         function.homes.retain(|home| from_top[home.slot] != 0);
         for home in &mut function.homes {
             home.offset += from_top[home.slot];
@@ -195,6 +214,7 @@ fn framed_region(
 fn lay_out(
     function: &Function,
     registers: &RegisterFile,
+    options: &FrameOptions,
 ) -> Result<(Frame, SecondaryMap<Slot, i64>)> {
     let (mut written, mut is_leaf) = (RegisterSet::default(), true);
     let mut is_used = SecondaryMap::<Slot, bool>::with_capacity(function.slots.len());
@@ -282,6 +302,7 @@ fn lay_out(
         take((0, registers.stack_align));
     }
     let fits_red_zone = registers.red_zone > 0
+        && !options.no_red_zone
         && is_leaf
         && !function.has_frame_pointer
         && take((0, 1)) - saved_depth <= registers.red_zone.into();

@@ -158,6 +158,8 @@ pub struct Function {
     pub scopes: FxHashMap<Origin, u32>,
     /// For a debugger, where the variables of the source are.
     pub homes: Vec<Home>,
+    /// For a debugger, what the variables that have no home hold.
+    pub(crate) variables: Option<Box<crate::debug::Variables>>,
     /// How `layout` ordered the blocks, for the passes that do so again.
     pub(crate) layout: crate::layout::Options,
     register_bound: usize,
@@ -223,6 +225,7 @@ impl Function {
             frame: None,
             scopes: FxHashMap::default(),
             homes: Vec::new(),
+            variables: None,
             layout: Default::default(),
             register_bound: Register::REAL_COUNT,
             register_bytes: Vec::new(),

@@ -84,6 +84,8 @@ pub struct Instruction {
     pub immediate: Immediate,
     /// The source text that it stands for.
     pub origin: Origin,
+    /// For a debugger, the number of the list that says where the variables are here; or 0.
+    pub notes: u32,
 }
 
 impl Instruction {
@@ -97,6 +99,7 @@ impl Instruction {
             operands,
             immediate: Immediate::Number(0),
             origin: Origin::NONE,
+            notes: 0,
         }
     }
 

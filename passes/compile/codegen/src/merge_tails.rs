@@ -67,6 +67,11 @@ impl FunctionPass for MergeTails {
         for (place @ (block, start), earlier) in cuts {
             let own = split(function, block, start);
             tails.insert(place, own);
+            // What the variables hold there depends on the way in.
+            function[own]
+                .instructions
+                .iter_mut()
+                .for_each(|it| it.notes = 0);
             function[block].successors[0].block = earlier.map_or(own, |earlier| tails[&earlier]);
         }
         if !function.blocks.is_empty() {

@@ -8,9 +8,11 @@
 //! This lives with the IR because a pass that copies blocks or splits memory can do so with
 //! variables, and call it to tidy up.
 
-use cranelift_entity::EntityRef;
+use callpipe_core::Origin;
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
+use crate::debug::State;
 use crate::{Block, Constant, Function, Op, Value};
 
 type Blocks = SmallVec<[Block; 4]>;
@@ -39,8 +41,9 @@ impl Function {
         let is_searched = self.take_blocks_with_variables();
         let mentions = find_mentions(self, &is_searched);
         if !mentions.is_empty() {
-            let merged = place_parameters(self, &mentions);
-            rename(self, &merged, &is_searched);
+            let mut shown = Shown::new(self);
+            let merged = place_parameters(self, &mentions, &mut shown);
+            rename(self, &merged, &is_searched, shown);
         }
     }
 }
@@ -139,7 +142,11 @@ impl Frontiers {
 }
 
 /// Adds the parameters, and returns the variable of each new one, by block.
-fn place_parameters(function: &mut Function, mentions: &[Mentions]) -> Vec<Vec<Value>> {
+fn place_parameters(
+    function: &mut Function,
+    mentions: &[Mentions],
+    shown: &mut Shown,
+) -> Vec<Vec<Value>> {
     let (flow, frontiers) = (function.control_flow(), Frontiers::new(function));
     let mut merged = vec![Vec::new(); function.block_bound()];
     // Each table holds the last variable for which the fact was true, so none needs clearing.
@@ -148,7 +155,7 @@ fn place_parameters(function: &mut Function, mentions: &[Mentions]) -> Vec<Vec<V
     let mut work = Vec::new();
     for each in mentions
         .iter()
-        .filter(|each| !each.read_first_in.is_empty())
+        .filter(|each| !each.read_first_in.is_empty() || shown.variables.contains(each.variable))
     {
         let this = Some(each.variable);
         each.assigned_in
@@ -178,10 +185,13 @@ fn place_parameters(function: &mut Function, mentions: &[Mentions]) -> Vec<Vec<V
                 );
             }
         }
-        for join in joins
-            .into_iter()
-            .filter(|join| is_live_in[join.index()] == this)
-        {
+        for join in joins {
+            if is_live_in[join.index()] != this {
+                if shown.variables.contains(each.variable) {
+                    shown.unknown[join].push(each.variable);
+                }
+                continue;
+            }
             let parameter = function.add_parameter(join, function.type_of(each.variable));
             function.set_name(parameter, function.name_of(each.variable));
             merged[join.index()].push(each.variable);
@@ -198,9 +208,9 @@ struct Current {
 }
 
 impl Current {
-    fn set(&mut self, variable: Value, value: Value) {
-        self.undo
-            .push((variable, self.values[variable.index()].replace(value)));
+    fn set(&mut self, variable: Value, value: impl Into<Option<Value>>) {
+        let old = std::mem::replace(&mut self.values[variable.index()], value.into());
+        self.undo.push((variable, old));
     }
 
     fn read(&self, function: &mut Function, value: Value) -> Value {
@@ -212,7 +222,59 @@ impl Current {
     }
 }
 
-fn rename(function: &mut Function, merged: &[Vec<Value>], is_searched: &[bool]) {
+/// The variables that a debugger is to be shown, if there are any.
+#[derive(Default)]
+struct Shown {
+    keys: Vec<(u32, Value)>,
+    variables: EntitySet<Value>,
+    /// For each block, those whose assignments meet there but that get no parameter, being dead.
+    unknown: SecondaryMap<Block, Vec<Value>>,
+    /// What they hold, unless one may have changed since that was worked out.
+    state: Option<State>,
+    last_origin: Origin,
+}
+
+impl Shown {
+    fn new(function: &mut Function) -> Self {
+        /// The most variables times instructions. The later variables are optimised out.
+        const BUDGET: usize = 1 << 26;
+        let mut keys = function
+            .followed()
+            .map(|it| std::mem::take(&mut it.keys))
+            .unwrap_or_default();
+        keys.truncate(BUDGET / function.inst_bound().max(1));
+        let mut variables = EntitySet::new();
+        variables.extend(keys.iter().map(|key| key.1));
+        Self {
+            variables,
+            keys,
+            ..Self::default()
+        }
+    }
+
+    /// Notes what they hold at the first of a run of instructions with one origin.
+    #[inline]
+    fn record(&mut self, function: &mut Function, current: &Current, origin: Origin) {
+        // Code that passes add anywhere may get the function's own origin.
+        if self.keys.is_empty() || origin.is_none() || origin == function.origin {
+            return;
+        }
+        if std::mem::replace(&mut self.last_origin, origin) != origin
+            && let Some(values) = function.followed()
+        {
+            let state = self.state.get_or_insert_with(|| {
+                let held = self
+                    .keys
+                    .iter()
+                    .filter_map(|&(key, it)| Some((key, current.values[it.index()]?)));
+                held.inspect(|&(_, value)| values.follow(value)).collect()
+            });
+            values.record(origin, state);
+        }
+    }
+}
+
+fn rename(function: &mut Function, merged: &[Vec<Value>], is_searched: &[bool], mut shown: Shown) {
     let dominators = function.dominators();
     let mut current = Current {
         values: vec![None; function.value_bound()],
@@ -236,6 +298,10 @@ fn rename(function: &mut Function, merged: &[Vec<Value>], is_searched: &[bool]) 
             .rev()
             .zip(parameters)
             .for_each(|(&variable, &parameter)| current.set(variable, parameter));
+        for &variable in &shown.unknown[block] {
+            current.set(variable, None);
+        }
+        (shown.state, shown.last_origin) = (None, Origin::NONE);
 
         let mut has_variables = is_searched[block.index()];
         let mut cursor = if has_variables {
@@ -245,6 +311,7 @@ fn rename(function: &mut Function, merged: &[Vec<Value>], is_searched: &[bool]) 
         };
         while let Some(inst) = cursor {
             cursor = function.next(inst);
+            shown.record(function, &current, function[inst].origin);
             for index in 0..function[inst].args.len() {
                 let arg = function[inst].args[index];
                 if function.is_variable(arg) {
@@ -269,7 +336,11 @@ fn rename(function: &mut Function, merged: &[Vec<Value>], is_searched: &[bool]) 
                 function.set_name(value, function.name_of(variable));
             }
             current.set(variable, value);
+            if shown.variables.contains(variable) {
+                shown.state = None;
+            }
         }
+        shown.record(function, &current, function.terminator(block).origin);
 
         for edge in 0..function.terminator(block).edges.len() {
             let variables = &merged[function.terminator(block).edges[edge].block.index()];

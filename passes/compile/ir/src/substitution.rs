@@ -39,6 +39,11 @@ impl Substitution {
         if !self.is_used {
             return;
         }
+        if function.bindings.is_some() {
+            for (old, _) in self.replacements.iter().filter(|it| it.1.is_some()) {
+                function.hand_over(old, self.get(old));
+            }
+        }
         for index in 0..function.blocks().len() {
             let block = function.blocks()[index];
             let mut cursor = function.first(block);

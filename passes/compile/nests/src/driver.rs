@@ -57,6 +57,7 @@ pub fn edit_nests<Options>(
     }
     let replacements = plan(function, cx, wanted, &edit);
     if !replacements.is_empty() {
+        function.forget_values();
         write(function, &replacements, wanted.numbers_each_loop);
     }
 }

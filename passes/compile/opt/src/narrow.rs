@@ -10,7 +10,9 @@
 //! ```
 
 use callpipe_analysis::{DemandedBits, KnownBitsMap, PassContext, Ranges, ssa_pass};
-use callpipe_ir::{Access, Definition, Detail, Function, Inst, Instruction, MemoryType, Op, Type};
+use callpipe_ir::{
+    Access, Definition, Detail, Function, Inst, Instruction, MemoryType, Op, Type, Value,
+};
 
 ssa_pass!(
     "narrow",
@@ -112,6 +114,7 @@ fn use_demanded_bits(function: &mut Function, candidates: &[Inst], cx: &PassCont
     if idle.is_empty() {
         return;
     }
+    forget_partly_demanded(function, &demanded);
     for inst in idle {
         cx.changed(function[inst].origin, "by-demanded-bits", || {
             "nothing uses the bits that this changes".into()
@@ -126,6 +129,22 @@ fn use_demanded_bits(function: &mut Function, candidates: &[Inst], cx: &PassCont
     };
     for inst in function.all_insts().filter(may_wrap).collect::<Vec<_>>() {
         function.instruction_mut(inst).no_signed_wrap = false;
+    }
+}
+
+/// Hides from a debugger the values whose unused bits may no longer be the source's.
+fn forget_partly_demanded(function: &mut Function, demanded: &DemandedBits) {
+    if function.bindings.is_none() {
+        return;
+    }
+    let given = function.parameters(function.entry());
+    let is_partial = |&value: &Value| {
+        let ty = function.type_of(value);
+        ty.is_int() && ty.unsigned(-1) as u64 & !demanded.of(value) != 0 && !given.contains(&value)
+    };
+    let values = (function.blocks().iter()).flat_map(|&block| function.values_defined_in(block));
+    for value in values.filter(is_partial).collect::<Vec<_>>() {
+        function.forget_value(value);
     }
 }
 

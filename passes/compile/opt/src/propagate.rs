@@ -179,10 +179,12 @@ fn specialise(function: &mut Function, constants: &[Option<Constant>], cx: &Cont
             function.replace_uses(parameter, constant);
         }
     }
-    scalars
-        .into_iter()
-        .filter(|&position| function.users(parameters[position]).is_empty())
-        .collect()
+    let is_unused = |position: &usize| function.users(parameters[*position]).is_empty();
+    let unused = Vec::from_iter(scalars.into_iter().filter(is_unused));
+    for &position in &unused {
+        function.forget_value(parameters[position]);
+    }
+    unused
 }
 
 fn stop_passing(function: &mut Function, calls: &Calls, unused: &FxHashMap<Name, Vec<usize>>) {

@@ -28,6 +28,7 @@ pub fn can_clone(function: &Function, block: Block) -> bool {
 /// it gets a value, and then call [`Function::remove_variables`].
 pub fn read_through_variable(function: &mut Function, value: Value, users: &[User]) -> Value {
     let variable = function.add_variable(function.type_of(value), function.name_of(value));
+    function.forget_value(value);
     for user in users {
         user.replace(function, value, variable);
     }
@@ -133,6 +134,9 @@ impl<'a> Cloner<'a> {
             }
             function.insert(instruction, copy, None);
         }
+        copies
+            .keys()
+            .for_each(|&value| function.forget_value(value));
         let mut terminator = function.terminator(original).clone();
         for used in terminator.uses_mut() {
             *used = *copies.get(used).unwrap_or(used);

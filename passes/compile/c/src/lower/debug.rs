@@ -370,7 +370,7 @@ impl Lowering<'_> {
             .chain(kept)
             .filter_map(|(local, address, is_indirect)| {
                 match self.builder.as_constant(address)? {
-                    Constant::Slot(slot, _) if self.options.debug == DebugLevel::Locals => {
+                    Constant::Slot(slot, _) if self.options.debug != DebugLevel::Lines => {
                         Some(Home {
                             key: local.as_u32(),
                             slot,
@@ -382,5 +382,16 @@ impl Lowering<'_> {
             });
         let homes = homes.collect();
         self.builder.bind(scopes, homes);
+        if self.options.debug == DebugLevel::Values {
+            let keys = self.storage.iter().filter_map(|(local, &storage)| {
+                let is_plain = self.frame.locals[local].name.is_some() && !is_allocated(local);
+                Some((
+                    local.as_u32(),
+                    storage.filter(|&it| is_plain && self.builder.is_variable(it))?,
+                ))
+            });
+            let keys = keys.collect();
+            self.builder.follow_variables(keys);
+        }
     }
 }

@@ -59,7 +59,7 @@ pub struct LowerOptions {
     /// State what `instrument` cannot see for itself: the bounds of member arrays, rows and narrow
     /// integers, which left shifts are signed, and where a variable is declared without a value.
     pub for_checks: bool,
-    /// How much to tell debuggers. `-g` chooses `lines` if the pipeline has `ssa`, else `locals`.
+    /// How much to tell debuggers. `-g` chooses `values` if the pipeline has `ssa`, else `locals`.
     pub debug: DebugLevel,
     /// The folder in which a debugger looks for files with relative names.
     pub debug_directory: String,
@@ -73,7 +73,9 @@ pub enum DebugLevel {
     None,
     /// Lines, frames, types and static variables. The code is the same as without them.
     Lines,
-    /// Also parameters and local variables, which are then all kept in memory.
+    /// Also parameters and local variables, wherever they still exist. The code is the same too.
+    Values,
+    /// All parameters and local variables, which are then all kept in memory.
     Locals,
 }
 

@@ -41,6 +41,7 @@ const LINE: (DwAt, DwForm) = (DW_AT_decl_line, DW_FORM_udata);
 const START: (DwAt, DwForm) = (DW_AT_low_pc, DW_FORM_addr);
 const RANGES: (DwAt, DwForm) = (DW_AT_ranges, DW_FORM_sec_offset);
 const LOCATION: (DwAt, DwForm) = (DW_AT_location, DW_FORM_exprloc);
+const LOCATIONS: (DwAt, DwForm) = (DW_AT_location, DW_FORM_sec_offset);
 const EXTERNAL: (DwAt, DwForm) = (DW_AT_external, DW_FORM_flag);
 const PROTOTYPED: (DwAt, DwForm) = (DW_AT_prototyped, DW_FORM_flag);
 const DECLARATION: (DwAt, DwForm) = (DW_AT_declaration, DW_FORM_flag);
@@ -75,8 +76,8 @@ shapes! {
     InlinedCall: DW_TAG_inlined_subroutine [(DW_AT_abstract_origin, DW_FORM_ref4), RANGES,
         (DW_AT_call_file, DW_FORM_udata), (DW_AT_call_line, DW_FORM_udata)] [] true,
     Block: DW_TAG_lexical_block [RANGES] [] true,
-    Parameter: DW_TAG_formal_parameter [NAME, FILE, LINE] [TYPE, LOCATION] false,
-    Variable: DW_TAG_variable [NAME, FILE, LINE, EXTERNAL, DECLARATION] [TYPE, LOCATION] false,
+    Parameter: DW_TAG_formal_parameter [NAME, FILE, LINE] [TYPE, LOCATION, LOCATIONS] false,
+    Variable: DW_TAG_variable [NAME, FILE, LINE, EXTERNAL, DECLARATION] [TYPE, LOCATION, LOCATIONS] false,
 }
 
 impl Layout {

@@ -3,6 +3,7 @@
 //! | Module | Tells a debugger | Through |
 //! |---|---|---|
 //! | [`lines`] | the line, scope and inlined call of each instruction | `.loc`, and labels |
+//! | [`tracking`], [`locations`] | where a variable of optimised code is at each instruction | `.debug_loclists` |
 //! | [`unwinding`] | where the caller's registers are | `.cfi_*` |
 //! | [`types`], [`variables`] | what the source declares, and where it is | the [`entry`] tree |
 //!
@@ -12,6 +13,8 @@
 
 mod entry;
 mod lines;
+mod locations;
+mod tracking;
 mod types;
 mod unwinding;
 mod variables;
@@ -24,6 +27,8 @@ use gimli::constants::*;
 
 use self::entry::{Entry, Field, Shape};
 pub(crate) use self::lines::Lines;
+pub(crate) use self::locations::Locations;
+pub(crate) use self::tracking::{Location, Tracker, Variables};
 pub use self::unwinding::FrameState;
 pub(crate) use self::unwinding::Unwinding;
 pub use self::variables::{Home, ThreadStorage};
@@ -168,12 +173,14 @@ impl<'a> Dwarf<'a> {
         entry::write_abbreviations(out);
 
         // There are no segments, and no table of offsets.
-        self.open(
-            "rnglists",
-            &[self.address_size, 0, 0, 0, 0, 0],
-            out,
-            &mut footer,
-        );
+        for section in ["loclists", "rnglists"] {
+            self.open(
+                section,
+                &[self.address_size, 0, 0, 0, 0, 0],
+                out,
+                &mut footer,
+            );
+        }
         let functions = self.emitted_functions();
         let code = self.ranges(
             functions.map(|(name, _)| bounds_of(name).map(Symbol::from)),

@@ -4,7 +4,7 @@
 //! the canonical frame address, so they hold wherever the stack pointer is. A variable without a
 //! place is what a debugger calls "optimized out".
 
-use callpipe_asm::{Chunk, Operation, SectionName, Symbol};
+use callpipe_asm::{Chunk, Operation, SectionName, Symbol, Value};
 use callpipe_core::Name;
 use callpipe_ir::debug::{Layer, Size, Storage, Subprogram, Variable};
 use callpipe_ir::{Contents, Linkage, Position, SymbolKind};
@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use super::entry::{Entry, Expression, Field, Shape};
 use super::lines::{Lines, Meaning};
 use super::types::reference;
-use super::{Dwarf, bounds_of, declared_at};
+use super::{Dwarf, Locations, bounds_of, declared_at};
 use crate::{Function, Register, Slot};
 
 /// Where a variable of the source is, throughout its function.
@@ -42,7 +42,12 @@ pub struct ThreadStorage {
     pub bias: i64,
 }
 
-type Homes = FxHashMap<u32, Home>;
+/// Where the variables of a function are, by their keys: in one place, or as the list at a label says.
+#[derive(Default)]
+pub(super) struct Homes {
+    fixed: FxHashMap<u32, Home>,
+    lists: FxHashMap<u32, Symbol>,
+}
 
 impl Home {
     fn address(&self) -> Expression {
@@ -62,7 +67,7 @@ impl Home {
 fn length(whole: Size, element: Size, homes: &Homes) -> Option<Field<'static>> {
     let bytes = |size| match size {
         Size::Fixed(bytes) => Some(Expression::default().then_with(DW_OP_consts, bytes as i64)),
-        Size::Stored(key) => Some(homes.get(&key)?.address().then(DW_OP_deref)),
+        Size::Stored(key) => Some(homes.fixed.get(&key)?.address().then(DW_OP_deref)),
     };
     Some(Field::Program(vec![
         bytes(whole)?,
@@ -129,10 +134,14 @@ impl Dwarf<'_> {
             Field::Text(variable.name.as_str()),
             declared_at(variable.line),
         );
-        let (mut is_external, mut is_elsewhere) = (false, false);
+        let (mut is_external, mut is_elsewhere, mut list) = (false, false, Field::Absent);
         let location = match variable.storage {
             Storage::Parameter(key) | Storage::Local(key) => {
-                (homes.get(&key)).map(|home| Field::Program(vec![home.address()]))
+                list = homes
+                    .lists
+                    .get(&key)
+                    .map_or(Field::Absent, |&it| Field::Offset(Value::address(it, 0)));
+                (homes.fixed.get(&key)).map(|home| Field::Program(vec![home.address()]))
             }
             Storage::Static(name) => self.header.symbols.get(&name).and_then(|symbol| {
                 is_external = symbol.linkage != Linkage::Internal;
@@ -143,25 +152,36 @@ impl Dwarf<'_> {
         let location = location.unwrap_or(Field::Absent);
         let [external, elsewhere] = [is_external, is_elsewhere].map(Field::Flag);
         entries.push(match variable.storage {
-            Storage::Parameter(_) => Entry::new(Shape::Parameter, [name, file, line, ty, location]),
+            Storage::Parameter(_) => {
+                Entry::new(Shape::Parameter, [name, file, line, ty, location, list])
+            }
             _ => Entry::new(
                 Shape::Variable,
-                [name, file, line, external, elsewhere, ty, location],
+                [name, file, line, external, elsewhere, ty, location, list],
             ),
         });
     }
 
     /// Appends the subtree of a function whose code has been emitted.
-    pub fn function(&self, function: &Function, lines: Lines, out: &mut Chunk) {
+    pub fn function(
+        &self,
+        function: &Function,
+        lines: Lines,
+        locations: Option<Locations>,
+        out: &mut Chunk,
+    ) {
         let regions = lines.into_regions();
         let Some(source) = self.unit.functions.get(&function.name) else {
             return;
         };
-        let homes = function
-            .homes
-            .iter()
-            .map(|&home| (home.key, home))
-            .collect();
+        let homes = Homes {
+            fixed: function
+                .homes
+                .iter()
+                .map(|&home| (home.key, home))
+                .collect(),
+            lists: locations.map(|it| it.write(self, out)).unwrap_or_default(),
+        };
         let mut contents: Vec<Vec<Entry>> = regions.iter().map(|_| Vec::new()).collect();
         for variable in &source.variables {
             self.variable(

@@ -17,7 +17,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{DataWriter, declare, enter_section, standard_section};
-use crate::debug::{Dwarf, Lines, Unwinding};
+use crate::debug::{Dwarf, Lines, Locations, Unwinding};
 use crate::{
     Backend, BackendService, Block, FRAMED, Frequencies, Function, Header, Immediate, Instruction,
     Kind, Module,
@@ -187,6 +187,9 @@ impl FunctionTranslation for Codegen {
         if let Some(lines) = &mut emitter.lines {
             lines.end_code(&mut emitter.chunk);
         }
+        if let Some(locations) = &mut emitter.locations {
+            locations.move_to(0, &mut emitter.chunk);
+        }
         if emitter.unwinding.is_some() {
             emitter.chunk.unwind(Unwind::End);
         }
@@ -200,7 +203,7 @@ impl FunctionTranslation for Codegen {
             writer.symbol(*name, symbol, &mut emitter.chunk);
         }
         if let Some((dwarf, lines)) = dwarf.zip(emitter.lines) {
-            dwarf.function(&function, lines, &mut emitter.chunk);
+            dwarf.function(&function, lines, emitter.locations, &mut emitter.chunk);
         }
         Ok(emitter.chunk)
     }
@@ -216,6 +219,7 @@ pub struct Emitter<'a> {
     copy_limit: usize,
     /// These describe the code to a debugger as it is emitted.
     lines: Option<Lines<'a>>,
+    locations: Option<Locations<'a>>,
     unwinding: Option<Unwinding<'a>>,
 }
 
@@ -237,6 +241,7 @@ impl<'a> Emitter<'a> {
             function,
             copy_limit,
             lines: None,
+            locations: function.variables.as_deref().map(Locations::new),
             unwinding: None,
         }
     }
@@ -291,7 +296,7 @@ impl<'a> Emitter<'a> {
             }
             let next = Block::new(block.index() + 1);
             for instruction in &data.instructions {
-                self.chunk.origin = instruction.origin;
+                self.reach(instruction);
                 match instruction.kind {
                     Kind::Undefined | Kind::Arguments | Kind::Unreachable => {}
                     Kind::Assembly => self.inline_assembly(instruction, backend, cx)?,
@@ -315,6 +320,22 @@ impl<'a> Emitter<'a> {
             }
         }
         Ok(())
+    }
+
+    #[inline]
+    fn reach(&mut self, instruction: &Instruction) {
+        self.chunk.origin = instruction.origin;
+        // An instruction that emits nothing would lend its notes to the next one's first byte.
+        if let Some(locations) = &mut self.locations {
+            let may_be_empty = matches!(
+                instruction.kind,
+                Kind::Undefined | Kind::Arguments | Kind::Unreachable | Kind::Assembly
+            );
+            locations.move_to(
+                if may_be_empty { 0 } else { instruction.notes },
+                &mut self.chunk,
+            );
+        }
     }
 
     /// Comes before each piece of code, which has the chunk's current origin.
@@ -347,7 +368,7 @@ impl<'a> Emitter<'a> {
                 "replaced this jump with a copy of the block that it led to".into()
             });
             for instruction in &data.instructions {
-                self.chunk.origin = instruction.origin;
+                self.reach(instruction);
                 self.instruction(instruction, backend);
             }
         } else if block != next {

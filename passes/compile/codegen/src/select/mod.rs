@@ -148,11 +148,14 @@ pub fn select<'a, S: Selector<'a>>(
     if header.symbols[&function.name].linkage == Linkage::InlineOnly {
         return Ok(out);
     }
+    let is_followed = function
+        .bindings
+        .as_ref()
+        .is_some_and(|it| it.values.is_some());
     let homes = function.homes().to_vec();
-    out.scopes = (function.bindings.take())
-        .map(|bindings| bindings.scopes)
-        .unwrap_or_default();
     legalize(function, header, capabilities);
+    let bindings = function.bindings.take().unwrap_or_default();
+    out.scopes = bindings.scopes;
     let ir = &*function;
     out.new_symbols = ir
         .new_symbols()
@@ -176,8 +179,8 @@ pub fn select<'a, S: Selector<'a>>(
         slots: SecondaryMap::new(),
         held: values::Holdings::new(ir),
     };
-    for home in homes {
-        selection.keep_home(home);
+    if !is_followed {
+        homes.iter().for_each(|&home| selection.keep_home(home));
     }
 
     let (mut selector, flow) = (wrap(selection), ir.control_flow());
@@ -192,7 +195,16 @@ pub fn select<'a, S: Selector<'a>>(
         return Err(Error::at(ir.origin, message));
     }
     selector.finish();
-    selector.share_slots();
+    let shared = selector.share_slots();
+    // These come last, so that they have no say in the code.
+    if let Some(values) = bindings.values {
+        selector.keep_values(values);
+        for home in homes {
+            if selector.slots[home.slot].is_some() && !shared.contains(home.slot) {
+                selector.keep_home(home);
+            }
+        }
+    }
     let empty = Function::new(ir.name, ir.origin, registers);
     let mut out = std::mem::replace(&mut selector.out, empty);
     let order = flow.reverse_postorder().iter();

@@ -2,7 +2,7 @@
 //! its address is rounded within that.
 
 use callpipe_ir::{self as ir, Op};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::lifetimes::disjoint_groups;
 use super::{Selection, Selector, Values};
@@ -38,17 +38,19 @@ impl Selection<'_> {
             .then(|| Immediate::Slot(self.slot(slot), offset))
     }
 
-    /// Gives one slot to each group of objects that are never alive at once.
-    pub(super) fn share_slots(&mut self) {
+    /// Gives one slot to each group of objects that are never alive at once, and returns those.
+    pub(super) fn share_slots(&mut self) -> EntitySet<ir::Slot> {
         // `longjmp` can go back into a lifetime that has ended, and a debugger can reach a
         // variable before the code does.
         if self.out.calls_returns_twice || !self.out.homes.is_empty() {
-            return;
+            return EntitySet::new();
         }
         let used = self.slots.iter().filter(|(_, made)| made.is_some());
         let groups = disjoint_groups(self.ir, self.header, used.map(|(slot, _)| slot).collect());
+        let mut shared = EntitySet::new();
+        shared.extend(groups.iter().flatten().copied());
         if groups.is_empty() {
-            return;
+            return shared;
         }
         let mut hosts = SecondaryMap::<Slot, Option<Slot>>::new();
         for group in groups {
@@ -69,6 +71,7 @@ impl Selection<'_> {
                 *slot = hosts[*slot].unwrap_or(*slot);
             }
         }
+        shared
     }
 
     /// Passes on where a variable is, for a debugger.

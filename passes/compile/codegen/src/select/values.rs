@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Parts, Selection, Selector, Stack};
+use crate::debug::{Location, Variables};
 use crate::{Immediate, Instruction, Kind, Operand, Register, Role};
 
 /// A constant is made again, not kept in a register, after this many IR instructions.
@@ -72,6 +73,28 @@ impl Holdings {
 }
 
 impl<'a> Selection<'a> {
+    /// Passes on which virtual registers hold the values of variables, for a debugger.
+    pub(super) fn keep_values(&mut self, values: ir::debug::Values) {
+        let mut variables = Variables::default();
+        for (value, roles) in values.roles() {
+            let is_one_word = matches!(
+                self.ir.type_of(value),
+                Type::I32 | Type::I64 | Type::F32 | Type::F64
+            ) && !self.held.wide.contains_key(&value);
+            let holder = match self.ir.as_constant(value) {
+                _ if !is_one_word => None,
+                Some(Constant::Number(bits)) => Some(Location::Number(bits as i64)),
+                Some(_) => None,
+                None => self.held.values[value.index()]
+                    .register
+                    .map(Location::Register),
+            };
+            (variables.holders).extend(roles.iter().filter_map(|&role| Some((role, holder?))));
+        }
+        variables.states = values.into_states();
+        self.out.variables = Some(Box::new(variables));
+    }
+
     pub(super) fn start_block(&mut self) {
         self.forget_constants();
         self.held.block_start = self.held.now;

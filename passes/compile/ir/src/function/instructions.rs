@@ -75,6 +75,13 @@ impl Function {
 
     /// Takes `inst` out of its block. Its result must have no uses left when the pass ends.
     pub fn remove(&mut self, inst: Inst) {
+        if self.bindings.is_some() {
+            self.note_removal(inst);
+        }
+        self.unlink(inst);
+    }
+
+    fn unlink(&mut self, inst: Inst) {
         self.revision += 1;
         let block = self.block_of(inst);
         let InstData { previous, next, .. } = self.insts[inst];
@@ -85,7 +92,7 @@ impl Function {
 
     /// Moves `inst` into `block`, before `before` or else at the end.
     pub fn move_to(&mut self, inst: Inst, block: Block, before: Option<Inst>) {
-        self.remove(inst);
+        self.unlink(inst);
         self.link(inst, block, before);
     }
 

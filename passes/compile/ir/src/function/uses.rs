@@ -179,6 +179,7 @@ impl Function {
 
     /// Makes all that uses `old` use `new`.
     pub fn replace_uses(&mut self, old: Value, new: Value) {
+        self.hand_over(old, new);
         for user in self.users(old) {
             user.replace(self, old, new);
         }

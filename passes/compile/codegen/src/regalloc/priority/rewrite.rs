@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use super::assign::Assignment;
 use super::split::Pieces;
 use super::webs::Webs;
+use crate::debug::{Location, Tracker};
 use crate::regalloc::moves::{Moves, in_safe_order};
 use crate::{
     Backend, Block, Class, Function, Instruction, Kind, Operand, Register, RegisterSet, Slot,
@@ -88,20 +89,29 @@ pub fn rewrite(
         out,
     };
     let mut inherited = FxHashMap::<Block, Cached>::default();
+    let mut tracker = Tracker::new(rewriter.function, flow, backend.registers());
     for block in rewriter.function.blocks.keys() {
         rewriter.cached = inherited.remove(&block).unwrap_or_default();
         rewriter.current = &pieces.in_block[block];
-        rewriter.block(block);
-        if rewriter.cached.is_empty() {
+        rewriter.block(block, tracker.as_mut());
+        if rewriter.cached.is_empty() && tracker.is_none() {
             continue;
         }
         let successors = rewriter.function[block].successors.iter();
         for edge in successors.filter(|edge| flow.predecessors(edge.block).len() == 1) {
             inherited.insert(edge.block, rewriter.cached.clone());
+            if let Some(tracker) = &mut tracker
+                && pieces.in_block[edge.block] == pieces.in_block[block]
+            {
+                tracker.continue_into(edge.block);
+            }
         }
     }
     if !pieces.all.is_empty() {
         rewriter.connect_pieces();
+    }
+    if let Some(tracker) = tracker {
+        tracker.finish(function);
     }
     for block in function.blocks.values_mut() {
         block.parameters.clear();
@@ -109,11 +119,18 @@ pub fn rewrite(
 }
 
 impl Rewriter<'_> {
-    fn block(&mut self, block: Block) {
+    fn block(&mut self, block: Block, mut tracker: Option<&mut Tracker>) {
+        if let Some(tracker) = &mut tracker {
+            tracker.start_block(self.function, block);
+        }
         let mut old = std::mem::take(&mut self.function[block].instructions);
         let last_position = self.position + 2 * (old.len() as u32 - 1);
-        for instruction in old.drain(..) {
+        for (index, instruction) in old.drain(..).enumerate() {
             self.origin = instruction.origin;
+            let tracked = tracker.as_mut().map(|tracker| {
+                tracker.before(index, |register| self.locations(register));
+                (tracker, instruction.clone(), self.out.len())
+            });
             if self.position == last_position {
                 self.leave(block);
             }
@@ -121,6 +138,18 @@ impl Rewriter<'_> {
                 self.rename(instruction);
             } else {
                 self.instruction(instruction);
+            }
+            if let Some((tracker, original, first)) = tracked {
+                let saved = self.saved.iter().filter(|_| original.kind == Kind::Call);
+                let saved =
+                    Vec::from_iter(saved.filter_map(|it| Some((it.web, self.slots[it.web]?))));
+                let slot_of = |register| {
+                    saved
+                        .iter()
+                        .find(|it| it.0 == self.webs.index_of(register))
+                        .map(|it| it.1)
+                };
+                tracker.after(&original, &mut self.out[first..], slot_of);
             }
             self.position += 2;
         }
@@ -452,6 +481,25 @@ impl Rewriter<'_> {
             }
             None => self.home(web),
         }
+    }
+
+    /// For a debugger, the register and the slot that a live value is in now.
+    fn locations(&self, register: Register) -> [Option<Location>; 2] {
+        let web = self.webs.index_of(register);
+        let is_evicted = |real| {
+            let mut pieces = self.current.iter().map(|&it| &self.pieces.all[it as usize]);
+            pieces.any(|piece| piece.register == real && piece.web != web)
+        };
+        let real = match self.place(web) {
+            Place::Register(real) if !is_evicted(real) => Some(Location::Register(real)),
+            _ => None,
+        };
+        let is_stored =
+            self.home(web) == Place::Memory(web) || self.saved.iter().any(|it| it.web == web);
+        [
+            real,
+            self.slots[web].filter(|_| is_stored).map(Location::Slot),
+        ]
     }
 
     fn forget_copies(&mut self, web: usize) {

@@ -3,13 +3,17 @@
 //! None of it changes what a program does, and no pass has to keep it up to date. The [`Unit`]
 //! describes the source, which passes do not edit. A function's [`Bindings`] tie its code to that
 //! description in two ways that cannot go wrong: scopes follow the origins of instructions, and the
-//! places of variables are withdrawn by the first edit to the function.
+//! places of variables are withdrawn by the first edit to the function. For optimised code, the
+//! function's own methods follow the [`Values`] of its variables instead.
+
+mod values;
 
 use callpipe_core::{Name, Origin};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
+pub use self::values::{Original, State, Values};
 use crate::{Function, Slot};
 
 /// The description of a module's source.
@@ -192,6 +196,8 @@ pub struct Home<S = Slot> {
 pub struct Bindings {
     /// The scope of the code with each origin, unless that is scope 0.
     pub scopes: FxHashMap<Origin, u32>,
+    /// What the variables hold, if they are being followed.
+    pub values: Option<Values>,
     homes: Vec<Home>,
     /// The revision of the function for which `homes` is true.
     revision: u64,
@@ -202,15 +208,19 @@ impl Function {
     pub fn bind(&mut self, scopes: FxHashMap<Origin, u32>, homes: Vec<Home>) {
         self.bindings = Some(Box::new(Bindings {
             scopes,
+            values: None,
             homes,
             revision: self.revision(),
         }));
     }
 
-    /// Where the variables are. An edit may have moved or dropped a store, so it leaves none.
+    /// Where the variables are. An edit may have moved or dropped a store, so it leaves none,
+    /// unless the variables are [being followed](Function::follow_variables).
     pub fn homes(&self) -> &[Home] {
         match &self.bindings {
-            Some(bindings) if bindings.revision == self.revision() => &bindings.homes,
+            Some(bindings) if bindings.revision == self.revision() || bindings.values.is_some() => {
+                &bindings.homes
+            }
             _ => &[],
         }
     }
