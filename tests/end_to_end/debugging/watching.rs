@@ -37,6 +37,18 @@ fn a_trace_shows_each_instruction_under_its_line() {
 }
 
 #[test]
+fn a_memory_trace_lists_every_fetch_load_and_store() {
+    let folder = Folder::with(&[("a.s", LOOP)]);
+    folder.build(&["run fast a.s --memory-trace accesses.txt"]);
+    let trace = folder.read("accesses.txt");
+    let of_kind = |kind| Vec::from_iter(trace.lines().filter_map(|it| it.strip_prefix(kind)));
+    assert_eq!(of_kind("I  ").len(), 13);
+    let loads = of_kind(" L ");
+    assert!(matches!(loads[..], [load] if load.ends_with(",4")), "{trace}");
+    assert_eq!(of_kind(" S "), [loads[0]; 3]);
+}
+
+#[test]
 fn a_profile_counts_exactly() {
     let folder = Folder::with(&[("a.s", LOOP), ("a.c", super::VARIABLES)]);
     let expected = [

@@ -161,7 +161,7 @@ fn the_linker_places_segments_where_it_is_told() {
         ))
     };
     assert_eq!(run("0x30000", "").status, 0x20 + 5 + 3);
-    run("0x30004", "").fails(1, &["no multiple of the page size"]);
+    assert_eq!(run("0x40004", "").status, 0x20 + 5 + 4);
     run("0x20000000", "").fails(1, &["past the data"]);
     if let Some(qemu) = callpipe::engine::testing::peer("qemu-riscv64") {
         run("0x30000", "--until link -o main").success();

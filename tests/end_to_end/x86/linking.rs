@@ -201,7 +201,7 @@ _start: xor %eax, %eax
         );
     }
     folder
-        .callpipe("ld a.o")
+        .callpipe("ld -m elf64lriscv a.o")
         .fails(1, &["`a.o`", "it is for x86-64, not for RISC-V"]);
 }
 
