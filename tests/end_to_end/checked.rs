@@ -391,5 +391,8 @@ fn a_saved_program_needs_the_checker() {
         .callpipe("run fast few")
         .fails(126, &["callpipe run checked"]);
     let ran = folder.callpipe("run checked few --set execute.engine=interpreter");
-    assert_has(&ran.errors, &["stack buffer overflow", "few.c:1", "`few`"]);
+    assert_has(
+        &ran.errors,
+        &["stack buffer overflow in `main`", "few.c:1", "`few`"],
+    );
 }

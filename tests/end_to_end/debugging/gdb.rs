@@ -290,3 +290,14 @@ fn optimised_code_shows_only_values_that_the_source_has() {
         );
     }
 }
+
+#[test]
+fn a_parameter_is_shown_on_the_way_into_the_loop_that_changes_it() {
+    let source = "long sum(long n) { long s = 0; while (n) s += n--; return s; }
+        int main(int count, char **words) { return sum(count + 2); }";
+    let commands = "break sum; continue; print n; continue";
+    if let Some((printed, status)) = debug(source, "debug a.c", commands) {
+        assert_has(&printed, &["$1 = 3"]);
+        assert_eq!(status, 6);
+    }
+}

@@ -44,7 +44,10 @@ fn a_memory_trace_lists_every_fetch_load_and_store() {
     let of_kind = |kind| Vec::from_iter(trace.lines().filter_map(|it| it.strip_prefix(kind)));
     assert_eq!(of_kind("I  ").len(), 13);
     let loads = of_kind(" L ");
-    assert!(matches!(loads[..], [load] if load.ends_with(",4")), "{trace}");
+    assert!(
+        matches!(loads[..], [load] if load.ends_with(",4")),
+        "{trace}"
+    );
     assert_eq!(of_kind(" S "), [loads[0]; 3]);
 }
 

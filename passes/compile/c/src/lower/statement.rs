@@ -179,7 +179,12 @@ impl Lowering<'_> {
         let runs_once = !tests_first
             && condition.is_some_and(|condition| self.unit.number(condition) == Some(0));
         if !runs_once {
+            // Variables are followed by origin, and the jump back finds them changed.
+            if matches!(self.options.debug, super::DebugLevel::Values) {
+                self.builder.origin = origin.advance(1);
+            }
             self.begin(top);
+            self.builder.origin = origin;
             if condition.is_none_or(|condition| self.unit.number(condition).is_some()) {
                 self.may_be_endless(top);
             }

@@ -119,12 +119,14 @@ impl<'a> Stacks<'a> {
     /// The calls under way, without those that only lead to the checker.
     pub fn backtrace(&mut self, hart: &Hart, memory: &Memory) -> Vec<Frame> {
         let mut frames = self.unwinder.backtrace(hart, memory, self.lines);
-        let is_ours = |frame: &Frame| {
-            let name = frame.function.as_deref().unwrap_or_default();
-            name.starts_with("__check_") || name == "__system_call"
-        };
+        let is_check =
+            |frame: &Frame| (frame.function.as_ref()).is_some_and(|it| it.starts_with("__check_"));
+        let is_ours =
+            |frame: &Frame| is_check(frame) || frame.function.as_deref() == Some("__system_call");
         let in_library = frames.iter().take_while(|frame| frame.in_library).count();
-        let ours = frames[..in_library].iter().rposition(is_ours);
+        // A saved program does not say what is the library's.
+        let ours = (frames[..in_library].iter().rposition(is_ours))
+            .or_else(|| frames.iter().position(is_check));
         frames.drain(..ours.map_or(0, |last| last + 1));
         frames.retain(|frame| !is_ours(frame));
         frames

@@ -78,6 +78,7 @@ shapes! {
     Block: DW_TAG_lexical_block [RANGES] [] true,
     Parameter: DW_TAG_formal_parameter [NAME, FILE, LINE] [TYPE, LOCATION, LOCATIONS] false,
     Variable: DW_TAG_variable [NAME, FILE, LINE, EXTERNAL, DECLARATION] [TYPE, LOCATION, LOCATIONS] false,
+    Procedure: DW_TAG_dwarf_procedure [LOCATIONS] [] false,
 }
 
 impl Layout {
@@ -95,7 +96,12 @@ pub fn write_abbreviations(out: &mut Chunk) {
         let chosen = (0..)
             .zip(layout.optional)
             .filter(|(bit, _)| choice >> bit & 1 == 1);
-        let attributes = layout.required.iter().chain(chosen.map(|(_, each)| each));
+        let chosen = Vec::from_iter(chosen.map(|(_, each)| each));
+        // These are two forms of one attribute, which no entry may have twice.
+        if chosen.contains(&&LOCATION) && chosen.contains(&&LOCATIONS) {
+            continue;
+        }
+        let attributes = layout.required.iter().chain(chosen);
         let numbers = [code, layout.tag.0.into(), choice >> layout.optional.len()];
         let numbers = (numbers.into_iter())
             .chain(attributes.flat_map(|(name, form)| [name.0.into(), form.0.into()]))

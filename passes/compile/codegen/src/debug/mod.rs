@@ -207,10 +207,13 @@ impl<'a> Dwarf<'a> {
         for global in &self.unit.globals {
             self.variable(global, &Default::default(), &mut children, out);
         }
-        // The footer ends a list of children, so there must be one.
-        if children.is_empty() {
-            children.push(self.pointer_to(Field::Absent));
-        }
+        // The footer ends a list of children, so there must be one. And readelf objects to a section
+        // of locations that nothing refers to, as it would be if no function adds to it.
+        out.section(SectionName::standard(".debug_loclists"));
+        let nowhere = Field::Offset(out.here().into());
+        out.data(1, i64::from(DW_LLE_end_of_list.0));
+        children.insert(0, Entry::new(Shape::Procedure, [nowhere]));
+        out.section(SectionName::standard(".debug_info"));
         Entry::new(Shape::Unit, fields)
             .with(children)
             .open(self.address_size, out);
