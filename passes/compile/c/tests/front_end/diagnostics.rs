@@ -73,7 +73,7 @@ const IN_A_FUNCTION: &[(&str, &str)] = &[
     ("printf(\"\");", "#include <stdio.h>"),
     ("static int g(void) { return 1; }", "a `}` is missing above"),
     (
-        "void g(int n, ...) {} void *p = g;",
+        "void g(int n, ...) {} void *q = g;",
         "variadic nested function",
     ),
     (

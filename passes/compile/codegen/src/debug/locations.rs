@@ -74,10 +74,14 @@ impl<'a> Locations<'a> {
         });
     }
 
-    /// Appends the lists, and gives the label of each variable's.
-    pub fn write(self, dwarf: &Dwarf, out: &mut Chunk) -> FxHashMap<u32, Symbol> {
-        let mut lists = Vec::from_iter(self.closed);
-        lists.sort_by_key(|list| list.0);
+    /// Appends the lists of the variables with these keys, and gives the label of each.
+    pub fn write(
+        mut self,
+        keys: impl Iterator<Item = u32>,
+        dwarf: &Dwarf,
+        out: &mut Chunk,
+    ) -> FxHashMap<u32, Symbol> {
+        let lists = Vec::from_iter(keys.filter_map(|key| self.closed.remove_entry(&key)));
         out.section(SectionName::standard(".debug_loclists"));
         let write = |(key, ranges): (u32, Vec<Range>)| {
             let label = out.here().into();

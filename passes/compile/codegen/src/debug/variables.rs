@@ -174,13 +174,22 @@ impl Dwarf<'_> {
         let Some(source) = self.unit.functions.get(&function.name) else {
             return;
         };
+        // A scope that has no code left is not described, so nothing would refer to its lists.
+        let described = (source.variables.iter())
+            .filter(|it| it.scope == 0 || !regions[it.scope as usize].ranges.is_empty())
+            .filter_map(|it| match it.storage {
+                Storage::Parameter(key) | Storage::Local(key) => Some(key),
+                Storage::Static(_) => None,
+            });
         let homes = Homes {
             fixed: function
                 .homes
                 .iter()
                 .map(|&home| (home.key, home))
                 .collect(),
-            lists: locations.map(|it| it.write(self, out)).unwrap_or_default(),
+            lists: locations
+                .map(|it| it.write(described, self, out))
+                .unwrap_or_default(),
         };
         let mut contents: Vec<Vec<Entry>> = regions.iter().map(|_| Vec::new()).collect();
         for variable in &source.variables {
