@@ -90,7 +90,6 @@ impl Followed {
         let names = Vec::from_iter(
             function
                 .values_defined_in(header)
-                .into_iter()
                 .map(|it| function.name_of(it)),
         );
         let mut roles = Vec::new();
