@@ -429,17 +429,11 @@ impl Checker<'_> {
         {
             return self.fail(format!("`{}` works on integers", self.name(name)));
         }
-        if op == Multiply
-            && operands
-                .iter()
-                .any(|&operand| self.unit.types[self.type_of(operand)].size > 8)
-        {
-            return self.fail(format!(
-                "`{}` is not supported for `__int128`",
-                self.name(name)
-            ));
-        }
-        let overflowed = self.intrinsic(Intrinsic::Overflow(op), &operands, Type::BOOL);
+        let is_wide = |&operand: &ExprId| self.unit.types[self.type_of(operand)].size > 8;
+        let overflowed = match op == Multiply && operands.iter().any(is_wide) {
+            true => self.wide_product(operands),
+            false => self.intrinsic(Intrinsic::Overflow(op), &operands, Type::BOOL),
+        };
         Ok(if stores {
             overflowed
         } else {

@@ -30,6 +30,7 @@ mod variable_records;
 mod variadic;
 mod vector;
 mod warnings;
+mod wide_product;
 mod wrapper;
 
 use std::ops::Range;

@@ -41,6 +41,13 @@ int main(void) {
     CHECK(__builtin_sub_overflow(1u, 2u, &u) && !__builtin_sub_overflow(1u, 2u, &c) && c == -1);
     CHECK(__builtin_mul_overflow(16, 8, &c) && c == -128 && !__builtin_mul_overflow(-16, 8u, &c));
     CHECK(!__builtin_mul_overflow(-1, 1ull << 63, &l) && __builtin_mul_overflow(-1, l, &l) && __builtin_umul_overflow(-1, -1, &u));
+#ifdef __SIZEOF_INT128__
+    __int128 wide, half = AT_RUN_TIME(1) * ((__int128)1 << 64);
+    unsigned __int128 natural;
+    CHECK(!__builtin_mul_overflow(-half, 1ull << 63, &wide) && wide < 0 && __builtin_mul_overflow(wide, -1, &wide));
+    CHECK(!__builtin_mul_overflow(wide, -1, &natural) && natural >> 127 && __builtin_mul_overflow(half, half, &natural) && !natural);
+    CHECK(__builtin_mul_overflow(4, -16, &natural) && natural == -64 && !__builtin_mul_overflow(0, -half, &u) && !u);
+#endif
 
     CHECK(gather(2, (struct pair){ 1, 2.5 }, 4ll) == 7.5);
     CHECK(__builtin_constant_p(1 + 2) && !__builtin_constant_p(AT_RUN_TIME(1)) && __builtin_expect(c, 0) == -128);
