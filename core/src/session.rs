@@ -251,7 +251,9 @@ impl<'a> Context<'a> {
     /// Adds `amount` to a counter of the running pass, which `--stats` and `compare` report.
     /// Name it for what is counted, such as `hoisted-loads`.
     pub fn count(&self, counter: &'static str, amount: usize) {
-        self.counters.lock().unwrap().add(counter, amount as u64);
+        if amount > 0 {
+            self.counters.lock().unwrap().add(counter, amount as u64);
+        }
     }
 
     /// Notes one change to the program: counts it, and explains it in a [remark](Context::remark).
@@ -265,6 +267,12 @@ impl<'a> Context<'a> {
         std::mem::take(&mut self.counters.lock().unwrap())
     }
 
+    /// All that was reported and counted.
+    pub(crate) fn into_parts(self) -> (Vec<Diagnostic>, Counters) {
+        let counters = self.counters.into_inner().unwrap();
+        (self.diagnostics.into_inner().unwrap(), counters)
+    }
+
     /// How many errors have been reported through this context.
     pub fn error_count(&self) -> usize {
         let diagnostics = self.diagnostics.lock().unwrap();
@@ -276,6 +284,6 @@ impl<'a> Context<'a> {
 
     /// Everything that was reported, in order.
     pub fn into_diagnostics(self) -> Vec<Diagnostic> {
-        self.diagnostics.into_inner().unwrap()
+        self.into_parts().0
     }
 }

@@ -43,7 +43,9 @@ impl Scheduler<'_> {
     ) -> Result<AnyArtifact> {
         let (mut header, functions) = (runner_of(chain[0].1).input.split)(module);
         let steps = self.prepare(chain, &mut header, report)?;
-        let functions = in_parallel(functions, report, |function, report| {
+        // Each instruction took an edit to add.
+        let size = |function: &_| (runner_of(chain[0].1).input.revision)(function).unwrap_or(0);
+        let functions = in_parallel(functions, size, report, |function, report| {
             self.run_steps(&steps, function, report)
         })?;
         drop(steps);

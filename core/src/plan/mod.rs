@@ -11,6 +11,7 @@ mod replay;
 mod reuse;
 mod schedule;
 mod stage;
+mod tally;
 
 use std::path::Path;
 use std::sync::Arc;

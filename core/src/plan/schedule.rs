@@ -4,9 +4,9 @@
 //! join at its start, in parallel. Parallel branches hold their diagnostics back and hand them
 //! over in file order, so what the user sees does not depend on timing.
 
+use std::cmp::Reverse;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use petgraph::graph::NodeIndex;
@@ -15,6 +15,7 @@ use rustc_hash::FxHashSet;
 
 use super::reuse::{Product, Reusable, SharedInfluences};
 use super::stage::{Form, Stage, Work};
+use super::tally::Tallies;
 use super::{Input, Node, Observation, Observer, Plan};
 use crate::host::Instant;
 use crate::runner::Runner;
@@ -83,9 +84,7 @@ pub(super) struct Scheduler<'a> {
     plan: &'a Plan,
     session: &'a Session,
     observers: &'a [&'a dyn Observer],
-    nanoseconds: Vec<AtomicU64>,
-    counters: Vec<Mutex<Counters>>,
-    by_function: Vec<Mutex<Vec<(Name, Counters)>>>,
+    tallies: Tallies,
     statistics: Mutex<Statistics>,
     checkpoints: Mutex<Vec<Checkpoint>>,
     /// The stages whose work on some file came from the cache.
@@ -119,16 +118,17 @@ impl Plan {
         let outputs = with_threads(|| scheduler.finish_all(&self.outputs, report))?;
         let mut times = Vec::new();
         let spared = scheduler.spared.into_inner().unwrap();
+        let mut totals = scheduler.tallies.into_totals();
         for stage in &self.stages {
             stage.walk(&mut |stage| {
-                let spent = scheduler.nanoseconds[stage.index].load(Relaxed);
-                if spent > 0 || spared.contains(&stage.index) {
+                let total = std::mem::take(&mut totals[stage.index]);
+                if !total.time.is_zero() || spared.contains(&stage.index) {
                     times.push(PassTime {
                         name: stage.name.clone(),
-                        time: Duration::from_nanos(spent),
-                        is_cached: spent == 0,
-                        counters: scheduler.counters[stage.index].lock().unwrap().clone(),
-                        by_function: scheduler.by_function[stage.index].lock().unwrap().clone(),
+                        time: total.time,
+                        is_cached: total.time.is_zero(),
+                        counters: total.counters,
+                        by_function: total.by_function,
                     });
                 }
             });
@@ -171,9 +171,7 @@ impl<'a> Scheduler<'a> {
             plan,
             session,
             observers,
-            nanoseconds: (0..stage_count).map(|_| AtomicU64::new(0)).collect(),
-            counters: (0..stage_count).map(|_| Mutex::default()).collect(),
-            by_function: (0..stage_count).map(|_| Mutex::default()).collect(),
+            tallies: Tallies::new(stage_count),
             statistics: Mutex::default(),
             checkpoints: Mutex::default(),
             spared: Mutex::default(),
@@ -181,35 +179,41 @@ impl<'a> Scheduler<'a> {
     }
 }
 
-/// Maps `items` in parallel, and passes their diagnostics on in order.
+/// Maps `items` in parallel, and passes their diagnostics on in order. Those with the greatest
+/// `size` start first, so that no thread is left alone with one at the end.
 pub(super) fn in_parallel<T: Send, U: Send>(
     items: Vec<T>,
+    size: impl Fn(&T) -> u64,
     report: &mut Report,
     work: impl Fn(T, &mut Report) -> Result<U> + Sync,
 ) -> Result<Vec<U>> {
     if items.len() <= 1 {
         return items.into_iter().map(|item| work(item, report)).collect();
     }
-    let work_quietly = |item| {
+    let work_quietly = |(position, item)| {
         let mut held = Vec::new();
-        (work(item, &mut |diagnostic| held.push(diagnostic)), held)
+        let result = work(item, &mut |diagnostic| held.push(diagnostic));
+        (position, result, held)
     };
+    let mut items = Vec::from_iter(items.into_iter().enumerate());
+    items.sort_by_cached_key(|(_, item)| Reverse(size(item)));
     // One at a time, because a single function can be a tenth of a file.
-    let done: Vec<_> = items
-        .into_par_iter()
-        .with_max_len(1)
-        .map(work_quietly)
-        .collect();
-    let (results, held): (Vec<_>, Vec<_>) = done.into_iter().unzip();
-    for diagnostic in held.into_iter().flatten() {
-        report(diagnostic);
+    let tasks = items.into_par_iter().with_max_len(1);
+    let mut done: Vec<_> = tasks.map(work_quietly).collect();
+    done.sort_unstable_by_key(|&(position, ..)| position);
+    for (.., held) in &mut done {
+        held.drain(..).for_each(&mut *report);
     }
-    results.into_iter().collect()
+    done.into_iter().map(|(_, result, _)| result).collect()
 }
 
 impl Scheduler<'_> {
     fn finish_all(&self, nodes: &[NodeIndex], report: &mut Report) -> Result<Vec<Output>> {
-        in_parallel(nodes.to_vec(), report, |node, report| {
+        let size = |&last: &NodeIndex| match &self.plan.graph[self.plan.chain_to(last)[0]] {
+            Node::Input(input) => input.file.bytes().len() as u64,
+            Node::Stage { .. } => u64::MAX,
+        };
+        in_parallel(nodes.to_vec(), size, report, |node, report| {
             self.finish(node, report)
         })
     }
@@ -259,7 +263,8 @@ impl Scheduler<'_> {
 
     fn read(&self, input: &Input, report: &mut Report) -> Result<AnyArtifact> {
         let read = |cx: &Context| (input.format.read)(input.file.clone(), cx);
-        let artifact = self.guard(|| format!("reading `{}`", input.file.name()), report, read)?;
+        let culprit = || format!("reading `{}`", input.file.name());
+        let artifact = self.guard(culprit, report, read).0?;
         artifact.statistics(&mut self.statistics.lock().unwrap());
         Ok(artifact)
     }
@@ -290,7 +295,8 @@ impl Scheduler<'_> {
         let credit = |product: Product| {
             self.statistics.lock().unwrap().extend(product.statistics);
             for (&pass, counters) in passes.iter().zip(&product.counters) {
-                self.counters[pass].lock().unwrap().merge(counters);
+                self.tallies
+                    .add(pass, |tally| tally.counters.merge(counters));
             }
             Ok(product.artifact)
         };
@@ -314,10 +320,12 @@ impl Scheduler<'_> {
         };
         let source = alone.read(reusable.input, report)?;
         let artifact = alone.run_chain(chain, vec![source], None, report)?;
-        for (total, spent) in self.nanoseconds.iter().zip(alone.nanoseconds) {
-            total.fetch_add(spent.into_inner(), Relaxed);
+        let totals = alone.tallies.into_totals();
+        for &pass in &passes {
+            self.tallies
+                .add(pass, |tally| tally.time += totals[pass].time);
         }
-        let counted = |&pass: &usize| alone.counters[pass].lock().unwrap().clone();
+        let counted = |&pass: &usize| totals[pass].counters.clone();
         let product = Product {
             artifact,
             statistics: alone.statistics.into_inner().unwrap(),
@@ -432,29 +440,30 @@ impl Scheduler<'_> {
             report(Diagnostic { pass, ..diagnostic })
         };
         let start = Instant::now();
-        let result = self.guard(culprit, report, |cx| {
-            let result = work(cx);
-            let counted = cx.take_counters();
-            if !counted.is_empty() {
-                self.counters[stage.index].lock().unwrap().merge(&counted);
-                if let (true, Some(name)) = (self.session.counts_by_function, function) {
-                    let mut all = self.by_function[stage.index].lock().unwrap();
-                    all.push((name, counted));
-                }
+        let (result, counted) = self.guard(culprit, report, work);
+        // No time at all would mean that the pass has not run.
+        let time = start.elapsed().max(Duration::from_nanos(1));
+        self.tallies.add(stage.index, |tally| {
+            tally.time += time;
+            tally.counters.merge(&counted);
+            if let Some(name) = function
+                && self.session.counts_by_function
+                && !counted.is_empty()
+            {
+                tally.by_function.push((name, counted));
             }
-            result
         });
-        self.nanoseconds[stage.index].fetch_add(start.elapsed().as_nanos().max(1) as u64, Relaxed);
         result
     }
 
     /// Runs `work`, reports all that it says, and turns a panic into an error that names `culprit`.
+    /// Also gives what it has counted.
     fn guard<T>(
         &self,
         culprit: impl FnOnce() -> String,
         report: &mut Report,
         work: impl FnOnce(&Context) -> Result<T>,
-    ) -> Result<T> {
+    ) -> (Result<T>, Counters) {
         let cx = Context::new(self.session);
         let result = catch_unwind(AssertUnwindSafe(|| work(&cx))).unwrap_or_else(|panic| {
             let text = panic
@@ -467,15 +476,17 @@ impl Scheduler<'_> {
                 .into())
         });
         let mut failed = false;
-        for diagnostic in cx.into_diagnostics() {
+        let (diagnostics, counted) = cx.into_parts();
+        for diagnostic in diagnostics {
             failed |= diagnostic.severity == Severity::Error;
             report(diagnostic);
         }
-        match result {
+        let result = match result {
             Err(error) => Err(hand_over(error, report)),
             Ok(_) if failed => Err(Error::reported()),
             Ok(value) => Ok(value),
-        }
+        };
+        (result, counted)
     }
 }
 
