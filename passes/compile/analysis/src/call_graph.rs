@@ -1,7 +1,7 @@
 //! The call graph: which functions of a module call which, by name.
 
 use callpipe_core::Name;
-use callpipe_ir::{Constant, Contents, Function, Header, Inst};
+use callpipe_ir::{Contents, Function, Header, Inst};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::DfsPostOrder;
 use rayon::prelude::*;
@@ -40,16 +40,16 @@ impl CallGraph {
         let indices: FxHashMap<_, _> = (functions.iter().map(|function| function.name))
             .zip(0..)
             .collect();
-        let calls_of = |function: &Function| -> Vec<_> {
-            let callee = |inst| Some((inst, *indices.get(&function.callee(inst)?)?));
-            function.all_insts().filter_map(callee).collect()
+        let survey = |function: &Function| {
+            let references = function.references();
+            let with_index = |&(call, callee)| Some((call, *indices.get(&callee)?));
+            let calls = Vec::from_iter(references.calls.iter().filter_map(with_index));
+            (calls, references)
         };
-        let (calls, used): (_, Vec<_>) = (functions.par_iter())
-            .map(|function| (calls_of(function), symbols_used(function)))
-            .unzip();
+        let (calls, used): (_, Vec<_>) = functions.par_iter().map(survey).unzip();
         let mut mentions = FxHashMap::default();
         let mut count = |name| *mentions.entry(name).or_default() += 1;
-        used.into_iter().flatten().for_each(&mut count);
+        used.iter().flat_map(|it| it.symbols()).for_each(&mut count);
         for symbol in header.symbols.values() {
             match &symbol.contents {
                 Contents::Data(data) => data.references().for_each(&mut count),
@@ -143,15 +143,4 @@ impl CallGraph {
         }
         groups
     }
-}
-
-/// The symbol of each operand of `function` that is one.
-pub fn symbols_used(function: &Function) -> Vec<Name> {
-    let mut names = Vec::new();
-    function.for_each_use(|value| {
-        if let Some(Constant::Symbol(name, _)) = function.as_constant(value) {
-            names.push(name);
-        }
-    });
-    names
 }

@@ -54,7 +54,7 @@ mod worklist;
 pub use addresses::address_users;
 pub use alias::{Aliases, Location, Object};
 pub use bits::{DemandedBits, KnownBitsMap};
-pub use call_graph::{CallGraph, symbols_used};
+pub use call_graph::CallGraph;
 pub use callpipe_ir::analysis::*;
 pub use costs::Costs;
 pub use dependence::{Dependence, Order};

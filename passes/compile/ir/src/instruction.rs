@@ -10,7 +10,7 @@ use crate::types::keywords;
 use crate::{Aggregate, Effect, InlineAsm, LaneOp, MemoryType, Op, Signature, Value};
 
 /// An operation on some values.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub struct Instruction {
     /// What it does.
     pub op: Op,
@@ -27,6 +27,18 @@ pub struct Instruction {
     pub detail: Detail,
     /// The source text that it stands for.
     pub origin: Origin,
+}
+
+/// `SmallVec` itself would copy the operands one by one.
+impl Clone for Instruction {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self {
+            args: SmallVec::from_slice(&self.args),
+            detail: self.detail.clone(),
+            ..*self
+        }
+    }
 }
 
 impl Instruction {

@@ -82,13 +82,13 @@ impl Pass for InferPurity {
 
 /// The callee of each direct call, and whether that call is one of a library function.
 fn callees(function: &Function, header: &Header) -> Vec<(Name, bool)> {
-    let callee = |call| {
-        Some((
-            function.callee(call)?,
+    let describe = |&(call, callee)| {
+        (
+            callee,
             LibraryFunction::called_by(function, header, call).is_some(),
-        ))
+        )
     };
-    function.all_insts().filter_map(callee).collect()
+    function.references().calls.iter().map(describe).collect()
 }
 
 fn mark_library_functions(header: &mut Header, callees: &[Vec<(Name, bool)>]) {

@@ -6,7 +6,6 @@
 
 use std::sync::Arc;
 
-use callpipe_analysis::symbols_used;
 use callpipe_core::{
     About, Context, Diagnostic, Error, Name, NoOptions, Pass, Registration, Result, register,
 };
@@ -149,7 +148,9 @@ fn make_private_names_unique(modules: &mut [Module], cx: &Context) -> Result<()>
             .copied()
             .chain(private(module))
             .collect();
-        names.extend(module.functions.iter().flat_map(symbols_used));
+        for function in &module.functions {
+            names.extend(function.references().symbols());
+        }
         names
             .into_iter()
             .for_each(|name| *files_using.entry(name).or_default() += 1);
@@ -160,7 +161,7 @@ fn make_private_names_unique(modules: &mut [Module], cx: &Context) -> Result<()>
         let mentioned = module
             .functions
             .iter()
-            .flat_map(symbols_used)
+            .flat_map(|function| Vec::from_iter(function.references().symbols()))
             .chain(module.header.symbols.keys().copied());
         taken.extend(mentioned.filter(|name| !own.contains(name)));
     }

@@ -6,7 +6,7 @@
 
 use callpipe_core::{About, Context, Name, NoOptions, Pass, Registration, Result, register};
 use callpipe_ir::{
-    Constant, Contents, Function, Inst, Linkage, Module, Op, Parameter, SSA, SymbolKind,
+    Constant, Contents, Function, Inst, Linkage, Module, Parameter, SSA, SymbolKind,
 };
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -27,8 +27,10 @@ impl Pass for Propagate {
 
     fn run(mut module: Module, _: &NoOptions, cx: &Context) -> Result<Module> {
         let Module { header, functions } = &mut module;
-        let (escaping, calls): (Vec<_>, Vec<_>) = functions.par_iter().map(survey).unzip();
-        let mut escaped: FxHashSet<Name> = escaping.into_iter().flatten().collect();
+        let references: Vec<_> = functions.par_iter().map(Function::references).collect();
+        let calls = Vec::from_iter(references.iter().map(|it| &it.calls[..]));
+        let mut escaped =
+            FxHashSet::from_iter(references.iter().flat_map(|it| &it.others).copied());
         for (&name, symbol) in &header.symbols {
             escaped.extend(
                 (symbol.linkage != Linkage::Internal
@@ -77,47 +79,13 @@ impl Pass for Propagate {
 }
 
 /// The direct calls of one function, each with its callee.
-type Calls = Vec<(Inst, Name)>;
-
-/// The symbols that `function` does more with than to call or to load plainly, and its calls.
-fn survey(function: &Function) -> (Vec<Name>, Calls) {
-    let symbol = |value| {
-        if let Some(Constant::Symbol(name, _)) = function.as_constant(value) {
-            Some(name)
-        } else {
-            None
-        }
-    };
-    let mut names: Vec<_> = function
-        .blocks()
-        .iter()
-        .flat_map(|&block| function.terminator(block).uses())
-        .filter_map(symbol)
-        .collect();
-    let mut calls = Calls::new();
-    for inst in function.all_insts() {
-        let (instruction, callee) = (&function[inst], function.callee(inst));
-        calls.extend(callee.map(|name| (inst, name)));
-        let is_harmless = callee.is_some()
-            || instruction.op == Op::Load
-                && instruction.access().is_some_and(|access| access.is_plain());
-        names.extend(
-            instruction
-                .args
-                .iter()
-                .skip(is_harmless.into())
-                .copied()
-                .filter_map(symbol),
-        );
-    }
-    (names, calls)
-}
+type Calls = [(Inst, Name)];
 
 /// For each function all of whose calls are known and fit it, the constant that they all give for
 /// each parameter.
 fn common_arguments(
     functions: &[Function],
-    calls: &[Calls],
+    calls: &[&Calls],
     escaped: &FxHashSet<Name>,
 ) -> FxHashMap<Name, Vec<Option<Constant>>> {
     let mut callees: FxHashMap<_, _> = functions

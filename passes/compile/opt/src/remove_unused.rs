@@ -1,7 +1,6 @@
 //! The `remove-unused` pass: drops the functions and data that no other file can name and that
 //! nothing here refers to. After `inline`, that is most `static` functions.
 
-use callpipe_analysis::symbols_used;
 use callpipe_core::{About, Context, Name, NoOptions, Pass, Registration, Result, register};
 use callpipe_ir::{Contents, Module};
 use rayon::prelude::*;
@@ -24,7 +23,7 @@ impl Pass for RemoveUnused {
         let mut mentions: FxHashMap<Name, Vec<Name>> = module
             .functions
             .par_iter()
-            .map(|function| (function.name, symbols_used(function)))
+            .map(|function| (function.name, function.references().symbols().collect()))
             .collect();
         // Data may hold the address of a label, which only its function defines.
         mentions.extend(module.functions.iter().flat_map(|function| {

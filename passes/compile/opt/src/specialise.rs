@@ -190,8 +190,7 @@ fn requests(
     candidates: &FxHashMap<Name, Candidate>,
 ) -> Vec<(Request, Call)> {
     let caller = &module.functions[index];
-    let request = |call: Inst| {
-        let callee = caller.callee(call)?;
+    let request = |&(call, callee): &(Inst, Name)| {
         let (candidate, args) = (candidates.get(&callee)?, &caller[call].args[1..]);
         let given = (args.iter().zip(&candidate.uses)).map(|(&arg, &used)| {
             match caller.as_constant(arg)? {
@@ -209,7 +208,12 @@ fn requests(
         let arguments = given.collect();
         Some((Request { callee, arguments }, (index, call)))
     };
-    caller.all_insts().filter_map(request).collect()
+    caller
+        .references()
+        .calls
+        .iter()
+        .filter_map(request)
+        .collect()
 }
 
 fn is_callback(constant: Constant, header: &Header) -> bool {

@@ -110,7 +110,7 @@ impl<'a> Inliner<'a> {
                 .origins
                 .as_mut()
                 .map(|origins| origins.inline(inlining));
-            let splice = Splice {
+            let mut splice = Splice {
                 is_strict: caller[call].is_strict,
                 caller,
                 callee,
@@ -118,10 +118,12 @@ impl<'a> Inliner<'a> {
                     copied.as_mut().map_or(origin, |copied| copied(origin))
                 },
                 restrict: restrict_numbers(callee, self.header),
-                values: SecondaryMap::with_capacity(callee.value_bound()),
+                values: SecondaryMap::new(),
                 slots: SecondaryMap::new(),
                 blocks: SecondaryMap::new(),
             };
+            splice.values.resize(callee.value_bound());
+            splice.blocks.resize(callee.block_bound());
             followers[block].push(splice.run(call));
         }
         let with_followers = |&block: &Block| {

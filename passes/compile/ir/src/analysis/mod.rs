@@ -11,6 +11,7 @@ mod known_bits;
 mod loop_shape;
 mod loops;
 mod prediction;
+mod references;
 mod use_lists;
 mod uses;
 
@@ -21,6 +22,7 @@ pub use dataflow::{Dataflow, Direction, Solution};
 pub use dominators::Dominators;
 pub use known_bits::KnownBits;
 pub use loops::{Loop, Loops};
+pub use references::References;
 pub use use_lists::{UseLists, User};
 pub use uses::UseCounts;
 
@@ -31,6 +33,7 @@ pub(crate) struct Analyses {
     control_flow: OnceLock<Arc<ControlFlow>>,
     dominators: OnceLock<Arc<Dominators>>,
     loops: OnceLock<Arc<Loops>>,
+    references: references::Remembered,
 }
 
 impl Analyses {

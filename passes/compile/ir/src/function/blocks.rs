@@ -38,7 +38,6 @@ impl Function {
             first: None.into(),
             last: None.into(),
             terminator,
-            is_dropped: false,
         })
     }
 
@@ -53,10 +52,9 @@ impl Function {
         if order != self.order {
             assert_eq!(order[0], self.entry(), "the entry block stays first");
             self.edit_control_flow();
-            for (blocks, is_dropped) in [(&self.order, true), (&order, false)] {
-                for &block in blocks {
-                    self.blocks[block].is_dropped = is_dropped;
-                }
+            self.dropped.extend(self.order.iter().copied());
+            for &block in &order {
+                self.dropped.remove(block);
             }
             self.order = order;
         }
@@ -64,7 +62,7 @@ impl Function {
 
     /// Whether `block` has been left out of the layout, with all that it held.
     pub fn is_dropped(&self, block: Block) -> bool {
-        self.blocks[block].is_dropped
+        self.dropped.contains(block)
     }
 
     /// The parameters of `block`.

@@ -13,7 +13,7 @@ use std::ops::Index;
 
 use callpipe_core::{Name, Origin};
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{EntitySet, PrimaryMap, entity_impl};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
@@ -82,13 +82,17 @@ pub enum Definition {
     Constant(Constant),
 }
 
-/// A [`Definition`], with the constant kept apart so that values stay small.
+/// A [`Definition`] that keeps values small. Only the commonest constants are held in it.
 #[derive(Clone, Copy)]
 enum Source {
     Result(Inst),
     /// With its position among the block's parameters.
     Parameter(Block, u32),
     Variable,
+    Number(i32),
+    /// The address of a symbol, with no offset.
+    Symbol(Name),
+    /// An index into [`Function::constants`].
     Constant(u32),
 }
 
@@ -114,8 +118,6 @@ struct BlockData {
     first: PackedOption<Inst>,
     last: PackedOption<Inst>,
     terminator: Terminator,
-    /// It was in the layout, and has been left out since.
-    is_dropped: bool,
 }
 
 /// The body of a function. Its linkage and attributes are in the module's [`Symbol`] of that name.
@@ -140,6 +142,8 @@ pub struct Function {
     signature: Signature,
     pointer_type: Type,
     order: Vec<Block>,
+    /// The blocks that were in the layout, and have been left out since.
+    dropped: EntitySet<Block>,
     blocks: PrimaryMap<Block, BlockData>,
     insts: PrimaryMap<Inst, InstData>,
     values: PrimaryMap<Value, ValueData>,
@@ -186,6 +190,7 @@ impl Function {
             signature,
             pointer_type,
             order: Vec::new(),
+            dropped: EntitySet::new(),
             blocks: PrimaryMap::new(),
             insts: PrimaryMap::new(),
             values: PrimaryMap::new(),

@@ -151,7 +151,7 @@ impl Lists {
 impl Function {
     /// The instructions and terminators that use `value` now, each once.
     ///
-    /// Numbers and symbols have no lists, so for those it searches the function.
+    /// Numbers have no lists, so for those it searches the function.
     ///
     /// ```
     /// use callpipe_ir::analysis::User;
@@ -249,7 +249,10 @@ impl Function {
 
     #[inline]
     fn has_use_list(&self, value: Value) -> bool {
-        matches!(self.as_constant(value), None | Some(Constant::Slot(..)))
+        !matches!(
+            self.as_constant(value),
+            Some(Constant::Number(_) | Constant::Undefined)
+        )
     }
 
     fn every_user(&self) -> impl Iterator<Item = User> + '_ {
@@ -264,7 +267,7 @@ impl Function {
             User::Inst(inst) => self.insts[inst].block.expand(),
             User::Terminator(block) => Some(block),
         };
-        block.is_some_and(|block| !self.blocks[block].is_dropped)
+        block.is_some_and(|block| !self.is_dropped(block))
     }
 
     #[inline]

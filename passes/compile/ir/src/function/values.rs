@@ -31,6 +31,8 @@ impl Function {
             Source::Result(inst) => Definition::Result(inst),
             Source::Parameter(block, _) => Definition::Parameter(block),
             Source::Variable => Definition::Variable,
+            Source::Number(number) => Definition::Constant(Constant::Number(number.into())),
+            Source::Symbol(name) => Definition::Constant(Constant::Symbol(name, 0)),
             Source::Constant(index) => Definition::Constant(
                 self.constants
                     .get_index(index as usize)
@@ -57,7 +59,7 @@ impl Function {
         match self.values[value].source {
             Source::Result(inst) => Some(self.block_of(inst)),
             Source::Parameter(block, _) => Some(block),
-            Source::Variable | Source::Constant(_) => None,
+            _ => None,
         }
     }
 
@@ -66,7 +68,7 @@ impl Function {
         match self.values[value].source {
             Source::Result(inst) => self[inst].origin,
             Source::Parameter(block, _) => self.terminator(block).origin,
-            Source::Variable | Source::Constant(_) => self.origin,
+            _ => self.origin,
         }
     }
 
@@ -134,7 +136,10 @@ impl Function {
     /// Whether `value` is a constant.
     #[inline]
     pub fn is_constant(&self, value: Value) -> bool {
-        matches!(self.values[value].source, Source::Constant(_))
+        matches!(
+            self.values[value].source,
+            Source::Number(_) | Source::Symbol(_) | Source::Constant(_)
+        )
     }
 
     /// Whether `value` is a variable.
@@ -144,6 +149,7 @@ impl Function {
     }
 
     /// The function that `inst` calls, if it is a direct call.
+    #[inline]
     pub fn callee(&self, inst: Inst) -> Option<Name> {
         match (self[inst].op, self[inst].args.first()) {
             (Op::Call, Some(&callee)) => match self.as_constant(callee)? {
@@ -189,7 +195,11 @@ impl Function {
         } else {
             constant
         };
-        let source = Source::Constant(self.constants.len() as u32);
+        let source = match constant {
+            Constant::Number(number) if let Ok(small) = number.try_into() => Source::Number(small),
+            Constant::Symbol(name, 0) => Source::Symbol(name),
+            _ => Source::Constant(self.constants.len() as u32),
+        };
         *self.constants.entry((ty, constant)).or_insert_with(|| {
             self.values.push(ValueData {
                 ty,
