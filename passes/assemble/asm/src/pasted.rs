@@ -16,6 +16,9 @@ fn description(character: char) -> Option<&'static str> {
 
 /// The error for the first such space in `code`, if it has one. `place` gives a byte's origin.
 pub fn pasted_space(code: &[u8], place: impl FnOnce(usize) -> Origin) -> Option<Diagnostic> {
+    if code.is_ascii() {
+        return None;
+    }
     let (offset, character, description) = (code.utf8_chunks().next()?.valid().char_indices())
         .find_map(|(offset, character)| Some((offset, character, description(character)?)))?;
     let number = u32::from(character);

@@ -177,7 +177,11 @@ impl Operand {
 
     /// What the instruction does with it.
     pub fn role(self) -> Role {
-        [Role::Use, Role::Def, Role::EarlyDef, Role::Use][(self.0 >> Self::ROLE_SHIFT & 3) as usize]
+        match self.0 >> Self::ROLE_SHIFT & 3 {
+            0 => Role::Use,
+            1 => Role::Def,
+            _ => Role::EarlyDef,
+        }
     }
 
     /// Whether the instruction reads it.

@@ -157,9 +157,14 @@ impl Pass for Pass1 {
         chunks.extend(assembly.header.footer.take().map(|footer| *footer));
         chunks.insert(0, assembly.header);
         let chunks = chunks.into_par_iter().with_min_len(CHUNKS_PER_TASK);
-        let drafts: Vec<_> = chunks
-            .map(|chunk| expand::expand(chunk, text, instruction_set, options))
-            .collect();
+        let draft = |chunk| {
+            let mut draft = expand::expand(chunk, text, instruction_set, options)?;
+            if !is_text {
+                place::settle_within(&mut draft);
+            }
+            Ok(draft)
+        };
+        let drafts: Vec<_> = chunks.map(draft).collect();
         let mut drafts = drafts.into_iter().collect::<Result<Vec<_>>>()?;
 
         let features = drafts

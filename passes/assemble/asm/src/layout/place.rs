@@ -18,7 +18,7 @@ use super::{
     SymbolTable, Term,
 };
 use crate::object::Definition;
-use crate::{Binding, BranchForm, InstructionSet, SymbolKind};
+use crate::{Binding, BranchForm, InstructionSet, Symbol, SymbolKind};
 
 /// Compilers' output settles in under ten rounds. After this many, every branch takes its longest
 /// form; after twice as many, some padding must depend on its own size.
@@ -89,6 +89,50 @@ impl Fragment {
         part.items[..self.items_end as usize]
             .last()
             .map_or(Origin::NONE, |item| item.origin)
+    }
+}
+
+/// Lengthens the branches that cannot reach a label of their own run, even if no padding is needed.
+/// That takes one chunk alone, so it is done in parallel, and leaves few rounds for the whole file.
+pub(super) fn settle_within(draft: &mut Draft) {
+    let mut places = vec![None; draft.label_count as usize];
+    for label in &draft.labels {
+        if let Symbol::Local(number) = label.symbol {
+            places[number.0 as usize] = Some(label);
+        }
+    }
+    for (number, run) in (0..).zip(&draft.runs) {
+        let mut branches = Vec::new();
+        for index in run.fragments.clone() {
+            let fragment = &draft.fragments[index];
+            if let Tail::Branch { forms, .. } = fragment.tail
+                && let Content::Instruction(branch) = fragment.tail_item(&draft.part).content
+                && let (Some(Symbol::Local(label)), 0) = (branch.value.symbol, branch.value.addend)
+                && let Some(Some(target)) = places.get(label.0 as usize)
+                && target.run == number
+            {
+                branches.push((index, forms, target));
+            }
+        }
+        for _ in 0..PATIENT_ROUNDS {
+            let mut end = 0u32;
+            for fragment in &mut draft.fragments[run.fragments.clone()] {
+                fragment.start = end;
+                end = (end.saturating_add(fragment.fixed_size)).saturating_add(fragment.tail_size);
+            }
+            let mut has_grown = false;
+            for &(index, forms, target) in &branches {
+                let start = draft.fragments[target.fragment as usize].start;
+                let fragment = &mut draft.fragments[index];
+                let distance = i64::from(start) + i64::from(target.offset)
+                    - (i64::from(fragment.start) + i64::from(fragment.fixed_size));
+                let size = size_to_reach(forms, distance, fragment.tail_size);
+                has_grown |= std::mem::replace(&mut fragment.tail_size, size) != size;
+            }
+            if !has_grown {
+                break;
+            }
+        }
     }
 }
 

@@ -1,10 +1,11 @@
 //! The symbol table: every label and name of the file, with what is known about it.
 
 use callpipe_core::{Context, Diagnostic, Error, Name, Origin, Result};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::expand::{Draft, Tail};
-use super::{Content, Folding, Part, SectionLayout, Term};
+use super::{CHUNKS_PER_TASK, Content, Folding, Part, SectionLayout, Term};
 use crate::object::{self, Definition, SymbolName};
 use crate::{Attribute, Binding, Operation, Symbol, SymbolKind, Value};
 
@@ -99,6 +100,8 @@ impl SymbolTable {
         for draft in &mut *drafts {
             table.note_uses(draft)?;
         }
+        let tasks = drafts.par_iter_mut().with_min_len(CHUNKS_PER_TASK);
+        tasks.for_each(|draft| table.find_targets(draft));
         for (index, symbol) in (0..)
             .zip(&mut table.entries)
             .filter(|(_, symbol)| matches!(symbol.name, SymbolName::Named(_)))
@@ -205,7 +208,7 @@ impl SymbolTable {
         Ok(())
     }
 
-    /// Enters the names that a chunk only uses, and looks up the targets of its branches.
+    /// Enters the names that a chunk only uses.
     fn note_uses(&mut self, draft: &mut Draft) -> Result<()> {
         for (name, origin) in std::mem::take(&mut draft.references) {
             let index = self.index_or_insert(name.into(), &draft.part);
@@ -220,19 +223,24 @@ impl SymbolTable {
                 }
             }
         }
+        Ok(())
+    }
+
+    /// Looks up the targets of a chunk's branches.
+    fn find_targets(&self, draft: &mut Draft) {
         for fragment in &mut draft.fragments {
             if let Tail::Branch { target, .. } = &mut fragment.tail
                 && let Content::Instruction(branch) =
                     &draft.part.items[fragment.items_end as usize - 1].content
-                && let Value {
-                    symbol: Some(symbol @ (Symbol::Named(_) | Symbol::Local(_))),
-                    addend: 0,
-                } = branch.value
+                && branch.value.addend == 0
             {
-                *target = self.index_or_insert(symbol, &draft.part);
+                *target = match branch.value.symbol {
+                    Some(Symbol::Named(name)) => self.by_name.get(&name).copied().unwrap_or(0),
+                    Some(Symbol::Local(label)) => draft.part.first_label + label.0,
+                    _ => 0,
+                };
             }
         }
-        Ok(())
     }
 
     fn sort_equates(&mut self, drafts: &[Draft]) -> Result<()> {

@@ -5,7 +5,7 @@ use callpipe_core::{Diagnostic, Origin};
 use super::Preprocessor;
 use crate::lex::literal::narrow_text;
 use crate::report::{Fallible, fail};
-use crate::symbol::Symbol;
+use crate::symbol::{Symbol, Symbols};
 use crate::token::{Token, TokenKind};
 use crate::warning::Warning;
 
@@ -55,6 +55,15 @@ const DIRECTIVES: &[(&str, Directive)] = &[
     ("embed", Directive::Embed),
 ];
 
+/// A table that starts with the directives' names, so that a name's symbol is its row.
+pub(super) fn first_symbols() -> Symbols {
+    let mut symbols = Symbols::new();
+    for (name, _) in DIRECTIVES {
+        symbols.intern(name.as_bytes());
+    }
+    symbols
+}
+
 /// An `#if` whose `#endif` has not been reached.
 pub(super) struct Conditional {
     pub origin: Origin,
@@ -95,12 +104,8 @@ impl Preprocessor<'_> {
     }
 
     fn directive_named(&self, name: Token) -> Option<Directive> {
-        let spelling =
-            (name.kind == TokenKind::Identifier).then(|| self.symbols.bytes(name.symbol()))?;
-        DIRECTIVES
-            .iter()
-            .find(|(known, _)| known.as_bytes() == spelling)
-            .map(|&(_, directive)| directive)
+        let row = DIRECTIVES.get(name.value as usize)?;
+        (name.kind == TokenKind::Identifier).then_some(row.1)
     }
 
     fn dispatch(&mut self, hash: Token) -> Fallible<()> {

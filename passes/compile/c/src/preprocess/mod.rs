@@ -156,7 +156,7 @@ fn preprocess(
 ) -> Result<PpTokens> {
     let platform = cx.target().service::<Platform>()?;
     let lexicon = Lexicon::new(options.std, assembly);
-    let mut symbols = Symbols::new();
+    let mut symbols = directive::first_symbols();
     let mut preprocessor = Preprocessor {
         cx,
         options,

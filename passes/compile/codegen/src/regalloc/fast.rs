@@ -171,7 +171,7 @@ impl Allocator<'_> {
     fn instruction(&mut self, mut instruction: Instruction) -> Result<()> {
         self.position += 1;
         self.origin = instruction.origin;
-        let virtuals = instruction.operands.clone();
+        let virtuals = SmallVec::<[_; 8]>::from_slice(&instruction.operands);
         let virtuals = || {
             virtuals
                 .iter()
@@ -270,18 +270,13 @@ impl Allocator<'_> {
         }
     }
 
-    fn held(&self) -> impl Iterator<Item = Register> + use<> {
-        let holders: SmallVec<[_; 16]> = self
-            .occupied
-            .iter()
-            .filter_map(|register| self.holders[register.index()])
-            .collect();
-        holders.into_iter()
+    fn held(&self) -> impl Iterator<Item = Register> {
+        (self.occupied.iter()).filter_map(|register| self.holders[register.index()])
     }
 
     fn release_all(&mut self) {
-        for value in self.held() {
-            self.release(value);
+        for register in self.occupied.iter() {
+            self.release(self.holders[register.index()].expect("it is occupied"));
         }
     }
 

@@ -340,6 +340,9 @@ pub trait Values<'a>: Selector<'a> {
     /// Records that `parts` hold `result`, the result of the instruction in hand.
     fn define(&mut self, result: Value, parts: &[Register]) {
         let is_variable = self.ir.is_variable(result);
+        if !is_variable && !parts.iter().any(|&part| self.held.is_mutable(part)) {
+            return self.held.hold(result, parts);
+        }
         // A variable's register may change before these are read, even while they are assigned.
         let keep = |&part: &Register| {
             if self.held.is_mutable(part) && (!is_variable || parts.len() > 1) {

@@ -13,6 +13,8 @@ use super::{
 };
 use crate::syntax::{self, Modifier, Operand, Prefix};
 
+type Operands = SmallVec<[Operand; 4]>;
+
 /// Where instructions go.
 pub struct Output<'a, 'b> {
     pub emitter: &'a mut Emitter<'b>,
@@ -77,6 +79,7 @@ fn address(address: Address, out: &Output) -> syntax::Address {
     }
 }
 
+#[inline(always)]
 fn operand(arg: Arg, bytes: u8, out: &Output) -> Operand {
     match arg {
         Arg::Register(register) => Operand::Register(named(register, bytes)),
@@ -91,7 +94,7 @@ fn append(
     prefix: Prefix,
     mnemonic: Mnemonic,
     memory_bytes: u8,
-    operands: SmallVec<[Operand; 3]>,
+    operands: &[Operand],
     out: &mut Output,
 ) {
     let mnemonic = match out.has_avx {
@@ -113,13 +116,16 @@ fn put(mnemonic: Mnemonic, bytes: u8, args: &[Arg], out: &mut Output) {
 }
 
 fn put_after(prefix: Prefix, mnemonic: Mnemonic, bytes: u8, args: &[Arg], out: &mut Output) {
-    let operands = args.iter().rev().map(|&arg| operand(arg, bytes, out));
-    append(prefix, mnemonic, bytes, operands.collect(), out);
+    let mut operands = Operands::default();
+    for &arg in args.iter().rev() {
+        operands.push(operand(arg, bytes, out));
+    }
+    append(prefix, mnemonic, bytes, &operands, out);
 }
 
 fn put_named(mnemonic: Mnemonic, registers: &[Named], out: &mut Output) {
-    let operands = registers.iter().copied().map(Operand::Register).collect();
-    append(Prefix::None, mnemonic, 0, operands, out);
+    let operands: Operands = registers.iter().copied().map(Operand::Register).collect();
+    append(Prefix::None, mnemonic, 0, &operands, out);
 }
 
 /// Copies a value without touching the flags, unless it is there already.
@@ -192,13 +198,15 @@ fn plain(operation: &Operation, out: &mut Output) {
 
 fn compute(operation: &Operation, out: &mut Output) {
     use Mnemonic::*;
-    let (to, mut args) = (operation.results[0], operation.args.clone());
-    match (operation.mnemonic, &args[..]) {
+    let (to, mut args) = (operation.results[0], &operation.args[..]);
+    let both;
+    match (operation.mnemonic, args) {
         (Mov, [Arg::Literal(0)]) | (Pxor, []) => return clear(to, out),
         (Pcmpeqd, []) => return put_on_itself(Pcmpeqd, to, operation.bytes, out),
         // With AVX, the upper part of the result comes from an operand of its own.
         (Cvtss2sd | Cvtsd2ss | Sqrtss | Sqrtsd, &[from @ Arg::Register(_)]) if out.has_avx => {
-            args.push(from)
+            both = [from, from];
+            args = &both;
         }
         // These keep the register's upper part, and so would wait for whatever wrote it last.
         // Many processors wait so for the three that count bits, too.
@@ -210,23 +218,23 @@ fn compute(operation: &Operation, out: &mut Output) {
                 clear(to, out);
             }
             if out.has_three_operands(to) {
-                args.insert(0, to.into());
+                both = [to.into(), from];
+                args = &both;
             }
         }
         _ => {}
     }
     let source_bytes = operation.source_bytes;
-    let sources = args
-        .iter()
-        .rev()
-        .map(|&arg| operand(arg, source_bytes, out));
-    let operands = sources.chain([Operand::Register(named(to, operation.bytes))]);
-    let operands = operands.collect();
+    let mut operands = Operands::default();
+    for &arg in args.iter().rev() {
+        operands.push(operand(arg, source_bytes, out));
+    }
+    operands.push(Operand::Register(named(to, operation.bytes)));
     append(
         Prefix::None,
         operation.mnemonic,
         source_bytes,
-        operands,
+        &operands,
         out,
     );
 }
@@ -242,27 +250,23 @@ fn update(operation: &Operation, out: &mut Output) {
             first = to.into();
         }
         let source_bytes = operation.source_bytes;
-        let args = [
-            (operation.args.get(2).copied(), 1),
-            (
-                second,
-                if operation.is_shift() {
-                    1
-                } else {
-                    source_bytes
-                },
-            ),
-            (has_three_operands.then_some(first), bytes),
-            (Some(to.into()), bytes),
-        ];
-        let operands = (args.iter()).filter_map(|&(arg, bytes)| Some(operand(arg?, bytes, out)));
-        append(
-            Prefix::None,
-            mnemonic,
-            source_bytes,
-            operands.collect(),
-            out,
-        );
+        let mut operands = Operands::default();
+        if let Some(&third) = operation.args.get(2) {
+            operands.push(operand(third, 1, out));
+        }
+        if let Some(second) = second {
+            let bytes = if operation.is_shift() {
+                1
+            } else {
+                source_bytes
+            };
+            operands.push(operand(second, bytes, out));
+        }
+        if has_three_operands {
+            operands.push(operand(first, bytes, out));
+        }
+        operands.push(Operand::Register(named(to, bytes)));
+        append(Prefix::None, mnemonic, source_bytes, &operands, out);
     };
     let sum = match (mnemonic, a, b) {
         (_, Arg::Register(_), _) if has_three_operands => return apply(to, a, b, out),
@@ -407,7 +411,7 @@ fn find_thread_local(symbol: Value, out: &mut Output) {
         ..address(Address::fixed(0, Via::Direct), out)
     };
     let operands = [Operand::Memory(slots), Operand::Register(named(RDI, 8))];
-    append(Prefix::Data16, Mnemonic::Lea, 8, operands[..].into(), out);
+    append(Prefix::Data16, Mnemonic::Lea, 8, &operands, out);
     // Two more of `data16`, as gcc writes them.
     out.emitter.chunk.data(2, 0x6666);
     let finder = Immediate::Symbol(Name::new("__tls_get_addr"), 0);
@@ -422,7 +426,7 @@ fn find_thread_local(symbol: Value, out: &mut Output) {
 
 pub fn jump(mnemonic: Mnemonic, to: Label, out: &mut Output) {
     let target = [Operand::Target(to.into(), Modifier::None)];
-    append(Prefix::None, mnemonic, 0, target[..].into(), out);
+    append(Prefix::None, mnemonic, 0, &target, out);
 }
 
 fn jump_if(condition: Condition, to: Label, out: &mut Output) {

@@ -10,6 +10,7 @@
 use callpipe_codegen::{Frame, FrameState, Instruction, Kind};
 use iced_x86::Mnemonic;
 
+use super::operation::mnemonic_of;
 use super::{Address, Arg, Operation, RBP, RSP, Shape};
 
 /// What the call and the pushes take, from the top of the frame.
@@ -57,7 +58,10 @@ pub fn follow(instruction: &Instruction, frame: &Frame, state: &mut FrameState) 
     if instruction.kind == Kind::Move && frame.has_frame_pointer && instruction.register(0) == RBP {
         state.base = RBP;
     }
-    if instruction.kind != Kind::Effect {
+    use Mnemonic::{Add, Leave, Pop, Push, Sub};
+    if instruction.kind != Kind::Effect
+        || !matches!(mnemonic_of(instruction), Push | Pop | Leave | Sub | Add)
+    {
         return;
     }
     let operation = Operation::unpack(instruction);

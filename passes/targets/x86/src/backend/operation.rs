@@ -234,6 +234,9 @@ impl Fields {
 /// The sizes that operands have. Ten bytes are a `long double`.
 const SIZES: [u8; 7] = [1, 2, 4, 8, 16, 32, 10];
 
+/// Two results and four arguments, of which one may be an address with two.
+const MOST_REGISTERS: usize = 7;
+
 /// The literal takes the upper half of the variant.
 const LITERAL_SHIFT: u32 = 32;
 
@@ -271,19 +274,31 @@ impl Operation {
 
     /// The instruction, whose operands are the results and then the registers of each argument.
     pub fn pack(&self, kind: Kind) -> Instruction {
-        let mut instruction = Instruction::new(kind, self.mnemonic as u16, &[]);
+        let (mut operands, mut count) = ([Operand::read(RSP); MOST_REGISTERS], 0);
+        let mut list = |operand| {
+            operands[count] = operand;
+            count += 1;
+        };
+        let mut own_immediate = Immediate::Number(0);
         let mut fields = Fields { bits: 0, used: 0 };
-        let size = |bytes| SIZES.iter().take_while(|&&size| size != bytes).count() as u8;
+        let size = |bytes: u8| match bytes {
+            10 => 6,
+            _ => bytes.trailing_zeros() & 7,
+        };
         fields.put(4, self.shape as u8);
         fields.put(4, self.condition as u8);
         fields.put(3, size(self.bytes));
         fields.put(3, size(self.source_bytes));
         fields.put(2, self.results.len() as u8);
-        let results = self.results.iter().copied().map(Operand::write);
-        instruction.operands.extend(results);
+        for &result in &self.results {
+            list(Operand::write(result));
+        }
         for &arg in &self.args {
             match arg {
-                Arg::Register(_) => fields.put(2, 1u8),
+                Arg::Register(register) => {
+                    fields.put(2, 1u8);
+                    list(Operand::read(register));
+                }
                 Arg::Literal(number) => {
                     fields.put(2, 2u8);
                     fields.bits |= u64::from(number as u32) << LITERAL_SHIFT;
@@ -296,7 +311,7 @@ impl Operation {
                     };
                     fields.put(3, 3u8);
                     fields.put(2, via);
-                    instruction.immediate = immediate;
+                    own_immediate = immediate;
                 }
                 Arg::Memory(address) => {
                     fields.put(3, 7u8);
@@ -304,18 +319,21 @@ impl Operation {
                     fields.put(1, address.index.is_some());
                     fields.put(2, address.scale.ilog2());
                     fields.put(3, address.via as u8);
-                    instruction.immediate = address.displacement;
+                    own_immediate = address.displacement;
+                    arg.registers().map(Operand::read).for_each(&mut list);
                 }
             }
-            let registers = arg.registers().map(Operand::read);
-            instruction.operands.extend(registers);
         }
-        instruction.variant = fields.bits;
-        instruction
+        Instruction {
+            variant: fields.bits,
+            immediate: own_immediate,
+            ..Instruction::new(kind, self.mnemonic as u16, &operands[..count])
+        }
     }
 
     /// The inverse of [`Operation::pack`]. It leaves out any further operands, such as the
     /// arguments of a call.
+    #[inline]
     pub fn unpack(instruction: &Instruction) -> Self {
         let mut fields = Fields {
             bits: instruction.variant & ((1 << LITERAL_SHIFT) - 1),
@@ -328,10 +346,13 @@ impl Operation {
             condition: Condition::ALL[fields.take(4)],
             bytes: SIZES[fields.take(3)],
             source_bytes: SIZES[fields.take(3)],
-            results: registers.by_ref().take(fields.take(2)).collect(),
+            results: SmallVec::new(),
             args: SmallVec::new(),
         };
         let mut next = || registers.next().expect("`pack` has listed it");
+        for _ in 0..fields.take(2) {
+            operation.results.push(next());
+        }
         loop {
             let arg = match fields.take(2) {
                 0 => return operation,

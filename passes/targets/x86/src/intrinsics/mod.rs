@@ -87,7 +87,12 @@ impl Extensions for X86 {
     }
 
     fn find(&self, name: &[u8]) -> Option<u16> {
-        name.starts_with(b"_").then(|| TABLE.find(name))?
+        // The standard headers ask about builtins, which must not cost the reading of the table.
+        let may_be_there = match name.strip_prefix(b"__builtin_") {
+            Some(rest) => rest.starts_with(b"ia32_") || rest.starts_with(b"cpu_"),
+            None => name.starts_with(b"_"),
+        };
+        may_be_there.then(|| TABLE.find(name))?
     }
 
     fn intrinsic(&self, number: u16) -> Intrinsic {

@@ -2,7 +2,6 @@
 
 use callpipe_asm::Value;
 use iced_x86::{Mnemonic, Register};
-use smallvec::SmallVec;
 
 /// What follows a symbol after `@`: which fact about the symbol is meant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -112,8 +111,8 @@ impl Prefix {
 }
 
 /// An instruction with its operands spelled out.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Instruction {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Instruction<'a> {
     /// What comes before it.
     pub prefix: Prefix,
     /// The name in Intel's manual: `movzx` for `movzbl`, `cdq` for `cltd`.
@@ -122,5 +121,5 @@ pub struct Instruction {
     /// in `movl $0, (%rax)`, `movzbl (%rax), %eax` and `fldt (%rax)`.
     pub memory_bytes: u8,
     /// In AT&T's order: the destination comes last.
-    pub operands: SmallVec<[Operand; 3]>,
+    pub operands: &'a [Operand],
 }

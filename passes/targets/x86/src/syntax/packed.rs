@@ -26,7 +26,7 @@ const VALUE: u8 = 0xfe;
 pub fn append(chunk: &mut Chunk, instruction: &Instruction) {
     let (form, completed) = spelling::of_instruction(instruction)
         .unwrap_or_else(|why| panic!("no form fits the {why:?} of {instruction:?}"));
-    let operands = completed.as_ref().unwrap_or(&instruction.operands);
+    let operands = completed.as_deref().unwrap_or(instruction.operands);
     let packed = pack(form, instruction.prefix, operands, chunk);
     chunk.instruction(packed);
 }

@@ -170,9 +170,9 @@ pub(super) fn of_instruction(
             form.memory_bytes == instruction.memory_bytes
         })
     };
-    match fit(&instruction.operands) {
+    match fit(instruction.operands) {
         Err(Mismatch::Operands) => {
-            let list = completed(instruction.mnemonic, &instruction.operands);
+            let list = completed(instruction.mnemonic, instruction.operands);
             let list = list.ok_or(Mismatch::Operands)?;
             Ok((fit(&list)?, Some(list)))
         }
