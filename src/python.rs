@@ -39,6 +39,8 @@ static INTERPRETER: OnceLock<Interpreter> = OnceLock::new();
 
 /// Lets pipelines use Python passes from now on.
 pub fn set_interpreter(interpreter: Interpreter) {
+    // A Python process does much in one life, and may have work of its own for huge pages.
+    crate::allocator::use_huge_pages();
     _ = INTERPRETER.set(interpreter);
 }
 

@@ -23,14 +23,15 @@ use std::sync::Arc;
 
 use callpipe_binutils::{nm, objdump, size};
 use callpipe_core::Sources;
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use self::toolchain::inspect;
+use crate::allocator;
 use crate::console::{self, Failure};
 
 /// Takes C to a running program, through a pipeline of passes that you can see and change.
 #[derive(Parser)]
-#[command(name = "callpipe", version)]
+#[command(name = "callpipe", version, defer = true)]
 enum Command {
     /// Run a pipeline
     Run(run::Options),
@@ -87,6 +88,20 @@ enum Command {
     Licenses,
 }
 
+/// Only the options of the command in use are set up, which saves a twentieth of a short run.
+fn parse(words: &[OsString]) -> Command {
+    Command::try_parse_from(words).unwrap_or_else(|_| {
+        // Help may be shown now, and setting up late takes a command's description from its options.
+        let (listed, mut whole) = (Command::command(), Command::command());
+        whole.build();
+        for own in listed.get_subcommands() {
+            let about = own.get_about().cloned().unwrap_or_default();
+            whole = whole.mut_subcommand(own.get_name(), |it| it.about(about).long_about(None));
+        }
+        Command::from_arg_matches(&whole.get_matches_from(words)).unwrap_or_else(|why| why.exit())
+    })
+}
+
 /// Runs the command line of this process. Under a low `ulimit -v` it first starts the process
 /// again, so do nothing before it that must happen only once.
 pub fn main() -> ExitCode {
@@ -96,9 +111,13 @@ pub fn main() -> ExitCode {
 /// As [`main`], for a script whose interpreter has a longer command line than the script's own
 /// `words`. Gives the exit status.
 pub fn main_with(words: Vec<OsString>) -> u8 {
-    crate::allocator::spare_address_space();
+    allocator::start(&words);
     let sources = Arc::new(Sources::default());
-    let status = match Command::parse_from(toolchain::command_line(words)) {
+    let command = parse(&toolchain::command_line(words));
+    if let Command::Test(_) | Command::Compare(_) | Command::Tune(_) | Command::Prove(_) = command {
+        allocator::use_huge_pages();
+    }
+    let status = match command {
         Command::Run(options) => run::run(&options, &sources),
         Command::Passes(options) => passes::run(&options),
         Command::Plan(options) => plan::run(&options, &sources),
