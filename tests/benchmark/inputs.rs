@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::measure::Job;
-use crate::support::{GCC, Workload, callpipe};
+use crate::support::{GCC, Workload, callpipe, files_in, package_folder, program};
 
 pub const CLANG: &str = "clang-19";
 pub const QEMU: &str = "qemu-riscv64";
@@ -20,6 +20,50 @@ pub const WORKLOADS: [(&str, &str); 5] = [
     ("bzip2", "100"),
     ("nbody", "500"),
 ];
+
+/// The same for libraries that nothing in callpipe is tuned to.
+pub const UNTUNED: [(&str, &str); 3] = [("zstd", "120"), ("brotli", "80"), ("webp", "100")];
+
+/// A workload or an untuned library. The latter have none of their code for particular processors.
+pub fn sources_of(name: &str) -> Workload {
+    let (package, folder, parts, flags): (_, _, &[&str], &[&str]) = match name {
+        "zstd" => (
+            "zstd-sys",
+            "zstd/lib",
+            &["common", "compress", "decompress"],
+            &[
+                "-DZSTD_NO_INTRINSICS",
+                "-DZSTD_DISABLE_ASM",
+                "-DDYNAMIC_BMI2=0",
+            ],
+        ),
+        // That macro leaves out the array parameters that tcc cannot read.
+        "brotli" => (
+            "brotli-sys",
+            "brotli",
+            &["common", "dec", "enc"],
+            &["-D__PGI"],
+        ),
+        "webp" => (
+            "libwebp-sys",
+            "vendor",
+            &["sharpyuv", "src/dec", "src/dsp", "src/enc", "src/utils"],
+            &["-DHAVE_CONFIG_H"],
+        ),
+        _ => return Workload::named(name),
+    };
+    let folder = package_folder(package).join(folder);
+    let headers = [program("untuned"), folder.join("include"), folder.clone()];
+    let headers = headers.map(|folder| format!("-I{}", folder.display()));
+    let sources = parts
+        .iter()
+        .flat_map(|part| files_in(&folder.join(part), &["c"]));
+    Workload {
+        driver: program(&format!("untuned/{name}.c")),
+        library: sources.collect(),
+        flags: flags.iter().map(|&it| it.into()).chain(headers).collect(),
+    }
+}
 
 pub fn scratch(name: &str) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
@@ -87,7 +131,7 @@ pub fn built_by(compiler: &str, name: &str) -> PathBuf {
     match (compiler, name) {
         // Compiling it again would take gcc a minute.
         (GCC, "sqlite") => build.args(sqlite_objects()),
-        _ => Workload::named(name).add_to(&mut build),
+        _ => sources_of(name).add_to(&mut build),
     };
     build.arg("-lm");
     made_once(&format!("{name}.{compiler}"), build)

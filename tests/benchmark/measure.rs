@@ -1,7 +1,7 @@
 //! Times whole processes.
 
 use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use wait4::Wait4;
 
@@ -93,6 +93,19 @@ pub fn side_by_side<const N: usize>(mut jobs: [Job; N]) -> [Usage; N] {
             if samples[0].wall < LONG_SECONDS {
                 samples.push(job.run());
             }
+        }
+    }
+    samples.map(|samples| Usage::summary(&samples, median))
+}
+
+/// The same for commands that a person types, with a pause before each. By then some virtual
+/// machines have given free memory back to their hosts, and new pages are slow to get.
+pub fn after_pauses<const N: usize>(mut jobs: [Job; N]) -> [Usage; N] {
+    let mut samples = [(); N].map(|()| Vec::new());
+    for _ in 0..5 {
+        for (job, samples) in jobs.iter_mut().zip(&mut samples) {
+            std::thread::sleep(Duration::from_secs(3));
+            samples.push(job.run());
         }
     }
     samples.map(|samples| Usage::summary(&samples, median))

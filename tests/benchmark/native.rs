@@ -3,20 +3,18 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::inputs::{CLANG, WORKLOADS, built_by, command, scratch};
+use crate::inputs::{CLANG, UNTUNED, WORKLOADS, built_by, command, scratch, sources_of};
 use crate::measure::{Job, Usage, geometric_mean, side_by_side};
-use crate::support::Workload;
 use crate::table::Figure::{WallShare, WallSpeedUp};
 use crate::table::Goal::{self, AtLeast, AtMost};
 use crate::table::compare;
-use crate::targets::{LIBRARIES, compile_each};
 
 const CC: &str = "callpipe cc --no-cache --target x86_64";
 
 /// The command that builds a whole workload, and the executable that it makes.
 fn build(compiler: &str, name: &str, file: &str) -> (Job, PathBuf) {
     let mut build = command(compiler, ["-w", "-o", file]);
-    Workload::named(name).add_to(&mut build).arg("-lm");
+    sources_of(name).add_to(&mut build).arg("-lm");
     (build.into(), scratch(file))
 }
 
@@ -39,19 +37,25 @@ fn run_all<const N: usize>(built: impl Fn(&str) -> [PathBuf; N]) -> Vec<(String,
     rows
 }
 
-pub fn optimised() {
-    for name in LIBRARIES {
-        let workload = Workload::named(name);
-        let [ours, clang] =
-            side_by_side([CC, CLANG].map(|each| compile_each(&workload, each, "-O2")));
-        let work = format!("x86-64 `cc -O2 -c`, {name}");
-        compare(
-            (&work, ours),
-            ("clang -O2", clang),
-            WallSpeedUp,
-            AtLeast(8.0),
-        );
+/// Builds each program from its sources to its executable, with one command.
+fn build_all(level: &str, peer: &str, goal: Goal) {
+    for (name, _) in UNTUNED.into_iter().chain(WORKLOADS) {
+        let job = |compiler| build(&format!("{compiler} {level}"), name, "out").0;
+        let [ours, theirs] = side_by_side([job(CC), job(peer)]);
+        let work = format!("x86-64 `cc {level}`, compile and link {name}");
+        compare((&work, ours), (peer, theirs), WallSpeedUp, goal);
     }
+}
+
+pub fn against_tcc() {
+    build_all("-O0", "tcc", AtLeast(1.0));
+}
+
+pub fn against_clang() {
+    build_all("-O2", CLANG, AtLeast(30.0));
+}
+
+pub fn optimised() {
     let rows = run_all(|name| {
         let [embedded, glibc] =
             [("", "embedded"), (" --sysroot /", "glibc")].map(|(library, file)| {
@@ -76,12 +80,11 @@ pub fn optimised() {
 
 pub fn unoptimised() {
     let rows = run_all(|name| {
-        let (ours, our_file) = build(&format!("{CC} -O0"), name, "unoptimised");
-        let (tcc, tcc_file) = build("tcc", name, "by-tcc");
-        let [ours, tcc] = side_by_side([ours, tcc]);
-        let work = format!("x86-64 `cc -O0`, compile and link {name}");
-        compare((&work, ours), ("tcc", tcc), WallShare, Goal::None);
-        [our_file, tcc_file]
+        [(&format!("{CC} -O0")[..], "unoptimised"), ("tcc", "by-tcc")].map(|(compiler, file)| {
+            let (mut job, executable) = build(compiler, name, file);
+            job.run();
+            executable
+        })
     });
     for (name, [ours, tcc]) in rows {
         let work = format!("x86-64 `-O0` code, {name}");

@@ -21,7 +21,9 @@ use support::{GCC, Workload};
 /// A name, the peers that it needs, and what prints it.
 type Section = (&'static str, &'static [&'static str], fn());
 
-const TARGETS: [Section; 11] = [
+const TARGETS: &[Section] = &[
+    ("tcc", &["tcc"], native::against_tcc),
+    ("clang", &[CLANG], native::against_clang),
     ("compile", &[GCC, CLANG, "tcc"], targets::compile),
     ("optimise", &[GCC, CLANG], targets::optimise),
     ("assemble", &[GCC, "llvm-mc-19"], targets::assemble),
@@ -29,9 +31,10 @@ const TARGETS: [Section; 11] = [
     ("execute", &[GCC, QEMU, "gcc"], targets::execute),
     ("timing", &[GCC], targets::timing),
     ("hello", &[GCC, QEMU, "tcc"], targets::hello),
+    ("explore", &[], targets::explore),
     ("rebuild", &[], targets::rebuild),
     ("engine", &[], targets::engine),
-    ("x86-64", &["gcc", CLANG], native::optimised),
+    ("x86-64", &["gcc"], native::optimised),
     ("x86-64-fast", &["tcc"], native::unoptimised),
 ];
 
@@ -57,7 +60,7 @@ fn main() {
             .map(|section| section.2)
             .collect()
     };
-    let targets = chosen(&TARGETS, "targets");
+    let targets = chosen(TARGETS, "targets");
     if !targets.is_empty() {
         table::heading();
         targets.iter().for_each(|rows| rows());

@@ -6,19 +6,19 @@ use std::process::Stdio;
 use std::time::SystemTime;
 
 use crate::inputs::{
-    CLANG, QEMU, SYSROOT, WORKLOADS, built_by, command, scratch, sqlite_assembly, sqlite_objects,
-    statistics, with_glibc, with_statistics,
+    CLANG, QEMU, SYSROOT, UNTUNED, WORKLOADS, built_by, command, scratch, sqlite_assembly,
+    sqlite_objects, statistics, with_glibc, with_statistics,
 };
-use crate::measure::{Job, Usage, geometric_mean, median, side_by_side};
+use crate::measure::{Job, Usage, after_pauses, geometric_mean, median, side_by_side};
 use crate::support::{GCC, Workload};
 use crate::table::Figure::{CpuSpeedUp, MemoryShare, WallShare, WallSpeedUp};
 use crate::table::Goal::{self, AtLeast, AtMost};
 use crate::table::{alone, compare};
 
-pub const LIBRARIES: [&str; 4] = ["sqlite", "lua", "zlib", "bzip2"];
+const LIBRARIES: [&str; 4] = ["sqlite", "lua", "zlib", "bzip2"];
 
 /// A process for each file of a library, one after another, as `make` runs them.
-pub fn compile_each(workload: &Workload, compiler: &str, options: &str) -> Job {
+fn compile_each(workload: &Workload, compiler: &str, options: &str) -> Job {
     let compile = |file: &PathBuf| {
         let mut compile = command(&format!("{compiler} {options} -w -c -o out.o"), [file]);
         compile.args(&workload.flags);
@@ -122,7 +122,13 @@ pub fn link() {
 }
 
 pub fn execute() {
-    let usages = WORKLOADS.map(|(name, size)| {
+    execute_all(UNTUNED, "untuned libraries", [1.8, 9.0]);
+    execute_all(WORKLOADS, "workloads", [1.5, 7.0]);
+}
+
+/// `goals` are the mean times of the translator and the interpreter, as multiples of native time.
+fn execute_all<const N: usize>(programs: [(&str, &str); N], group: &str, goals: [f64; 2]) {
+    let usages = programs.map(|(name, size)| {
         let (guest, native) = (built_by(GCC, name), built_by("gcc", name));
         let guest = guest.to_str().unwrap();
         let ours = |engine: &str| {
@@ -141,12 +147,12 @@ pub fn execute() {
     });
     let mean =
         [0, 1, 2, 3].map(|engine| Usage::summary(&usages.map(|row| row[engine]), geometric_mean));
-    let programs = WORKLOADS
-        .iter()
+    let names = programs.iter().map(|(name, size)| format!("{name} {size}"));
+    let rows = names
         .zip(usages)
-        .map(|((name, size), usages)| (format!("{name} {size}"), usages, AtLeast(1.1), Goal::None));
-    let overall = ("geometric mean".into(), mean, AtLeast(2.2), AtMost(9.0));
-    for (name, usages, against_qemu, against_native) in programs.chain([overall]) {
+        .map(|(name, usages)| (name, usages, [Goal::None; 2]));
+    let overall = (format!("mean of the {group}"), mean, goals.map(AtMost));
+    for (name, usages, goals) in rows.chain([overall]) {
         let [native, qemu, translator, interpreter] = usages;
         let (execute, interpret) = (format!("Execute, {name}"), format!("Interpret, {name}"));
         let native = ("native", native);
@@ -154,10 +160,10 @@ pub fn execute() {
             (&execute, translator),
             ("QEMU", qemu),
             WallSpeedUp,
-            against_qemu,
+            AtLeast(1.0),
         );
-        compare((&execute, translator), native, WallShare, Goal::None);
-        compare((&interpret, interpreter), native, WallShare, against_native);
+        compare((&execute, translator), native, WallShare, goals[0]);
+        compare((&interpret, interpreter), native, WallShare, goals[1]);
     }
 }
 
@@ -178,7 +184,7 @@ pub fn timing() {
             ours,
             "million instructions a second",
             millions / ours.wall,
-            AtLeast(50.0),
+            AtLeast(100.0),
         );
     }
 }
@@ -193,17 +199,19 @@ pub fn hello() {
             fs::remove_dir_all(&cache).unwrap();
         }
     };
+    let usual_run = || Job::from(command("callpipe run full --no-cache", &hello));
+    let with_gcc = || {
+        let build = command(&format!("{GCC} -static -o out"), &hello);
+        Job::from_iter([build, command(QEMU, ["out"])])
+    };
     let [ours, first, gcc, tcc] = side_by_side([
-        command("callpipe run full --no-cache", &hello).into(),
+        usual_run(),
         Job::from(first_run).prepared_by(empty_cache),
-        Job::from_iter([
-            command(&format!("{GCC} -static -o out"), &hello),
-            command(QEMU, ["out"]),
-        ]),
+        with_gcc(),
         command("tcc -run", &hello).into(),
     ]);
     let ours = ("Hello world, source to output", ours);
-    compare(ours, ("gcc and QEMU", gcc), WallSpeedUp, AtLeast(8.0));
+    compare(ours, ("gcc and QEMU", gcc), WallSpeedUp, AtLeast(15.0));
     compare(ours, ("tcc -run", tcc), WallSpeedUp, Goal::None);
     alone(
         "Hello world, the very first run",
@@ -212,6 +220,20 @@ pub fn hello() {
         first.wall,
         AtMost(1.0),
     );
+    let [ours, gcc] = after_pauses([usual_run(), with_gcc()]);
+    let ours = ("Hello world, after a pause", ours);
+    compare(ours, ("gcc and QEMU", gcc), WallSpeedUp, AtLeast(15.0));
+}
+
+pub fn explore() {
+    let mut explore = command("callpipe explore full -o", ["lua.html"]);
+    Workload::named("lua")
+        .add_to(&mut explore)
+        .stderr(Stdio::null());
+    let [ours] = side_by_side([explore.into()]);
+    let megabytes = fs::metadata(scratch("lua.html")).unwrap().len() as f64 / 1e6;
+    alone("`explore` on Lua", ours, "seconds", ours.wall, AtMost(3.0));
+    alone("`explore` on Lua", ours, "MB", megabytes, AtMost(8.0));
 }
 
 /// The edit is to the file that takes longest to compile.
