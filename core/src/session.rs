@@ -262,11 +262,6 @@ impl<'a> Context<'a> {
         self.remark(origin, message);
     }
 
-    /// What has been counted since the last call.
-    pub fn take_counters(&self) -> Counters {
-        std::mem::take(&mut self.counters.lock().unwrap())
-    }
-
     /// All that was reported and counted.
     pub(crate) fn into_parts(self) -> (Vec<Diagnostic>, Counters) {
         let counters = self.counters.into_inner().unwrap();

@@ -36,6 +36,10 @@ pub struct Bodies {
     /// The functions that can return twice.
     pub(crate) returning_twice: Vec<Name>,
     /// Whether any function is for another processor than the target's.
+    #[cfg_attr(
+        not(all(target_arch = "x86_64", target_os = "linux")),
+        expect(dead_code)
+    )]
     pub(crate) has_own_processors: bool,
     pub(crate) table: Name,
     entries: Vec<Name>,
