@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use callpipe::engine::testing::peer;
 
-use crate::support::callpipe;
+use crate::support::{callpipe, program};
 use crate::{Folder, assert_has, run};
 
 const CRASH: &str = "#include <stdio.h>
@@ -72,6 +72,16 @@ fn a_crash_or_a_limit_names_its_line() {
     );
     ran("-- a").fails(136, &["division by zero", "crash.c:6:"]);
     ran("--set execute-native.max-seconds=0.1 -- a b").fails(124, &["max-seconds"]);
+}
+
+#[test]
+fn string_functions_agree_with_plain_loops_up_to_a_pages_edge() {
+    let mut command = callpipe();
+    command.args(["cc", "--target", "x86_64", "-O2", "-fno-builtin"]);
+    let folder = Folder::with(&[]);
+    let edges = folder.path("edges");
+    run(command.arg(program("x86/string-edges.c")).arg("-o").arg(&edges)).success();
+    assert_eq!(run(&mut Command::new(edges)).success(), "");
 }
 
 #[test]

@@ -23,6 +23,7 @@ define = ["_LIBC"]
 include = [
   "<libc>/c/settings",
   "<libc>/picolibc/libc/locale",
+  "<libc>/picolibc/libc/string",
   "<libc>/picolibc/libm/common",
   "<libc>/softfloat/include",
   "<libc>/softfloat/RISCV",

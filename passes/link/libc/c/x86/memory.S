@@ -1,4 +1,4 @@
-/* Copying, filling and comparing memory, sixteen bytes at a time. A short block is handled as a
+/* Copying and filling memory, sixteen bytes at a time. A short block is handled as a
    first and a last piece that may overlap, which takes no loop. */
 #include "functions.h"
 
@@ -171,68 +171,3 @@ memcpy:
         movb    %sil, (%rdi,%rdx)
 3:      ret
         end_function memset
-
-/* Leaves in %eax a bit for each byte that differs at offset %rcx, and sets the flags by it. */
-        .macro  compare_16
-        movdqu  (%rdi,%rcx), %xmm0
-        movdqu  (%rsi,%rcx), %xmm1
-        pcmpeqb %xmm1, %xmm0
-        pmovmskb %xmm0, %eax
-        xorl    $0xffff, %eax
-        .endm
-
-/* Leaves in %rax the bits that differ in a first and then a last word, and goes on if any do. */
-        .macro  compare_two_words word, bytes
-        mov     (%rdi), \word
-        xor     (%rsi), \word
-        jnz     .Lcompare_found_bit
-        leaq    -\bytes(%rdx), %rcx
-        mov     (%rdi,%rcx), \word
-        xor     (%rsi,%rcx), \word
-        jnz     .Lcompare_found_bit
-        ret
-        .endm
-
-        function memcmp
-        xorl    %ecx, %ecx
-        cmpq    $16, %rdx
-        jb      .Lcompare_under_16
-        subq    $16, %rdx
-        .p2align 4
-1:      compare_16
-        jnz     2f
-        addq    $16, %rcx
-        cmpq    %rdx, %rcx
-        jb      1b
-        movq    %rdx, %rcx
-        compare_16
-        jnz     2f
-        ret
-2:      bsfl    %eax, %eax
-.Lcompare_found_byte:
-        addq    %rax, %rcx
-        movzbl  (%rdi,%rcx), %eax
-        movzbl  (%rsi,%rcx), %edx
-        subl    %edx, %eax
-        ret
-.Lcompare_found_bit:
-        bsfq    %rax, %rax
-        shrl    $3, %eax
-        jmp     .Lcompare_found_byte
-.Lcompare_under_16:
-        cmpl    $8, %edx
-        jb      1f
-        compare_two_words %rax, 8
-1:      cmpl    $4, %edx
-        jb      2f
-        compare_two_words %eax, 4
-2:      xorl    %eax, %eax
-3:      cmpl    %edx, %ecx
-        je      4f
-        movzbl  (%rdi,%rcx), %eax
-        movzbl  (%rsi,%rcx), %r8d
-        incl    %ecx
-        subl    %r8d, %eax
-        jz      3b
-4:      ret
-        end_function memcmp
