@@ -199,33 +199,67 @@ fn call_before(address: u64, memory: &Memory, hart: &Hart) -> Option<Instruction
     })
 }
 
-/// The position in the caller, but with the return address as its `pc`.
-fn caller(position: Position, state: &State, memory: &Memory, xlen: Xlen) -> Option<Position> {
-    let first_sp = match [reg::SP, reg::FP].map(|number| state.registers[usize::from(number)]) {
-        [Value::Stack(offset), _] => position.sp.wrapping_sub(offset),
-        [_, Value::Stack(offset)] => position.tracked[1]?.wrapping_sub(offset),
-        _ => return None,
-    };
-    let [ra, fp] = std::array::from_fn(|index| {
-        let is_unchanged =
-            state.registers[usize::from(TRACKED[index])] == Value::First(TRACKED[index]);
-        let from_stack = || {
-            memory
-                .load(
-                    first_sp.wrapping_add(state.saved[index]?),
-                    (xlen.bits() / 8).into(),
-                )
-                .ok()
+/// How to get from the registers at one instruction to those in the caller.
+#[derive(Clone, Copy)]
+struct Rule {
+    /// The first `sp` is `fp`, or else `sp`, less the offset.
+    is_from_fp: bool,
+    offset: u64,
+    /// For each of `TRACKED`: whether it still has its first value, and where that is saved.
+    is_unchanged: [bool; 2],
+    saved: [Option<u64>; 2],
+}
+
+impl Rule {
+    fn at(state: &State) -> Option<Rule> {
+        let value = |register: u8| state.registers[usize::from(register)];
+        let (is_from_fp, offset) = match [reg::SP, reg::FP].map(value) {
+            [Value::Stack(offset), _] => (false, offset),
+            [_, Value::Stack(offset)] => (true, offset),
+            _ => return None,
         };
-        position.tracked[index]
-            .filter(|_| is_unchanged)
-            .or_else(from_stack)
-    });
-    (first_sp >= position.sp).then_some(Position {
-        pc: ra?,
-        sp: first_sp,
-        tracked: [None, fp],
-    })
+        Some(Rule {
+            is_from_fp,
+            offset,
+            is_unchanged: TRACKED.map(|register| value(register) == Value::First(register)),
+            saved: state.saved,
+        })
+    }
+
+    /// The position in the caller, with the return address as its `pc`.
+    #[inline]
+    fn caller(&self, position: Position, memory: &Memory, xlen: Xlen) -> Option<Position> {
+        let base = match self.is_from_fp {
+            true => position.tracked[1]?,
+            false => position.sp,
+        };
+        let first_sp = base.wrapping_sub(self.offset);
+        let mut tracked = position.tracked;
+        for (index, value) in tracked.iter_mut().enumerate() {
+            if value.is_none() || !self.is_unchanged[index] {
+                *value = match (self.saved[index], xlen) {
+                    (Some(at), Xlen::Rv32) => memory.load(first_sp.wrapping_add(at), 4).ok(),
+                    (Some(at), Xlen::Rv64) => memory.load(first_sp.wrapping_add(at), 8).ok(),
+                    (None, _) => None,
+                };
+            }
+        }
+        (first_sp >= position.sp).then_some(Position {
+            pc: tracked[0].take()?,
+            sp: first_sp,
+            tracked,
+        })
+    }
+}
+
+/// An instruction that a backtrace has passed.
+#[derive(Clone)]
+struct Stop {
+    address: u64,
+    in_library: bool,
+    rule: Option<Rule>,
+    /// The return address that was last found here, with the number of its call.
+    last_caller: Option<(u64, usize)>,
 }
 
 /// Finds the calls under way in a process. It remembers what it learns of the code, so that a
@@ -237,10 +271,10 @@ pub struct Unwinder<'a> {
     library: LibraryCode,
     /// The analysis of each function, by its start.
     functions: FxHashMap<u64, BTreeMap<u64, State>>,
-    /// The state at each instruction that a backtrace has passed.
-    states: FxHashMap<u64, Option<Box<State>>>,
-    /// The call before each return address.
-    calls: FxHashMap<u64, Option<u64>>,
+    stops: Vec<Stop>,
+    /// The number in `stops` of each innermost instruction, and of the call before each return address.
+    innermost: FxHashMap<u64, usize>,
+    calls: FxHashMap<u64, usize>,
 }
 
 impl<'a> Unwinder<'a> {
@@ -251,48 +285,85 @@ impl<'a> Unwinder<'a> {
             symbols: Symbols::of(process),
             library: LibraryCode::new(process.library_code()),
             functions: FxHashMap::default(),
-            states: FxHashMap::default(),
+            stops: Vec::new(),
+            innermost: FxHashMap::default(),
             calls: FxHashMap::default(),
         }
     }
 
-    fn outer(&mut self, position: Position, memory: &Memory, hart: &Hart) -> Option<Position> {
-        let pc = position.pc;
-        let state = self.states.entry(pc).or_insert_with(|| {
-            let state = match self.symbols.function_at(pc) {
-                Some((range, _)) if range.end - range.start <= MAX_FUNCTION => {
-                    let function = self.functions.entry(range.start);
-                    let states = function.or_insert_with(|| analyse(range, memory, hart));
-                    states.get(&pc).cloned()
-                }
-                // A call through a bad pointer has done nothing but set `ra`.
-                None if memory.code(pc, 2).is_err() => Some(State::at_entry()),
-                _ => None,
-            };
-            state.map(Box::new)
+    /// Adds a stop, and gives its number.
+    #[cold]
+    fn study(&mut self, address: u64, memory: &Memory, hart: &Hart) -> usize {
+        let rule = match self.symbols.function_at(address) {
+            Some((range, _)) if range.end - range.start <= MAX_FUNCTION => {
+                let function = self.functions.entry(range.start);
+                let states = function.or_insert_with(|| analyse(range, memory, hart));
+                states.get(&address).and_then(Rule::at)
+            }
+            // A call through a bad pointer has done nothing but set `ra`.
+            None if memory.code(address, 2).is_err() => Rule::at(&State::at_entry()),
+            _ => None,
+        };
+        self.stops.push(Stop {
+            address,
+            in_library: self.library.contains(address),
+            rule,
+            last_caller: None,
         });
-        let outer = caller(position, state.as_ref()?, memory, hart.xlen)?;
-        let find_call = || Some(call_before(outer.pc, memory, hart)?.pc);
-        let pc = (*self.calls.entry(outer.pc).or_insert_with(find_call))?;
-        Some(Position { pc, ..outer })
+        self.stops.len() - 1
     }
 
-    /// The address of the instruction that is running and then of each call, as far as is asked.
-    pub fn addresses(&mut self, hart: &Hart, memory: &Memory) -> impl Iterator<Item = u64> {
-        let innermost = Position {
+    /// The number of the call that returns to `address`.
+    #[inline]
+    fn call_before(&mut self, address: u64, memory: &Memory, hart: &Hart) -> Option<usize> {
+        if let Some(&known) = self.calls.get(&address) {
+            return Some(known);
+        }
+        let new = self.study(call_before(address, memory, hart)?.pc, memory, hart);
+        self.calls.insert(address, new);
+        Some(new)
+    }
+
+    /// Shows `visit` the address of the instruction that is running and then of each call, and
+    /// whether that is the library's, for as long as it gives `true`.
+    #[inline]
+    pub fn walk(&mut self, hart: &Hart, memory: &Memory, mut visit: impl FnMut(u64, bool) -> bool) {
+        let mut position = Position {
             pc: hart.pc,
             sp: hart.register(reg::SP),
             tracked: TRACKED.map(|number| Some(hart.register(number))),
         };
-        let mut last = None;
-        let positions = std::iter::from_fn(move || {
-            last = Some(match last {
-                Some(inner) => self.outer(inner, memory, hart)?,
-                None => innermost,
-            });
-            last
+        let mut number = self.innermost.get(&hart.pc).copied().unwrap_or_else(|| {
+            let new = self.study(hart.pc, memory, hart);
+            *self.innermost.entry(hart.pc).or_insert(new)
         });
-        positions.map(|position| position.pc).take(MAX_FRAMES)
+        while let stop = &self.stops[number]
+            && visit(stop.address, stop.in_library)
+            && let Some(rule) = &stop.rule
+            && let Some(outer) = rule.caller(position, memory, hart.xlen)
+        {
+            position = outer;
+            number = match stop.last_caller {
+                Some((address, call)) if address == outer.pc => call,
+                _ => {
+                    let Some(call) = self.call_before(outer.pc, memory, hart) else {
+                        return;
+                    };
+                    self.stops[number].last_caller = Some((outer.pc, call));
+                    call
+                }
+            };
+        }
+    }
+
+    /// The address of the instruction that is running and then of each call.
+    pub fn addresses(&mut self, hart: &Hart, memory: &Memory) -> impl Iterator<Item = u64> + use<> {
+        let mut addresses = Vec::new();
+        self.walk(hart, memory, |address, _| {
+            addresses.push(address);
+            addresses.len() < MAX_FRAMES
+        });
+        addresses.into_iter()
     }
 
     /// The calls under way, the innermost first.

@@ -482,6 +482,7 @@ impl Memory {
     }
 
     /// Loads a little-endian number of up to 8 bytes, zero-extended. Any alignment will do.
+    #[inline]
     pub fn load(&self, address: u64, size: u64) -> Result<u64, MemoryFault> {
         let mut value = [0; 8];
         value[..size as usize].copy_from_slice(self.bytes(address, size)?);
@@ -489,6 +490,7 @@ impl Memory {
     }
 
     /// Stores the low `size` bytes of `value`, little-endian. Any alignment will do.
+    #[inline]
     pub fn store(&mut self, address: u64, size: u64, value: u64) -> Result<(), MemoryFault> {
         self.write(address, &value.to_le_bytes()[..size as usize])
     }

@@ -318,15 +318,10 @@ impl Gateway {
         self.frame().return_stack += 8;
     }
 
-    /// Sets up the state that the next `enter` starts with. The vector unit is too large to copy,
-    /// so the frame keeps it until `unload`.
+    /// Sets up the state that the next `enter` starts with. The frame keeps `hart` until `unload`.
     pub fn load(&mut self, hart: &mut Hart, map: &RegisterMap, counter: u64) {
         const ALL_EXCEPTIONS_MASKED: u32 = MXCSR_FLAGS << MXCSR_MASK_SHIFT;
         let frame = self.frame();
-        let vectors = hart.vectors.take();
-        frame.hart.clone_from(hart);
-        frame.hart.vectors = vectors;
-        frame.hart.x[0] = ADDRESS_SPACE;
         frame.watch.is_on = false;
         map.integers
             .pairs()
@@ -336,14 +331,14 @@ impl Gateway {
             .for_each(|(guest, host)| frame.floats[host as usize] = hart.f[guest as usize]);
         frame.integers[usize::from(COUNTER)] = counter;
         frame.clean_mxcsr = ALL_EXCEPTIONS_MASKED | u32::from(host_rounding(hart.rounding)) << 13;
+        std::mem::swap(hart, &mut frame.hart);
+        frame.hart.x[0] = ADDRESS_SPACE;
     }
 
     /// Reads back the state that the last `enter` ended with, and returns the counter.
     pub fn unload(&mut self, hart: &mut Hart, map: &RegisterMap, unextended: u32) -> u64 {
         let frame = self.frame();
-        let vectors = frame.hart.vectors.take();
-        hart.clone_from(&frame.hart);
-        hart.vectors = vectors;
+        std::mem::swap(hart, &mut frame.hart);
         hart.x[0] = 0;
         map.integers
             .pairs()
