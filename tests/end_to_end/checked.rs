@@ -349,6 +349,57 @@ fn leaks_are_reported_by_place_and_leave_the_status_alone() {
 }
 
 #[test]
+fn a_variable_keeps_its_block_wherever_it_was_assigned() {
+    let source = "#include <stdlib.h>
+        void end(char *given, long count) {
+            char *early = 0, *next = given;
+            if (count > 0) early = given + count, given = 0;
+            while (*next++) {}
+            if (count < 0) return;
+            switch (count) {
+            case 1:;
+                char *late = malloc(5);
+            default:
+                exit(0);
+            }
+        }
+        int main(int count, char **words) { end(calloc(9, 1), count); }";
+    let ran = Folder::with(&[("kept.c", source)]).callpipe("run checked kept.c");
+    assert!(
+        ran.status == 0 && !ran.errors.contains("leak"),
+        "{}",
+        ran.errors
+    );
+}
+
+#[test]
+fn copies_of_every_short_size_are_checked_to_the_last_byte() {
+    let folder = Folder::with(&[]);
+    for target in TARGETS {
+        let mut build = callpipe();
+        build.args(["run", "checked", "--until=link", "--target", target, "-o"]);
+        run(build
+            .arg(folder.path("copies"))
+            .arg(program("checked/copies.c")))
+        .success();
+        let ran =
+            |rest: &str| folder.callpipe(&format!("run checked copies --target {target} {rest}"));
+        assert_eq!(ran("").success(), "done\n");
+        for size in [1, 3, 4, 7, 9, 16, 17, 33, 70] {
+            for (mistake, report) in [
+                ("read", "it reads"),
+                ("write", "it writes"),
+                ("fill", "it writes"),
+                ("compare", "it reads"),
+                ("unset", "uninitialised value"),
+            ] {
+                ran(&format!("-- {mistake} {size}")).fails(134, &[report]);
+            }
+        }
+    }
+}
+
+#[test]
 fn what_cannot_be_checked_is_named() {
     let folder = Folder::with(&[
         (

@@ -80,7 +80,11 @@ fn string_functions_agree_with_plain_loops_up_to_a_pages_edge() {
     command.args(["cc", "--target", "x86_64", "-O2", "-fno-builtin"]);
     let folder = Folder::with(&[]);
     let edges = folder.path("edges");
-    run(command.arg(program("x86/string-edges.c")).arg("-o").arg(&edges)).success();
+    run(command
+        .arg(program("x86/string-edges.c"))
+        .arg("-o")
+        .arg(&edges))
+    .success();
     assert_eq!(run(&mut Command::new(edges)).success(), "");
 }
 

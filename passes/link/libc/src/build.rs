@@ -58,6 +58,10 @@ fn edits_for_checks(path: &str) -> String {
     if path != "c/checked/runtime.c" {
         removed.extend(HIDE_CALLS);
     }
+    if path.starts_with("c/checked/") {
+        // Its loops are short, or written out already.
+        removed.push("partial-unroll");
+    }
     let removal = |pass| format!("[[edit]]\nremove = '{pass}'\n");
     let mut edits = String::from_iter(removed.iter().map(removal));
     if !NOT_INSTRUMENTED.iter().any(|start| path.starts_with(start)) {

@@ -72,17 +72,15 @@ pub struct Block {
     cell: Range<u64>,
 }
 
-impl Block {
-    fn cell_size(&self) -> u64 {
-        self.cell.end - self.cell.start
-    }
+fn is_small(cell: &Range<u64>) -> bool {
+    cell.end - cell.start <= LARGEST_SMALL
+}
 
-    /// The memory that it holds while in quarantine. A large block holds only addresses.
-    fn weight(&self) -> u64 {
-        match self.cell_size() {
-            size @ ..=LARGEST_SMALL => size,
-            _ => QUARANTINE / 64,
-        }
+/// The memory that a cell holds while in quarantine. A large one holds only addresses.
+fn weight(cell: &Range<u64>) -> u64 {
+    match is_small(cell) {
+        true => cell.end - cell.start,
+        false => QUARANTINE / 64,
     }
 }
 
@@ -105,7 +103,8 @@ pub struct Heap {
     /// The living blocks and those in quarantine.
     blocks: Vec<Option<Block>>,
     unused_ids: Vec<BlockId>,
-    quarantine: VecDeque<BlockId>,
+    /// Each has its cell again, since its record has long left the processor's cache when it leaves.
+    quarantine: VecDeque<(BlockId, Range<u64>)>,
     quarantined_bytes: u64,
     /// The starts of free cells, by size.
     free_cells: FxHashMap<u64, Vec<u64>>,
@@ -143,9 +142,7 @@ impl Heap {
 
     /// All the memory that the heap has mapped.
     pub fn mappings(&self) -> impl Iterator<Item = Range<u64>> {
-        let large = self
-            .blocks()
-            .filter(|block| block.cell_size() > LARGEST_SMALL);
+        let large = self.blocks().filter(|block| !is_small(&block.cell));
         let arenas = self.arenas.iter().map(|&start| start..start + ARENA);
         arenas.chain(large.map(|block| block.cell.clone()))
     }
@@ -280,30 +277,27 @@ impl Heap {
         let block = self.blocks[id.0].as_mut().expect("it is living");
         block.freed = Some(freed);
         // Pages that allow nothing take no memory, and any use of them faults.
-        if block.cell_size() <= LARGEST_SMALL
-            || memory.map(block.cell.clone(), Permissions::NONE).is_err()
-        {
+        if is_small(&block.cell) || memory.map(block.cell.clone(), Permissions::NONE).is_err() {
             shadow::mark(memory, block.start..block.start + block.size, Mark::Freed);
         }
-        self.quarantined_bytes += block.weight();
-        self.quarantine.push_back(id);
+        self.quarantined_bytes += weight(&block.cell);
+        self.quarantine.push_back((id, block.cell.clone()));
         self.shorten_quarantine(QUARANTINE, memory);
     }
 
     fn shorten_quarantine(&mut self, most: u64, memory: &mut Memory) {
         while self.quarantined_bytes > most
-            && let Some(id) = self.quarantine.pop_front()
-            && let Some(block) = self.blocks[id.0].take()
+            && let Some((id, cell)) = self.quarantine.pop_front()
         {
+            self.blocks[id.0] = None;
             self.unused_ids.push(id);
-            self.quarantined_bytes -= block.weight();
-            if block.cell_size() <= LARGEST_SMALL {
-                let cells = self.free_cells.entry(block.cell_size()).or_default();
-                cells.push(block.cell.start);
+            self.quarantined_bytes -= weight(&cell);
+            if is_small(&cell) {
+                let cells = self.free_cells.entry(cell.end - cell.start).or_default();
+                cells.push(cell.start);
             } else {
                 // Addresses whose marks cannot be cleared must not be used again.
-                _ = shadow::forget(memory, block.cell.clone())
-                    .and_then(|()| memory.unmap(block.cell));
+                _ = shadow::forget(memory, cell.clone()).and_then(|()| memory.unmap(cell));
             }
         }
     }

@@ -51,20 +51,19 @@ impl<'a> Stacks<'a> {
     /// Notes the calls that are under way.
     pub fn record(&mut self, hart: &Hart, memory: &Memory) -> StackId {
         const MAX_WALKED: usize = 16;
-        let (mut stack, mut depth) = (Recorded::default(), 0);
+        let (mut stack, mut depth, mut walked) = (Recorded::default(), 0, 0);
         // These are `__system_call` and `malloc` or its like, even if a file does not say so.
         const IN_LIBRARY: usize = 2;
-        for (index, address) in (0..MAX_WALKED).zip(self.unwinder.addresses(hart, memory)) {
-            if index >= IN_LIBRARY && !self.library.contains(address) {
+        self.unwinder.walk(hart, memory, |address, in_library| {
+            if walked >= IN_LIBRARY && !in_library {
                 stack.calls[depth] = address;
                 depth += 1;
             } else if depth == 0 {
                 stack.callee = address;
             }
-            if depth == DEPTH {
-                break;
-            }
-        }
+            walked += 1;
+            depth < DEPTH && walked < MAX_WALKED
+        });
         StackId(self.recorded.insert_full(stack).0 as u32)
     }
 

@@ -122,12 +122,12 @@ pub struct Named {
     roots: FxHashMap<(Inst, usize), (Root, Option<i64>)>,
     escaping: Vec<Slot>,
     escapes: FxHashSet<Slot>,
-    /// The slots that are only for the checker to read.
-    unread: FxHashSet<Slot>,
+    /// The slot that is only for the checker to read.
+    unread: Option<Slot>,
 }
 
 impl Named {
-    pub fn new(function: &Function, escapes: &Escapes, unread: FxHashSet<Slot>) -> Named {
+    pub fn new(function: &Function, escapes: &Escapes, unread: Option<Slot>) -> Named {
         let mut roots = FxHashMap::default();
         for inst in function.all_insts() {
             for touch in touches(function, &function[inst]) {
@@ -155,6 +155,22 @@ pub struct Passed {
     /// The address of the shadow of each base.
     shadows: FxHashMap<Value, Value>,
     mirror_bit: Option<Value>,
+}
+
+impl Passed {
+    /// What holds where two paths meet.
+    pub fn meet(mut self, other: &Passed) -> Passed {
+        self.bytes.retain(|place, (size, was_written)| {
+            let (other_size, other_written) = other.bytes.get(place).copied().unwrap_or_default();
+            (*size, *was_written) = (other_size.min(*size), other_written && *was_written);
+            *size > 0
+        });
+        (self.shadows).retain(|base, shadow| other.shadows.get(base) == Some(shadow));
+        if self.mirror_bit != other.mirror_bit {
+            self.mirror_bit = None;
+        }
+        self
+    }
 }
 
 fn size_of(root: Root, function: &Function, header: &Header) -> Option<u64> {
@@ -323,7 +339,7 @@ impl Walk<'_> {
         let (variable, is_atomic) = (self.variable_of(inst, 0), access.ordering.is_some());
         let (needs_no_test, is_contained) = match variable {
             Some(Root::Local(slot)) => (
-                self.named.unread.contains(&slot),
+                self.named.unread == Some(slot),
                 !self.named.escapes.contains(&slot),
             ),
             Some(Root::Global(name)) => {

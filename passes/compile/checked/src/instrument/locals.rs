@@ -15,7 +15,6 @@ use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::accesses::{Root, root_of, touches};
-use super::decisions::is_undefined;
 use super::runtime::{self, Descriptions, word};
 use crate::shadow::Mark;
 
@@ -26,7 +25,12 @@ const HUGE: u64 = 1 << 20;
 pub type Escapes = IndexMap<Slot, Vec<Inst>>;
 
 /// Adds instructions before `next`, or else at the end of `block`.
-fn at(function: &mut Function, block: Block, next: Option<Inst>, origin: Origin) -> Builder<'_> {
+pub fn at(
+    function: &mut Function,
+    block: Block,
+    next: Option<Inst>,
+    origin: Origin,
+) -> Builder<'_> {
     let mut builder = match next {
         Some(next) => function.before(next),
         None => function.at_end(block),
@@ -40,7 +44,7 @@ pub fn at_entry(function: &mut Function) -> Builder<'_> {
     at(function, entry, function.first(entry), function.origin)
 }
 
-fn after(function: &mut Function, inst: Inst) -> Builder<'_> {
+pub fn after(function: &mut Function, inst: Inst) -> Builder<'_> {
     let (block, origin) = (function.block_of(inst), function[inst].origin);
     at(function, block, function.next(inst), origin)
 }
@@ -127,19 +131,19 @@ pub fn set_apart(
         let mark = newest(&mut builder);
         let (mut places, mut later) = (FxHashMap::default(), Vec::new());
         for &slot in escapes.keys() {
-            let holder = word_slot(&mut builder);
+            let holder = word_slot(&mut builder, 1);
             let home = homes.iter_mut().find(|home| home.slot == slot);
             match needed_in.get(&slot) {
                 Some(&block) if block != entry && !is_eager => {
                     let none = word(&mut builder, 0);
-                    keep(&mut builder, holder, none);
+                    keep(&mut builder, (holder, 0), none);
                     later.push((slot, block, holder));
                 }
                 _ => {
                     let place = push_slot(&mut builder, slot, descriptions);
                     places.insert(slot, place);
                     if home.is_some() {
-                        keep(&mut builder, holder, place);
+                        keep(&mut builder, (holder, 0), place);
                     }
                 }
             }
@@ -198,7 +202,7 @@ fn push_when_needed(
         });
         builder.switch_to(first_time);
         let new = push_slot(&mut builder, slot, descriptions);
-        keep(&mut builder, holder, new);
+        keep(&mut builder, (holder, 0), new);
         builder.terminate(Terminator::jump(Edge::new(rest, [new])));
         places.insert(slot, builder.add_parameter(rest, pointer));
         rests.entry(block).or_default().push(rest);
@@ -241,51 +245,26 @@ fn release(builder: &mut Builder, kept: Value, mark: Mark) {
     runtime::call(builder, "__check_release", &[kept, mark]);
 }
 
-fn word_slot(function: &mut Function) -> Slot {
+pub fn word_slot(function: &mut Function, words: usize) -> Slot {
     let bytes = function.pointer_type().bytes();
     function.add_slot(StackSlot {
-        size: bytes.into(),
+        size: u64::from(bytes) * words as u64,
         align: bytes,
         name: None,
         origin: Origin::NONE,
     })
 }
 
-fn keep(builder: &mut Builder, slot: Slot, value: Value) {
+/// Stores one word of a slot, even if nothing loads it.
+pub fn keep(builder: &mut Builder, (slot, index): (Slot, usize), value: Value) {
     let access = Access {
         is_volatile: true,
         ..Access::new(builder.pointer_type())
     };
-    let address = builder.slot_address(slot);
+    let offset = index as i64 * i64::from(access.ty.bytes());
+    let word = builder.pointer_type();
+    let address = builder.constant(word, Constant::Slot(slot, offset));
     builder.store(access, address, value);
-}
-
-/// A register is reused once its variable is no longer needed, and a block that only the variable
-/// pointed to would then seem lost if the program called `exit`. So the frame keeps a copy, in
-/// the slots that this gives.
-pub fn keep_pointers_in_sight(function: &mut Function) -> FxHashSet<Slot> {
-    let insts: Vec<_> = function.all_insts().collect();
-    if !insts.iter().any(|&inst| function[inst].op == Op::Call) {
-        return FxHashSet::default();
-    }
-    let mut copies = FxHashMap::default();
-    for inst in insts {
-        let instruction = &function[inst];
-        if let Some(variable) = instruction.result
-            && function.is_variable(variable)
-            && function.name_of(variable).is_some()
-            && !(instruction.op == Op::Copy && is_undefined(function, instruction.args[0]))
-            && function.type_of(variable) == function.pointer_type()
-            // A pointer that only steps stays in the same block.
-            && !(matches!(instruction.op, Op::PtrAdd | Op::Add) && instruction.args[0] == variable)
-        {
-            let copy = *copies
-                .entry(variable)
-                .or_insert_with(|| word_slot(function));
-            keep(&mut after(function, inst), copy, variable);
-        }
-    }
-    copies.into_values().collect()
 }
 
 /// Marks a variable when its block ends, and clears it when its address is next handed on.

@@ -20,6 +20,7 @@ mod calls;
 mod decisions;
 mod globals;
 mod locals;
+mod roots;
 mod runtime;
 mod unset;
 mod walk;
@@ -177,7 +178,7 @@ fn instrument(
     let (mut declared, mut copies) = Default::default();
     if is_program {
         if options.leaks {
-            copies = locals::keep_pointers_in_sight(function);
+            copies = roots::keep_pointers_in_sight(function);
         }
         declared = unset::declare_variables(function);
         locals::follow_scopes(function, &escapes);

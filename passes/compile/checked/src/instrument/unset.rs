@@ -100,9 +100,8 @@ enum State {
     Derived(Inst),
 }
 
-/// The values with handles that another is computed from.
+/// The handles of the values that another is computed from.
 struct Roots {
-    values: Vec<Value>,
     handles: Vec<Value>,
     /// If one of them is unset, so is the result.
     is_exact: bool,
@@ -188,7 +187,6 @@ impl Walk<'_> {
 
     fn roots(&mut self, value: Value) -> Roots {
         let mut roots = Roots {
-            values: Vec::new(),
             handles: Vec::new(),
             is_exact: true,
             is_in_place: true,
@@ -202,7 +200,6 @@ impl Walk<'_> {
         match self.state(value) {
             State::Set => return false,
             State::Handle(handle) => {
-                roots.values.push(value);
                 if !roots.handles.contains(&handle) {
                     roots.handles.push(handle);
                 }
@@ -297,15 +294,30 @@ impl Walk<'_> {
         };
         if roots.is_exact {
             self.fail_if(test, report);
-            let passed = roots.values.iter().map(|&root| (root, self.block));
-            self.handles.tested.extend(passed);
         } else {
             self.when(Some(test), |walk| {
                 let mask = walk.mask(value).expect("it has roots");
                 walk.fail_if(mask, report);
             });
         }
+        self.note_set(value);
+    }
+
+    /// Notes that `value` is set, and so is all that would have left it unset.
+    fn note_set(&mut self, value: Value) {
+        let is_derived = self.handles.derived.contains_key(&value);
+        if matches!(self.state(value), State::Set) {
+            return;
+        }
         self.handles.tested.insert(value, self.block);
+        if let Some(inst) = self.builder.defining_inst(value)
+            && is_derived
+            && keeps_unset(&self.builder, inst)
+        {
+            for arg in self.builder[inst].args.clone() {
+                self.note_set(arg);
+            }
+        }
     }
 
     fn report_unset(&mut self, handle: Value, purpose: Purpose) {

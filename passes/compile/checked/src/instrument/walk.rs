@@ -72,11 +72,13 @@ pub fn check(
     };
     walk.add_handle_parameters(&layout);
     let (mut parts, mut passed_at_end) = (FxHashMap::default(), FxHashMap::default());
-    for &block in dominators.preorder() {
-        walk.passed = match flow.predecessors(block) {
-            [(only, _)] => passed_at_end.get(only).cloned().unwrap_or_default(),
-            _ => Passed::default(),
-        };
+    let nothing = Passed::default();
+    for &block in flow.reverse_postorder() {
+        // The end of a loop has not been seen yet, and so vouches for nothing.
+        let mut arriving = (flow.predecessors(block).iter())
+            .map(|(before, _)| passed_at_end.get(before).unwrap_or(&nothing));
+        let first = arriving.next().cloned().unwrap_or_default();
+        walk.passed = arriving.fold(first, Passed::meet);
         walk.check_block(block);
         passed_at_end.insert(block, std::mem::take(&mut walk.passed));
         parts.insert(block, std::mem::take(&mut walk.hot));

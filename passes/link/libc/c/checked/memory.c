@@ -1,8 +1,9 @@
 /* Takes the place of string/memory.c. */
-#include "checks.h"
+#include "bytes.h"
 
 void *memmove(void *to, const void *from, size_t count) {
-    __check_move(to, from, count);
+    if (!move_if_plain(to, from, count))
+        __check_move(to, from, count);
     return to;
 }
 
@@ -12,7 +13,8 @@ void *memcpy(void *to, const void *from, size_t count) {
     /* Compilers call it to assign a struct to itself. */
     if (to != from && ((size_t)to - (size_t)from < count || (size_t)from - (size_t)to < count))
         __check_apart(to, count, from, count);
-    __check_move(to, from, count);
+    if (!move_if_plain(to, from, count))
+        __check_move(to, from, count);
     return to;
 }
 
@@ -34,14 +36,19 @@ static void require_set(const unsigned char *bytes, size_t count) {
 int memcmp(const void *first, const void *second, size_t count) {
     const unsigned char *left = first, *right = second;
     size_t same = 0;
-    __check_range(left, count, 0);
-    __check_range(right, count, 0);
+    int is_plain = is_zero(SHADOW(left), count) && is_zero(SHADOW(right), count);
+    if (!is_plain) {
+        __check_range(left, count, 0);
+        __check_range(right, count, 0);
+    }
     while (count - same >= WORD && AT(left, same) == AT(right, same))
         same += WORD;
     while (same < count && left[same] == right[same])
         same++;
     /* What follows the first difference decides nothing. */
-    require_set(left, same + (same < count));
-    require_set(right, same + (same < count));
+    if (!is_plain) {
+        require_set(left, same + (same < count));
+        require_set(right, same + (same < count));
+    }
     return same < count ? left[same] - right[same] : 0;
 }

@@ -42,7 +42,7 @@ struct check_thread __check_thread;
 /* Each variable is aligned and has a gap after it, so its shadow is written in whole words. */
 static inline Word *fill_words(const char *start, size_t size, Word pattern) {
     Word *next = (Word *)SHADOW(start), *end = next + size / WORD;
-    for (; end - next >= 4; next += 4)
+    for (Word *fours_end = next + (size / WORD & -4); next != fours_end; next += 4)
         next[0] = next[1] = next[2] = next[3] = pattern;
     while (next != end)
         *next++ = pattern;
@@ -50,9 +50,14 @@ static inline Word *fill_words(const char *start, size_t size, Word pattern) {
 }
 
 static inline void set_marks(const char *start, size_t size, Word marks) {
+    if (__builtin_expect(size == WORD, 1)) {
+        AT(SHADOW(start), 0) = marks, AT(SHADOW(start), WORD) = REPEATED(GAP);
+        return;
+    }
     /* The low bytes of the last word still belong to the variable. */
     Word beyond = ~0UL << size % WORD * 8;
-    *fill_words(start, size, marks) = (marks & ~beyond) | (REPEATED(GAP) & beyond);
+    Word *last = size < WORD ? (Word *)SHADOW(start) : fill_words(start, size, marks);
+    *last = marks ^ ((marks ^ REPEATED(GAP)) & beyond);
 }
 
 extern void __close_streams(void) __attribute__((weak));

@@ -2,11 +2,14 @@
 
    Most of these functions are reached through riscv/aside.S, which keeps only the integer
    registers, so nothing here may use any others. */
-#include "checks.h"
+#include "bytes.h"
 
 #define IS_MARK(shadow) (((shadow) & ~3) == GAP)
-#define HAS_MARK(word) HAS_ZERO_BYTE(((word) & REPEATED(~3)) ^ REPEATED(GAP))
 #define HAS_NAME(shadow) (((shadow) & ~7) == GAP)
+
+/* Whether any of four words is not `word`. */
+#define DIFFERS_FROM(word, start) \
+    (AT(start, 0) != (word) || AT(start, WORD) != (word) || AT(start, 2 * WORD) != (word) || AT(start, 3 * WORD) != (word))
 
 Word __check_clean;
 
@@ -39,47 +42,12 @@ const struct unset *__check_narrow(const struct unset *value, unsigned low, unsi
     return handle_for((unsigned long long)high << 32 | low, value->source);
 }
 
-static inline void fill(unsigned char *next, size_t size, Word pattern) {
-    unsigned char *end = next + size;
-    if (size < WORD) {
-        while (next != end)
-            *next++ = pattern;
-        return;
-    }
-    for (; end - next > 4 * WORD; next += 4 * WORD)
-        AT(next, 0) = AT(next, WORD) = AT(next, 2 * WORD) = AT(next, 3 * WORD) = pattern;
-    for (; end - next > WORD; next += WORD)
-        AT(next, 0) = pattern;
-    AT(end - WORD, 0) = pattern;
-}
-
-static inline void move(unsigned char *to, const unsigned char *from, size_t size) {
-    if ((size_t)(to - from) < size) {
-        for (; size >= WORD; size -= WORD)
-            AT(to, size - WORD) = AT(from, size - WORD);
-        while (size--)
-            to[size] = from[size];
-        return;
-    }
-    for (; size >= 4 * WORD; size -= 4 * WORD, to += 4 * WORD, from += 4 * WORD) {
-        AT(to, 0) = AT(from, 0);
-        AT(to, WORD) = AT(from, WORD);
-        AT(to, 2 * WORD) = AT(from, 2 * WORD);
-        AT(to, 3 * WORD) = AT(from, 3 * WORD);
-    }
-    for (; size >= WORD; size -= WORD, to += WORD, from += WORD)
-        AT(to, 0) = AT(from, 0);
-    while (size--)
-        *to++ = *from++;
-}
-
 /* How many of these bytes there are before the first whose shadow is not that of a set one. */
 static inline size_t count_clean(const void *start, size_t size, Word clean) {
     const unsigned char *next = SHADOW(start);
     size_t left = size;
-    if (!clean)
-        while (left >= 4 * WORD && !(AT(next, 0) | AT(next, WORD) | AT(next, 2 * WORD) | AT(next, 3 * WORD)))
-            next += 4 * WORD, left -= 4 * WORD;
+    while (left >= 4 * WORD && !DIFFERS_FROM(clean, next))
+        next += 4 * WORD, left -= 4 * WORD;
     while (left >= WORD && (AT(next, 0) == clean || !AT(next, 0)))
         next += WORD, left -= WORD;
     while (left > 0 && (*next == (unsigned char)clean || !*next))
@@ -90,11 +58,13 @@ static inline size_t count_clean(const void *start, size_t size, Word clean) {
 int __check_is_clean(const void *start, size_t size) { return count_clean(start, size, __check_clean) == size; }
 
 /* Stops the program unless it may touch these bytes, and tells whether they are all set. */
-static inline int admit_for(const void *start, size_t size, long how, const void *caller) {
+static int admit_for(const void *start, size_t size, long how, const void *caller) {
     size_t clean = count_clean(start, size, __check_clean);
     if (clean < size && !(how & NAMED) && !(__check_omitted & NO_MEMORY)) {
         const unsigned char *next = SHADOW(start) + clean;
         size_t left = size - clean;
+        while (left >= 4 * WORD && !DIFFERS_FROM(REPEATED(UNTOUCHED), next))
+            next += 4 * WORD, left -= 4 * WORD;
         while (left >= WORD && !HAS_MARK(AT(next, 0)))
             next += WORD, left -= WORD;
         for (; left > 0; next++, left--)
@@ -106,7 +76,9 @@ static inline int admit_for(const void *start, size_t size, long how, const void
     return clean == size;
 }
 
-static inline int admit(const void *start, size_t size, long how) { return admit_for(start, size, how, NULL); }
+INLINE int admit(const void *start, size_t size, long how) {
+    return is_zero(SHADOW(start), size) || admit_for(start, size, how, NULL);
+}
 
 void __check_range(const void *start, size_t size, long is_write) { admit(start, size, is_write ? WRITES : 0); }
 
@@ -176,12 +148,8 @@ void __check_unset(void *start, size_t size, const struct unset *value) {
         return;
     fill(start, size, REPEATED(UNSET));
     fill(SHADOW(start), size, REPEATED(UNTOUCHED));
-    Word sources = (unsigned)value->source * (~0UL / 0xffffffff);
-    unsigned char *first = (unsigned char *)&SOURCE(start), *last = (unsigned char *)&SOURCE((char *)start + size - 1);
-    if (first == last)
-        *(HalfWord *)first = sources;
-    else
-        fill(first, last + 4 - first, sources);
+    size_t covered = ((unsigned long)start % 4 + size + 3) & -4;
+    fill((unsigned char *)&SOURCE(start), covered, (unsigned)value->source * (~0UL / 0xffffffff));
 }
 
 static void copy_shadow(unsigned char *to, const unsigned char *from, size_t size) {
@@ -213,10 +181,11 @@ void __check_copy(void *to, const void *from, size_t size) {
             return;
         }
     }
-    if (admit(from, size, 0))
-        return __check_set(to, size);
-    admit(to, size, WRITES);
-    copy_shadow(to, from, size);
+    int is_set = admit(from, size, 0), was_set = admit(to, size, WRITES);
+    if (!is_set)
+        copy_shadow(to, from, size);
+    else if (!was_set)
+        fill(SHADOW(to), size, __check_clean);
 }
 
 void __check_move(void *to, const void *from, size_t size) {

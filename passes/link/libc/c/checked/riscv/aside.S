@@ -6,6 +6,15 @@
 
 #define WORD (__riscv_xlen / 8)
 
+/* What SHADOW and SOURCE flip in an address. */
+#if __riscv_xlen == 64
+#define MIRROR_BIT (1 << 34)
+#define SOURCE_BITS (1 << 33)
+#else
+#define MIRROR_BIT (1 << 31)
+#define SOURCE_BITS (3 << 30)
+#endif
+
         .macro  each_register do
         .set    offset, 0
         .irp    register, ra, t0, t1, a0, a1, a2, a3, a4, a5, a6, a7
@@ -29,7 +38,7 @@
         ret
         .endm
 
-        .irp    name, load, synchronise, narrow, copy, set, send, send_bytes, receive, receive_bytes
+        .irp    name, load, synchronise, narrow, set, send, send_bytes, receive, receive_bytes
         function __check_\name\()_aside
         go_to   __check_\name
         end_function __check_\name\()_aside
@@ -50,7 +59,7 @@
 
         function __check_store_aside
         bnez    t4, 3f
-        li      t5, 1 << (31 + 3 * (WORD / 8))
+        li      t5, MIRROR_BIT
         xor     t5, t5, t3
 #if __riscv_xlen == 64
         clear_if_untouched 8, ld, sd
@@ -61,3 +70,38 @@
 2:      li      t4, 0
 3:      go_to   __check_store
         end_function __check_store_aside
+
+/* Nor does the copy of an aligned word that is wholly set or wholly untouched, as in a tagged union. */
+        .macro  branch_unless_plain shadow, target
+        beqz    \shadow, 1f
+        bne     \shadow, t5, \target
+1:
+        .endm
+
+        function __check_copy_aside
+        or      t5, t3, t4
+        andi    t5, t5, WORD - 1
+        addi    t6, t2, -WORD
+        or      t5, t5, t6
+        bnez    t5, 3f
+        li      t5, MIRROR_BIT
+        xor     t2, t3, t5
+        xor     t6, t4, t5
+        LOAD    t2, 0(t2)
+        LOAD    t6, 0(t6)
+        LOAD    t5, __check_untouched
+        branch_unless_plain t2, 2f
+        branch_unless_plain t6, 2f
+        li      t5, MIRROR_BIT
+        xor     t2, t3, t5
+        STORE   t6, 0(t2)
+        beqz    t6, 4f
+        li      t5, SOURCE_BITS
+        xor     t3, t3, t5
+        xor     t4, t4, t5
+        LOAD    t4, 0(t4)
+        STORE   t4, 0(t3)
+4:      ret
+2:      li      t2, WORD
+3:      go_to   __check_copy
+        end_function __check_copy_aside
