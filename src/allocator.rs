@@ -17,7 +17,7 @@ use rustix::process::{Resource, getrlimit};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// With this many bytes of input, the faults of small pages cost more than huge pages waste.
-const LARGE_INPUT: u64 = 96 << 10;
+const LARGE_INPUT: u64 = 1 << 20;
 
 /// A freed block of up to this many KiB is kept for a while, since the next pass needs one too.
 const KEPT_KIB: c_long = 256 << 10;
@@ -30,7 +30,8 @@ pub(crate) fn start(words: &[OsString]) {
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::disable_transparent_huge_pages(false);
     // This must be decided before the files are read, and a wrong guess costs only time.
-    let files = (words.iter().skip(1)).filter_map(|word| fs::metadata(word).ok());
+    let inputs = words.windows(2).filter(|pair| pair[0] != "-o");
+    let files = inputs.filter_map(|pair| fs::metadata(&pair[1]).ok());
     if files.map(|file| file.len()).sum::<u64>() >= LARGE_INPUT {
         use_huge_pages();
     }
