@@ -5,6 +5,7 @@
 //! fits one renaming for the whole function.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
@@ -13,15 +14,20 @@ use super::align::{Pair, align, fill_gaps};
 /// The old lines as they should be shown, and those that stay.
 pub fn pair_lines<'a>(old: &[&'a str], new: &[&'a str]) -> (Vec<Cow<'a, str>>, Vec<Pair>) {
     let (olds, news, lengths) = (Side::of(old), Side::of(new), (old.len(), new.len()));
-    let mut renaming = Renaming::default();
+    let mut numbers = FxHashMap::with_capacity_and_hasher(old.len(), Default::default());
+    let shapes = [&olds, &news].map(|side| side.shapes(&mut numbers));
+    let mut renaming = Renaming {
+        forwards: vec![None; olds.spellings.len()],
+        is_taken: vec![false; news.spellings.len()],
+    };
     let mut fits = |(old, new): Pair| renaming.admits(olds.names(old), news.names(new));
 
     // Labels go first, so that a branch to another block shows in the branch.
-    let mut pairs = align(&olds.keys(), &news.keys());
+    let mut pairs = align(&keys(old, &shapes[0]), &keys(new, &shapes[1]));
     pairs.retain(|&pair| !is_label(old[pair.0]) || fits(pair));
     pairs.retain(|&pair| fits(pair));
     let pairs = fill_gaps(&pairs, lengths, |removed, added| {
-        let mut found = align(&olds.shapes[removed.clone()], &news.shapes[added.clone()]);
+        let mut found = align(&shapes[0][removed.clone()], &shapes[1][added.clone()]);
         found.retain(|&(old, new)| fits((removed.start + old, added.start + new)));
         found
     });
@@ -32,7 +38,7 @@ pub fn pair_lines<'a>(old: &[&'a str], new: &[&'a str]) -> (Vec<Cow<'a, str>>, V
         let mut found = align(&old[removed.clone()], &new[added]);
         found.retain(|&(index, _)| {
             let index = removed.start + index;
-            shown[index] = renaming.apply(old[index], olds.functions[index]).into();
+            shown[index] = (renaming.apply(old[index], olds.names(index), &news)).into();
             shown[index] == old[index]
         });
         found
@@ -44,111 +50,132 @@ fn is_label(line: &str) -> bool {
     line.ends_with(':')
 }
 
-/// A value or block: the number of its function, and what it is called there.
-type Name<'a> = (usize, &'a str);
+/// The shapes. Those of labels are all alike, so each comes with the start of its block.
+fn keys(lines: &[&str], shapes: &[u32]) -> Vec<(u32, Option<u32>)> {
+    let key = |(index, &line): (usize, &&str)| match is_label(line) {
+        true => (shapes[index], shapes.get(index + 1).copied()),
+        false => (shapes[index], None),
+    };
+    lines.iter().enumerate().map(key).collect()
+}
+
+/// A value or block, as an index into [`Side::spellings`].
+type Name = usize;
 
 /// The lines of one text.
-struct Side<'a, 'b> {
-    lines: &'b [&'a str],
-    shapes: Vec<String>,
-    /// For each line, a number that changes from one function to the next.
-    functions: Vec<usize>,
+#[derive(Default)]
+struct Side<'a> {
+    /// The shapes of all lines, end to end.
+    shapes: String,
+    /// The names in all lines, end to end.
+    names: Vec<Name>,
+    /// Where each line starts in those two, and then where they end.
+    starts: Vec<(usize, usize)>,
+    spellings: Vec<&'a str>,
 }
 
-impl<'a, 'b> Side<'a, 'b> {
-    fn of(lines: &'b [&'a str]) -> Self {
-        let shapes = lines.iter().map(|line| replace_names(line, shape_of));
-        let functions = lines.iter().scan(0, |number, &line| {
-            *number += usize::from(line.is_empty() || line == "}");
-            Some(*number)
-        });
-        Self {
-            lines,
-            shapes: shapes.collect(),
-            functions: functions.collect(),
+impl<'a> Side<'a> {
+    fn of(lines: &[&'a str]) -> Self {
+        let mut side = Side::default();
+        let mut known = FxHashMap::with_capacity_and_hasher(lines.len(), Default::default());
+        let mut function = 0;
+        for &line in lines {
+            function += usize::from(line.is_empty() || line == "}");
+            side.starts.push((side.shapes.len(), side.names.len()));
+            replace_names(line, &mut side.shapes, |word| {
+                let name = known.entry((function, word)).or_insert_with(|| {
+                    side.spellings.push(word);
+                    side.spellings.len() - 1
+                });
+                side.names.push(*name);
+                shape_of(word)
+            });
         }
+        side.starts.push((side.shapes.len(), side.names.len()));
+        side
     }
 
-    /// The shapes. Those of labels are all alike, so each comes with the start of its block.
-    fn keys(&self) -> Vec<&[String]> {
-        let key = |(index, &line): (usize, &&str)| {
-            let end = index + 1 + usize::from(is_label(line));
-            &self.shapes[index..end.min(self.shapes.len())]
+    /// A number for each line, which it shares with just the lines of the same shape.
+    fn shapes<'s>(&'s self, numbers: &mut FxHashMap<&'s str, u32>) -> Vec<u32> {
+        let number = |pair: &[(usize, usize)]| {
+            let (shape, next) = (&self.shapes[pair[0].0..pair[1].0], numbers.len());
+            *numbers.entry(shape).or_insert(next as u32)
         };
-        self.lines.iter().enumerate().map(key).collect()
+        self.starts.windows(2).map(number).collect()
     }
 
-    fn names(&self, index: usize) -> impl Iterator<Item = Name<'a>> {
-        let (function, pieces) = (self.functions[index], pieces(self.lines[index]));
-        pieces.filter_map(move |(word, _)| is_name(word).then_some((function, word)))
+    fn names(&self, index: usize) -> &[Name] {
+        &self.names[self.starts[index].1..self.starts[index + 1].1]
     }
 }
 
-/// Each word of a line with what follows it. Strings are data, whatever they look like.
-fn pieces(line: &str) -> impl Iterator<Item = (&str, &str)> {
-    let ends_word = |letter: char| !letter.is_alphanumeric() && !"%._@$".contains(letter);
-    let (code, string) = line.split_at(line.find('"').unwrap_or(line.len()));
-    let pieces = code.split_inclusive(ends_word);
-    let words = pieces.map(move |piece| piece.split_at(piece.trim_end_matches(ends_word).len()));
-    words.chain([("", string)])
+fn is_in_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'%' | b'.' | b'_' | b'@' | b'$' | 0x80..)
 }
 
-fn without_number(word: &str) -> &str {
-    word.trim_end_matches(|letter: char| letter.is_ascii_digit())
+/// The first word at or after `from`. Strings are data, whatever they look like.
+fn next_word(line: &[u8], from: usize) -> Option<Range<usize>> {
+    let start = (from..line.len()).find(|&at| is_in_word(line[at]) || line[at] == b'"')?;
+    let end = (start..line.len()).find(|&at| !is_in_word(line[at]));
+    (line[start] != b'"').then(|| start..end.unwrap_or(line.len()))
 }
 
 /// Whether `word` is such as `%7`, `%sum.2`, `b3` or `v12`.
-fn is_name(word: &str) -> bool {
-    word.starts_with('%') || word.len() > 1 && matches!(without_number(word), "b" | "v")
-}
-
-fn shape_of(name: &str) -> &str {
-    match without_number(name) {
-        stem @ ("%" | "b" | "v") => stem,
-        _ => name.split('.').next().unwrap_or(name),
+fn is_name(word: &[u8]) -> bool {
+    match word {
+        [b'b' | b'v', digits @ ..] => !digits.is_empty() && digits.iter().all(u8::is_ascii_digit),
+        _ => word[0] == b'%',
     }
 }
 
-fn replace_names<'a>(line: &'a str, replace: impl Fn(&'a str) -> &'a str) -> String {
-    let new = |word| if is_name(word) { replace(word) } else { word };
-    pieces(line)
-        .flat_map(|(word, rest)| [new(word), rest])
-        .collect()
+fn shape_of(name: &str) -> &str {
+    match name.bytes().skip(1).all(|byte| byte.is_ascii_digit()) {
+        true => &name[..1],
+        false => &name[..(name.bytes().position(|byte| byte == b'.')).unwrap_or(name.len())],
+    }
+}
+
+/// Adds `line` to `out`, with another spelling for each name.
+fn replace_names<'a>(line: &'a str, out: &mut String, mut replace: impl FnMut(&'a str) -> &'a str) {
+    let (mut copied, mut searched) = (0, 0);
+    while let Some(word) = next_word(line.as_bytes(), searched) {
+        searched = word.end;
+        if is_name(&line.as_bytes()[word.clone()]) {
+            out.push_str(&line[copied..word.start]);
+            out.push_str(replace(&line[word]));
+            copied = searched;
+        }
+    }
+    out.push_str(&line[copied..]);
 }
 
 /// A one-to-one map from the old names to the new.
-#[derive(Default)]
-struct Renaming<'a> {
-    forwards: FxHashMap<Name<'a>, Name<'a>>,
-    backwards: FxHashMap<Name<'a>, Name<'a>>,
+struct Renaming {
+    forwards: Vec<Option<Name>>,
+    /// For each new name, whether an old one maps to it.
+    is_taken: Vec<bool>,
 }
 
-impl<'a> Renaming<'a> {
+impl Renaming {
     /// Whether one line's names are the other's renamed. Those that are new to the map join it.
-    fn admits(
-        &mut self,
-        old: impl Iterator<Item = Name<'a>>,
-        new: impl Iterator<Item = Name<'a>>,
-    ) -> bool {
+    fn admits(&mut self, old: &[Name], new: &[Name]) -> bool {
         let mut fits = true;
-        for (old, new) in old.zip(new) {
-            match (self.forwards.get(&old), self.backwards.get(&new)) {
-                (None, None) => {
-                    self.forwards.insert(old, new);
-                    self.backwards.insert(new, old);
-                }
-                (known, _) => fits &= known == Some(&new),
+        for (&old, &new) in old.iter().zip(new) {
+            if self.forwards[old].is_none() && !self.is_taken[new] {
+                (self.forwards[old], self.is_taken[new]) = (Some(new), true);
             }
+            fits &= self.forwards[old] == Some(new);
         }
         fits
     }
 
-    /// An old line in the new numbering, as far as its names are still there.
-    fn apply(&self, line: &'a str, function: usize) -> String {
-        replace_names(line, |name| {
-            self.forwards
-                .get(&(function, name))
-                .map_or(name, |new| new.1)
-        })
+    /// An old line with these names in the new numbering, as far as they are still there.
+    fn apply<'a>(&self, line: &'a str, names: &[Name], new: &Side<'a>) -> String {
+        let (mut renamed, mut names) = (String::new(), names.iter());
+        replace_names(line, &mut renamed, |word| {
+            let name = names.next().and_then(|&name| self.forwards[name]);
+            name.map_or(word, |name| new.spellings[name])
+        });
+        renamed
     }
 }
