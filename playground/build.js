@@ -1,4 +1,4 @@
-// Builds the playground into the one file `target/playground.html`.
+// Builds the playground into `dist`, as the one file `index.html`.
 // Given the path of a module that has been built already, it leaves out the step with cargo.
 
 import { execFileSync } from "node:child_process";
@@ -40,16 +40,23 @@ function licences() {
   return all.join("\n\n").replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 }
 
+const fillIn = (template, slots) => read(template).replace(/@@(\w+)@@/g, (_, slot) => slots[slot]);
+
+/** The explorer's page, with a script that takes its data from the playground. */
+function frame() {
+  const styles =
+    ["theme", "frame", "views"].map((name) => read(`../explorer/page/${name}.css`)).join("") + read("page/frame.css");
+  const page = fillIn("../explorer/page/index.html", { title: "", styles, imports: "{}", payload: "" });
+  return page.replace('import "#main";', () => bundle("frame.js"));
+}
+
 const slots = {
-  module: deflateSync(fs.readFileSync(process.argv[2] ?? buildModule())).toString("base64"),
+  module: deflateSync(fs.readFileSync(process.argv[2] ?? buildModule()), { level: 9, memLevel: 9 }).toString("base64"),
   styles: read("../explorer/page/theme.css") + read("page/page.css"),
-  script: bundle("main.js", { WORKER: JSON.stringify(bundle("worker.js")) }),
+  script: bundle("main.js", { WORKER: JSON.stringify(bundle("worker.js")), FRAME: JSON.stringify(frame()) }),
   licences: licences(),
 };
-const page = path.join(here, "../target/playground.html");
+const page = path.join(here, "dist/index.html");
 fs.mkdirSync(path.dirname(page), { recursive: true });
-fs.writeFileSync(
-  page,
-  read("page/index.html").replace(/@@(\w+)@@/g, (_, slot) => slots[slot]),
-);
+fs.writeFileSync(page, fillIn("page/index.html", slots));
 console.log(page);

@@ -126,6 +126,10 @@ test("passes, control flow, relocations and memory are drawn", async (context) =
   await view(page, "Passes");
   await page.locator(".pass", { has: page.getByText("inline", { exact: true }) }).click();
   await shows(page.locator(".remark"), /sum.c:22 [^|]*sum_odd/);
+  await page
+    .locator(".diff", { has: page.locator("h4", { hasText: "main" }) })
+    .locator("h4")
+    .scrollIntoViewIfNeeded();
   await shows(page.locator(".minus .text"), /call @sum_odd/);
   assert.ok(await page.locator(".pass.idle:not(:visible)").count());
 
@@ -356,6 +360,56 @@ test("hand-written assembly has a control-flow graph", async (context) => {
   assert.deepEqual(edges, ["plain", "taken", "not-taken", "plain"]);
 });
 
+test("the steps can start at a line that the run comes to late", async (context) => {
+  const source = `int total;
+    double half(long n) {
+      return n / 2.0;
+    }
+    int main(void) {
+      volatile union { long bits; double real; } both = { 0x4004000000000000 };
+      for (int i = 0; i < 50000; i++) total++;
+      return half(total) < 0;
+    }`;
+  const page = await explore(context, "fast", { "late.c": source }, "--break", "late.c:3");
+  await view(page, "Run");
+  await shows(page.locator(".frame .frame-name .name"), /^half\|main\|/);
+  await shows(page.locator(".position:visible"), /^\d{3},\d{3} of/);
+  await shows(page.locator(".frame .slot > :last-child"), /(^|\|)2\.5\|/);
+  await shows(page.locator(".elsewhere .slot > :last-child"), /^50000$/);
+  await page.keyboard.press("u");
+  await shows(page.locator("#inspector .lead"), /^late.c:8/);
+});
+
+test("each form in the page is the text that --emit prints", async (context) => {
+  const source = `${SUM["sum.c"]}\nconst char *odd = "b7 %08 v1x 0x1f <a> \x01\x02 \ufeffé";\n`;
+  const page = await explore(context, "full", { "sum.c": source });
+  const forms = await page.evaluate(async () => {
+    const { files, forms, loadLines } = await import("#data");
+    const textOf = async ({ listing }) =>
+      (await Promise.all(listing.chunks.map(({ stored }) => loadLines(stored)))).flat().map(({ text }) => `${text}\n`);
+    return Promise.all([files[0], ...forms].map(async (form) => [form.label, (await textOf(form)).join("")]));
+  });
+  assert.equal(forms.shift()[1], source);
+  const emitted = (pass) =>
+    execFileSync(callpipe, ["run", "full", "sum.c", "--emit", pass], {
+      cwd: folder,
+      encoding: "utf8",
+    });
+  for (const pass of [
+    "preprocess",
+    "lex",
+    "check",
+    "ssa",
+    "rotate-loops",
+    "regalloc",
+    "asm-pass1",
+    "asm-pass2",
+    "link",
+  ]) {
+    assert.equal(forms.find(([label]) => label === `after ${pass}`)[1], emitted(pass), pass);
+  }
+});
+
 test("the report of a large ablation fits a small window, with the most valuable pass first", async (context) => {
   const row = (pipeline, worth) =>
     Array.from({ length: 20 }, (_, number) => ({
@@ -394,4 +448,16 @@ test("a program that runs on the host gets the static views", { skip: !isX86 }, 
   await line(page, "assembly", "push").first().locator(".gutter").click();
   await shows(page.locator("#inspector"), /at 0x4[\da-f]+ · encoded as (41 )?5[\da-f]/);
   for (const tab of await page.locator("#views button").all()) await tab.click();
+});
+
+test("hand-written x86-64 assembly has a control-flow graph", { skip: !isX86 }, async (context) => {
+  const source = `.globl main\nmain: movl $5, %edi\ncall fact\nxorl %eax, %eax\nret
+    fact: movl $1, %eax\n1: testl %edi, %edi\njle 2f\nimull %edi, %eax\ndecl %edi\njmp 1b\n2: rep ret\n`;
+  const page = await explore(context, "x86-64", { "fact.s": source });
+  await view(page, "Control flow");
+  await shows(pane(page, "control flow").getByLabel("Function").locator("option"), /^main\|fact$/);
+  await line(page, "asm-source", "jle").locator(".gutter").click();
+  await shows(page.locator(".block .row:last-child"), /^mov[^|]*\|jle [^|]*\|(rep\W*)?retq?\|jmp [^|]*$/);
+  const edges = await page.locator(".edge").evaluateAll((all) => all.map((edge) => edge.classList[1]));
+  assert.deepEqual(edges, ["plain", "taken", "not-taken", "plain"]);
 });

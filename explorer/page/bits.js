@@ -2,6 +2,7 @@
 
 import { index, load } from "#data";
 import { div, span } from "#dom";
+import { stretch } from "#recording";
 
 /**
  * @param {string} word the instruction, in hexadecimal
@@ -11,7 +12,7 @@ import { div, span } from "#dom";
 export async function drawBits(word, earlier = word) {
   const table = index.fields[parseInt(word, 16) % index.fields.length];
   /** @type {BitField[]} */
-  const fields = table === undefined ? [] : ((await load(table))[word] ?? []);
+  const fields = stretch?.recording.fields[word] ?? (table === undefined ? [] : ((await load(table))[word] ?? []));
   if (!fields.length) return null;
   const [now, before] = [word, earlier].map((digits) =>
     parseInt(digits, 16)

@@ -119,13 +119,13 @@ export function toolbar(bar, buttons) {
   const stopAt = (/** @type {unknown} */ stop) => buttons.forEach((it) => (it.tabIndex = it === stop ? 0 : -1));
   stopAt(buttons[0]);
   bar.role = "toolbar";
-  bar.addEventListener("focusin", (event) => stopAt(event.target));
-  bar.addEventListener("keydown", (event) => {
+  for (const each of buttons) each.onfocus = () => stopAt(each);
+  bar.onkeydown = (event) => {
     const distance = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[event.key];
     if (!distance) return;
     event.preventDefault();
     buttons.at((buttons.findIndex((it) => it === event.target) + distance) % buttons.length)?.focus();
-  });
+  };
 }
 
 /** @type {(value: number, least: number, greatest: number) => number} */

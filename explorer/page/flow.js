@@ -1,6 +1,7 @@
 // The pane that draws the control-flow graph of a function, from the text of its IR or assembly.
 
 import { languageOf } from "#colour";
+import { needsOf, successorOf } from "#data";
 import { button, clamp, div, fill, menu, offer, onListKeys, shape, span, styled } from "#dom";
 import { layOut } from "#layers";
 import { madeLine } from "#lines";
@@ -40,15 +41,17 @@ function arrowHead(style) {
 
 /**
  * @param {Sheet} sheet
+ * @param {string} [name] the function to show first
  * @returns {Pane}
  */
-export function flowPane(sheet) {
+export function flowPane(sheet, name) {
+  const family = flowForms();
   const canvas = div("canvas");
   const body = div("flow code", canvas);
   let [zoom, cursor] = [1, -1];
   /** @type {import("#routines").Routine | undefined} */
   let routine;
-  const formMenu = menu("File and form", (position) => show(flowForms[position], (it) => it.name === routine?.name));
+  const formMenu = menu("File and form", (position) => show(family[position], (it) => it.name === routine?.name));
   const functionMenu = menu("Function", (position) => show(sheet, (_, number) => number === position));
   const setZoom = (/** @type {number} */ next) => styled(canvas, { zoom: String((zoom = clamp(next, 0.1, 2))) });
 
@@ -60,7 +63,7 @@ export function flowPane(sheet) {
     const all = await routinesOf(form);
     const shown = all.find(isWanted) ?? all.at(0);
     [sheet, routine, cursor] = [form, shown, -1];
-    formMenu.selectedIndex = flowForms.indexOf(form);
+    formMenu.selectedIndex = family.indexOf(form);
     offer(
       functionMenu,
       all.map((it) => it.name),
@@ -94,9 +97,9 @@ export function flowPane(sheet) {
   /** The form and row of what is selected. */
   async function find() {
     const [file, row = -1] = selected?.places[0] ?? [];
-    const source = flowForms.find((form) => form.file === file);
+    const source = family.find((form) => form.file === file);
     if (source) return { sheet: source, row };
-    return (await searchFiles(sheet, flowForms)) ?? searchFiles(flowForms.find(isOfSelection) ?? sheet, []);
+    return (await searchFiles(sheet, family)) ?? searchFiles(family.find(isOfSelection) ?? sheet, []);
   }
 
   async function follow() {
@@ -105,7 +108,7 @@ export function flowPane(sheet) {
     if (link !== selected) return;
     const isWanted = !body.querySelector(".counterpart") || (link?.function && link.function !== routine?.name);
     if (found && holder && holder !== routine && isWanted) await show(found.sheet, (it) => it === holder);
-    else if (!routine) await show(sheet, () => true);
+    else if (!routine) await show(sheet, (it) => it.name === name);
     const lit = body.querySelector(".counterpart") ?? body.querySelector(".neighbour");
     lit?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
@@ -119,7 +122,7 @@ export function flowPane(sheet) {
   });
   offer(
     formMenu,
-    flowForms.map((form) => `${form.kind}: ${form.label}`),
+    family.map((form) => `${form.kind}: ${form.label}`),
     0,
   );
   const zooms = [
@@ -127,5 +130,13 @@ export function flowPane(sheet) {
     button("+", "Zoom in", () => setZoom(zoom * 1.25)),
   ];
   const controls = [functionMenu, formMenu, ...zooms];
-  return { title: span("", "control flow"), controls, body, follow, copy: () => flowPane(sheet) };
+  return {
+    title: span("", "control flow"),
+    controls,
+    body,
+    follow,
+    needs: () => needsOf(sheet),
+    copy: () => flowPane(sheet),
+    renew: () => flowPane(successorOf(sheet) ?? flowForms()[0], routine?.name ?? name),
+  };
 }

@@ -4,10 +4,11 @@ import { files, forms, index } from "#data";
 import { button, byId, fill, shape, span, styled, toolbar } from "#dom";
 
 /** Every kind, in the order in which the pipeline makes them. */
-export const kinds = [...new Set([...files, ...forms].map((sheet) => sheet.kind))];
+export const allKinds = () => [...new Set([...files, ...forms].map((sheet) => sheet.kind))];
 
 /** The column of each kind: as late as it can be, so that a side branch ends where it joins. */
-function columns() {
+export function columns() {
+  const kinds = allKinds();
   const distances = new Map(kinds.map((kind) => [kind, 0]));
   const distance = (/** @type {string} */ kind) => distances.get(kind) ?? 0;
   // A pipeline may come back to a kind, so the longest paths are cut off rather than followed to their end.
@@ -19,10 +20,9 @@ function columns() {
   return new Map(kinds.map((kind) => [kind, inOrder.indexOf(distance(kind))]));
 }
 
-export const columnOf = columns();
-
 /** The lane of each kind. The longest chain goes along the top, and each other runs below until it joins. */
 function lanes() {
+  const [kinds, columnOf] = [allKinds(), columns()];
   /** @type {Map<string, number>} */
   const all = new Map();
   for (const start of kinds.toSorted((first, second) => Number(columnOf.get(first)) - Number(columnOf.get(second)))) {
@@ -34,6 +34,9 @@ function lanes() {
   return all;
 }
 
+/** All that the graph shows. */
+export const outline = () => JSON.stringify([index.edges, allKinds().map((kind) => [kind, caption(kind)])]);
+
 /** @param {string} kind */
 function caption(kind) {
   const maker = index.edges.find((edge) => edge.to === kind)?.pass ?? "input";
@@ -42,12 +45,15 @@ function caption(kind) {
   return others ? `${maker} +${others}` : maker;
 }
 
+/** @type {ResizeObserver | undefined} */
+let resizing;
+
 /**
  * Draws the graph, and gives the function that says which kinds are open.
  * @param {(kind: string) => void} toggle
  */
 export function drawGraph(toggle) {
-  const [graph, laneOf] = [byId("graph"), lanes()];
+  const [graph, kinds, columnOf, laneOf] = [byId("graph"), allKinds(), columns(), lanes()];
   const nodes = new Map(
     kinds.map((kind) => {
       const node = button([span("kind", kind), span("maker", caption(kind))], `Show or hide ${kind}`, () =>
@@ -78,6 +84,7 @@ export function drawGraph(toggle) {
         return shape("path", { d: `M${x},${y} C${toX - 4},${y} ${x},${toY} ${toX - 4},${toY} h4 m-4,-4 l4,4 l-4,4` });
       }),
     );
-  new ResizeObserver(drawArrows).observe(graph);
+  resizing?.disconnect();
+  (resizing = new ResizeObserver(drawArrows)).observe(graph);
   return (/** @type {string[]} */ open) => nodes.forEach((node, kind) => (node.ariaPressed = `${open.includes(kind)}`));
 }

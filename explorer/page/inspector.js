@@ -1,15 +1,22 @@
 // The strip at the foot of the page, which tells about the selection.
 
 import { drawBits } from "#bits";
-import { describePlace, index } from "#data";
+import { describePlace, index, wordsOf } from "#data";
 import { byId, counted, div, fill, hex, span } from "#dom";
 import { coloured } from "#lines";
 import { selected } from "#selection";
 
+/** Whether the run was ended for the sake of the views, and not by any fault of its own. */
+let isCut = false;
+
+/** @param {boolean} given */
+export const setCut = (given) => (isCut = given);
+
 function summary() {
   const { exit_code: status, instructions, problem } = index.outcome;
-  const facts = [index.target, status !== null && `exit status ${status}`];
+  const facts = [index.target, status !== null && !isCut && `exit status ${status}`];
   facts.push(instructions !== null && counted(instructions, "instruction"));
+  if (isCut) facts.push("the counts are of the run so far");
   return div(
     "facts",
     div("lead", "Select a line, a token, a node or an instruction to see its counterparts in every stage."),
@@ -17,21 +24,24 @@ function summary() {
     status !== null &&
       instructions === null &&
       div("faint", "The program ran outside the simulator, so there are no counts, steps or first stack to show."),
-    problem && div("problem", problem),
-    index.lost_output && div("faint", index.lost_output),
+    !isCut && problem && div("problem", problem),
+    !isCut && index.lost_output && div("faint", index.lost_output),
   );
 }
 
-/** @param {Link} link */
-function facts({ places: [place, spelling], line, address, width, isSource }) {
+/**
+ * @param {Link} link
+ * @param {string | undefined} bits
+ */
+function facts({ places: [place, spelling], line, address, width, isSource }, bits) {
   const column = place && width !== Infinity ? `:${place[2] + 1}` : "";
-  const isInstruction = !isSource && line && (line.bits || line.count !== undefined);
+  const isInstruction = !isSource && line && (bits || line.count !== undefined);
   const ran =
     line?.count !== undefined &&
     (isSource
       ? `${counted(line.count, "instruction")} ran on this line`
       : `ran ${line.estimate ? "about " : ""}${counted(line.count, "time")}`);
-  const details = [address !== undefined && `at ${hex(address)}`, line?.bits && `encoded as ${line.bits}`, ran];
+  const details = [address !== undefined && `at ${hex(address)}`, bits && `encoded as ${bits}`, ran];
   return div(
     "facts",
     div(
@@ -59,8 +69,9 @@ export function announce(message) {
 export async function inspect() {
   const link = selected;
   announce("");
-  const words = link?.line?.bits?.split(" ") ?? [];
+  const bits = link?.line && (await wordsOf(link.line));
+  const words = bits ? bits.split(" ") : [];
   const drawn = (await Promise.all(words.map((word) => drawBits(word)))).filter(Boolean);
   if (link === selected)
-    fill(byId("inspector"), link ? facts(link) : summary(), drawn.length > 0 && div("words", drawn));
+    fill(byId("inspector"), link ? facts(link, bits) : summary(), drawn.length > 0 && div("words", drawn));
 }

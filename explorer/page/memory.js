@@ -66,13 +66,13 @@ function drawSegment({ name, start, end, permissions, file, file_offset, file_si
   return drawn;
 }
 
-/**
- * @param {BlobNumber} blob
- * @returns {Promise<Pane>}
- */
-export async function memoryPane(blob) {
+/** @returns {Promise<Pane>} */
+export async function memoryPane() {
   /** @type {[Executable, Process | null]} */
-  const [executable, process] = [await load(blob), index.process === null ? null : await load(index.process)];
+  const [executable, process] = [
+    await load(Number(index.executable)),
+    index.process === null ? null : await load(index.process),
+  ];
   const sections = (executable.sections ?? []).filter(({ flags, size }) => flags.includes("a") && size > 0);
   const draw = (/** @type {Section} */ section) => drawSection(section, executable);
   /** @type {[number, HTMLElement][]} */
@@ -100,5 +100,6 @@ export async function memoryPane(blob) {
   );
   const body = div("address-space code", map);
   body.tabIndex = 0;
-  return { title: span("", "memory"), controls: [span("faint", "low addresses first")], body };
+  const controls = [span("faint", "low addresses first")];
+  return { title: span("", "memory"), controls, body, needs: () => ["memory"], renew: memoryPane };
 }

@@ -3,10 +3,11 @@
 import { files, index, sheetOf } from "#data";
 import { button, byId, div, element, fill, styled, toolbar } from "#dom";
 import { flowPane } from "#flow";
-import { columnOf, drawGraph, kinds } from "#graph";
+import { allKinds, columns, drawGraph, outline } from "#graph";
 import { memoryPane } from "#memory";
 import { passesPane } from "#passes";
 import { pipelinePane } from "#pipeline";
+import { canStep, open, stretch } from "#recording";
 import { relocationsPane } from "#relocations";
 import { flowForms } from "#routines";
 import { onSelect, repaint } from "#selection";
@@ -16,19 +17,28 @@ import { textPane } from "#text";
 const [LEAST_PANE_PIXELS, WIDE_PIXELS] = [160, 1400];
 
 /** @typedef {[width: number, make: () => Pane | Promise<Pane>]} Recipe */
-/** @typedef {{ name: string, recipes: Recipe[], row: HTMLElement, tab: HTMLElement, focused?: Element }} View */
+
+/**
+ * @typedef {object} View
+ * @property {string} name
+ * @property {Recipe[]} recipes for the panes that have not been made yet
+ * @property {HTMLElement} row
+ * @property {HTMLElement} tab
+ * @property {Element} [focused]
+ * @property {boolean} [isStale] whether its panes show an earlier run
+ */
 
 /** @type {(width: number, sheet: Sheet | undefined) => Recipe[]} */
 const text = (width, sheet) => (sheet ? [[width, () => textPane(sheet)]] : []);
 
 /** The views for which the run gave something to show. */
 function recipes() {
-  const { relocations, executable, steps } = index;
+  const [kinds, isLinked, hasSteps] = [allKinds(), index.executable !== null, canStep()];
   const source = (/** @type {number} */ width) => text(width, files[0]);
   const made = kinds.filter((kind) => !files.some((file) => file.kind === kind) && !/outcome|process/.test(kind));
   const usual = ["ir", "assembly"].filter((kind) => made.includes(kind));
   const stages = (usual.length > 1 ? usual : made.slice(-2)).flatMap((kind) => text(1, sheetOf(kind)));
-  const [linked, graph] = [sheetOf("executable"), flowForms.find((form) => form.isLast)];
+  const [linked, graph] = [sheetOf("executable"), flowForms().find((form) => form.isLast)];
   // The steps show the instructions too, so a narrow window does without their listing.
   const isWide = innerWidth >= WIDE_PIXELS;
   /** @type {[string, Recipe[] | false | undefined][]} */
@@ -36,31 +46,28 @@ function recipes() {
     ["Stages", [...source(1), ...stages]],
     ["Passes", [...source(1), [2.2, passesPane]]],
     ["Control flow", graph && [...source(1), [2, () => flowPane(graph)]]],
-    ["Relocations", relocations !== null && [...text(1, linked), [1.3, () => relocationsPane(relocations)]]],
-    ["Memory", executable !== null && [[1, () => memoryPane(executable)]]],
-    [
-      "Run",
-      steps !== null && [...source(1), ...text(1.05, isWide ? linked : undefined), [isWide ? 1.35 : 1.7, stepperPane]],
-    ],
-    ["Pipeline", steps !== null && [...source(1), [2.6, pipelinePane]]],
+    ["Relocations", isLinked && [...text(1, linked), [1.3, relocationsPane]]],
+    ["Memory", isLinked && [[1, memoryPane]]],
+    ["Run", hasSteps && [...source(1), ...text(1.05, isWide ? linked : undefined), [isWide ? 1.35 : 1.7, stepperPane]]],
+    ["Pipeline", hasSteps && [...source(1), [2.6, pipelinePane]]],
   ];
   return all.flatMap(([name, recipes]) => (recipes ? [{ name, recipes }] : []));
 }
 
-/** @type {Map<Element, Pane>} */
-const panes = new Map();
+/** @type {WeakMap<Element, Pane>} */
+const panes = new WeakMap();
 
 /** @type {View[]} */
-export const views = recipes().map(({ name, recipes }, number) => ({
-  name,
-  recipes,
-  row: div("view"),
-  tab: button(name, `${name} (${number + 1})`, () => showView(views[number])),
-}));
+export let views = [];
 
-let view = views[0];
+/** @type {View} */
+let view;
 
-const markOpen = drawGraph(toggle);
+/** @type {ReturnType<typeof drawGraph>} */
+let markOpen;
+
+/** What the graph was drawn for, and the views made for. */
+let [drawnOutline, viewsOutline] = ["", ""];
 
 /** The frames in sight, from the left. */
 const frames = () => [...view.row.children].filter((frame) => panes.has(frame));
@@ -84,6 +91,9 @@ export function focusNext(direction) {
   focus(all.at(from < 0 ? Math.min(direction, 0) : (from + direction) % all.length));
 }
 
+/** What the data must have for the panes in sight; see `Index.only`. */
+export const needs = () => (view ? [...new Set(inSight().flatMap((pane) => pane.needs?.() ?? []))] : null);
+
 const kindOf = (/** @type {Pane} */ pane) => pane.title.textContent ?? "";
 
 /**
@@ -98,6 +108,10 @@ export async function followAll(source, isNext) {
       .map((pane) => pane.follow?.(isNext)),
   );
   markOpen(inSight().map(kindOf));
+  for (const frame of frames()) {
+    const isMet = (/** @type {string} */ need) => index.only?.includes(need) ?? true;
+    frame.ariaBusy = String(!(panes.get(frame)?.needs?.() ?? []).every(isMet));
+  }
 }
 
 /**
@@ -122,6 +136,9 @@ function splitter(frame) {
 }
 
 /** @param {Element} frame */
+const widthOf = (frame) => Number(/** @type {HTMLElement} */ (frame).style.flexGrow);
+
+/** @param {Element} frame */
 function close(frame) {
   const [pane, hadFocus] = [/** @type {Pane} */ (panes.get(frame)), frame.contains(document.activeElement)];
   const kind = kindOf(pane);
@@ -129,10 +146,11 @@ function close(frame) {
   frame.remove();
   // A tool has no node in the graph, so its last pane leaves a button behind.
   if (!pane.isArtifact && !inSight().some((other) => kindOf(other) === kind)) {
-    const reopen = button(kind, `Reopen ${kind}`, () => {
-      panes.set(frame, pane);
-      reopen.replaceWith(frame);
-      focus(frame);
+    const reopen = button(kind, `Reopen ${kind}`, async () => {
+      reopen.onclick = null;
+      const again = framed((await pane.renew()) ?? pane, widthOf(frame));
+      reopen.replaceWith(again);
+      focus(again);
       followAll(null);
     });
     reopen.className = "reopen";
@@ -168,43 +186,85 @@ function framed(pane, width) {
 /** @param {string} kind */
 function toggle(kind) {
   const kindIn = (/** @type {Element} */ frame) => kindOf(/** @type {Pane} */ (panes.get(frame)));
-  const [open, sheet] = [frames().filter((frame) => kindIn(frame) === kind), sheetOf(kind)];
-  if (open.length || !sheet) return open.forEach(close);
+  const [shown, sheet] = [frames().filter((frame) => kindIn(frame) === kind), sheetOf(kind)];
+  if (shown.length || !sheet) return shown.forEach(close);
+  const columnOf = columns();
   const later = frames().find((frame) => (columnOf.get(kindIn(frame)) ?? Infinity) > Number(columnOf.get(kind)));
   view.row.insertBefore(framed(textPane(sheet), 1), later ?? view.row.querySelector(".reopen"));
   followAll(null);
 }
 
-/** @param {View} next */
-export async function showView(next) {
+/**
+ * Makes each pane of a view anew, for the present run.
+ * @param {View} stale
+ */
+async function renewPanes(stale) {
+  stale.isStale = false;
+  const old = [...stale.row.children].filter((frame) => panes.has(frame));
+  const renewed = await Promise.all(old.map((frame) => panes.get(frame)?.renew()));
+  old.forEach((frame, number) => {
+    const again = renewed[number] && framed(renewed[number], widthOf(frame));
+    if (stale.focused === frame) stale.focused = again;
+    frame.replaceWith(...(again ? [again] : []));
+  });
+}
+
+/**
+ * @param {View} next
+ * @param {boolean} takesFocus
+ */
+export async function showView(next, takesFocus = true) {
   view = next;
   for (const { row, tab } of views) [row.hidden, tab.ariaPressed] = [row !== next.row, String(tab === next.tab)];
-  repaint();
+  const isChosen = !next.isStale;
+  if (next.isStale) await renewPanes(next);
+  else repaint();
   // A view's panes are made when it is first shown, and then stay as the user leaves them.
   for (const [width, make] of next.recipes.splice(0)) next.row.append(framed(await make(), width));
   if (view !== next) return;
-  next.row.querySelector("button.reopen")?.dispatchEvent(new Event("click"));
+  if (isChosen) next.row.querySelector("button.reopen")?.dispatchEvent(new Event("click"));
   const [all, { focused }] = [frames(), next];
-  focus(all.find((frame) => frame === focused) ?? all.find((frame) => !panes.get(frame)?.isArtifact) ?? all[0]);
+  const first = all.find((frame) => frame === focused) ?? all.find((frame) => !panes.get(frame)?.isArtifact) ?? all[0];
+  if (takesFocus) focus(first);
   await followAll(null);
 }
 
-/** Opens the Run view, unless this one shows the steps already. */
-export async function showSteps() {
+/**
+ * Loads the steps, and opens the Run view unless this one shows them already.
+ * @param {boolean} isNeeded whether to open it even if the user has been there and left
+ */
+export async function showSteps(isNeeded, takesFocus = true) {
   const run = views.find(({ name }) => name === "Run");
-  if (run && view !== run && view.name !== "Pipeline") await showView(run);
+  const isShown = view === run || view.name === "Pipeline";
+  if (run && !isShown && (isNeeded || !stretch)) await showView(run, takesFocus);
+  await open();
 }
 
-fill(
-  byId("views"),
-  views.map(({ tab }) => tab),
-);
-fill(
-  byId("panes"),
-  views.map(({ row }) => row),
-);
-toolbar(
-  byId("views"),
-  views.map(({ tab }) => tab),
-);
+/**
+ * Follows a change of the data. Views start afresh only if the run has other stages than before.
+ * @param {boolean} takesFocus
+ */
+export function renewViews(takesFocus) {
+  const [wanted, hadFocus] = [recipes(), document.hasFocus() && byId("panes").contains(document.activeElement)];
+  if (drawnOutline !== (drawnOutline = outline())) markOpen = drawGraph(toggle);
+  const isAlike = viewsOutline === (viewsOutline = String([allKinds(), wanted.map(({ name }) => name)]));
+  if (isAlike) {
+    views.forEach((each, number) => {
+      if (each.recipes.length) each.recipes = wanted[number].recipes;
+      each.isStale = true;
+    });
+  } else {
+    views = wanted.map(({ name, recipes }, number) => ({
+      name,
+      recipes,
+      row: div("view"),
+      tab: button(name, `${name} (${number + 1})`, () => showView(views[number])),
+    }));
+    const [rows, tabs] = [views.map(({ row }) => row), views.map(({ tab }) => tab)];
+    fill(byId("panes"), rows);
+    toolbar(fill(byId("views"), tabs), tabs);
+  }
+  return showView(views.find(({ name }) => name === view?.name) ?? views[0], takesFocus || hadFocus);
+}
+
 onSelect(followAll);

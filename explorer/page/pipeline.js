@@ -3,7 +3,8 @@
 import { index } from "#data";
 import { counted, div, fill, grouped, hex, onListKeys, span, styled } from "#dom";
 import { coloured } from "#lines";
-import { controls, moveTo, open, position, steps } from "#recording";
+import { open, position, recorder, steps, stretch } from "#recording";
+import { controls, moveBy, moveTo } from "#stepping";
 
 const STAGES = /** @type {const} */ ([
   ["fetch", "F"],
@@ -46,10 +47,10 @@ function totals() {
   for (const step of steps) {
     for (const [cause, lost] of Object.entries(step.stalls ?? {})) stalls[cause] = (stalls[cause] ?? 0) + lost;
   }
-  const recorded = Number(steps.at(-1)?.stages?.write_back) + 1 - Number(steps[0].stages?.fetch);
+  const recorded = Number(steps.at(-1)?.stages?.at(-1)) + 1 - Number(steps[0].stages?.[0]);
   const { instructions, cycles, timing } = index.outcome;
   const isTimed = cycles && instructions;
-  const isAllRecorded = instructions === steps.length;
+  const isAllRecorded = !recorder && instructions === steps.length;
   return [
     isTimed && isAllRecorded ? null : drawTotals("Recorded steps", steps.length, recorded, stalls),
     isTimed ? drawTotals("Whole run", instructions, cycles, timing?.stalls ?? {}) : null,
@@ -75,7 +76,7 @@ function drawPassage(number, firstCycle) {
   const cells = !stages
     ? []
     : STAGES.flatMap(([name, letter], order) => {
-        const cycles = order + 1 < STAGES.length ? stages[STAGES[order + 1][0]] - stages[name] : 1;
+        const cycles = order + 1 < STAGES.length ? stages[order + 1] - stages[order] : 1;
         return [
           span(`cell ${name}`, letter),
           cycles > 1 && styled(span(`cell held ${name}`), { "--cycles": cycles - 1 }),
@@ -87,7 +88,7 @@ function drawPassage(number, firstCycle) {
   const row = div(
     number === position ? "passage current" : "passage",
     span("instruction", span("faint", hex(address)), coloured(text, "assembly")),
-    styled(span("cell"), { "--cycles": (stages?.fetch ?? firstCycle) - firstCycle }),
+    styled(span("cell"), { "--cycles": (stages?.[0] ?? firstCycle) - firstCycle }),
     cells,
     span("lost", lost),
   );
@@ -95,17 +96,24 @@ function drawPassage(number, firstCycle) {
   return row;
 }
 
-/** @returns {Promise<Pane>} */
-export async function pipelinePane() {
-  await open();
-  const chart = div("chart code");
+/** @returns {Pane} */
+export function pipelinePane() {
+  const [sums, chart] = [div(""), div("chart code")];
   let first = -Infinity;
+  /** @type {typeof steps | undefined} */
+  let drawnSteps;
   function update() {
+    if (!stretch) return void open();
+    if (!steps.length) return;
+    if (drawnSteps !== steps) {
+      [drawnSteps, first] = [steps, -Infinity];
+      fill(sums, totals());
+    }
     if (position < first || position >= first + WINDOW - LEAD) {
       first = Math.max(0, Math.min(position, steps.length - 1) - LEAD);
     }
     const shown = [...steps.slice(first, first + WINDOW).keys()].map((offset) => first + offset);
-    const [start, end] = [steps[first].stages?.fetch ?? 0, steps[shown[shown.length - 1]].stages?.write_back ?? 0];
+    const [start, end] = [steps[first].stages?.[0] ?? 0, steps[shown[shown.length - 1]].stages?.at(-1) ?? 0];
     const ticks = Array.from({ length: Math.min(end + 1 - start, MOST_TICKS) }, (_, offset) =>
       span("cell", (start + offset) % 5 === 0 && String(start + offset)),
     );
@@ -120,14 +128,15 @@ export async function pipelinePane() {
     );
     chart.querySelector(".current .write_back")?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
-  onListKeys(chart, (distance) => moveTo(position + distance));
+  onListKeys(chart, moveBy);
   chart.ariaLabel = "Pipeline diagram";
   const keys = STAGES.map(([name, letter]) => span("", span(`cell ${name}`, letter), spelled(name)));
   const legend = div("legend", keys, span("", span("cell held decode"), "held in the stage"));
   return {
     title: span("", "pipeline"),
     controls: controls(),
-    body: div("pipeline", totals(), chart, legend),
+    body: div("pipeline", sums, chart, legend),
     follow: update,
+    renew: pipelinePane,
   };
 }

@@ -1,12 +1,11 @@
-// The recorded start of the run, and the position in it.
+// A recorded stretch of the run, and the position in it.
 //
 // The state at any position is found by playing the steps from the first. That takes milliseconds,
 // and makes going backwards no different from going forwards.
 
-import { describePlace, index, load } from "#data";
-import { button, clamp, counted, element, grouped, span } from "#dom";
-import { announce } from "#inspector";
-import { onSelect, select, selected } from "#selection";
+import { index, load } from "#data";
+import { clamp } from "#dom";
+import { select } from "#selection";
 
 /**
  * @typedef {object} Frame
@@ -14,164 +13,246 @@ import { onSelect, select, selected } from "#selection";
  * @property {string | null} [symbol] where it is now: after a tail call or a label, that differs
  * @property {number} top the stack pointer before the call
  * @property {number} since the number of the step that made it
- * @property {Step | null} call
+ * @property {Instruction | null} call
+ * @property {Instruction | null} latest its latest step in a source file
+ * @property {Set<number>} visited the addresses of its steps since it came to that line
  */
 
-/** @typedef {{ size: number, value: string, step: number }} Slot what a step stored */
+/**
+ * What a step stored.
+ * @typedef {{ size: number, value: string, step: Instruction & { number: number }, isInStack: boolean }} Slot
+ */
+
+/** @typedef {{ recording: Recording, instructions: Instruction[], steps: Step[] }} Stretch */
+
+/**
+ * What can run the program again, for other steps. It gives nothing if it is stopped. A file has none.
+ * @type {((start: Start) => Promise<Recording | null>) | null}
+ */
+export let recorder = null;
+
+/** @param {typeof recorder} given */
+export const setRecorder = (given) => (recorder = given);
+
+/** @type {Stretch | null} */
+export let stretch = null;
 
 /** @type {Step[]} */
 export let steps = [];
 
-/** How many steps have run. */
+/** How many of `steps` have run. */
 export let position = 0;
 
-/**
- * For each step, the number of the step that called its function. It tells the calls of a recursion apart.
- * @type {number[]}
- */
-let activations = [];
+/** @type {Promise<unknown> | null} */
+let opening = null;
+
+export const canStep = () => index.steps !== null || (recorder !== null && index.outcome.instructions !== null);
+
+/** The number of the step that runs next, in the whole run. */
+export const now = () => (stretch?.recording.first ?? 0) + position;
 
 /** Whether the recording goes on to the end of the run. */
-export const isWholeRun = () => steps.length >= (index.outcome.instructions ?? 0);
+export const reachesEnd = () => !stretch?.recording.has_more;
 
 /**
- * The instruction that runs after this many steps; after all of them, the one that failed.
+ * The instruction that runs after this many of `steps`; after all of them, the one that failed or waits.
  * @type {(number: number) => Instruction | undefined}
  */
-export const instructionAt = (number) =>
-  number === steps.length && isWholeRun() ? (index.unfinished ?? undefined) : steps[number];
-
-/** Loads the steps, and starts at the first that is the program's own. */
-export async function open() {
-  if (steps.length || index.steps === null) return;
-  const loaded = await load(index.steps);
-  // Two panes, or two keys, may have asked at once.
-  if (steps.length) return;
-  steps = loaded;
-  const calls = [-1];
-  activations = steps.map(({ flow }, number) => {
-    const own = calls[calls.length - 1];
-    if (flow === "call") calls.push(number);
-    if (flow === "return" && calls.length > 1) calls.pop();
-    return own;
-  });
-  moveTo(
-    Math.max(
-      0,
-      steps.findIndex((step) => step.place),
-    ),
-  );
+export function instructionAt(number) {
+  const unfinished = stretch?.recording.unfinished;
+  return number === steps.length && reachesEnd() && unfinished != null
+    ? stretch?.instructions[unfinished]
+    : steps[number];
 }
 
-/** The registers, stores and calls after the steps that have run. */
-export function state() {
-  const zeroed = Object.keys(steps[0].registers).map((name) => [name, "0x0"]);
-  /** @type {Record<string, string>} */
-  const registers = { ...(index.outcome.first_registers ?? Object.fromEntries(zeroed)) };
-  const pointerName = Object.keys(registers).find((name) => /^%?[er]?sp$/.test(name)) ?? "";
-  const pointer = () => Number(registers[pointerName] ?? 0);
+/** @param {Instruction | null | undefined} instruction */
+export const lineOf = (instruction) => instruction?.place?.slice(0, 2).join();
+
+/** @param {Record<string, string>} registers */
+const pointerIn = (registers) => Object.keys(registers).find((name) => /^%?[er]?sp$/.test(name)) ?? "";
+
+/** The registers, stores and calls, as steps change them. */
+class Player {
   /** @type {Map<number, Slot>} */
-  const slots = new Map();
-  /** @type {Frame[]} */
-  const frames = [{ name: steps[0].function ?? "start", top: pointer(), since: 0, call: null }];
+  slots = new Map();
   /** @type {string[]} */
-  let changed = [];
-  steps.slice(0, position).forEach((step, number) => {
-    const before = pointer();
-    changed = Object.keys(step.registers).filter((name) => registers[name] !== step.registers[name]);
-    Object.assign(registers, step.registers);
-    for (const { address, size = 8, new: value } of step.memory) {
-      for (let other = address - 7; other < address + size; other++) {
-        if (other + (slots.get(other)?.size ?? 0) > address) slots.delete(other);
-      }
-      slots.set(address, { size, value, step: number });
+  changed = [];
+
+  /** @param {Stretch} stretch */
+  constructor({ recording, instructions, steps }) {
+    const zeroed = Object.keys(steps[0]?.registers ?? {}).map((name) => [name, "0x0"]);
+    /** @type {Record<string, string>} */
+    this.registers = { ...(recording.registers ?? Object.fromEntries(zeroed)) };
+    this.pointerName = pointerIn(this.registers);
+    this.hidden = recording.hidden_calls;
+    /** @type {Frame[]} */
+    this.frames = [];
+    const outermost = recording.calls.length ? instructions[recording.calls[0][0]] : steps[0];
+    this.#enter(outermost?.function ?? "start", Math.max(recording.stack_top, this.pointer), 0, null);
+    for (const [instruction, number, callee, top] of recording.calls) {
+      this.#visit(instructions[instruction]);
+      this.#enter(callee ?? "", top, number, instructions[instruction]);
     }
-    const next = instructionAt(number + 1);
-    if (step.flow === "call")
-      frames.push({
-        name: next?.function ?? step.text.split(/\s+/).at(-1) ?? "",
-        top: before,
-        since: number,
-        call: step,
-      });
+    if (recording.previous !== null) this.#visit(instructions[recording.previous]);
+    for (const [instruction, number, stores] of recording.stores) {
+      this.#store({ ...instructions[instruction], number }, stores);
+    }
+    if (steps[0]) this.frame.symbol = steps[0].function;
+  }
+
+  get pointer() {
+    return Number(this.registers[this.pointerName] ?? 0);
+  }
+
+  get frame() {
+    return this.frames[this.frames.length - 1];
+  }
+
+  get depth() {
+    return this.hidden + this.frames.length - 1;
+  }
+
+  /** @type {(name: string, top: number, since: number, call: Instruction | null) => void} */
+  #enter(name, top, since, call) {
+    this.frames.push({ name, top, since, call, latest: null, visited: new Set() });
+  }
+
+  /**
+   * Whether an instruction comes to its line from another, or round again in a loop that is all on that line.
+   * @param {Instruction} instruction
+   */
+  arrives(instruction) {
+    const { latest, visited } = this.frame;
+    return !!instruction.place && (lineOf(latest) !== lineOf(instruction) || visited.has(instruction.address));
+  }
+
+  /** @param {Instruction} instruction */
+  #visit(instruction) {
+    this.frame.symbol = instruction.function;
+    if (!instruction.place) return;
+    if (this.arrives(instruction)) this.frame.visited.clear();
+    this.frame.visited.add(instruction.address);
+    this.frame.latest = instruction;
+  }
+
+  /** @type {(step: Slot["step"], stores: Store[]) => void} */
+  #store(step, stores) {
+    for (const [address, size, value] of stores) {
+      for (let other = address - 7; other < address + size; other++) {
+        if (other + (this.slots.get(other)?.size ?? 0) > address) this.slots.delete(other);
+      }
+      const isInStack = this.pointer <= address && address < this.frames[0].top;
+      this.slots.set(address, { size, value, step, isInStack });
+    }
+  }
+
+  /** @type {(step: Step, next: Instruction | undefined) => void} */
+  play(step, next) {
+    const [{ frames, registers }, before] = [this, this.pointer];
+    this.changed = Object.keys(step.registers).filter((name) => registers[name] !== step.registers[name]);
+    Object.assign(registers, step.registers);
+    this.#visit(step);
+    this.#store(step, step.stores);
+    if (step.flow === "call") {
+      this.#enter(next?.function ?? step.text.split(/\s+/).at(-1) ?? "", before, step.number, step);
+    }
     if (step.flow === "return" && frames.length > 1) frames.pop();
     // `longjmp` leaves several calls at once, and a program may start with no stack.
-    while (step.flow === "return" && frames.length > 1 && frames[frames.length - 1].top < pointer()) frames.pop();
-    frames[0].top = Math.max(frames[0].top, pointer());
-    if (next) frames[frames.length - 1].symbol = next.function;
-  });
-  return { registers, changed, slots, frames, pointer: pointer() };
+    while (step.flow === "return" && frames.length > 1 && this.frame.top < this.pointer) frames.pop();
+    frames[0].top = Math.max(frames[0].top, this.pointer);
+    if (next) this.frame.symbol = next.function;
+  }
+}
+
+/** The state after the steps that have run. */
+export function state() {
+  const player = new Player(/** @type {Stretch} */ (stretch));
+  for (let number = 0; number < position; number++) player.play(steps[number], instructionAt(number + 1));
+  return player;
 }
 
 /**
- * Selects the step that runs next. Panes learn of the move as they do of any selection.
- * @param {number} next
+ * Spells a recording out, with the files numbered as in the index.
+ * @param {Recording} recording
+ * @returns {Stretch}
  */
-export function moveTo(next) {
-  position = clamp(next, 0, steps.length);
-  const { address, text, bits, place: own } = instructionAt(position) ?? steps[steps.length - 1];
-  // Within the C library, the call that led there stays lit.
-  const place = own ?? state().frames.findLast((frame) => frame.call?.place)?.call?.place;
+export function unpack(recording) {
+  const numbers = recording.files.map((name) => index.files.findIndex((file) => file.name === name));
+  /** @type {Instruction[]} */
+  const instructions = recording.instructions.map(({ spot, ...rest }) => ({
+    ...rest,
+    place: spot && numbers[spot[0]] >= 0 ? [numbers[spot[0]], spot[1], spot[2]] : null,
+  }));
+  let fetched = 0;
+  /** @type {Step[]} */
+  const steps = recording.steps.map(([instruction, registers, stores, distances, stalls], offset) => {
+    let cycle = fetched;
+    const stages = distances?.map((distance) => (cycle += distance));
+    fetched = stages?.[0] ?? 0;
+    const { address, text, place, bits, function: name, flow } = instructions[instruction];
+    const own = { address, text, place, bits, function: name, flow, number: recording.first + offset };
+    return Object.assign(own, { registers, stores, stages, stalls, depth: 0, arrives: false, resumes: false });
+  });
+  const player = new Player({ recording, instructions, steps });
+  let depth = -1;
+  steps.forEach((step, offset) => {
+    [step.depth, step.arrives, step.resumes] = [
+      player.depth,
+      player.arrives(step),
+      !!step.place && player.depth < depth,
+    ];
+    if (step.place) depth = step.depth;
+    player.play(step, steps[offset + 1]);
+  });
+  return { recording, instructions, steps };
+}
+
+/**
+ * Makes a stretch the present one, and selects the step of this number, which runs next. Panes learn of the move as
+ * they do of any selection.
+ * @param {Stretch} next
+ * @param {number} number
+ */
+export function goTo(next, number) {
+  [stretch, steps] = [next, next.steps];
+  position = clamp(number - next.recording.first, 0, steps.length);
+  const instruction = instructionAt(position) ?? steps.at(-1);
+  if (!instruction) return select(null, null);
+  const { address, text, bits } = instruction;
+  const place = currentPlace();
   // A machine that gives no bits gives no column either.
   const width = bits ? 1 : Infinity;
-  select({ places: place ? [place] : [], width, address: address - index.bias, line: { text, bits } }, null);
+  const line = { text, bits: bits ?? undefined };
+  select({ places: place ? [place] : [], width, address: address - index.bias, line }, null);
 }
 
-/** @param {number} number */
-const lineOf = (number) => steps[number]?.place?.slice(0, 2).join();
+/** Where the program is. Within the C library, that is the call that led there. */
+export const currentPlace = () =>
+  (instructionAt(position) ?? steps.at(-1))?.place ?? state().frames.findLast((it) => it.call?.place)?.call?.place;
 
-/** @type {(first: number, second: number) => boolean} whether two steps are on one line, in one call */
-const isSameVisit = (first, second) => lineOf(first) === lineOf(second) && activations[first] === activations[second];
+/** The first steps, from the first that is the program's own if it has any. */
+async function firstRecording() {
+  if (!recorder) return /** @type {Recording} */ (await load(Number(index.steps)));
+  const own = await recorder({ from: 0, at: index.files.map(({ name }) => name) });
+  return own && !own.steps.length ? recorder({ from: 0 }) : own;
+}
+
+/** Loads the steps if none are there, and starts at the first that is the program's own. */
+export function open() {
+  const mine = (opening ??= firstRecording().then((recording) => {
+    if (opening !== mine) return;
+    if (!recording) return void (opening = null);
+    const first = unpack(recording);
+    goTo(first, first.steps.find((step) => step.place)?.number ?? 0);
+  }));
+  return mine;
+}
 
 /**
- * Moves to the first step of the next source line, or of the last one. A call or return counts as a new line.
- * @param {1 | -1} direction
+ * Follows a change of the data.
+ * @param {boolean} isSameRun
  */
-export function moveByLine(direction) {
-  let next = position + direction;
-  while (steps[next] && (!lineOf(next) || isSameVisit(next, position))) next += direction;
-  while (direction < 0 && next > 0 && isSameVisit(next - 1, next)) next -= 1;
-  moveTo(next);
-}
-
-/**
- * Moves to the next time that the run comes to a line, or else to the first. If it cannot, it says why.
- * @param {Link | null} link
- */
-export function runTo(link) {
-  const place = link?.places[0];
-  if (!place) return announce("Select a line to run to.");
-  const [line, name] = [place.slice(0, 2).join(), describePlace(place)];
-  const arrivals = [...steps.keys()].filter((number) => lineOf(number) === line && !isSameVisit(number - 1, number));
-  const next = arrivals.find((number) => number > position) ?? arrivals.at(0);
-  const wraps = next !== undefined && next <= position;
-  if (next === undefined) select(link, null);
-  else moveTo(next);
-  const cutShort = `The recording ends after ${counted(steps.length, "step")}; explore with a larger --steps.`;
-  if (wraps) announce(`This is the first visit to ${name}. ${isWholeRun() ? "There is no later one." : cutShort}`);
-  if (next !== undefined) return;
-  const neverRan = isWholeRun() || (link.isSource && !link.line?.count);
-  announce(neverRan ? `No instruction of ${name} ran.` : `The recorded steps do not reach ${name}. ${cutShort}`);
-}
-
-/** The buttons and slider that move through the recording. */
-export function controls() {
-  const [slider, label] = [element("input", ""), span("faint position")];
-  Object.assign(slider, { type: "range", max: steps.length, ariaLabel: "Step" });
-  slider.oninput = () => moveTo(slider.valueAsNumber);
-  const update = () => {
-    slider.valueAsNumber = position;
-    label.textContent = `${grouped(position)} of ${grouped(steps.length)}`;
-  };
-  onSelect(update);
-  update();
-  return [
-    button("«", "Back one line (<)", () => moveByLine(-1)),
-    button("‹", "Back one instruction (,)", () => moveTo(position - 1)),
-    button("›", "Forward one instruction (.)", () => moveTo(position + 1)),
-    button("»", "Forward one line (>)", () => moveByLine(1)),
-    button("⇥", "Run to the selected line (R)", () => runTo(selected)),
-    slider,
-    label,
-  ];
+export function renewRecording(isSameRun) {
+  if (!isSameRun) [stretch, steps, position, opening] = [null, [], 0, null];
+  else if (stretch) steps = (stretch = unpack(stretch.recording)).steps;
 }

@@ -1,7 +1,7 @@
 // The pane that lists relocations, and follows one from its placeholder to the patched result.
 
 import { drawBits } from "#bits";
-import { load } from "#data";
+import { index, load } from "#data";
 import { clamp, counted, div, element, fill, hex, onListKeys, span } from "#dom";
 import { Rows } from "#rows";
 import { COUNTERPART, linked, NEIGHBOUR, relation, select } from "#selection";
@@ -37,15 +37,20 @@ async function drawDetail({ address, type, symbol, value, before, after, working
   ];
 }
 
+/** @returns {Promise<Relocation[]>} */
+async function loadAll() {
+  /** @type {[(Place | null)[], Record<string, unknown[]>]} */
+  const [places, columns] = await load(index.relocations);
+  const fieldsOf = (/** @type {number} */ row) => Object.entries(columns).map(([key, column]) => [key, column[row]]);
+  return places.map((place, row) => /** @type {Relocation} */ ({ ...Object.fromEntries(fieldsOf(row)), place }));
+}
+
 /**
- * @param {BlobNumber} blob
+ * @param {number} current the one to show first
  * @returns {Promise<Pane>}
  */
-export async function relocationsPane(blob) {
-  /** @type {Relocation[]} */
-  const all = await load(blob);
-  const detail = div("detail");
-  let current = 0;
+export async function relocationsPane(current = 0) {
+  const [all, detail] = [await loadAll(), div("detail")];
   const rows = new Rows((number) => {
     const { address, type, symbol, before, after } = all[number];
     const cells = [span("faint", hex(address)), span("directive", type), span("label", symbol)];
@@ -60,6 +65,7 @@ export async function relocationsPane(blob) {
 
   /** @param {number} number */
   async function choose(number) {
+    if (!all.length) return;
     current = number;
     const drawn = await drawDetail(all[number]);
     if (number !== current) return;
@@ -76,11 +82,18 @@ export async function relocationsPane(blob) {
 
   onListKeys(rows.element, (distance) => {
     choose(clamp(current + distance, 0, all.length - 1));
-    select(linkOf(all[current]), rows.element);
+    if (all.length) select(linkOf(all[current]), rows.element);
   });
   rows.element.ariaLabel = "Relocations";
   rows.reset(all.length);
-  choose(0);
+  choose(Math.min(current, all.length - 1));
   const controls = [span("faint", `${counted(all.length, "place")} in the program's own files`)];
-  return { title: span("", "relocations"), controls, body: div("relocations", rows.element, detail), follow };
+  return {
+    title: span("", "relocations"),
+    controls,
+    body: div("relocations", rows.element, detail),
+    follow,
+    needs: () => ["relocations"],
+    renew: () => relocationsPane(current),
+  };
 }

@@ -1,6 +1,6 @@
 // Finds the functions of a form, and the blocks and edges of each, in its text.
 
-import { files, forms, load } from "#data";
+import { files, forms, index, loadLines } from "#data";
 
 /**
  * @typedef {object} Graph
@@ -13,16 +13,16 @@ import { files, forms, load } from "#data";
 /** @param {Sheet} form */
 const hasFunctions = (form) => form.listing.chunks.some((chunk) => chunk.function !== null);
 
-const compiled = forms.filter(hasFunctions);
+/** @param {Sheet} form */
+const isCompiled = (form) => hasFunctions(form) || (index.only !== null && /\bir$/.test(form.kind));
 
 /** The forms that have a graph: IR, and then assembly that was written by hand. */
-export const flowForms = [
-  ...compiled,
-  ...forms.filter(
-    (form) => form.kind === "assembly" && form.isLast && !compiled.some((it) => it.branch === form.branch),
-  ),
-  ...files.filter((file) => file.kind === "y86-source"),
-];
+export function flowForms() {
+  const compiled = forms.filter(isCompiled);
+  const isByHand = (/** @type {Sheet} */ form) =>
+    form.kind === "assembly" && form.isLast && !compiled.some((it) => it.branch === form.branch);
+  return [...compiled, ...forms.filter(isByHand), ...files.filter((file) => file.kind === "y86-source")];
+}
 
 /**
  * The blocks of a function in IR. The first has no label, so it is headed by the function's own first line.
@@ -53,7 +53,10 @@ function graphOfIr(lines, kind) {
  * @type {["jump" | "call" | "branch", RegExp][]}
  */
 const TRANSFERS = [
-  ["jump", /^(c\.)?(j|jr|jmpq?|jump|tail|[ms]?retq?|halt|hlt|ud2|unimp)(\s|$)|^jalr?\s+(zero|x0)\b/],
+  [
+    "jump",
+    /^(c\.|rep[a-z]*;? +|notrack +)?(j|jr|jmpq?|jump|tail|[ms]?retq?|halt|hlt|ud2|unimp)(\s|$)|^jalr?\s+(zero|x0)\b/,
+  ],
   ["call", /^(c\.)?(jalr?|callq?)\s/],
   ["branch", /^(c\.)?(b(eq|ne|lt|ge|gt|le)[uz]?|j[a-z]+|loop[a-z]*)\s/],
 ];
@@ -143,21 +146,21 @@ function routinesOfAssembly(lines) {
 async function findRoutines(form) {
   const { listing, starts, kind, file } = form;
   if (hasFunctions(form)) {
-    return listing.chunks.flatMap(({ function: name, blob }, chunk) => {
+    return listing.chunks.flatMap(({ function: name, stored }, chunk) => {
       const holds = (/** @type {number} */ row) => starts[chunk] <= row && row < starts[chunk + 1];
-      return name === null ? [] : { name, holds, graph: async () => graphOfIr(await load(blob), kind) };
+      return name === null ? [] : { name, holds, graph: async () => graphOfIr(await loadLines(stored), kind) };
     });
   }
   /** @type {Line[]} */
-  const lines = (await Promise.all(listing.chunks.map(({ blob }) => load(blob)))).flat();
+  const lines = (await Promise.all(listing.chunks.map(({ stored }) => loadLines(stored)))).flat();
   // The lines of a source file are their own places.
   return routinesOfAssembly(
     file === null ? lines : lines.map((line, row) => ({ ...line, spans: [[0, [[file, row, 0]]]] })),
   );
 }
 
-/** @type {Map<Sheet, Promise<Routine[]>>} */
-const found = new Map();
+/** @type {WeakMap<Sheet, Promise<Routine[]>>} */
+const found = new WeakMap();
 
 /** @param {Sheet} form */
 export function routinesOf(form) {

@@ -16,6 +16,9 @@ export class Rows {
   #render;
   #count = 0;
   #drawings = 0;
+  /** How far it is scrolled. An element that is not in sight cannot tell, nor be told. */
+  #scroll = { top: 0, left: 0 };
+  #isScrollDue = false;
   /** @type {Map<number, HTMLElement>} */
   #drawn = new Map();
 
@@ -26,12 +29,15 @@ export class Rows {
     new ResizeObserver(() => this.draw()).observe(this.element);
   }
 
+  get scroll() {
+    return this.#scroll;
+  }
+
   /** @param {number} count */
-  reset(count) {
-    this.#count = count;
+  reset(count, scroll = { top: 0, left: 0 }) {
+    [this.#count, this.#scroll, this.#isScrollDue] = [count, scroll, true];
     this.forget();
     styled(this.#sheet, { height: count * ROW_PIXELS });
-    this.element.scrollTo(0, 0);
     this.draw();
   }
 
@@ -52,7 +58,10 @@ export class Rows {
   }
 
   async draw() {
+    if (!this.element.offsetParent) return;
     const drawing = ++this.#drawings;
+    if (this.#isScrollDue) this.element.scrollTop = this.#scroll.top;
+    else this.#scroll = { top: this.element.scrollTop, left: this.element.scrollLeft };
     const [top, bottom] = this.inSight;
     const [first, end] = [Math.max(0, top - SPARE_ROWS), Math.min(this.#count, bottom + SPARE_ROWS)];
     const numbers = Array.from({ length: end - first }, (_, offset) => first + offset);
@@ -61,6 +70,8 @@ export class Rows {
     if (drawing !== this.#drawings) return;
     this.#drawn = new Map(rows.map((drawn, offset) => [first + offset, drawn]));
     styled(fill(this.#window, rows), { top: first * ROW_PIXELS });
+    if (this.#isScrollDue) this.element.scrollLeft = this.#scroll.left;
+    this.#isScrollDue = false;
     // The selection may have changed while they were loaded.
     repaint(this.#window);
   }
@@ -74,6 +85,7 @@ export class Rows {
     if (row === top - 1) this.element.scrollTop = row * ROW_PIXELS;
     else if (row === bottom) this.element.scrollTop = (row + 1) * ROW_PIXELS - this.element.clientHeight;
     else if (row < top || row > bottom) this.element.scrollTop = (row - (bottom - top) / 4) * ROW_PIXELS;
+    this.#isScrollDue = false;
     return this.draw();
   }
 }

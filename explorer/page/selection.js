@@ -3,7 +3,7 @@
 // Everything that a stage makes knows its place in the source. Two things are counterparts if they
 // have the same place, and neighbours if they are only on the same line.
 
-import { load } from "#data";
+import { files, loadLines } from "#data";
 
 export const [UNRELATED, NEIGHBOUR, COUNTERPART] = [0, 1, 2];
 
@@ -16,11 +16,21 @@ export let selected = null;
 /** @type {WeakMap<Element, Link>} */
 const links = new WeakMap();
 
-/** @type {((source: Element | null) => void)[]} */
-const listeners = [];
+/** @type {{ listener: (source: Element | null) => void, isOfPane: boolean }[]} */
+let listeners = [];
 
 /** @param {(source: Element | null) => void} listener */
-export const onSelect = (listener) => listeners.push(listener);
+export const onSelect = (listener, { isOfPane = false } = {}) => listeners.push({ listener, isOfPane });
+
+/**
+ * Follows a change of the data, for which all panes are made anew.
+ * @param {boolean} isSameProgram
+ */
+export function forgetPanes(isSameProgram) {
+  listeners = listeners.filter(({ isOfPane }) => !isOfPane);
+  // Only the inputs are sure to keep their numbers.
+  if (!isSameProgram || !selected?.places.every(([file]) => files[file]?.branch)) selected = null;
+}
 
 /**
  * @param {Link | null} link
@@ -29,7 +39,7 @@ export const onSelect = (listener) => listeners.push(listener);
 export function select(link, source) {
   selected = link;
   repaint();
-  for (const listener of listeners) listener(source);
+  for (const { listener } of listeners) listener(source);
 }
 
 /** @param {Link} link */
@@ -107,8 +117,7 @@ export async function search(sheet, isWanted = () => true) {
   const candidates = [...chunks.keys()].filter((number) => mayRelate(chunks[number]));
   let best = { sheet, chunk: -1, row: -1, strength: UNRELATED };
   for (const chunk of candidates.sort((first, second) => isNamed(second) - isNamed(first))) {
-    /** @type {Line[]} */
-    const lines = await load(chunks[chunk].blob);
+    const lines = await loadLines(chunks[chunk].stored);
     for (const [offset, line] of lines.entries()) {
       const [row, strength] = [sheet.starts[chunk] + offset, relation(linkOf(line))];
       if (strength > best.strength && isWanted(row)) best = { sheet, chunk, row, strength };
@@ -127,9 +136,8 @@ export async function searchBelow(sheet) {
   const [file, row] = selected?.places[0] ?? [-1, 0];
   /** @type {(ownFile: number, first: number, last?: number) => boolean} */
   const isBelow = (ownFile, first, last = first) => ownFile === file && last > row && first <= row + NEAR_ROWS;
-  for (const [chunk, { reach, blob }] of sheet.listing.chunks.entries()) {
-    /** @type {Line[]} */
-    const lines = reach.some((stretch) => isBelow(...stretch)) ? await load(blob) : [];
+  for (const [chunk, { reach, stored }] of sheet.listing.chunks.entries()) {
+    const lines = reach.some((stretch) => isBelow(...stretch)) ? await loadLines(stored) : [];
     const offset = lines.findIndex((line) => linkOf(line).places.some((place) => isBelow(place[0], place[1])));
     if (offset >= 0) return { sheet, row: sheet.starts[chunk] + offset };
   }

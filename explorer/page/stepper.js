@@ -1,13 +1,17 @@
-// The pane that steps through the start of the run, with its registers and stack frames.
+// The pane that steps through the run, with its registers, its stack frames and what else it has stored.
 
-import { describePlace, index } from "#data";
+import { describePlace } from "#data";
 import { button, counted, div, element, fill, hex, onListKeys, span } from "#dom";
 import { coloured } from "#lines";
-import { controls, instructionAt, isWholeRun, moveTo, open, position, state, steps } from "#recording";
+import { instructionAt, now, open, position, reachesEnd, recorder, state, steps, stretch } from "#recording";
 import { Rows } from "#rows";
-import { registerValue, storedValue } from "#values";
+import { controls, moveBy, moveTo } from "#stepping";
+import { readings, registerValue, storedValue } from "#values";
 
 const MOST_FRAMES = 40;
+
+/** How many of the latest stores outside the stack are shown. */
+const MOST_ELSEWHERE = 64;
 
 /** A register with more characters than this takes two cells of the styles' grid. */
 const REGISTER_COLUMNS = 14;
@@ -18,24 +22,25 @@ const [FEW_SLOTS, MOST_SLOTS] = [12, 1000];
 /** The frames that have been unfolded, by the step that made each. */
 const unfolded = new Set();
 
-/** A machine may list every register at every step, not only those that the step writes. */
-const listsAll = () => Object.keys(index.outcome.first_registers ?? {}).every((name) => name in steps[0].registers);
-
 /** @param {number} number */
 function effects(number) {
-  const { registers, memory } = steps[number];
-  const before = steps[number - 1]?.registers ?? index.outcome.first_registers ?? {};
-  const isNew = (/** @type {string} */ name) => !listsAll() || registers[name] !== (before[name] ?? "0x0");
+  const [{ registers, stores }, first] = [steps[number], stretch?.recording.registers ?? {}];
+  const before = steps[number - 1]?.registers ?? first;
+  // A machine may list every register at every step, not only those that the step writes.
+  const listsAll = Object.keys(first).every((name) => name in registers);
+  const isNew = (/** @type {string} */ name) => !listsAll || registers[name] !== (before[name] ?? "0x0");
   const names = Object.keys(registers).filter((name) => name !== "pc" && isNew(name));
-  const stores = memory.map(
-    (store) => `[${hex(store.address)}] = ${storedValue(steps[number], store.new, store.size)}`,
+  const stored = stores.map(
+    ([address, size, value]) => `[${hex(address)}] = ${storedValue(steps[number], value, size)}`,
   );
-  return [...names.map((name) => `${name} = ${registerValue(name, registers[name])}`), ...stores].join(", ");
+  return [...names.map((name) => `${name} = ${registerValue(name, registers[name])}`), ...stored].join(", ");
 }
 
 function ending() {
-  if (!isWholeRun()) return "the recording ends here; --steps keeps more";
-  return index.outcome.problem ?? `the program ends with status ${index.outcome.exit_code}`;
+  if (!stretch) return "running…";
+  if (!reachesEnd()) return recorder ? "…" : "the recording ends here; --steps keeps more";
+  const { waits, problem, exit_code: status } = stretch.recording;
+  return waits ? "the program waits for input" : (problem ?? `the program ends with status ${status}`);
 }
 
 /** @param {number} number */
@@ -57,7 +62,7 @@ function drawStep(number) {
 /** @typedef {import("#recording").Slot & { address: number }} Slot */
 
 /** @param {Slot} slot */
-const sourceOf = ({ step }) => (steps[step].flow === "call" ? "return" : (steps[step].text.split(/[\s,]+/)[1] ?? ""));
+const sourceOf = ({ step }) => (step.flow === "call" ? "return" : (step.text.split(/[\s,]+/)[1] ?? ""));
 
 /** @param {Slot} slot */
 function drawSlot(slot) {
@@ -65,10 +70,10 @@ function drawSlot(slot) {
   const cells = [
     span("faint", hex(address)),
     span("register", sourceOf(slot)),
-    span("", storedValue(steps[step], value, size)),
+    span("", storedValue(step, value, size)),
   ];
-  const drawn = div(step === position - 1 ? "slot changed" : "slot", cells);
-  drawn.title = `${value}, ${counted(size, "byte")}`;
+  const drawn = div(step.number === now() - 1 ? "slot changed" : "slot", cells);
+  drawn.title = `${counted(size, "byte")}: ${readings(value, size)}`;
   return drawn;
 }
 
@@ -83,7 +88,7 @@ function drawSlots(slots, frame) {
   /** @type {(slot: Slot, number: number) => boolean} */
   const isShown = (slot, number) =>
     Math.min(number, slots.length - 1 - number) < most / 2 ||
-    slot.step === position - 1 ||
+    slot.step.number === now() - 1 ||
     /^(ra|return)$/.test(sourceOf(slot));
   /** @type {HTMLElement[]} */
   const drawn = [];
@@ -107,16 +112,15 @@ function drawSlots(slots, frame) {
 }
 
 /** @param {ReturnType<typeof state>} state */
-function drawFrames({ frames, slots, pointer }) {
-  const addresses = [...slots.keys()].sort((first, second) => first - second);
+function drawMemory({ frames, slots, pointer, depth }) {
+  const all = [...slots]
+    .map(([address, slot]) => ({ address, ...slot }))
+    .sort((one, other) => one.address - other.address);
   const drawn = frames.slice(-MOST_FRAMES).map(({ name, symbol, top, since }, number, shown) => {
     const inner = shown[number + 1];
     const bottom = Math.min(top, inner?.top ?? pointer);
     // What an earlier call left there means nothing to this one.
-    const own = addresses
-      .filter((address) => bottom <= address && address < top)
-      .flatMap((address) => ({ address, .../** @type {import("#recording").Slot} */ (slots.get(address)) }))
-      .filter((slot) => slot.step >= since);
+    const own = all.filter(({ address, step }) => bottom <= address && address < top && step.number >= since);
     const where = (inner ? inner.call : instructionAt(position))?.place;
     const facts = [where && describePlace(where), counted(top - bottom, "byte")].filter(Boolean).join(" · ");
     return div(
@@ -125,19 +129,35 @@ function drawFrames({ frames, slots, pointer }) {
       div("slots", drawSlots(own, since)),
     );
   });
-  return [...drawn.reverse(), frames.length > MOST_FRAMES && div("note", `and ${frames.length - MOST_FRAMES} more`)];
+  // The C library's own variables would crowd out the program's.
+  const isElsewhere = (/** @type {Slot} */ { isInStack, step }) => step.place && !isInStack;
+  const latest = new Set(
+    all
+      .filter(isElsewhere)
+      .sort((one, other) => other.step.number - one.step.number)
+      .slice(0, MOST_ELSEWHERE),
+  );
+  const elsewhere = all.filter((slot) => latest.has(slot)).map(drawSlot);
+  return [
+    ...drawn.reverse(),
+    depth >= MOST_FRAMES && div("note", `and ${counted(depth + 1 - MOST_FRAMES, "more frame")}`),
+    elsewhere.length > 0 && div("elsewhere", div("frame-name", "latest stores elsewhere"), elsewhere),
+  ];
 }
 
-/** @returns {Promise<Pane>} */
-export async function stepperPane() {
-  await open();
+/** @returns {Pane} */
+export function stepperPane() {
   const [rows, registerList, frameList] = [new Rows(drawStep), div("registers code"), div("frames code")];
+  /** @type {typeof steps | undefined} */
+  let drawnSteps;
   function update() {
-    const now = state();
+    if (drawnSteps !== steps) rows.reset((drawnSteps = steps).length + 1);
+    if (!stretch) return void open();
+    const player = state();
     fill(
       registerList,
-      Object.entries(now.registers).map(([name, digits]) => {
-        const style = now.changed.includes(name) && name !== "pc" ? "changed" : BigInt(digits) ? "" : "zero";
+      Object.entries(player.registers).map(([name, digits]) => {
+        const style = player.changed.includes(name) && name !== "pc" ? "changed" : BigInt(digits) ? "" : "zero";
         const value = registerValue(name, digits);
         const drawn = div(style, span("register", name), span("", value));
         drawn.classList.toggle("long", name.length + value.length > REGISTER_COLUMNS);
@@ -145,15 +165,14 @@ export async function stepperPane() {
         return drawn;
       }),
     );
-    fill(frameList, drawFrames(now));
+    fill(frameList, drawMemory(player));
     rows.forget();
-    rows.reveal(position);
+    return rows.reveal(position);
   }
-  onListKeys(rows.element, (distance) => moveTo(position + distance));
+  onListKeys(rows.element, moveBy);
   rows.element.ariaLabel = "Steps";
-  rows.reset(steps.length + 1);
   /** @type {(name: string, content: HTMLElement) => HTMLElement} */
   const part = (name, content) => element("section", "", element("h4", "", name), content);
   const body = div("stepper", rows.element, part("registers", registerList), part("stack frames", frameList));
-  return { title: span("", "run"), controls: controls(), body, follow: update };
+  return { title: span("", "run"), controls: controls(), body, follow: update, renew: stepperPane };
 }

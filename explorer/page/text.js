@@ -1,7 +1,7 @@
 // The pane that shows a source file, or the text form of any artifact.
 
 import { commentStates, languageOf } from "#colour";
-import { files, forms, load } from "#data";
+import { files, forms, loadLines, needsOf, successorOf } from "#data";
 import { clamp, grouped, menu, offer, onListKeys, span, styled } from "#dom";
 import { heat, madeLine, sourceLine } from "#lines";
 import { Rows } from "#rows";
@@ -19,8 +19,7 @@ const comments = new WeakMap();
  */
 async function drawRow({ listing, starts, kind, file }, row) {
   const chunk = starts.findLastIndex((start) => start <= row);
-  /** @type {Line[]} */
-  const lines = await load(listing.chunks[chunk].blob);
+  const lines = await loadLines(listing.chunks[chunk].stored);
   const [offset, language] = [row - starts[chunk], languageOf(kind)];
   const count = listing.hottest !== null && heat(lines[offset], listing.hottest);
   const gutter = span("gutter", span("number-of-line", String(row + 1)), count);
@@ -31,9 +30,10 @@ async function drawRow({ listing, starts, kind, file }, row) {
 
 /**
  * @param {Sheet} sheet
+ * @param {{ top: number, left: number }} [scroll]
  * @returns {Pane}
  */
-export function textPane(sheet) {
+export function textPane(sheet, scroll) {
   const family = sheet.file === null ? forms.filter((form) => form.kind === sheet.kind) : files;
   const title = span("");
   const chooser = menu("File and form", (position) => {
@@ -66,8 +66,11 @@ export function textPane(sheet) {
     part?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
-  /** @param {Sheet} next */
-  function show(next) {
+  /**
+   * @param {Sheet} next
+   * @param {typeof scroll} [from]
+   */
+  function show(next, from) {
     [sheet, cursor] = [next, -1];
     title.textContent = rows.element.ariaLabel = sheet.kind;
     chooser.selectedIndex = family.indexOf(sheet);
@@ -75,7 +78,7 @@ export function textPane(sheet) {
       "--digits": String(rowCount()).length,
       "--count-digits": clamp(grouped(sheet.listing.hottest ?? 0).length, 3, 6),
     });
-    rows.reset(rowCount());
+    rows.reset(rowCount(), from);
   }
 
   /** @param {boolean} isNext */
@@ -127,6 +130,18 @@ export function textPane(sheet) {
     0,
   );
   chooser.disabled = family.length < 2;
-  show(sheet);
-  return { title, isArtifact: true, controls: [chooser], body: rows.element, follow, copy: () => textPane(sheet) };
+  show(sheet, scroll);
+  return {
+    title,
+    isArtifact: true,
+    controls: [chooser],
+    body: rows.element,
+    follow,
+    needs: () => needsOf(sheet),
+    copy: () => textPane(sheet),
+    renew() {
+      const next = successorOf(sheet);
+      return next && textPane(next, rows.scroll);
+    },
+  };
 }

@@ -1,14 +1,25 @@
 // The data that the crate writes, and the few shapes that the modules share.
 
-/** The number of a compressed JSON value in the payload. */
+/** Numbered blobs, each of JSON or of lines. The last is the `Index`. */
+interface Payload {
+  count: number;
+  read: (blob: BlobNumber) => Uint8Array | Promise<Uint8Array>;
+}
+
 type BlobNumber = number;
+
+/** Where some lines are. */
+type Stored = [blob: BlobNumber, position: number];
 
 /** A file's number, a row and a column, all from 0. */
 type Place = [file: number, row: number, column: number];
 
-/** The last value of the payload. */
 interface Index {
   target: string;
+  /** If the data was made in haste: the kinds and tools for which it is complete. */
+  only: string[] | null;
+  /** By stage, for all files and rounds together. */
+  seconds: Record<number, number>;
   edges: { from: string; to: string; pass: string }[];
   files: { name: string; listing: Listing }[];
   texts: { kind: string; branch: number; after: number | null; listing: Listing }[];
@@ -17,11 +28,11 @@ interface Index {
   /** Tables from bits to `BitField[]`; the remainder of the bits picks one. */
   fields: BlobNumber[];
   executable: BlobNumber | null;
-  relocations: BlobNumber | null;
+  /** The places of the relocations, and a list for each other field of `Relocation`. */
+  relocations: BlobNumber;
   process: BlobNumber | null;
+  /** A `Recording`. */
   steps: BlobNumber | null;
-  /** Where a fault or a limit stopped the program. */
-  unfinished: Instruction | null;
   /** What to say of output that the program may have written in vain. */
   lost_output: string | null;
   /** What the loader added to each address of the executable. */
@@ -32,7 +43,6 @@ interface Index {
     cycles: number | null;
     timing: { stalls: Record<string, number> } | null;
     problem: string | null;
-    first_registers: Record<string, string> | null;
   };
 }
 
@@ -41,9 +51,9 @@ interface Listing {
   hottest: number | null;
 }
 
-/** A function, or some hundred lines. Its blob is a `Line[]`. */
+/** A function, or some hundred lines. */
 interface Chunk {
-  blob: BlobNumber;
+  stored: Stored;
   lines: number;
   function: string | null;
   reach: [file: number, firstRow: number, lastRow: number][];
@@ -55,12 +65,17 @@ interface Line {
   /** Each column at which the origin changes, with its place and any place in a macro's definition. */
   spans?: [column: number, places: Place[]][];
   address?: number;
-  /** With blanks between bytes, or between the instructions that a pseudo-instruction became. */
+  /** How many instructions it became there. */
+  instructions?: number;
+  /** The encoding, if the text shows it. */
   bits?: string;
   count?: number;
   estimate?: boolean;
   /** Whether it is a source line that instructions came from, where nothing counted them. */
   compiled?: boolean;
+  /** In a diff. */
+  sign?: "+" | "-";
+  startsHunk?: boolean;
 }
 
 interface Branch {
@@ -68,21 +83,18 @@ interface Branch {
   kind: string | null;
   source: number | null;
   runs: PassRun[];
-  /** The blob of `diffs` maps a position in `runs` to `DiffLine[][]`. */
-  functions: { name: string | null; place: Place | null; diffs: BlobNumber }[];
+  /** Each has the lines of all its diffs together. */
+  functions: { name: string | null; place: Place | null; diffs: Stored }[];
 }
 
 interface PassRun {
   pass: string;
   takes: string;
   makes: string;
-  /** Of all files and rounds together. */
-  seconds: number;
-  changes: [functionNumber: number, added: number, removed: number][];
+  stage: number;
+  changes: [functionNumber: number, added: number, removed: number, firstLine: number, endLine: number][];
   remarks: [message: string, place: Place | null][];
 }
-
-type DiffLine = [sign: "+" | "-" | " ", text: string, place: Place | null];
 
 type BitField = [name: string, width: number, meaning: string];
 
@@ -124,19 +136,70 @@ interface Instruction {
   address: number;
   text: string;
   place: Place | null;
-  bits?: string;
+  bits?: string | null;
   function?: string | null;
+  flow?: "call" | "return" | null;
 }
 
-/** An instruction that ran. Values are in hexadecimal. */
+/** Values are in hexadecimal. */
+type Store = [address: number, size: number, value: string];
+
+/** A stretch of a run. Instructions are given by their positions in `instructions`. */
+interface Recording {
+  files: string[];
+  /** A `spot` is a place with the number of one of `files`. */
+  instructions: (Omit<Instruction, "place"> & { spot: Place | null })[];
+  fields: Record<string, BitField[]>;
+  /** How many steps ran before it. The fields up to `steps` say what they left. */
+  first: number;
+  registers: Record<string, string> | null;
+  stack_top: number;
+  /** How many calls are under way outside those that are listed. */
+  hidden_calls: number;
+  calls: [instruction: number, step: number, callee: string | null, stackPointer: number][];
+  /** The latest instruction of the innermost call. */
+  previous: number | null;
+  stores: [instruction: number, step: number, stores: Store[]][];
+  /** The cycles are each relative to the one before, and the first to the first of the last step. */
+  steps: [
+    instruction: number,
+    registers: Record<string, string>,
+    stores: Store[],
+    cycles: number[] | null,
+    stalls: Record<string, number> | null,
+  ][];
+  has_more: boolean;
+  /** If it has no more: where a fault or a limit stopped the program, or where it waits. */
+  unfinished: number | null;
+  problem: string | null;
+  exit_code: number | null;
+  /** From a recorder: whether the program waits for input, and how many steps a recording can hold. */
+  waits?: boolean;
+  room?: number;
+}
+
+/** Where a recording is to start, as the options `record-from`, `record-at` and `record-depth` of `execute` say. */
+interface Start {
+  from: number;
+  at?: string[];
+  depth?: number;
+}
+
+/** An instruction that ran. */
 interface Step extends Instruction {
-  flow?: "call" | "return" | null;
+  /** How many steps ran before it. */
+  number: number;
   /** After the step: at least those that it changed. */
   registers: Record<string, string>;
-  memory: { address: number; size?: number; old: string; new: string }[];
-  /** The cycle in which it entered each stage. */
-  stages?: Record<"fetch" | "decode" | "execute" | "memory" | "write_back", number> | null;
-  stalls?: Record<string, number>;
+  stores: Store[];
+  /** The cycle in which it entered each of the five stages. */
+  stages?: number[];
+  stalls: Record<string, number> | null;
+  /** How many calls are under way. */
+  depth: number;
+  /** Whether it is the first of a visit to its line, or the first after a return from the program's own code. */
+  arrives: boolean;
+  resumes: boolean;
 }
 
 /** A source file, or one form of an artifact. */
@@ -179,4 +242,8 @@ interface Pane {
   follow?: (next?: boolean) => unknown;
   /** Makes a second pane like it. */
   copy?: () => Pane;
+  /** Makes the pane that takes its place once the data has changed, if there is one. */
+  renew: () => Pane | Promise<Pane> | undefined;
+  /** What the data must have for it; see `Index.only`. */
+  needs?: () => string[];
 }

@@ -9,38 +9,36 @@
 //! | `text`, `changes` | Cuts a text into functions, and compares two |
 //! | `places` | Turns origins into the rows and columns that the page counts in |
 //! | `code` | Ties lines to addresses, bits and execution counts |
-//! | `listing`, `index` | Makes the data that `page/types.d.ts` describes |
-//! | `payload`, `page` | Compresses it in pieces, and puts it into the front end in `page/` |
+//! | `listing`, `recording`, `index` | Makes the data that `page/types.d.ts` describes |
+//! | `lines` | Writes lines with their places and code in a form that compresses well |
+//! | `payload`, `page` | Compresses it all in pieces, and puts it into the front end in `page/` |
 
 mod changes;
 mod code;
 mod index;
+mod lines;
 mod listing;
 mod page;
 mod payload;
 mod places;
+mod recording;
 mod text;
 mod watch;
 
+use callpipe_core::plan::Stage;
 use callpipe_core::{Plan, Registration, Target};
 
 pub use watch::Explorer;
 
-/// The settings, as `PASS.OPTION=VALUE`, that make the run count instructions and keep its first
-/// `steps`. There are none if no pass of the plan can.
-pub fn settings(plan: &Plan, target: &Target, steps: u32) -> Vec<String> {
+/// The stages that can count instructions and keep steps, by their options `profile` and `record`.
+pub fn recorders<'a>(plan: &'a Plan, target: &Target) -> Vec<&'a Stage> {
     let can_record = |pass: &Registration| {
-        let has = |name| pass.options().iter().any(|option| option.name == name);
+        let options = pass.options();
+        let has = |name| options.iter().any(|option| option.name == name);
         pass.serves(target.family) && has("profile") && has("record")
     };
-    let names = plan.stages().iter().map(|stage| &stage.name);
-    names
-        .filter(|name| Registration::named(name).any(can_record))
-        .flat_map(|name| {
-            [
-                format!("{name}.profile=true"),
-                format!("{name}.record={steps}"),
-            ]
-        })
+    let stages = plan.stages().iter();
+    let runs = stages.filter(|stage| stage.makes() == "outcome");
+    runs.filter(|stage| Registration::named(&stage.name).any(can_record))
         .collect()
 }

@@ -23,7 +23,7 @@ macro_rules! modules {
 const MODULES: &[(&str, &str)] = &modules![
     "bits" "colour" "data" "dom" "flow" "graph" "inspector" "layers" "lines" "main" "memory"
     "navigation" "passes" "pipeline" "recording" "relocations" "routines" "rows" "selection"
-    "stepper" "text" "values"
+    "shell" "stepper" "stepping" "text" "unpack" "values"
 ];
 
 /// The whole page.

@@ -1,34 +1,72 @@
-//! The page's data: JSON values that are compressed apart, so that it decodes only what it shows.
-//!
-//! Each is one line of Base64. So nothing that a user wrote is ever seen by the HTML parser.
+//! The page's data: blobs that are compressed apart, so that it decodes only what it shows.
 
 use std::sync::Mutex;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
+use zlib_rs::{DeflateConfig, ReturnCode};
 
-/// A quick level: a large program has over a hundred megabytes to compress.
-const COMPRESSION_LEVEL: u8 = 3;
-
-/// The number of a value in the payload.
+/// The number of a blob in the payload.
 pub type Blob = usize;
 
-#[derive(Default)]
-pub struct Payload(Mutex<Vec<String>>);
+pub struct Payload {
+    blobs: Mutex<Vec<Vec<u8>>>,
+    encode: fn(Vec<u8>) -> Vec<u8>,
+}
 
 impl Payload {
-    pub fn add(&self, value: &impl Serialize) -> Blob {
-        let json = serde_json::to_vec(value).expect("the page's data is plain");
-        let deflated = miniz_oxide::deflate::compress_to_vec_zlib(&json, COMPRESSION_LEVEL);
-        let line = BASE64_STANDARD.encode(deflated);
-        let mut lines = self.0.lock().unwrap();
-        lines.push(line);
-        lines.len() - 1
+    /// For a page that is at hand, and takes its blobs as they are.
+    pub fn plain() -> Self {
+        Self {
+            blobs: Mutex::default(),
+            encode: |bytes| bytes,
+        }
     }
 
-    /// All the lines. The last is `index`, from which the page finds the others.
-    pub fn finish(self, index: &impl Serialize) -> String {
-        self.add(index);
-        self.0.into_inner().unwrap().join("\n")
+    /// For a file. Each blob is one line of text, in which nothing means anything to HTML.
+    pub fn for_file() -> Self {
+        let encode = |bytes: Vec<u8>| {
+            let mut room = vec![0; zlib_rs::compress_bound(bytes.len())];
+            let (deflated, status) =
+                zlib_rs::compress_slice(&mut room, &bytes, DeflateConfig::default());
+            assert_eq!(status, ReturnCode::Ok, "there is room for any result");
+            base85(deflated)
+        };
+        Self {
+            encode,
+            ..Self::plain()
+        }
     }
+
+    pub fn add_bytes(&self, bytes: Vec<u8>) -> Blob {
+        let encoded = (self.encode)(bytes);
+        let mut blobs = self.blobs.lock().unwrap();
+        blobs.push(encoded);
+        blobs.len() - 1
+    }
+
+    /// Adds the JSON of `value`.
+    pub fn add(&self, value: &impl Serialize) -> Blob {
+        self.add_bytes(serde_json::to_vec(value).expect("the page's data is plain"))
+    }
+
+    /// All the blobs. The last is the index, from which the page finds the others.
+    pub fn into_blobs(self) -> Vec<Vec<u8>> {
+        self.blobs.into_inner().unwrap()
+    }
+}
+
+/// Base85 with the digits `(` to `}` less `<`, which cannot end a script element. It is a sixteenth
+/// shorter than Base64. As in Ascii85, a last group of n bytes has n + 1 digits.
+fn base85(bytes: &[u8]) -> Vec<u8> {
+    let mut text = Vec::with_capacity(bytes.len() / 4 * 5 + 5);
+    for group in bytes.chunks(4) {
+        let mut word = [0; 4];
+        word[..group.len()].copy_from_slice(group);
+        let digits = [4, 3, 2, 1, 0].map(|power| {
+            let digit = b'(' + (u32::from_be_bytes(word) / 85u32.pow(power) % 85) as u8;
+            digit + u8::from(digit >= b'<')
+        });
+        text.extend_from_slice(&digits[..=group.len()]);
+    }
+    text
 }

@@ -1,41 +1,53 @@
-// One pipeline: its choice, its switches, its counts and the explorer's page for it.
+// One pipeline: its choice, its switches, its counts and the explorer's views of it.
+//
+// An edit is answered twice. A quick build makes only what the panes in sight need, and runs the
+// program briefly. If no further edit comes, a thorough one on another worker makes all the rest.
 
 import { make } from "./dom.js";
 import { Engine } from "./engine.js";
-import { describe } from "./terminal.js";
+import { describe, setState } from "./terminal.js";
 
 /** A build that is out of date may go on for this long, since a new worker starts cold. */
 const PATIENCE_MILLISECONDS = 1000;
 
-/** Added to the explorer's page, so that it opens at the last one's view and leaves the editor its focus. */
-const keepView = (view) => `<script>
-  const { focus } = HTMLElement.prototype;
-  HTMLElement.prototype.focus = function (options) {
-    if (document.hasFocus()) focus.call(this, options);
-  };
-</script>
-<script type="module">
-  import "#main";
-  const buttons = [...document.querySelectorAll("#views button")];
-  buttons.forEach((button, view) => button.addEventListener("click", () => parent.postMessage(view, "*")));
-  if (${view}) buttons[${view}]?.click();
-</script>`;
+/** How long after the quick build the thorough one starts. */
+const PAUSE_MILLISECONDS = 300;
+
+/** The limits of the two runs, which nobody has asked for and so must not burden the machine. */
+const QUICK_LIMITS = { "max-instructions": 100_000, "max-memory": 32 << 20 };
+const THOROUGH_LIMITS = { "max-instructions": 50_000_000, "max-memory": 256 << 20 };
+
+/** How many steps are recorded at a time. */
+const ROOM = 2000;
+
+const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
 
 export class Column {
-  #engine = new Engine();
-  #building = Promise.resolve();
+  #quick = new Engine();
+  #thorough = new Engine();
+  #building;
+  #recording = null;
   #edition = 0;
-  #view = 0;
+  #request;
+  #shownPipeline;
   #menu = make("select", { ariaLabel: "Pipeline" });
   #switches = make("div", { className: "switches" });
   #counts = make("output", { className: "counts" });
-  #frame = make("iframe", { title: "Stages", sandbox: "allow-scripts" });
+  // `build.js` defines `FRAME` as the text of the explorer's page, around `frame.js`.
+  #frame = make("iframe", { title: "Stages", srcdoc: FRAME });
   #onChange;
   diagnostics = [];
+  /** What `frame.js` offers, once it has loaded. */
+  views;
+  /** Whether the views show the program as it is now, once that is known. */
+  isCurrent = Promise.resolve(false);
 
-  /** `choice` is the pipeline's part of the work, which this edits. */
-  constructor(choice, onChange, onEdit) {
-    [this.choice, this.#onChange] = [choice, onChange];
+  /**
+   * `choice` is the pipeline's part of the work, which this edits. `typed` gives the lines for a recorded run.
+   * The first build gives way to the promise `ahead` for a while.
+   */
+  constructor(choice, { onChange, onEdit, onMove, typed, ahead }) {
+    [this.choice, this.#onChange, this.#building] = [choice, onChange, ahead];
     this.#menu.onchange = () => {
       Object.assign(choice, { name: this.#menu.value, skip: [] });
       onChange();
@@ -44,8 +56,9 @@ export class Column {
     const passes = make("details", {}, make("summary", {}, "Passes"), this.#switches);
     const bar = make("div", { className: "bar" }, this.#menu, edit, passes, this.#counts);
     this.element = make("section", { className: "column" }, bar, this.#frame);
-    addEventListener("message", ({ source, data }) => {
-      if (source === this.#frame.contentWindow && Number.isInteger(data)) this.#view = data;
+    const record = (start) => this.#record(start, typed(this));
+    this.views = new Promise((resolve) => {
+      this.#frame.onload = () => resolve(this.#frame.contentWindow.connect(record, (where) => onMove(this, where)));
     });
   }
 
@@ -70,32 +83,86 @@ export class Column {
     this.#switches.replaceChildren(...passes.map(switchOf));
   }
 
-  /** Marks what is shown as out of date, and has any answer that is on its way ignored. */
-  outdate() {
-    this.element.ariaBusy = true;
-    return ++this.#edition;
+  /** The quick engine has the executable at hand, so it also records. */
+  async #record({ from, at = [], depth }, typed) {
+    const window = { record: ROOM, "record-from": from, "record-at": at, "record-stops": true };
+    if (depth !== undefined) window["record-depth"] = depth;
+    const edition = this.#edition;
+    // Views that are out of date would not fit the steps.
+    if (!(await this.isCurrent) || edition !== this.#edition) return null;
+    const asking = (this.#recording = this.#quick.ask({
+      ...this.#request,
+      action: "record",
+      input: undefined,
+      typed,
+      window,
+    }));
+    const reply = await asking;
+    if (this.#recording === asking) this.#recording = null;
+    if (reply && !reply.recording) setState(reply.failure ?? reply.diagnostics.at(-1).message);
+    if (!reply?.recording || edition !== this.#edition) return null;
+    const { recording, needsInput: waits } = reply;
+    // The call that asked for input has not really completed.
+    if (waits) Object.assign(recording, { unfinished: recording.steps.pop()?.[0] ?? null, has_more: false });
+    return Object.assign(recording, { waits, room: ROOM });
   }
 
-  /** Brings the views up to date. Says whether it did, or a later call took over. */
-  async update(request) {
-    const edition = this.outdate();
-    await Promise.race([this.#building, new Promise((wake) => setTimeout(wake, PATIENCE_MILLISECONDS))]);
-    if (edition !== this.#edition) return false;
-    const reply = await (this.#building = this.#engine.ask({ ...request, action: "explore" }));
-    if (!reply || edition !== this.#edition) return false;
-    this.diagnostics = reply.failure ? [{ isError: true, text: reply.failure }] : reply.diagnostics;
+  /** Ends any search for steps. */
+  async stopRecording() {
+    if (this.#recording) this.#quick.stop();
+    (await this.views).cancel();
+  }
+
+  async #show(reply, isSameProgram) {
+    const { isCut } = reply;
+    // That limit is the page's own, and no fault of the program.
+    const own = reply.diagnostics?.filter(({ message }) => !isCut || !message.startsWith("limit reached"));
+    this.diagnostics = own ?? [{ isError: true, text: reply.failure }];
     if (reply.passes) this.#showSwitches(reply.passes);
-    if (reply.page) this.#frame.srcdoc = reply.page + keepView(this.#view);
-    this.#frame.classList.toggle("stale", !reply.page);
-    const cut = reply.isCut ? "cut short at a limit: " : "";
-    this.#counts.textContent = reply.page ? cut + describe(reply.statistics) : "failed; the views are out of date";
+    if (reply.sizes) await (await this.views).show(reply.result, reply.sizes, { isSameProgram, isCut });
+    this.#frame.classList.toggle("stale", !reply.sizes);
+    const { instructions } = reply.statistics ?? {};
+    const counts = isCut ? `${describe({ instructions })} and more` : describe(reply.statistics ?? {});
+    this.#counts.textContent = reply.sizes ? counts : "failed; the views are out of date";
+    return Boolean(reply.sizes);
+  }
+
+  async #updateQuickly(edition) {
+    await Promise.race([this.#building, sleep(PATIENCE_MILLISECONDS)]);
+    if (edition !== this.#edition) return null;
+    // Other stages make other panes, whose needs are not known yet.
+    const isKnown = this.#shownPipeline === (this.#shownPipeline = this.choice.name);
+    const only = (isKnown && (await this.views).needs()) || undefined;
+    const request = { ...this.#request, action: "explore", only, limits: QUICK_LIMITS };
+    const reply = await (this.#building = this.#quick.ask(request));
+    return edition === this.#edition && reply ? this.#show(reply, false) : null;
+  }
+
+  /** Brings the views up to date, and calls `onNews` whenever there are new diagnostics. */
+  async update(request, onNews) {
+    const edition = ++this.#edition;
+    this.#request = request;
+    this.#thorough.stop();
+    this.element.ariaBusy = true;
+    this.element.classList.add("partial");
+    const isBuilt = await (this.isCurrent = this.#updateQuickly(edition));
+    if (edition !== this.#edition) return;
     this.element.ariaBusy = false;
-    return true;
+    onNews();
+    if (isBuilt) {
+      await sleep(PAUSE_MILLISECONDS);
+      if (edition !== this.#edition) return;
+      const reply = await this.#thorough.ask({ ...request, action: "explore", limits: THOROUGH_LIMITS });
+      if (!reply || edition !== this.#edition) return;
+      await this.#show(reply, true);
+      onNews();
+    }
+    if (edition === this.#edition) this.element.classList.remove("partial");
   }
 
   close() {
-    this.outdate();
-    this.#engine.stop();
+    this.#edition += 1;
+    for (const engine of [this.#quick, this.#thorough]) engine.close();
     this.element.remove();
   }
 }

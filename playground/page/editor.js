@@ -4,11 +4,12 @@ import { cpp } from "@codemirror/lang-cpp";
 import { HighlightStyle, StreamLanguage, syntaxHighlighting } from "@codemirror/language";
 import { gas } from "@codemirror/legacy-modes/mode/gas";
 import { toml } from "@codemirror/legacy-modes/mode/toml";
-import { lintGutter, setDiagnostics } from "@codemirror/lint";
+import { setDiagnostics } from "@codemirror/lint";
 import { EditorState } from "@codemirror/state";
 import { tags } from "@lezer/highlight";
 import { basicSetup, EditorView } from "codemirror";
 
+import { breakpointRows, debugging, setCurrentRow, toggleBreakpoint } from "./breakpoints.js";
 import { byId, make } from "./dom.js";
 
 /** The classes are those of the explorer's `theme.css`. */
@@ -34,6 +35,8 @@ export class Editor {
   #states = new WeakMap();
   #files = [];
   #diagnostics = [];
+  /** Where the program stands, if it is being stepped through. */
+  #current = null;
   #onEdit;
   file;
 
@@ -48,7 +51,7 @@ export class Editor {
       this.#onEdit();
     });
     const label = EditorView.contentAttributes.of({ "aria-label": file.name });
-    const extensions = [basicSetup, syntaxHighlighting(colours), languageOf(file.name), lintGutter(), label, listener];
+    const extensions = [debugging, basicSetup, syntaxHighlighting(colours), languageOf(file.name), label, listener];
     return EditorState.create({ doc: file.text, extensions });
   }
 
@@ -63,6 +66,32 @@ export class Editor {
     const tab = (it) => make("button", { ariaPressed: it === file, onclick: onclick(it) }, it.name);
     byId("tabs").replaceChildren(...files.map(tab));
     this.mark(this.#diagnostics);
+    this.#markCurrent();
+  }
+
+  /** Each as a file's name and a row, from 0. */
+  get breakpoints() {
+    return this.#files.flatMap((file) => {
+      const state = file === this.file ? this.#view.state : this.#states.get(file);
+      return state ? breakpointRows(state).map((row) => ({ name: file.name, row })) : [];
+    });
+  }
+
+  toggleBreakpoint() {
+    toggleBreakpoint(this.#view, this.#view.state.selection.main.head);
+  }
+
+  #markCurrent() {
+    setCurrentRow(this.#view, this.#current?.name === this.file.name ? this.#current.row : null);
+  }
+
+  /** Shows the line that runs next, or none. */
+  showCurrent(line) {
+    if (!line && !this.#current) return;
+    this.#current = line;
+    const file = this.#files.find(({ name }) => name === line?.name);
+    if (file && file !== this.file) this.show(this.#files, file);
+    else this.#markCurrent();
   }
 
   /** Underlines those of the diagnostics that lie in the file that is shown. */

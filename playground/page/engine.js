@@ -14,17 +14,18 @@ packed.remove();
 const script = URL.createObjectURL(new Blob([WORKER], { type: "text/javascript" }));
 
 /** The members of the C library that have been compiled. They outlast each worker. */
-const cache = new Map();
+const members = [];
 
 export class Engine {
   #worker;
   #settle;
+  /** How many of `members` the worker has been sent. */
+  #sent = 0;
 
   /** Gives the reply, or `null` if it is stopped. A new request stops the one before. */
   ask(request, onWrite) {
     this.stop();
     const worker = (this.#worker ??= new Worker(script));
-    const written = {};
     return new Promise((resolve) => {
       this.#settle = (reply) => {
         this.#settle = undefined;
@@ -33,11 +34,11 @@ export class Engine {
       worker.onerror = ({ message }) => this.stop({ failure: `the worker has failed: ${message}` });
       worker.onmessage = ({ data }) => {
         if (data.written) onWrite?.(data.written);
-        else if (data.file?.name.startsWith("<cache>")) cache.set(data.file.name, data.file.bytes);
-        else if (data.file) written[data.file.name] = data.file.bytes;
-        else this.#settle({ ...data.reply, written });
+        else if (data.file) members.push(data.file);
+        else this.#settle(data.reply);
       };
-      worker.postMessage({ module, request: { ...request, cache } });
+      worker.postMessage({ module, request: { ...request, members: members.slice(this.#sent) } });
+      this.#sent = members.length;
     });
   }
 
@@ -45,7 +46,13 @@ export class Engine {
     if (!this.#settle) return;
     this.#worker.onmessage = null;
     this.#worker.terminate();
-    this.#worker = undefined;
+    [this.#worker, this.#sent] = [undefined, 0];
     this.#settle(reply);
+  }
+
+  /** Ends the worker even if it is idle. */
+  close() {
+    this.stop();
+    this.#worker?.terminate();
   }
 }

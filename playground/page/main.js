@@ -1,21 +1,21 @@
 // Starts the page, and joins the editor, the pipelines and the terminal.
 
 import { Column } from "./column.js";
+import { Debugger } from "./debugger.js";
 import { announce, byId, download, make } from "./dom.js";
 import { Editor } from "./editor.js";
 import { Engine } from "./engine.js";
 import { examples } from "./examples.js";
 import * as terminal from "./terminal.js";
-import { isFileName, keep, linkTo, MAX_BYTES, restore } from "./work.js";
-
-const PAUSE_MILLISECONDS = 100;
+import { isFileName, isFromLink, keep, linkTo, MAX_BYTES, restore, withPlainEndings } from "./work.js";
 
 const errands = new Engine();
 const { files: builtIn, notices } = await errands.ask({ action: "list" });
 byId("licences").append(`\n${notices}`);
 const offered = examples(builtIn);
 const editor = new Editor(changed);
-let work, timer;
+const stepper = new Debugger(editor, (choice) => runRequestFor(choice));
+let work;
 let columns = [];
 
 const fileNamed = (wanted) => work.files.find(({ name }) => name === wanted);
@@ -23,7 +23,10 @@ const fileNamed = (wanted) => work.files.find(({ name }) => name === wanted);
 /** Words are parted by spaces, unless double quotes hold them together. */
 const words = (text) => (text.match(/(?:"[^"]*"|\S)+/g) ?? []).map((word) => word.replace(/"([^"]*)"/g, "$1"));
 
-const requestFor = ({ name, skip }) => ({ files: work.files, pipeline: name, skip, arguments: words(work.arguments) });
+const requestFor = ({ name, skip }) =>
+  structuredClone({ files: work.files, pipeline: name, skip, arguments: words(work.arguments) });
+
+const runRequestFor = (choice) => ({ ...requestFor(choice), typed: work.input ? [work.input, ""] : [] });
 
 function showProblems() {
   const all = new Map(columns.flatMap((column) => column.diagnostics).map((it) => [it.text, it]));
@@ -34,36 +37,39 @@ function showProblems() {
 }
 
 function refresh() {
+  stepper.end();
   const tables = (names) => names.filter((name) => name.endsWith(".toml"));
   const standard = tables(Object.keys(builtIn)).map((name) => name.replace(".toml", ""));
   const names = [...standard, ...tables(work.files.map(({ name }) => name))];
   for (const column of columns) {
     column.offer(names);
-    column.update({ ...requestFor(column.choice), input: work.input }).then((isNew) => isNew && showProblems());
+    column.update({ ...requestFor(column.choice), input: work.input }, showProblems);
   }
 }
 
 function changed() {
   keep(work);
-  for (const column of columns) column.outdate();
-  clearTimeout(timer);
-  timer = setTimeout(refresh, PAUSE_MILLISECONDS);
+  // The editor cannot be changed while it tells of a change.
+  queueMicrotask(refresh);
 }
 
-function showColumns() {
+function showColumns(ahead) {
   for (const column of columns) column.close();
-  columns = work.pipelines.map((choice) => new Column(choice, changed, editPipeline));
+  const onMove = (column, where) => stepper.follow(column, where);
+  const hooks = { onChange: changed, onEdit: editPipeline, onMove, typed: (column) => stepper.typed(column), ahead };
+  columns = work.pipelines.map((choice) => new Column(choice, hooks));
   byId("columns").append(...columns.map((column) => column.element));
   byId("compare").ariaPressed = columns.length > 1;
   refresh();
 }
 
-function open(newWork) {
+function open(newWork, { runs = false } = {}) {
   work = newWork;
   byId("arguments").value = work.arguments;
   byId("input").value = work.input;
   editor.show(work.files);
-  showColumns();
+  // The views can then use the members of the C library that the run has compiled.
+  showColumns(runs && run());
 }
 
 function addFile(name, text) {
@@ -85,7 +91,15 @@ function editPipeline(choice) {
 }
 
 function run() {
-  terminal.run({ ...structuredClone(requestFor(work.pipelines[0])), typed: work.input ? [work.input, ""] : [] });
+  if (editor.breakpoints.length) return stepper.restart(columns[0]);
+  stepper.end();
+  return terminal.run(runRequestFor(work.pipelines[0]));
+}
+
+function stop() {
+  for (const column of columns) column.stopRecording();
+  stepper.end();
+  terminal.stop();
 }
 
 byId("examples").append(...Object.keys(offered).map((title) => new Option(title)));
@@ -112,14 +126,14 @@ byId("open").onclick = () => byId("chooser").click();
 byId("chooser").onchange = async ({ target }) => {
   for (const file of [...target.files]) {
     if (file.size > MAX_BYTES) announce(`${file.name} is larger than 4 MiB.`);
-    else addFile(file.name, (await file.text()).replace(/\r\n?/g, "\n"));
+    else addFile(file.name, withPlainEndings(await file.text()));
   }
   target.value = "";
 };
 byId("save").onclick = () => download(editor.file.name, editor.file.text);
 byId("executable").onclick = async () => {
   const reply = await errands.ask({ ...requestFor(work.pipelines[0]), action: "build" });
-  if (reply?.written?.["<executable>"]) download("a.out", reply.written["<executable>"]);
+  if (reply?.result) download("a.out", reply.result);
   else if (reply) announce(reply.failure ?? reply.diagnostics.find(({ isError }) => isError)?.message);
 };
 byId("share").onclick = async () => {
@@ -143,19 +157,37 @@ for (const field of ["arguments", "input"]) {
   };
 }
 byId("run").onclick = run;
+byId("stop").onclick = stop;
+for (const button of byId("stepping").children) button.onclick = () => stepper.move(columns[0], button.id);
+for (const button of byId("sides").children) {
+  button.onclick = () => {
+    document.body.dataset.side = button.value;
+    for (const other of byId("sides").children) other.ariaPressed = other === button;
+  };
+}
+
+const keys = {
+  "Ctrl+Enter": run,
+  F8: () => byId("continue").click(),
+  F9: () => editor.toggleBreakpoint(),
+  F10: () => byId("over").click(),
+  F11: () => byId("step").click(),
+  "Shift+F11": () => byId("out").click(),
+};
 addEventListener(
   "keydown",
   (event) => {
-    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+    const action =
+      keys[`${event.ctrlKey || event.metaKey ? "Ctrl+" : ""}${event.shiftKey ? "Shift+" : ""}${event.key}`];
+    if (!action) return;
     event.preventDefault();
     event.stopPropagation();
-    run();
+    action();
   },
   { capture: true },
 );
 onhashchange = () => location.reload();
 
 announce("");
-open((await restore()) ?? structuredClone(Object.values(offered)[0]));
+open((await restore()) ?? structuredClone(Object.values(offered)[0]), { runs: isFromLink });
 document.body.inert = false;
-if (location.hash) run();

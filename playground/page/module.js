@@ -19,6 +19,9 @@ const encode = (text) => new TextEncoder().encode(text);
 /** The instance, and what its imports know of the request that it is serving. */
 let instance, current;
 
+/** The members of the C library that have been compiled. */
+const cache = new Map();
+
 const bytesAt = (start, size) => new Uint8Array(instance.exports.memory.buffer, start >>> 0, size >>> 0);
 const textAt = (start, size) => new TextDecoder().decode(bytesAt(start, size));
 
@@ -32,20 +35,25 @@ const host = {
   },
   take: (start) => bytesAt(start, current.ready.length).set(current.ready),
   find_file(start, size) {
-    current.ready = current.files.get(textAt(start, size).replace(/^(\.\/)+/, ""));
+    const name = textAt(start, size).replace(/^(\.\/)+/, "");
+    current.ready = current.files.get(name) ?? cache.get(name);
     return current.ready?.length ?? -1;
   },
   write_file(name, nameSize, start, size) {
     const file = { name: textAt(name, nameSize), bytes: bytesAt(start, size).slice() };
-    current.files.set(file.name, file.bytes);
+    if (file.name === "<result>") return void (current.result = file.bytes);
+    cache.set(file.name, file.bytes);
     current.tell({ file });
   },
   read_input(start, size) {
     if (!size) return 0;
     if (!current.line.length) {
-      if (!current.typed.length) throw new Interruption({ needsInput: true });
+      current.needsInput = !current.typed.length;
+      // The steps so far are still wanted, so that run must come to an end by itself.
+      if (current.needsInput && current.isRecording) return -1;
+      if (current.needsInput) throw new Interruption({ needsInput: true });
       current.line = encode(current.typed.shift());
-      current.tell({ written: { descriptor: 0, bytes: current.line } });
+      if (!current.isRecording) current.tell({ written: { descriptor: 0, bytes: current.line } });
     }
     const part = current.line.subarray(0, size >>> 0);
     bytesAt(start, part.length).set(part);
@@ -53,6 +61,7 @@ const host = {
     return part.length;
   },
   write_output(descriptor, start, size) {
+    if (current.isRecording) return;
     const bytes = bytesAt(start, size).slice(0, MAX_OUTPUT - current.written);
     current.tell({ written: { descriptor, bytes } });
     current.written += Math.max(size >>> 0, LEAST_WRITE);
@@ -63,12 +72,14 @@ const host = {
 
 /**
  * Serves one request. `typed` holds the lines that the terminal gives, where an empty one ends the
- * input. `tell` hears of each write to the terminal or to a file.
+ * input. `members` are added to the cache. `tell` hears of each write to the terminal or to the cache.
  */
-export function serve(module, { files = [], cache = [], typed = [], ...request }, tell) {
+export function serve(module, { files = [], members = [], typed = [], ...request }, tell) {
   const ready = encode(JSON.stringify({ ...request, names: files.map(({ name }) => name) }));
-  const contents = new Map([...cache, ...files.map(({ name, text }) => [name, encode(text)])]);
-  current = { ready, files: contents, typed: [...typed], line: [], written: 0, tell };
+  const contents = new Map(files.map(({ name, text }) => [name, encode(text)]));
+  for (const { name, bytes } of members) cache.set(name, bytes);
+  const isRecording = request.action === "record";
+  current = { ready, files: contents, typed: [...typed], line: [], written: 0, isRecording, tell };
   try {
     if (!instance) {
       instance = new WebAssembly.Instance(module, { host });
@@ -76,7 +87,7 @@ export function serve(module, { files = [], cache = [], typed = [], ...request }
     }
     instance.exports.serve(ready.length);
     if (instance.exports.memory.buffer.byteLength > MAX_KEPT_MEMORY) instance = undefined;
-    return current.reply;
+    return { ...current.reply, result: current.result, needsInput: current.needsInput };
   } catch (error) {
     instance = undefined;
     if (error instanceof Interruption) return error.reply;

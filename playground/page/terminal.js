@@ -2,16 +2,18 @@
 //
 // A worker can wait for a line only through shared memory, which needs special headers. So a run
 // that reads more than has been typed ends there, and starts again with the next line. The guest's
-// clock and entropy are fixed, so it comes back to the same point.
+// clock and entropy are fixed, so it comes back to the same point, and what it writes on the way
+// there is not shown twice.
 
 import { byId, make } from "./dom.js";
 import { Engine } from "./engine.js";
 
 const STYLES = ["typed", "", "problem"];
+export const RUNNING = "running…";
 const engine = new Engine();
 const [output, line] = [byId("output"), byId("line")];
 
-/** The run that is waiting for a line. */
+/** What to do with the line that a run is waiting for. */
 let waiting;
 
 /** What has been written since the last frame, in runs of one style. */
@@ -29,12 +31,19 @@ function print(text, className) {
   else pending.push({ className, text });
 }
 
-function setState(text, { isRunning = false, request } = {}) {
+function clear() {
+  pending = [];
+  output.replaceChildren();
+}
+
+/** `canStop` is whether anything is under way, and `onLine` takes a line if one is wanted. */
+export function setState(text, { canStop = false, onLine } = {}) {
   flush();
-  waiting = request;
+  const hadFocus = document.activeElement === line;
+  waiting = onLine;
   byId("state").textContent = text;
-  byId("stop").disabled = !isRunning && !waiting;
-  byId("typing").hidden = !waiting;
+  byId("stop").disabled = !canStop && !waiting;
+  byId("typing").hidden = !waiting && !(hadFocus && text === RUNNING);
   if (waiting) line.focus();
 }
 
@@ -45,26 +54,40 @@ export function describe({ exit_code: status, instructions, cycles }) {
   return [...(status == null ? [] : [`exit status ${status}`]), ...words].join(", ");
 }
 
-export async function run(request) {
-  // What was there stays until this run has something to show.
-  let clear = () => {
-    pending = [];
-    output.replaceChildren();
-    clear = () => {};
-  };
-  if (!request.typed.length) clear();
-  setState("running…", { isRunning: true });
+/** Gives the function that prints a write, whose last character may be cut in two. */
+function printer() {
   const decoders = STYLES.map(() => new TextDecoder());
-  const reply = await engine.ask({ ...request, action: "run" }, ({ descriptor, bytes }) => {
-    clear();
-    print(decoders[descriptor].decode(bytes, { stream: true }), STYLES[descriptor]);
-  });
-  if (!reply) return;
-  clear();
-  if (reply.needsInput) return setState("waiting for input", { request });
+  return ({ descriptor, bytes }) => print(decoders[descriptor].decode(bytes, { stream: true }), STYLES[descriptor]);
+}
+
+function printEnding(reply) {
   print(reply.report ?? "", "");
   for (const { text } of reply.diagnostics ?? []) print(`${text}\n`, "problem");
   setState(reply.failure ?? (reply.statistics ? describe(reply.statistics) : "failed"));
+}
+
+/** Runs the program to its end. The first `shown` writes are on the screen already. */
+export async function run(request, shown = 0, printWrite = printer()) {
+  if (!shown) clear();
+  setState(RUNNING, { canStop: true });
+  let writes = 0;
+  const reply = await engine.ask({ ...request, action: "run" }, (write) => ++writes > shown && printWrite(write));
+  if (!reply) return;
+  if (!reply.needsInput) return printEnding(reply);
+  const onLine = (text) => run({ ...request, typed: [...request.typed, text] }, writes, printWrite);
+  setState("waiting for input", { onLine });
+}
+
+/** Shows what the program writes in its first `limit` instructions, or else in all. Says whether it has. */
+export async function replay(request, limit) {
+  const writes = [];
+  const limits = { "max-instructions": limit };
+  const reply = await engine.ask({ ...request, action: "run", limits }, (write) => writes.push(write));
+  if (!reply) return false;
+  clear();
+  writes.forEach(printer());
+  if (limit === undefined && !reply.needsInput) printEnding(reply);
+  return true;
 }
 
 export function stop() {
@@ -73,10 +96,10 @@ export function stop() {
 }
 
 function give(text) {
+  if (!waiting) return;
   line.value = "";
-  run({ ...waiting, typed: [...waiting.typed, text] });
+  waiting(text);
 }
 
 line.onkeydown = ({ key }) => void (key === "Enter" && give(`${line.value}\n`));
 byId("end-input").onclick = () => give("");
-byId("stop").onclick = stop;

@@ -1,6 +1,8 @@
 // The user's work: its form, and how it is kept in the browser and in links.
 //
 // { files: [{ name, text }], pipelines: [{ name, skip }], arguments, input }
+//
+// A link has either all of that, deflated and in Base64, or `pipeline=NAME&source=PERCENT-ENCODED`.
 
 import { announce } from "./dom.js";
 import { unpack } from "./engine.js";
@@ -10,11 +12,17 @@ export const MAX_BYTES = 4 << 20;
 
 export const isFileName = (name) => /^[^/\\<>\0]+$/.test(name) && name !== "." && name !== "..";
 
+/** The editor's offsets count a line's ending as one character. */
+export const withPlainEndings = (text) => text.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
+
+/** The name for a source that comes without one, if the pipeline does not take C. */
+const SOURCE_NAMES = new Map(Object.entries({ venus: "main.s", rars: "main.s", y86: "main.ys" }));
+
 /** Takes only what belongs in the form, and throws if something is missing. */
 function parse(json) {
   const given = JSON.parse(json);
   const work = {
-    files: given.files.map(({ name, text }) => ({ name: String(name), text: String(text) })),
+    files: given.files.map(({ name, text }) => ({ name: String(name), text: withPlainEndings(String(text)) })),
     pipelines: given.pipelines.slice(0, 2).map(({ name, skip }) => ({ name: String(name), skip: skip.map(String) })),
     arguments: String(given.arguments),
     input: String(given.input),
@@ -30,7 +38,18 @@ export async function linkTo(work) {
   return new URL(`#${btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""))}`, location).href;
 }
 
+/** Unlike in a form's query, `+` is itself; and so is an `&` that starts no field. */
+function fromFields(fragment) {
+  const fields = fragment.split(/&(?=pipeline=|source=)/).map((field) => /^(\w+)=(.*)/s.exec(field).slice(1));
+  const { pipeline = "full", source = "" } = Object.fromEntries(fields);
+  const [name, text] = [pipeline, source].map(decodeURIComponent);
+  if (text.length > MAX_BYTES) throw new Error("it is too large");
+  const files = [{ name: SOURCE_NAMES.get(name) ?? "main.c", text: withPlainEndings(text) }];
+  return { files, pipelines: [{ name, skip: [] }], arguments: "", input: "" };
+}
+
 async function fromLink() {
+  if (/^#(pipeline|source)=/.test(location.hash)) return fromFields(location.hash.slice(1));
   let size = 0;
   const transform = (chunk, out) => ((size += chunk.length) > MAX_BYTES ? out.error(new Error()) : out.enqueue(chunk));
   const bytes = unpack(decodeURIComponent(location.hash.slice(1))).pipeThrough(new TransformStream({ transform }));
@@ -38,7 +57,7 @@ async function fromLink() {
 }
 
 /** Work from a link is kept in the address, so that it never replaces the reader's own. */
-let isFromLink = false;
+export let isFromLink = false;
 
 /** What the link holds, or else this tab's last work, or else any tab's. */
 export async function restore() {
@@ -53,10 +72,21 @@ export async function restore() {
   }
 }
 
+/** Browsers ignore changes of the address that come too often. */
+const LINK_PAUSE_MILLISECONDS = 100;
+
+let keepings = 0;
+
 export async function keep(work) {
+  const keeping = ++keepings;
   try {
-    if (isFromLink) history.replaceState(null, "", await linkTo(work));
-    else for (const storage of [sessionStorage, localStorage]) storage.setItem(KEY, JSON.stringify(work));
+    if (!isFromLink) {
+      for (const storage of [sessionStorage, localStorage]) storage.setItem(KEY, JSON.stringify(work));
+      return;
+    }
+    await new Promise((wake) => setTimeout(wake, LINK_PAUSE_MILLISECONDS));
+    const link = keeping === keepings && (await linkTo(work));
+    if (keeping === keepings) history.replaceState(null, "", link);
   } catch {
     announce("The browser will not keep this work. Save your files.");
   }

@@ -2,4 +2,7 @@
 
 import { serve } from "./module.js";
 
-onmessage = ({ data: { module, request } }) => postMessage({ reply: serve(module, request, (it) => postMessage(it)) });
+onmessage = ({ data: { module, request } }) => {
+  const reply = serve(module, request, (news) => postMessage(news));
+  postMessage({ reply }, reply.result ? [reply.result.buffer] : []);
+};

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use callpipe_core::host::Host;
 use callpipe_core::register;
+use callpipe_machine::Interrupts;
 
 #[link(wasm_import_module = "host")]
 unsafe extern "C" {
@@ -18,7 +19,8 @@ unsafe extern "C" {
     /// The file's size, or -1.
     fn find_file(name: *const u8, name_size: usize) -> isize;
     fn write_file(name: *const u8, name_size: usize, start: *const u8, size: usize);
-    fn read_input(start: *mut u8, size: usize) -> usize;
+    /// How many bytes it has given, or -1 if the run is to end here for want of them.
+    fn read_input(start: *mut u8, size: usize) -> isize;
     fn write_output(descriptor: u8, start: *const u8, size: usize);
     fn reply(start: *const u8, size: usize);
 }
@@ -60,7 +62,11 @@ fn fill_random(buffer: &mut [u8]) {
 
 fn read(buffer: &mut [u8]) -> usize {
     // SAFETY: the worker writes only within the slice.
-    unsafe { read_input(buffer.as_mut_ptr(), buffer.len()) }
+    let count = unsafe { read_input(buffer.as_mut_ptr(), buffer.len()) };
+    count.try_into().unwrap_or_else(|_| {
+        Interrupts::kill();
+        0
+    })
 }
 
 fn write(descriptor: u8, bytes: &[u8]) {

@@ -3,6 +3,7 @@
 //! For any other target the crate is empty.
 #![cfg(target_family = "wasm")]
 
+mod built;
 #[path = "../../src/builtin.rs"]
 mod builtin;
 mod host;

@@ -1,27 +1,31 @@
 //! What the page can ask for.
 
+use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use callpipe_core::files::write_atomically;
-use callpipe_core::host::read_file;
+use callpipe_core::host::{Host, read_file};
 use callpipe_core::pipeline::{Edit, Selector, Setting};
-use callpipe_core::plan::{Input, Stop};
+use callpipe_core::plan::{Input, Stage, Stop};
 use callpipe_core::{
-    Diagnostic, Error, FileFormat, Json, Pipeline, Plan, Result, Session, Severity, Sources, Target,
+    AnyArtifact, Artifact, Diagnostic, Error, FileFormat, Json, Observer, Pipeline, Plan, Result,
+    Session, Severity, Sources, Statistics, Target,
 };
 use callpipe_driver::plan_whole_program;
 use callpipe_explorer::Explorer;
-use callpipe_machine::Outcome;
+use callpipe_link::Executable;
+use callpipe_machine::{Ending, Limit, Outcome};
 use callpipe_posix::folder::{FOLDERS, reset};
 use serde::Deserialize;
 use serde_json::json;
 
-/// How many steps of a run the views keep.
-const RECORDED_STEPS: u32 = 10_000;
+use crate::built::{Built, Keeper, Recipe};
 
-/// The views follow each edit, so their run must not go on for long.
-const EXPLORED_INSTRUCTIONS: u64 = 1_000_000;
+/// The file through which the worker gets bytes that are not JSON.
+const RESULT: &str = "<result>";
+
+/// A machine that can record only from its first step keeps up to this many.
+const WHOLE_RECORDING: u32 = 100_000;
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -29,11 +33,13 @@ enum Action {
     /// Lists the built-in pipelines and their programs, and gives the C library's licences.
     #[default]
     List,
-    /// Makes the explorer's page.
+    /// Makes the blobs of the explorer's views.
     Explore,
     /// Runs the program.
     Run,
-    /// Writes the executable to the file `<executable>`.
+    /// Runs it as far as some steps, and makes the explorer's recording of those.
+    Record,
+    /// Makes the executable.
     Build,
 }
 
@@ -50,6 +56,12 @@ pub struct Request {
     arguments: Vec<String>,
     /// All of the input. Without it the program has the worker's terminal.
     input: Option<String>,
+    /// Values for options such as `max-instructions`, unless the pipeline has lower ones.
+    limits: BTreeMap<String, u64>,
+    /// For `Explore`: see [`Explorer::live`].
+    only: Option<Vec<String>>,
+    /// For `Record`: the options of `execute` that say which steps to keep.
+    window: Statistics,
 }
 
 pub fn serve(request: &Request) -> Json {
@@ -57,12 +69,29 @@ pub fn serve(request: &Request) -> Json {
         let files = Json::from_iter(crate::builtin::FILES.iter().copied());
         return json!({ "files": files, "notices": callpipe_libc::notices() });
     }
-    let (sources, mut reply, mut diagnostics) = (Arc::default(), json!({}), Vec::new());
-    if let Err(error) = request.perform(&sources, &mut reply, &mut diagnostics) {
-        diagnostics.extend(error.into_diagnostic());
-    }
-    let shown = (diagnostics.iter()).filter(|it| it.severity != Severity::Remark);
-    reply["diagnostics"] = shown.map(|it| describe(it, &sources)).collect();
+    let file = |name: &String| (name.clone(), read_file(name.as_ref()).unwrap_or_default());
+    let recipe = Recipe {
+        files: request.names.iter().map(file).collect(),
+        pipeline: request.pipeline.clone(),
+        skip: request.skip.clone(),
+    };
+    let built = match request.action {
+        Action::Run | Action::Record => Built::of(&recipe),
+        _ => None,
+    };
+    let job = Job {
+        request,
+        recipe,
+        sources: (built.as_ref()).map_or_else(Arc::default, |it| it.sources.clone()),
+        diagnostics: Mutex::new((built.as_ref()).map_or_else(Vec::new, |it| it.warnings.clone())),
+        built,
+    };
+    let mut reply = json!({});
+    let failure = job.perform(&mut reply).err();
+    let mut diagnostics = job.diagnostics.into_inner().unwrap();
+    diagnostics.extend(failure.and_then(Error::into_diagnostic));
+    let described = diagnostics.iter().map(|it| describe(it, &job.sources));
+    reply["diagnostics"] = described.collect();
     reply
 }
 
@@ -93,14 +122,31 @@ fn optional_passes(plan: &Plan) -> Vec<String> {
     names
 }
 
-impl Request {
+fn give(bytes: &[u8]) {
+    (Host::get().write_file)(Path::new(RESULT), bytes);
+}
+
+/// A request that is being served.
+struct Job<'a> {
+    request: &'a Request,
+    recipe: Recipe,
+    /// The executable, if there is no need to make it again.
+    built: Option<Arc<Built>>,
+    sources: Arc<Sources>,
+    diagnostics: Mutex<Vec<Diagnostic>>,
+}
+
+impl Job<'_> {
     /// The files that some format claims, apart from headers.
-    fn inputs(&self, sources: &Sources) -> Result<Vec<Input>> {
-        let paths = self.names.iter().map(Path::new);
+    fn inputs(&self) -> Result<Vec<Input>> {
+        if let Some(built) = &self.built {
+            return Ok(built.inputs.clone());
+        }
+        let paths = self.request.names.iter().map(Path::new);
         let paths = paths.filter(|path| path.extension().is_some_and(|ending| ending != "h"));
         let paths = paths.filter(|path| FileFormat::of_path(path).is_some());
         let inputs: Vec<_> = paths
-            .map(|path| Input::open(path, sources))
+            .map(|path| Input::open(path, &self.sources))
             .collect::<Result<_>>()?;
         if inputs.is_empty() {
             return Err(Error::new("there is no source file, such as `main.c`"));
@@ -108,95 +154,141 @@ impl Request {
         Ok(inputs)
     }
 
-    fn plan(&self, sources: &Sources, reply: &mut Json) -> Result<(Plan, Target)> {
-        let mut pipeline = Pipeline::load(Path::new(&self.pipeline), sources)?;
+    /// What the request needs of the stage that runs the program.
+    fn settings(&self, machine: &Stage, reply: &mut Json) -> Vec<Setting> {
+        let (request, options) = (self.request, machine.options().unwrap_or(&Json::Null));
+        let mut settings = Vec::new();
+        for (key, &limit) in &request.limits {
+            if (options.get(key)).is_some_and(|own| own.as_u64().is_none_or(|own| limit < own)) {
+                settings.push(Setting::new(key, limit));
+                reply["limits"][key] = limit.into();
+            }
+        }
+        match request.action {
+            Action::Explore => settings.push(Setting::new("profile", true)),
+            Action::Record if options.get("record-from").is_some() => {
+                let window = request.window.iter();
+                settings.extend(window.map(|(key, value)| Setting::new(key, value.clone())));
+            }
+            Action::Record => settings.push(Setting::new("record", WHOLE_RECORDING)),
+            _ => {}
+        }
+        settings
+    }
+
+    fn plan(&self, reply: &mut Json) -> Result<(Plan, Target)> {
+        let request = self.request;
+        let mut pipeline = Pipeline::load(Path::new(&request.pipeline), &self.sources)?;
         let target = pipeline.target(None, None, None)?;
         pipeline.adapt(&target);
         let outline = Plan::new(&pipeline, Vec::new(), &target, &Stop::AtEnd)?;
         reply["passes"] = optional_passes(&outline).into();
-        let skipped = self.skip.iter().filter(|name| pipeline.uses(name));
+        let skipped = request.skip.iter().filter(|name| pipeline.uses(name));
         let edits = skipped.map(|name| Selector::parse(name).map(Edit::remove));
         pipeline.edit_together(edits.collect::<Result<_>>()?)?;
 
-        let has = |name: &str| outline.stages().iter().any(|stage| stage.name == name);
-        let stop = match self.action {
-            Action::Explore if !has("execute-native") => Stop::AtEnd,
+        let is_native = (outline.stages().iter()).any(|stage| stage.name == "execute-native");
+        let stop = match request.action {
+            Action::Explore if !is_native => Stop::AtEnd,
             Action::Explore | Action::Build => Stop::After(Selector::parse("link")?),
             _ => Stop::AtEnd,
         };
-        if self.action == Action::Explore {
-            let mut settings = callpipe_explorer::settings(&outline, &target, RECORDED_STEPS);
-            // Y86-64 has a lower limit of its own.
-            if has("execute") && has("link") {
-                settings.push(format!("execute.max-instructions={EXPLORED_INSTRUCTIONS}"));
-            }
-            for text in &settings {
-                let (pass, rest) = text.split_once('.').expect("a setting names its pass");
-                let (option, value) = rest.split_once('=').expect("a setting has a value");
-                pipeline.set(&Selector::parse(pass)?, &Setting::parse(option, value))?;
+        for machine in callpipe_explorer::recorders(&outline, &target) {
+            for setting in self.settings(machine, reply) {
+                pipeline.set(&Selector::parse(&machine.name)?, &setting)?;
             }
         }
-        let plan = plan_whole_program(&pipeline, self.inputs(sources)?, &target, &stop)?;
+        let plan = plan_whole_program(&pipeline, self.inputs()?, &target, &stop)?;
         Ok((plan, target))
     }
 
-    fn session(&self, sources: &Arc<Sources>, target: Target) -> Result<Session> {
-        let contents = Vec::from_iter(self.names.iter().flat_map(|it| read_file(it.as_ref())));
-        let names = self.names.iter().map(String::as_str);
-        reset(names.zip(contents.iter().map(Vec::as_slice)))
+    fn session(&self, target: Target) -> Result<Session> {
+        let (request, files) = (self.request, self.recipe.files.iter());
+        reset(files.map(|(name, bytes)| (name.as_str(), bytes.as_slice())))
             .map_err(|why| Error::new(format!("cannot give the program its files: {why}")))?;
-        let mut session = Session::new(sources.clone(), target);
-        session.wants_remarks = self.action == Action::Explore;
+        let mut session = Session::new(self.sources.clone(), target);
+        let shows_passes = |only: &Vec<String>| only.iter().any(|title| title == "passes");
+        session.wants_remarks =
+            request.action == Action::Explore && request.only.as_ref().is_none_or(shows_passes);
         let guest = &mut session.guest;
-        guest.arguments = self.arguments.iter().map(Into::into).collect();
+        guest.arguments = request.arguments.iter().map(Into::into).collect();
         guest.working_directory = Some(FOLDERS[0].into());
         guest.directories = vec![FOLDERS[1].into()];
-        guest.input = self.input.clone().map(String::into_bytes);
-        guest.capture_output = self.input.is_some();
-        // A worker cannot wait for input, so the page starts the run again once there is more.
+        guest.input = request.input.clone().map(String::into_bytes);
+        guest.capture_output = request.input.is_some();
+        // A worker cannot wait, so the page starts the run again for more input or more steps.
         guest.repeatable = true;
+        guest.receives_interrupts = request.action == Action::Record;
         Ok(session)
     }
 
-    fn perform(
-        &self,
-        sources: &Arc<Sources>,
-        reply: &mut Json,
-        diagnostics: &mut Vec<Diagnostic>,
-    ) -> Result<()> {
-        let (plan, target) = self.plan(sources, reply)?;
-        let session = self.session(sources, target)?;
-        let report = &mut |diagnostic| diagnostics.push(diagnostic);
-        let finished = if self.action == Action::Explore {
-            let explorer = Explorer::new(&plan, &session);
-            let finished = plan.run(&session, &[&explorer], report)?;
-            reply["page"] = explorer.into_page(&self.pipeline, &finished).into();
-            finished
-        } else {
-            plan.run(&session, &[], report)?
-        };
-        reply["statistics"] = json!(finished.statistics);
-        let Some(artifact) = finished.outputs.last().map(|output| &output.artifact) else {
-            return Ok(());
-        };
-        if self.action == Action::Build {
-            write_atomically(
-                Path::new("<executable>"),
-                &artifact.to_file(&session)?,
-                true,
-            )
-            .map_err(|why| Error::new(format!("cannot save the executable: {why}")))?;
-        } else if let Some(outcome) = artifact.downcast_ref::<Outcome>() {
-            reply["output"] = String::from_utf8_lossy(&outcome.output).into();
-            reply["isCut"] = matches!(outcome.ending, callpipe_machine::Ending::Limit(_)).into();
-            if self.action == Action::Run {
-                let profile = outcome.profile.iter().map(ToString::to_string);
-                let timing = outcome.timing.iter().map(ToString::to_string);
-                reply["report"] = String::from_iter(profile.chain(timing)).into();
+    fn perform(&self, reply: &mut Json) -> Result<()> {
+        let (plan, target) = self.plan(reply)?;
+        let (action, session) = (self.request.action, self.session(target)?);
+        let report = &mut |diagnostic: Diagnostic| {
+            if diagnostic.severity != Severity::Remark {
+                self.diagnostics.lock().unwrap().push(diagnostic);
             }
-        } else if self.action == Action::Run {
-            reply["report"] = String::from_utf8_lossy(artifact.view(&session).as_ref()).into();
+        };
+        let keeper = Keeper {
+            recipe: &self.recipe,
+            sources: &self.sources,
+            inputs: &Vec::from_iter(plan.inputs().cloned()),
+            diagnostics: &self.diagnostics,
+        };
+        let explorer = match action {
+            Action::Explore => Some(self.request.only.as_deref()),
+            Action::Record => Some(Some(&[][..])),
+            _ => None,
+        };
+        let explorer = explorer.map(|only| Explorer::live(&plan, &session, only));
+        let mut observers: Vec<&dyn Observer> = vec![&keeper];
+        observers.extend(explorer.as_ref().map(|it| it as &dyn Observer));
+
+        let mut finished = None;
+        let artifact = if let Some(built) = &self.built {
+            let stages = plan.stages();
+            let link = stages.iter().rposition(|it| it.makes() == Executable::KIND);
+            let rest = Vec::from_iter(&stages[link.map_or(0, |link| link + 1)..]);
+            let executable = vec![AnyArtifact::new(built.executable.clone())];
+            plan.apply(&rest, executable, &session, &observers, report)?
+        } else {
+            let outputs = &mut finished
+                .insert(plan.run(&session, &observers, report)?)
+                .outputs;
+            outputs.pop().expect("there is an input").artifact
+        };
+        let mut statistics = Statistics::new();
+        artifact.statistics(&mut statistics);
+        statistics.retain(|key, _| matches!(&**key, "exit_code" | "instructions" | "cycles"));
+        reply["statistics"] = statistics.into();
+        let reached = match artifact.downcast_ref::<Outcome>().map(|it| it.ending) {
+            Some(Ending::Limit(Limit::Instructions)) => "max-instructions",
+            Some(Ending::Limit(Limit::Memory)) => "max-memory",
+            _ => "",
+        };
+        reply["isCut"] = reply["limits"].get(reached).is_some().into();
+
+        match (action, explorer) {
+            (Action::Build, _) => give(&artifact.to_file(&session)?),
+            (Action::Record, Some(explorer)) => reply["recording"] = explorer.into_recording(),
+            (_, Some(explorer)) => {
+                let blobs = explorer.into_blobs(finished.as_ref().expect("it has all been run"));
+                reply["sizes"] = blobs.iter().map(Vec::len).collect();
+                give(&blobs.concat());
+            }
+            (_, None) => reply["report"] = report_of(&artifact, &session).into(),
         }
         Ok(())
     }
+}
+
+/// What the terminal shows after the program's own output.
+fn report_of(artifact: &AnyArtifact, session: &Session) -> String {
+    let Some(outcome) = artifact.downcast_ref::<Outcome>() else {
+        return artifact.view(session);
+    };
+    let profile = outcome.profile.iter().map(ToString::to_string);
+    let timing = outcome.timing.iter().map(ToString::to_string);
+    profile.chain(timing).collect()
 }

@@ -5,7 +5,7 @@
 //! | [`Trace`] | Each instruction, with its effects and its source line |
 //! | [`MemoryTrace`] | Each fetch, load and store |
 //! | [`Counts`] | The profile |
-//! | [`Recorder`] | The first steps, for the explorer to replay |
+//! | [`Recorder`] | A stretch of steps, for the explorer to replay |
 //! | [`convention`] | The places where hand-written code breaks the calling convention |
 //! | [`AlignmentCheck`] | The first misaligned access |
 //! | [`gdb`] | A server for GDB's remote protocol |
@@ -20,6 +20,7 @@ pub mod convention;
 mod flow;
 pub mod gdb;
 mod memory_trace;
+mod prelude;
 mod profile;
 mod record;
 mod trace;
@@ -28,5 +29,5 @@ pub use alignment::AlignmentCheck;
 pub use backtrace::Unwinder;
 pub use memory_trace::MemoryTrace;
 pub use profile::Counts;
-pub use record::Recorder;
+pub use record::{Recorder, Window};
 pub use trace::Trace;

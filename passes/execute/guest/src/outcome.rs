@@ -37,7 +37,7 @@ pub struct Outcome {
     pub profile: Option<Profile>,
     /// The cycles that they took, if `execute.timing` asked.
     pub timing: Option<timing::Report>,
-    /// The first steps as fields of the JSON form, if `execute.record` asked.
+    /// Some steps as fields of the JSON form, if `execute.record` asked.
     pub recording: Statistics,
 }
 

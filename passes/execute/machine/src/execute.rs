@@ -9,7 +9,7 @@ use callpipe_core::{
 };
 use callpipe_debug::convention::StrictCheck;
 use callpipe_debug::gdb::{self, Debuggee};
-use callpipe_debug::{AlignmentCheck, Counts, MemoryTrace, Recorder, Trace};
+use callpipe_debug::{AlignmentCheck, Counts, MemoryTrace, Recorder, Trace, Window};
 use callpipe_guest::memory::{MapError, Memory};
 use callpipe_guest::{
     DEFAULT_MEMORY, Ending, Fault, Interrupts, LINGER, Limit, Outcome, Signal, crash_report,
@@ -58,8 +58,18 @@ pub struct ExecuteOptions {
     /// Counts the instructions of each function, source line, loop and block.
     #[serde(default)]
     pub profile: bool,
-    /// Keeps this many of the first steps, with their effects, in the JSON of the outcome.
+    /// Keeps this many steps, with their effects, in the JSON of the outcome.
     pub record: Option<u32>,
+    /// With `record`: how many steps to pass over first. Unset, it is 0.
+    pub record_from: Option<u64>,
+    /// With `record`: waits further for a step in one of these, each `FILE:LINE` or `FILE`.
+    #[serde(default)]
+    pub record_at: Vec<String>,
+    /// With `record`: waits further for that, or for a step with at most this many calls under way.
+    pub record_depth: Option<u32>,
+    /// With `record`: stops the program with status 124 after the last step that is kept.
+    #[serde(default)]
+    pub record_stops: bool,
     /// Reports where hand-written code breaks the calling convention, and then never exits 0.
     #[serde(default)]
     pub check_convention: bool,
@@ -104,6 +114,35 @@ impl ExecuteOptions {
         let limit = self.max_memory.unwrap_or(DEFAULT_MEMORY);
         memory.set_limit(limit.saturating_add(process.heap.stack_size));
         Ok(memory)
+    }
+
+    /// The watcher that `record` asks for.
+    fn recorder(&self, process: &Process, cx: &Context) -> Result<Option<Recorder>> {
+        let Some(steps) = self.record else {
+            let starts = self.record_from.is_some() || self.record_depth.is_some();
+            if starts || self.record_stops || !self.record_at.is_empty() {
+                let message = "options describe a recording, but `execute.record` is not set";
+                return Err(Error::new(message));
+            }
+            return Ok(None);
+        };
+        let mut addresses = Vec::new();
+        for place in &self.record_at {
+            let code = Window::code_of(place, process, cx.sources());
+            if code.is_empty() {
+                let message = format!("no code comes from `{place}`, so no recording starts there");
+                cx.report(Diagnostic::warning(Origin::NONE, message));
+            }
+            addresses.extend(code);
+        }
+        let window = Window {
+            from: self.record_from.unwrap_or(0),
+            at: (!self.record_at.is_empty()).then_some(addresses),
+            depth: self.record_depth.map(|depth| depth as usize),
+            pauses: self.record_stops,
+        };
+        let recorder = Recorder::new(steps, window, &process.hart, &self.processor);
+        recorder.map(Some).map_err(Error::new)
     }
 
     /// The watcher that `timing` asks for.
@@ -163,9 +202,7 @@ impl Pass for Execute {
         }
         machine.library = LibraryCode::new(process.library_code());
         let (mut counts, mut timer) = (options.profile.then(Counts::default), options.timer()?);
-        let recorder =
-            (options.record).map(|steps| Recorder::new(steps, &machine.hart, &options.processor));
-        let mut recorder = recorder.transpose().map_err(Error::new)?;
+        let mut recorder = options.recorder(&process, cx)?;
         let lines = SourceMap::new(&process, cx.sources());
         let mut check = (options.check_convention).then(|| StrictCheck::new(&process, &lines));
         let linger = options.linger()?;
@@ -321,7 +358,7 @@ fn run_to_end(
         || recorder.is_some()
         || alignment.is_some();
     let mut traces = (&mut trace, &mut accesses);
-    let mut witnesses = (&mut (&mut alignment, &mut traces), recorder);
+    let mut witnesses = (&mut (&mut alignment, &mut traces), &mut *recorder);
     let mut watchers = (&mut (&mut witnesses, check), &mut (counts, &mut *timer));
     if let Some(port) = guest.debugger_port {
         if callpipe_core::host::IS_BROWSER {
@@ -354,7 +391,10 @@ fn run_to_end(
         );
     };
     accesses.map_or(Ok(()), MemoryTrace::finish)?;
-    // Only a misaligned access pauses the program, or a trace that nobody reads any more.
+    if ending.is_none() && recorder.as_ref().is_some_and(Recorder::has_paused) {
+        return Ok(Ending::Limit(Limit::Instructions));
+    }
+    // Otherwise only a misaligned access pauses the program, or a trace that nobody reads any more.
     let fault = match alignment.and_then(|check| check.found) {
         Some(address) => Fault::MisalignedAtomic(address),
         None => Fault::Signal(Signal::PIPE),

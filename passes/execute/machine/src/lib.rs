@@ -15,7 +15,7 @@ mod execute;
 mod family;
 mod member;
 
-pub use callpipe_debug::{Counts, Recorder, Unwinder, convention};
+pub use callpipe_debug::{Counts, Recorder, Unwinder, Window, convention};
 pub use callpipe_guest::{
     DEFAULT_MEMORY, Ending, Fault, Frame, Interrupts, Limit, Outcome, Profile, SourceLine,
     crash_report, memory,
