@@ -26,9 +26,28 @@ pub(crate) struct Disassembler<'a> {
     /// What the line tables take the address of each section of an object to be.
     bases: FxHashMap<Name, u64>,
     sources: &'a Sources,
-    /// The line that was shown last, and for each file the furthest so far.
+    /// The line that was shown last.
     current: Option<(String, u32)>,
-    furthest: FxHashMap<String, u32>,
+    /// Each source file that has been looked for.
+    texts: FxHashMap<String, Option<Text>>,
+}
+
+/// The lines of a source file, and the number of the furthest that has been shown.
+struct Text {
+    lines: Vec<String>,
+    furthest: u32,
+}
+
+impl Text {
+    fn read(path: &str, sources: &Sources) -> Option<Text> {
+        let file = sources.read(Path::new(path), false).ok()?;
+        let text = String::from_utf8_lossy(file.bytes());
+        let lines = text.split('\n').map(|line| line.trim_end().into());
+        Some(Text {
+            lines: lines.collect(),
+            furthest: 0,
+        })
+    }
 }
 
 impl Disassembler<'_> {
@@ -61,7 +80,7 @@ impl Disassembler<'_> {
             bases,
             sources,
             current: None,
-            furthest: FxHashMap::default(),
+            texts: FxHashMap::default(),
         };
         let before = out.len();
         for &index in sections {
@@ -188,22 +207,21 @@ impl Disassembler<'_> {
         if self.current.replace((path.clone(), line)) == Some((path.clone(), line)) {
             return;
         }
-        let source = self
-            .options
-            .parts
-            .source
-            .then(|| self.sources.read(Path::new(&path), false));
-        let source = source.and_then(Result::ok);
-        if self.options.line_numbers || source.is_none() {
+        let read = |path: &String| match self.options.parts.source {
+            true => Text::read(path, self.sources),
+            false => None,
+        };
+        let text = self.texts.entry(path.clone()).or_insert_with_key(read);
+        if self.options.line_numbers || text.is_none() {
             line!(out, "{path}:{line}");
         }
-        let Some(source) = source else { return };
-        let furthest = self.furthest.entry(path).or_default();
+        let Some(Text { lines, furthest }) = text else {
+            return;
+        };
         let first = (*furthest + 1).clamp(line.saturating_sub(CONTEXT).max(1), line.max(1));
         *furthest = line.max(*furthest);
-        let all = source.bytes().split(|&byte| byte == b'\n');
-        for text in all.take(line as usize).skip(first as usize - 1) {
-            line!(out, "{}", String::from_utf8_lossy(text).trim_end());
+        for text in lines.iter().take(line as usize).skip(first as usize - 1) {
+            line!(out, "{text}");
         }
     }
 }

@@ -10,6 +10,7 @@ use callpipe_core::{Error, Result, Target};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable, Sym};
 use object::write::elf::ProgramHeader as Segment;
 use object::{LittleEndian as LE, SectionIndex, elf};
+use rustc_hash::FxHashMap;
 
 /// A parsed file.
 pub struct ElfFile<'a> {
@@ -25,6 +26,8 @@ pub struct ElfFile<'a> {
     pub(crate) section_names: u32,
     /// The first is the null section.
     pub(crate) sections: Vec<Section<'a>>,
+    /// For the number of a section, that of its table of relocations.
+    relocation_tables: FxHashMap<usize, usize>,
     pub(crate) segments: Vec<Segment>,
     /// The entries of the dynamic section, each with the string that it points to, if it does.
     pub(crate) dynamic: Vec<(elf::DynamicTag, u64, Option<Cow<'a, str>>)>,
@@ -143,9 +146,7 @@ impl<'a> ElfFile<'a> {
 
     /// The table of the relocations that the linker applies to the section with that number.
     pub(crate) fn relocations_of(&self, index: usize) -> Option<&Section<'a>> {
-        self.sections.iter().find(|table| {
-            table.kind == elf::SHT_RELA && table.info as usize == index && !table.is_loaded()
-        })
+        Some(&self.sections[*self.relocation_tables.get(&index)?])
     }
 
     pub(crate) fn relocation_name(&self, entry: &Relocation) -> Cow<'static, str> {
@@ -269,7 +270,11 @@ fn read<'a, Elf: FileHeader<Endian = LE>>(
             }
         }
     }
+    let relocation_tables = (sections.iter().enumerate().rev())
+        .filter(|(_, table)| table.kind == elf::SHT_RELA && !table.is_loaded())
+        .map(|(index, table)| (table.info as usize, index));
     Ok(ElfFile {
+        relocation_tables: relocation_tables.collect(),
         name,
         bytes,
         machine: Machine {

@@ -94,6 +94,19 @@ fn disassembly_names_callees_and_shows_the_source() {
     );
 }
 
+/// This took minutes when each line was looked for from the start of its file.
+#[test]
+fn a_long_source_is_listed_in_linear_time() {
+    let comment = "// A line that makes the file long.\n".repeat(500_000);
+    let functions = (0..3000).map(|number| format!("int f{number}(void) {{ return 0; }}\n"));
+    let folder = Folder::with(&[("long.c", &(comment + &String::from_iter(functions)))]);
+    (folder.callpipe("cc -g -ffunction-sections -c long.c")).success();
+    let start = std::time::Instant::now();
+    let listing = folder.callpipe("objdump -dS long.o").success();
+    assert!(start.elapsed().as_secs() < 10);
+    assert_has(&listing, &["<f2999>:\nint f2999(void) { return 0; }\n"]);
+}
+
 #[test]
 fn copies_lose_only_what_they_are_asked_to() {
     let folder = built();
