@@ -90,7 +90,8 @@ impl Checker<'_> {
         let (mut mentioned, mut written, mut reads) =
             (EntitySet::new(), EntitySet::new(), Vec::new());
         let mut skipped = self.unevaluated.iter().peekable();
-        for (id, expr) in self.unit.exprs.iter().skip(first.index()) {
+        for id in (first.index()..self.unit.exprs.len()).map(ExprId::new) {
+            let expr = &self.unit.exprs[id];
             while skipped.next_if(|nodes| nodes.end <= id.index()).is_some() {}
             let runs = skipped.peek().is_none_or(|nodes| id.index() < nodes.start);
             match expr.kind {
