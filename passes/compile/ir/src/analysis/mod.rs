@@ -34,6 +34,7 @@ pub(crate) struct Analyses {
     dominators: OnceLock<Arc<Dominators>>,
     loops: OnceLock<Arc<Loops>>,
     references: references::Remembered,
+    pub verified: crate::verify::Verified,
 }
 
 impl Analyses {

@@ -3,6 +3,7 @@
 //! An [`Origin`] means nothing outside its run, so the JSON holds `FILE:LINE:COLUMN`. When a pass
 //! in another language returns a module, each place is looked up among those that it was sent.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use callpipe_core::external::{Format, Reader};
@@ -26,9 +27,13 @@ register!(Reader {
 pub(crate) fn to_json(module: &Module, session: &Session) -> Json {
     let mut tree = name::module(module, session.target());
     let mut json = serde_json::to_value(&tree).expect("the syntax tree is plain data");
-    for_each_origin(&mut tree, |path, origin| {
-        if let Some(place) = place(*origin, session.sources()) {
-            json.pointer_mut(path).expect("the JSON mirrors the tree")[PLACE] = place.into();
+    let mut origins = VecDeque::new();
+    for_each_origin(&mut tree, |origin| origins.push_back(*origin));
+    drop(tree);
+    for_each_node(&mut json, |node| {
+        let origin = origins.pop_front().expect("the JSON mirrors the tree");
+        if let Some(place) = place(origin, session.sources()) {
+            node[PLACE] = place.into();
         }
     });
     json
@@ -36,22 +41,25 @@ pub(crate) fn to_json(module: &Module, session: &Session) -> Json {
 
 fn read(file: Arc<SourceFile>, sent: &[AnyArtifact], cx: &Context) -> Result<AnyArtifact> {
     let invalid = |why| Error::new(format!("in {}: {why}", file.name()));
-    let json: Json = serde_json::from_slice(file.bytes()).map_err(invalid)?;
+    let mut json: Json = serde_json::from_slice(file.bytes()).map_err(invalid)?;
+    let mut places = VecDeque::new();
+    for_each_node(&mut json, |node| {
+        places.push_back(node.get_mut(PLACE).map(Json::take).unwrap_or_default())
+    });
+    drop(json);
     let mut tree: syntax::Module = serde_json::from_slice(file.bytes()).map_err(invalid)?;
     let mut origins = FxHashMap::default();
     for module in sent.iter().filter_map(AnyArtifact::downcast_ref) {
-        for_each_origin(&mut name::module(module, cx.target()), |_, origin| {
+        for_each_origin(&mut name::module(module, cx.target()), |origin| {
             if let Some(place) = place(*origin, cx.sources()) {
                 origins.entry(place).or_insert(*origin);
             }
         });
     }
-    for_each_origin(&mut tree, |path, origin| {
-        let place = json.pointer(path).and_then(|node| node[PLACE].as_str());
-        *origin = place
-            .and_then(|place| origins.get(place))
-            .copied()
-            .unwrap_or(Origin::NONE);
+    for_each_origin(&mut tree, |origin| {
+        let place = places.pop_front().unwrap_or_default();
+        let known = place.as_str().and_then(|place| origins.get(place));
+        *origin = known.copied().unwrap_or(Origin::NONE);
     });
     resolve::module(tree, cx.target()).map(AnyArtifact::new)
 }
@@ -61,26 +69,37 @@ fn place(origin: Origin, sources: &Sources) -> Option<String> {
     Some(format!("{}:{}:{}", place.file, place.line, place.column))
 }
 
-/// Visits each node that has an origin, with its JSON pointer (RFC 6901).
-pub(super) fn for_each_origin(tree: &mut syntax::Module, mut visit: impl FnMut(&str, &mut Origin)) {
-    for (index, named) in tree.symbols.iter_mut().enumerate() {
-        visit(&format!("/symbols/{index}"), &mut named.symbol.origin);
+/// Visits each node that has an origin.
+pub(super) fn for_each_origin(tree: &mut syntax::Module, mut visit: impl FnMut(&mut Origin)) {
+    for named in &mut tree.symbols {
+        visit(&mut named.symbol.origin);
     }
-    for (index, function) in tree.functions.iter_mut().enumerate() {
-        let path = format!("/functions/{index}");
-        visit(&path, &mut function.origin);
-        for (index, slot) in function.slots.iter_mut().enumerate() {
-            visit(&format!("{path}/slots/{index}"), &mut slot.origin);
+    for function in &mut tree.functions {
+        visit(&mut function.origin);
+        for slot in &mut function.slots {
+            visit(&mut slot.origin);
         }
-        for (index, block) in function.blocks.iter_mut().enumerate() {
-            let path = format!("{path}/blocks/{index}");
-            for (index, instruction) in block.instructions.iter_mut().enumerate() {
-                visit(
-                    &format!("{path}/instructions/{index}"),
-                    &mut instruction.origin,
-                );
+        for block in &mut function.blocks {
+            for instruction in &mut block.instructions {
+                visit(&mut instruction.origin);
             }
-            visit(&format!("{path}/terminator"), &mut block.terminator.origin);
+            visit(&mut block.terminator.origin);
+        }
+    }
+}
+
+/// Visits the same nodes of the JSON, in the same order.
+fn for_each_node(json: &mut Json, mut visit: impl FnMut(&mut Json)) {
+    fn list<'a>(node: &'a mut Json, key: &str) -> impl Iterator<Item = &'a mut Json> + use<'a> {
+        (node.get_mut(key).and_then(Json::as_array_mut).into_iter()).flatten()
+    }
+    list(json, "symbols").for_each(&mut visit);
+    for function in list(json, "functions") {
+        visit(function);
+        list(function, "slots").for_each(&mut visit);
+        for block in list(function, "blocks") {
+            list(block, "instructions").for_each(&mut visit);
+            block.get_mut("terminator").into_iter().for_each(&mut visit);
         }
     }
 }

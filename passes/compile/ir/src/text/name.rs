@@ -41,21 +41,22 @@ pub fn module(module: &Module, target: &Target) -> syntax::Module {
 
 /// Hands out `name`, `name.1`, `name.2`, or `1`, `2`, `3` where the source gave no name.
 #[derive(Default)]
-struct Counter(FxHashMap<&'static str, u32>);
+struct Counter(FxHashMap<Option<Name>, u32>);
 
 impl Counter {
     fn next(&mut self, sigil: char, name: Option<Name>) -> String {
-        let is_plain = |name: &&str| {
+        let is_plain = |name: &Name| {
+            let name = name.as_str();
             name.starts_with(|first: char| !first.is_ascii_digit())
                 && name.bytes().all(|byte| is_name_byte(byte) && byte != b'.')
         };
-        let name = name.map(Name::as_str).filter(is_plain).unwrap_or("");
+        let name = name.filter(is_plain);
         let count = self.0.entry(name).or_default();
         *count += 1;
         match (name, *count) {
-            ("", count) => format!("{sigil}{count}"),
-            (name, 1) => format!("{sigil}{name}"),
-            (name, count) => format!("{sigil}{name}.{}", count - 1),
+            (None, count) => format!("{sigil}{count}"),
+            (Some(name), 1) => format!("{sigil}{name}"),
+            (Some(name), count) => format!("{sigil}{name}.{}", count - 1),
         }
     }
 }

@@ -26,7 +26,7 @@ impl Module {
     pub fn store(&self, session: &Session) -> Vec<u8> {
         let mut module = name::module(self, session.target());
         let (mut files, mut places) = (IndexSet::new(), Vec::new());
-        for_each_origin(&mut module, |_, origin| {
+        for_each_origin(&mut module, |origin| {
             places.push(session.sources().place(*origin).map(|place| {
                 let column = u8::try_from(place.column).unwrap_or(u8::MAX);
                 (files.insert_full(place.file).0, place.line, column)
@@ -45,7 +45,7 @@ impl Module {
         let mut stored: Stored = serde_json::from_slice(bytes)
             .map_err(|why| Error::new(format!("the stored IR is damaged: {why}")))?;
         let mut origins = stored.origins(cx.sources())?.into_iter();
-        for_each_origin(&mut stored.module, |_, origin| {
+        for_each_origin(&mut stored.module, |origin| {
             *origin = origins.next().unwrap_or_default()
         });
         resolve::module(stored.module, cx.target())

@@ -2,6 +2,8 @@
 
 mod vector;
 
+use std::sync::Mutex;
+
 use callpipe_core::{Diagnostic, Error, Origin, Result};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
@@ -98,10 +100,28 @@ pub(crate) fn operand_type(
     }
 }
 
+/// The revision at which a function was last found right. Most passes leave most functions alone.
+#[derive(Default)]
+pub(crate) struct Verified(Mutex<Option<u64>>);
+
+impl Clone for Verified {
+    fn clone(&self) -> Self {
+        Self(Mutex::new(*self.0.lock().unwrap()))
+    }
+}
+
 impl Function {
     /// Checks the rules that all IR obeys.
     pub fn verify(&self) -> Result<()> {
-        Verifier::new(self).run().map_err(|(origin, rule)| {
+        let mut verified = self.analyses.verified.0.lock().unwrap();
+        // Those two lists can be changed without an edit.
+        let has_lists = !self.labels.is_empty() || !self.restricted.is_empty();
+        if *verified == Some(self.revision()) && !has_lists {
+            return Ok(());
+        }
+        let found = Verifier::new(self).run();
+        *verified = (found.is_ok() && !has_lists).then_some(self.revision());
+        found.map_err(|(origin, rule)| {
             let origin = if origin.is_none() {
                 self.origin
             } else {
