@@ -2,7 +2,7 @@
 
 use callpipe_core::{Name, Origin};
 use callpipe_ir::{
-    Block, Constant, Definition, Function, Instruction, Op, Slot, Terminator, Type, Value,
+    Block, Constant, Definition, Exit, Function, Instruction, Op, Slot, Terminator, Type, Value,
 };
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -69,8 +69,8 @@ pub struct Code<'a> {
     pub variables: Vec<(u32, Option<Name>)>,
     /// The registers that hold the address of a slot plus an offset, sorted by slot.
     pub slot_addresses: Vec<(Slot, u32, i64)>,
-    /// The address of each label.
-    pub labels: FxHashMap<Name, u64>,
+    /// For the address of each label, the edge of the function's one indirect jump.
+    pub label_edges: FxHashMap<u64, usize>,
     /// Whether its values are wanted as [`Sample`](crate::Sample)s.
     pub is_sampled: bool,
     /// The steps that are calls of `setjmp` and the like.
@@ -86,7 +86,6 @@ impl<'a> Code<'a> {
         objects: &Objects,
         is_sampled: bool,
     ) -> Self {
-        let labels = function.labels.iter();
         let mut code = Self {
             function,
             address,
@@ -99,7 +98,7 @@ impl<'a> Code<'a> {
             moves: Vec::new(),
             variables: Vec::new(),
             slot_addresses: Vec::new(),
-            labels: labels.map(|&label| (label, addresses[&label])).collect(),
+            label_edges: FxHashMap::default(),
             is_sampled,
             returning_twice: Vec::new(),
         };
@@ -126,8 +125,12 @@ impl<'a> Code<'a> {
                     code.steps.push(Step::Instruction { instruction, types });
                 }
             }
-            code.steps
-                .push(Step::Terminator(block, function.terminator(block)));
+            let terminator = function.terminator(block);
+            if let Exit::IndirectJump(labels) = &terminator.exit {
+                let edges = labels.iter().enumerate().rev();
+                (code.label_edges).extend(edges.map(|(edge, label)| (addresses[label], edge)));
+            }
+            code.steps.push(Step::Terminator(block, terminator));
         }
         for value in values {
             if code.homes[value.index()] == UNUSED {

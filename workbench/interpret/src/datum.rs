@@ -92,7 +92,8 @@ pub fn compute(op: Op, from: Type, to: Type, args: &[Datum], origin: Origin) -> 
     let (a, b) = (&args[0], &args[args.len() - 1]);
     let middle = &args[args.len() / 2];
     let numbers = [a.bits, middle.bits, b.bits];
-    let Some(bits) = evaluate(op, from, to, &numbers[..args.len()]) else {
+    let bits = on_host(op, to, numbers).or_else(|| evaluate(op, from, to, &numbers[..args.len()]));
+    let Some(bits) = bits else {
         return Datum::undefined(Source::Unspecified(origin));
     };
     if a.undefined | middle.undefined | b.undefined == 0 {
@@ -130,6 +131,31 @@ pub fn compute(op: Op, from: Type, to: Type, args: &[Datum], origin: Origin) -> 
         bits,
         undefined,
         source,
+    }
+}
+
+/// The commonest arithmetic on floats, for which [`evaluate`] takes many times as long. IEEE 754
+/// leaves the host no choice but in a NaN, which this does not give.
+#[inline(always)]
+pub fn on_host(op: Op, ty: Type, operands: [i128; 3]) -> Option<i128> {
+    macro_rules! as_float {
+        ($float:ty) => {{
+            let [a, middle, b] = operands.map(|bits| <$float>::from_bits(bits as _));
+            let result = match op {
+                Op::FAdd => a + b,
+                Op::FSub => a - b,
+                Op::FMul => a * b,
+                Op::FDiv => a / b,
+                Op::FMulAdd => a.mul_add(middle, b),
+                _ => return None,
+            };
+            (!result.is_nan()).then(|| ty.wrap(result.to_bits().into()))
+        }};
+    }
+    match ty {
+        Type::F32 => as_float!(f32),
+        Type::F64 => as_float!(f64),
+        _ => None,
     }
 }
 

@@ -100,11 +100,9 @@ impl Interpreter<'_> {
             Exit::Branch { .. } | Exit::Switch(_) => terminator
                 .edge_taken(operand.require("a branch", origin)?)
                 .expect("branches and switches take an edge"),
-            Exit::IndirectJump(labels) => {
+            Exit::IndirectJump(_) => {
                 let address = self.objects.address(operand.require("a jump", origin)?);
-                let edge = labels
-                    .iter()
-                    .position(|label| code.labels[label] == address);
+                let edge = code.label_edges.get(&address).copied();
                 edge.ok_or_else(|| undefined(origin, "a jump to what is no label of the function"))?
             }
             Exit::Return if self.frame().machine_caller.is_some() => {

@@ -20,7 +20,9 @@ const MAX_SHADOWED: u64 = 16 << 20;
 type Checked<T> = Result<T, Box<Diagnostic>>;
 
 /// An object, which may be gone. Its entry is reused with another generation.
+// Without its padding, a `Source` takes one word.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(Rust, packed(2))]
 pub struct ObjectId {
     index: u32,
     generation: u16,
@@ -170,7 +172,7 @@ impl Objects {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn load(
         &self,
         ty: MemoryType,
@@ -181,6 +183,7 @@ impl Objects {
         // With the size known, copying and comparing bytes takes no calls.
         match ty.bytes() {
             1 => self.load_bytes(1, ty, pointer, origin, memory),
+            2 => self.load_bytes(2, ty, pointer, origin, memory),
             4 => self.load_bytes(4, ty, pointer, origin, memory),
             8 => self.load_bytes(8, ty, pointer, origin, memory),
             size => self.load_bytes(size.into(), ty, pointer, origin, memory),
@@ -229,6 +232,7 @@ impl Objects {
     ) -> Checked<()> {
         match size {
             1 => self.store_bytes(1, pointer, datum, origin, memory),
+            2 => self.store_bytes(2, pointer, datum, origin, memory),
             4 => self.store_bytes(4, pointer, datum, origin, memory),
             8 => self.store_bytes(8, pointer, datum, origin, memory),
             _ => self.store_bytes(size, pointer, datum, origin, memory),

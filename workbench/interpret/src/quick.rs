@@ -10,7 +10,7 @@ use callpipe_machine::memory::Memory;
 use cranelift_entity::EntityRef;
 
 use crate::code::{Code, Home, Step};
-use crate::datum::{Datum, derived_source};
+use crate::datum::{Datum, derived_source, on_host};
 use crate::frames::Interpreter;
 
 type Arithmetic = fn(i64, i64) -> Option<i64>;
@@ -37,14 +37,17 @@ pub enum Quick {
     Branch(Home, [Way; 2]),
 }
 
-/// `evaluate` for one operation on integers of at most 64 bits, giving `None` for an overflow too.
+/// `evaluate` for one operation on at most 64 bits, giving `None` for an overflow or a NaN too.
 fn specialise(instruction: &Instruction, from: Type, to: Type) -> Option<Arithmetic> {
     macro_rules! table {
         ($($from:ident -> $to:ident, $no_wrap:literal: $($op:ident)*;)*) => {
             match (instruction.op, from, to, instruction.no_signed_wrap) {
                 $($((Op::$op, Type::$from, Type::$to, $no_wrap) => |a, b| {
                     let (a, b) = (a.into(), b.into());
-                    let result = evaluate(Op::$op, Type::$from, Type::$to, &[a, b])?;
+                    let result = match Type::$to {
+                        Type::F32 | Type::F64 => on_host(Op::$op, Type::$to, [a, b, b])?,
+                        _ => evaluate(Op::$op, Type::$from, Type::$to, &[a, b])?,
+                    };
                     (!($no_wrap && overflows(Op::$op, a, b, result))).then_some(result as i64)
                 },)*)*
                 _ => return None,
@@ -59,6 +62,8 @@ fn specialise(instruction: &Instruction, from: Type, to: Type) -> Option<Arithme
         I32 -> I32, false: Eq Ne SLt SLe SGt SGe ULt ULe UGt UGe;
         I64 -> I32, false: Eq Ne SLt SLe SGt SGe ULt ULe UGt UGe Trunc;
         I32 -> I64, false: SExt ZExt;
+        F32 -> F32, false: FAdd FSub FMul FDiv;
+        F64 -> F64, false: FAdd FSub FMul FDiv;
     })
 }
 

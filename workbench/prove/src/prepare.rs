@@ -377,6 +377,8 @@ fn common_arguments(module: &Module) -> FxHashMap<Name, Vec<Option<Constant>>> {
     common
 }
 
+/// This states what the functions do, and `library-calls` is checked against it. If the two shared
+/// their code, a fault in that would prove itself right.
 fn lower_library_call(function: &mut Function, call: Inst, name: &str) {
     let (word, args) = (function.pointer_type(), function[call].args.clone());
     if function[call].is_strict {
