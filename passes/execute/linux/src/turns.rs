@@ -54,7 +54,7 @@ impl Process {
         let mut order = (self.threads.range(last + 1..)).chain(self.threads.range(..=last));
         let found = order.find(|&(&id, thread)| {
             (thread.wait.as_ref()).is_none_or(|wait| wait.is_over(self, thread, now))
-                || self.signals_for(id) != 0
+                || thread.pending.set() | self.pending.set() != 0 && self.signals_for(id) != 0
         });
         found.map(|(&id, _)| id)
     }
