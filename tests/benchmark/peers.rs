@@ -3,9 +3,12 @@
 //! `cargo bench` runs every section, and `cargo bench -- NAME…` only those named. `targets` names
 //! all those of the first table.
 
+mod checked;
+mod commands;
 mod inputs;
 mod measure;
 mod native;
+mod strings;
 #[path = "../support/mod.rs"]
 mod support;
 mod table;
@@ -36,6 +39,9 @@ const TARGETS: &[Section] = &[
     ("engine", &[], targets::engine),
     ("x86-64", &["gcc"], native::optimised),
     ("x86-64-fast", &["tcc"], native::unoptimised),
+    ("checked", &["gcc", "valgrind"], checked::rows),
+    ("strings", &["gcc"], strings::rows),
+    ("commands", &[], commands::rows),
 ];
 
 const OTHER_TABLES: [Section; 2] = [("quality", &[GCC], quality), ("stages", &[], stages)];

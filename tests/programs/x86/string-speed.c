@@ -8,7 +8,7 @@
 enum { TEXT_BYTES = 1 << 16, MOST_STRINGS = 256 };
 
 /* In bytes, of which each call counts for 100 more. */
-enum { WORK = 300000000 };
+enum { WORK = 700000000 };
 
 static char text[2][TEXT_BYTES + 64 * MOST_STRINGS];
 static struct { char *string, *copy; size_t length; } all[MOST_STRINGS];
