@@ -16,12 +16,13 @@ const source = PROGRAM + suite("sorting.c").replace('#include "random.h"', "");
 
 const report = (what, figure) => console.log(`${what.padEnd(72)}${figure}`);
 
-/** In the page: types a character, and gives the time until the frame after the one that has the new views. */
+/** In the page: puts in a character, and gives the time until the frame after the one that has the new views. */
 async function timeEdit(_, letter) {
   const [column, frame] = [document.querySelector(".column"), document.querySelector("iframe").contentDocument];
   const tick = () => new Promise((wake) => setTimeout(wake, 2));
   const start = performance.now();
-  document.execCommand("insertText", false, letter);
+  const paste = Object.assign(new Event("paste", { bubbles: true }), { clipboardData: { getData: () => letter } });
+  document.querySelector(".cm-content").dispatchEvent(paste);
   while (column.ariaBusy !== "true") await tick();
   const isLoading = () =>
     frame.querySelector(

@@ -11,7 +11,7 @@ import { address, browsers, built, eventually, launch, linkFor, root, Tab } from
 
 const callpipe = process.env.CALLPIPE ?? path.join(root, "target/debug/callpipe");
 const own = (name) => fs.readFileSync(path.join(import.meta.dirname, name), "utf8");
-const instructions = (words) => Number(words.match(/([\d,]+) instructions/)[1].replaceAll(",", ""));
+const instructions = (words) => Number(words.match(/([\d,]+) instruction/)[1].replaceAll(",", ""));
 
 test("the first load is under 5 MB compressed", () => assert.ok(gzipSync(fs.readFileSync(built)).length < 5e6));
 

@@ -65,6 +65,8 @@ function showColumns(ahead) {
 
 function open(newWork, { runs = false } = {}) {
   work = newWork;
+  stepper.end();
+  terminal.reset();
   byId("arguments").value = work.arguments;
   byId("input").value = work.input;
   editor.show(work.files);

@@ -50,7 +50,9 @@ export function setState(text, { canStop = false, onLine } = {}) {
 /** The counts of a run, in words. */
 export function describe({ exit_code: status, instructions, cycles }) {
   const counts = Object.entries({ instructions, cycles }).filter(([, count]) => count != null);
-  const words = counts.map(([name, count]) => `${count.toLocaleString("en")} ${name}`);
+  const words = counts.map(
+    ([name, count]) => `${count.toLocaleString("en")} ${count === 1 ? name.slice(0, -1) : name}`,
+  );
   return [...(status == null ? [] : [`exit status ${status}`]), ...words].join(", ");
 }
 
@@ -88,6 +90,13 @@ export async function replay(request, limit) {
   writes.forEach(printer());
   if (limit === undefined && !reply.needsInput) printEnding(reply);
   return true;
+}
+
+/** Forgets the last run, for another program. */
+export function reset() {
+  engine.stop();
+  clear();
+  setState("");
 }
 
 export function stop() {

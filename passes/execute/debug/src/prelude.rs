@@ -18,6 +18,9 @@ use crate::record::{flow, hex};
 const MOST_IN_STACK: usize = 4000;
 const MOST_ELSEWHERE: usize = 256;
 
+/// More than a stack has room for, but a loop that jumps with `jal` makes calls without end.
+const MOST_CALLS: usize = 1 << 20;
+
 struct Call {
     number: u64,
     step: Step,
@@ -40,6 +43,8 @@ pub struct Prelude {
     /// The latest step of the innermost call.
     previous: Option<Step>,
     calls: Vec<Call>,
+    /// How many calls are under way outside those.
+    forgotten_calls: usize,
     stack_top: u64,
     stack: FxHashMap<u64, Store>,
     elsewhere: VecDeque<Store>,
@@ -50,7 +55,7 @@ impl Prelude {
     /// How many calls are under way.
     #[inline]
     pub fn depth(&self) -> usize {
-        self.calls.len()
+        self.forgotten_calls + self.calls.len()
     }
 
     #[inline]
@@ -84,6 +89,9 @@ impl Prelude {
         match flow(step) {
             Some("call") => {
                 self.previous = None;
+                if self.calls.len() == MOST_CALLS {
+                    self.forgotten_calls += self.calls.drain(..MOST_CALLS / 2).len();
+                }
                 self.calls.push(Call {
                     number,
                     step: *step,
@@ -137,7 +145,7 @@ impl Prelude {
             "steps": self.steps,
             "previous": self.previous.as_ref().map(&instruction),
             "stack_top": self.stack_top,
-            "hidden_calls": hidden,
+            "hidden_calls": self.forgotten_calls + hidden,
             "calls": Json::from_iter(calls),
             "stores": Json::from_iter(stores),
         })
