@@ -349,6 +349,15 @@ fn leaks_are_reported_by_place_and_leave_the_status_alone() {
 }
 
 #[test]
+fn what_main_leaves_on_the_stack_hides_no_leak_of_a_saved_program() {
+    let source = "#include <stdlib.h>
+        int main(void) { char *a = malloc(1), *b = malloc(2), *c = malloc(4), *d = malloc(8); }";
+    let folder = Folder::with(&[("lost.c", source)]);
+    (folder.callpipe("run checked lost.c --until link -o lost")).success();
+    (folder.callpipe("run checked lost")).fails(0, &["in all, 15 bytes in 4 blocks"]);
+}
+
+#[test]
 fn a_variable_keeps_its_block_wherever_it_was_assigned() {
     let source = "#include <stdlib.h>
         void end(char *given, long count) {

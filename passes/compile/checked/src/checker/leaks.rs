@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use callpipe_core::{Diagnostic, Origin};
+use callpipe_machine::Frame;
 use callpipe_machine::hart::Hart;
 use callpipe_machine::memory::{Memory, Permissions};
 use callpipe_riscv::isa::reg;
@@ -20,6 +21,9 @@ use crate::shadow::{self, omitted};
 
 /// The most places that get a report each.
 const MAX_PLACES: usize = 10;
+
+/// The calls at the exit once `main` has returned. A saved program does not say that they are the library's.
+const WAY_OUT: [&str; 5] = ["_start", "__start_program", "exit", "_Exit", "_exit"];
 
 struct Search {
     /// The living blocks in order, each with where it was made unless it has been reached.
@@ -106,7 +110,10 @@ impl Checker<'_> {
         // Once `main` has returned, a pointer in a frame or register is only a leftover.
         let frames = self.stacks.backtrace(hart, memory);
         let mut lowest = self.process.hart.register(reg::SP);
-        if frames.iter().any(|frame| !frame.in_library) {
+        let is_on_way_out = |frame: &Frame| {
+            frame.in_library || (frame.function.as_deref()).is_some_and(|it| WAY_OUT.contains(&it))
+        };
+        if !frames.iter().all(is_on_way_out) {
             lowest = hart.register(reg::SP).max(self.stack().start);
             (1..32).for_each(|number| search.reach(hart.register(number)));
         }
