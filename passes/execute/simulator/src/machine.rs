@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::hart::{Fault, Hart, Trap};
 use crate::interpreter::Interpreter;
 use crate::library::LibraryCode;
-use crate::stepping::{Kept, Step};
+use crate::stepping::{KeptSteps, Step};
 #[cfg(translator)]
 use crate::translator::{self, Translator};
 
@@ -91,11 +91,12 @@ pub struct Machine {
     pub memory: Memory,
     /// The code whose instructions are also counted as the library's.
     pub library: LibraryCode,
-    /// How often the translator lets code be interpreted before it translates it.
+    /// How often the translator lets code be interpreted before it translates it. It optimises the
+    /// code after twice the square of that.
     pub warm_up: u16,
     /// Ctrl-C, if it is to be this program's.
     pub interrupts: Option<Interrupts>,
-    pub(crate) kept_steps: Vec<Option<Kept>>,
+    pub(crate) kept_steps: KeptSteps,
 }
 
 impl Machine {
@@ -109,7 +110,7 @@ impl Machine {
             library: LibraryCode::default(),
             warm_up: WARM_UP,
             interrupts: None,
-            kept_steps: Vec::new(),
+            kept_steps: KeptSteps::default(),
         }
     }
 
@@ -274,11 +275,8 @@ impl Engines {
         }
         #[cfg(translator)]
         if self.engine == Engine::Translator {
-            let has_limit = limit != u64::MAX;
-            if (self.translator.as_ref()).is_none_or(|it| has_limit && !it.checks_limit()) {
-                let (xlen, warm_up) = (machine.hart.xlen, machine.warm_up.into());
-                self.translator = Some(Translator::new(xlen, warm_up, has_limit));
-            }
+            let (xlen, warm_up) = (machine.hart.xlen, machine.warm_up);
+            (self.translator).get_or_insert_with(|| Translator::new(xlen, warm_up));
         }
         let Machine {
             hart,
@@ -298,7 +296,7 @@ impl Engines {
         let interpreter = self
             .interpreter
             .get_or_insert_with(|| Interpreter::new(hart.xlen, None));
-        interpreter.run(hart, memory, library, limit);
+        interpreter.run(hart, memory, library, limit, &|_| false);
         Ok(())
     }
 }

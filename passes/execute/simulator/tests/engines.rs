@@ -1,4 +1,4 @@
-//! Both engines against `Hart::step`, on seeded random programs.
+//! Both engines, and the loop that watches, against `Hart::step`, on seeded random programs.
 //!
 //! A program is arbitrary instructions, with loops, calls, wild pointers and stores into its own
 //! code. Its environment records the whole processor state at each fault and `ecall`, and goes on.
@@ -9,6 +9,7 @@ use callpipe_guest::{Ending, Limit};
 use callpipe_riscv::isa::vector::{Operand, VectorOp};
 use callpipe_riscv::isa::{Class, Decoded, Field, Op, Xlen, decode, disassemble};
 use callpipe_simulator::hart::{Fault, Hart};
+use callpipe_simulator::timing::{CacheShape, FiveStage, Processor};
 use callpipe_simulator::{Engine, LibraryCode, Machine, Personality};
 
 const CODE: u64 = 0x1_0000;
@@ -145,11 +146,106 @@ impl Generator {
         self.words.push(op.row().encode(&values));
     }
 
+    fn add_any(&mut self, count: u64) {
+        for _ in 0..count {
+            let instruction = self.any_instruction();
+            self.words.push(instruction.encode(self.xlen));
+        }
+    }
+
+    /// Closes a loop that starts at this word, and runs up to 16 times.
+    fn repeat_from(&mut self, start: usize) {
+        self.push(Op::Addi, [31, 31, 0], 1);
+        self.push(Op::Andi, [30, 31, 0], 15);
+        self.push(Op::Bne, [0, 30, 0], -4 * (self.words.len() - start) as i32);
+    }
+
+    /// Loads a number by bytes, and puts it together or stores it, perhaps over the end of memory.
+    fn add_misaligned_move(&mut self) {
+        let (size, start) = (self.random.pick(&[2, 3, 4, 8]), self.words.len());
+        let [from, to] = [(); 2].map(|()| self.register());
+        let first = self.random.pick(&[5, 10, 20]);
+        for base in [from, to] {
+            self.push(Op::Lui, [base, 0, 0], (DATA + DATA_SIZE) as i32);
+        }
+        let [source, target] = [(); 2].map(|()| self.random.pick(&[-40, -37, -33, -9, -5]));
+        let mut order = Vec::from_iter(0..size);
+        order.swap(0, self.random.below(size.into()) as usize);
+        for &byte in &order {
+            self.push(Op::Lbu, [first + byte, from, 0], source + i32::from(byte));
+        }
+        match self.random.below(4) {
+            0 => self.push(Op::Addi, [from, from, 0], -8),
+            1 => self.add_any(1),
+            _ => {}
+        }
+        let is_copy = self.random.below(2) == 0;
+        for byte in order.into_iter().filter(|_| is_copy) {
+            self.push(Op::Sb, [0, to, first + byte], target + i32::from(byte));
+            let between = self.random.below(8) / 7;
+            self.add_any(between);
+        }
+        for byte in (1..size).filter(|_| !is_copy) {
+            let register = first + byte;
+            self.push(Op::Slli, [register, register, 0], 8 * i32::from(byte % 8));
+            self.push(Op::Or, [register, register, register - 1], 0);
+        }
+        self.repeat_from(start);
+    }
+
+    /// A loop around a jump to one of four cases.
+    fn add_switch(&mut self) {
+        let (start, target) = (self.words.len(), self.random.pick(&[6, 15, 28]));
+        self.push(Op::Andi, [target, 31, 0], 3);
+        self.push(Op::Slli, [target, target, 0], 4);
+        self.push(Op::Auipc, [30, 0, 0], 0);
+        self.push(Op::Add, [target, target, 30], 0);
+        self.push(Op::Jalr, [0, target, 0], 12);
+        for case in 0..4 {
+            self.add_any(3);
+            self.push(Op::Jal, [0; 3], 4 + 16 * (3 - case));
+        }
+        self.repeat_from(start);
+    }
+
+    /// A loop that calls a function with a path that it takes late.
+    fn add_call_in_loop(&mut self) {
+        let (start, link) = (self.words.len(), self.random.pick(&[1, 5]));
+        self.push(Op::Jal, [link, 0, 0], 8);
+        self.push(Op::Jal, [0; 3], 36);
+        self.add_any(2);
+        self.push(Op::Andi, [30, 31, 0], 24);
+        self.push(Op::Bne, [0, 30, 0], 12);
+        self.add_any(3);
+        self.push(Op::Jalr, [0, link, 0], 0);
+        self.repeat_from(start);
+    }
+
+    /// A loop that steps a pointer, which need not be valid on the way in.
+    fn add_pointer_loop(&mut self) {
+        let [pointer, value] = [(); 2].map(|()| self.register());
+        if self.random.below(4) != 0 {
+            self.push(Op::Lui, [pointer, 0, 0], (DATA + 0x1000) as i32);
+        }
+        let (start, count) = (self.words.len(), self.random.below(12));
+        self.push(Op::Andi, [30, 31, 0], 3);
+        self.push(Op::Beq, [0, 30, 0], 8);
+        self.push(Op::Lw, [value, pointer, 0], 4);
+        self.add_any(count);
+        let step = self.random.pick(&[4, -8, 400]);
+        self.push(Op::Addi, [pointer, pointer, 0], step);
+        self.repeat_from(start);
+    }
+
     fn add_fragment(&mut self) {
         let [a, b, c] = [(); 3].map(|()| self.register());
         let instruction = self.any_instruction();
         let any = self.random.next() as i32;
-        match self.random.below(40) {
+        match self.random.below(44) {
+            40 => self.add_misaligned_move(),
+            41 => self.add_switch(),
+            42 => self.add_call_in_loop(),
+            43 => self.add_pointer_loop(),
             0 => self.push(Op::Ecall, [0; 3], 0),
             // A counted loop around what came last.
             1 | 2 => {
@@ -208,7 +304,13 @@ impl Generator {
                 let less = self.random.pick(&[0, 0, 1, 3]);
                 let middle = self.random.pick(&[a, a, c]);
                 self.push(first, [middle, b, 0], amount);
+                if any & 3 == 0 {
+                    self.words.push(instruction.encode(self.xlen));
+                }
                 self.push(second, [a, middle, c], amount - less);
+                if any & 12 == 0 {
+                    self.push(Op::Add, [a, a, b], 0);
+                }
             }
             // A quiet comparison.
             11 => {
@@ -370,12 +472,42 @@ fn run_by_steps(machine: &mut Machine, recorder: &mut Recorder) -> Ending {
     Ending::Limit(Limit::Instructions)
 }
 
-/// Runs a program with an engine, or by steps, and returns everything that can be observed.
+/// Runs on the five-stage model, in which each cycle must be an instruction's or a stall.
+fn run_timed(machine: &mut Machine, recorder: &mut Recorder, limit: Option<u64>) -> Ending {
+    let cache = Some(CacheShape {
+        size: 256,
+        ..CacheShape::default()
+    });
+    let processor = Processor {
+        forwarding: machine.warm_up == 0,
+        instruction_cache: cache,
+        data_cache: cache,
+        ..Processor::default()
+    };
+    let mut model = FiveStage::new(&processor).unwrap();
+    let ending = machine.watch(recorder, limit, &mut model).unwrap();
+    let report = model.report();
+    assert_eq!(report.instructions, machine.hart.instructions);
+    assert_eq!(
+        report.cycles,
+        report.instructions + report.stalls.iter().sum::<u64>() + 4
+    );
+    ending
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Way {
+    Steps,
+    Timed,
+    On(Engine),
+}
+
+/// Runs a program, and returns everything that can be observed.
 fn run(
     words: &[u32],
     mut random: Random,
     xlen: Xlen,
-    engine: Option<Engine>,
+    way: Way,
     limit: Option<u64>,
 ) -> (Ending, Recorder, Vec<u8>) {
     let mut memory = Memory::new(xlen.bits()).unwrap();
@@ -404,15 +536,16 @@ fn run(
     let mut machine = Machine::new(Hart::new(xlen, CODE), memory);
     let library = CODE + 4 * random.below(200);
     machine.library = LibraryCode::new(Some(library..library + 4 * random.below(100)));
-    machine.warm_up = random.pick(&[0, 0, 1, 3]);
+    machine.warm_up = random.pick(&[0, 0, 0, 0, 1, 3]);
     let mut recorder = Recorder {
         random,
         events: Vec::new(),
     };
     recorder.call(&mut machine.hart, &mut machine.memory);
-    let ending = match engine {
-        Some(engine) => machine.run(engine, &mut recorder, limit).unwrap(),
-        None => run_by_steps(&mut machine, &mut recorder),
+    let ending = match way {
+        Way::Steps => run_by_steps(&mut machine, &mut recorder),
+        Way::Timed => run_timed(&mut machine, &mut recorder, limit),
+        Way::On(engine) => machine.run(engine, &mut recorder, limit).unwrap(),
     };
     recorder.record(None, &machine.hart);
     (
@@ -426,14 +559,17 @@ fn check(xlen: Xlen) {
     let seeds = std::env::var("CALLPIPE_SEEDS").map_or(400, |count| count.parse().unwrap());
     for seed in 0..seeds {
         let words = program(Random(seed), xlen);
-        let (ending, expected, data) = run(&words, Random(!seed), xlen, None, None);
+        let (ending, expected, data) = run(&words, Random(!seed), xlen, Way::Steps, None);
         let limit = match ending {
             Ending::Exit(_) => (seed % 4 == 0).then_some(u64::MAX),
             _ => expected.events.last().map(|(_, hart)| hart.instructions),
         };
-        for engine in [Engine::Interpreter, Engine::fastest()] {
-            let (actual_ending, actual, actual_data) =
-                run(&words, Random(!seed), xlen, Some(engine), limit);
+        for way in [
+            Way::Timed,
+            Way::On(Engine::Interpreter),
+            Way::On(Engine::fastest()),
+        ] {
+            let (actual_ending, actual, actual_data) = run(&words, Random(!seed), xlen, way, limit);
             let listing = || -> String {
                 let line = |(pc, &word)| match decode(word, xlen) {
                     Some(decoded) => {
@@ -448,7 +584,7 @@ fn check(xlen: Xlen) {
             {
                 assert!(
                     actual == expected,
-                    "seed {seed}, {engine:?}, event {index}:\n{actual:x?}\nshould be\n{expected:x?}\n{}",
+                    "seed {seed}, {way:?}, event {index}:\n{actual:x?}\nshould be\n{expected:x?}\n{}",
                     listing()
                 );
             }
@@ -459,7 +595,7 @@ fn check(xlen: Xlen) {
             );
             assert!(
                 actual_data == data,
-                "seed {seed}, {engine:?}: memory differs\n{}",
+                "seed {seed}, {way:?}: memory differs\n{}",
                 listing()
             );
         }

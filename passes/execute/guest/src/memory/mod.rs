@@ -173,6 +173,7 @@ impl Memory {
     }
 
     /// A number that changes whenever decoded or translated code may have become stale.
+    #[inline]
     pub fn code_version(&self) -> u64 {
         self.code_version
     }
@@ -405,6 +406,16 @@ impl Memory {
 
     #[inline]
     fn check(&self, address: u64, size: u64, access: Access) -> Result<*mut u8, MemoryFault> {
+        let window = self.window();
+        // SAFETY: `self` is alive.
+        if matches!(size, 1 | 2 | 4 | 8) && unsafe { window.allows(address, size as u8, access) } {
+            // SAFETY: the same, and the address is allowed.
+            return Ok(unsafe { window.at(address) });
+        }
+        self.check_pages(address, size, access)
+    }
+
+    fn check_pages(&self, address: u64, size: u64, access: Access) -> Result<*mut u8, MemoryFault> {
         let window = self.window();
         let mut next = address;
         while next - address < size {

@@ -79,6 +79,9 @@ pub trait Format {
     /// The same number as an `f64`, which holds every value of both formats.
     fn widen(bits: u64) -> f64;
 
+    /// The bits of a number that the format holds exactly.
+    fn narrow(number: f64) -> u64;
+
     /// Whether the value is a NaN.
     #[inline]
     fn is_nan(bits: u64) -> bool {
@@ -140,6 +143,11 @@ macro_rules! host_format {
             fn widen(bits: u64) -> f64 {
                 $host::from_bits(bits as $bits).into()
             }
+
+            #[inline]
+            fn narrow(number: f64) -> u64 {
+                (number as $host).to_bits().into()
+            }
         }
     };
 }
@@ -186,19 +194,33 @@ impl Environment<'_> {
     }
 
     /// The host's result, if it is sure to be right and to raise no new flag.
-    ///
-    /// The host does not tell whether it rounded, but that stops mattering once the sticky inexact
-    /// flag is set, as it soon is in any program. No other exception can come with a result that
-    /// is finite and at least twice the least normal number.
     #[inline(always)]
     pub(crate) fn compute_on_host<F: Format>(
         &self,
         operation: Arithmetic,
         operands: [u64; 3],
     ) -> Option<u64> {
-        if self.rounding != Rounding::NearestEven || *self.flags & flag::INEXACT == 0 {
+        if !Self::suits_host(self.rounding as u8, *self.flags) {
             return None;
         }
+        Self::ordinary_result::<F>(operation, operands)
+    }
+
+    /// Whether the host's arithmetic will do with this `frm` and these flags. The host does not tell
+    /// whether it rounded, but that stops mattering once the sticky inexact flag is set, as it soon
+    /// is in any program.
+    #[inline(always)]
+    pub(crate) fn suits_host(rounding: u8, flags: u8) -> bool {
+        rounding == Rounding::NearestEven as u8 && flags & flag::INEXACT != 0
+    }
+
+    /// The host's result, if it is finite and at least twice the least normal number. No exception
+    /// but inexactness can come with that.
+    #[inline(always)]
+    pub(crate) fn ordinary_result<F: Format>(
+        operation: Arithmetic,
+        operands: [u64; 3],
+    ) -> Option<u64> {
         let result = F::on_host(operation, operands);
         // The 31 bits below the sign hold the exponent, and need no wide constants.
         let top = |bits: u64| ((bits >> (F::BITS - 32)) as u32) << 1;

@@ -221,12 +221,28 @@ impl Environment<'_> {
 
     /// Rounds an integer of up to 64 bits to the format.
     pub fn integer_to_float<F: Format>(&mut self, value: i128) -> u64 {
+        if value.unsigned_abs() <= 2 << F::FRACTION_BITS {
+            return F::narrow(value as i64 as f64);
+        }
         self.pack::<F>(Number::new(value < 0, value.unsigned_abs(), 0))
     }
 
     /// Rounds to an integer. What falls outside `range` is invalid and becomes its nearer end;
     /// a NaN becomes its upper end.
     pub fn float_to_integer<F: Format>(&mut self, bits: u64, range: RangeInclusive<i128>) -> i128 {
+        // C's conversions truncate, as the host's do.
+        let (number, whole) = (F::widen(bits), F::widen(bits) as i64);
+        if self.rounding == Rounding::TowardZero
+            && number.abs() < i64::MAX as f64
+            && range.contains(&whole.into())
+        {
+            *self.flags |= if whole as f64 == number {
+                0
+            } else {
+                flag::INEXACT
+            };
+            return whole.into();
+        }
         let Number {
             negative,
             magnitude,

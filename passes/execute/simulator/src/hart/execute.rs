@@ -32,6 +32,7 @@ pub(crate) enum Register {
 }
 
 impl Register {
+    #[inline]
     pub fn new(number: u8) -> Register {
         use Register::*;
         #[rustfmt::skip]
@@ -44,6 +45,7 @@ impl Register {
 }
 
 impl Instruction {
+    #[inline]
     pub(crate) fn operands(&self) -> Operands {
         Operands {
             rd: Register::new(self.rd),
@@ -60,13 +62,26 @@ impl Instruction {
 pub(crate) trait Bus {
     /// Why an instruction did not complete.
     type Error;
-    /// Whether an instruction may give up on an unusual case, for the caller to try it again.
+    /// Whether an instruction may give up on an unusual case, for the caller to try it again. The
+    /// caller then does floating-point arithmetic only in a state that `Environment::suits_host`.
     const IS_QUICK: bool;
 
     fn load(&mut self, address: u64, size: u8) -> Result<u64, Self::Error>;
     fn store(&mut self, address: u64, size: u8, value: u64) -> Result<(), Self::Error>;
     fn misaligned(&self, address: u64) -> Self::Error;
     fn illegal(&self) -> Self::Error;
+
+    /// The value of `rs1` (0) or `rs2` (1), which the bus may have sooner than the register does.
+    #[inline(always)]
+    fn integer(&self, _operand: usize, in_register: u64) -> u64 {
+        in_register
+    }
+
+    /// The same for a floating-point operand.
+    #[inline(always)]
+    fn float(&self, _operand: usize, in_register: u64) -> u64 {
+        in_register
+    }
 }
 
 /// The bus that allows every legal access and explains every other.
@@ -80,6 +95,7 @@ impl Bus for Precise<'_> {
     type Error = Fault;
     const IS_QUICK: bool = false;
 
+    #[inline]
     fn load(&mut self, address: u64, size: u8) -> Result<u64, Fault> {
         let address = unsigned(self.xlen, address);
         self.memory
@@ -87,6 +103,7 @@ impl Bus for Precise<'_> {
             .map_err(Fault::Memory)
     }
 
+    #[inline]
     fn store(&mut self, address: u64, size: u8, value: u64) -> Result<(), Fault> {
         let address = unsigned(self.xlen, address);
         self.memory
@@ -221,7 +238,8 @@ impl Hart {
         operands: Operands,
         bus: &mut B,
     ) -> Result<(), B::Error> {
-        let (a, b) = (*self.x_mut(operands.rs1), *self.x_mut(operands.rs2));
+        let a = bus.integer(0, *self.x_mut(operands.rs1));
+        let b = bus.integer(1, *self.x_mut(operands.rs2));
         let address = a.wrapping_add(operands.immediate);
         *self.x_mut(operands.rd) = match action {
             Action::Constant => operands.immediate,
@@ -246,11 +264,12 @@ impl Hart {
                 return Ok(());
             }
             Action::FloatStore(precision) => {
-                return bus.store(address, precision.size(), *self.f_mut(operands.rs2));
+                let value = bus.float(1, *self.f_mut(operands.rs2));
+                return bus.store(address, precision.size(), value);
             }
             Action::Float(operation, precision) => {
                 return self
-                    .execute_float::<B>(operation, precision, operands)
+                    .execute_float(operation, precision, operands, bus)
                     .ok_or_else(|| bus.illegal());
             }
             Action::Atomic { operation, size } => {
@@ -336,7 +355,7 @@ impl Hart {
     }
 
     #[inline(always)]
-    pub(super) fn f_mut(&mut self, register: Register) -> &mut u64 {
+    pub(crate) fn f_mut(&mut self, register: Register) -> &mut u64 {
         &mut self.f[register as usize % 32]
     }
 }

@@ -106,8 +106,7 @@ impl FloatOperation {
     }
 
     /// How many of `rs1`, `rs2` and `rs3` it reads from the floating-point registers.
-    #[cfg(translator)]
-    pub fn float_sources(self) -> usize {
+    pub const fn float_sources(self) -> usize {
         use FloatOperation::*;
         match self {
             FromInteger(_) | FromBits => 0,
@@ -118,7 +117,7 @@ impl FloatOperation {
     }
 
     /// Whether the instruction has a rounding mode.
-    pub fn rounds(self) -> bool {
+    pub const fn rounds(self) -> bool {
         use FloatOperation::*;
         !matches!(
             self,
@@ -134,7 +133,7 @@ fn compute<F: Format, B: Bus>(
     operands: [u64; 3],
 ) -> Option<u64> {
     if B::IS_QUICK {
-        environment.compute_on_host::<F>(operation, operands)
+        Environment::ordinary_result::<F>(operation, operands)
     } else {
         Some(environment.compute::<F>(operation, operands))
     }
@@ -160,10 +159,11 @@ impl Hart {
         operation: FloatOperation,
         precision: Precision,
         operands: Operands,
+        bus: &B,
     ) -> Option<()> {
         let result = match precision {
-            Precision::Single => self.float_result::<Single, Double, B>(operation, operands),
-            Precision::Double => self.float_result::<Double, Single, B>(operation, operands),
+            Precision::Single => self.float_result::<Single, Double, B>(operation, operands, bus),
+            Precision::Double => self.float_result::<Double, Single, B>(operation, operands, bus),
         }?;
         if operation.makes_integer() {
             *self.x_mut(operands.rd) = result;
@@ -178,11 +178,13 @@ impl Hart {
         &mut self,
         operation: FloatOperation,
         operands: Operands,
+        bus: &B,
     ) -> Option<u64> {
-        let (raw, integer) = (*self.f_mut(operands.rs1), *self.x_mut(operands.rs1));
+        let raw = bus.float(0, *self.f_mut(operands.rs1));
+        let integer = bus.integer(0, *self.x_mut(operands.rs1));
         let a = unbox::<F>(raw);
-        let b = unbox::<F>(*self.f_mut(operands.rs2));
-        let c = unbox::<F>(*self.f_mut(operands.rs3));
+        let b = unbox::<F>(bus.float(1, *self.f_mut(operands.rs2)));
+        let c = unbox::<F>(bus.float(2, *self.f_mut(operands.rs3)));
         let rounding = match operands.rounding {
             _ if !operation.rounds() => Rounding::NearestEven,
             DYNAMIC_ROUNDING => Rounding::from_number(self.rounding)?,

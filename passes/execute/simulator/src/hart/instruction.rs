@@ -390,6 +390,15 @@ impl Action {
         immediate: true,
     };
 
+    /// Whether `rs1` (0), `rs2` (1) or `rs3` (2) of a scalar action is a floating-point register.
+    pub const fn reads_float(self, operand: usize) -> bool {
+        match self {
+            Action::FloatStore(_) => operand == 1,
+            Action::Float(operation, _) => operand < operation.float_sources(),
+            _ => false,
+        }
+    }
+
     /// Whether `rd` is a floating-point register.
     pub const fn writes_float(self) -> bool {
         match self {

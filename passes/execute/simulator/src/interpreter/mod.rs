@@ -19,10 +19,12 @@ use callpipe_guest::memory::Memory;
 use callpipe_riscv::isa::{DYNAMIC_ROUNDING, Xlen, reg};
 use rustc_hash::FxHashMap;
 
-use crate::hart::{Action, DISCARD, Hart, Instruction, Register, signed};
+use crate::hart::{
+    Action, Condition, DISCARD, FloatOperation, Hart, Instruction, Integer, Register, signed,
+};
 use crate::library::LibraryCode;
-use handlers::{Exit, JumpCache, Slot};
-use kinds::{Kind, MAX_GROUP};
+use handlers::{Exit, Head, JumpCache, Slot};
+use kinds::{Kind, MAX_GROUP, STACK_REACH, Shortcut};
 pub(crate) use kinds::{Performer, performer};
 
 /// The most instructions in a trace. Traces overlap, so this also bounds what is decoded twice.
@@ -31,9 +33,9 @@ const MAX_TRACE: u8 = 64;
 /// In a first tier, a trace of this many instructions ends at its next branch.
 const SHORT_TRACE: u8 = 6;
 
-/// The most instructions between two returns to `run`. That bounds the stack, should the compiler
+/// The most instructions between two returns to `run_slots`. That bounds the stack, should the compiler
 /// leave a handler's last call a call.
-const SLICE: u64 = 8192;
+const SLICE: i64 = if cfg!(some_calls_stay) { 1024 } else { 8192 };
 
 /// The most slots kept before all are dropped: 128 MiB, with their details.
 const MAX_SLOTS: usize = 1 << 22;
@@ -55,28 +57,8 @@ struct Detail {
     /// How many instructions of the trace come before it.
     position: u8,
     in_library: bool,
-}
-
-/// Finds the majority among a jump's targets, if there is one (Boyer and Moore's vote).
-#[derive(Default)]
-struct Poll {
-    leader: u64,
-    lead: u64,
-    votes: u64,
-}
-
-impl Poll {
-    fn vote(&mut self, target: u64) {
-        if self.lead == 0 {
-            self.leader = target;
-        }
-        self.lead = if self.leader == target {
-            self.lead + 1
-        } else {
-            self.lead - 1
-        };
-        self.votes += 1;
-    }
+    /// As `TraceWriter::latest` after it.
+    latest: [u8; 2],
 }
 
 pub(crate) struct Interpreter {
@@ -87,9 +69,6 @@ pub(crate) struct Interpreter {
     /// The first slot of the trace for each address.
     traces: FxHashMap<u64, u32>,
     jump_cache: Box<JumpCache>,
-    /// In a first tier, a poll for each indirect jump, and the polls' numbers by address.
-    polls: Vec<Poll>,
-    poll_numbers: FxHashMap<u64, usize>,
 }
 
 impl Interpreter {
@@ -101,8 +80,6 @@ impl Interpreter {
             details: Vec::new(),
             traces: FxHashMap::default(),
             jump_cache: Box::new(JumpCache::EMPTY),
-            polls: Vec::new(),
-            poll_numbers: FxHashMap::default(),
         }
     }
 
@@ -112,17 +89,16 @@ impl Interpreter {
         self.details.clear();
         self.traces.clear();
         *self.jump_cache = JumpCache::EMPTY;
-        self.polls.clear();
-        self.poll_numbers.clear();
     }
 
-    /// Runs without taking `hart.instructions` beyond `limit`.
+    /// Runs without taking `hart.instructions` beyond `limit`. Code that `is_translated` is hot at once.
     pub fn run(
         &mut self,
         hart: &mut Hart,
         memory: &mut Memory,
         library: &LibraryCode,
         limit: u64,
+        is_translated: &dyn Fn(u64) -> bool,
     ) -> Pause {
         let mut unlinked = None;
         loop {
@@ -134,11 +110,11 @@ impl Interpreter {
                 self.flush();
                 unlinked = None;
             }
-            let start = self.trace_at(hart, memory, library);
+            let start = self.trace_at(hart, memory, library, is_translated);
             if let Some(jump) = unlinked.take() {
                 self.link(jump, start);
             }
-            let (exit, slot) = self.run_slots(start, hart, memory, fuel.min(SLICE));
+            let (exit, slot) = self.run_slots(start, hart, memory, fuel);
             let detail = self.details[slot];
             match exit {
                 Exit::OutOfFuel => hart.pc = detail.pc,
@@ -147,8 +123,8 @@ impl Interpreter {
                     unlinked = Some(self.slots[slot].immediate as usize);
                 }
                 Exit::UnknownTarget => {
-                    let target = self.trace_at(hart, memory, library);
-                    self.jump_cache.insert(hart.pc, target);
+                    let target = self.trace_at(hart, memory, library, is_translated);
+                    *self.jump_cache.row(hart.pc) = (hart.pc, target);
                 }
                 Exit::Hot => {
                     hart.pc = detail.pc;
@@ -169,12 +145,24 @@ impl Interpreter {
         self.slots[jump].immediate = (target as i32 - jump as i32) * size_of::<Slot>() as i32;
     }
 
-    fn trace_at(&mut self, hart: &Hart, memory: &Memory, library: &LibraryCode) -> usize {
+    fn trace_at(
+        &mut self,
+        hart: &Hart,
+        memory: &Memory,
+        library: &LibraryCode,
+        is_translated: &dyn Fn(u64) -> bool,
+    ) -> usize {
         if let Some(&start) = self.traces.get(&hart.pc) {
             return start as usize;
         }
         let start = self.slots.len();
-        self.decode_trace(hart, memory, library);
+        match is_translated(hart.pc) {
+            // A counter at zero never falls through, so it is a whole trace.
+            true => {
+                TraceWriter::new(self, false).push(Kind::COUNT, Instruction::marker(hart.pc, 0))
+            }
+            false => self.decode_trace(hart, memory, library),
+        }
         self.traces.insert(hart.pc, start as u32);
         start
     }
@@ -184,6 +172,8 @@ impl Interpreter {
         let (in_library, stretch) = library.stretch(pc);
         let (xlen, threshold) = (self.xlen, self.threshold);
         let mut trace = TraceWriter::new(self, in_library);
+        // Some simulators start a program with `sp` at the very top of its memory.
+        trace.has_stack = (memory.bytes(hart.x[usize::from(reg::SP)], STACK_REACH + 1)).is_ok();
         if let Some(threshold) = threshold {
             trace.push(Kind::COUNT, Instruction::marker(pc, threshold as u64));
         }
@@ -195,7 +185,13 @@ impl Interpreter {
             let is_enough = trace.position == MAX_TRACE
                 || threshold.is_some() && has_branched && trace.position >= SHORT_TRACE;
             if is_enough || trace.position > 0 && !stretch.contains(&pc) {
-                break trace.jump(Kind::JUMP, Instruction::marker(pc, pc), 0);
+                break trace.jump(
+                    Instruction {
+                        action: Action::Jump,
+                        ..Instruction::marker(pc, pc)
+                    },
+                    0,
+                );
             }
             let Ok(instruction) = Instruction::fetch(memory, pc, xlen, &hart.custom) else {
                 break trace.push(Kind::STEP, Instruction::marker(pc, 0));
@@ -212,25 +208,10 @@ impl Interpreter {
 
 #[cfg(translator)]
 impl Interpreter {
-    /// Whether a trace has been entered at `pc`.
-    pub fn has_reached(&self, pc: u64) -> bool {
-        self.traces.contains_key(&pc)
-    }
-
-    /// The target that the indirect jump at `pc` has had most of the time.
-    pub fn usual_target(&self, pc: u64) -> Option<u64> {
-        let poll = &self.polls[*self.poll_numbers.get(&pc)?];
-        (2 * poll.lead > poll.votes).then_some(poll.leader)
-    }
-
-    /// Makes every later entry to a trace at `pc` pause as hot.
+    /// Makes every later entry to the trace at `pc`, if there is one, pause as hot.
     pub fn mark_hot(&mut self, pc: u64) {
         if let Some(&start) = self.traces.get(&pc) {
             self.slots[start as usize].immediate = 0;
-        } else {
-            // A counter at zero never falls through, so it is a whole trace.
-            self.traces.insert(pc, self.slots.len() as u32);
-            TraceWriter::new(self, false).push(Kind::COUNT, Instruction::marker(pc, 0));
         }
     }
 }
@@ -240,6 +221,10 @@ struct TraceWriter<'a> {
     interpreter: &'a mut Interpreter,
     position: u8,
     in_library: bool,
+    /// Whether accesses just above `sp` are likely to find memory.
+    has_stack: bool,
+    /// The registers that hold the latest integer and `double`, or `DISCARD`.
+    latest: [u8; 2],
     /// The kinds of the slots so far.
     kinds: Vec<Kind>,
     /// The slots that have a direct target, with that target.
@@ -252,6 +237,8 @@ impl<'a> TraceWriter<'a> {
             interpreter,
             position: 0,
             in_library,
+            has_stack: false,
+            latest: [DISCARD; 2],
             kinds: Vec::with_capacity(MAX_TRACE.into()),
             jumps: Vec::new(),
         }
@@ -262,16 +249,11 @@ impl<'a> TraceWriter<'a> {
         let link = signed(self.interpreter.xlen, instruction.next());
         match instruction.action {
             Action::Branch(_) => {
-                self.jump(Kind::of(instruction.action), instruction, 1);
+                self.jump(instruction, 1);
                 return Some(instruction.next());
             }
             // The link is a slot of its own, so it must not overwrite the target's register.
             Action::Jump | Action::JumpRegister if instruction.rd != instruction.rs1 => {
-                if instruction.action == Action::JumpRegister
-                    && self.interpreter.threshold.is_some()
-                {
-                    self.poll(instruction);
-                }
                 if instruction.rd != DISCARD {
                     self.constant(instruction, link);
                 }
@@ -281,8 +263,14 @@ impl<'a> TraceWriter<'a> {
                     (Action::Jump, None) if !self.kinds.is_empty() => {
                         return Some(instruction.immediate);
                     }
-                    (Action::Jump, _) => self.jump(Kind::JUMP, instruction, 1),
-                    _ => self.push_transfer(Kind::JUMP_REGISTER, instruction, 1),
+                    (Action::Jump, _) => self.jump(instruction, 1),
+                    _ => {
+                        self.push_transfer(instruction, 1);
+                        self.push(Kind::STEP, Instruction::marker(instruction.pc, 0));
+                        let last = self.interpreter.slots.last_mut();
+                        // Targets are even.
+                        last.expect("a slot has been pushed").head = Head { target: 1 };
+                    }
                 }
             }
             // The counters are up to date only between runs.
@@ -304,57 +292,64 @@ impl<'a> TraceWriter<'a> {
                 self.push(Kind::GENERAL, instruction);
                 return Some(instruction.next());
             }
-            action => {
-                self.push(Kind::of(action), instruction);
+            _ => {
+                self.push_fitting(instruction);
                 return Some(instruction.next());
             }
         }
         None
     }
 
-    /// Has the targets of an indirect jump recorded, unless it is a return or has an offset.
-    fn poll(&mut self, jump: Instruction) {
-        if jump.rs1 != reg::RA && jump.immediate == 0 {
-            let Interpreter {
-                polls,
-                poll_numbers,
-                ..
-            } = self.interpreter;
-            let number = *poll_numbers.entry(jump.pc).or_insert_with(|| {
-                polls.push(Poll::default());
-                polls.len() - 1
-            });
-            self.push(
-                Kind::POLL,
-                Instruction {
-                    immediate: number as u64,
-                    ..jump
-                },
-            );
+    fn constant(&mut self, instruction: Instruction, value: u64) {
+        let constant = |immediate| Instruction {
+            action: Action::Constant,
+            rs1: reg::ZERO,
+            immediate,
+            ..instruction
+        };
+        match i32::try_from(value as i64) {
+            Ok(_) => self.push_fitting(constant(value)),
+            Err(_) => self.push(
+                Kind::FAR_ADDRESS,
+                constant(value.wrapping_sub(instruction.pc)),
+            ),
         }
     }
 
-    fn constant(&mut self, instruction: Instruction, value: u64) {
-        let (kind, immediate) = match i32::try_from(value as i64) {
-            Ok(_) => (Kind::ADD_IMMEDIATE, value),
-            Err(_) => (Kind::FAR_ADDRESS, value.wrapping_sub(instruction.pc)),
-        };
-        self.push(
-            kind,
-            Instruction {
-                action: Action::MOVE,
-                rs1: reg::ZERO,
-                immediate,
-                ..instruction
-            },
-        );
+    /// Pushes the instruction as the kind that does it most quickly.
+    fn push_fitting(&mut self, mut instruction: Instruction) {
+        let action = instruction.action;
+        let latest = |operand| self.latest[usize::from(action.reads_float(operand))];
+        if instruction.rs2 == latest(1) && commutes(action) {
+            (instruction.rs1, instruction.rs2) = (instruction.rs2, instruction.rs1);
+        }
+        let sources = [instruction.rs1, instruction.rs2, instruction.rs3];
+        let forwarded = (0..3).filter(|&operand| sources[operand] == latest(operand));
+        let is_on_stack = self.has_stack
+            && instruction.rs1 == reg::SP
+            && instruction.rd != reg::SP
+            && instruction.immediate <= STACK_REACH - 8;
+        let kind = (is_on_stack.then_some(Shortcut::Stack).into_iter())
+            .chain(forwarded.map(|operand| Shortcut::Latest(operand as u8)))
+            .chain([Shortcut::None])
+            .find_map(|shortcut| Kind::of(action, shortcut));
+        self.push(kind.unwrap_or(Kind::GENERAL), instruction);
     }
 
     fn push(&mut self, kind: Kind, instruction: Instruction) {
         self.kinds.push(kind);
+        let (action, rd) = (instruction.action, instruction.rd);
+        let latest = &mut self.latest[usize::from(action.writes_float())];
+        if kinds::keeps_integer(action) || kinds::keeps_float(action) {
+            *latest = rd;
+        } else if *latest == rd {
+            *latest = DISCARD;
+        }
         let is_float = matches!(instruction.action, Action::Float(..));
         self.interpreter.slots.push(Slot {
-            handler: kind.handler(),
+            head: Head {
+                handler: kind.handler(),
+            },
             immediate: if is_float {
                 instruction.rounding.into()
             } else {
@@ -370,12 +365,13 @@ impl<'a> TraceWriter<'a> {
             action: instruction.action,
             position,
             in_library,
+            latest: self.latest,
         });
     }
 
     /// Pushes a slot that leaves the trace and itself counts as `own` instructions.
-    fn push_transfer(&mut self, kind: Kind, instruction: Instruction, own: u8) {
-        self.push(kind, instruction);
+    fn push_transfer(&mut self, instruction: Instruction, own: u8) {
+        self.push_fitting(instruction);
         let slot = self
             .interpreter
             .slots
@@ -384,10 +380,10 @@ impl<'a> TraceWriter<'a> {
         slot.rest = handlers::Rest::counts(self.position + own, self.in_library);
     }
 
-    fn jump(&mut self, kind: Kind, instruction: Instruction, own: u8) {
+    fn jump(&mut self, instruction: Instruction, own: u8) {
         self.jumps
             .push((self.interpreter.slots.len(), instruction.immediate));
-        self.push_transfer(kind, instruction, own);
+        self.push_transfer(instruction, own);
     }
 
     /// Gives each slot the group that gets from it to the end of the trace in the fewest dispatches.
@@ -398,11 +394,9 @@ impl<'a> TraceWriter<'a> {
         let mut needed = [0; MAX_GROUP];
         for (index, slot) in slots[first..].iter_mut().enumerate().rev() {
             let mut fewest = needed[0];
-            for length in 2..=MAX_GROUP.min(kinds.len() - index) {
-                if needed[length - 1] <= fewest
-                    && let Some(handler) = kinds::group(&kinds[index..][..length])
-                {
-                    (slot.handler, fewest) = (handler, needed[length - 1]);
+            for (handler, &after) in kinds::groups(&kinds[index..]).zip(&needed[1..]) {
+                if after <= fewest {
+                    (slot.head.handler, fewest) = (handler, after);
                 }
             }
             needed.rotate_right(1);
@@ -419,6 +413,21 @@ impl<'a> TraceWriter<'a> {
             self.interpreter.link(jump, stub);
         }
     }
+}
+
+/// Whether `rs1` and `rs2` can change places.
+fn commutes(action: Action) -> bool {
+    use {FloatOperation as F, Integer as I};
+    matches!(
+        action,
+        Action::Branch(Condition::Equal | Condition::NotEqual)
+            | Action::Float(F::Add | F::Multiply | F::MultiplyAdd { .. } | F::Equal, _)
+            | Action::Integer {
+                operation: I::Add | I::And | I::Or | I::Xor | I::Multiply,
+                immediate: false,
+                ..
+            }
+    )
 }
 
 impl Instruction {

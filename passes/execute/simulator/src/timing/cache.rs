@@ -47,6 +47,8 @@ pub struct Cache {
     set_mask: u64,
     /// The line numbers in each set, the most recently used first.
     lines: Vec<u64>,
+    /// Where the line of the latest fetch starts.
+    fetched: u64,
     pub misses: Misses,
 }
 
@@ -76,6 +78,7 @@ impl Cache {
             line_bits: line.ilog2(),
             set_mask: sets - 1,
             lines,
+            fetched: EMPTY,
             misses: Misses::default(),
         })
     }
@@ -91,6 +94,18 @@ impl Cache {
             return 0;
         }
         self.touch_all(first, last)
+    }
+
+    /// The same for a cache that sees only fetches, most of which stay in the line of the last.
+    #[inline(always)]
+    pub fn fetch(&mut self, address: u64, bytes: u8) -> u64 {
+        let last = address + u64::from(bytes) - 1;
+        if (self.fetched ^ address | self.fetched ^ last) < self.shape.line {
+            self.misses.count(true);
+            return 0;
+        }
+        self.fetched = last & !(self.shape.line - 1);
+        self.access(address, bytes)
     }
 
     #[inline(never)]

@@ -10,6 +10,9 @@
 //!   bnez a0, L            F F D X M W
 //!   L: …                          F D X   two cycles lost to a wrong prediction
 //! ```
+//!
+//! Most instructions wait for nothing and follow one that did not either. The pipeline then *flows*:
+//! every stage is a cycle later than for the last, and one number stands for all five.
 
 mod cache;
 mod predictor;
@@ -98,11 +101,16 @@ pub struct FiveStage {
     predictor: Predictor,
     instruction_cache: Option<Cache>,
     data_cache: Option<Cache>,
+    /// It is out of date if others have flowed after it.
     latest: Passage,
+    /// The cycle in which the next instruction reaches the memory stage, if it waits for nothing;
+    /// 0 if the pipeline does not flow.
+    flow: u64,
     /// The first cycle in which the address of the next instruction is known.
     redirect: u64,
     /// When the value of each register can enter the execute stage, by [`Register::index`](crate::stepping::Register::index).
-    ready: [u64; 64],
+    /// Any byte is a valid index.
+    ready: [u64; 256],
     /// The same for the vector registers.
     vectors_ready: [u64; 32],
     report: Report,
@@ -140,28 +148,40 @@ impl FiveStage {
                 memory: 2,
                 write_back: 3,
             },
+            flow: 0,
             redirect: 0,
-            ready: [0; 64],
+            ready: [0; 256],
             vectors_ready: [0; 32],
             report: Report::default(),
         })
     }
 
     /// The way of the latest instruction through the stages.
+    #[inline]
     pub fn latest(&self) -> Passage {
-        self.latest
+        if self.flow <= self.latest.write_back {
+            return self.latest;
+        }
+        Passage {
+            fetch: self.flow - 4,
+            decode: self.flow - 3,
+            execute: self.flow - 2,
+            memory: self.flow - 1,
+            write_back: self.flow,
+        }
     }
 
     /// The figures so far.
     pub fn report(&self) -> Report {
         Report {
-            cycles: self.latest.write_back + 1,
+            cycles: self.latest().write_back + 1,
             instruction_cache: self.instruction_cache.as_ref().map(|cache| cache.misses),
             data_cache: self.data_cache.as_ref().map(|cache| cache.misses),
             ..self.report.clone()
         }
     }
 
+    #[inline]
     fn execute_cycles(&self, class: Class) -> (u64, Cause) {
         let (cycles, cause) = match class {
             Class::Multiply => (self.processor.multiply_cycles, Cause::Multiply),
@@ -176,28 +196,43 @@ impl FiveStage {
 impl Watcher for FiveStage {
     #[inline(always)]
     fn retired(&mut self, step: &Step, hart: &Hart, _: &Memory) -> ControlFlow<()> {
-        if let Some(work) = step.vector_work(hart) {
-            self.pass_vector(step, work, hart);
-            return ControlFlow::Continue(());
-        }
-        let data_miss = match (&mut self.data_cache, step.access) {
-            (Some(cache), Some(access)) => cache.access(access.address, access.size),
+        let fetch_miss = (self.instruction_cache.as_mut())
+            .map_or(0, |cache| cache.fetch(step.address, step.decoded.length));
+        let data_miss = match (&step.access, &mut self.data_cache) {
+            (Some(access), Some(cache)) => cache.access(access.address, access.size),
             _ => 0,
         };
-        let work = match step.custom_cycles {
-            Some(cycles) => (cycles.into(), Cause::Custom),
-            None => self.execute_cycles(step.class),
-        };
-        self.pass(step, step.class, 0, work, data_miss, hart);
+        let can_flow = step.is_brief
+            && fetch_miss | data_miss == 0
+            && (step.indices[..3].iter()).all(|&it| self.ready[usize::from(it)] < self.flow);
+        if can_flow {
+            let memory = self.flow;
+            self.flow = memory + 1;
+            self.finish(step, step.class, [memory - 1, memory, memory + 1], hart);
+        } else {
+            self.pass_slowly(step, [fetch_miss, data_miss], hart);
+        }
         ControlFlow::Continue(())
     }
 }
 
 impl FiveStage {
+    #[inline(never)]
+    fn pass_slowly(&mut self, step: &Step, misses: [u64; 2], hart: &Hart) {
+        if let Some(work) = step.vector_work(hart) {
+            return self.pass_vector(step, work, misses[0], hart);
+        }
+        let work = match step.custom_cycles {
+            Some(cycles) => (cycles.into(), Cause::Custom),
+            None => self.execute_cycles(step.class),
+        };
+        self.pass(step, step.class, 0, work, misses, hart);
+    }
+
     /// A vector goes through the execute stage in *beats* of `vector-bits`. The multiplier and the
     /// floating-point unit take a new beat in each cycle, and the divider does not.
     #[inline(never)]
-    fn pass_vector(&mut self, step: &Step, work: &VectorWork, hart: &Hart) {
+    fn pass_vector(&mut self, step: &Step, work: &VectorWork, fetch_miss: u64, hart: &Hart) {
         let (elements, (latency, _)) = (work.elements as u64, self.execute_cycles(work.class));
         let beats = (elements * u64::from(work.width)).div_ceil(self.processor.vector_bits.into());
         let cycles = match work.class {
@@ -214,7 +249,14 @@ impl FiveStage {
         let members = |set: u32| (0..32).filter(move |number| set >> number & 1 != 0);
         let operands = members(work.reads).map(|number| self.vectors_ready[number]);
         let (operands, cycles) = (operands.max().unwrap_or(0), (cycles, Cause::Vector));
-        let ready = self.pass(step, work.class, operands, cycles, data_miss, hart);
+        let ready = self.pass(
+            step,
+            work.class,
+            operands,
+            cycles,
+            [fetch_miss, data_miss],
+            hart,
+        );
         members(work.writes).for_each(|number| self.vectors_ready[number] = ready);
     }
 
@@ -227,15 +269,11 @@ impl FiveStage {
         class: Class,
         operands: u64,
         (work, work_cause): (u64, Cause),
-        data_miss: u64,
+        [fetch_miss, data_miss]: [u64; 2],
         hart: &Hart,
     ) -> u64 {
-        let ahead = self.latest;
-        let fetch_miss = self
-            .instruction_cache
-            .as_mut()
-            .map_or(0, |cache| cache.access(step.address, step.decoded.length));
-        let [first, second, third, written] = step.indices.map(|index| usize::from(index % 64));
+        let ahead = self.latest();
+        let [first, second, third, _] = step.indices.map(usize::from);
         let operands = operands
             .max(self.ready[first])
             .max(self.ready[second])
@@ -255,21 +293,17 @@ impl FiveStage {
             write_back,
         };
 
-        let (ready, wait_cause) = match (self.processor.forwarding, class) {
-            // The register file is written in the first half of a cycle, and read in the second.
-            (false, _) => (write_back + 1, Cause::Operand),
-            (true, Class::Memory) => (write_back, Cause::LoadUse),
-            (true, _) => (execute + work, Cause::LoadUse),
+        self.flow = if write_back == decode + 3 {
+            write_back
+        } else {
+            0
         };
-        self.ready[written] = ready;
-        self.ready[0] = 0;
-        if matches!(class, Class::Branch | Class::Jump | Class::IndirectJump) {
-            let is_right = self.predictor.guesses(step, hart.pc);
-            self.report.branches.count(is_right);
-            self.redirect = if is_right { 0 } else { execute + 1 };
-        }
+        let ready = self.finish(step, class, [execute, execute + work, write_back], hart);
 
-        self.report.instructions += 1;
+        let wait_cause = match self.processor.forwarding {
+            true => Cause::LoadUse,
+            false => Cause::Operand,
+        };
         let mut lost = write_back - ahead.write_back - 1;
         if lost > 0 {
             // Where waits overlap, the later stage takes the blame.
@@ -283,6 +317,34 @@ impl FiveStage {
                 let share = cycles.min(lost);
                 self.report.stalls[cause as usize] += share;
                 lost -= share;
+            }
+        }
+        ready
+    }
+
+    /// Notes an instruction's result and the way that it goes, given when it starts to execute, is
+    /// done with that, and writes back. Returns when the result can be used.
+    #[inline(always)]
+    fn finish(
+        &mut self,
+        step: &Step,
+        class: Class,
+        [execute, executed, write_back]: [u64; 3],
+        hart: &Hart,
+    ) -> u64 {
+        let ready = match (self.processor.forwarding, class) {
+            // The register file is written in the first half of a cycle, and read in the second.
+            (false, _) => write_back + 1,
+            (true, Class::Memory) => write_back,
+            (true, _) => executed,
+        };
+        self.ready[usize::from(step.indices[3])] = ready;
+        self.report.instructions += 1;
+        if matches!(class, Class::Branch | Class::Jump | Class::IndirectJump) {
+            self.report.branches.tries += 1;
+            if !self.predictor.guesses(step, hart.pc) {
+                self.report.branches.misses += 1;
+                (self.latest, self.flow, self.redirect) = (self.latest(), 0, execute + 1);
             }
         }
         ready

@@ -73,10 +73,12 @@ impl Predictor {
         }
     }
 
+    #[inline]
     fn entry(&self, step: &Step, history: usize) -> usize {
         ((step.address / 2) as usize ^ history) & (self.counters.len() - 1)
     }
 
+    #[inline]
     fn guesses_way(&mut self, step: &Step, is_taken: bool) -> bool {
         let entry = self.entry(step, self.history);
         if self.strategy == Strategy::Gshare {

@@ -5,13 +5,12 @@
 //! below `REACH` needs no check: at worst it faults. A register is small after a narrow load, and
 //! near after an access through it has succeeded; sums and shifts of such are bounded in turn.
 //!
-//! Within a block the bounds are numbers. Between blocks they are rounded up to one of two levels,
-//! which makes the search for a fixed point short.
+//! Along a path the bounds are numbers. Where paths join they are rounded up to one of two levels;
+//! see `speculation`.
 
 use callpipe_guest::memory::{ADDRESS_SPACE, PAGE_SIZE, REACH};
 use callpipe_riscv::isa::reg;
 
-use super::region::Region;
 use crate::hart::{Action, FloatOperation, Hart, Instruction, Integer, Precision};
 
 const UNBOUNDED: u64 = u64::MAX;
@@ -42,31 +41,43 @@ pub(super) fn only(register: u8) -> u32 {
     1_u32.unbounded_shl(register.into())
 }
 
-/// What is known between blocks. Each field is a set of registers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What is known where paths join. Each field is a set of registers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Summary {
-    small: u32,
-    near: u32,
-    words: u32,
-    boxed: u32,
+    pub near: u32,
+    pub small: u32,
+    pub words: u32,
+    pub boxed: u32,
 }
 
 impl Summary {
     /// Only that `x0` is zero and the anchors are near.
-    const NOTHING: Summary = Summary {
-        small: 1,
+    pub const NOTHING: Summary = Summary {
         near: 1 | ANCHORS,
+        small: 1,
         words: 1,
         boxed: 0,
     };
 
-    fn meet(self, other: Summary) -> Summary {
+    /// All the sets, in the order of the fields, as one.
+    pub fn bits(self) -> u128 {
+        let sets = [self.boxed, self.words, self.small, self.near];
+        sets.into_iter()
+            .fold(0, |bits, set| bits << 32 | u128::from(set))
+    }
+
+    pub fn from_bits(bits: u128) -> Summary {
+        let [near, small, words, boxed] = [0, 32, 64, 96].map(|shift| (bits >> shift) as u32);
         Summary {
-            small: self.small & other.small,
-            near: self.near & other.near,
-            words: self.words & other.words,
-            boxed: self.boxed & other.boxed,
+            near,
+            small,
+            words,
+            boxed,
         }
+    }
+
+    pub fn without(self, other: Summary) -> Summary {
+        Summary::from_bits(self.bits() & !other.bits())
     }
 }
 
@@ -86,6 +97,7 @@ impl Facts {
         let mut magnitude = [UNBOUNDED; 33];
         members(summary.near).for_each(|register| magnitude[usize::from(register)] = NEAR);
         members(summary.small).for_each(|register| magnitude[usize::from(register)] = SMALL);
+        members(summary.words).for_each(|register| magnitude[usize::from(register)] = WORD);
         magnitude[0] = 0;
         Facts {
             magnitude,
@@ -94,7 +106,7 @@ impl Facts {
         }
     }
 
-    fn summary(&self) -> Summary {
+    pub fn summary(&self) -> Summary {
         let within =
             |bound| (0..32).fold(0, |set, r| set | u32::from(self.magnitude[r] <= bound) << r);
         Summary {
@@ -112,6 +124,12 @@ impl Facts {
 
     pub fn is_near(&self, register: u8) -> bool {
         self.magnitude[usize::from(register)] <= NEAR
+    }
+
+    /// Notes that the register has been found to be in the address space, or nearly.
+    pub fn note_address(&mut self, register: u8) {
+        let magnitude = &mut self.magnitude[usize::from(register)];
+        *magnitude = (*magnitude).min(ADDRESS_SPACE + PAGE_SIZE);
     }
 
     pub fn is_word(&self, register: u8) -> bool {
@@ -136,8 +154,7 @@ impl Facts {
         | Action::FloatLoad(_)
         | Action::FloatStore(_) = action
         {
-            let base = &mut self.magnitude[usize::from(rs1)];
-            *base = (*base).min(ADDRESS_SPACE + PAGE_SIZE);
+            self.note_address(rs1);
         }
         let (magnitude, is_word) = match action {
             // The environment may change any register.
@@ -169,6 +186,11 @@ impl Facts {
                 match operation {
                     Integer::ShiftRight if word && immediate && instruction.immediate > 0 => {
                         (SMALL >> instruction.immediate, true)
+                    }
+                    Integer::Add | Integer::Subtract | Integer::ShiftLeft | Integer::Multiply
+                        if magnitude < WORD =>
+                    {
+                        (magnitude, true)
                     }
                     _ if word => (WORD, true),
                     _ => (magnitude, is_word),
@@ -217,42 +239,20 @@ impl Facts {
             }
             (Integer::Less | Integer::LessUnsigned, _) => (1, true),
             (Integer::ShiftLeft, Some(amount)) => (a.saturating_mul(1 << amount), false),
-            (Integer::ShiftRight | Integer::ShiftRightSigned, Some(amount)) => {
-                ((UNBOUNDED >> amount).saturating_add(1), false)
+            (Integer::ShiftRight, Some(amount)) => ((UNBOUNDED >> amount).saturating_add(1), false),
+            (Integer::ShiftRightSigned, Some(amount)) => {
+                ((a >> amount).saturating_add(1), both_words)
             }
+            (Integer::Multiply, _) => (a.saturating_mul(b), false),
             (Integer::ShiftAdd(amount), _) => {
                 (a.saturating_mul(1 << amount).saturating_add(b), false)
             }
             (Integer::ShiftWordAdd(amount), _) => ((SMALL << amount).saturating_add(b), false),
+            (Integer::ShiftWordLeft, Some(amount)) => (SMALL.saturating_mul(1 << amount), false),
+            (Integer::ExtendByte | Integer::ExtendHalf | Integer::ZeroExtendHalf, _) => {
+                (1 << 16, true)
+            }
             _ => (UNBOUNDED, false),
         }
     }
-}
-
-/// What is known at the start of each block.
-pub(super) fn analyse(region: &Region) -> Vec<Summary> {
-    let at_entry = |block: &super::region::Block| block.is_entry.then_some(Summary::NOTHING);
-    let mut known: Vec<Option<Summary>> = region.blocks.iter().map(at_entry).collect();
-    let mut is_stale: Vec<bool> = known.iter().map(Option::is_some).collect();
-    let mut next = 0;
-    while let Some(index) = (next..known.len()).find(|&index| is_stale[index]) {
-        (is_stale[index], next) = (false, index + 1);
-        let block = &region.blocks[index];
-        let mut facts = Facts::new(known[index].expect("a stale block has been reached"));
-        for instruction in region.body(block).iter().chain(block.end.instruction()) {
-            facts.advance(instruction);
-        }
-        let after = facts.summary();
-        for successor in region.successors(index) {
-            let merged = Some(known[successor].map_or(after, |before| before.meet(after)));
-            if known[successor] != merged {
-                (known[successor], is_stale[successor]) = (merged, true);
-                next = next.min(successor);
-            }
-        }
-    }
-    known
-        .into_iter()
-        .map(|summary| summary.unwrap_or(Summary::NOTHING))
-        .collect()
 }

@@ -10,6 +10,8 @@
 //! | `mxcsr` | The guest's rounding mode, and its flags since entry |
 //! | all others | Guest registers, as a `RegisterMap` says |
 
+use std::ops::Range;
+
 use callpipe_guest::memory::Memory;
 
 use crate::float::{Double, Format, Single, flag};
@@ -18,6 +20,7 @@ use crate::hart::{Hart, Precision};
 pub(super) const RAX: u8 = 0;
 pub(super) const RCX: u8 = 1;
 pub(super) const RDX: u8 = 2;
+pub(super) const RBP: u8 = 5;
 pub(super) const COUNTER: u8 = 15;
 
 /// The host registers that hold guest integer registers.
@@ -46,6 +49,15 @@ pub(super) struct Frame {
     pub watch: Watch,
     pub constants: Constants,
     pub vector: VectorCall,
+    pub last_jump: LastJump,
+}
+
+/// The latest indirect jump that is being profiled.
+#[repr(C)]
+pub(super) struct LastJump {
+    /// The distance of its block's counters.
+    pub counters: i32,
+    pub target: u64,
 }
 
 /// What a call of `Routines::vector` needs besides its operands.
@@ -139,6 +151,12 @@ pub(super) use field;
 /// The distance of the table of targets, which follows the frame. A row is a guest address with
 /// its lowest bit set, or zero, and then a host address.
 pub(super) const TARGETS: i32 = size_of::<Frame>().next_multiple_of(16) as i32 - BIAS;
+
+/// The distances of the regions' data, which follows that: counters, and tables for switches.
+pub(super) const DATA: Range<i32> = {
+    let start = TARGETS + 16 * TARGET_ROWS as i32;
+    start..start + (8 << 20)
+};
 
 /// The distance of a guest integer register.
 pub(super) fn integer_slot(register: u8) -> i8 {

@@ -9,13 +9,14 @@ use callpipe_riscv::isa::vector::{Operand, VectorOp};
 use dynasmrt::{DynasmApi, dynasm};
 use rustix::mm::MprotectFlags;
 
-use super::allocation::RegisterMap;
 use super::code::{self, CodeBuffer, Draft};
 use super::frame::{
-    BIAS, COUNTER, Constants, FIRST_FLOAT_HOME, Frame, GUEST_HOMES, MXCSR_FLAGS, MXCSR_MASK_SHIFT,
-    RCX, TARGET_ROWS, TARGETS, field, host_rounding,
+    BIAS, COUNTER, Constants, DATA, FIRST_FLOAT_HOME, Frame, GUEST_HOMES, MXCSR_FLAGS,
+    MXCSR_MASK_SHIFT, RCX, TARGET_ROWS, TARGETS, field, host_rounding,
 };
+use super::profile::Counters;
 use super::signal::{self, Recovery};
+use super::state::{CONVENTION, FLOATS, INTEGERS, RegisterMap};
 use crate::hart::{Hart, signed};
 
 /// The size of the stack of return addresses. It is only a prediction: when it overflows, because
@@ -52,15 +53,18 @@ pub(super) struct Routines {
     pub vector: u32,
     /// Starts a watch, raises an exception and exits.
     try_watch: u32,
+    /// The host address of offset 0.
+    pub base: u64,
     /// The end of the routines.
     pub end: u32,
 }
 
 pub(super) struct Gateway {
     pub routines: Routines,
-    code_base: u64,
-    /// A [`Frame`], then the table of targets.
+    /// A [`Frame`], then the table of targets, then the regions' data.
     frame: Mapping,
+    /// The distance of the end of that data.
+    pub data_end: i32,
     /// The rows of the table that are in use.
     rows: Vec<usize>,
     /// A guard page, then the stack.
@@ -218,6 +222,7 @@ fn write_routines(draft: &mut Draft) -> Routines {
         refresh_flags,
         vector,
         try_watch,
+        base: 0,
         end: 0,
     }
 }
@@ -228,14 +233,15 @@ impl Gateway {
         signal::prepare_thread()?;
         let mut draft = Draft::new(0);
         let routines = write_routines(&mut draft);
-        buffer.install(&draft, &[])?;
+        buffer.install(&draft, &[], &[])?;
         let mut gateway = Gateway {
             routines: Routines {
+                base: buffer.base(),
                 end: buffer.end(),
                 ..routines
             },
-            code_base: buffer.base(),
-            frame: Mapping::zeroed((BIAS + TARGETS) as usize + 16 * TARGET_ROWS)?,
+            data_end: DATA.start,
+            frame: Mapping::zeroed((BIAS + DATA.end) as usize)?,
             rows: Vec::new(),
             return_stack: Mapping::zeroed(RETURN_STACK)?,
             has_tried_watching: false,
@@ -264,6 +270,40 @@ impl Gateway {
         unsafe { &mut *self.frame.at((BIAS + TARGETS) as usize).cast() }
     }
 
+    pub fn has_room_for(&self, data: &[u64]) -> bool {
+        size_of_val(data) <= (DATA.end - self.data_end) as usize
+    }
+
+    pub fn append_data(&mut self, data: &[u64]) {
+        assert!(self.has_room_for(data));
+        let end = self.frame.at((BIAS + self.data_end) as usize).cast::<u64>();
+        // SAFETY: the mapping has room for it at this aligned offset.
+        unsafe { end.copy_from_nonoverlapping(data.as_ptr(), data.len()) };
+        self.data_end += size_of_val(data) as i32;
+    }
+
+    fn counters_at(&self, distance: i32) -> *mut Counters {
+        assert!((DATA.start..=self.data_end - size_of::<Counters>() as i32).contains(&distance));
+        self.frame.at((BIAS + distance) as usize).cast()
+    }
+
+    pub fn counters(&self, distance: i32) -> Counters {
+        // SAFETY: they are within the data, and any bits will do.
+        unsafe { self.counters_at(distance).read_unaligned() }
+    }
+
+    pub fn set_counters(&mut self, distance: i32, counters: Counters) {
+        // SAFETY: they are within the data, to which nothing has a reference.
+        unsafe { self.counters_at(distance).write_unaligned(counters) }
+    }
+
+    /// The distance of the counters of the jump that has just gone to `pc`, if it is being profiled.
+    pub fn jump_to(&mut self, pc: u64) -> Option<i32> {
+        let last = &mut self.frame().last_jump;
+        let counters = std::mem::take(&mut last.counters);
+        (counters != 0 && last.target == pc).then_some(counters)
+    }
+
     fn stack_bottom(&self) -> *mut u64 {
         self.return_stack.at(RETURN_STACK - 8).cast()
     }
@@ -273,7 +313,7 @@ impl Gateway {
         const MAX_TRAPS: u8 = 64;
         if !std::mem::replace(&mut self.has_tried_watching, true) {
             self.frame().watch.traps_left = 1;
-            self.load(&mut Hart::new(Xlen::Rv64, 0), &RegisterMap::CONVENTION, 0);
+            self.load(&mut Hart::new(Xlen::Rv64, 0), &CONVENTION, 0);
             self.enter(self.routines.try_watch, memory);
             let watch = &mut self.frame().watch;
             watch.traps_left = if watch.is_on { 0 } else { MAX_TRAPS };
@@ -283,6 +323,7 @@ impl Gateway {
     /// Drops every host address of a region.
     pub fn forget_code(&mut self) {
         self.forget_targets();
+        (self.data_end, self.frame().last_jump.counters) = (DATA.start, 0);
         self.frame().return_stack = self.stack_bottom() as u64;
     }
 
@@ -297,19 +338,35 @@ impl Gateway {
         if self.rows.len() == TARGET_ROWS / 2 {
             self.forget_targets();
         }
+        let row = self.row_for(pc);
+        if self.targets()[row][0] == 0 {
+            self.rows.push(row);
+        }
+        self.targets()[row] = [pc | 1, self.routines.base + u64::from(offset)];
+    }
+
+    /// The same, if they have been finding another.
+    pub fn replace_target(&mut self, pc: u64, offset: u32) {
+        let row = self.row_for(pc);
+        if self.targets()[row][0] != 0 {
+            self.targets()[row][1] = self.routines.base + u64::from(offset);
+        }
+    }
+
+    /// The row that has this address, or else the empty one where it belongs.
+    fn row_for(&mut self, pc: u64) -> usize {
         let mut row = (pc / 2) as usize % TARGET_ROWS;
-        while self.targets()[row][0] != 0 {
+        while ![0, pc | 1].contains(&self.targets()[row][0]) {
             row = (row + 1) % TARGET_ROWS;
         }
-        self.targets()[row] = [pc | 1, self.code_base + u64::from(offset)];
-        self.rows.push(row);
+        row
     }
 
     /// The offset in the code that the next `ret` will go to.
     pub fn innermost_return(&mut self) -> u32 {
         // SAFETY: the saved stack pointer always points at a word of the stack.
         let address = unsafe { *(self.frame().return_stack as *const u64) };
-        (address - self.code_base) as u32
+        (address - self.routines.base) as u32
     }
 
     /// Pops the stack, whose top must be a region's return address.
@@ -323,10 +380,10 @@ impl Gateway {
         const ALL_EXCEPTIONS_MASKED: u32 = MXCSR_FLAGS << MXCSR_MASK_SHIFT;
         let frame = self.frame();
         frame.watch.is_on = false;
-        map.integers
+        map[INTEGERS]
             .pairs()
             .for_each(|(guest, host)| frame.integers[host as usize] = hart.x[guest as usize]);
-        map.floats
+        map[FLOATS]
             .pairs()
             .for_each(|(guest, host)| frame.floats[host as usize] = hart.f[guest as usize]);
         frame.integers[usize::from(COUNTER)] = counter;
@@ -336,26 +393,16 @@ impl Gateway {
     }
 
     /// Reads back the state that the last `enter` ended with, and returns the counter.
-    pub fn unload(&mut self, hart: &mut Hart, map: &RegisterMap, unextended: u32) -> u64 {
+    pub fn unload(&mut self, hart: &mut Hart, map: &RegisterMap) -> u64 {
         let frame = self.frame();
         std::mem::swap(hart, &mut frame.hart);
         hart.x[0] = 0;
-        map.integers
+        map[INTEGERS]
             .pairs()
             .for_each(|(guest, host)| hart.x[guest as usize] = frame.integers[host as usize]);
-        map.floats
+        map[FLOATS]
             .pairs()
             .for_each(|(guest, host)| hart.f[guest as usize] = frame.floats[host as usize]);
-        // Translated RV32 code works on the low halves alone.
-        let unextended = if hart.xlen == Xlen::Rv32 {
-            u32::MAX
-        } else {
-            unextended
-        };
-        for register in super::facts::members(unextended) {
-            let value = &mut hart.x[usize::from(register)];
-            *value = *value as i32 as u64;
-        }
         hart.flags |= frame.constants.flags[(frame.mxcsr & MXCSR_FLAGS) as usize];
         frame.integers[usize::from(COUNTER)]
     }
@@ -364,8 +411,11 @@ impl Gateway {
     pub fn enter(&mut self, offset: u32, memory: &mut Memory) -> Left {
         let guard = self.return_stack.at(0) as u64;
         let recovery = Recovery {
-            code: [self.code_base, self.code_base + u64::from(code::CAPACITY)],
-            exit: self.code_base + u64::from(self.routines.exit),
+            code: [
+                self.routines.base,
+                self.routines.base + u64::from(code::CAPACITY),
+            ],
+            exit: self.routines.base + u64::from(self.routines.exit),
             stack_guard: [guard, guard + PAGE_SIZE],
             stack_bottom: self.stack_bottom() as u64,
             watch: self.frame.at(std::mem::offset_of!(Frame, watch)).cast(),
@@ -378,13 +428,13 @@ impl Gateway {
         // within `REACH` of `gs`. That is the reservation of `memory`, borrowed exclusively here,
         // and a fault in it leads to the exit routine.
         let reason = signal::with_guest(recovery, base, || unsafe {
-            let enter = std::mem::transmute::<u64, Enter>(self.code_base);
-            enter(self.frame.at(0), self.code_base + u64::from(offset))
+            let enter = std::mem::transmute::<u64, Enter>(self.routines.base);
+            enter(self.frame.at(0), self.routines.base + u64::from(offset))
         });
         let detail = self.frame().integers[usize::from(RCX)];
         match reason {
             LEFT_BY_LOOKUP => Left::Lookup(detail),
-            LEFT_BY_FAULT => Left::Fault((detail - self.code_base) as u32),
+            LEFT_BY_FAULT => Left::Fault((detail - self.routines.base) as u32),
             site => Left::Site(site),
         }
     }

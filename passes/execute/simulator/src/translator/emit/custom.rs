@@ -11,6 +11,7 @@ use super::Emitter;
 use super::operands::Value::{self, Constant, Register, Slot};
 use crate::hart::{Instruction, Integer};
 use crate::translator::frame::{RAX, RCX, integer_slot};
+use crate::translator::state::INTEGERS;
 
 /// A value, held as a register would hold it.
 #[derive(Clone)]
@@ -143,17 +144,17 @@ impl Tree {
 impl Emitter<'_> {
     /// Translates the instruction, unless it needs more slots than are free.
     pub(super) fn custom(&mut self, instruction: &Instruction, number: u8) -> bool {
-        let meaning = &self.custom.all()[usize::from(number)].meaning;
+        let meaning = &self.region.custom.all()[usize::from(number)].meaning;
         let value = Tree::new(&meaning.value, meaning, instruction);
         let store = meaning.access.as_ref().filter(|access| access.is_store);
         let store = store.map(|it| (Tree::new(&it.address, meaning, instruction), it.ty.bytes()));
-        let at_home = (1..32).filter(|&guest| self.map.integers.of(guest).is_some());
+        let at_home = (1..32).filter(|&guest| self.state.map[INTEGERS].of(guest).is_some());
         let free = Vec::from_iter(at_home.map(integer_slot));
         let for_address = store.as_ref().map_or(0, |(address, _)| 1 + address.slots());
         if value.slots().max(for_address) > free.len() {
             return false;
         }
-        self.in_rax = None;
+        (self.in_rax, self.state.saved[INTEGERS]) = (None, 0);
         let (value, wide) = (self.tree(&value, &free), self.is_rv64());
         if let Some((address, size)) = store {
             let value = self.set_aside(value, free[0]);

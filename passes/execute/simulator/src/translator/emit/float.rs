@@ -2,7 +2,8 @@
 //!
 //! Both machines follow IEEE 754 and detect tininess after rounding, so with the guest's rounding
 //! mode in `mxcsr` the results and the flags agree. They differ over which NaN results, and over
-//! conversions that are out of range. A NaN result is replaced. The other cases are tested for and
+//! conversions that are out of range. A NaN result is replaced, once something other than arithmetic is
+//! about to see it. The other cases are tested for and
 //! stepped; any flag that the host has raised by then is one that the step raises too. So are the
 //! rare instructions whose own rounding mode the host would have to switch to.
 
@@ -15,21 +16,30 @@ use super::{Cold, Emitter};
 use crate::float::{Double, Format, Rounding, Single};
 use crate::hart::{FloatOperation, Instruction, IntegerType, Precision, SignSource};
 use crate::translator::Then;
+use crate::translator::facts::{members, only};
 use crate::translator::frame::{RAX, field, float_slot, host_rounding};
+use crate::translator::idioms::QUIET;
+use crate::translator::state::FLOATS;
 
-/// The out-of-line code for an operation whose result is a NaN.
+/// The out-of-line code for a result, or one of two, that is a NaN.
 pub(super) struct NanResult {
     jump: u32,
-    host: u8,
+    hosts: [u8; 2],
     precision: Precision,
-    /// For a multiply-add, its two factors and its site.
-    product: Option<([u8; 2], u32)>,
+}
+
+/// The same for a multiply-add whose addend is one.
+pub(super) struct NanAddend {
+    jump: u32,
+    factors: [u8; 2],
+    precision: Precision,
+    site: u32,
 }
 
 /// Writes the single or the double form of `op first, …, source`, from a guest register.
 macro_rules! scalar {
     ($self:ident, $precision:expr, $single:ident $double:ident, [$($register:expr),+], $guest:expr) => {
-        match ($precision, $self.map.floats.of($guest), float_slot($guest)) {
+        match ($precision, $self.state.map[FLOATS].of($guest), float_slot($guest)) {
             (Precision::Single, Some(host), _) => dynasm!($self.draft.ops; $single $(Rx($register)),+, Rx(host)),
             (Precision::Double, Some(host), _) => dynasm!($self.draft.ops; $double $(Rx($register)),+, Rx(host)),
             (Precision::Single, None, slot) => dynasm!($self.draft.ops; $single $(Rx($register)),+, DWORD [rbp + slot]),
@@ -51,20 +61,21 @@ macro_rules! either {
 impl Emitter<'_> {
     /// The vector register that holds a guest register, which is `scratch` if none did.
     pub(super) fn float_in_register(&mut self, guest: u8, scratch: u8) -> u8 {
-        self.map.floats.of(guest).unwrap_or_else(|| {
+        self.state.map[FLOATS].of(guest).unwrap_or_else(|| {
             dynasm!(self.draft.ops; vmovsd Rx(scratch), QWORD [rbp + float_slot(guest)]);
             scratch
         })
     }
 
     pub(super) fn define_float(&mut self, guest: u8, host: u8) {
-        match self.map.floats.of(guest) {
+        self.state.overwrite(FLOATS, guest);
+        match self.state.map[FLOATS].of(guest) {
             Some(home) => self.copy_float(home, host),
             None => dynasm!(self.draft.ops; vmovsd QWORD [rbp + float_slot(guest)], Rx(host)),
         }
     }
 
-    fn copy_float(&mut self, to: u8, from: u8) {
+    pub(super) fn copy_float(&mut self, to: u8, from: u8) {
         if to != from {
             dynasm!(self.draft.ops; vmovaps Rx(to), Rx(from));
         }
@@ -108,7 +119,7 @@ impl Emitter<'_> {
             self.check_boxes(sources);
         }
 
-        let home = self.map.floats.of(rd);
+        let home = self.state.map[FLOATS].of(rd);
         let work = home.unwrap_or(0);
         // A scalar instruction copies the rest of its first source, which carries the NaN box over.
         match operation {
@@ -121,15 +132,28 @@ impl Emitter<'_> {
                     Divide => scalar!(self, precision, vdivss vdivsd, [work, a], rs2),
                     _ => either!(self, precision, vsqrtss vsqrtsd, Rx(work), Rx(a), Rx(a)),
                 }
-                self.define_result(rd, work, precision, None);
+                self.define_result(rd, work, precision);
             }
             MultiplyAdd {
                 negate_product,
                 negate_addend,
             } => {
-                // A step needs the sources as they were, so the result may not go over one of them.
-                let work = if sources.contains(&rd) { 0 } else { work };
-                let addend = self.float_in_register(rs3, work);
+                let work = if rd != rs3 && sources.contains(&rd) {
+                    0
+                } else {
+                    work
+                };
+                let addend = self.float_in_register(rs3, 0);
+                either!(self, precision, vucomiss vucomisd, Rx(addend), Rx(addend));
+                dynasm!(self.draft.ops; jp DWORD 0);
+                let site = self.site(Then::Step);
+                self.resuming.push(site);
+                self.cold.push(Cold::NanAddend(NanAddend {
+                    jump: self.draft.here(),
+                    factors: [rs1, rs2],
+                    precision,
+                    site,
+                }));
                 self.copy_float(work, addend);
                 let a = self.float_in_register(rs1, 1);
                 match (negate_product, negate_addend) {
@@ -146,13 +170,13 @@ impl Emitter<'_> {
                         scalar!(self, precision, vfnmsub231ss vfnmsub231sd, [work, a], rs2)
                     }
                 }
-                self.define_result(rd, work, precision, Some([rs1, rs2]));
+                self.define_result(rd, work, precision);
             }
             FromOtherPrecision => {
                 let a = self.float_in_register(rs1, 1);
                 dynasm!(self.draft.ops; vmovsd xmm0, QWORD [rbp + field!(constants.nan_box)]);
                 either!(self, precision, vcvtsd2ss vcvtss2sd, Rx(work), xmm0, Rx(a));
-                self.define_result(rd, work, precision, None);
+                self.define_result(rd, work, precision);
             }
             InjectSign(source) => self.inject_sign(instruction, source, precision),
             Extreme(wanted) => self.extreme(instruction, wanted, precision),
@@ -184,66 +208,93 @@ impl Emitter<'_> {
             if self.facts.is_boxed(source) || sources[..index].contains(&source) {
                 continue;
             }
-            match self.map.floats.of(source) {
-                Some(host) => dynasm!(self.draft.ops; vpextrd ecx, Rx(host), 1; inc ecx),
-                None => dynasm!(self.draft.ops; cmp DWORD [rbp + float_slot(source) + 4], -1),
-            }
-            dynasm!(self.draft.ops; jne DWORD 0);
+            self.jump_unless_boxed(source);
             self.exit_to(Then::Step);
         }
     }
 
-    /// Defines a register as a result in which any NaN has been made the canonical one.
-    fn define_result(
-        &mut self,
-        guest: u8,
-        host: u8,
-        precision: Precision,
-        factors: Option<[u8; 2]>,
-    ) {
-        either!(self, precision, vucomiss vucomisd, Rx(host), Rx(host));
+    /// Writes a jump, which has yet to be aimed.
+    pub(super) fn jump_unless_boxed(&mut self, guest: u8) {
+        match self.state.map[FLOATS].of(guest) {
+            Some(host) => dynasm!(self.draft.ops; vpextrd ecx, Rx(host), 1; inc ecx),
+            None => dynasm!(self.draft.ops; cmp DWORD [rbp + float_slot(guest) + 4], -1),
+        }
+        dynasm!(self.draft.ops; jne DWORD 0);
+    }
+
+    /// Defines a register as a result in which any NaN is to become the canonical one.
+    fn define_result(&mut self, guest: u8, host: u8, precision: Precision) {
+        let has_home = self.state.map[FLOATS].of(guest).is_some();
+        if !has_home {
+            self.test_for_nan([host; 2], precision);
+        }
+        self.define_float(guest, host);
+        self.state.unfinished.uncanonical[precision as usize] |= u32::from(has_home) << guest;
+    }
+
+    /// Makes canonical the NaNs that results of one precision may have left in these registers.
+    pub(super) fn canonicalise(&mut self, registers: u32, precision: Precision) {
+        let (homes, pending) = (
+            self.state.map[FLOATS],
+            &mut self.state.unfinished.uncanonical,
+        );
+        let mut hosts =
+            members(pending[precision as usize] & registers).filter_map(|it| homes.of(it));
+        pending[precision as usize] &= !registers;
+        while let Some(first) = hosts.next() {
+            self.test_for_nan([first, hosts.next().unwrap_or(first)], precision);
+        }
+    }
+
+    fn test_for_nan(&mut self, hosts: [u8; 2], precision: Precision) {
+        either!(self, precision, vucomiss vucomisd, Rx(hosts[0]), Rx(hosts[1]));
         dynasm!(self.draft.ops; jp DWORD 0);
-        let product = factors.map(|factors| (factors, self.resuming_site()));
         self.cold.push(Cold::Nan(NanResult {
             jump: self.draft.here(),
-            host,
+            hosts,
             precision,
-            product,
         }));
-        self.define_float(guest, host);
     }
 
     pub(super) fn replace_nan(
         &mut self,
         NanResult {
             jump,
-            host,
+            hosts,
             precision,
-            product,
         }: NanResult,
     ) {
         self.draft.land(jump);
-        if let Some((factors, site)) = product {
-            // Zero times infinity plus a quiet NaN is invalid on RISC-V, and need not be on x86.
-            self.assume_map(self.translations.sites[site as usize].map);
-            dynasm!(self.draft.ops; vxorps xmm1, xmm1, xmm1);
-            for factor in factors {
-                scalar!(self, precision, vucomiss vucomisd, [1], factor);
-                dynasm!(self.draft.ops; setnp cl; sete al; test al, cl; jne DWORD 0);
-                self.cold.push(Cold::Exit {
-                    jump: self.draft.here(),
-                    site,
-                });
-            }
-        }
         let nan = field!(constants.nan) + 8 * precision as i32;
-        dynasm!(self.draft.ops; vmovsd Rx(host), QWORD [rbp + nan]);
+        for host in members(only(hosts[0]) | only(hosts[1])) {
+            either!(self, precision, vucomiss vucomisd, Rx(host), Rx(host));
+            dynasm!(self.draft.ops; jnp DWORD 0);
+            let is_number = self.draft.here();
+            dynasm!(self.draft.ops; vmovsd Rx(host), QWORD [rbp + nan]);
+            self.draft.land(is_number);
+        }
+        self.jump_to(jump);
+    }
+
+    /// Zero times infinity plus a quiet NaN is invalid on RISC-V, and need not be on x86.
+    pub(super) fn check_factors(&mut self, case: NanAddend) {
+        let NanAddend { jump, site, .. } = case;
+        self.draft.land(jump);
+        self.state.map =
+            self.translations.maps[self.translations.sites[site as usize].map as usize];
+        dynasm!(self.draft.ops; vxorps xmm1, xmm1, xmm1);
+        for factor in case.factors {
+            scalar!(self, case.precision, vucomiss vucomisd, [1], factor);
+            dynasm!(self.draft.ops; setnp cl; sete al; test al, cl; jne DWORD 0);
+            let jump = self.draft.here();
+            self.cold.push(Cold::Exit { jump, site });
+        }
         self.jump_to(jump);
     }
 
     fn inject_sign(&mut self, instruction: &Instruction, source: SignSource, precision: Precision) {
         let sign = field!(constants.sign) + 16 * precision as i32;
-        let host = self.map.floats.of(instruction.rd).unwrap_or(0);
+        let host = self.state.map[FLOATS].of(instruction.rd).unwrap_or(0);
         let a = self.float_in_register(instruction.rs1, 0);
         match (source, instruction.rs1 == instruction.rs2) {
             (SignSource::Same, true) => return self.define_float(instruction.rd, a),
@@ -300,6 +351,11 @@ impl Emitter<'_> {
         dynasm!(self.draft.ops; xor eax, eax);
         if operation == FloatOperation::Equal {
             scalar!(self, precision, vucomiss vucomisd, [b], instruction.rs1);
+        } else if instruction.immediate == QUIET {
+            scalar!(self, precision, vucomiss vucomisd, [b], instruction.rs1);
+            dynasm!(self.draft.ops; jp DWORD 0);
+            let (jump, from_cl) = (self.draft.here(), false);
+            self.cold.push(Cold::ChangeFlags { jump, from_cl });
         } else {
             scalar!(self, precision, vcomiss vcomisd, [b], instruction.rs1);
         }
@@ -396,7 +452,7 @@ impl Emitter<'_> {
             );
             self.step_and_resume();
         }
-        let host = self.map.floats.of(instruction.rd).unwrap_or(0);
+        let host = self.state.map[FLOATS].of(instruction.rd).unwrap_or(0);
         dynasm!(self.draft.ops; vmovsd xmm0, QWORD [rbp + field!(constants.nan_box)]);
         either!(self, precision, vcvtsi2ss vcvtsi2sd, Rx(host), xmm0, rax);
         self.define_float(instruction.rd, host);

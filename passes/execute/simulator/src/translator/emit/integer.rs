@@ -3,72 +3,14 @@
 use dynasmrt::{DynasmApi, dynasm};
 
 use super::Emitter;
-use super::operands::Value::{self, Constant, Register};
+use super::operands::Value::{self, Constant, Register, Slot};
 use super::operands::{from_any, from_memory, on_registers};
-use crate::hart::{Action, DISCARD, Instruction, Integer};
-use crate::translator::frame::{RAX, RCX, RDX, field};
+use crate::hart::{DISCARD, Instruction, Integer};
+use crate::translator::code::Place;
+use crate::translator::frame::{RAX, RCX, RDX, field, integer_slot};
+use crate::translator::state::INTEGERS;
 
 impl Emitter<'_> {
-    /// Translates two instructions as one where the second overwrites the result of the first.
-    pub(super) fn fuse(&mut self, first: &Instruction, second: &Instruction) -> bool {
-        let rd = first.rd;
-        let Action::Integer {
-            operation: then,
-            word: then_word,
-            immediate: then_immediate,
-        } = second.action
-        else {
-            return false;
-        };
-        if second.rd != rd || rd == DISCARD || (second.rs1 == rd) == (second.rs2 == rd) {
-            return false;
-        }
-        if first.action == Action::Constant && then_immediate {
-            self.constant(rd, then.apply(then_word, first.immediate, second.immediate));
-            return true;
-        }
-        let Action::Integer {
-            operation: Integer::ShiftLeft,
-            word,
-            immediate: true,
-        } = first.action
-        else {
-            return false;
-        };
-        let wide = self.is_rv64() && !word;
-        let kept_bits = if word { 32 } else { 64 } - first.immediate;
-        let host = self.destination(rd);
-        match (then, then_immediate, kept_bits) {
-            _ if word != then_word => return false,
-            // An array's element.
-            (Integer::Add, false, _) if (1..=3).contains(&first.immediate) => {
-                let index = self.value_at(wide, first.rs1);
-                let base = self.value_at(wide, second.rs1 ^ second.rs2 ^ rd);
-                self.scaled_add(wide, host, index, first.immediate as u8, base);
-                self.define_at(wide, rd, host);
-            }
-            // An extension, perhaps with a scale for an index.
-            (Integer::ShiftRight | Integer::ShiftRightSigned, true, 8 | 16 | 32)
-                if second.immediate == first.immediate && first.immediate > 0
-                    || wide && second.immediate < first.immediate =>
-            {
-                let source = self.low_value(first.rs1);
-                self.extend(
-                    host,
-                    source,
-                    kept_bits as u8,
-                    then == Integer::ShiftRightSigned,
-                );
-                if second.immediate < first.immediate {
-                    on_registers!(self, shl, true, [host], first.immediate - second.immediate);
-                }
-                self.define(rd, host);
-            }
-            _ => return false,
-        }
-        true
-    }
-
     pub(super) fn integer(
         &mut self,
         instruction: &Instruction,
@@ -90,14 +32,41 @@ impl Emitter<'_> {
         let masks = operation == And && matches!(constant, Some(0..));
         let wide = self.is_rv64() && !word && !on_words && !masks;
         let is_shift = matches!(operation, ShiftLeft | ShiftRight | ShiftRightSigned);
-        let a = self.value_at(
-            wide && !(operation == ShiftLeft && matches!(constant, Some(32..))),
-            rs1,
+        let reads_low_half = matches!(
+            (operation, constant),
+            (ShiftLeft, Some(32..))
+                | (
+                    ShiftWordLeft | ShiftWordAdd(_) | ExtendByte | ExtendHalf | ZeroExtendHalf,
+                    _
+                )
         );
+        let a = self.value_at(wide && !reads_low_half, rs1);
         let b = constant.map_or_else(|| self.value_at(wide && !is_shift, rs2), Constant);
         let host = self.destination(rd);
 
+        let in_place = [
+            Some(Add),
+            Some(Or),
+            None,
+            None,
+            Some(And),
+            Some(Subtract),
+            Some(Xor),
+        ]
+        .iter()
+        .position(|&basic| basic == Some(operation))
+        .filter(|_| a == Slot(integer_slot(rd)) && (wide || !self.is_rv64()));
+        if let Some(number) = in_place {
+            self.on_slot(number as u8, wide, integer_slot(rd), b);
+            return self.state.overwrite(INTEGERS, rd);
+        }
         match (operation, a, b) {
+            (Add, _, Constant(0))
+                if word
+                    && self.facts.is_word(rs1)
+                    && a == Register(host)
+                    && rd == rs1
+                    && host != RAX => {}
             (Add, _, Constant(0)) if word && self.is_rv64() => self.define_extended(rd, a),
             (Add, Register(source), Constant(0)) => self.define(rd, source),
             _ => {
@@ -154,11 +123,25 @@ impl Emitter<'_> {
         match (operation, b) {
             (Add, _) => self.add_into(wide, host, a, b),
             (And, Constant(0xff)) => self.extend(host, a, 8, false),
-            (Subtract, _) => return two_address!(from_any, sub, work, b),
-            (And, _) => return two_address!(from_any, and, work, b),
-            (Or, _) => return two_address!(from_any, or, work, b),
-            (Xor, _) => return two_address!(from_any, xor, work, b),
-            (Multiply | ZeroIfZero, Constant(_)) => self.copy(wide, host, Constant(0)),
+            (And, Constant(0xffff)) => self.extend(host, a, 16, false),
+            (Subtract | And | Or | Xor, _) => {
+                match operation {
+                    Subtract => two_address!(from_any, sub, work, b),
+                    And => two_address!(from_any, and, work, b),
+                    Or => two_address!(from_any, or, work, b),
+                    _ => two_address!(from_any, xor, work, b),
+                };
+                self.tested = Some((work, self.draft.here()));
+                return work;
+            }
+            (Multiply | ZeroIfZero, Constant(0)) => self.copy(wide, host, Constant(0)),
+            (Multiply, Constant(factor)) => {
+                let source = self.in_register(wide, a, RCX);
+                match wide {
+                    true => dynasm!(self.draft.ops; imul Rq(host), Rq(source), factor),
+                    false => dynasm!(self.draft.ops; imul Rd(host), Rd(source), factor),
+                }
+            }
             (Multiply, _) => return two_address!(from_memory, imul, [work], b),
             (Less | LessUnsigned, _) => {
                 self.compare(wide, a, b);
@@ -184,7 +167,9 @@ impl Emitter<'_> {
             }
             (ShiftWordLeft, _) => {
                 self.extend(host, a, 32, false);
-                return self.shift(ShiftLeft, wide, host, Register(host), b);
+                if b != Constant(0) {
+                    return self.shift(ShiftLeft, wide, host, Register(host), b);
+                }
             }
             (AndNot | OrNot | XorNot, _) => {
                 self.copy(wide, RCX, b);
@@ -254,7 +239,7 @@ impl Emitter<'_> {
     }
 
     /// Extends the low `bits` of a value to the guest's full width.
-    fn extend(&mut self, host: u8, value: Value, bits: u8, signed: bool) {
+    pub(super) fn extend(&mut self, host: u8, value: Value, bits: u8, signed: bool) {
         let source = self.in_register(false, value, host);
         match (bits, signed, self.is_rv64()) {
             (8, false, _) => dynasm!(self.draft.ops; movzx Rd(host), Rb(source)),
@@ -272,22 +257,16 @@ impl Emitter<'_> {
     fn scaled_add(&mut self, wide: bool, host: u8, index: Value, amount: u8, base: Value) {
         let index = self.in_register(wide, index, RCX);
         let base = self.in_register(wide, base, if index == RAX { RCX } else { RAX });
-        macro_rules! scaled {
-            ($width:ident) => {
-                match amount {
-                    0 => dynasm!(self.draft.ops; lea $width(host), [Rq(base) + Rq(index)]),
-                    1 => dynasm!(self.draft.ops; lea $width(host), [Rq(base) + Rq(index) * 2]),
-                    2 => dynasm!(self.draft.ops; lea $width(host), [Rq(base) + Rq(index) * 4]),
-                    _ => dynasm!(self.draft.ops; lea $width(host), [Rq(base) + Rq(index) * 8]),
-                }
-            };
-        }
-        if wide { scaled!(Rq) } else { scaled!(Rd) }
+        self.load_address(wide, host, Place::indexed(base, index, amount));
     }
 
     /// x86 takes the amount modulo the width, just as RISC-V does.
     fn shift(&mut self, operation: Integer, wide: bool, host: u8, a: Value, b: Value) -> u8 {
-        if let Constant(amount) = b {
+        if let (Integer::ShiftLeft, Register(source), Constant(amount @ 1..=3)) = (operation, a, b)
+            && source != host
+        {
+            self.load_address(wide, host, Place::scaled(source, amount as u8));
+        } else if let Constant(amount) = b {
             self.copy(wide, host, a);
             match operation {
                 Integer::ShiftLeft => on_registers!(self, shl, wide, [host], amount),

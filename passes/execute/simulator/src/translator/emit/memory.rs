@@ -10,45 +10,52 @@ use super::Emitter;
 use super::operands::Value::{Constant, Register};
 use crate::hart::{Atomic, Instruction, NO_RESERVATION, Precision};
 use crate::translator::Then;
+use crate::translator::code::Place;
 use crate::translator::frame::{RAX, RCX, field, integer_slot};
+use crate::translator::state::FLOATS;
+use crate::translator::widening::COPY;
 
 /// An address that is safe to use, with the site for a fault.
 #[derive(Clone, Copy)]
 struct Address {
-    base: u8,
-    offset: i32,
+    place: Place,
     site: u32,
 }
 
-/// Writes an instruction with a guest address between two runs of tokens.
-macro_rules! access {
-    ($self:ident, $address:expr, {$($before:tt)+}, {$($after:tt)*}) => {{
-        let Address { base, offset, site } = $address;
-        $self.translations.accesses.push(($self.draft.here(), site));
-        match ($self.is_rv64(), i8::try_from(offset)) {
-            (true, Ok(near)) => dynasm!($self.draft.ops; gs $($before)+ [BYTE Rq(base) + near] $($after)*),
-            (true, Err(_)) => dynasm!($self.draft.ops; gs $($before)+ [Rq(base) + offset] $($after)*),
-            (false, Ok(near)) => dynasm!($self.draft.ops; gs $($before)+ [BYTE Rd(base) + near] $($after)*),
-            (false, Err(_)) => dynasm!($self.draft.ops; gs $($before)+ [Rd(base) + offset] $($after)*),
-        }
-    }};
-}
-
 impl Emitter<'_> {
+    /// Writes an instruction that accesses guest memory; see `Draft::encode`.
+    fn access(&mut self, address: Address, size: u8, opcode: &[u8], register: u8) {
+        self.begin_access(address);
+        self.draft.encode(size, opcode, register, address.place);
+    }
+
+    fn begin_access(&mut self, address: Address) {
+        const GS: u8 = 0x65;
+        const NARROW_ADDRESS: u8 = 0x67;
+        self.translations
+            .accesses
+            .push((self.draft.here(), address.site));
+        self.draft.ops.push(GS);
+        if !self.is_rv64() {
+            self.draft.ops.push(NARROW_ADDRESS);
+        }
+    }
+
     /// Checks an instruction's address, using `scratch` if its base is in no host register.
     fn address(&mut self, instruction: &Instruction, scratch: u8) -> Address {
-        let base = self.value(instruction.rs1);
-        let base = self.in_register(self.is_rv64(), base, scratch);
-        let site = if self.is_rv64() && !self.facts.is_within_reach(instruction.rs1) {
-            self.check_range(base)
-        } else {
-            self.site(Then::Step)
-        };
-        Address {
-            base,
-            offset: instruction.immediate as i32,
-            site,
+        let (rs1, offset) = (instruction.rs1, instruction.immediate as i32);
+        if rs1 == 0 {
+            let (place, site) = (Place::absolute(offset), self.site(Then::Step));
+            return Address { place, site };
         }
+        let base = self.value(rs1);
+        let base = self.in_register(self.is_rv64(), base, scratch);
+        let site = match self.is_rv64() && !self.facts.is_within_reach(rs1) {
+            true => self.check_range(base),
+            false => self.site(Then::Step),
+        };
+        let place = Place::at(base, offset);
+        Address { place, site }
     }
 
     /// Leaves for a step unless the host register holds an address in the address space.
@@ -59,30 +66,26 @@ impl Emitter<'_> {
 
     /// Lets the next instruction find the base in `rax`, if it is there and lives in the frame.
     fn keep_base(&mut self, instruction: &Instruction, address: Address) {
-        if address.base == RAX && instruction.rs1 != 0 {
+        if address.place.base == Some(RAX) {
             self.stays_in_rax = Some(instruction.rs1);
         }
     }
 
     fn load_into(&mut self, host: u8, address: Address, size: u8, signed: bool) {
-        match (size, signed, self.is_rv64()) {
-            (1, false, _) => access!(self, address, { movzx Rd(host), BYTE }, {}),
-            (1, true, _) => access!(self, address, { movsx Rq(host), BYTE }, {}),
-            (2, false, _) => access!(self, address, { movzx Rd(host), WORD }, {}),
-            (2, true, _) => access!(self, address, { movsx Rq(host), WORD }, {}),
-            (4, true, true) => access!(self, address, { movsxd Rq(host), DWORD }, {}),
-            (4, ..) => access!(self, address, { mov Rd(host), DWORD }, {}),
-            _ => access!(self, address, { mov Rq(host), QWORD }, {}),
-        }
+        // `movzx`, `movsx`, `movsxd` and `mov`.
+        let (width, opcode): (u8, &[u8]) = match (size, signed) {
+            (1, false) => (4, &[0x0f, 0xb6]),
+            (2, false) => (4, &[0x0f, 0xb7]),
+            (1, true) => (8, &[0x0f, 0xbe]),
+            (2, true) => (8, &[0x0f, 0xbf]),
+            (4, true) if self.is_rv64() => (8, &[0x63]),
+            _ => (size, &[0x8b]),
+        };
+        self.access(address, width, opcode, host);
     }
 
     fn store_from(&mut self, host: u8, address: Address, size: u8) {
-        match size {
-            1 => access!(self, address, { mov BYTE }, { , Rb(host) }),
-            2 => access!(self, address, { mov WORD }, { , Rw(host) }),
-            4 => access!(self, address, { mov DWORD }, { , Rd(host) }),
-            _ => access!(self, address, { mov QWORD }, { , Rq(host) }),
-        }
+        self.access(address, size, &[0x88 + u8::from(size > 1)], host);
     }
 
     pub(super) fn load(&mut self, instruction: &Instruction, size: u8, signed: bool) {
@@ -96,12 +99,26 @@ impl Emitter<'_> {
     }
 
     pub(super) fn store(&mut self, instruction: &Instruction, size: u8) {
-        let value = self.value_at(size == 8, instruction.rs2);
+        if instruction.rounding == COPY {
+            let source = Instruction {
+                rs1: instruction.rs2,
+                immediate: instruction.immediate >> 32,
+                ..*instruction
+            };
+            let source = self.address(&source, RCX);
+            self.load_into(RCX, source, size, false);
+            let address = self.address(instruction, RAX);
+            return self.store_from(RCX, address, size);
+        }
+        let value = self.operand(size == 8, instruction.rs2);
         let address = self.address(instruction, if value == Register(RAX) { RCX } else { RAX });
         match (value, size) {
-            (Constant(_), 1) => access!(self, address, { mov BYTE }, { , 0 }),
-            (Constant(_), 4) => access!(self, address, { mov DWORD }, { , 0 }),
-            (Constant(_), 8) => access!(self, address, { mov QWORD }, { , 0 }),
+            (Constant(constant), 1 | 4 | 8) => {
+                self.access(address, size, &[0xc6 + u8::from(size > 1)], 0);
+                self.draft
+                    .ops
+                    .extend(&constant.to_le_bytes()[..size.min(4).into()]);
+            }
             _ => {
                 let host = self.in_register(size == 8, value, RCX);
                 self.store_from(host, address, size);
@@ -116,8 +133,7 @@ impl Emitter<'_> {
             false => self.site(Then::Step),
         };
         Address {
-            base: RAX,
-            offset: 0,
+            place: Place::at(RAX, 0),
             site,
         }
     }
@@ -135,13 +151,11 @@ impl Emitter<'_> {
 
     pub(super) fn float_load(&mut self, instruction: &Instruction, precision: Precision) {
         let address = self.address(instruction, RAX);
-        let host = self.map.floats.of(instruction.rd).unwrap_or(0);
-        match precision {
-            Precision::Double => access!(self, address, { vmovsd Rx(host), QWORD }, {}),
-            Precision::Single => {
-                access!(self, address, { vmovss Rx(host), DWORD }, {});
-                self.add_nan_box(host);
-            }
+        let host = self.state.map[FLOATS].of(instruction.rd).unwrap_or(0);
+        self.begin_access(address);
+        self.draft.move_float(precision, false, host, address.place);
+        if precision == Precision::Single {
+            self.add_nan_box(host);
         }
         self.define_float(instruction.rd, host);
         self.keep_base(instruction, address);
@@ -150,10 +164,8 @@ impl Emitter<'_> {
     pub(super) fn float_store(&mut self, instruction: &Instruction, precision: Precision) {
         let address = self.address(instruction, RAX);
         let host = self.float_in_register(instruction.rs2, 0);
-        match precision {
-            Precision::Double => access!(self, address, { vmovsd QWORD }, { , Rx(host) }),
-            Precision::Single => access!(self, address, { vmovss DWORD }, { , Rx(host) }),
-        }
+        self.begin_access(address);
+        self.draft.move_float(precision, true, host, address.place);
         self.keep_base(instruction, address);
     }
 
@@ -165,11 +177,15 @@ impl Emitter<'_> {
         let base = self.value(instruction.rs1);
         let address = self.address(instruction, RAX);
         // On RV32 this also clears the upper half, as a reserved address needs.
-        self.copy(self.is_rv64(), RAX, Register(address.base));
+        self.copy(
+            self.is_rv64(),
+            RAX,
+            address.place.base.map_or(Constant(0), Register),
+        );
         dynasm!(self.draft.ops; test al, BYTE size as i8 - 1; jne DWORD 0);
         self.exit_to(Then::Step);
         let address = Address {
-            base: RAX,
+            place: Place::at(RAX, 0),
             ..address
         };
         match operation {

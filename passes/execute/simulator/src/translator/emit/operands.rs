@@ -8,8 +8,10 @@ use dynasmrt::{DynasmApi, dynasm};
 
 use super::Emitter;
 use crate::hart::DISCARD;
-use crate::translator::facts::{members, only};
-use crate::translator::frame::{RAX, RCX, integer_slot};
+use crate::translator::code::Place;
+use crate::translator::facts::only;
+use crate::translator::frame::{RAX, RBP, RCX, integer_slot};
+use crate::translator::state::INTEGERS;
 
 /// An operand of an x86 instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +23,9 @@ pub(super) enum Value {
 }
 
 use Value::{Constant, Register, Slot};
+
+/// The number of `cmp` for [`Emitter::on_slot`].
+const COMPARE: u8 = 7;
 
 /// Writes `op first, …, source` on 64-bit or 32-bit registers, from a register or a slot.
 macro_rules! from_memory {
@@ -64,7 +69,7 @@ pub(super) use {from_any, from_memory, on_registers};
 impl Emitter<'_> {
     /// A guest register of which only the low 32 bits matter. The result may be `rax`.
     pub(super) fn low_value(&self, guest: u8) -> Value {
-        match self.map.integers.of(guest) {
+        match self.state.map[INTEGERS].of(guest) {
             Some(host) => Register(host),
             None if guest == 0 => Constant(0),
             None if self.in_rax == Some(guest) => Register(RAX),
@@ -79,7 +84,7 @@ impl Emitter<'_> {
             && self.is_unextended(guest)
         {
             dynasm!(self.draft.ops; movsxd Rq(host), Rd(host));
-            self.forget(guest);
+            self.state.unfinished.unextended &= !only(guest);
         }
         value
     }
@@ -92,14 +97,13 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn is_unextended(&self, guest: u8) -> bool {
-        self.unextended & only(guest) != 0
+    /// The same, but as a constant if that is known.
+    pub(super) fn operand(&mut self, wide: bool, guest: u8) -> Value {
+        (self.state.constant(guest)).map_or_else(|| self.value_at(wide, guest), Constant)
     }
 
-    pub(super) fn extend_all(&mut self) {
-        for guest in members(self.unextended) {
-            self.value(guest);
-        }
+    pub(super) fn is_unextended(&self, guest: u8) -> bool {
+        self.state.unfinished.unextended & only(guest) != 0
     }
 
     /// Copies a value into a host register. This leaves the flags alone.
@@ -133,14 +137,14 @@ impl Emitter<'_> {
 
     /// The host register in which to compute a new value of a guest register.
     pub(super) fn destination(&self, guest: u8) -> u8 {
-        self.map.integers.of(guest).unwrap_or(RAX)
+        self.state.map[INTEGERS].of(guest).unwrap_or(RAX)
     }
 
     /// Makes a host register the value of a guest register.
     pub(super) fn define(&mut self, guest: u8, host: u8) {
-        self.forget(guest);
+        self.state.overwrite(INTEGERS, guest);
         let slot = integer_slot(guest);
-        match self.map.integers.of(guest) {
+        match self.state.map[INTEGERS].of(guest) {
             Some(home) => return self.copy(self.is_rv64(), home, Register(host)),
             None if guest == DISCARD => return,
             None if self.is_rv64() => dynasm!(self.draft.ops; mov [BYTE rbp + slot], Rq(host)),
@@ -153,8 +157,9 @@ impl Emitter<'_> {
     pub(super) fn define_at(&mut self, wide: bool, guest: u8, host: u8) {
         if wide || !self.is_rv64() {
             self.define(guest, host);
-        } else if self.map.integers.of(guest) == Some(host) {
-            self.unextended |= only(guest);
+        } else if self.state.map[INTEGERS].of(guest) == Some(host) {
+            self.state.overwrite(INTEGERS, guest);
+            self.state.unfinished.unextended |= only(guest);
         } else {
             self.define_extended(guest, Register(host));
         }
@@ -173,32 +178,51 @@ impl Emitter<'_> {
 
     /// Gives a guest register a constant, without touching `rax`.
     pub(super) fn constant(&mut self, guest: u8, constant: u64) {
-        self.forget(guest);
-        let slot = integer_slot(guest);
-        match (self.map.integers.of(guest), i32::try_from(constant as i64)) {
-            _ if guest == DISCARD => {}
-            (Some(host), Ok(0)) => dynasm!(self.draft.ops; xor Rd(host), Rd(host)),
-            (Some(host), Ok(small)) => self.copy(self.is_rv64(), host, Constant(small)),
-            (None, Ok(small)) if self.is_rv64() => {
-                dynasm!(self.draft.ops; mov QWORD [BYTE rbp + slot], small)
+        if guest == DISCARD {
+            return;
+        } else if let Ok(small) = i32::try_from(constant as i64) {
+            let state = &mut self.state;
+            state.overwrite(INTEGERS, guest);
+            state.constants[usize::from(guest)] = small;
+            (state.known, state.unwritten) =
+                (state.known | only(guest), state.unwritten | only(guest));
+            return;
+        }
+        let host = self.state.map[INTEGERS].of(guest).unwrap_or(RCX);
+        dynasm!(self.draft.ops; mov Rq(host), QWORD constant as i64);
+        self.define(guest, host);
+    }
+
+    /// Writes one of x86's eight basic operations, by its number, on a slot and a source.
+    pub(super) fn on_slot(&mut self, number: u8, wide: bool, slot: i8, source: Value) {
+        let (size, place) = (if wide { 8 } else { 4 }, Place::at(RBP, slot.into()));
+        match source {
+            Constant(small @ -128..128) => {
+                self.draft.encode(size, &[0x83], number, place);
+                self.draft.ops.push(small as u8);
             }
-            (None, Ok(small)) => dynasm!(self.draft.ops; mov DWORD [BYTE rbp + slot], small),
-            (home, Err(_)) => {
-                let host = home.unwrap_or(RCX);
-                dynasm!(self.draft.ops; mov Rq(host), QWORD constant as i64);
-                self.define(guest, host);
+            Constant(large) => {
+                self.draft.encode(size, &[0x81], number, place);
+                self.draft.ops.push_i32(large);
+            }
+            _ => {
+                let host = self.in_register(wide, source, RCX);
+                self.draft.encode(size, &[8 * number + 1], host, place);
             }
         }
+    }
+
+    /// `host = place`, as a number.
+    pub(super) fn load_address(&mut self, wide: bool, host: u8, place: Place) {
+        self.draft
+            .encode(if wide { 8 } else { 4 }, &[0x8d], host, place);
     }
 
     /// Sets the flags from `a - b`.
     pub(super) fn compare(&mut self, wide: bool, a: Value, b: Value) {
         match (a, b) {
             (Register(a), Constant(0)) => on_registers!(self, test, wide, [a, a]),
-            (Slot(a), Constant(0)) if wide => dynasm!(self.draft.ops; cmp QWORD [BYTE rbp + a], 0),
-            (Slot(a), Constant(0)) => dynasm!(self.draft.ops; cmp DWORD [BYTE rbp + a], 0),
-            (Slot(a), Register(b)) if wide => dynasm!(self.draft.ops; cmp [BYTE rbp + a], Rq(b)),
-            (Slot(a), Register(b)) => dynasm!(self.draft.ops; cmp [BYTE rbp + a], Rd(b)),
+            (Slot(a), _) => self.on_slot(COMPARE, wide, a, b),
             _ => {
                 let a = self.in_register(wide, a, RCX);
                 from_any!(self, cmp, wide, a, b);
@@ -215,21 +239,16 @@ impl Emitter<'_> {
         };
         match (a, b) {
             (_, Constant(0)) => self.copy(wide, host, a),
-            (Register(a), Register(b)) if a != host && wide => {
-                dynasm!(self.draft.ops; lea Rq(host), [Rq(a) + Rq(b)])
-            }
             (Register(a), Register(b)) if a != host => {
-                dynasm!(self.draft.ops; lea Rd(host), [Rq(a) + Rq(b)])
+                self.load_address(wide, host, Place::indexed(a, b, 0))
             }
-            (Register(a), Constant(b)) if a != host => match (wide, i8::try_from(b)) {
-                (true, Ok(b)) => dynasm!(self.draft.ops; lea Rq(host), [BYTE Rq(a) + b]),
-                (false, Ok(b)) => dynasm!(self.draft.ops; lea Rd(host), [BYTE Rq(a) + b]),
-                (true, Err(_)) => dynasm!(self.draft.ops; lea Rq(host), [Rq(a) + b]),
-                (false, Err(_)) => dynasm!(self.draft.ops; lea Rd(host), [Rq(a) + b]),
-            },
+            (Register(a), Constant(b)) if a != host => {
+                self.load_address(wide, host, Place::at(a, b))
+            }
             _ => {
                 self.copy(wide, host, a);
                 from_any!(self, add, wide, host, b);
+                self.tested = Some((host, self.draft.here()));
             }
         }
     }

@@ -63,6 +63,7 @@ impl Emitter<'_> {
             dynasm!(self.draft.ops; and ecx, mask; cmp eax, ecx; jne DWORD 0);
             match number {
                 FLAGS => self.cold.push(Cold::ChangeFlags {
+                    from_cl: true,
                     jump: self.draft.here(),
                 }),
                 _ => self.step_and_resume(),

@@ -2,26 +2,21 @@
 //!
 //! A [`Watcher`] is shown a [`Step`] before and after it runs. The step names the registers and the
 //! memory that are involved, and the watcher reads the old or new values from the machine itself, so
-//! nothing is copied that nobody asks for. [`Machine::watch`] is generic, and so compiles to one loop
-//! with the watcher inside it. Decoded steps are kept in a direct-mapped table.
+//! nothing is copied that nobody asks for. [`Machine::watch`](crate::Machine::watch) is generic,
+//! and so compiles to one loop with the watcher inside it.
+
+mod watch;
 
 use std::ops::ControlFlow;
 
 use callpipe_guest::memory::Memory;
-use callpipe_guest::{Ending, Limit};
 use callpipe_riscv::isa::custom::Custom;
 use callpipe_riscv::isa::vector::Operand;
-use callpipe_riscv::isa::{Decoded, FLOAT_REGISTER_NAMES, Field, REGISTER_NAMES, Xlen, reg};
+use callpipe_riscv::isa::{Decoded, FLOAT_REGISTER_NAMES, Field, REGISTER_NAMES, reg};
 
 use crate::hart::vector::VectorWork;
-use crate::hart::{
-    Action, Atomic, DISCARD, FloatOperation, Hart, Instruction, Integer, Trap, fetch_bits, unsigned,
-};
-use crate::interpreter::{Performer, performer};
-use crate::machine::{Machine, Personality};
-
-/// How many decoded steps are kept: those of 32 KiB of code.
-const KEPT_STEPS: usize = 1 << 14;
+use crate::hart::{Action, Atomic, DISCARD, FloatOperation, Hart, Instruction, Integer};
+pub(crate) use watch::KeptSteps;
 
 /// A register, by its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,8 +115,11 @@ pub struct Step {
     pub access: Option<DataAccess>,
     /// For a custom instruction, the cycles that its table gives it.
     pub custom_cycles: Option<u16>,
-    /// `reads` and then `writes` for indexing a table: see [`Register::index`].
+    /// `reads` and then `writes` for indexing a table: see [`Register::index`]. Nothing that is read
+    /// has the index that stands for writing nothing.
     pub(crate) indices: [u8; 4],
+    /// Whether it takes one cycle to execute on any processor that can be modelled.
+    pub(crate) is_brief: bool,
 }
 
 /// Something that follows a program instruction by instruction. `Break` pauses the program.
@@ -188,6 +186,7 @@ impl<A: Watcher, B: Watcher> Watcher for (&mut A, &mut B) {
 
 impl Step {
     /// The address of the instruction after it.
+    #[inline]
     pub fn next(&self) -> u64 {
         self.address + u64::from(self.decoded.length)
     }
@@ -251,13 +250,24 @@ impl Step {
                 reads: !it.is_store,
                 writes: it.is_store,
             });
+        let class = custom_access.map_or(class_of(instruction.action), |_| Class::Memory);
+        let is_long = matches!(
+            class,
+            Class::Multiply | Class::Divide | Class::Float | Class::FloatDivide | Class::Vector
+        );
+        let [first, second, third] = reads.map(|register| register.map_or(0, Register::index));
         Step {
-            indices: [reads[0], reads[1], reads[2], writes]
-                .map(|register| register.map_or(0, Register::index)),
+            is_brief: !is_long && custom.is_none(),
+            indices: [
+                first,
+                second,
+                third,
+                writes.map_or(u8::MAX, Register::index),
+            ],
             address: instruction.pc,
             word,
             decoded,
-            class: custom_access.map_or(class_of(instruction.action), |_| Class::Memory),
+            class,
             reads,
             writes,
             access: custom_access.or(access_of(instruction.action)),
@@ -307,129 +317,4 @@ fn access_of(action: Action) -> Option<DataAccess> {
         reads,
         writes,
     })
-}
-
-/// A decoded instruction.
-#[derive(Clone, Debug)]
-pub(crate) struct Kept {
-    step: Step,
-    instruction: Instruction,
-    perform: Performer,
-    code_version: u64,
-    in_library: bool,
-}
-
-impl Machine {
-    #[cold]
-    fn decode(&self, xlen: Xlen) -> Option<Kept> {
-        let (pc, custom) = (self.hart.pc, &self.hart.custom);
-        let instruction = Instruction::fetch(&self.memory, pc, xlen, custom).ok()?;
-        let word = fetch_bits(&self.memory, pc).ok()?;
-        let decoded = custom.decode(word, xlen)?;
-        Some(Kept {
-            step: Step::new(&instruction, word, decoded, custom.get(&decoded)),
-            instruction,
-            perform: performer(instruction.action),
-            code_version: self.memory.code_version(),
-            in_library: self.library.contains(pc),
-        })
-    }
-
-    /// Runs as [`Machine::run`] does, showing each instruction to `watcher`. `None` means that the
-    /// watcher has paused the program, which another call takes up again.
-    pub fn watch(
-        &mut self,
-        personality: &mut dyn Personality,
-        limit: Option<u64>,
-        watcher: &mut impl Watcher,
-    ) -> Option<Ending> {
-        let mut kept = std::mem::take(&mut self.kept_steps);
-        kept.resize(KEPT_STEPS, None);
-        let ending = self.watch_with(&mut kept, personality, limit.unwrap_or(u64::MAX), watcher);
-        self.kept_steps = kept;
-        ending
-    }
-
-    fn watch_with(
-        &mut self,
-        kept: &mut [Option<Kept>],
-        personality: &mut dyn Personality,
-        limit: u64,
-        watcher: &mut impl Watcher,
-    ) -> Option<Ending> {
-        // A handler that faults at once is entered again and again, and completes no instruction.
-        let mut faults_in_a_row = 0;
-        let inspected = personality.inspected_instructions();
-        loop {
-            if let Some(ending) = self.take_interrupt(personality) {
-                return Some(ending);
-            }
-            let (pc, count, xlen) = (self.hart.pc, self.hart.instructions, self.hart.xlen);
-            if count >= limit || faults_in_a_row > limit {
-                return Some(Ending::Limit(Limit::Instructions));
-            }
-            if count >= self.hart.timer {
-                match personality.timer(&mut self.hart, &mut self.memory) {
-                    None => continue,
-                    ending => return ending,
-                }
-            }
-            let entry = &mut kept[(pc / 2) as usize % KEPT_STEPS];
-            let is_current = |kept: &Kept| {
-                kept.step.address == pc && kept.code_version == self.memory.code_version()
-            };
-            if !entry.as_ref().is_some_and(is_current) {
-                *entry = self.decode(xlen);
-            }
-            let mut flow = ControlFlow::Continue(());
-            let ending = match entry {
-                // There is no instruction here, which the plain step explains.
-                None => self.step(personality),
-                Some(kept) => {
-                    let Kept {
-                        step,
-                        instruction,
-                        perform,
-                        in_library,
-                        ..
-                    } = kept;
-                    if let Some(access) = &mut step.access {
-                        let base = self.hart.x[usize::from(instruction.rs1)];
-                        access.address = match instruction.action {
-                            Action::Custom(number) => {
-                                (self.hart.custom_address(number, instruction.operands()))
-                                    .expect("it has an access")
-                            }
-                            _ => unsigned(xlen, base.wrapping_add(instruction.immediate)),
-                        };
-                    } else if let Action::Vector { op, .. } = instruction.action {
-                        let scalars = self.hart.scalars_of(op, instruction.operands());
-                        self.hart.preview_vector(op, step.word, scalars);
-                    }
-                    watcher
-                        .before(step, &self.hart, &self.memory)
-                        .continue_value()?;
-                    let mut result = Ok(());
-                    if count < inspected {
-                        result = personality.inspect(step, &self.hart).map_err(Trap::Fault);
-                    }
-                    let result = result
-                        .and_then(|()| perform(&mut self.hart, instruction, &mut self.memory));
-                    let ending = self.conclude(result, *in_library, personality);
-                    if self.hart.instructions != count {
-                        flow = watcher.retired(step, &self.hart, &self.memory);
-                    }
-                    ending
-                }
-            };
-            if ending.is_some() || flow.is_break() {
-                return ending;
-            }
-            faults_in_a_row = if self.hart.instructions == count {
-                faults_in_a_row + 1
-            } else {
-                0
-            };
-        }
-    }
 }
