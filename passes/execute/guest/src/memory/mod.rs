@@ -58,6 +58,7 @@ pub enum Access {
 }
 
 impl Access {
+    #[inline]
     const fn needs(self) -> Permissions {
         match self {
             Access::Read => Permissions::READ,
