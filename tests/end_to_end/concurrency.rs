@@ -66,6 +66,26 @@ fn threads_and_processes_behave_as_with_glibc() {
 }
 
 #[test]
+fn a_square_root_sets_the_errno_of_its_own_thread() {
+    let folder = source(
+        r#"#include <errno.h>
+        #include <math.h>
+        volatile double negative = -1, root;
+        void *work(void *unused) { errno = 0; root = sqrt(negative); return (void *)(long)errno; }
+        int main(void) {
+            pthread_t thread;
+            void *seen;
+            pthread_create(&thread, NULL, work, NULL), pthread_join(thread, &seen);
+            printf("%d %d", (long)seen == EDOM, errno == EDOM);
+        }"#,
+    );
+    for pipeline in and_host(&["fast", "full", "checked"]) {
+        let ran = folder.callpipe(&format!("run {pipeline} a.c"));
+        assert_eq!((&*ran.errors, &*ran.output), ("", "1 0"), "{pipeline}");
+    }
+}
+
+#[test]
 fn dynamic_programs_have_threads_with_the_embedded_library() {
     let folder = folder();
     for target in &["riscv64", "x86_64"][..1 + usize::from(IS_X86_HOST)] {

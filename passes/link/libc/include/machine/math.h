@@ -5,7 +5,7 @@
 #elif !defined _MACHINE_MATH_H_
 #define _MACHINE_MATH_H_
 
-extern int __math_errno __asm__("errno");
+int *__errno_location(void) __attribute__((__const__));
 
 /* A NaN that was not there before is a domain error, EDOM. */
 #define __INLINE_MATH(Type, suffix, format) \
@@ -13,7 +13,7 @@ extern int __math_errno __asm__("errno");
         Type __root; \
         __asm__ __volatile__("fsqrt." format " %0, %1" : "=f"(__root) : "f"(__x)); \
         if (__builtin_expect(__root != __root, 0) && __x == __x) \
-            __math_errno = 33; \
+            *__errno_location() = 33; \
         return __root; \
     } \
     __declare_extern_inline(Type) fabs##suffix(Type __x) { return __builtin_fabs##suffix(__x); }
