@@ -21,7 +21,7 @@ pub const WORKLOADS: [(&str, &str); 5] = [
     ("nbody", "500"),
 ];
 
-/// The same for libraries that nothing in callpipe is tuned to.
+/// The same for libraries that callpipe is not tuned to.
 pub const UNTUNED: [(&str, &str); 3] = [("zstd", "120"), ("brotli", "80"), ("webp", "100")];
 
 /// A workload or an untuned library. The latter have none of their code for particular processors.
