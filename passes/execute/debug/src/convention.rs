@@ -302,7 +302,7 @@ pub struct StrictCheck<'a> {
 }
 
 impl Watcher for StrictCheck<'_> {
-    #[inline]
+    #[inline(never)]
     fn before(&mut self, step: &Step, hart: &Hart, _: &Memory) -> ControlFlow<()> {
         if self.thread != hart.thread {
             let next = self.others.remove(&hart.thread);

@@ -47,6 +47,7 @@ impl<W: Write> MemoryTrace<W> {
 }
 
 impl<W: Write> Watcher for MemoryTrace<W> {
+    #[inline(never)]
     fn retired(&mut self, step: &Step, hart: &Hart, _: &Memory) -> ControlFlow<()> {
         self.written = self.write(step, hart);
         match self.written {

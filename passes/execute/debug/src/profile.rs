@@ -43,9 +43,13 @@ impl Watcher for Counts {
 }
 
 impl Counts {
+    #[inline(never)]
     fn turn_to(&mut self, page: u64) -> usize {
-        let first = *self.pages.entry(page).or_insert(self.counters.len());
-        self.counters.resize(self.pages.len() * PLACES_PER_PAGE, 0);
+        let first = *self.pages.entry(page).or_insert_with(|| {
+            let first = self.counters.len();
+            self.counters.resize(first + PLACES_PER_PAGE, 0);
+            first
+        });
         self.latest = Some((page, first));
         first
     }

@@ -207,6 +207,11 @@ impl Recorder {
     }
 
     #[inline(never)]
+    fn begin(&mut self, step: &Step, hart: &Hart, memory: &Memory) {
+        (self.old, self.unfinished) = (stored(step, hart, memory), Some(*step));
+    }
+
+    #[inline(never)]
     fn keep(&mut self, step: &Step, hart: &Hart, memory: &Memory) {
         let stalls_before = self.timer.report().stalls;
         _ = self.timer.retired(step, hart, memory);
@@ -293,7 +298,7 @@ impl Watcher for Recorder {
             self.start(hart);
         }
         if self.records.len() < self.limit {
-            (self.old, self.unfinished) = (stored(step, hart, memory), Some(*step));
+            self.begin(step, hart, memory);
             return ControlFlow::Continue(());
         }
         self.has_more = true;

@@ -136,6 +136,7 @@ fn flow(result: io::Result<()>) -> ControlFlow<()> {
 
 impl<W: Write> Watcher for Trace<'_, W> {
     /// What the program writes belongs after the instructions that led up to it.
+    #[inline(never)]
     fn before(&mut self, step: &Step, _: &Hart, _: &Memory) -> ControlFlow<()> {
         match step.class {
             Class::EnvironmentCall => flow(self.out.flush()),
@@ -143,6 +144,7 @@ impl<W: Write> Watcher for Trace<'_, W> {
         }
     }
 
+    #[inline(never)]
     fn retired(&mut self, step: &Step, hart: &Hart, memory: &Memory) -> ControlFlow<()> {
         flow(self.write(step, hart, memory))
     }

@@ -156,27 +156,35 @@ impl Watcher for () {
     }
 }
 
+/// A watcher that may be absent. One that is slow anyway should not be inlined, since every step
+/// would then pay for its frame.
 impl<W: Watcher> Watcher for Option<W> {
-    #[inline]
+    #[inline(always)]
     fn before(&mut self, step: &Step, hart: &Hart, memory: &Memory) -> ControlFlow<()> {
-        (self.iter_mut()).try_for_each(|watcher| watcher.before(step, hart, memory))
+        match self {
+            Some(watcher) => watcher.before(step, hart, memory),
+            None => ControlFlow::Continue(()),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn retired(&mut self, step: &Step, hart: &Hart, memory: &Memory) -> ControlFlow<()> {
-        (self.iter_mut()).try_for_each(|watcher| watcher.retired(step, hart, memory))
+        match self {
+            Some(watcher) => watcher.retired(step, hart, memory),
+            None => ControlFlow::Continue(()),
+        }
     }
 }
 
 /// Two watchers at once. Both see every step that has run.
 impl<A: Watcher, B: Watcher> Watcher for (&mut A, &mut B) {
-    #[inline]
+    #[inline(always)]
     fn before(&mut self, step: &Step, hart: &Hart, memory: &Memory) -> ControlFlow<()> {
         self.0.before(step, hart, memory)?;
         self.1.before(step, hart, memory)
     }
 
-    #[inline]
+    #[inline(always)]
     fn retired(&mut self, step: &Step, hart: &Hart, memory: &Memory) -> ControlFlow<()> {
         let first = self.0.retired(step, hart, memory);
         self.1.retired(step, hart, memory)?;
