@@ -24,7 +24,7 @@ impl CommandOutcome {
             unix => std::os::unix::process::ExitStatusExt::signal(&status),
             _ => None::<i32>,
         };
-        let code = status.code().unwrap_or(128 + signal.unwrap_or(0));
+        let code = (status.code().or(signal.map(|signal| 128 + signal))).unwrap_or(128);
         Self {
             exit_code: code as u8,
             output,
