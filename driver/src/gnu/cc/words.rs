@@ -228,33 +228,21 @@ impl CcOptions {
                 self.linker_words.extend(split(list))
             }
             _ if let Some(value) = rest.value(word, "-Xlinker=")? => self.linker_words.push(value),
-            _ if let Some(name) = rest.value(word, "-l")? => {
-                self.linker_words.extend(["-l".into(), name])
-            }
-            _ if let Some(folder) = rest.value(word, "-L")? => {
-                self.linker_words.extend(["-L".into(), folder])
+            "-undef" => return Err(unsupported(word)),
+            _ if let Some(option) = word.get(..2).filter(|it| is_among(it, "-l -L -u -z"))
+                && let Some(value) = rest.value(word, option)? =>
+            {
+                self.linker_words.extend([option.into(), value])
             }
             _ if let Some(symbol) = rest.value(word, "-e=")? => {
                 self.linker_words.extend(["-e".into(), symbol])
             }
-            _ if is_among(word, "-T -Ttext -Tdata -Tbss")
+            _ if is_among(word, "-T -Ttext -Tdata -Tbss -soname -rpath")
                 && let Some(value) = rest.value(word, word)? =>
             {
                 self.linker_words.extend([word.into(), value])
             }
             _ if word.starts_with("-T") => self.linker_words.push(word.into()),
-            "-undef" => return Err(unsupported(word)),
-            _ if let Some(symbol) = rest.value(word, "-u")? => {
-                self.linker_words.extend(["-u".into(), symbol])
-            }
-            _ if let Some(keyword) = rest.value(word, "-z")? => {
-                self.linker_words.extend(["-z".into(), keyword])
-            }
-            _ if is_among(word, "-soname -rpath")
-                && let Some(value) = rest.value(word, word)? =>
-            {
-                self.linker_words.extend([word.into(), value])
-            }
             _ if let Some(list) = word.strip_prefix("-Wa,") => {
                 let mut arguments = Arguments::new(&split(list), sources)?;
                 while let Some(word) = arguments.next() {

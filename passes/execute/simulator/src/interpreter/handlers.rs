@@ -520,7 +520,7 @@ macro_rules! handler {
 }
 
 /// Defines a handler for consecutive slots of the given kinds, and another that has the host's
-/// multiply-add inline.
+/// multiply-add inline. Only x86-64 uses the latter, and only for groups that have one.
 macro_rules! group {
     ($name:ident $fused:ident: $($kind:ident)+) => {
         group!($name: $($kind)+);
