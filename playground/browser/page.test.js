@@ -65,6 +65,7 @@ for (const name of browsers) {
       await tab.shows(".cm-lintRange-error", /^missing$/);
       assert.equal((await tab.run("step"))[1], "the program has errors");
       await tab.write("int main(void) { return 42; } // </script><b>\u0001");
+      // eslint-disable-next-line no-control-regex -- the character must come through as it is
       await tab.shows(">.row", /\/\/ <\/script><b>\u0001.*li +a\d, 42/s);
       await tab.shows(".counts", /exit status 42/);
       assert.equal(await tab.text("#problems button"), "");
@@ -75,6 +76,8 @@ for (const name of browsers) {
       await begin("Arguments and input", program(3), "full");
       await tab.settled();
       await tab.press(">#graph button", "typed-ast");
+      // A pane that is not drawn yet cannot be scrolled.
+      await tab.shows(">.rows", /constant 3/);
       await tab.all(">.rows", (all) => (all[0].scrollTop = 4000));
       await tab.shows(">.rows", /int main.*\|.*constant 3/s);
       await tab.press(">#views button", "Passes");

@@ -9,11 +9,14 @@ const dot = new (class extends GutterMarker {
   }
 })();
 
-const [toggling, moving] = [StateEffect.define(), StateEffect.define()];
+/** @type {import("@codemirror/state").StateEffectType<number>} */
+const toggling = StateEffect.define();
+/** @type {import("@codemirror/state").StateEffectType<import("@codemirror/view").DecorationSet>} */
+const moving = StateEffect.define();
 
 /** The offset of each breakpoint's line. They follow their lines through edits. */
 const breakpoints = StateField.define({
-  create: () => [],
+  create: () => /** @type {number[]} */ ([]),
   update(offsets, { changes, effects, newDoc }) {
     const moved = new Set(offsets.map((offset) => newDoc.lineAt(changes.mapPos(offset, 1)).from));
     for (const { value } of effects.filter((effect) => effect.is(toggling))) if (!moved.delete(value)) moved.add(value);
@@ -27,14 +30,16 @@ const currentLine = StateField.define({
   provide: (field) => EditorView.decorations.from(field),
 });
 
+/** @param {EditorView} view @param {number} offset */
 export function toggleBreakpoint(view, offset) {
   view.dispatch({ effects: toggling.of(view.state.doc.lineAt(offset).from) });
   return true;
 }
 
+/** @param {import("@codemirror/state").EditorState} state */
 export const breakpointRows = (state) => state.field(breakpoints).map((offset) => state.doc.lineAt(offset).number - 1);
 
-/** Marks a row and scrolls to it, or with `null` marks none. */
+/** Marks a row and scrolls to it, or with `null` marks none. @param {EditorView} view @param {number | null} row */
 export function setCurrentRow(view, row) {
   if (row === null || row >= view.state.doc.lines) return view.dispatch({ effects: moving.of(Decoration.none) });
   const { from } = view.state.doc.line(row + 1);

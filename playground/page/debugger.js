@@ -2,24 +2,31 @@
 
 import * as terminal from "./terminal.js";
 
+/** @import { Column } from "./column.js" */
+
 export class Debugger {
   #editor;
   #requestFor;
-  /** The column whose program is being stepped through. */
+  /** The column whose program is being stepped through. @type {Column | null} */
   #column = null;
-  /** The lines that have been typed for that. */
+  /** The lines that have been typed for that. @type {string[]} */
   #lines = [];
-  /** The number of the step for which the terminal shows the output. */
+  /** The number of the step for which the terminal shows the output. @type {number | null} */
   #shown = null;
   /** Counts what has happened, so that an answer that comes too late can be told. */
   #turn = 0;
 
-  /** `requestFor` makes the request that runs a column's choice. */
+  /**
+   * `requestFor` makes the request that runs a column's choice.
+   * @param {import("./editor.js").Editor} editor
+   * @param {(choice: Choice) => RunQuery} requestFor
+   */
   constructor(editor, requestFor) {
-    [this.#editor, this.#requestFor] = [editor, requestFor];
+    this.#editor = editor;
+    this.#requestFor = requestFor;
   }
 
-  /** All the input so far. */
+  /** All the input so far. @param {Column} column */
   typed(column) {
     return [...this.#requestFor(column.choice).typed, ...this.#lines];
   }
@@ -31,13 +38,13 @@ export class Debugger {
     this.#editor.showCurrent(null);
   }
 
-  /** Runs from the top to the first breakpoint. */
+  /** Runs from the top to the first breakpoint. @param {Column} column */
   restart(column) {
     this.end();
     return this.move(column, "continue");
   }
 
-  /** `command` is the id of a button. */
+  /** `command` is the id of a button. @param {Column} first @param {string} command */
   async move(first, command) {
     const [isStart, column] = [!this.#column, (this.#column ??= first)];
     if (isStart) terminal.stop();
@@ -49,7 +56,7 @@ export class Debugger {
     terminal.setState(isCurrent ? "only a simulated program can be stepped through" : "the program has errors");
   }
 
-  /** Hears of a move in a column's views, whoever asked for it. */
+  /** Hears of a move in a column's views, whoever asked for it. @param {Column} column @param {Where} where */
   async follow(column, { number, line, isAtEnd, waits, isQuietSince }) {
     const turn = ++this.#turn;
     if (column !== this.#column) this.#shown = null;
@@ -62,6 +69,7 @@ export class Debugger {
     }
     this.#shown = isAtEnd ? null : number;
     if (isAtEnd && !waits) return;
+    /** @param {string} text */
     const onLine = async (text) => {
       this.#lines.push(text);
       terminal.setState(terminal.RUNNING, { canStop: true });

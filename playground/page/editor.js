@@ -23,6 +23,7 @@ const colours = HighlightStyle.define([
   { tag: tags.comment, class: "comment" },
 ]);
 
+/** @param {string} name */
 function languageOf(name) {
   if (/\.[ch]$/.test(name)) return cpp();
   if (/\.(s|S|asm|ys)$/.test(name)) return StreamLanguage.define(gas);
@@ -31,19 +32,24 @@ function languageOf(name) {
 
 export class Editor {
   #view = new EditorView({ parent: byId("editor") });
-  /** Each file's selection and history of edits. */
+  /** Each file's selection and history of edits. @type {WeakMap<WorkFile, EditorState>} */
   #states = new WeakMap();
+  /** @type {WorkFile[]} */
   #files = [];
+  /** @type {Problem[]} */
   #diagnostics = [];
-  /** Where the program stands, if it is being stepped through. */
+  /** Where the program stands, if it is being stepped through. @type {FileRow | null} */
   #current = null;
   #onEdit;
-  file;
+  /** @type {WorkFile} */
+  file = { name: "", text: "" };
 
+  /** @param {() => void} onEdit */
   constructor(onEdit) {
     this.#onEdit = onEdit;
   }
 
+  /** @param {WorkFile} file */
   #newState(file) {
     const listener = EditorView.updateListener.of(({ docChanged, state }) => {
       if (!docChanged) return;
@@ -55,15 +61,18 @@ export class Editor {
     return EditorState.create({ doc: file.text, extensions });
   }
 
+  /** @param {WorkFile[]} files */
   show(files, file = files[0]) {
-    if (this.file) this.#states.set(this.file, this.#view.state);
+    this.#states.set(this.file, this.#view.state);
     [this.#files, this.file] = [files, file];
     this.#view.setState(this.#states.get(file) ?? this.#newState(file));
+    /** @param {WorkFile} other */
     const onclick = (other) => () => {
       this.show(files, other);
       this.#view.focus();
     };
-    const tab = (it) => make("button", { ariaPressed: it === file, onclick: onclick(it) }, it.name);
+    /** @param {WorkFile} it */
+    const tab = (it) => make("button", { ariaPressed: String(it === file), onclick: onclick(it) }, it.name);
     byId("tabs").replaceChildren(...files.map(tab));
     this.mark(this.#diagnostics);
     this.#markCurrent();
@@ -85,7 +94,7 @@ export class Editor {
     setCurrentRow(this.#view, this.#current?.name === this.file.name ? this.#current.row : null);
   }
 
-  /** Shows the line that runs next, or none. */
+  /** Shows the line that runs next, or none. @param {FileRow | null} line */
   showCurrent(line) {
     if (!line && !this.#current) return;
     this.#current = line;
@@ -94,12 +103,13 @@ export class Editor {
     else this.#markCurrent();
   }
 
-  /** Underlines those of the diagnostics that lie in the file that is shown. */
+  /** Underlines those of the diagnostics that lie in the file that is shown. @param {Problem[]} diagnostics */
   mark(diagnostics) {
     this.#diagnostics = diagnostics;
     const { state } = this.#view;
-    const here = diagnostics.filter(({ place }) => place?.file === this.file.name);
-    const marks = here.map(({ place, isError, message }) => {
+    /** @type {import("@codemirror/lint").Diagnostic[]} */
+    const marks = diagnostics.flatMap(({ place, isError, message }) => {
+      if (place?.file !== this.file.name) return [];
       const from = Math.min(place.offset, state.doc.length);
       const to = state.wordAt(from)?.to ?? Math.min(from + 1, state.doc.lineAt(from).to);
       return { from, to, message, severity: isError ? "error" : "warning" };
@@ -107,9 +117,10 @@ export class Editor {
     this.#view.dispatch(setDiagnostics(state, marks));
   }
 
+  /** @param {Problem["place"]} place */
   goTo(place) {
     const file = this.#files.find(({ name }) => name === place?.file);
-    if (!file) return;
+    if (!file || !place) return;
     this.show(this.#files, file);
     const anchor = Math.min(place.offset, this.#view.state.doc.length);
     this.#view.dispatch({ selection: { anchor }, scrollIntoView: true });

@@ -5,9 +5,15 @@ import masks from "../examples/masks.c";
 import rules from "../examples/masks.toml";
 import overflow from "../examples/overflow.c";
 
-/** Each example by its title. `builtIn` holds the files under `pipelines/`. */
+/**
+ * Each example by its title. `builtIn` holds the files under `pipelines/`.
+ * @param {Record<string, string>} builtIn
+ * @returns {Record<string, Work>}
+ */
 export function examples(builtIn) {
+  /** @param {string[]} names */
   const demo = (...names) => Object.fromEntries(names.map((name) => [name, builtIn[`demo/${name}`]]));
+  /** @param {Record<string, string>} files @param {string[]} pipelines */
   const work = (files, ...pipelines) => ({
     files: Object.entries(files).map(([name, text]) => ({ name, text })),
     pipelines: pipelines.map((name) => ({ name, skip: [] })),

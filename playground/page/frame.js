@@ -7,25 +7,36 @@ import * as recording from "../../explorer/page/recording.js";
 import { show } from "../../explorer/page/shell.js";
 import * as stepping from "../../explorer/page/stepping.js";
 
-/** Y86-64 counts only the lines that ran, so there the text must tell which have code. */
+/**
+ * Y86-64 counts only the lines that ran, so there the text must tell which have code.
+ * @param {Line} line
+ * @param {string} kind
+ */
 const hasCode = ({ count, text }, kind) =>
   count !== undefined || (kind === "y86-source" && /^\s*(\w+:)?\s*[a-z]+\b(?!:)/.test(text));
 
-/** As in other debuggers, a breakpoint on a line without code is for the next line that has some. */
+/**
+ * As in other debuggers, a breakpoint on a line without code is for the next line that has some.
+ * @param {FileRow[]} breakpoints
+ * @returns {Promise<[number, number][]>}
+ */
 async function rowsOf(breakpoints) {
   const rows = breakpoints.map(async ({ name, row }) => {
     const sheet = files.find(({ label }) => label === name);
-    const lines = (await Promise.all((sheet?.listing.chunks ?? []).map(({ stored }) => loadLines(stored)))).flat();
+    if (sheet?.file === undefined) return [];
+    const lines = (await Promise.all(sheet.listing.chunks.map(({ stored }) => loadLines(stored)))).flat();
     const found = lines.findIndex((line, number) => number >= row && hasCode(line, sheet.kind));
-    return found < 0 ? [] : [[sheet.file, found]];
+    return found < 0 ? [] : [/** @type {[number, number]} */ ([sheet.file, found])];
   });
   return (await Promise.all(rows)).flat();
 }
 
+/** @type {Views["move"]} */
 async function move(command, breakpoints, isStart) {
   const rows = await rowsOf(breakpoints);
   if (isStart) recording.renewRecording(false);
   const shown = showSteps(isStart, false);
+  /** @type {Record<string, (rows: [number, number][]) => unknown>} */
   const moves = {
     step: stepping.stepInto,
     over: stepping.stepOver,
@@ -38,9 +49,11 @@ async function move(command, breakpoints, isStart) {
   await Promise.all([shown, (isStart && command !== "continue" ? stay : moves[command])(rows)]);
 }
 
+/** @returns {Where} */
 function where() {
   const { steps, position, stretch } = recording;
-  const [place, { first, waits }] = [recording.currentPlace(), stretch.recording];
+  const place = recording.currentPlace();
+  const { first = 0, waits } = stretch?.recording ?? {};
   return {
     number: recording.now(),
     line: place ? { name: index.files[place[0]].name, row: place[1] } : null,

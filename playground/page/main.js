@@ -10,26 +10,32 @@ import * as terminal from "./terminal.js";
 import { isFileName, isFromLink, keep, linkTo, MAX_BYTES, restore, withPlainEndings } from "./work.js";
 
 const errands = new Engine();
-const { files: builtIn, notices } = await errands.ask({ action: "list" });
+const { files: builtIn = {}, notices } = (await errands.ask({ action: "list" })) ?? {};
 byId("licences").append(`\n${notices}`);
 const offered = examples(builtIn);
 const editor = new Editor(changed);
 const stepper = new Debugger(editor, (choice) => runRequestFor(choice));
+/** @type {Work} */
 let work;
+/** @type {Column[]} */
 let columns = [];
 
+/** @param {string} wanted */
 const fileNamed = (wanted) => work.files.find(({ name }) => name === wanted);
 
-/** Words are parted by spaces, unless double quotes hold them together. */
+/** Words are parted by spaces, unless double quotes hold them together. @param {string} text */
 const words = (text) => (text.match(/(?:"[^"]*"|\S)+/g) ?? []).map((word) => word.replace(/"([^"]*)"/g, "$1"));
 
+/** @param {Choice} choice */
 const requestFor = ({ name, skip }) =>
   structuredClone({ files: work.files, pipeline: name, skip, arguments: words(work.arguments) });
 
+/** @param {Choice} choice */
 const runRequestFor = (choice) => ({ ...requestFor(choice), typed: work.input ? [work.input, ""] : [] });
 
 function showProblems() {
   const all = new Map(columns.flatMap((column) => column.diagnostics).map((it) => [it.text, it]));
+  /** @param {Problem} problem */
   const row = ({ text, isError, place }) =>
     make("button", { className: isError ? "problem" : "", onclick: () => editor.goTo(place) }, text);
   byId("problems").replaceChildren(...[...all.values()].map(row));
@@ -38,6 +44,7 @@ function showProblems() {
 
 function refresh() {
   stepper.end();
+  /** @param {string[]} names */
   const tables = (names) => names.filter((name) => name.endsWith(".toml"));
   const standard = tables(Object.keys(builtIn)).map((name) => name.replace(".toml", ""));
   const names = [...standard, ...tables(work.files.map(({ name }) => name))];
@@ -53,16 +60,20 @@ function changed() {
   queueMicrotask(refresh);
 }
 
+/** @param {unknown} [ahead] */
 function showColumns(ahead) {
   for (const column of columns) column.close();
+  /** @type {Hooks["onMove"]} */
   const onMove = (column, where) => stepper.follow(column, where);
+  /** @type {Hooks} */
   const hooks = { onChange: changed, onEdit: editPipeline, onMove, typed: (column) => stepper.typed(column), ahead };
   columns = work.pipelines.map((choice) => new Column(choice, hooks));
   byId("columns").append(...columns.map((column) => column.element));
-  byId("compare").ariaPressed = columns.length > 1;
+  byId("compare").ariaPressed = String(columns.length > 1);
   refresh();
 }
 
+/** @param {Work} newWork */
 function open(newWork, { runs = false } = {}) {
   work = newWork;
   stepper.end();
@@ -74,6 +85,7 @@ function open(newWork, { runs = false } = {}) {
   showColumns(runs && run());
 }
 
+/** @param {string} name @param {string} text */
 function addFile(name, text) {
   if (!isFileName(name)) return announce(`“${name}” cannot be the name of a file.`);
   const [old, file] = [fileNamed(name), { name, text }];
@@ -83,7 +95,7 @@ function addFile(name, text) {
   changed();
 }
 
-/** Opens the pipeline's file. A built-in one is copied first. */
+/** Opens the pipeline's file. A built-in one is copied first. @param {Choice} choice */
 function editPipeline(choice) {
   const name = fileNamed(choice.name) ? choice.name : `my-${choice.name}.toml`;
   if (!fileNamed(name)) addFile(name, builtIn[`${choice.name}.toml`] ?? "");
@@ -105,7 +117,8 @@ function stop() {
 }
 
 byId("examples").append(...Object.keys(offered).map((title) => new Option(title)));
-byId("examples").onchange = ({ target }) => {
+byId("examples").onchange = () => {
+  const target = byId("examples");
   const isExample = Object.values(offered).some(({ files }) => JSON.stringify(files) === JSON.stringify(work.files));
   if (isExample || confirm("Replace your files with the example?")) {
     open(structuredClone(offered[target.value]));
@@ -125,8 +138,9 @@ byId("remove").onclick = () => {
   changed();
 };
 byId("open").onclick = () => byId("chooser").click();
-byId("chooser").onchange = async ({ target }) => {
-  for (const file of [...target.files]) {
+byId("chooser").onchange = async () => {
+  const target = byId("chooser");
+  for (const file of [...(target.files ?? [])]) {
     if (file.size > MAX_BYTES) announce(`${file.name} is larger than 4 MiB.`);
     else addFile(file.name, withPlainEndings(await file.text()));
   }
@@ -136,7 +150,7 @@ byId("save").onclick = () => download(editor.file.name, editor.file.text);
 byId("executable").onclick = async () => {
   const reply = await errands.ask({ ...requestFor(work.pipelines[0]), action: "build" });
   if (reply?.result) download("a.out", reply.result);
-  else if (reply) announce(reply.failure ?? reply.diagnostics.find(({ isError }) => isError)?.message);
+  else if (reply) announce(reply.failure ?? reply.diagnostics?.find(({ isError }) => isError)?.message ?? "");
 };
 byId("share").onclick = async () => {
   const link = Object.assign(byId("link"), { hidden: false, value: await linkTo(work) });
@@ -152,22 +166,24 @@ byId("compare").onclick = () => {
   showColumns();
   keep(work);
 };
-for (const field of ["arguments", "input"]) {
-  byId(field).oninput = ({ target }) => {
-    work[field] = target.value;
+for (const field of /** @type {const} */ (["arguments", "input"])) {
+  byId(field).oninput = () => {
+    work[field] = byId(field).value;
     changed();
   };
 }
 byId("run").onclick = run;
 byId("stop").onclick = stop;
-for (const button of byId("stepping").children) button.onclick = () => stepper.move(columns[0], button.id);
-for (const button of byId("sides").children) {
+for (const button of byId("stepping").querySelectorAll("button"))
+  button.onclick = () => stepper.move(columns[0], button.id);
+for (const button of byId("sides").querySelectorAll("button")) {
   button.onclick = () => {
     document.body.dataset.side = button.value;
-    for (const other of byId("sides").children) other.ariaPressed = other === button;
+    for (const other of byId("sides").children) other.ariaPressed = String(other === button);
   };
 }
 
+/** @type {Record<string, () => unknown>} */
 const keys = {
   "Ctrl+Enter": run,
   F8: () => byId("continue").click(),

@@ -9,22 +9,30 @@ const MAX_KEPT_MEMORY = 1 << 30;
 
 /** Thrown through the module to end a request early, with the reply. */
 class Interruption {
+  /** @param {Reply} reply */
   constructor(reply) {
     this.reply = reply;
   }
 }
 
+/** @param {string} text */
 const encode = (text) => new TextEncoder().encode(text);
 
-/** The instance, and what its imports know of the request that it is serving. */
-let instance, current;
+/** @type {Instance | undefined} */
+let instance;
+/** @type {Serving} */
+let current;
 
-/** The members of the C library that have been compiled. */
+/** The members of the C library that have been compiled. @type {Map<string, Uint8Array>} */
 const cache = new Map();
 
-const bytesAt = (start, size) => new Uint8Array(instance.exports.memory.buffer, start >>> 0, size >>> 0);
+/** @param {number} start @param {number} size */
+const bytesAt = (start, size) =>
+  new Uint8Array(/** @type {Instance} */ (instance).exports.memory.buffer, start >>> 0, size >>> 0);
+/** @param {number} start @param {number} size */
 const textAt = (start, size) => new TextDecoder().decode(bytesAt(start, size));
 
+/** @type {Record<string, (...numbers: number[]) => unknown>} */
 const host = {
   milliseconds: () => performance.timeOrigin + performance.now(),
   random(start, size) {
@@ -36,8 +44,8 @@ const host = {
   take: (start) => bytesAt(start, current.ready.length).set(current.ready),
   find_file(start, size) {
     const name = textAt(start, size).replace(/^(\.\/)+/, "");
-    current.ready = current.files.get(name) ?? cache.get(name);
-    return current.ready?.length ?? -1;
+    const found = current.files.get(name) ?? cache.get(name);
+    return found ? (current.ready = found).length : -1;
   },
   write_file(name, nameSize, start, size) {
     const file = { name: textAt(name, nameSize), bytes: bytesAt(start, size).slice() };
@@ -52,7 +60,7 @@ const host = {
       // The steps so far are still wanted, so that run must come to an end by itself.
       if (current.needsInput && current.isRecording) return -1;
       if (current.needsInput) throw new Interruption({ needsInput: true });
-      current.line = encode(current.typed.shift());
+      current.line = encode(current.typed.shift() ?? "");
       if (!current.isRecording) current.tell({ written: { descriptor: 0, bytes: current.line } });
     }
     const part = current.line.subarray(0, size >>> 0);
@@ -73,16 +81,20 @@ const host = {
 /**
  * Serves one request. `typed` holds the lines that the terminal gives, where an empty one ends the
  * input. `members` are added to the cache. `tell` hears of each write to the terminal or to the cache.
+ * @param {WebAssembly.Module} module
+ * @param {Query} query
+ * @param {(news: News) => void} tell
+ * @returns {Reply}
  */
 export function serve(module, { files = [], members = [], typed = [], ...request }, tell) {
   const ready = encode(JSON.stringify({ ...request, names: files.map(({ name }) => name) }));
   const contents = new Map(files.map(({ name, text }) => [name, encode(text)]));
   for (const { name, bytes } of members) cache.set(name, bytes);
   const isRecording = request.action === "record";
-  current = { ready, files: contents, typed: [...typed], line: [], written: 0, isRecording, tell };
+  current = { ready, files: contents, typed: [...typed], line: new Uint8Array(), written: 0, isRecording, tell };
   try {
     if (!instance) {
-      instance = new WebAssembly.Instance(module, { host });
+      instance = /** @type {Instance} */ (new WebAssembly.Instance(module, { host }));
       instance.exports.start();
     }
     instance.exports.serve(ready.length);
@@ -92,6 +104,7 @@ export function serve(module, { files = [], members = [], typed = [], ...request
     instance = undefined;
     if (error instanceof Interruption) return error.reply;
     // A panic has replied before its trap.
-    return current.reply ?? { failure: `stopped: the browser has run out of memory or stack (${error.message})` };
+    const { message } = /** @type {Error} */ (error);
+    return current.reply ?? { failure: `stopped: the browser has run out of memory or stack (${message})` };
   }
 }

@@ -13,10 +13,10 @@ export const RUNNING = "running…";
 const engine = new Engine();
 const [output, line] = [byId("output"), byId("line")];
 
-/** What to do with the line that a run is waiting for. */
+/** What to do with the line that a run is waiting for. @type {((text: string) => unknown) | undefined} */
 let waiting;
 
-/** What has been written since the last frame, in runs of one style. */
+/** What has been written since the last frame, in runs of one style. @type {{ className: string, text: string }[]} */
 let pending = [];
 
 function flush() {
@@ -25,9 +25,11 @@ function flush() {
   output.scrollTop = output.scrollHeight;
 }
 
+/** @param {string} text @param {string} className */
 function print(text, className) {
   if (!pending.length) setTimeout(flush, 50);
-  if (pending.at(-1)?.className === className) pending.at(-1).text += text;
+  const last = pending.at(-1);
+  if (last?.className === className) last.text += text;
   else pending.push({ className, text });
 }
 
@@ -36,7 +38,11 @@ function clear() {
   output.replaceChildren();
 }
 
-/** `canStop` is whether anything is under way, and `onLine` takes a line if one is wanted. */
+/**
+ * `canStop` is whether anything is under way, and `onLine` takes a line if one is wanted.
+ * @param {string} text
+ * @param {{ canStop?: boolean, onLine?: (text: string) => unknown }} options
+ */
 export function setState(text, { canStop = false, onLine } = {}) {
   flush();
   const hadFocus = document.activeElement === line;
@@ -47,28 +53,32 @@ export function setState(text, { canStop = false, onLine } = {}) {
   if (waiting) line.focus();
 }
 
-/** The counts of a run, in words. */
+/** The counts of a run, in words. @param {Counts} counts */
 export function describe({ exit_code: status, instructions, cycles }) {
-  const counts = Object.entries({ instructions, cycles }).filter(([, count]) => count != null);
-  const words = counts.map(
-    ([name, count]) => `${count.toLocaleString("en")} ${count === 1 ? name.slice(0, -1) : name}`,
+  const words = Object.entries({ instructions, cycles }).flatMap(([name, count]) =>
+    count == null ? [] : `${count.toLocaleString("en")} ${count === 1 ? name.slice(0, -1) : name}`,
   );
   return [...(status == null ? [] : [`exit status ${status}`]), ...words].join(", ");
 }
 
-/** Gives the function that prints a write, whose last character may be cut in two. */
+/** Gives the function that prints a write, whose last character may be cut in two. @returns {(write: Write) => void} */
 function printer() {
   const decoders = STYLES.map(() => new TextDecoder());
   return ({ descriptor, bytes }) => print(decoders[descriptor].decode(bytes, { stream: true }), STYLES[descriptor]);
 }
 
+/** @param {Reply} reply */
 function printEnding(reply) {
   print(reply.report ?? "", "");
   for (const { text } of reply.diagnostics ?? []) print(`${text}\n`, "problem");
   setState(reply.failure ?? (reply.statistics ? describe(reply.statistics) : "failed"));
 }
 
-/** Runs the program to its end. The first `shown` writes are on the screen already. */
+/**
+ * Runs the program to its end. The first `shown` writes are on the screen already.
+ * @param {RunQuery} request
+ * @returns {Promise<void>}
+ */
 export async function run(request, shown = 0, printWrite = printer()) {
   if (!shown) clear();
   setState(RUNNING, { canStop: true });
@@ -76,12 +86,18 @@ export async function run(request, shown = 0, printWrite = printer()) {
   const reply = await engine.ask({ ...request, action: "run" }, (write) => ++writes > shown && printWrite(write));
   if (!reply) return;
   if (!reply.needsInput) return printEnding(reply);
+  /** @param {string} text */
   const onLine = (text) => run({ ...request, typed: [...request.typed, text] }, writes, printWrite);
   setState("waiting for input", { onLine });
 }
 
-/** Shows what the program writes in its first `limit` instructions, or else in all. Says whether it has. */
+/**
+ * Shows what the program writes in its first `limit` instructions, or else in all. Says whether it has.
+ * @param {Query} request
+ * @param {number} [limit]
+ */
 export async function replay(request, limit) {
+  /** @type {Write[]} */
   const writes = [];
   const limits = { "max-instructions": limit };
   const reply = await engine.ask({ ...request, action: "run", limits }, (write) => writes.push(write));
@@ -104,6 +120,7 @@ export function stop() {
   setState("stopped");
 }
 
+/** @param {string} text */
 function give(text) {
   if (!waiting) return;
   line.value = "";

@@ -1,8 +1,6 @@
-// The user's work: its form, and how it is kept in the browser and in links.
+// The user's work: how it is kept in the browser and in links.
 //
-// { files: [{ name, text }], pipelines: [{ name, skip }], arguments, input }
-//
-// A link has either all of that, deflated and in Base64, or `pipeline=NAME&source=PERCENT-ENCODED`.
+// A link has either all of a `Work` as JSON, deflated and in Base64, or `pipeline=NAME&source=PERCENT-ENCODED`.
 
 import { announce } from "./dom.js";
 import { unpack } from "./engine.js";
@@ -10,16 +8,18 @@ import { unpack } from "./engine.js";
 const KEY = "callpipe-playground";
 export const MAX_BYTES = 4 << 20;
 
+/** @param {string} name */
 export const isFileName = (name) => /^[^/\\<>\0]+$/.test(name) && name !== "." && name !== "..";
 
-/** The editor's offsets count a line's ending as one character. */
+/** The editor's offsets count a line's ending as one character. @param {string} text */
 export const withPlainEndings = (text) => text.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
 
 /** The name for a source that comes without one, if the pipeline does not take C. */
 const SOURCE_NAMES = new Map(Object.entries({ venus: "main.s", rars: "main.s", y86: "main.ys" }));
 
-/** Takes only what belongs in the form, and throws if something is missing. */
+/** Takes only what belongs in the form, and throws if something is missing. @param {string} json @returns {Work} */
 function parse(json) {
+  /** @type {Work} */
   const given = JSON.parse(json);
   const work = {
     files: given.files.map(({ name, text }) => ({ name: String(name), text: withPlainEndings(String(text)) })),
@@ -32,15 +32,20 @@ function parse(json) {
   return work;
 }
 
+/** @param {Work} work */
 export async function linkTo(work) {
   const packed = new Blob([JSON.stringify(work)]).stream().pipeThrough(new CompressionStream("deflate"));
   const bytes = new Uint8Array(await new Response(packed).arrayBuffer());
-  return new URL(`#${btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""))}`, location).href;
+  return new URL(`#${btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""))}`, location.href).href;
 }
 
-/** Unlike in a form's query, `+` is itself; and so is an `&` that starts no field. */
+/**
+ * Unlike in a form's query, `+` is itself; and so is an `&` that starts no field.
+ * @param {string} fragment
+ * @returns {Work}
+ */
 function fromFields(fragment) {
-  const fields = fragment.split(/&(?=pipeline=|source=)/).map((field) => /^(\w+)=(.*)/s.exec(field).slice(1));
+  const fields = fragment.split(/&(?=pipeline=|source=)/).map((field) => /^(\w+)=(.*)/s.exec(field)?.slice(1) ?? []);
   const { pipeline = "full", source = "" } = Object.fromEntries(fields);
   const [name, text] = [pipeline, source].map(decodeURIComponent);
   if (text.length > MAX_BYTES) throw new Error("it is too large");
@@ -51,6 +56,7 @@ function fromFields(fragment) {
 async function fromLink() {
   if (/^#(pipeline|source)=/.test(location.hash)) return fromFields(location.hash.slice(1));
   let size = 0;
+  /** @type {TransformerTransformCallback<Uint8Array, Uint8Array>} */
   const transform = (chunk, out) => ((size += chunk.length) > MAX_BYTES ? out.error(new Error()) : out.enqueue(chunk));
   const bytes = unpack(decodeURIComponent(location.hash.slice(1))).pipeThrough(new TransformStream({ transform }));
   return parse(await new Response(bytes).text());
@@ -66,7 +72,7 @@ export async function restore() {
     if ((isFromLink = Boolean(work))) return work;
   }
   try {
-    return parse(sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY));
+    return parse(sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY) ?? "");
   } catch {
     return undefined;
   }
@@ -77,6 +83,7 @@ const LINK_PAUSE_MILLISECONDS = 100;
 
 let keepings = 0;
 
+/** @param {Work} work */
 export async function keep(work) {
   const keeping = ++keepings;
   try {
@@ -86,7 +93,7 @@ export async function keep(work) {
     }
     await new Promise((wake) => setTimeout(wake, LINK_PAUSE_MILLISECONDS));
     const link = keeping === keepings && (await linkTo(work));
-    if (keeping === keepings) history.replaceState(null, "", link);
+    if (link && keeping === keepings) history.replaceState(null, "", link);
   } catch {
     announce("The browser will not keep this work. Save your files.");
   }

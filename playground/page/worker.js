@@ -4,5 +4,5 @@ import { serve } from "./module.js";
 
 onmessage = ({ data: { module, request } }) => {
   const reply = serve(module, request, (news) => postMessage(news));
-  postMessage({ reply }, reply.result ? [reply.result.buffer] : []);
+  postMessage({ reply }, { transfer: reply.result ? [reply.result.buffer] : [] });
 };
